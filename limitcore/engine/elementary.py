@@ -1,0 +1,173 @@
+"""The functions that a formula may call, on lanes and without branches.
+
+The C library's versions are scalar. These agree with NumPy to a few units in the last place, on
+negatives, zeros, subnormals, infinities and NaN too.
+"""
+
+import math
+
+from limitcore.engine.lanes import (
+    Lanes,
+    anywhere,
+    as_bits,
+    as_float,
+    fabs,
+    floor,
+    horner,
+    inline,
+    libm,
+    sqrt,
+    where,
+)
+
+__all__ = [
+    "atan",
+    "cos",
+    "cosh",
+    "exp",
+    "fabs",
+    "log",
+    "log1p",
+    "power",
+    "sign",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+]
+
+ONE_BITS = 0x3FF0000000000000
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_MANTISSA = 2**52 - 1
+_TWO_52_BITS = 0x4330000000000000
+_ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.
+
+# Each leading part has trailing zero bits, so its product with a whole number is exact.
+_LN2 = (0.6931471803691238, 1.9082149292705877e-10)
+_HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
+_LARGEST_ANGLE = 1e6
+
+_ATANH = tuple(2.0 / k for k in range(19, 0, -2))
+_EXPM1 = tuple(1.0 / math.factorial(k) for k in range(13, 0, -1))
+_SIN = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(15, 0, -2))
+_COS = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(16, -1, -2))
+
+atan = libm("atan")
+_exact_sin, _exact_cos = libm("sin"), libm("cos")
+
+
+@inline
+def log_of_normal(x: Lanes) -> Lanes:
+    """log x = e log 2 + 2 atanh((m − 1)/(m + 1)), for x = m 2^e positive, finite and normal."""
+    shifted = as_bits(x) + (ONE_BITS - _ROOT_HALF_BITS)
+    e = as_float((shifted >> 52) | _TWO_52_BITS) - (2.0**52 + 1023.0)
+    m = as_float((shifted & _MANTISSA) + _ROOT_HALF_BITS)
+    s = (m - 1.0) / (m + 1.0)
+    return e * math.log(2.0) + s * horner(s * s, _ATANH)
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    tiny = x < 1e-300
+    y = log_of_normal(where(tiny, x * 2.0**100, x)) - where(tiny, 100 * math.log(2.0), 0.0)
+    special = where(x == 0.0, -math.inf, where(x > 0.0, math.inf, math.nan))
+    return where((x > 0.0) & (x < math.inf), y, special)
+
+
+@inline
+def log1p(x: Lanes) -> Lanes:
+    y = 1.0 + x
+    lost = where((y > 0.0) & (y < 4.0), (x - (y - 1.0)) / y, 0.0)
+    return log(y) + lost
+
+
+@inline
+def _two_to(k: Lanes) -> Lanes:
+    return as_float(as_bits(k + (_ROUNDER + 1023.0)) << 52)
+
+
+@inline
+def _reduce_exp(x: Lanes) -> tuple[Lanes, Lanes]:
+    """k and q with exp x = 2^k (1 + q)."""
+    k = (x * (1.0 / math.log(2.0)) + _ROUNDER) - _ROUNDER
+    r = (x - k * _LN2[0]) - k * _LN2[1]
+    return k, r * horner(r, _EXPM1)
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    k, q = _reduce_exp(where(x > 750.0, 750.0, where(x < -750.0, -750.0, x)))
+    half = floor(0.5 * k)  # Two factors reach the subnormals and infinity.
+    return (1.0 + q) * _two_to(half) * _two_to(k - half)
+
+
+@inline
+def _expm1_capped(x: Lanes) -> Lanes:
+    """exp(min(x, 40)) − 1 for x ≥ 0."""
+    k, q = _reduce_exp(where(x > 40.0, 40.0, x))
+    return _two_to(k) * q + (_two_to(k) - 1.0)
+
+
+@inline
+def sign(x: Lanes) -> Lanes:
+    return where(x > 0.0, 1.0, where(x < 0.0, -1.0, x))
+
+
+@inline
+def tanh(x: Lanes) -> Lanes:
+    q = _expm1_capped(2.0 * fabs(x))
+    return sign(x) * q / (q + 2.0)
+
+
+@inline
+def cosh(x: Lanes) -> Lanes:
+    root = exp(0.5 * fabs(x))
+    return (0.5 * root) * root + 0.5 / (root * root)
+
+
+@inline
+def sinh(x: Lanes) -> Lanes:
+    return tanh(x) * cosh(x)
+
+
+@inline
+def small_sin_cos(angle: Lanes) -> tuple[Lanes, Lanes]:
+    """Sine and cosine for |angle| ≤ π/4."""
+    square = angle * angle
+    return angle * horner(square, _SIN), horner(square, _COS)
+
+
+@inline
+def _turned_sin(x: Lanes, quarter_turns: int) -> Lanes:
+    rounded = x * (2.0 / math.pi) + _ROUNDER
+    k = rounded - _ROUNDER
+    s, c = small_sin_cos(((x - k * _HALF_PI[0]) - k * _HALF_PI[1]) - k * _HALF_PI[2])
+    quadrant = as_bits(rounded) + quarter_turns
+    return as_float(as_bits(where((quadrant & 1) == 0, s, c)) ^ ((quadrant & 2) << 62))
+
+
+@inline
+def sin(x: Lanes) -> Lanes:
+    y, huge = _turned_sin(x, 0), fabs(x) > _LARGEST_ANGLE
+    return where(huge, _exact_sin(x), y) if anywhere(huge) else y
+
+
+@inline
+def cos(x: Lanes) -> Lanes:
+    y, huge = _turned_sin(x, 1), fabs(x) > _LARGEST_ANGLE
+    return where(huge, _exact_cos(x), y) if anywhere(huge) else y
+
+
+@inline
+def tan(x: Lanes) -> Lanes:
+    return sin(x) / cos(x)
+
+
+@inline
+def power(x: Lanes, y: Lanes) -> Lanes:
+    """x^y for any real y. Its relative error grows with |y log x|, to about 1e-13."""
+    size = where((y == 0.0) | (fabs(x) == 1.0), 1.0, exp(y * log(fabs(x))))
+    odd = (floor(y) == y) & (floor(0.5 * y) != 0.5 * y)
+    undefined = (floor(y) != y) & (x > -math.inf)
+    return where(x < 0.0, where(undefined, math.nan, where(odd, -size, size)), size)

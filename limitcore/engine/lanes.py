@@ -1,0 +1,251 @@
+"""A Numba type that holds one number for each replica of a block.
+
+Arithmetic on it becomes LLVM vector instructions, so a kernel is written for one replica and
+never depends on the auto-vectoriser. `rows(array, block)` views one block of a
+(blocks, rows, LANES) array; indexing the view loads or stores a whole row.
+
+The only fast-math flag is `contract`, so infinities and NaN behave as they do in NumPy.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from limitcore.engine import LANES
+
+Lanes = Any
+Rows = Any
+
+inline: Callable[..., Any] = numba.njit(
+    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+
+_INT32 = ir.IntType(32)
+_ELEMENTS = {
+    types.float64: ir.DoubleType(),
+    types.uint64: ir.IntType(64),
+    types.boolean: ir.IntType(1),
+}
+
+
+class _LanesType(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        self.vector = ir.VectorType(_ELEMENTS[element], LANES)
+        super().__init__(f"Lanes({element})")
+
+
+class _RowsType(types.Type):
+    def __init__(self, row: _LanesType) -> None:
+        self.row = row
+        super().__init__(f"Rows({row.element})")
+
+
+_FLOATS, _WORDS, _MASK = map(_LanesType, _ELEMENTS)
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+@register_model(_RowsType)
+class _RowsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, view: _RowsType) -> None:
+        super().__init__(manager, view, view.row.vector.as_pointer())
+
+
+def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
+    """`value` itself if it has lanes, else a copy of it in every lane."""
+    if isinstance(given, _LanesType):
+        return value
+    scalar = context.cast(builder, value, given, wanted.element)
+    first = builder.insert_element(wanted.vector(ir.Undefined), scalar, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+
+
+def _shared(*operands: Any) -> _LanesType | None:
+    """The lanes type of an operation, if the other operands are that type or scalars."""
+    kinds = {kind for kind in operands if not isinstance(kind, types.Number)}
+    kind = kinds.pop() if len(kinds) == 1 else None
+    return kind if isinstance(kind, _LanesType) else None
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def _binary(operation: Any, emit: dict[_LanesType, Any], result: _LanesType | None = None) -> None:
+    def typer(left, right):  # type: ignore[no-untyped-def]  # Numba compares signatures.
+        kind = _shared(left, right)
+        return (result or kind) if kind in emit else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = _shared(*signature.args)
+        assert kind is not None
+        pairs = zip(values, signature.args, strict=True)
+        return emit[kind](builder, *(_widen(context, builder, *pair, kind) for pair in pairs))
+
+    type_callable(operation)(lambda context: typer)
+    lower_builtin(operation, _LanesType, _LanesType)(lower)
+    lower_builtin(operation, _LanesType, types.Number)(lower)
+    lower_builtin(operation, types.Number, _LanesType)(lower)
+
+
+def _arithmetic(name: str) -> Any:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+
+
+def _comparison(symbol: str) -> dict[_LanesType, Any]:
+    floats = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
+    return {
+        _FLOATS: lambda builder, a, b: floats(builder, symbol, a, b),
+        _WORDS: lambda builder, a, b: builder.icmp_unsigned(symbol, a, b),
+    }
+
+
+for _names, _emit in {
+    "add iadd": {_FLOATS: _arithmetic("fadd"), _WORDS: ir.IRBuilder.add},
+    "sub isub": {_FLOATS: _arithmetic("fsub"), _WORDS: ir.IRBuilder.sub},
+    "mul imul": {_FLOATS: _arithmetic("fmul")},
+    "truediv": {_FLOATS: _arithmetic("fdiv")},
+    "and_": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.and_),
+    "or_": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.or_),
+    "xor": {_WORDS: ir.IRBuilder.xor},
+    "lshift": {_WORDS: ir.IRBuilder.shl},
+    "rshift": {_WORDS: ir.IRBuilder.lshr},
+}.items():
+    for _name in _names.split():
+        _binary(getattr(operator, _name), _emit)
+
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "eq": "==", "ne": "!="}.items():
+    _binary(getattr(operator, _name), _comparison(_symbol), _MASK)
+
+type_callable(operator.neg)(lambda context: lambda x: x if x == _FLOATS else None)
+lower_builtin(operator.neg, _LanesType)(lambda context, builder, _, x: builder.fneg(x[0]))
+
+
+def _row_of(view: Any, index: Any) -> _LanesType | None:
+    return view.row if isinstance(view, _RowsType) and isinstance(index, types.Integer) else None
+
+
+type_callable(operator.getitem)(lambda context: lambda view, index: _row_of(view, index))
+type_callable(operator.setitem)(
+    lambda context: lambda view, index, value: types.none if _row_of(view, index) else None
+)
+
+
+@lower_builtin(operator.getitem, _RowsType, types.Integer)
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(builder.gep(values[0], [values[1]]), align=8)
+
+
+@lower_builtin(operator.setitem, _RowsType, types.Integer, types.Any)
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    row = _widen(context, builder, values[2], signature.args[2], signature.args[0].row)
+    builder.store(row, builder.gep(values[0], [values[1]]), align=8)
+    return context.get_dummy_value()
+
+
+@intrinsic
+def _rows(typing: Any, array: Any, block: Any) -> Any:
+    view = _RowsType(_LanesType(array.dtype))
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0])
+        start = builder.bitcast(data.data, view.row.vector.as_pointer())
+        return builder.gep(start, [builder.mul(values[1], builder.extract_value(data.shape, 1))])
+
+    return (view(array, types.intp), lower) if (array.ndim, array.layout) == (3, "C") else None
+
+
+@intrinsic
+def _where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
+    kind = _shared(yes, no) or _FLOATS
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values[1:], (yes, no), strict=True)
+        return builder.select(values[0], *(_widen(context, builder, *p, kind) for p in pairs))
+
+    return kind(_MASK, yes, no), lower
+
+
+@intrinsic
+def _horner(typing: Any, x: Any, coefficients: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        total, *rest = (
+            _widen(context, builder, value, types.float64, _FLOATS)
+            for value in cgutils.unpack_tuple(builder, values[1])
+        )
+        for value in rest:
+            total = _call(builder, f"llvm.fmuladd.v{LANES}f64", total.type, total, values[0], value)
+        return total
+
+    return _FLOATS(_FLOATS, coefficients), lower
+
+
+def _by_lane(builder: Any, element: Callable[..., Any], *vectors: Any) -> Any:
+    result = _FLOATS.vector(ir.Undefined)
+    for lane in map(_INT32, range(LANES)):
+        scalars = (builder.extract_element(vector, lane) for vector in vectors)
+        result = builder.insert_element(result, element(*scalars), lane)
+    return result
+
+
+@intrinsic
+def _gather(typing: Any, table: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(table)(context, builder, values[0]).data
+        whole = builder.fptosi(values[1], ir.VectorType(_INT32, LANES))
+        return _by_lane(builder, lambda i: builder.load(builder.gep(data, [i])), whole)
+
+    return (_FLOATS(table, _FLOATS), lower) if table.layout == "C" else None
+
+
+def _unary(given: Any, result: Any, emit: Callable[[Any, Any], Any]) -> Any:
+    def typer(typing: Any, x: Any) -> Any:
+        return result(given), lambda context, builder, _, values: emit(builder, values[0])
+
+    return intrinsic(typer)
+
+
+def _instruction(name: str) -> Any:
+    return _unary(_FLOATS, _FLOATS, lambda b, x: _call(b, f"llvm.{name}.v{LANES}f64", x.type, x))
+
+
+def libm(name: str) -> Any:
+    """The C library's function of one argument, lane by lane: right for any input, but slow."""
+    return _unary(
+        _FLOATS, _FLOATS, lambda b, x: _by_lane(b, lambda v: _call(b, name, v.type, v), x)
+    )
+
+
+@intrinsic
+def _spread(typing: Any, x: Any) -> Any:
+    return _FLOATS(x), lambda context, builder, _, v: _widen(context, builder, v[0], x, _FLOATS)
+
+
+rows: Any = _rows
+where: Any = _where
+spread: Any = _spread
+"""A scalar in every lane; lanes pass through."""
+horner: Any = _horner
+"""A polynomial, highest coefficient first."""
+gather: Any = _gather
+"""Each lane's entry of a flat table. The index is rounded down and is not checked."""
+sqrt = _instruction("sqrt")
+fabs = _instruction("fabs")
+floor = _instruction("floor")
+as_float = _unary(_WORDS, _FLOATS, lambda b, x: b.bitcast(x, _FLOATS.vector))
+as_bits = _unary(_FLOATS, _WORDS, lambda b, x: b.bitcast(x, _WORDS.vector))
+anywhere = _unary(
+    _MASK, types.boolean, lambda b, x: cgutils.is_not_null(b, b.bitcast(x, ir.IntType(LANES)))
+)

@@ -1,0 +1,95 @@
+"""One random stream for each replica, and the memory layout that kernels work on."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from limitcore.engine import LANES
+from limitcore.engine.compiler import kernel
+from limitcore.inputs import Array
+
+BITS = "uint64[:, :, ::1]"
+BLOCKS = "float64[:, :, ::1]"
+_CACHE_LINE = 64
+
+
+@dataclass(frozen=True)
+class Source:
+    """A family of streams. An algorithm and its limit differ in `purpose`, so share no noise."""
+
+    seed: int
+    purpose: str
+    rung: int = 0
+
+    def sequence(self) -> np.random.SeedSequence:
+        return np.random.SeedSequence(
+            self.seed, spawn_key=(zlib.crc32(self.purpose.encode()), self.rung)
+        )
+
+
+class Streams:
+    """The streams of replicas `first` to `first + count`, padded to whole blocks."""
+
+    def __init__(self, source: Source, first: int, count: int) -> None:
+        self.first, self.count = first, count
+        self.blocks = -(-count // LANES)
+        # Replica r starts from Philox block r. Slices of one SeedSequence would be correlated.
+        philox = np.random.Philox(key=source.sequence().generate_state(2, np.uint64), counter=first)
+        words = philox.random_raw(4 * LANES * self.blocks).reshape(self.blocks, LANES, 4)
+        self.bits = self.allocate(4, np.uint64)
+        self.bits[:] = words.transpose(0, 2, 1)
+        self.bits[:, 3] = 1
+        self._spare = np.empty((count, 0))
+
+    def allocate(self, rows: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+        """Zeros of shape (blocks, rows, LANES), aligned so that no vector straddles a line."""
+        size = self.blocks * rows * LANES
+        buffer = np.zeros(size + _CACHE_LINE // 8, dtype)
+        skip = -buffer.ctypes.data % _CACHE_LINE // 8
+        return buffer[skip : skip + size].reshape(self.blocks, rows, LANES)
+
+    def pack(self, values: Array) -> Array:
+        """One state, or one for each replica, laid out in blocks. Padding repeats the last."""
+        packed = self.allocate(values.shape[-1])
+        if values.ndim == 1:
+            packed[:] = values[:, None]
+        else:
+            padded = np.pad(values, [(0, self.blocks * LANES - self.count), (0, 0)], mode="edge")
+            packed[:] = padded.reshape(self.blocks, LANES, -1).transpose(0, 2, 1)
+        return packed
+
+    def unpack(self, packed: Array) -> Array:
+        """Blocks as (replicas, rows), without the padding."""
+        shape = (self.blocks * LANES, packed.shape[1])
+        return packed.transpose(0, 2, 1).reshape(shape)[: self.count]
+
+    def uniforms(self, width: int) -> Array:
+        return self._draw(width, normal=False)
+
+    def normals(self, width: int) -> Array:
+        """(replicas, width) normals. An odd width discards the second of the last pair."""
+        return self._draw(width + width % 2, normal=True)[:, :width]
+
+    def step_normals(self, width: int, step: int) -> Array:
+        """The numbers that `draws.step_normals` gives a kernel at this step."""
+        if step % 2 == 1:
+            return self._spare
+        pairs = self.normals(2 * width)
+        self._spare = pairs[:, 1::2]
+        return pairs[:, ::2]
+
+    def exponentials_where(self, wanted: NDArray[np.bool_]) -> Array:
+        """The numbers that `draws.exponential_where` gives a kernel."""
+        before = self.bits.copy()
+        values = -np.log(self.uniforms(1)[:, 0])
+        np.copyto(self.bits, before, where=self.pack(wanted[:, None].astype(float)) == 0)
+        return values
+
+    def _draw(self, width: int, *, normal: bool) -> Array:
+        fill = kernel("limitcore.engine.draws_kernel", "fill", f"void({BITS}, {BLOCKS}, boolean)")
+        out = self.allocate(width)
+        fill(self.bits, out, normal)
+        return self.unpack(out)

@@ -1,0 +1,138 @@
+"""Users' formulas: arithmetic only, parsed by a whitelist and never passed to `eval`."""
+
+import ast
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from limitcore import inputs
+from limitcore.errors import InputError
+
+LONGEST = 4_000
+DEEPEST = 100
+
+FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "abs": np.abs,
+    "atan": np.arctan,
+    "cos": np.cos,
+    "cosh": np.cosh,
+    "exp": np.exp,
+    "log": np.log,
+    "log1p": np.log1p,
+    "sign": np.sign,
+    "sin": np.sin,
+    "sinh": np.sinh,
+    "sqrt": np.sqrt,
+    "tan": np.tan,
+    "tanh": np.tanh,
+}
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """NumPy's `x**3` calls the C library for each element, which is far slower than products."""
+    if np.ndim(exponent) == 0 and exponent in range(3, 9):
+        return _power(base, exponent - 2) * np.square(base)
+    return base**exponent
+
+
+_OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
+    ast.Add: ("+", np.add),
+    ast.Sub: ("-", np.subtract),
+    ast.Mult: ("*", np.multiply),
+    ast.Div: ("/", np.divide),
+    ast.Pow: ("**", _power),
+    ast.USub: ("negative", np.negative),
+    ast.UAdd: ("positive", np.positive),
+}
+NUMPY = FUNCTIONS | dict(_OPERATORS.values())
+_CONSTANTS = {"pi": np.pi, "e": np.e}
+
+Tree = float | str | tuple[Any, ...]
+"""A number, a variable's name, or an operation's name followed by its operands."""
+
+
+def fold(tree: Tree, operations: Mapping[str, Any], leaf: Callable[[Any], Any]) -> Any:
+    """Evaluate a tree in any arithmetic."""
+    if isinstance(tree, tuple):
+        return operations[tree[0]](*(fold(operand, operations, leaf) for operand in tree[1:]))
+    return leaf(tree)
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    variables: tuple[str, ...]
+    name: str = field(default="formula", compare=False)
+    tree: Tree = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if len(self.text) > LONGEST:
+            raise self._refusal(f"it is longer than {LONGEST:,} characters", "Shorten it.")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                body = ast.parse(" ".join(self.text.replace("−", "-").split()), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            remedy = "Write it as in Python, such as 2*x - x**3, with every bracket closed."
+            raise self._refusal("it cannot be read as arithmetic", remedy) from None
+        object.__setattr__(self, "tree", self._read(body, 0))
+
+    def __call__(self, *values: Any) -> Any:
+        """The value under NumPy, with one argument for each variable."""
+        return evaluate(self.tree, dict(zip(self.variables, values, strict=True)))
+
+    def _read(self, node: ast.expr, depth: int) -> Tree:
+        if depth > DEEPEST:
+            raise self._refusal(f"it nests more than {DEEPEST} operations", "Simplify it.")
+        match node:
+            case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+                return self._finite(float(value) if abs(value) < 1e308 else np.inf)
+            case ast.Name(id=name) if name in _CONSTANTS:
+                return _CONSTANTS[name]
+            case ast.Name(id=name):
+                return self._variable(name)
+            case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=int() as index)):
+                return self._variable(f"{name}[{index}]")
+            case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
+                return self._apply(_OPERATORS[type(op)][0], [operand], depth)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                return self._apply(_OPERATORS[type(op)][0], [left, right], depth)
+            case ast.BinOp(op=ast.BitXor()):
+                raise self._refusal("it uses ^", "Write a power with **, as in x**2.")
+            case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
+                return self._apply(name, [operand], depth)
+        raise self._refusal(
+            "it is not plain arithmetic",
+            f"Use numbers, {', '.join(self.variables)}, pi, e, + - * / ** and these functions of "
+            f"one argument: {', '.join(FUNCTIONS)}.",
+        )
+
+    def _apply(self, operation: str, nodes: list[ast.expr], depth: int) -> Tree:
+        tree = (operation, *(self._read(node, depth + 1) for node in nodes))
+        if operation == "/" and tree[2] == 0:
+            raise self._refusal("it divides by zero", "Correct the divisor.")
+        # Constants fold in floating point, so 9**9**9 cannot keep SymPy busy for ever.
+        constant = all(isinstance(operand, float) for operand in tree[1:])
+        return self._finite(float(evaluate(tree, {}))) if constant else tree
+
+    def _variable(self, name: str) -> str:
+        if name not in self.variables:
+            remedy = f"Write numbers for parameters. The variables are {', '.join(self.variables)}."
+            raise self._refusal(f"the name {inputs.shown(name)} is unknown", remedy)
+        return name
+
+    def _finite(self, value: float) -> float:
+        if not np.isfinite(value):
+            raise self._refusal("a constant in it is infinite or undefined", "Correct that part.")
+        return value
+
+    def _refusal(self, cause: str, remedy: str) -> InputError:
+        text = self.text if len(self.text) <= 80 else self.text[:77] + "..."
+        return InputError(f"{self.name} = {text!r} cannot be used: {cause}. {remedy}")
+
+
+def evaluate(tree: Tree, values: Mapping[str, Any]) -> Any:
+    with np.errstate(all="ignore"):
+        return fold(tree, NUMPY, lambda leaf: np.asarray(values.get(leaf, leaf), float))

@@ -1,0 +1,173 @@
+"""Checks of what users pass in. Each names the argument, what was given and what would work."""
+
+import difflib
+import numbers
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limitcore.errors import InputError
+
+Array = NDArray[np.float64]
+Seed = int | np.random.Generator | None
+
+DEFAULT_REPLICAS = 32_768
+MOST_REPLICAS = 2**27
+MOST_SAVED_VALUES = 2**30
+MOST_STEPS = 10**12
+ROUNDING = 1e-10
+"""A relative size below which an eigenvalue or a residual is taken to be zero."""
+_LARGEST = 1e100  # Squares and sums of squares stay finite.
+
+
+def shown(value: object) -> str:
+    return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else all of them."""
+    names = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(given.lower(), names, n=1):
+        return f"Did you mean {names[close[0]]!r}?"
+    return f"Use one of: {', '.join(names.values())}."
+
+
+def array(name: str, value: Any) -> Array:
+    """Finite real numbers, of any shape. The result may share memory with `value`."""
+    try:
+        if value is None or np.iscomplexobj(value) or np.asarray(value).dtype.kind in "SUMm":
+            raise TypeError
+        result = np.asarray(np.ma.filled(value, np.nan) if np.ma.isMA(value) else value, float)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(
+            f"{name} must hold real numbers, in rows of equal length, but is {shown(value)}."
+        ) from None
+    if result.size and not -_LARGEST < result.min() <= result.max() < _LARGEST:
+        nans, infinite = np.isnan(result).sum(), np.isinf(result).sum()
+        if nans or infinite:
+            raise InputError(
+                f"{name} has {nans} NaN and {infinite} infinite values among {result.size}. "
+                "Replace them with finite numbers."
+            )
+        raise InputError(f"{name} has values beyond {_LARGEST:g} in size. Rescale them.")
+    return result
+
+
+def frozen(values: Array) -> Array:
+    copy = np.array(values, order="C")
+    copy.flags.writeable = False
+    return copy
+
+
+def number(name: str, value: Any) -> float:
+    result = array(name, value)
+    if result.ndim or isinstance(value, bool):
+        raise InputError(f"{name} must be one number, but is {shown(value)}.")
+    return float(result)
+
+
+def positive(name: str, value: Any) -> float:
+    result = number(name, value)
+    if result <= 0:
+        raise InputError(f"{name} must be above 0, but is {result:g}.")
+    return result
+
+
+def nonnegative(name: str, value: Any) -> float:
+    result = number(name, value)
+    if result < 0:
+        raise InputError(f"{name} must be 0 or more, but is {result:g}.")
+    return result
+
+
+def count(name: str, value: Any, *, most: int = MOST_REPLICAS) -> int:
+    result = number(name, value)
+    if result != int(result) or not 1 <= result <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, but is {value}.")
+    return int(result)
+
+
+def vector(name: str, value: Any, dim: int | None = None) -> Array:
+    result = np.atleast_1d(array(name, value))
+    if result.ndim != 1 or result.size == 0 or dim not in (None, result.size):
+        wanted = "one or more" if dim is None else dim
+        raise InputError(f"{name} must be a list of {wanted} numbers, but has shape {result.shape}.")
+    return frozen(result)
+
+
+def square(name: str, value: Any, dim: int | None = None) -> Array:
+    result = np.atleast_2d(array(name, value))
+    if result.shape != (dim or len(result),) * 2:
+        wanted = "square" if dim is None else f"{dim} × {dim}"
+        raise InputError(f"{name} must be a {wanted} matrix, but has shape {result.shape}.")
+    return frozen(result)
+
+
+def semidefinite(name: str, value: Any, dim: int | None = None) -> Array:
+    result = square(name, value, dim)
+    scale = np.abs(result).max()
+    gaps = np.abs(result - result.T)
+    if gaps.max() > 1e-8 * scale:
+        i, j = np.unravel_index(gaps.argmax(), gaps.shape)
+        raise InputError(
+            f"{name} must be symmetric, but entry [{i}][{j}] is {result[i, j]:g} and entry "
+            f"[{j}][{i}] is {result[j, i]:g}. Make them equal."
+        )
+    lowest = np.linalg.eigvalsh(result)[0]
+    if lowest < -ROUNDING * scale:
+        raise InputError(
+            f"{name} is indefinite: it has the negative eigenvalue {lowest:.4g}. Give a positive "
+            f"semidefinite matrix, for example by adding more than {-lowest:.4g} to its diagonal."
+        )
+    return frozen((result + result.T) / 2)
+
+
+def increasing(name: str, value: Any) -> Array:
+    result = vector(name, value)
+    if result[0] < 0 or (np.diff(result) <= 0).any():
+        raise InputError(
+            f"{name} must increase, and start at 0 or later, but is {shown(result)}. "
+            "Sort it and drop repeats."
+        )
+    return result
+
+
+def steps(name: str, value: Any) -> NDArray[np.int64]:
+    result = increasing(name, value)
+    whole = np.rint(result)
+    if np.abs(result - whole).max() > 1e-6 or whole[0] < 1 or whole[-1] > MOST_STEPS:
+        raise InputError(
+            f"{name} must be whole numbers of steps from 1 to {MOST_STEPS:.0e}, "
+            f"but is {shown(result)}."
+        )
+    return whole.astype(np.int64)
+
+
+def seed(rng: Any) -> int:
+    """The seed that a run records. A generator gives one and moves on."""
+    if rng is None or isinstance(rng, np.random.Generator):
+        return int(np.random.default_rng(rng).integers(2**63))
+    if isinstance(rng, bool) or not isinstance(rng, numbers.Integral) or int(rng) < 0:
+        raise InputError(
+            f"rng must be a whole number, 0 or more, or a numpy.random.Generator, "
+            f"but is {shown(rng)}."
+        )
+    return int(rng)
+
+
+def instance(name: str, value: object, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be {example}, but is {shown(value)}.")
+
+
+def within_memory(replicas: int, saves: int, width: int) -> None:
+    total = replicas * saves * width
+    if total > MOST_SAVED_VALUES:
+        raise InputError(
+            f"{replicas:,} replicas × {saves:,} saved points × {width:,} numbers would take "
+            f"{total / 2**27:,.0f} GiB, and the limit is {MOST_SAVED_VALUES / 2**27:.0f} GiB. "
+            "Use fewer replicas or fewer saves."
+        )

@@ -1,0 +1,207 @@
+"""Probability laws with the interface of SciPy's frozen distributions."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.inputs import Array, Seed
+
+Size = int | tuple[int, ...] | None
+
+
+class Law(ABC):
+    def rvs(self, size: Size = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
+        """Independent draws. `rng` is another name for SciPy's `random_state`."""
+        generator = np.random.default_rng(random_state if rng is None else rng)
+        shape = () if size is None else tuple(np.atleast_1d(size))
+        return self._draw(shape, generator)
+
+    @abstractmethod
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Any: ...
+
+    @abstractmethod
+    def mean(self) -> Any: ...
+
+    @abstractmethod
+    def var(self) -> Any: ...
+
+    def std(self) -> Any:
+        return np.sqrt(self.var())
+
+
+class ScalarLaw(Law):
+    @abstractmethod
+    def cdf(self, x: ArrayLike) -> Any: ...
+
+    @abstractmethod
+    def ppf(self, q: ArrayLike) -> Any: ...
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        """Points with mass whose position is only known to rounding."""
+        return ()
+
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Any:
+        return self.ppf((generator.integers(2**52, size=shape) + 0.5) / 2**52)
+
+
+class VectorLaw(Law):
+    @abstractmethod
+    def cov(self) -> Array: ...
+
+    @abstractmethod
+    def _project(self, direction: Array) -> ScalarLaw: ...
+
+    @property
+    def dim(self) -> int:
+        return len(self.mean())
+
+    def project(self, direction: ArrayLike) -> ScalarLaw:
+        """The law of direction · X. The direction is not normalised."""
+        return self._project(inputs.vector("direction", direction, self.dim))
+
+    def var(self) -> Array:
+        return np.diag(self.cov()).copy()
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self.scalar().cdf(x)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return self.scalar().ppf(q)
+
+    def scalar(self) -> ScalarLaw:
+        """A law of dimension 1 as a scalar law."""
+        if self.dim != 1:
+            raise InputError(
+                f"This law has dimension {self.dim}, where a scalar law is needed. "
+                "Take law.project(direction)."
+            )
+        return self.project([1.0])
+
+
+def principal_axes(cov: Array) -> tuple[Array, Array]:
+    """Standard deviations, largest first, and their axes as columns. Null axes are left out."""
+    variances, axes = np.linalg.eigh(cov)
+    kept = np.flatnonzero(variances > inputs.ROUNDING * max(variances[-1], 0.0))[::-1]
+    axes = axes[:, kept]
+    # LAPACK's signs are arbitrary. Fixing them keeps seeded results the same across builds.
+    signs = np.sign(axes[np.abs(axes).round(9).argmax(axis=0), np.arange(len(kept))])
+    return np.sqrt(variances[kept]), axes * signs
+
+
+def root(cov: Array) -> Array:
+    """L with L Lᵀ = cov, and as many columns as cov has rank."""
+    deviations, axes = principal_axes(cov)
+    return np.ascontiguousarray(axes * deviations)
+
+
+@dataclass(frozen=True)
+class Normal(ScalarLaw):
+    """N(loc, scale²). With scale 0 it is a point mass."""
+
+    loc: float
+    scale: float
+
+    def mean(self) -> float:
+        return self.loc
+
+    def var(self) -> float:
+        return self.scale**2
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        return () if self.scale else (self.loc,)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        gap = np.asarray(x, float) - self.loc
+        return ndtr(gap / self.scale) if self.scale else np.heaviside(gap, 1.0)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return self.loc + (self.scale * ndtri(q) if self.scale else 0.0 * np.asarray(q))
+
+
+class Gaussian(VectorLaw):
+    """N(mean, cov). The covariance may be singular, or zero for a point mass."""
+
+    def __init__(self, mean: ArrayLike, cov: ArrayLike) -> None:
+        self._mean = inputs.vector("mean", mean)
+        self._cov = inputs.semidefinite("cov", cov, len(self._mean))
+
+    def mean(self) -> Array:
+        return self._mean.copy()
+
+    def cov(self) -> Array:
+        return self._cov.copy()
+
+    @cached_property
+    def _root(self) -> Array:
+        return root(self._cov)
+
+    def _project(self, direction: Array) -> Normal:
+        scale = float(np.linalg.norm(direction @ self._root))
+        rounding = inputs.ROUNDING * np.linalg.norm(direction) * np.linalg.norm(self._root)
+        return Normal(float(direction @ self._mean), scale if scale > rounding else 0.0)
+
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
+        return self._mean + generator.standard_normal((*shape, self._root.shape[1])) @ self._root.T
+
+    def __repr__(self) -> str:
+        return f"Gaussian(mean={inputs.shown(self._mean)}, cov={inputs.shown(self._cov)})"
+
+
+class Simulated(ScalarLaw):
+    """A law known through independent draws. Distances to it count the draws' sampling error.
+
+    `coarse` holds the same draws from a solver with twice the time step. Its distance from
+    `draws` estimates the solver's bias, which also enters the intervals.
+    """
+
+    def __init__(self, draws: Array, coarse: Array | None = None) -> None:
+        self.draws = np.sort(draws)
+        self.coarse = None if coarse is None else np.sort(coarse)
+
+    def mean(self) -> float:
+        return float(self.draws.mean())
+
+    def var(self) -> float:
+        return float(self.draws.var()) if self.draws[-1] > self.draws[0] else 0.0
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return np.searchsorted(self.draws, x, side="right") / len(self.draws)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        ranks = np.ceil(np.asarray(q) * len(self.draws)).astype(int)
+        return self.draws[np.clip(ranks - 1, 0, len(self.draws) - 1)]
+
+    def __repr__(self) -> str:
+        return f"Simulated({len(self.draws):,} draws, mean {self.mean():.4g}, sd {self.std():.4g})"
+
+
+class SimulatedVector(VectorLaw):
+    """A vector law known through independent draws, and perhaps through its exact mean."""
+
+    def __init__(self, draws: Array, mean: Array | None = None) -> None:
+        self.draws = draws
+        self._mean = draws.mean(axis=0) if mean is None else mean
+
+    def mean(self) -> Array:
+        return self._mean.copy()
+
+    def cov(self) -> Array:
+        return np.atleast_2d(np.cov((self.draws - self.draws[0]).T))
+
+    def _project(self, direction: Array) -> Simulated:
+        return Simulated(self.draws @ direction)
+
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
+        return self.draws[generator.integers(len(self.draws), size=shape)]
+
+    def __repr__(self) -> str:
+        return f"SimulatedVector({len(self.draws):,} draws, mean {inputs.shown(self._mean)})"

@@ -1,0 +1,107 @@
+"""Saved states of many replicas, and the settings that produced them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.problems import Problem
+from limitcore.schedule import Schedule
+from limitcore.target import ProductTarget, Start
+
+
+@dataclass(frozen=True, eq=False)
+class LPSASetup:
+    problem: Problem
+    schedule: Schedule
+    x0: Array
+
+    def __str__(self) -> str:
+        s = self.schedule
+        return f"LPSA with η₀ = {s.eta0:g}, α = {s.alpha:g}, β = {s.beta:g}, γ = {s.gamma:g}"
+
+
+@dataclass(frozen=True)
+class MetropolisSetup:
+    target: ProductTarget
+    ell: float
+    dim: int
+    x0: Start
+
+    @property
+    def proposal_sd(self) -> float:
+        return self.ell * float(np.sqrt(2 / self.dim))
+
+    def __str__(self) -> str:
+        return (
+            f"RWM with N = {self.dim}, ell = {self.ell:.4g} (classical ell "
+            f"{self.ell * np.sqrt(2):.4g}), proposal_sd = {self.proposal_sd:.4g}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SolverSetup:
+    solver: str
+    x0: Array
+    """One point, or one for each replica."""
+
+    def __str__(self) -> str:
+        return f"{self.solver} solver"
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Run:
+    """Paths of independent replicas. `values` has shape (replicas, saves, dim).
+
+    Build one from your own paths with `Run(values, times)`; (replicas, saves) means dim 1.
+    """
+
+    values: Array
+    times: NDArray[Any]
+    """Steps n for LPSA, and time on the limit's clock otherwise."""
+    size: float | None
+    """This run's rung, when a ladder has one run for each size."""
+    earlier: Array | None
+    """The states a short lag before each save, for checks of the dynamics."""
+    earlier_times: NDArray[Any] | None
+    projections: NDArray[np.int64] | None
+    """(replicas, saves, 2): the steps of the last projection but one, and the last. 0 for none."""
+    setup: LPSASetup | MetropolisSetup | SolverSetup | None
+    seed: int | None
+
+    def __init__(self, values: ArrayLike, times: ArrayLike, *, size: float | None = None) -> None:
+        paths, saves = inputs.array("values", values), inputs.increasing("times", times)
+        if paths.ndim not in (2, 3) or paths.shape[1] != len(saves) or paths.size == 0:
+            raise InputError(
+                f"values must have shape (replicas, {len(saves)}, dim) for {len(saves)} times, "
+                f"but has shape {paths.shape}. Put the replicas first."
+            )
+        self.__dict__.update(
+            dict.fromkeys(self.__dataclass_fields__),
+            values=np.atleast_3d(paths),
+            times=saves,
+            size=None if size is None else inputs.positive("size", size),
+        )
+
+    @property
+    def replicas(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return (
+            f"Run of {self.setup or 'your own paths'}\n"
+            f"  values  {self.values.shape}  (replicas, saves, dim)\n"
+            f"  times   {inputs.shown(self.times)}\n"
+            f"  seed    {self.seed}"
+        )
+
+
+def recorded(**fields: Any) -> Run:
+    """A run from one of our simulators, whose values need no checking."""
+    run = object.__new__(Run)
+    run.__dict__.update(dict.fromkeys(Run.__dataclass_fields__), **fields)
+    return run

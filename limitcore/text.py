@@ -1,0 +1,29 @@
+"""Numbers and tables as people read them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def numbers(values: ArrayLike) -> str:
+    """A number, vector or matrix to four digits. Long ones lose their middle."""
+    array = np.asarray(values, float)
+    cleaned = np.where(np.abs(array) < 1e-12 * np.abs(array).max(), 0.0, array) + 0.0
+    text = np.array2string(
+        cleaned.squeeze() if array.size == 1 else cleaned,
+        separator=", ",
+        threshold=36,
+        formatter={"float_kind": "{:.4g}".format},
+    )
+    return " ".join(text.split())
+
+
+def size(value: float) -> str:
+    """A rung's size: 1,000 or 0.01 or 3e+12."""
+    return f"{value:,.0f}" if value == round(value) and value < 1e9 else f"{value:.3g}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

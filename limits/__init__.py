@@ -1,0 +1,21 @@
+"""The continuous side: limit processes, their laws and solvers, and which limit a model has."""
+
+from limits.coefficients import rwm_coefficients
+from limits.forecast import lpsa_forecast
+from limits.mean_field import rwm_limit
+from limits.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.poisson_reset import PoissonReset
+from limits.regimes import lpsa_limit
+from limits.sde import JumpDiffusion
+from limits.solvers import solve
+
+__all__ = [
+    "JumpDiffusion",
+    "OrnsteinUhlenbeck",
+    "PoissonReset",
+    "lpsa_forecast",
+    "lpsa_limit",
+    "rwm_coefficients",
+    "rwm_limit",
+    "solve",
+]

@@ -1,0 +1,25 @@
+"""What a Markov process with exact transitions provides."""
+
+from abc import ABC, abstractmethod
+
+from limitcore.engine.streams import Source, Streams
+from limitcore.inputs import Array
+from limitcore.laws import VectorLaw
+
+
+class Process(ABC):
+    @property
+    @abstractmethod
+    def stationary(self) -> VectorLaw: ...
+
+    @property
+    @abstractmethod
+    def relaxation_time(self) -> float:
+        """How long the fastest direction takes to forget its state."""
+
+    @abstractmethod
+    def transition(self, x: Array, lag: float, streams: Streams) -> Array:
+        """Each row of `x` a time `lag` later, drawn from that replica's stream."""
+
+    def after(self, x: Array, lag: float, source: Source) -> Array:
+        return self.transition(x, lag, Streams(source, 0, len(x)))
