@@ -41,6 +41,15 @@ class LPSALimit:
     def optimum(self) -> Array:
         return self._local.optimum.copy()
 
+    def optimum_from(self, x0: Array) -> Array:
+        """The optimum that a run from x0 tends to. It differs only along flat directions."""
+        return self._local.optimum + self._local.flat_projector @ x0
+
+    @property
+    def curvatures(self) -> Array:
+        """The positive eigenvalues of the Hessian on the feasible subspace, lowest first."""
+        return self._local.curvatures.copy()
+
     @property
     def gradient(self) -> Array:
         return self._local.gradient.copy()
@@ -105,7 +114,7 @@ def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALi
     notes += _check_first_step(schedule, local.curvatures[0], power)
     # At α = 1 the rescaling itself grows at a rate that counts on the limit's clock.
     shift = power / schedule.eta0 if schedule.alpha == 1 else 0.0
-    bias = local.solve(pull, shift) / schedule.gamma if biased and beta >= 0.5 else 0 * g
+    bias = local.solve(pull, shift) / schedule.gamma if biased and beta >= 0.5 else 0 * g + 0.0
     diffusion = None
     if diffusive:
         drift = (local.axes * (local.curvatures - shift)) @ local.axes.T

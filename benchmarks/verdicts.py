@@ -1,0 +1,52 @@
+"""Count the verdicts on right and wrong limits. Exits with 1 if any verdict is false.
+
+    uv run python -m benchmarks.verdicts [--seeds 3]
+"""
+
+import argparse
+from collections import Counter, defaultdict
+from itertools import product
+
+import compare
+import limits
+from limitcore import ProductTarget, text
+from tests import reference
+from tests.reference import LONG, QUADRATIC, SHORT, STEPS, grid
+
+
+def right_limits(seed):
+    families = {
+        "quadratic, 43 settings": (QUADRATIC, reference.SETTINGS),
+        "quadratic, β = 0.9 and 1": (QUADRATIC, grid(STEPS, (0.9, 1))),
+        "anes96": (reference.anes(), grid([(1, 10), (0.6, 1)], (0, 0.4, 0.5, 0.8))),
+    }
+    for (name, (problem, plans)), ladder in product(families.items(), (LONG, SHORT)):
+        for plan in plans:
+            yield f"{name}, to n = {ladder[-1]:,}", plan, *reference.lpsa_case(plan, seed, problem, ladder)
+    targets = (reference.GAUSSIAN, reference.DOUBLE_WELL, ProductTarget("log(cosh(x)) + x/2"))
+    for target, x0, ell in product(targets, (0.0, 2.0, 10.0, "stationary"), (0.5, 1.0, 2.5)):
+        runs = reference.chains(target, x0, seed, ell)
+        yield "RWM", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=1)
+    tally, false = defaultdict(Counter), 0
+    for seed in range(parser.parse_args().seeds):
+        wrong = (("wrong limits", case.__name__, *case(seed)) for case in reference.WRONG_LIMITS)
+        for cases, is_wrong in ((right_limits(seed), False), (wrong, True)):
+            for family, setting, runs, limit in cases:
+                result = compare.check(runs, limit)
+                tally[family][result.verdict] += 1
+                if (result.verdict == "disagrees") != is_wrong:
+                    false += 1
+                    print(f"False verdict, seed {seed}: {setting}\n{result.deciding}\n", flush=True)
+    verdicts = list(compare.Verdict)[::-1]
+    rows = [(family, *(str(counts[v]) for v in verdicts)) for family, counts in tally.items()]
+    print(text.table([("", *verdicts), *rows]))
+    raise SystemExit(bool(false))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""What every kind of comparison provides: a ladder, probes and paths."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from compare import samples
+from compare.ladder import Ladder
+from compare.probes import Probe
+from limitcore import InputError, Run, inputs, text
+from limitcore.inputs import Array
+
+SHOWN_PATHS = 4
+PATH_POINTS = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    runs: Sequence[Run]
+    claim: Any
+    of: str | None = None
+    direction: ArrayLike | None = None
+    x0: ArrayLike | None = None
+
+    def refuse(self, *options: str) -> None:
+        for name in options:
+            if getattr(self, name) is not None:
+                raise InputError(f"{name} does not apply to these runs and this limit. Leave it out.")
+
+    def unit_direction(self, dim: int, default: Array | None = None) -> Array:
+        if self.direction is None:
+            if default is None and dim > 1:
+                raise InputError(f"A scalar law needs a direction of {dim} numbers to be compared along.")
+            return np.ones(1) if default is None else default
+        direction = inputs.vector("direction", self.direction, dim)
+        if not direction.any():
+            raise InputError("direction is zero. Give the vector to project on.")
+        return direction / np.linalg.norm(direction)
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """A few paths of each side, as (paths, times), on the limit's clock."""
+
+    quantity: str
+    clock: str
+    times: Array
+    run: Array
+    limit: Array | None
+    """None where the claim is a law, which has no paths."""
+
+
+class Frame(ABC):
+    """Runs and a claim, brought to one scale and one clock."""
+
+    ladder: Ladder
+    description: str
+    notes: Sequence[str] = ()
+
+    @abstractmethod
+    def __init__(self, request: Request) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def accepts(request: Request) -> bool: ...
+
+    @abstractmethod
+    def probes(self) -> list[Probe]: ...
+
+    @abstractmethod
+    def paths(self) -> Paths: ...
+
+
+def describe(claim: Any) -> str:
+    if hasattr(claim, "dist") and samples.is_law(claim):
+        arguments = [*map(text.numbers, claim.args), *(f"{k}={v:g}" for k, v in claim.kwds.items())]
+        return f"law {claim.dist.name}({', '.join(arguments)})"
+    return f"law {claim}" if samples.is_law(claim) else str(claim)
+
+
+def match_dimensions(claim_dim: int, run_dim: int) -> None:
+    if claim_dim != run_dim:
+        raise InputError(
+            f"The limit has dimension {claim_dim}, but the run has dimension {run_dim}. "
+            f"State the limit for all {run_dim} coordinates."
+        )
+
+
+def refuse_repeats(sizes: Sequence[float]) -> None:
+    if len(set(sizes)) < len(sizes):
+        raise InputError(f"Two rungs have the same size, in {inputs.shown(list(sizes))}. Drop one.")
+
+
+def lag_partner(lags: Array, wanted: float) -> int | None:
+    """Of earlier saves at these lags, the one nearest the wanted lag, if any is short enough.
+
+    Beyond four times that lag a process has forgotten its state, and shows no dynamics.
+    """
+    usable = np.flatnonzero((lags > 0) & (lags <= 4 * wanted))
+    return int(usable[np.abs(np.log(lags[usable] / wanted)).argmin()]) if usable.size else None

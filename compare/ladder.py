@@ -1,0 +1,153 @@
+"""Distances on a ladder of sizes, and their trend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from compare import samples
+from compare.distances import KS, Wasserstein
+from compare.probes import Probe
+from compare.results import Estimate, Rung, Tolerance
+from limitcore import text
+from limitcore.inputs import Array
+
+_SIGNIFICANT_Z = 2.33  # One-sided, 1%.
+_NEAREST_BASELINE = 2.0
+
+
+@dataclass(frozen=True)
+class Ladder:
+    sizes: Sequence[float]
+    """In order of approach to the limit."""
+    parameter: str
+    """Empty for a single run of no stated size."""
+    toward_zero: bool = False
+
+    @property
+    def reach(self) -> Array:
+        """The sizes, inverted if they tend to 0."""
+        return np.array(self.sizes, float) ** (-1 if self.toward_zero else 1)
+
+    @property
+    def needed_span(self) -> int:
+        return 16 if self.parameter == "N" else 100
+
+    @property
+    def can_disagree(self) -> bool:
+        """Without a forecast, that is."""
+        return len(self.sizes) >= 3 and self.reach[-1] >= self.needed_span * self.reach[0] * (1 - 1e-9)
+
+    @property
+    def baseline(self) -> int:
+        """The rung that the last is compared with: the one before, unless that is too close."""
+        far = np.flatnonzero(self.reach * _NEAREST_BASELINE <= self.reach[-1])
+        return int(far[-1]) if far.size else 0
+
+    def beyond(self, factor: float) -> float:
+        return self.sizes[-1] * factor ** (-1 if self.toward_zero else 1)
+
+    def label(self, size: float) -> str:
+        return f"{self.parameter} = {text.size(size)}"
+
+    def at(self, size: float) -> str:
+        return f" at {self.label(size)}" if self.parameter else ""
+
+
+class Measurement:
+    """One rung's distances."""
+
+    def __init__(self, probe: Probe, index: int, size: float, chains: int | None, seed: int) -> None:
+        law = probe.laws[index]
+        self.sample = samples.sample("sample", probe.samples[index], chains)
+        pair = (self.sample, *samples.reference(law))
+        spread = float(np.sqrt(law.var()))
+        # A point mass has no use for KS, and heavy tails have none for W₁.
+        self.ks = KS(*pair) if (probe.use_ks and spread > 0) or not np.isfinite(spread) else None
+        self.w1 = Wasserstein(*pair, 1, seed) if np.isfinite(spread) else None
+        self.unit = spread or probe.unit or abs(float(law.mean())) or 1.0
+        self.rung = Rung(
+            size=size,
+            replicas=len(self.sample.values),
+            unit=self.unit if self.w1 else None,
+            ks=self.ks and _estimate(self.ks, 1.0),
+            w1=self.w1 and _estimate(self.w1, self.unit),
+            w2=self.w1 and self.w1.of_order(2) / self.unit,
+            pvalue=self.ks and self.ks.pvalue,
+        )
+
+    def beyond(self, tolerance: Tolerance, level: float, allowance: float = 0.0) -> bool:
+        """Whether a lower end is past its tolerance. An allowance leaves it to W₁ alone."""
+        if self.ks and not (allowance > tolerance.w1 and self.w1):
+            if self.ks.confidence_interval(level).low > tolerance.ks + allowance:
+                return True
+        return bool(self.w1 and self.w1.confidence_interval(level).low > (tolerance.w1 + allowance) * self.unit)
+
+    @cached_property
+    def trend(self) -> tuple[float, float]:
+        """The value and standard error of W₁, or of KS where there is no W₁. KS saturates near 1."""
+        distance, unit = (self.w1, self.unit) if self.w1 else (self.ks, 1.0)
+        assert distance is not None
+        return distance.statistic / unit, distance.standard_error / unit
+
+
+def _estimate(distance: Any, unit: float) -> Estimate:
+    return Estimate(*(x / unit for x in (distance.statistic, *distance.confidence_interval())))
+
+
+class Trend:
+    def __init__(self, ladder: Ladder, measurements: Sequence[Measurement]) -> None:
+        self.ladder, self.reach = ladder, ladder.reach
+        self.values, errors = np.array([m.trend for m in measurements]).T
+        self.errors = np.maximum(errors, 1e-9 * self.values + 1e-300)
+        estimates = [m.rung.w1 or m.rung.ks for m in measurements]
+        self.resolved = np.array([e is not None and e.low > 0 for e in estimates])
+
+    def excess(self, rate: float) -> float:
+        """The z-score by which the last rung lies above a fall at this rate from the baseline."""
+        i = self.ladder.baseline
+        factor = (self.reach[-1] / self.reach[i]) ** -rate
+        error = np.hypot(self.errors[-1], factor * self.errors[i])
+        return float((self.values[-1] - factor * self.values[i]) / error)
+
+    def falls(self) -> bool:
+        return self.excess(0.0) < -_SIGNIFICANT_Z
+
+    def levels_off_above(self, tolerance: float) -> bool:
+        """Whether c + b size^(−r) through three rungs has c above the tolerance.
+
+        Each rung is first moved by its standard error, in the direction that lowers c.
+        """
+        middle = self.ladder.baseline
+        if middle == 0:
+            return False
+        rungs = [Ladder(self.reach[: middle + 1].tolist(), "").baseline, middle, -1]
+        first, second, last = self.values[rungs] + np.array([-1, 1, -1]) * self.errors[rungs]
+        early, late = np.diff(np.log(self.reach[rungs]))
+        if not first > second > last or (second - last) / late >= (first - second) / early:
+            return False
+
+        def misfit(r: float) -> float:
+            return (first - second) * -np.expm1(-r * late) - (second - last) * np.expm1(r * early)
+
+        fastest = 200 / early
+        if misfit(1e-9) <= 0:
+            return False
+        rate = brentq(misfit, 1e-9, fastest)
+        return bool(last - (second - last) / np.expm1(min(rate * late, 700)) > tolerance)
+
+    def fitted_rate(self) -> Estimate | None:
+        """Weighted least squares on log scales. A poor fit widens the interval."""
+        if self.resolved.sum() < 2:
+            return None
+        from statsmodels.regression.linear_model import WLS
+
+        values, errors, reach = (a[self.resolved] for a in (self.values, self.errors, self.reach))
+        design = np.column_stack([np.ones(len(reach)), -np.log(reach)])
+        fit = WLS(np.log(values), design, weights=(values / errors) ** 2).fit()
+        scale = max(fit.ssr / fit.df_resid, 1.0) if fit.df_resid else 1.0
+        rate, radius = float(fit.params[1]), 1.96 * float(np.sqrt(scale * fit.normalized_cov_params[1, 1]))
+        return Estimate(rate, rate - radius, rate + radius)

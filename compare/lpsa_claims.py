@@ -1,0 +1,99 @@
+"""What a limit, a process or a law claims about the parts u and v of an LPSA run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from compare import samples
+from compare.frame import Request, match_dimensions
+from compare.probes import directions
+from compare.rescaling import Rescaling
+from limitcore import Gaussian, InputError, Schedule, inputs
+from limitcore.inputs import Array
+from limitcore.laws import VectorLaw
+from limits import OrnsteinUhlenbeck, PoissonReset
+from limits.process import Process
+from limits.regimes import LPSALimit
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    rescaling: Rescaling
+    law: Any
+    process: Process | None = None
+    direction: Array | None = None
+    """For a scalar law."""
+
+
+def rescaling(limit: LPSALimit, part: str, schedule: Schedule, x0: Array | None, power: float | None = None) -> Rescaling:
+    """The limit's own rescaling of a part, with the step sizes of the run's `schedule`."""
+    projector, beta = limit.problem.projector, limit.schedule.beta
+    if part == "v":
+        return Rescaling("v", schedule, np.eye(len(projector)) - projector, 0 * projector[0], 1 - beta, beta)
+    centre = limit.optimum if x0 is None else limit.optimum_from(x0)
+    return Rescaling("u", schedule, projector, centre, limit.u_power if power is None else power, 1.0)
+
+
+def derived_claims(limit: LPSALimit, schedule: Schedule, x0: Array | None) -> list[Claim]:
+    """u always, and v where the theory proves a limit that is not degenerate."""
+    claims = [Claim(rescaling(limit, "u", schedule, x0), limit.u, limit.u_process)]
+    if limit.regime == "jump" and limit.gradient.any():
+        claims.insert(0, Claim(rescaling(limit, "v", schedule, x0), limit.v, limit.v_process))
+    return claims
+
+
+def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
+    """The user's own process or law. An OU process is about u at √η, and a reset process about v."""
+    claim, dim = request.claim, truth.problem.dim
+    if isinstance(claim, OrnsteinUhlenbeck | PoissonReset):
+        part = "u" if isinstance(claim, OrnsteinUhlenbeck) else "v"
+        request.refuse("direction", *["of"] * (request.of != part))
+        match_dimensions(claim.dim, dim)
+        return Claim(rescaling(truth, part, truth.schedule, x0, 0.5), claim.stationary, claim)
+    if not samples.is_law(claim) and not isinstance(claim, VectorLaw):
+        raise InputError(
+            "The limit of an LPSA run must come from lpsa_limit, or be an OU process, a reset "
+            f"process or a law, but is {inputs.shown(claim)}."
+        )
+    part = request.of or derived_claims(truth, truth.schedule, x0)[0].rescaling.part
+    if part not in ("u", "v"):
+        raise InputError(f'of must be "u" or "v", but is {part!r}.')
+    scale = rescaling(truth, part, truth.schedule, x0)
+    if isinstance(claim, VectorLaw) and (claim.dim > 1 or dim == 1):
+        request.refuse("direction")
+        match_dimensions(claim.dim, dim)
+        return Claim(scale, claim)
+    derived = truth.u if part == "u" else truth.v
+    leading = next(iter(directions(derived).values()), None) if derived else None
+    return Claim(scale, samples.scalar_law(claim), direction=request.unit_direction(dim, leading))
+
+
+def destination(truth: LPSALimit, scale: Rescaling, x0: Array) -> VectorLaw | None:
+    """Where the run's own forecast goes under a claim's rescaling. None is infinity."""
+    own = rescaling(truth, scale.part, truth.schedule, x0)
+    law = truth.u if scale.part == "u" else truth.v
+    offset = scale.projector @ (own.centre - scale.centre)
+    if law is None or scale.power > own.power + 1e-12:
+        return None
+    # A centre rounded to eight digits shows only at sizes that no one can run.
+    if np.linalg.norm(offset) > 1e-7 * np.linalg.norm(own.centre):
+        return None if scale.power > 0 else Gaussian(offset + law.mean() * (own.power == 0), law.cov() * (own.power == 0))
+    return law if scale.power > own.power - 1e-12 else Gaussian(0 * offset, 0 * scale.projector)
+
+
+def expected_rate(limit: LPSALimit, part: str) -> float:
+    """A heuristic power of n at which distances fall. It counts only where no forecast does."""
+    alpha, beta = limit.schedule.alpha, limit.schedule.beta
+    if limit.regime == "stalled":
+        rate = alpha / 4
+    elif part == "v":
+        return max(alpha * min(1 - beta, beta / 2), 0.01)
+    elif limit.u_process is None:
+        rate = alpha * min(beta - 0.5, (1 - beta) / 2)
+    elif limit.v_process is None:
+        rate = alpha / 2
+    else:
+        rate = alpha * (0.5 - beta if beta < 0.5 else 0.25 if beta == 0.5 else (1 - beta) / 4)
+    forgetting = limit.curvatures[0] * limit.schedule.eta0 - limit.u_power
+    return max(min(rate, 1 - alpha if alpha < 1 else forgetting), 0.01)

@@ -1,0 +1,176 @@
+"""Paths that are already on the limit's scale and clock: Metropolis chains, or a user's own."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import discrete
+import limits
+from compare import samples
+from compare.frame import (
+    PATH_POINTS,
+    SHOWN_PATHS,
+    Frame,
+    Paths,
+    Request,
+    describe,
+    lag_partner,
+    match_dimensions,
+    refuse_repeats,
+)
+from compare.ladder import Ladder
+from compare.probes import Probe, along, directions, vector_probes
+from limitcore import InputError, Run, inputs
+from limitcore.engine.streams import Source
+from limitcore.inputs import Array
+from limitcore.laws import Simulated, SimulatedVector, VectorLaw
+from limitcore.run import MetropolisSetup, SolverSetup
+from limits import OrnsteinUhlenbeck, PoissonReset
+from limits.mean_field import MetropolisLimit
+
+_MOST_TIMES = 8
+_METROPOLIS_RATE = 0.5
+_LIMIT_COPIES = 4
+"""Transitions of the limit from each of the run's states, to keep the limit's own error small."""
+
+
+class PathFrame(Frame):
+    @staticmethod
+    def accepts(request: Request) -> bool:
+        claim = request.claim
+        return isinstance(claim, MetropolisLimit | OrnsteinUhlenbeck | PoissonReset) or samples.is_law(claim)
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.claim = request, request.claim
+        self.process = self.claim if isinstance(self.claim, OrnsteinUhlenbeck | PoissonReset) else None
+        if len(request.runs) > 1 and any(run.size is None for run in request.runs):
+            raise InputError("Each run of a ladder needs its size: Run(values, times, size=…).")
+        self.runs = sorted(request.runs, key=lambda run: run.size or 0)
+        last = self.runs[-1]
+        self.chain = last.setup if isinstance(last.setup, MetropolisSetup) else None
+        coordinate = self.chain is not None or isinstance(self.claim, MetropolisLimit)
+        self.label, self.dim = ("Z", 1) if coordinate else ("X", last.values.shape[2])
+        self.rate = _METROPOLIS_RATE if coordinate else Probe.expected_rate
+        parameter = "" if last.size is None else "N" if coordinate else "n"
+        self.ladder = Ladder([run.size or 1 for run in self.runs], parameter)
+        refuse_repeats(self.ladder.sizes)
+        for run in self.runs:
+            if run.times.shape != last.times.shape or not np.allclose(run.times, last.times):
+                raise InputError("The runs of one ladder must be saved at the same times.")
+            match_dimensions(self.dim, 1 if coordinate else run.values.shape[2])
+        if self.process or isinstance(self.claim, VectorLaw):
+            match_dimensions(self.claim.dim, self.dim)
+        scalar = samples.is_law(self.claim) and not isinstance(self.claim, VectorLaw)
+        request.refuse("of", *["direction"] * (not scalar), *["x0"] * (self.process is None))
+        self.start = self._find_start()
+        derived = isinstance(self.claim, MetropolisLimit)
+        self.description = f"{self.claim}." if derived else f"Your claim: the {describe(self.claim)}."
+        self.notes = []
+
+    def _find_start(self) -> tuple[float, Array] | None:
+        """The time and point from which every path starts. None means stationarity."""
+        run = self.runs[-1]
+        if self.request.x0 is not None:
+            return 0.0, inputs.vector("x0", self.request.x0, self.dim)
+        if self.chain is not None:
+            return None if self.chain.x0 == "stationary" else (0.0, np.array([self.chain.x0]))
+        if isinstance(run.setup, SolverSetup) and run.setup.x0.ndim == 1:
+            return 0.0, run.setup.x0
+        first = run.values[:, 0, : self.dim]
+        alike = run.replicas > 1 and len(run.times) > 1 and (first == first[0]).all()
+        return (float(run.times[0]), first[0]) if alike else None
+
+    def _law(self, t: float) -> Any:
+        if isinstance(self.claim, MetropolisLimit):
+            return self.claim.law(t)
+        if self.process is None:
+            return self.claim if isinstance(self.claim, VectorLaw) else samples.scalar_law(self.claim)
+        if self.start is None:
+            return self.process.stationary
+        return self.process.law(t - self.start[0], x0=self.start[1])
+
+    def probes(self) -> list[Probe]:
+        times = self.runs[-1].times
+        # At a fixed start there is nothing to compare, unless that is all there is.
+        indices = np.flatnonzero(times > (self.start[0] if self.start else -1))
+        if indices.size == 0:
+            raise InputError("The runs hold only their start. Save them at a later time.")
+        if len(indices) > _MOST_TIMES:
+            indices = indices[np.linspace(len(indices) - 1, 0, _MOST_TIMES)[::-1].round().astype(int)]
+            self.notes = [f"{_MOST_TIMES} evenly spaced saves of the {len(times)} were checked."]
+        found = [probe for i in indices for probe in (*self._marginals(i), *self._increments(i))]
+        return [self._with_patience(probe) for probe in found]
+
+    def _marginals(self, i: int) -> list[Probe]:
+        t = float(self.runs[-1].times[i])
+        values, law = [run.values[:, i, : self.dim] for run in self.runs], self._law(t)
+        name, details = f"{self.label} at t = {t:g}", {"time": t, "expected_rate": self.rate}
+        if isinstance(law, VectorLaw):
+            return vector_probes(name, values, law, None, zero_unit=1.0, **details)
+        direction = self.request.unit_direction(self.dim)
+        return [along(name, values, [law] * len(values), direction, None, **details)]
+
+    def _earlier(self, run: Run, i: int) -> tuple[float, Array] | None:
+        if run.earlier is not None and run.earlier_times is not None:
+            found = float(run.earlier_times[i]), run.earlier[:, i, : self.dim]
+            return found if found[0] < run.times[i] else None
+        wanted = 0.5 * min(self.process.relaxation_time, run.times[-1] * 2) if self.process else 0.5
+        j = lag_partner(run.times[i] - run.times[:i], wanted)
+        return None if j is None else (float(run.times[j]), run.values[:, j, : self.dim])
+
+    def _increments(self, i: int) -> list[Probe]:
+        earlier = [pair for run in self.runs if (pair := self._earlier(run, i))]
+        if len(earlier) < len(self.runs) or samples.is_law(self.claim):
+            return []
+        t = float(self.runs[-1].times[i])
+        values = [run.values[:, i, : self.dim] - x for run, (_, x) in zip(self.runs, earlier, strict=True)]
+        name = f"increment of {self.label} from t = {earlier[-1][0]:g} to {t:g}"
+        details = {"kind": "dynamics", "time": t, "expected_rate": self.rate}
+        if self.process is None:
+            laws = [self.claim.increment(s, t) for s, _ in earlier]
+            return [along(name, values, laws, np.ones(1), None, **details)]
+        # The limit moves on from the run's own states, so this holds whatever their law is.
+        moves = []
+        for rung, (s, x) in enumerate(earlier):
+            copies = np.tile(x, (_LIMIT_COPIES, 1))
+            source = Source(self.runs[rung].seed or 0, f"limit increments {i}", rung)
+            moves.append(self.process.after(copies, t - s, source) - copies)
+        # A reset process's increment has an atom, which a near miss would turn into a full gap in KS.
+        details["use_ks"] = not isinstance(self.process, PoissonReset)
+        named = directions(SimulatedVector(moves[-1]), mixes=False)
+        return [
+            along(name + words, values, [Simulated(move @ d) for move in moves], d, None, **details)
+            for words, d in named.items()
+        ]
+
+    def _with_patience(self, probe: Probe) -> Probe:
+        """A chain that has hardly moved is not yet diffusing, and its distance need not fall."""
+        rung = self.ladder.baseline
+        setup = self.runs[rung].setup
+        if isinstance(setup, MetropolisSetup) and 0 < probe.laws[rung].var() < setup.proposal_sd**2:
+            clause = f"at N = {setup.dim} one proposal is still wider than the limit's whole law"
+            return replace(probe, allowance=np.inf, too_early=clause)
+        return probe
+
+    def paths(self) -> Paths:
+        run, chain = self.runs[-1], self.chain
+        times, values = run.times, run.values[:SHOWN_PATHS, :, : self.dim]
+        if chain is not None:
+            steps = np.linspace(0, np.ceil(run.times[-1] * chain.dim), PATH_POINTS).round()
+            times = np.unique(steps) / chain.dim
+            values = discrete.rwm(chain.target, dim=chain.dim, x0=chain.x0, save_at=times, ell=chain.ell, replicas=SHOWN_PATHS, rng=run.seed).values
+        law = self._law(float(times[-1])) if self.dim > 1 else None
+        words, direction = "", np.ones(1)
+        if isinstance(law, VectorLaw):
+            words, direction = next(iter(directions(law).items()), ("[0]", np.eye(self.dim)[0]))
+        elif law is not None:
+            words, direction = " along the claim’s direction", self.request.unit_direction(self.dim)
+        limit = None
+        if isinstance(self.claim, MetropolisLimit):
+            limit = self.claim.sample_paths(times, replicas=SHOWN_PATHS)
+        elif self.process is not None:
+            t0, x0 = self.start or (times[0], "stationary")
+            limit = limits.solve(self.process, x0=x0, save_at=times - t0, replicas=SHOWN_PATHS, rng=(run.seed or 0) + 1).values @ direction
+        clock = f"t = k/N, with N = {chain.dim}" if chain else "t"
+        return Paths(self.label + words, clock, times, values @ direction, limit)

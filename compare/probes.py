@@ -1,0 +1,193 @@
+"""Reduce samples and a claimed law to scalar quantities that can be checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from compare.outlook import Gap, Outlook, mean_miss, moment_gap, square_miss
+from limitcore import Gaussian, inputs
+from limitcore.inputs import Array
+from limitcore.laws import Normal, VectorLaw, principal_axes
+
+LEADING_AXES = 4
+_MIXES = 2
+_NOWHERE = Gap(np.inf, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """One scalar quantity on every rung, with the law claimed for it there."""
+
+    name: str
+    samples: Sequence[Array]
+    laws: Sequence[Any]
+    kind: str = "marginal"
+    time: float | None = None
+    expected_rate: float = 0.1
+    unit: float | None = None
+    """Of W₁, where the law is a point mass and has no standard deviation."""
+    use_ks: bool = True
+    outlook: Outlook | None = None
+    shape: "Probe | None" = None
+    """The standardised sample. It is checked whenever this probe does not agree."""
+    allowance: float = 0.0
+    """A gap in W₁ that the ladder is too early to hold against the claim."""
+    too_early: str = ""
+    """Why, as a clause."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """A forecast of a vector on every rung, and the law that it tends to."""
+
+    means: Sequence[Array]
+    covs: Sequence[Array]
+    exact: bool
+    destination: VectorLaw | None
+    """None if it leaves every bounded set."""
+
+
+def along(
+    name: str,
+    samples: Sequence[Array],
+    laws: Sequence[Any],
+    direction: Array,
+    moments: Moments | None,
+    **details: Any,
+) -> Probe:
+    """The samples' component along a direction, against one scalar law for each rung."""
+    values = [sample @ direction for sample in samples]
+    probe = Probe(name, values, laws, **details)
+    if moments is None or not all(0 < law.var() < np.inf for law in laws):
+        return probe
+    means = [float(mean @ direction) for mean in moments.means]
+    variances = [float(direction @ cov @ direction) for cov in moments.covs]
+    misses = [
+        (mean_miss(x, mean, variance, law.std()), square_miss(x - mean, variance, law.std()))
+        for x, mean, variance, law in zip(values, means, variances, laws, strict=True)
+    ]
+    end = _NOWHERE
+    if moments.destination is not None:
+        final = moments.destination.project(direction)
+        end = moment_gap(laws[-1], final.mean(), final.var())
+    now = moment_gap(laws[-1], means[-1], variances[-1]).w1
+    probe = replace(probe, outlook=Outlook(moments.exact, misses, now, end))
+    if probe.kind != "marginal":
+        return probe
+    return _with_shape(probe, [_standardised(x, law) for x, law in zip(values, laws, strict=True)])
+
+
+def vector_probes(
+    label: str,
+    samples: Sequence[Array],
+    law: VectorLaw,
+    moments: Moments | None = None,
+    *,
+    zero_unit: float = 1.0,
+    **details: Any,
+) -> list[Probe]:
+    """Principal axes, mixes of them, the Mahalanobis radius, and mass outside the support.
+
+    `zero_unit` is the unit of W₁ against a point mass at the origin, which has none of its own.
+    """
+    mean, (deviations, axes) = law.mean(), principal_axes(law.cov())
+    rank, dim = len(deviations), len(mean)
+    named = directions(law)
+    probes = [
+        along(f"{label}{name}", samples, [law.project(d)] * len(samples), d, moments, **details)
+        for name, d in named.items()
+    ]
+    if rank >= 2 and isinstance(law, Gaussian):
+        from scipy.stats import chi
+
+        radius = _norm(f"{label}, Mahalanobis radius", samples, mean, axes / deviations, chi(rank), moments, **details)
+        if moments is not None:
+            radius = _with_shape(radius, [_own_radius(sample @ axes) for sample in samples])
+        probes.append(radius)
+    if rank < dim:
+        unit = float(np.linalg.norm(deviations) or np.linalg.norm(mean) or zero_unit)
+        name = f"{label}, distance from the limit{'’s support' if rank else ''}"
+        across = np.eye(dim) - axes @ axes.T
+        outside = _norm(name, samples, mean, across, Normal(0.0, 0.0), moments, unit=unit, **details)
+        # Where the rescaling itself keeps the samples on the support, there is nothing to check.
+        if rank == 0 or max(x.max() for x in outside.samples) > 1e-7 * unit:
+            probes.append(outside)
+    # A forecast that is still far from the limit in any direction can leave its mark on all.
+    early = max((probe.outlook.now for probe in probes if probe.outlook), default=0.0)
+    return [replace(p, shape=p.shape and replace(p.shape, allowance=early)) for p in probes]
+
+
+def directions(law: VectorLaw, *, mixes: bool = True) -> dict[str, Array]:
+    """Unit vectors, keyed by the words that follow a quantity's name."""
+    deviations, axes = principal_axes(law.cov())
+    rank = len(deviations)
+    if rank == 1:
+        # A law on a ray is drawn and quoted with the ray pointing right.
+        sign = -1.0 if law.dim > 1 and law.mean() @ axes[:, 0] < 0 else 1.0
+        return {"" if law.dim == 1 else " along the limit’s axis": sign * axes[:, 0]}
+    found = {f" along axis {i + 1}": axes[:, i] for i in range(min(rank, LEADING_AXES))}
+    if mixes and rank:
+        # Axes alone miss correlations. Fixed random signs weigh every axis equally.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_MIXES, rank))
+        signs[:, :2] = [[1, 1], [1, -1]]
+        for i, mix in enumerate((signs / deviations) @ axes.T):
+            found[f" along mix {i + 1} of the axes"] = mix / np.linalg.norm(mix)
+    return found
+
+
+def _norm(
+    name: str,
+    samples: Sequence[Array],
+    centre: Array,
+    matrix: Array,
+    law: Any,
+    moments: Moments | None,
+    **details: Any,
+) -> Probe:
+    """‖(x − centre) matrix‖, whose mean square a forecast predicts."""
+    values = [np.linalg.norm((sample - centre) @ matrix, axis=1) for sample in samples]
+    probe = Probe(name, values, [law] * len(values), **details)
+    if moments is None:
+        return probe
+    unit, claimed = probe.unit or law.std(), np.sqrt(law.var() + law.mean() ** 2)
+
+    def mean_square(mean: Array, cov: Array) -> float:
+        spread = max(float(np.trace(matrix.T @ cov @ matrix)), 0.0)
+        return float(np.sum(((mean - centre) @ matrix) ** 2)) + spread
+
+    squares = list(map(mean_square, moments.means, moments.covs))
+    misses = [(square_miss(x, square, unit),) for x, square in zip(values, squares, strict=True)]
+    end, final = _NOWHERE, moments.destination
+    if final is not None:
+        end = Gap(0.0, abs(np.sqrt(mean_square(final.mean(), final.cov())) - claimed) / unit)
+    now = abs(np.sqrt(squares[-1]) - claimed) / unit
+    return replace(probe, outlook=Outlook(moments.exact, misses, now, end))
+
+
+def _with_shape(probe: Probe, standardised: Sequence[Array]) -> Probe:
+    assert probe.outlook is not None
+    shape = replace(
+        probe,
+        name=f"{probe.name}, shape",
+        samples=standardised,
+        kind="shape",
+        outlook=None,
+        allowance=probe.outlook.now,
+        too_early="the forecast's mean and variance are themselves still that far from the limit",
+    )
+    return replace(probe, shape=shape)
+
+
+def _standardised(values: Array, law: Any) -> Array:
+    """Moved and stretched to the law's own mean and variance."""
+    spread = values.std()
+    stretch = law.std() / spread if spread > inputs.ROUNDING * law.std() else 0.0
+    return law.mean() + (values - values.mean()) * stretch
+
+
+def _own_radius(sample: Array) -> Array:
+    centred = sample - sample.mean(axis=0)
+    deviations, axes = principal_axes(centred.T @ centred / len(sample))
+    return np.linalg.norm(centred @ axes / deviations, axis=1)

@@ -1,0 +1,161 @@
+"""What a comparison returns."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from limitcore import InputError, inputs, text
+from limitcore.inputs import Array
+
+
+class Verdict(StrEnum):
+    """From worst to best. Each equals its name as a string."""
+
+    DISAGREES = "disagrees"
+    INCONCLUSIVE = "inconclusive"
+    APPROACHING = "approaching"
+    AGREES = "agrees"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=list(Verdict).index)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerance:
+    ks: float = 0.02
+    w1: float = 0.05
+    """In units of the limit's standard deviation."""
+
+    def __post_init__(self) -> None:
+        inputs.positive("The W₁ tolerance", self.w1)
+        if inputs.positive("The KS tolerance", self.ks) >= 1:
+            raise InputError(f"The KS tolerance must be below 1, such as 0.02, but is {self.ks:g}.")
+
+
+ToleranceLike = Tolerance | float | Mapping[str, float] | None
+
+
+def as_tolerance(given: ToleranceLike) -> Tolerance:
+    """One number is the KS tolerance, and W₁'s keeps its default ratio to it."""
+    if given is None or isinstance(given, Tolerance):
+        return given or Tolerance()
+    if isinstance(given, Mapping):
+        if unknown := set(given) - {"ks", "w1"}:
+            raise InputError(f"tolerance has the unknown key {unknown.pop()!r}. Use ks and w1.")
+        return Tolerance(**given)
+    ks = inputs.positive("tolerance", given)
+    return Tolerance(ks=ks, w1=ks * 2.5)
+
+
+class Estimate(NamedTuple):
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        digits = ".3f" if abs(self.value) < 1000 else ".3g"
+        return f"{self.value:{digits}} [{self.low:{digits}}, {self.high:{digits}}]"
+
+
+@dataclass(frozen=True)
+class Rung:
+    """The distances at one size. W₁ and W₂ are in multiples of `unit`; None does not apply."""
+
+    size: float
+    replicas: int
+    unit: float | None
+    ks: Estimate | None
+    w1: Estimate | None
+    w2: float | None
+    pvalue: float | None
+    """Of the KS test. It is reported, and decides nothing."""
+
+    def against(self, tolerance: Tolerance) -> list[tuple[str, Estimate, float]]:
+        """The name, estimate and tolerance of each distance that applies."""
+        both = [("KS", self.ks, tolerance.ks), ("W₁", self.w1, tolerance.w1)]
+        return [(name, estimate, limit) for name, estimate, limit in both if estimate is not None]
+
+    def within(self, tolerance: Tolerance) -> bool:
+        return all(estimate.high <= limit for _, estimate, limit in self.against(tolerance))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """One scalar quantity, followed up the ladder."""
+
+    name: str
+    kind: str
+    """"marginal", "shape" or "dynamics"."""
+    verdict: Verdict
+    reason: str
+    rungs: tuple[Rung, ...]
+    parameter: str
+    tolerance: Tolerance
+    time: float | None
+    """On the limit's clock. None where the limit is stationary."""
+    rate: Estimate | None
+    """r in W₁ ∝ size^(−r), from the rungs that stand clear of the sampling noise."""
+    agrees_from: float | None
+    """The size from which every rung is within the tolerance."""
+    would_agree_at: float | None
+    """For `approaching`: a rough extrapolation."""
+    sample: Array = field(repr=False)
+    """The draws on the last rung."""
+    law: Any = field(repr=False)
+
+    def __repr__(self) -> str:
+        rows = [(text.size(r.size), str(r.ks or "-"), str(r.w1 or "-")) for r in self.rungs]
+        table = text.table([(self.parameter, "KS", "W₁"), *rows])
+        return f"{self.name}: {self.verdict}. {self.reason}\n{table}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    checks: tuple[Check, ...]
+    limit: str
+    """The limit, written out with its numbers."""
+    notes: tuple[str, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(check.verdict for check in self.checks)
+
+    @property
+    def marginals_only(self) -> bool:
+        return all(check.kind != "dynamics" for check in self.checks)
+
+    @property
+    def deciding(self) -> Check:
+        """The check that sets the verdict: of those that share it, the furthest from agreeing."""
+
+        def shortfall(check: Check) -> tuple[float, float]:
+            ratios = (e.high / limit for _, e, limit in check.rungs[-1].against(check.tolerance))
+            sizes = [rung.size for rung in check.rungs]
+            left = len(sizes) - sizes.index(check.agrees_from) if check.agrees_from else 0
+            return -left, max(ratios)
+
+        verdict = self.verdict
+        return max((check for check in self.checks if check.verdict == verdict), key=shortfall)
+
+    @property
+    def summary(self) -> str:
+        """What to tell a person."""
+        check = self.deciding
+        if check.verdict == Verdict.AGREES:
+            sentence = check.reason
+        else:
+            sentence = f"{check.name}: {check.reason[0].lower()}{check.reason[1:]}"
+        return sentence + " Marginals only: the dynamics were not checked." * self.marginals_only
+
+    def __repr__(self) -> str:
+        lasts = [(check, check.rungs[-1]) for check in self.checks]
+        rows = [(c.name, c.verdict, text.size(r.size), str(r.ks or "-"), str(r.w1 or "-")) for c, r in lasts]
+        table = text.table([("check", "verdict", self.checks[0].parameter, "KS", "W₁"), *rows])
+        return "\n".join([f"{self.verdict}. {self.summary}", table, *self.notes])

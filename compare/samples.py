@@ -1,0 +1,100 @@
+"""The two sides of a distance: a sample, and another sample or a law."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import InputError, inputs
+from limitcore.inputs import Array
+from limitcore.laws import Simulated, VectorLaw
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    values: Array
+    """Sorted."""
+    effective: float
+    """How many independent draws it is worth."""
+
+    def cdf(self, x: Array) -> Array:
+        return np.searchsorted(self.values, x, side="right") / len(self.values)
+
+
+def draws(name: str, values: ArrayLike, chains: int | None = None) -> Array:
+    """Checked scalar draws in their given order, chain after chain."""
+    result = inputs.array(name, values)
+    if result.size == 0:
+        raise InputError(f"{name} is empty: it has 0 draws. Pass at least one.")
+    if result.ndim == 0 or not (result.size == len(result) or result.shape[:-1] == (chains,)):
+        raise InputError(
+            f"{name} must be one number for each draw, but has shape {result.shape}. Select one "
+            "save and one coordinate, or project it on a direction."
+        )
+    return result.ravel()
+
+
+def sample(name: str, values: ArrayLike, chains: int | None = None) -> Sample:
+    flat = draws(name, values, chains)
+    if chains is None:
+        return Sample(np.sort(flat), len(flat))
+    if len(flat) % inputs.count("chains", chains):
+        raise InputError(
+            f"{name} has {len(flat)} draws, which {chains} chains cannot share equally. "
+            "Cut the chains to one length."
+        )
+    return Sample(np.sort(flat), effective_size(flat.reshape(int(chains), -1)))
+
+
+def is_law(other: object) -> bool:
+    return all(hasattr(other, method) for method in ("cdf", "ppf", "mean", "var"))
+
+
+def scalar_law(law: Any) -> Any:
+    """One of our laws or a frozen SciPy law, once it has shown that it can be evaluated."""
+    law = law.scalar() if isinstance(law, VectorLaw) else law
+    try:
+        median = law.ppf(0.5)
+    except TypeError:
+        median = np.nan
+    if np.ndim(median) or not np.isfinite(median):
+        raise InputError(
+            "The law has missing, invalid or vector parameters. Freeze it with one valid number "
+            "for each, as in scipy.stats.norm(0, 1)."
+        )
+    return law
+
+
+def reference(other: Any) -> tuple[Any, Sample | None]:
+    """A law or a `Sample`, and the coarse twin of a simulated law."""
+    if not is_law(other):
+        if hasattr(other, "stationary"):
+            raise InputError("other is a process, not a law. Pass its .stationary or its .law(t).")
+        return sample("other", other), None
+    law = scalar_law(other)
+    if not isinstance(law, Simulated):
+        return law, None
+    count = len(law.draws)
+    return Sample(law.draws, count), None if law.coarse is None else Sample(law.coarse, count)
+
+
+def effective_size(chains: Array) -> float:
+    """The smallest effective size of the draws and of their indicators at five quantiles.
+
+    Each uses Geyer's initial monotone sequence. Centring on the pooled mean makes chains that
+    disagree with one another count as correlated.
+    """
+    from statsmodels.tsa.stattools import acovf
+
+    count, length = chains.shape
+    if length < 2:
+        return float(chains.size)
+    cuts = np.quantile(chains, [0.05, 0.25, 0.5, 0.75, 0.95])
+    times = []
+    for series in (chains, *((chains <= cut).astype(float) for cut in cuts)):
+        if np.ptp(series) > 0:
+            cov = np.mean([acovf(row, demean=False) for row in series - series.mean()], axis=0)
+            pairs = cov[: length // 2 * 2].reshape(-1, 2).sum(axis=1) / cov[0]
+            times.append(2 * np.minimum.accumulate(pairs).clip(0).sum() - 1)
+    return float(count * length / np.clip(max(times, default=length), 1, length))

@@ -1,0 +1,107 @@
+"""The reference problems, and the right and wrong limits on which the verdicts are tried."""
+
+import warnings
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+import discrete
+import limits
+from limitcore import FederatedLogistic, Gaussian, LimitWarning, ProductTarget, Quadratic, Schedule
+
+HESSIAN = np.array([[2, 0.5, 0], [0.5, 1.5, 0.3], [0, 0.3, 3]])
+LINEAR = np.array([1, -2, 0.5])
+NOISE = np.array([[1, 0.2, 0], [0.2, 0.5, 0], [0, 0, 2]])
+QUADRATIC = Quadratic(hessian=HESSIAN, linear=LINEAR, constraints=[[1, 2, -1]], noise_cov=NOISE)
+GAUSSIAN = ProductTarget("x**2/2")
+DOUBLE_WELL = ProductTarget("x**4/4 - x**2/2")
+LONG, SHORT = (100, 1_000, 10_000), (100, 1_000)
+
+
+def schedule(alpha, beta, eta0, gamma=0.5):
+    return Schedule(eta0=eta0, alpha=alpha, beta=beta, gamma=gamma)
+
+
+def grid(steps, betas):
+    return [schedule(a, b, eta0, g) for (a, eta0), b, g in product(steps, betas, (0.5, 2))]
+
+
+STEPS = [(1, 1.5), (0.8, 0.5), (0.6, 0.3)]
+SETTINGS = [*grid(STEPS, (0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8)), schedule(1, 0, 1, 1)]
+
+
+@cache
+def anes():
+    from statsmodels.datasets import anes96
+
+    table = anes96.load_pandas().data
+    features = ["selfLR", "age", "income"]
+    return FederatedLogistic.from_table(table, label="vote", features=features, client="educ", ridge=0.1)
+
+
+def quiet_limit(problem, plan):
+    with warnings.catch_warnings(action="ignore", category=LimitWarning):
+        return limits.lpsa_limit(problem, plan)
+
+
+def lpsa_case(plan, seed, problem=QUADRATIC, ladder=LONG):
+    return discrete.lpsa(problem, plan, save_at=ladder, rng=seed), quiet_limit(problem, plan)
+
+
+def chains(target, x0, seed, ell=1.0, times=(1.0,)):
+    return [discrete.rwm(target, ell=ell, dim=n, x0=x0, save_at=times, rng=seed) for n in (8, 32, 128)]
+
+
+def no_step_size_term(seed):
+    run, limit = lpsa_case(schedule(1, 0, 1, 1), seed)
+    p = QUADRATIC.projector
+    return run, limits.OrnsteinUhlenbeck(p @ HESSIAN @ p, limit.u_process.noise_cov)
+
+
+def reset_drift_reversed(seed):
+    run, limit = lpsa_case(schedule(0.8, 0.7, 0.5), seed)
+    return run, limits.PoissonReset(limit.gradient, 0.5)
+
+
+def fast_ou_clock(seed):
+    run, limit = lpsa_case(schedule(0.8, 0, 0.5), seed)
+    ou = limit.u_process
+    return run, limits.OrnsteinUhlenbeck(2 * ou.mean_reversion, 2 * ou.noise_cov)
+
+
+def fast_reset_clock(seed):
+    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), seed)
+    return run, limits.PoissonReset(-2 * limit.gradient, 4)
+
+
+def fast_metropolis_clock(seed):
+    speed = 2 * limits.rwm_coefficients(1, 1, 1).drift
+    return chains(GAUSSIAN, "stationary", seed), limits.OrnsteinUhlenbeck(speed, 2 * speed)
+
+
+def gaussian_for_reset(seed):
+    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), seed)
+    return run, Gaussian(limit.v.mean(), limit.v.cov())
+
+
+def diffusion_equal_to_drift(seed):
+    speed = limits.rwm_coefficients(1, 1, 1).drift
+    return chains(GAUSSIAN, "stationary", seed), limits.OrnsteinUhlenbeck(speed, speed)
+
+
+def langevin_from_cold_start(seed):
+    speed = limits.rwm_coefficients(1, 1, 1).drift
+    return chains(GAUSSIAN, 2.0, seed), limits.OrnsteinUhlenbeck(speed, 2 * speed)
+
+
+WRONG_LIMITS = [
+    no_step_size_term,
+    reset_drift_reversed,
+    fast_ou_clock,
+    fast_reset_clock,
+    fast_metropolis_clock,
+    gaussian_for_reset,
+    diffusion_equal_to_drift,
+    langevin_from_cold_start,
+]
