@@ -14,8 +14,8 @@ from compare.probes import Probe
 from limitcore import InputError, Run, inputs, text
 from limitcore.inputs import Array
 
-SHOWN_PATHS = 4
-PATH_POINTS = 600
+SHOWN_PATHS = 2
+PATH_POINTS = 400
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from limitcore.inputs import Seed
 from limitcore.laws import Simulated, SimulatedVector, VectorLaw
 
 _FRAMES: tuple[type[Frame], ...] = (LPSAFrame, PathFrame)
-_MOST_RUNGS = 100
+MOST_RUNGS = 100
 
 
 def check(
@@ -41,7 +41,7 @@ def check(
     For a law, `of` ("u" or "v") picks the part of an LPSA run and `direction` the component.
     `x0` says where your own paths were at time 0, if they did not start in stationarity.
     """
-    frame = _frame(runs, limit, of, direction, x0)
+    frame = frame_for(runs, limit, of, direction, x0)
     rule = _rule(frame.ladder, tolerance, expected_rate, None, rng)
     return _result(rule, frame.probes(), frame.description, frame.notes)
 
@@ -55,7 +55,7 @@ def sample_paths(
     x0: ArrayLike | None = None,
 ) -> Paths:
     """A few rescaled paths of the last rung and of the limit, for `figures.paths`."""
-    return _frame(runs, limit, of, direction, x0).paths()
+    return frame_for(runs, limit, of, direction, x0).paths()
 
 
 def judge(
@@ -98,7 +98,7 @@ def judge(
     return _result(rule, probes, f"Your claim: the {describe(law)}.", ())
 
 
-def _frame(runs: Any, limit: Any, *options: Any) -> Frame:
+def frame_for(runs: Any, limit: Any, *options: Any) -> Frame:
     listed = list(runs) if isinstance(runs, Sequence) else [runs]
     if not listed or not all(isinstance(run, Run) for run in listed):
         raise InputError(
@@ -118,8 +118,8 @@ def _frame(runs: Any, limit: Any, *options: Any) -> Frame:
 
 
 def _rule(ladder: Ladder, tolerance: ToleranceLike, rate: float | None, chains: int | None, rng: Seed) -> Rule:
-    if len(ladder.sizes) > _MOST_RUNGS:
-        raise InputError(f"The ladder has {len(ladder.sizes)} rungs. Use at most {_MOST_RUNGS}.")
+    if len(ladder.sizes) > MOST_RUNGS:
+        raise InputError(f"The ladder has {len(ladder.sizes)} rungs. Use at most {MOST_RUNGS}.")
     rate = None if rate is None else inputs.positive("expected_rate", rate)
     return Rule(ladder, as_tolerance(tolerance), rate, chains, inputs.seed(rng))
 

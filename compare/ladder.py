@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -86,12 +85,12 @@ class Measurement:
                 return True
         return bool(self.w1 and self.w1.confidence_interval(level).low > (tolerance.w1 + allowance) * self.unit)
 
-    @cached_property
-    def trend(self) -> tuple[float, float]:
-        """The value and standard error of W₁, or of KS where there is no W₁. KS saturates near 1."""
-        distance, unit = (self.w1, self.unit) if self.w1 else (self.ks, 1.0)
+    def point(self, *, ks: bool) -> tuple[float, float, bool]:
+        """One distance's value, its standard error, and whether it stands clear of the noise."""
+        distance, unit = (self.ks, 1.0) if (ks and self.ks) or not self.w1 else (self.w1, self.unit)
         assert distance is not None
-        return distance.statistic / unit, distance.standard_error / unit
+        resolved = distance.confidence_interval().low > 0
+        return distance.statistic / unit, distance.standard_error / unit, resolved
 
 
 def _estimate(distance: Any, unit: float) -> Estimate:
@@ -99,12 +98,13 @@ def _estimate(distance: Any, unit: float) -> Estimate:
 
 
 class Trend:
-    def __init__(self, ladder: Ladder, measurements: Sequence[Measurement]) -> None:
+    """Of W₁, because KS saturates near 1. It is KS's where there is no W₁, or with `ks=True`."""
+
+    def __init__(self, ladder: Ladder, measurements: Sequence[Measurement], *, ks: bool = False):
         self.ladder, self.reach = ladder, ladder.reach
-        self.values, errors = np.array([m.trend for m in measurements]).T
+        self.values, errors, resolved = np.array([m.point(ks=ks) for m in measurements]).T
         self.errors = np.maximum(errors, 1e-9 * self.values + 1e-300)
-        estimates = [m.rung.w1 or m.rung.ks for m in measurements]
-        self.resolved = np.array([e is not None and e.low > 0 for e in estimates])
+        self.resolved = resolved.astype(bool)
 
     def excess(self, rate: float) -> float:
         """The z-score by which the last rung lies above a fall at this rate from the baseline."""

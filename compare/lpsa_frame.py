@@ -173,7 +173,8 @@ class LPSAFrame(Frame):
         limit = self.limit
         noise = np.trace(limit.noise_cov) * limit.schedule.eta0 / (2 * limit.curvatures[0])
         unit = float(np.linalg.norm(limit.gradient) / limit.schedule.gamma or np.sqrt(noise) or 1.0)
-        return vector_probes(scale.part, values, claim.law, moments, zero_unit=unit, expected_rate=rate)
+        point = "the bias m" if claim.law is limit.u else "the limit"
+        return vector_probes(scale.part, values, claim.law, moments, zero_unit=unit, point=point, expected_rate=rate)
 
     @staticmethod
     def _lag(scale: Rescaling, rung: _Rung) -> float:

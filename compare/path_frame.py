@@ -107,7 +107,7 @@ class PathFrame(Frame):
         values, law = [run.values[:, i, : self.dim] for run in self.runs], self._law(t)
         name, details = f"{self.label} at t = {t:g}", {"time": t, "expected_rate": self.rate}
         if isinstance(law, VectorLaw):
-            return vector_probes(name, values, law, None, zero_unit=1.0, **details)
+            return vector_probes(name, values, law, None, **details)
         direction = self.request.unit_direction(self.dim)
         return [along(name, values, [law] * len(values), direction, None, **details)]
 

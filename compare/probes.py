@@ -86,11 +86,13 @@ def vector_probes(
     moments: Moments | None = None,
     *,
     zero_unit: float = 1.0,
+    point: str = "the limit",
     **details: Any,
 ) -> list[Probe]:
     """Principal axes, mixes of them, the Mahalanobis radius, and mass outside the support.
 
     `zero_unit` is the unit of W₁ against a point mass at the origin, which has none of its own.
+    `point` is what to call a point mass.
     """
     mean, (deviations, axes) = law.mean(), principal_axes(law.cov())
     rank, dim = len(deviations), len(mean)
@@ -108,7 +110,7 @@ def vector_probes(
         probes.append(radius)
     if rank < dim:
         unit = float(np.linalg.norm(deviations) or np.linalg.norm(mean) or zero_unit)
-        name = f"{label}, distance from the limit{'’s support' if rank else ''}"
+        name = f"{label}, distance from the limit’s support" if rank else f"{label}, distance from {point}"
         across = np.eye(dim) - axes @ axes.T
         outside = _norm(name, samples, mean, across, Normal(0.0, 0.0), moments, unit=unit, **details)
         # Where the rescaling itself keeps the samples on the support, there is nothing to check.

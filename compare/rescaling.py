@@ -7,6 +7,7 @@ import numpy as np
 
 from limitcore import Schedule
 from limitcore.inputs import Array
+from limits.regimes import rescaled_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,7 @@ class Rescaling:
 
     @property
     def formula(self) -> str:
-        if self.power == 0:
-            return "u − x*" if self.part == "u" else "v"
-        scale = "√η" if self.power == 0.5 else f"η^{self.power:.3g}"
-        return f"(u − x*)/{scale}" if self.part == "u" else f"v/{scale}"
+        return rescaled_name(self.part, self.power)
 
     @property
     def clock_formula(self) -> str:

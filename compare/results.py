@@ -101,7 +101,10 @@ class Check:
     time: float | None
     """On the limit's clock. None where the limit is stationary."""
     rate: Estimate | None
-    """r in W₁ ∝ size^(−r), from the rungs that stand clear of the sampling noise."""
+    """r in distance ∝ size^(−r), from the rungs that stand clear of the sampling noise.
+
+    The distance is W₁, unless KS alone keeps the check from agreeing.
+    """
     agrees_from: float | None
     """The size from which every rung is within the tolerance."""
     would_agree_at: float | None

@@ -75,7 +75,12 @@ class _Case:
         self.last, self.rungs = measurements[-1], tuple(m.rung for m in measurements)
         self.distances = self.last.rung.against(self.tolerance)
         self.trend = Trend(self.ladder, measurements)
-        self.rate = self.trend.fitted_rate()
+        # Where a density has a spike, KS can be all that is left. Its fall is then the one to follow.
+        ks, w1 = self.last.rung.ks, self.last.rung.w1
+        only_ks = bool(ks and ks.high > self.tolerance.ks and (not w1 or w1.high <= self.tolerance.w1))
+        self.remaining = Trend(self.ladder, measurements, ks=only_ks)
+        self.remaining_tolerance = self.tolerance.ks if only_ks else self.tolerance.w1
+        self.rate = self.remaining.fitted_rate()
         agreeing = list(takewhile(lambda rung: rung.within(self.tolerance), reversed(self.rungs)))
         self.agrees_from = agreeing[-1].size if agreeing else None
 
@@ -132,7 +137,7 @@ class _Case:
                     f"{self._gap()}, and the gap is not closing at even half the expected rate of "
                     f"{self.expected_rate:.2g}. Check the claimed limit, the rescaling and the clock."
                 )
-        if self.trend.falls() and not self.trend.levels_off_above(self.distances[-1][2]):
+        if self._falls() and not self.remaining.levels_off_above(self.remaining_tolerance):
             return Verdict.APPROACHING, f"{self._gap()}, and falling. {self._prospect()}"
         return Verdict.INCONCLUSIVE, self._what_would_settle()
 
@@ -140,8 +145,11 @@ class _Case:
         values = " and ".join(f"{estimate.value:.2g} in {name}" for name, estimate, _ in self.distances)
         return f"Off by {values}{self.ladder.at(self.rungs[-1].size)}"
 
+    def _falls(self) -> bool:
+        return self.trend.falls() or self.remaining.falls()
+
     def _falling_rate(self) -> float | None:
-        return self.rate.value if self.rate and self.rate.value > 0 and self.trend.falls() else None
+        return self.rate.value if self.rate and self.rate.value > 0 and self._falls() else None
 
     def _would_agree_at(self) -> float | None:
         """None if the intervals are too wide ever to fit, or the size is beyond 10³⁰."""
@@ -180,7 +188,7 @@ class _Case:
                 f"{self._gap()}, but the ladder is too short to tell whether the gap closes. Add "
                 f"{larger}: it takes three rungs that span a factor of {self.ladder.needed_span}."
             )
-        trend = "seems to level off" if self.trend.falls() else "has no clear trend"
+        trend = "seems to level off" if self._falls() else "has no clear trend"
         return f"{self._gap()}, and the gap {trend}. A rung at {larger} would help to settle it."
 
     def _more_replicas(self) -> str:

@@ -105,7 +105,7 @@ class Formula:
                 return self._apply(name, [operand], depth)
         raise self._refusal(
             "it is not plain arithmetic",
-            f"Use numbers, {', '.join(self.variables)}, pi, e, + - * / ** and these functions of "
+            f"Use numbers, {self._names}, + - * / ** and these functions of "
             f"one argument: {', '.join(FUNCTIONS)}.",
         )
 
@@ -119,9 +119,13 @@ class Formula:
 
     def _variable(self, name: str) -> str:
         if name not in self.variables:
-            remedy = f"Write numbers for parameters. The variables are {', '.join(self.variables)}."
+            remedy = f"Write numbers for parameters. The known names are {self._names}."
             raise self._refusal(f"the name {inputs.shown(name)} is unknown", remedy)
         return name
+
+    @property
+    def _names(self) -> str:
+        return ", ".join([*self.variables, *_CONSTANTS])
 
     def _finite(self, value: float) -> float:
         if not np.isfinite(value):

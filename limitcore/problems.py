@@ -42,6 +42,11 @@ class Problem(ABC):
     def dim(self) -> int:
         return len(self.basis)
 
+    @property
+    def copies(self) -> int:
+        """How many times a feasible point repeats one block of coordinates."""
+        return 1
+
     @cached_property
     def projector(self) -> Array:
         if self.basis.shape[1] == self.dim:
@@ -189,6 +194,10 @@ class FederatedLogistic(Problem):
     @property
     def clients(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def copies(self) -> int:
+        return self.clients
 
     @property
     def features(self) -> int:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
 
 def numbers(values: ArrayLike) -> str:
     """A number, vector or matrix to four digits. Long ones lose their middle."""
@@ -20,8 +22,12 @@ def numbers(values: ArrayLike) -> str:
 
 
 def size(value: float) -> str:
-    """A rung's size: 1,000 or 0.01 or 3e+12."""
-    return f"{value:,.0f}" if value == round(value) and value < 1e9 else f"{value:.3g}"
+    """A rung's size: 1,000 or 0.01 or 3 × 10¹²."""
+    if value == round(value) and value < 1e9:
+        return f"{value:,.0f}"
+    digits, _, exponent = f"{value:.4g}".partition("e")
+    power = f"10{str(int(exponent)).translate(_RAISED)}" if exponent else ""
+    return power if digits == "1" and power else " × ".join(filter(None, (digits, power)))
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import exprel
 
-from limitcore import InputError, inputs, text
+from limitcore import InputError, inputs
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
@@ -100,8 +100,4 @@ class ProjectedFlow(Process):
         return e - span / 6 * (k1 + 2 * k2 + 2 * k3 + slope(e - span * k3))
 
     def __str__(self) -> str:
-        offset = self.local.problem.projector @ self.stationary.mean()
-        return (
-            f"gradient flow, projected at Poisson times of rate {self.rate:.4g}, which stalls at "
-            f"E u − x* = {text.numbers(offset)}"
-        )
+        return f"gradient flow that is projected at Poisson times of rate {self.rate:.4g}"

@@ -75,17 +75,30 @@ class LPSALimit:
         return _part(self.v_process.stationary, np.eye(self.problem.dim) - self.problem.projector)
 
     def __repr__(self) -> str:
-        lines = [f"{self.regime.capitalize()} regime, with x* = {text.numbers(self.optimum)}."]
-        u = "u − x*" if self.u_power == 0 else f"(u − x*)/η^{self.u_power:.3g}"
-        if self.u_process is None:
-            lines.append(f"{u} tends to the constant m = {text.numbers(self.bias)}.")
+        # In a federated problem u holds one copy of the consensus value for each client.
+        copies, process = self.problem.copies, self.u_process
+        own = slice(self.problem.dim // copies)
+        whose = " for the clients' consensus" if copies > 1 else ""
+        lines = [f"{self.regime.capitalize()} regime, with x* = {text.numbers(self.optimum[own])}{whose}."]
+        u = rescaled_name("u", self.u_power)
+        if isinstance(process, OrnsteinUhlenbeck):
+            drift, noise = copies * process.mean_reversion[own, own], process.noise_cov[own, own]
+            lines.append(f"{u} tends to the {OrnsteinUhlenbeck(drift, noise, mean=self.bias[own])}.")
+            lines.append(f"Its stationary covariance is {text.numbers(self.u.cov()[own, own])}.")
+        elif process is None:
+            lines.append(f"{u} tends to the constant m = {text.numbers(self.bias[own])}.")
         else:
-            lines.append(f"{u} tends to the {self.u_process}.")
-        if isinstance(self.u_process, OrnsteinUhlenbeck):
-            lines.append(f"Its stationary covariance is {text.numbers(self.u.cov())}.")
+            lines.append(f"x tends to {process}. It stalls at E u − x* = {text.numbers(self.u.mean()[own])}.")
         if self.regime == "jump":
-            lines.append(f"v/η^{1 - self.schedule.beta:.3g} tends to the {self.v_process}.")
+            lines.append(f"{rescaled_name('v', 1 - self.schedule.beta)} tends to the {self.v_process}.")
         return "\n".join(lines)
+
+
+def rescaled_name(part: str, power: float) -> str:
+    if power == 0:
+        return "u − x*" if part == "u" else "v"
+    scale = "√η" if power == 0.5 else f"η^{power:.3g}"
+    return f"(u − x*)/{scale}" if part == "u" else f"v/{scale}"
 
 
 def _part(law: VectorLaw, projector: Array) -> VectorLaw:

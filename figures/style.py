@@ -1,0 +1,49 @@
+"""One look for all figures: Okabe and Ito's colours, with line styles that survive grey print."""
+
+from matplotlib.axes import Axes
+
+from compare import Check, Result
+from limitcore import inputs, text
+
+RUN, LIMIT, SECOND = "#0072B2", "#000000", "#D55E00"
+SIZE = (5.2, 3.8)
+
+
+def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    # Labels can hold users' text, in which $ must stay a dollar sign.
+    ax.set_title(title, fontsize="medium", pad=24, parse_math=False)
+    ax.set_xlabel(xlabel, parse_math=False)
+    ax.set_ylabel(ylabel, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def legend(ax: Axes) -> None:
+    """Above the plot, where it cannot hide any data."""
+    box = ax.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1.0),
+        ncols=4,
+        frameon=False,
+        fontsize="small",
+        columnspacing=1.1,
+        handletextpad=0.5,
+    )
+    for label in box.get_texts():
+        label.set_parse_math(False)
+
+
+def chosen(subject: Result | Check) -> Check:
+    """A result stands for the check that sets its verdict."""
+    if isinstance(subject, Result):
+        return subject.deciding
+    inputs.instance("result", subject, Check, "a result of compare.check, or one of its checks")
+    return subject
+
+
+def run_label(check: Check) -> str:
+    return f"run, {check.parameter} = {text.size(check.rungs[-1].size)}" if check.parameter else "run"

@@ -1,0 +1,3 @@
+from limitlab.cli import main
+
+main()

@@ -1,0 +1,143 @@
+"""The `limitlab` command. Heavy imports wait until a subcommand needs them."""
+
+import io
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from limitlab import __version__, catalogue, terminal
+
+DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        terminal.say(f"limitlab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Does a stochastic algorithm behave as its scaling limit says, and from what size on?"""
+
+
+@app.command()
+def run(
+    studies: Annotated[
+        list[str] | None, typer.Argument(help="Study files or built-in studies. With none, the tour.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="Folder for the report, figures and data.")] = Path("limitlab-out"),
+    seed: Annotated[int | None, typer.Option(min=0, help="Replace each study's seed.")] = None,
+    replicas: Annotated[int | None, typer.Option(min=1, help="Replace each study's replicas.")] = None,
+    tolerance: Annotated[float | None, typer.Option(help="KS tolerance. W1's is 2.5 times it.")] = None,
+    expected_rate: Annotated[
+        float | None, typer.Option(help="Power of the size at which distances should fall.")
+    ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on anything short of agrees.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
+) -> None:
+    """Run studies and write a report. Exits with 1 if one disagrees, and 2 for bad input."""
+    _require_our_limits()
+    from limitlab import study
+
+    options = {"seed": seed, "replicas": replicas, "tolerance": tolerance, "expected_rate": expected_rate}
+    overrides = {key: value for key, value in options.items() if value is not None}
+    with _clear_errors():
+        paths = map(study.locate, studies) if studies else map(catalogue.builtin().__getitem__, catalogue.TOUR)
+        loaded = [study.load(path, overrides) for path in paths]
+        for each in loaded:
+            for warning in each.warnings:
+                terminal.say(f"Warning: {each.name}: {warning}", problem=True)
+        from limitlab.runner import run_studies
+
+        with terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress:
+            records = run_studies(loaded, out, threads=threads, progress=progress)
+    if not quiet:
+        rows = ([record[key] for key in ("name", "verdict", "summary")] for record in records)
+        terminal.show_table(("Study", "Verdict", "What it means"), rows)
+        terminal.say(f"Report: {out / 'report.html'}")
+    verdicts = {record["verdict"] for record in records}
+    if "disagrees" in verdicts or (strict and verdicts != {"agrees"}):
+        raise typer.Exit(DISAGREES)
+
+
+@app.command("list")
+def list_studies() -> None:
+    """List the built-in studies."""
+    rows = (
+        (name, "yes" if name in catalogue.TOUR else "no", catalogue.title(path))
+        for name, path in catalogue.builtin().items()
+    )
+    terminal.show_table(("Name", "Tour", "Title"), rows)
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(help="A built-in study; see `limitlab list`.")],
+    out: Annotated[Path | None, typer.Option(help="The file to write. Default: NAME.toml.")] = None,
+) -> None:
+    """Write a built-in study out as a commented file to edit."""
+    from limitcore.inputs import suggestion
+
+    known, path = catalogue.builtin(), out or Path(f"{name}.toml")
+    if name not in known:
+        _refuse(f"There is no built-in study {name!r}. {suggestion(name, known)}")
+    if path.exists():
+        _refuse(f"{path} already exists, and was left as it is. Name another file with --out.")
+    with _clear_errors(), path.open("xb") as file:
+        file.write(known[name].read_bytes())
+    terminal.say(f"Wrote {path}. Edit it, then: limitlab run {path}")
+
+
+def _refuse(message: str) -> NoReturn:
+    terminal.say(f"Error: {message}", problem=True)
+    raise typer.Exit(BAD_INPUT)
+
+
+@contextmanager
+def _clear_errors() -> Iterator[None]:
+    from limitcore import InputError
+
+    try:
+        yield
+    except InputError as error:
+        _refuse(str(error))
+    except OSError as error:
+        _refuse(f"{error}. Check that the folder is writable and has room, or choose another --out.")
+    except MemoryError:
+        _refuse("The study does not fit in memory. Use fewer replicas or sizes.")
+
+
+def _require_our_limits() -> None:
+    # Installed over ours, the other package replaces __init__.py and leaves the other files.
+    spec = find_spec("limits")
+    origin = spec and spec.origin
+    if not origin or b"lpsa_limit" not in Path(origin).read_bytes():
+        _refuse(
+            f"`import limits` finds {origin}, which is not limitlab's. PyPI has an "
+            "unrelated rate-limiting package of that name. Install limitlab in an environment of its own."
+        )
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="limitlab")
+    except Exception:  # Python's own status for a crash is 1, which here is a verdict.
+        traceback.print_exc()
+        sys.exit(CRASHED)

@@ -1,0 +1,69 @@
+"""The figures of a study, and the self-contained HTML report."""
+
+import base64
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+import figures
+from compare import Result, Verdict
+from compare.frame import Paths
+from figures.style import SIZE
+from limitcore import text
+from limitlab.storage import versions
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    png: str
+    """In base 64."""
+
+
+def draw(result: Result, paths: Paths, stem: Path) -> list[Picture]:
+    """Save a study's figures as `stem`-….png and .pdf.
+
+    The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
+    """
+    lead, deciding = result.checks[0], result.deciding
+    if deciding.kind == "marginal" and deciding.law.var() > 0:
+        lead = deciding
+    plans: list[tuple[str, str, Callable[..., Any], Any]] = [
+        ("density", "Density on the last rung, with the limit over it.", figures.density, lead),
+        ("qq", "Q–Q plot: agreement puts the points on the line.", figures.qq, lead),
+        ("distances", "To agree, each band must end below its tolerance.", figures.distances, lead),
+        ("paths", "Sample paths. The sides share no noise: compare their character.", figures.paths, paths),
+    ]
+    if deciding is not lead and result.verdict != Verdict.AGREES:
+        plans += [
+            ("deciding-density", "The check that sets the verdict, on the last rung.", figures.density, deciding),
+            ("deciding-distances", "The check that sets the verdict, against size.", figures.distances, deciding),
+        ]
+    pictures = []
+    for suffix, caption, plot, subject in plans:
+        figure = Figure(SIZE, dpi=150)
+        figure.subplots_adjust(left=0.145, right=0.96, bottom=0.13, top=0.84)
+        plot(subject, figure.add_subplot())
+        png = stem.with_name(f"{stem.name}-{suffix}.png")
+        figure.savefig(png)
+        figure.savefig(png.with_suffix(".pdf"), metadata={"CreationDate": None})
+        pictures.append(Picture(caption, base64.b64encode(png.read_bytes()).decode()))
+    return pictures
+
+
+def write_report(path: Path, sections: Sequence[dict[str, Any]]) -> None:
+    """Each section is a study's record in results.json, with its `source` and `pictures`."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("limitlab", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["size"] = text.size
+    page = environment.get_template("report.html").render(studies=sections, versions=versions())
+    path.write_text(page, encoding="utf-8")

@@ -1,0 +1,99 @@
+"""The stored formats, results.json and data/*.nc. A change to either needs a new version."""
+
+import json
+import platform
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from compare import Check, Result
+from compare.results import Estimate
+from limitcore import Run
+from limitlab import __version__
+from limitlab.study import Study
+
+RESULTS_FORMAT = 1
+DATA_FORMAT = 1
+_LIBRARIES = ("numpy", "scipy", "numba", "sympy", "statsmodels", "matplotlib", "xarray")
+
+
+def versions() -> dict[str, str]:
+    own = {"limitlab": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def study_record(study: Study, result: Result, data: str) -> dict[str, Any]:
+    return {
+        "name": study.name,
+        "title": study.title,
+        "verdict": result.verdict,
+        "summary": result.summary,
+        "limit": result.limit,
+        "marginals_only": result.marginals_only,
+        "notes": list(result.notes),
+        "seed": study.seed,
+        "settings": study.settings,
+        "data": data,
+        "checks": list(map(_check_record, result.checks)),
+    }
+
+
+def _check_record(check: Check) -> dict[str, Any]:
+    return {
+        "name": check.name,
+        "kind": check.kind,
+        "verdict": check.verdict,
+        "reason": check.reason,
+        "time": check.time,
+        "parameter": check.parameter,
+        "tolerance": vars(check.tolerance),
+        "w1_unit": check.rungs[-1].unit,
+        "rate": _estimate(check.rate),
+        "agrees_from": check.agrees_from,
+        "would_agree_at": check.would_agree_at,
+        "rungs": [
+            {
+                "size": rung.size,
+                "replicas": rung.replicas,
+                "w1_unit": rung.unit,
+                "ks": _estimate(rung.ks),
+                "w1": _estimate(rung.w1),
+                "w2": rung.w2,
+                "ks_pvalue": rung.pvalue,
+            }
+            for rung in check.rungs
+        ],
+    }
+
+
+def _estimate(estimate: Estimate | None) -> dict[str, float] | None:
+    return None if estimate is None else estimate._asdict()
+
+
+def write_results(path: Path, studies: Sequence[dict[str, Any]]) -> None:
+    contents = {"format": RESULTS_FORMAT, "versions": versions(), "studies": studies}
+    path.write_text(json.dumps(contents, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_runs(path: Path, study: Study, runs: Sequence[Run]) -> None:
+    import xarray
+
+    def dataset(run: Run) -> xarray.Dataset:
+        axes = ("replica", "time", "coordinate")
+        arrays = {"state": (axes, run.values), "earlier_state": (axes, run.earlier)}
+        if run.projections is not None:
+            arrays["projection_step"] = (("replica", "time", "projection"), run.projections)
+        return xarray.Dataset(arrays, {"time": run.times, "earlier_time": ("time", run.earlier_times)})
+
+    stored = dataset(runs[0])
+    if runs[0].size is not None:
+        sizes = xarray.DataArray([run.size for run in runs], dims="size", name="size")
+        stored = xarray.concat(list(map(dataset, runs)), sizes, coords="minimal", compat="override")
+    stored.attrs = {
+        "format": DATA_FORMAT,
+        "limitlab": __version__,
+        "seed": study.seed,
+        "settings": json.dumps(study.settings),
+    }
+    stored.to_netcdf(path, engine="h5netcdf")

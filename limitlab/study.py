@@ -1,0 +1,158 @@
+"""Read a study file, and find everything that is wrong with it before any long work starts."""
+
+import tomllib
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from compare import Tolerance
+from compare.judging import MOST_RUNGS, frame_for
+from compare.results import as_tolerance
+from compare.rule import foresight
+from limitcore import InputError, LimitWarning, Run, inputs
+from limitcore.engine.executor import Progress
+from limitlab import catalogue, schema
+from limitlab.textfile import read_text
+
+_Table = TypeVar("_Table", bound=schema.Table)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    name: str
+    title: str
+    settings: dict[str, Any]
+    """The file's contents, with defaults and the command's options filled in."""
+    source: str
+    seed: int
+    replicas: int
+    tolerance: Tolerance
+    expected_rate: float | None
+    model: Any
+    algorithm: schema.AlgorithmTable
+    ladder: schema.LadderTable
+    limit: Any
+    claim_options: dict[str, Any]
+    warnings: list[str]
+
+    def run(self, threads: int | None, progress: Progress) -> list[Run]:
+        options = {"replicas": self.replicas, "rng": self.seed, "threads": threads}
+        return self.algorithm.run(self.model, self.ladder, progress, **options)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Say which study an error comes from."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def locate(name: str) -> Path:
+    known = catalogue.builtin()
+    if name in known and not Path(name).is_file():
+        return known[name]
+    if not Path(name).exists():
+        raise InputError(f"{name} is neither a file nor a built-in study. {inputs.suggestion(name, known)}")
+    return Path(name)
+
+
+def load(path: Path, overrides: Mapping[str, Any]) -> Study:
+    source = read_text(path, most_megabytes=20)
+    with blaming(path.name), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", LimitWarning)
+        study = _build(path, source, {**_parse(source), **overrides})
+    study.warnings.extend(str(w.message) for w in caught if w.category is LimitWarning)
+    return study
+
+
+def _parse(source: str) -> dict[str, Any]:
+    try:
+        contents = tomllib.loads(source)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"this is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal "
+            "point. `limitlab new quadratic-jump` writes a file to start from."
+        ) from None
+    if contents.get("format", schema.FORMAT) != schema.FORMAT:
+        raise InputError(
+            f"the file has format = {inputs.shown(contents['format'])}, and this limitlab reads "
+            f"format = {schema.FORMAT}. Upgrade limitlab, or correct that line."
+        )
+    return contents
+
+
+def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
+    top = _validate(schema.Top, contents, "the top of the file")
+    problem = _by_kind(schema.PROBLEMS, top.problem, "[problem]")
+    algorithm = _by_kind(schema.ALGORITHMS, top.algorithm, "[algorithm]")
+    rungs = _validate(schema.LadderTable, top.ladder, "[ladder]")
+    claim = None if top.limit is None else _by_kind(schema.CLAIMS, top.limit, "[limit]")
+    if top.problem["kind"] not in algorithm.problems:
+        raise InputError(
+            f"{top.algorithm['kind']} cannot run on a {top.problem['kind']} problem. It takes: "
+            f"{', '.join(algorithm.problems)}."
+        )
+    replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
+    if top.expected_rate is not None:
+        inputs.positive("expected_rate", top.expected_rate)
+    model = problem.build(path.parent)
+    ladder = algorithm.ladder(model, rungs, replicas)
+    if len(ladder.sizes) > MOST_RUNGS:
+        raise InputError(f"[ladder] has {len(ladder.sizes)} sizes. Use at most {MOST_RUNGS}.")
+    limit = algorithm.limit(model, top.seed) if claim is None else claim.build()
+    options = {} if claim is None else claim.options
+    # The smallest possible run shows whether the start and the claim suit the model.
+    pilot = algorithm.run(model, rungs.model_copy(update={"sizes": [1]}), lambda _: None, replicas=2, rng=0)
+    frame_for(pilot, limit, options.get("of"), options.get("direction"))
+    tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
+    settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
+    settings |= {key: table and table.model_dump() | contents[key] for key, table in tables.items()}
+    return Study(
+        name=path.stem,
+        title=top.title or path.stem,
+        settings=settings,
+        source=source,
+        seed=top.seed,
+        replicas=replicas,
+        tolerance=tolerance,
+        expected_rate=top.expected_rate,
+        model=model,
+        algorithm=algorithm,
+        ladder=rungs,
+        limit=limit,
+        claim_options=options,
+        warnings=foresight(ladder, replicas, tolerance, forecast=algorithm.has_forecast),
+    )
+
+
+def _by_kind(kinds: Mapping[str, type[_Table]], contents: dict[str, Any], place: str) -> _Table:
+    kind = contents.get("kind")
+    if not isinstance(kind, str) or kind not in kinds:
+        found = "has no kind" if kind is None else f"has the unknown kind {inputs.shown(kind)}"
+        raise InputError(f"{place} {found}. {inputs.suggestion(str(kind or ''), kinds)}")
+    return _validate(kinds[kind], {key: contents[key] for key in contents if key != "kind"}, place)
+
+
+def _validate(table: type[_Table], contents: dict[str, Any], place: str) -> _Table:
+    try:
+        return table.model_validate(contents)
+    except ValidationError as failure:
+        # A misspelt key is also a missing one, and the spelling is what the user must hear of.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    key = str(error["loc"][0])
+    if error["type"] == "extra_forbidden":
+        misplaced = key in schema.Top.model_fields
+        hint = "Move it above the first table." if misplaced else inputs.suggestion(key, table.model_fields)
+        raise InputError(f"{place} has the unknown key {key!r}. {hint}")
+    if error["type"] == "missing":
+        what = f"a [{key}] table" if table is schema.Top else f"the key {key!r} in {place}"
+        raise InputError(f"the file needs {what}. Add it.")
+    wanted = error["msg"].removeprefix("Input should be ").replace("dictionary", "table")
+    raise InputError(f"{key} in {place} must be {wanted}, but is {inputs.shown(error['input'])}.")
