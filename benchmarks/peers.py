@@ -14,11 +14,8 @@ import lineax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from limitcore.engine.executor import thread_count
 
-CORES = thread_count(None)
-jax.config.update("jax_enable_x64", True)
-jax.config.update("jax_num_cpu_devices", CORES)
+CORES = jax.device_count()
 
 
 def jax_setups(batches, count):

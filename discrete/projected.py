@@ -84,6 +84,7 @@ class _Update(NamedTuple):
 
     sampled_gradient: Callable[[Array, Streams, int], Array]
     kernel_name: str
+    kernel_shape: tuple[int, int]
     kernel_types: str
     kernel_arguments: Callable[[Streams], tuple[Any, ...]]
 
@@ -102,6 +103,7 @@ def _(problem: Quadratic) -> _Update:
     return _Update(
         lambda x, streams, k: problem.gradient(x) + streams.step_normals(rank, k) @ noise_root.T,
         "quadratic",
+        (dim, rank),
         f"{BLOCKS}, {BLOCKS}, float64[:, ::1], float64[::1], float64[:, ::1], float64[:, ::1]",
         lambda streams: (streams.allocate(2 * rank), streams.allocate(dim), *tables),
     )
@@ -119,6 +121,7 @@ def _(problem: FederatedLogistic) -> _Update:
     return _Update(
         sampled_gradient,
         "federated",
+        (problem.clients, problem.features),
         f"{BLOCKS}, float64[:, ::1], int64[::1], float64",
         lambda streams: (streams.allocate(problem.features), table, offsets, problem.ridge),
     )
@@ -127,7 +130,8 @@ def _(problem: FederatedLogistic) -> _Update:
 class _Compiled:
     def __init__(self, setup: LPSASetup, update: _Update, streams: Streams) -> None:
         types = f"{BITS}, {BLOCKS}, int64, float64[::1], float64[::1], {update.kernel_types}"
-        self.kernel = kernel("discrete.projected_kernel", update.kernel_name, f"void({types})")
+        shape = f"SHAPE = {update.kernel_shape}"
+        self.kernel = kernel("discrete.projected_kernel", update.kernel_name, f"void({types})", key=shape, definitions=lambda: shape)
         self.schedule, self.streams = setup.schedule, streams
         self.state = streams.pack(np.append(setup.x0, [0, 0]))
         self.arguments = update.kernel_arguments(streams)

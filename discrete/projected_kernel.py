@@ -16,6 +16,8 @@ from limitcore.engine.lanes import (
     where,
 )
 
+SHAPE = (1, 1)  # Generated from the problem. Constant loop bounds let LLVM unroll the loops.
+
 
 @inline
 def note_projection(x: Rows, dim: int, projected: Lanes, n: int) -> None:
@@ -36,7 +38,7 @@ def quadratic(
     noise_root: Any,
     projector: Any,
 ) -> None:
-    dim, rank = noise_root.shape
+    dim, rank = SHAPE
     y = rows(scratch, 0)
     for block in range(len(state)):
         bits, x, z = rows(streams, block), rows(state, block), rows(normals, block)
@@ -73,7 +75,7 @@ def federated(
     offsets: Any,
     ridge: float,
 ) -> None:
-    clients, features = len(offsets) - 1, signed_rows.shape[1]
+    clients, features = SHAPE
     a = rows(scratch, 0)
     for block in range(len(state)):
         bits, x = rows(streams, block), rows(state, block)

@@ -5,6 +5,7 @@ negatives, zeros, subnormals, infinities and NaN too.
 """
 
 import math
+from fractions import Fraction
 
 from limitcore.engine.lanes import (
     Lanes,
@@ -48,10 +49,26 @@ _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 _LARGEST_ANGLE = 1e6
 
-_ATANH = tuple(2.0 / k for k in range(19, 0, -2))
+
+def _economised(taylor: list[Fraction], reach: Fraction, terms: int) -> tuple[float, ...]:
+    """A Taylor series cut to fewer terms with near-minimax error on [0, reach], highest first.
+
+    Each leading term is cancelled by a Chebyshev polynomial. Exact arithmetic makes the
+    coefficients the same on every machine.
+    """
+    series = list(taylor)
+    for n in range(len(series) - 1, terms - 1, -1):
+        chebyshev = [Fraction(math.comb(n + k, 2 * k), n + k) * (-4 / reach) ** k for k in range(n + 1)]
+        series = [a - series[n] / chebyshev[n] * b for a, b in zip(series, chebyshev, strict=True)][:-1]
+    return tuple(map(float, reversed(series)))
+
+
+_ATANH = _economised([Fraction(2, 2 * k + 1) for k in range(13)], Fraction(295, 10_000), 8)
 _EXPM1 = tuple(1.0 / math.factorial(k) for k in range(13, 0, -1))
-_SIN = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(15, 0, -2))
-_COS = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(16, -1, -2))
+_SIN, _COS = (
+    _economised([Fraction((-1) ** k, math.factorial(2 * k + odd)) for k in range(11)], Fraction(62, 100), 8 - odd)
+    for odd in (1, 0)
+)
 
 atan = libm("atan")
 _exact_sin, _exact_cos = libm("sin"), libm("cos")

@@ -7,6 +7,7 @@ saved points and one group's state for each thread.
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,6 +23,9 @@ from limitcore.inputs import Array
 
 Progress = Callable[[float], None]
 """Called now and then, from any thread, with the share of the work that is done."""
+
+Group = tuple[Source, int, int]
+"""The arguments of `Streams`."""
 
 _CHUNK_SECONDS = 0.1
 _LONGEST_CHUNK = 2**16  # Bounds the tables of step sizes that a chunk computes.
@@ -62,8 +66,8 @@ def thread_count(threads: int | None) -> int:
     return os.cpu_count() or 1
 
 
-def split(source: Source, replicas: int, groups: int) -> Iterator[tuple[Source, int, int]]:
-    """Arguments of `Streams` for about `groups` groups of whole blocks."""
+def split(source: Source, replicas: int, groups: int) -> Iterator[Group]:
+    """About `groups` groups of whole blocks."""
     size = LANES * -(-replicas // (LANES * groups))
     return ((source, first, min(size, replicas - first)) for first in range(0, replicas, size))
 
@@ -84,13 +88,13 @@ def simulate(
     saved = np.empty((replicas, len(stops), simulation.width))
     cancelled, lock, done = threading.Event(), threading.Lock(), 0
 
-    def run(group: tuple[Source, int, int]) -> None:
+    def run(group: Group) -> None:
         nonlocal done
         _, first, count = group
         batch, step = simulation.start(Streams(*group)), 0
         rate = 1e9 if simulation.threaded else 1e6  # A first guess, in numbers of state a second.
         chunk = _CHUNK_SECONDS * rate / (max(count, LANES) * simulation.state_size)
-        seen = batch.observe()
+        seen = None
         for index, stop in enumerate(stops):
             while step < stop and not cancelled.is_set():
                 steps, began = min(stop - step, int(chunk) + 1, _LONGEST_CHUNK), time.perf_counter()
@@ -105,25 +109,40 @@ def simulate(
                     with lock:
                         done += count * steps
                         progress(done / (replicas * stops[-1]))
-            saved[first : first + count, index] = seen
+            saved[first : first + count, index] = batch.observe() if seen is None else seen
 
-    tasks = split(source, replicas, 1 if simulation.whole else groups)
-    if workers == 1:
-        for task in tasks:
-            run(task)
-        return saved
-    # A pool that outlived the call would hang a child process after a fork.
-    pool = ThreadPoolExecutor(workers)
-    try:
-        list(pool.map(run, tasks))
-    finally:
-        cancelled.set()
-        pool.shutdown(cancel_futures=True)
+    tasks = deque(split(source, replicas, 1 if simulation.whole else groups))
+
+    def work() -> None:
+        try:
+            while not cancelled.is_set() and (task := _next(tasks)):
+                run(task)
+        except BaseException:  # Ctrl-C too: the other threads stop after their chunk.
+            cancelled.set()
+            raise
+
+    # The caller works too, so no core waits for a thread to wake. A pool that outlived the call
+    # would hang a child process after a fork.
+    with ThreadPoolExecutor(workers) as pool:
+        helpers = [pool.submit(work) for _ in range(min(workers, len(tasks)) - 1)]
+        work()
+        try:
+            for helper in helpers:
+                helper.result()
+        finally:
+            cancelled.set()
     return saved
 
 
+def _next(tasks: deque[Group]) -> Group | None:
+    try:
+        return tasks.popleft()
+    except IndexError:
+        return None
+
+
 def _locate_overflow(
-    simulation: Simulation, group: tuple[Source, int, int], stops: Sequence[int], good: int, bad: int
+    simulation: Simulation, group: Group, stops: Sequence[int], good: int, bad: int
 ) -> DivergenceError:
     """Replay a group, and go through the chunk that failed one step at a time."""
     batch, step = simulation.start(Streams(*group)), 0
