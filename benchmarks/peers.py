@@ -14,7 +14,6 @@ import lineax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-
 CORES = jax.device_count()
 
 
@@ -37,7 +36,9 @@ def diffrax_setups(paths, steps, dt):
         drift = diffrax.ODETerm(lambda t, x, args: x - x**3)
         terms = diffrax.MultiTerm(drift, diffrax.ControlTerm(lambda t, x, args: diffusion, noise))
         options = {"adjoint": diffrax.ForwardMode(), "max_steps": steps + 1, "throw": False}
-        return diffrax.diffeqsolve(terms, diffrax.Euler(), 0, steps * dt, dt, jnp.zeros(shape), **options).ys[0]
+        return diffrax.diffeqsolve(
+            terms, diffrax.Euler(), 0, steps * dt, dt, jnp.zeros(shape), **options
+        ).ys[0]
 
     def one_system(key, size):
         return solve(key, (size,), lineax.DiagonalLinearOperator(jnp.ones(size)))
@@ -57,7 +58,9 @@ def blackjax_setups(chains, dim, steps, sd):
         def step(state, k):
             return sampler.step(k, state)[0], None
 
-        return jax.lax.scan(step, sampler.init(jnp.zeros(dim)), jax.random.split(key, steps))[0].position[0]
+        return jax.lax.scan(step, sampler.init(jnp.zeros(dim)), jax.random.split(key, steps))[
+            0
+        ].position[0]
 
     def mapped(key, size):
         return jax.vmap(chain)(jax.random.split(key, size))
@@ -74,12 +77,18 @@ def numpy_lpsa_setups(problem, schedule, replicas, steps):
     etas, chances = schedule.step_size(n), schedule.probability(n)
     dim, projector = problem.dim, problem.projector
     # One product gives the whole step, from the stacked state, noise and constant.
-    pull = np.hstack([problem.hessian, np.linalg.cholesky(problem.noise_cov), problem.linear[:, None]])
+    pull = np.hstack(
+        [problem.hessian, np.linalg.cholesky(problem.noise_cov), problem.linear[:, None]]
+    )
     updates = np.eye(dim, 2 * dim + 1) - etas[:, None, None] * pull
 
     def batch(seed, size):
         rng = np.random.Generator(np.random.SFC64(seed))
-        now, after, coins = np.ones((2 * dim + 1, size)), np.ones((2 * dim + 1, size)), np.empty(size)
+        now, after, coins = (
+            np.ones((2 * dim + 1, size)),
+            np.ones((2 * dim + 1, size)),
+            np.empty(size),
+        )
         now[:dim] = 0
         for update, chance in zip(updates, chances, strict=True):
             rng.standard_normal(out=now[dim:-1])
@@ -91,6 +100,10 @@ def numpy_lpsa_setups(problem, schedule, replicas, steps):
 
     def run(pieces):
         with threadpool_limits(1), ThreadPoolExecutor(CORES) as pool:
-            return np.concatenate(list(pool.map(batch, range(pieces), [replicas // pieces] * pieces)))
+            return np.concatenate(
+                list(pool.map(batch, range(pieces), [replicas // pieces] * pieces))
+            )
 
-    return {f"{pieces} batches on threads": lambda p=pieces: run(p) for pieces in (1, CORES, 2 * CORES)}
+    return {
+        f"{pieces} batches on threads": lambda p=pieces: run(p) for pieces in (1, CORES, 2 * CORES)
+    }

@@ -1,6 +1,6 @@
 """Time the public functions against their peers in one run. Exits with 1 if a ratio is too low.
 
-    uv run --group benchmarks python -m benchmarks.speed
+uv run --group benchmarks python -m benchmarks.speed
 """
 
 import platform
@@ -24,14 +24,23 @@ def euler():
     def ours():
         return limits.solve(sde, x0=0.0, save_at=[10.0], dt=0.01, replicas=paths, rng=0).values
 
-    return "Euler path-step", "diffrax", 8, paths * STEPS, ours, peers.diffrax_setups(paths, STEPS, 0.01)
+    return (
+        "Euler path-step",
+        "diffrax",
+        8,
+        paths * STEPS,
+        ours,
+        peers.diffrax_setups(paths, STEPS, 0.01),
+    )
 
 
 def metropolis():
     target, dim, chains = ProductTarget("x**4/4 + x**2/2"), 256, 256
 
     def ours():
-        return discrete.rwm(target, ell=1.0, dim=dim, x0=0.0, save_at=[STEPS / dim], replicas=chains, rng=0).values
+        return discrete.rwm(
+            target, ell=1.0, dim=dim, x0=0.0, save_at=[STEPS / dim], replicas=chains, rng=0
+        ).values
 
     setups = peers.blackjax_setups(chains, dim, STEPS, np.sqrt(2 / dim))
     return "RWM coordinate-step", "BlackJAX", 8, chains * dim * STEPS, ours, setups
@@ -41,7 +50,9 @@ def projected():
     plan, replicas = schedule(0.8, 0.7, 0.5), 32_768
 
     def ours():
-        return discrete.lpsa(QUADRATIC, plan, save_at=[STEPS], replicas=replicas, rng=0).values[..., 0]
+        return discrete.lpsa(QUADRATIC, plan, save_at=[STEPS], replicas=replicas, rng=0).values[
+            ..., 0
+        ]
 
     setups = peers.numpy_lpsa_setups(QUADRATIC, plan, replicas, STEPS)
     return "LPSA replica-step", "NumPy", 10, replicas * STEPS, ours, setups
@@ -70,7 +81,9 @@ def main():
         times = np.array([(seconds(ours), seconds(fastest)) for _ in range(ROUNDS)]) * 1e9 / units
         (own, other), ratios = np.median(times, axis=0), times[:, 1] / times[:, 0]
         spread = f"{ratios.min():.1f} to {ratios.max():.1f}"
-        rows.append((name, f"{own:.2f}", peer, f"{other:.1f}", f"{other / own:.1f}", spread, str(needed)))
+        rows.append(
+            (name, f"{own:.2f}", peer, f"{other:.1f}", f"{other / own:.1f}", spread, str(needed))
+        )
         short |= other / own < needed
     print(text.table(rows))
     raise SystemExit(bool(short))

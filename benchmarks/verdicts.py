@@ -1,6 +1,6 @@
 """Count the verdicts on right and wrong limits. Exits with 1 if any verdict is false.
 
-    uv run python -m benchmarks.verdicts [--seeds 3]
+uv run python -m benchmarks.verdicts [--seeds 3]
 """
 
 import argparse
@@ -22,7 +22,11 @@ def right_limits(seed):
     }
     for (name, (problem, plans)), ladder in product(families.items(), (LONG, SHORT)):
         for plan in plans:
-            yield f"{name}, to n = {ladder[-1]:,}", plan, *reference.lpsa_case(plan, seed, problem, ladder)
+            yield (
+                f"{name}, to n = {ladder[-1]:,}",
+                plan,
+                *reference.lpsa_case(plan, seed, problem, ladder),
+            )
     targets = (reference.GAUSSIAN, reference.DOUBLE_WELL, ProductTarget("log(cosh(x)) + x/2"))
     for target, x0, ell in product(targets, (0.0, 2.0, 10.0, "stationary"), (0.5, 1.0, 2.5)):
         runs = reference.chains(target, x0, seed, ell)

@@ -93,10 +93,14 @@ class KS(Distance):
             )
         else:
             for atom in getattr(other, "atoms", ()):
-                values = np.where(np.abs(values - atom) <= 1e-12 * np.abs(values).max(), atom, values)
+                values = np.where(
+                    np.abs(values - atom) <= 1e-12 * np.abs(values).max(), atom, values
+                )
             right = other.cdf(values)
             discrete = hasattr(other, "pmf")
-            left = right - other.pmf(values) if discrete else other.cdf(np.nextafter(values, -np.inf))
+            left = (
+                right - other.pmf(values) if discrete else other.cdf(np.nextafter(values, -np.inf))
+            )
         steps = np.arange(len(values) + 1) / len(values)
         return float(max((steps[1:] - right).max(), (left - steps[:-1]).max(), 0.0))
 
@@ -119,9 +123,9 @@ class KS(Distance):
         from scipy import stats
 
         mine, other = self._sample, self._other
-        if isinstance(other, Sample) and max(len(mine.values), len(other.values)) <= 1000:
-            if mine.effective == len(mine.values):
-                return float(stats.ks_2samp(mine.values, other.values).pvalue)
+        small = isinstance(other, Sample) and max(len(mine.values), len(other.values)) <= 1000
+        if small and mine.effective == len(mine.values):
+            return float(stats.ks_2samp(mine.values, other.values).pvalue)
         return float(stats.kstwo.sf(self.statistic, max(round(self._size), 1)))
 
 

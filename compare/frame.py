@@ -29,12 +29,16 @@ class Request:
     def refuse(self, *options: str) -> None:
         for name in options:
             if getattr(self, name) is not None:
-                raise InputError(f"{name} does not apply to these runs and this limit. Leave it out.")
+                raise InputError(
+                    f"{name} does not apply to these runs and this limit. Leave it out."
+                )
 
     def unit_direction(self, dim: int, default: Array | None = None) -> Array:
         if self.direction is None:
             if default is None and dim > 1:
-                raise InputError(f"A scalar law needs a direction of {dim} numbers to be compared along.")
+                raise InputError(
+                    f"A scalar law needs a direction of {dim} numbers to be compared along."
+                )
             return np.ones(1) if default is None else default
         direction = inputs.vector("direction", self.direction, dim)
         if not direction.any():

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compare import samples as sides
+from compare.advice import foresight
 from compare.frame import Frame, Paths, Request, describe, match_dimensions
 from compare.ladder import Ladder
 from compare.lpsa_frame import LPSAFrame
 from compare.path_frame import PathFrame
 from compare.probes import LEADING_AXES, Probe, vector_probes
 from compare.results import Result, ToleranceLike, Verdict, as_tolerance
-from compare.rule import Rule, foresight
+from compare.rule import Rule
 from limitcore import InputError, Run, inputs
 from limitcore.inputs import Seed
 from limitcore.laws import Simulated, SimulatedVector, VectorLaw
@@ -83,13 +84,19 @@ def judge(
     rule = _rule(ladder, tolerance, expected_rate, chains, rng)
     if not sides.is_law(law):
         vectors = np.ndim(law) == 2 and np.shape(law)[1] > 1
-        law = SimulatedVector(inputs.array("law", law)) if vectors else Simulated(sides.reference(law)[0].values)
+        law = (
+            SimulatedVector(inputs.array("law", law))
+            if vectors
+            else Simulated(sides.reference(law)[0].values)
+        )
     named = [(f"The sample at {ladder.label(size)}", samples[size]) for size in sizes]
     if isinstance(law, VectorLaw) and law.dim > 1:
         draws = [inputs.array(*pair) for pair in named]
         for (name, _), values in zip(named, draws, strict=True):
             if values.ndim != 2 or values.size == 0:
-                raise InputError(f"{name} must have shape (draws, {law.dim}), but has {values.shape}.")
+                raise InputError(
+                    f"{name} must have shape (draws, {law.dim}), but has {values.shape}."
+                )
             match_dimensions(law.dim, values.shape[1])
         probes = vector_probes("sample", draws, law)
     else:
@@ -117,7 +124,9 @@ def frame_for(runs: Any, limit: Any, *options: Any) -> Frame:
     )
 
 
-def _rule(ladder: Ladder, tolerance: ToleranceLike, rate: float | None, chains: int | None, rng: Seed) -> Rule:
+def _rule(
+    ladder: Ladder, tolerance: ToleranceLike, rate: float | None, chains: int | None, rng: Seed
+) -> Rule:
     if len(ladder.sizes) > MOST_RUNGS:
         raise InputError(f"The ladder has {len(ladder.sizes)} rungs. Use at most {MOST_RUNGS}.")
     rate = None if rate is None else inputs.positive("expected_rate", rate)
@@ -130,7 +139,9 @@ def _result(rule: Rule, probes: Sequence[Probe], limit: str, notes: Sequence[str
     replicas = checks[0].rungs[-1].replicas
     notes = [*notes, *foresight(rule.ladder, replicas, rule.tolerance, forecast=forecast)]
     if any(f"axis {LEADING_AXES}" in probe.name for probe in probes):
-        notes.append(f"The {LEADING_AXES} leading principal axes were checked, and fixed mixes of all.")
+        notes.append(
+            f"The {LEADING_AXES} leading principal axes were checked, and fixed mixes of all."
+        )
     if any(check.verdict == Verdict.APPROACHING for check in checks):
         notes.append(
             "Approaching is evidence, not confirmation: a wrong limit's distance can fall for a "

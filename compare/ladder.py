@@ -38,7 +38,9 @@ class Ladder:
     @property
     def can_disagree(self) -> bool:
         """Without a forecast, that is."""
-        return len(self.sizes) >= 3 and self.reach[-1] >= self.needed_span * self.reach[0] * (1 - 1e-9)
+        return len(self.sizes) >= 3 and self.reach[-1] >= self.needed_span * self.reach[0] * (
+            1 - 1e-9
+        )
 
     @property
     def baseline(self) -> int:
@@ -59,7 +61,9 @@ class Ladder:
 class Measurement:
     """One rung's distances."""
 
-    def __init__(self, probe: Probe, index: int, size: float, chains: int | None, seed: int) -> None:
+    def __init__(
+        self, probe: Probe, index: int, size: float, chains: int | None, seed: int
+    ) -> None:
         law = probe.laws[index]
         self.sample = samples.sample("sample", probe.samples[index], chains)
         pair = (self.sample, *samples.reference(law))
@@ -72,18 +76,17 @@ class Measurement:
             size=size,
             replicas=len(self.sample.values),
             unit=self.unit if self.w1 else None,
-            ks=self.ks and _estimate(self.ks, 1.0),
-            w1=self.w1 and _estimate(self.w1, self.unit),
-            w2=self.w1 and self.w1.of_order(2) / self.unit,
-            pvalue=self.ks and self.ks.pvalue,
+            ks=_estimate(self.ks, 1.0) if self.ks else None,
+            w1=_estimate(self.w1, self.unit) if self.w1 else None,
+            w2=self.w1.of_order(2) / self.unit if self.w1 else None,
+            pvalue=self.ks.pvalue if self.ks else None,
         )
 
     def beyond(self, tolerance: Tolerance, level: float, allowance: float = 0.0) -> bool:
-        """Whether a lower end is past its tolerance. An allowance leaves it to W₁ alone."""
-        if self.ks and not (allowance > tolerance.w1 and self.w1):
-            if self.ks.confidence_interval(level).low > tolerance.ks + allowance:
-                return True
-        return bool(self.w1 and self.w1.confidence_interval(level).low > (tolerance.w1 + allowance) * self.unit)
+        """Whether a lower end is past its tolerance. A large allowance leaves it to W₁ alone."""
+        ks = self.ks.confidence_interval(level).low if self.ks and allowance <= tolerance.w1 else 0
+        w1 = self.w1.confidence_interval(level).low / self.unit if self.w1 else 0
+        return bool(ks > tolerance.ks + allowance or w1 > tolerance.w1 + allowance)
 
     def point(self, *, ks: bool) -> tuple[float, float, bool]:
         """One distance's value, its standard error, and whether it stands clear of the noise."""
@@ -149,5 +152,8 @@ class Trend:
         design = np.column_stack([np.ones(len(reach)), -np.log(reach)])
         fit = WLS(np.log(values), design, weights=(values / errors) ** 2).fit()
         scale = max(fit.ssr / fit.df_resid, 1.0) if fit.df_resid else 1.0
-        rate, radius = float(fit.params[1]), 1.96 * float(np.sqrt(scale * fit.normalized_cov_params[1, 1]))
+        rate, radius = (
+            float(fit.params[1]),
+            1.96 * float(np.sqrt(scale * fit.normalized_cov_params[1, 1])),
+        )
         return Estimate(rate, rate - radius, rate + radius)

@@ -26,13 +26,19 @@ class Claim:
     """For a scalar law."""
 
 
-def rescaling(limit: LPSALimit, part: str, schedule: Schedule, x0: Array | None, power: float | None = None) -> Rescaling:
+def rescaling(
+    limit: LPSALimit, part: str, schedule: Schedule, x0: Array | None, power: float | None = None
+) -> Rescaling:
     """The limit's own rescaling of a part, with the step sizes of the run's `schedule`."""
     projector, beta = limit.problem.projector, limit.schedule.beta
     if part == "v":
-        return Rescaling("v", schedule, np.eye(len(projector)) - projector, 0 * projector[0], 1 - beta, beta)
+        return Rescaling(
+            "v", schedule, np.eye(len(projector)) - projector, 0 * projector[0], 1 - beta, beta
+        )
     centre = limit.optimum if x0 is None else limit.optimum_from(x0)
-    return Rescaling("u", schedule, projector, centre, limit.u_power if power is None else power, 1.0)
+    return Rescaling(
+        "u", schedule, projector, centre, limit.u_power if power is None else power, 1.0
+    )
 
 
 def derived_claims(limit: LPSALimit, schedule: Schedule, x0: Array | None) -> list[Claim]:
@@ -44,7 +50,7 @@ def derived_claims(limit: LPSALimit, schedule: Schedule, x0: Array | None) -> li
 
 
 def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
-    """The user's own process or law. An OU process is about u at √η, and a reset process about v."""
+    """The user's own process or law. OU is about u at √η, and a reset process about v."""
     claim, dim = request.claim, truth.problem.dim
     if isinstance(claim, OrnsteinUhlenbeck | PoissonReset):
         part = "u" if isinstance(claim, OrnsteinUhlenbeck) else "v"
@@ -78,7 +84,11 @@ def destination(truth: LPSALimit, scale: Rescaling, x0: Array) -> VectorLaw | No
         return None
     # A centre rounded to eight digits shows only at sizes that no one can run.
     if np.linalg.norm(offset) > 1e-7 * np.linalg.norm(own.centre):
-        return None if scale.power > 0 else Gaussian(offset + law.mean() * (own.power == 0), law.cov() * (own.power == 0))
+        return (
+            None
+            if scale.power > 0
+            else Gaussian(offset + law.mean() * (own.power == 0), law.cov() * (own.power == 0))
+        )
     return law if scale.power > own.power - 1e-12 else Gaussian(0 * offset, 0 * scale.projector)
 
 

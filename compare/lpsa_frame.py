@@ -76,10 +76,14 @@ class LPSAFrame(Frame):
             self.limit = _quiet_limit(setup)
             self.claims = [stated := lpsa_claims.stated_claim(request, self.limit, setup.x0)]
             where = "" if stated.direction is None else f" along {text.numbers(stated.direction)}"
-            self.description = f"Your claim: {stated.rescaling.formula}{where} tends to the {describe(claim)}."
+            self.description = (
+                f"Your claim: {stated.rescaling.formula}{where} tends to the {describe(claim)}."
+            )
         for run in self.runs:
             match_dimensions(self.limit.problem.dim, run.values.shape[2])
-        self.rungs = sorted((r for run in self.runs for r in self._rungs_of(run)), key=lambda r: r.n)
+        self.rungs = sorted(
+            (r for run in self.runs for r in self._rungs_of(run)), key=lambda r: r.n
+        )
         self.ladder = Ladder([rung.n for rung in self.rungs], "n")
         refuse_repeats(self.ladder.sizes)
         self.notes = list(self.limit.notes)
@@ -92,7 +96,7 @@ class LPSAFrame(Frame):
         for i, n in reversed(list(enumerate(steps.tolist(), skipped))):
             if run.earlier is not None and run.earlier_times is not None:
                 rungs.append(_Rung(run, i, n, int(run.earlier_times[i]), run.earlier[:, i]))
-            elif not rungs or 2 * n <= rungs[-1].n and n != rungs[-1].earlier_n:
+            elif not rungs or (2 * n <= rungs[-1].n and n != rungs[-1].earlier_n):
                 # In a user's own run, the saves shortly before a rung serve as its earlier states.
                 near = steps[(steps < n) & (2 * steps >= n)]
                 lags = self.schedule.clock(n) - self.schedule.clock(near)
@@ -126,9 +130,13 @@ class LPSAFrame(Frame):
             if 4.0 * n * dim**2 * rank > max(_FORECAST_OPERATIONS, 1.0 * n * dim * run.replicas):
                 self.notes = [*self.notes, "The problem is too large for a forecast."]
                 return None
-            steps = np.union1d(run.times, run.times if run.earlier_times is None else run.earlier_times)
+            steps = np.union1d(
+                run.times, run.times if run.earlier_times is None else run.earlier_times
+            )
             try:
-                found[id(run)] = lpsa_forecast(setup.problem, setup.schedule, save_at=steps, x0=setup.x0)
+                found[id(run)] = lpsa_forecast(
+                    setup.problem, setup.schedule, save_at=steps, x0=setup.x0
+                )
             except DivergenceError:
                 return None
         return found
@@ -137,7 +145,11 @@ class LPSAFrame(Frame):
         found = []
         for claim in self.claims:
             rate = lpsa_claims.expected_rate(self.limit, claim.rescaling.part)
-            found += self._marginals(claim, rate) + self._increments(claim, rate) + self._gaps(claim, rate)
+            found += (
+                self._marginals(claim, rate)
+                + self._increments(claim, rate)
+                + self._gaps(claim, rate)
+            )
         return found
 
     def _moments(self, scale: Rescaling, *, increments: bool = False) -> Moments | None:
@@ -160,7 +172,11 @@ class LPSAFrame(Frame):
         if increments and end is not None:
             process = self._truth.u_process if end is self._truth.u else None
             lag = self._lag(scale, self.rungs[-1])
-            end = _increment_law(process, scale, lag) if process else SimulatedVector(np.zeros((2, end.dim)))
+            end = (
+                _increment_law(process, scale, lag)
+                if process
+                else SimulatedVector(np.zeros((2, end.dim)))
+            )
         return Moments(means, covs, forecast.exact, end)
 
     def _marginals(self, claim: Claim, rate: float) -> list[Probe]:
@@ -174,7 +190,9 @@ class LPSAFrame(Frame):
         noise = np.trace(limit.noise_cov) * limit.schedule.eta0 / (2 * limit.curvatures[0])
         unit = float(np.linalg.norm(limit.gradient) / limit.schedule.gamma or np.sqrt(noise) or 1.0)
         point = "the bias m" if claim.law is limit.u else "the limit"
-        return vector_probes(scale.part, values, claim.law, moments, zero_unit=unit, point=point, expected_rate=rate)
+        return vector_probes(
+            scale.part, values, claim.law, moments, zero_unit=unit, point=point, expected_rate=rate
+        )
 
     @staticmethod
     def _lag(scale: Rescaling, rung: _Rung) -> float:
@@ -192,15 +210,24 @@ class LPSAFrame(Frame):
         laws = [_increment_law(process, scale, self._lag(scale, rung)) for rung in self.rungs]
         moments = self._moments(scale, increments=True)
         return [
-            along(f"increment of u{name}", values, [law.project(d) for law in laws], d, moments, kind="dynamics", expected_rate=rate)
+            along(
+                f"increment of u{name}",
+                values,
+                [law.project(d) for law in laws],
+                d,
+                moments,
+                kind="dynamics",
+                expected_rate=rate,
+            )
             for name, d in directions(claim.law, mixes=False).items()
         ]
 
     def _gaps(self, claim: Claim, rate: float) -> list[Probe]:
         jump_rate, scale = getattr(claim.process, "rate", None), claim.rescaling
-        if jump_rate is None or any(rung.run.projections is None for rung in self.rungs):
+        steps = [r.run.projections[:, r.index] for r in self.rungs if r.run.projections is not None]
+        if jump_rate is None or not steps:
             return []
-        values = [np.diff(scale.clock(np.take(r.run.projections, r.index, axis=1))) for r in self.rungs]  # type: ignore[arg-type]
+        values = [np.diff(scale.clock(pair)) for pair in steps]
         moments = None
         if scale.clock_power == self.schedule.beta > 0:
             means, variances = gap_moments(self.schedule, np.array(self.ladder.sizes)).T
@@ -218,7 +245,14 @@ class LPSAFrame(Frame):
         if isinstance(setup := rung.run.setup, LPSASetup):
             # The same seed gives the same replicas, now saved densely.
             steps = np.unique(np.linspace(max(first, rung.n / 10, 1), rung.n, PATH_POINTS).round())
-            x = discrete.lpsa(setup.problem, setup.schedule, save_at=steps, x0=setup.x0, replicas=SHOWN_PATHS, rng=rung.run.seed).values
+            x = discrete.lpsa(
+                setup.problem,
+                setup.schedule,
+                save_at=steps,
+                x0=setup.x0,
+                replicas=SHOWN_PATHS,
+                rng=rung.run.seed,
+            ).values
         else:
             kept = rung.run.times >= max(first, 1)
             steps, x = rung.run.times[kept], rung.run.values[:SHOWN_PATHS, kept]
@@ -233,7 +267,9 @@ class LPSAFrame(Frame):
             limit = np.stack(states, axis=1) @ (scale.projector @ direction)
         elif isinstance(claim.law, VectorLaw) and not claim.law.cov().any():
             limit = np.full((1, len(times)), claim.law.mean() @ direction)
-        clock = f"clock {scale.clock_formula}, steps {text.size(steps[0])} to {text.size(steps[-1])}"
+        clock = (
+            f"clock {scale.clock_formula}, steps {text.size(steps[0])} to {text.size(steps[-1])}"
+        )
         return Paths(scale.formula + words, clock, times, scale(x, steps) @ direction, limit)
 
 

@@ -39,18 +39,23 @@ class PathFrame(Frame):
     @staticmethod
     def accepts(request: Request) -> bool:
         claim = request.claim
-        return isinstance(claim, MetropolisLimit | OrnsteinUhlenbeck | PoissonReset) or samples.is_law(claim)
+        return isinstance(
+            claim, MetropolisLimit | OrnsteinUhlenbeck | PoissonReset
+        ) or samples.is_law(claim)
 
     def __init__(self, request: Request) -> None:
         self.request, self.claim = request, request.claim
-        self.process = self.claim if isinstance(self.claim, OrnsteinUhlenbeck | PoissonReset) else None
+        self.process = (
+            self.claim if isinstance(self.claim, OrnsteinUhlenbeck | PoissonReset) else None
+        )
         if len(request.runs) > 1 and any(run.size is None for run in request.runs):
             raise InputError("Each run of a ladder needs its size: Run(values, times, size=…).")
         self.runs = sorted(request.runs, key=lambda run: run.size or 0)
         last = self.runs[-1]
         self.chain = last.setup if isinstance(last.setup, MetropolisSetup) else None
         coordinate = self.chain is not None or isinstance(self.claim, MetropolisLimit)
-        self.label, self.dim = ("Z", 1) if coordinate else ("X", last.values.shape[2])
+        self.label = "Z" if coordinate else "X"
+        self.dim: int = 1 if coordinate else last.values.shape[2]
         self.rate = _METROPOLIS_RATE if coordinate else Probe.expected_rate
         parameter = "" if last.size is None else "N" if coordinate else "n"
         self.ladder = Ladder([run.size or 1 for run in self.runs], parameter)
@@ -65,7 +70,9 @@ class PathFrame(Frame):
         request.refuse("of", *["direction"] * (not scalar), *["x0"] * (self.process is None))
         self.start = self._find_start()
         derived = isinstance(self.claim, MetropolisLimit)
-        self.description = f"{self.claim}." if derived else f"Your claim: the {describe(self.claim)}."
+        self.description = (
+            f"{self.claim}." if derived else f"Your claim: the {describe(self.claim)}."
+        )
         self.notes = []
 
     def _find_start(self) -> tuple[float, Array] | None:
@@ -85,7 +92,9 @@ class PathFrame(Frame):
         if isinstance(self.claim, MetropolisLimit):
             return self.claim.law(t)
         if self.process is None:
-            return self.claim if isinstance(self.claim, VectorLaw) else samples.scalar_law(self.claim)
+            return (
+                self.claim if isinstance(self.claim, VectorLaw) else samples.scalar_law(self.claim)
+            )
         if self.start is None:
             return self.process.stationary
         return self.process.law(t - self.start[0], x0=self.start[1])
@@ -97,15 +106,22 @@ class PathFrame(Frame):
         if indices.size == 0:
             raise InputError("The runs hold only their start. Save them at a later time.")
         if len(indices) > _MOST_TIMES:
-            indices = indices[np.linspace(len(indices) - 1, 0, _MOST_TIMES)[::-1].round().astype(int)]
+            indices = indices[
+                np.linspace(len(indices) - 1, 0, _MOST_TIMES)[::-1].round().astype(int)
+            ]
             self.notes = [f"{_MOST_TIMES} evenly spaced saves of the {len(times)} were checked."]
-        found = [probe for i in indices for probe in (*self._marginals(i), *self._increments(i))]
+        found = [
+            probe
+            for i in map(int, indices)
+            for probe in (*self._marginals(i), *self._increments(i))
+        ]
         return [self._with_patience(probe) for probe in found]
 
     def _marginals(self, i: int) -> list[Probe]:
         t = float(self.runs[-1].times[i])
         values, law = [run.values[:, i, : self.dim] for run in self.runs], self._law(t)
-        name, details = f"{self.label} at t = {t:g}", {"time": t, "expected_rate": self.rate}
+        name = f"{self.label} at t = {t:g}"
+        details: dict[str, Any] = {"time": t, "expected_rate": self.rate}
         if isinstance(law, VectorLaw):
             return vector_probes(name, values, law, None, **details)
         direction = self.request.unit_direction(self.dim)
@@ -124,7 +140,9 @@ class PathFrame(Frame):
         if len(earlier) < len(self.runs) or samples.is_law(self.claim):
             return []
         t = float(self.runs[-1].times[i])
-        values = [run.values[:, i, : self.dim] - x for run, (_, x) in zip(self.runs, earlier, strict=True)]
+        values = [
+            run.values[:, i, : self.dim] - x for run, (_, x) in zip(self.runs, earlier, strict=True)
+        ]
         name = f"increment of {self.label} from t = {earlier[-1][0]:g} to {t:g}"
         details = {"kind": "dynamics", "time": t, "expected_rate": self.rate}
         if self.process is None:
@@ -136,7 +154,7 @@ class PathFrame(Frame):
             copies = np.tile(x, (_LIMIT_COPIES, 1))
             source = Source(self.runs[rung].seed or 0, f"limit increments {i}", rung)
             moves.append(self.process.after(copies, t - s, source) - copies)
-        # A reset process's increment has an atom, which a near miss would turn into a full gap in KS.
+        # A reset process's increment has an atom, where a near miss is a full gap in KS.
         details["use_ks"] = not isinstance(self.process, PoissonReset)
         named = directions(SimulatedVector(moves[-1]), mixes=False)
         return [
@@ -159,7 +177,15 @@ class PathFrame(Frame):
         if chain is not None:
             steps = np.linspace(0, np.ceil(run.times[-1] * chain.dim), PATH_POINTS).round()
             times = np.unique(steps) / chain.dim
-            values = discrete.rwm(chain.target, dim=chain.dim, x0=chain.x0, save_at=times, ell=chain.ell, replicas=SHOWN_PATHS, rng=run.seed).values
+            values = discrete.rwm(
+                chain.target,
+                dim=chain.dim,
+                x0=chain.x0,
+                save_at=times,
+                ell=chain.ell,
+                replicas=SHOWN_PATHS,
+                rng=run.seed,
+            ).values
         law = self._law(float(times[-1])) if self.dim > 1 else None
         words, direction = "", np.ones(1)
         if isinstance(law, VectorLaw):
@@ -171,6 +197,15 @@ class PathFrame(Frame):
             limit = self.claim.sample_paths(times, replicas=SHOWN_PATHS)
         elif self.process is not None:
             t0, x0 = self.start or (times[0], "stationary")
-            limit = limits.solve(self.process, x0=x0, save_at=times - t0, replicas=SHOWN_PATHS, rng=(run.seed or 0) + 1).values @ direction
+            limit = (
+                limits.solve(
+                    self.process,
+                    x0=x0,
+                    save_at=times - t0,
+                    replicas=SHOWN_PATHS,
+                    rng=(run.seed or 0) + 1,
+                ).values
+                @ direction
+            )
         clock = f"t = k/N, with N = {chain.dim}" if chain else "t"
         return Paths(self.label + words, clock, times, values @ direction, limit)

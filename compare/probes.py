@@ -104,15 +104,29 @@ def vector_probes(
     if rank >= 2 and isinstance(law, Gaussian):
         from scipy.stats import chi
 
-        radius = _norm(f"{label}, Mahalanobis radius", samples, mean, axes / deviations, chi(rank), moments, **details)
+        radius = _norm(
+            f"{label}, Mahalanobis radius",
+            samples,
+            mean,
+            axes / deviations,
+            chi(rank),
+            moments,
+            **details,
+        )
         if moments is not None:
             radius = _with_shape(radius, [_own_radius(sample @ axes) for sample in samples])
         probes.append(radius)
     if rank < dim:
         unit = float(np.linalg.norm(deviations) or np.linalg.norm(mean) or zero_unit)
-        name = f"{label}, distance from the limit’s support" if rank else f"{label}, distance from {point}"
+        name = (
+            f"{label}, distance from the limit’s support"
+            if rank
+            else f"{label}, distance from {point}"
+        )
         across = np.eye(dim) - axes @ axes.T
-        outside = _norm(name, samples, mean, across, Normal(0.0, 0.0), moments, unit=unit, **details)
+        outside = _norm(
+            name, samples, mean, across, Normal(0.0, 0.0), moments, unit=unit, **details
+        )
         # Where the rescaling itself keeps the samples on the support, there is nothing to check.
         if rank == 0 or max(x.max() for x in outside.samples) > 1e-7 * unit:
             probes.append(outside)

@@ -159,6 +159,9 @@ class Result:
 
     def __repr__(self) -> str:
         lasts = [(check, check.rungs[-1]) for check in self.checks]
-        rows = [(c.name, c.verdict, text.size(r.size), str(r.ks or "-"), str(r.w1 or "-")) for c, r in lasts]
+        rows = [
+            (c.name, c.verdict, text.size(r.size), str(r.ks or "-"), str(r.w1 or "-"))
+            for c, r in lasts
+        ]
         table = text.table([("check", "verdict", self.checks[0].parameter, "KS", "W₁"), *rows])
         return "\n".join([f"{self.verdict}. {self.summary}", table, *self.notes])

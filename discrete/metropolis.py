@@ -118,7 +118,9 @@ class _Compiled:
 class _Reference:
     def __init__(self, setup: MetropolisSetup, keep: int, streams: Streams) -> None:
         self.setup, self.keep, self.streams = setup, keep, streams
-        self.x, self.energy = (part + np.zeros((streams.count, 1)) for part in _start(setup, streams))
+        self.x, self.energy = (
+            part + np.zeros((streams.count, 1)) for part in _start(setup, streams)
+        )
 
     def advance(self, start: int, stop: int) -> None:
         for _ in range(start, stop):

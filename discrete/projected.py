@@ -49,6 +49,7 @@ def lpsa(
         partial(_Compiled if compiled else _Reference, setup, update),
         width=dim + 2,
         state_size=3 * dim + 2,
+        threaded=compiled,
         overflow=lambda n: (
             f"at step {n:,}: the early steps are unstable. Lower eta0 = {schedule.eta0:g} to "
             "about 2 over the Hessian's largest eigenvalue."
@@ -62,16 +63,22 @@ def lpsa(
         threads=threads,
         progress=progress,
     )
-    at_saves = np.searchsorted(stops, saves)
+    at_saves, at_earlier = _positions(stops, saves), _positions(stops, earlier)
     return recorded(
-        values=saved[:, :, :dim].take(at_saves, axis=1),
+        values=saved[:, at_saves, :dim],
         times=saves,
-        earlier=saved[:, :, :dim].take(np.searchsorted(stops, earlier), axis=1),
+        earlier=saved[:, at_earlier, :dim],
         earlier_times=earlier,
         projections=saved[:, at_saves, dim:].astype(np.int64),
         setup=setup,
         seed=seed,
     )
+
+
+def _positions(stops: NDArray[np.int64], steps: NDArray[np.int64]) -> Any:
+    """As a slice where every other stop is meant, which is usual, so that nothing is copied."""
+    found = np.searchsorted(stops, steps)
+    return slice(found[0], found[-1] + 1, 2) if (np.diff(found) == 2).all() else found
 
 
 def _earlier_steps(saves: NDArray[np.int64], schedule: Schedule, curvature: float) -> Any:
@@ -131,7 +138,13 @@ class _Compiled:
     def __init__(self, setup: LPSASetup, update: _Update, streams: Streams) -> None:
         types = f"{BITS}, {BLOCKS}, int64, float64[::1], float64[::1], {update.kernel_types}"
         shape = f"SHAPE = {update.kernel_shape}"
-        self.kernel = kernel("discrete.projected_kernel", update.kernel_name, f"void({types})", key=shape, definitions=lambda: shape)
+        self.kernel = kernel(
+            "discrete.projected_kernel",
+            update.kernel_name,
+            f"void({types})",
+            key=shape,
+            definitions=lambda: shape,
+        )
         self.schedule, self.streams = setup.schedule, streams
         self.state = streams.pack(np.append(setup.x0, [0, 0]))
         self.arguments = update.kernel_arguments(streams)
@@ -154,8 +167,8 @@ class _Reference:
     def advance(self, start: int, stop: int) -> None:
         schedule, projector = self.setup.schedule, self.setup.problem.projector
         for n in range(start + 1, stop + 1):
-            self.x -= schedule.step_size(n) * self.gradient(self.x, self.streams, n - 1)
             projected = self.streams.uniforms(1)[:, 0] < schedule.probability(n)
+            self.x -= schedule.step_size(n) * self.gradient(self.x, self.streams, n - 1)
             self.x[projected] = self.x[projected] @ projector
             self.projections[projected, 0] = self.projections[projected, 1]
             self.projections[projected, 1] = n

@@ -43,6 +43,8 @@ def quadratic(
     for block in range(len(state)):
         bits, x, z = rows(streams, block), rows(state, block), rows(normals, block)
         for k in range(len(etas)):
+            # Tossed first, so that the branch on it is settled by the time it is reached.
+            projected = uniform(bits) < chances[k]
             first = step_normals(bits, z, rank, start + k)
             for i in range(dim):
                 gradient = spread(linear[i])
@@ -51,7 +53,6 @@ def quadratic(
                 for j in range(rank):
                     gradient += noise_root[i, j] * z[first + j]
                 y[i] = x[i] - etas[k] * gradient
-            projected = uniform(bits) < chances[k]
             if not anywhere(projected):
                 for i in range(dim):
                     x[i] = y[i]
@@ -80,6 +81,7 @@ def federated(
     for block in range(len(state)):
         bits, x = rows(streams, block), rows(state, block)
         for k in range(len(etas)):
+            averaged = uniform(bits) < chances[k]
             for client in range(clients):
                 own, held = client * features, offsets[client + 1] - offsets[client]
                 row = (offsets[client] + floor(uniform(bits) * held)) * features
@@ -90,7 +92,6 @@ def federated(
                 pull = etas[k] / (1.0 + exp(margin))
                 for j in range(features):
                     x[own + j] = (1.0 - etas[k] * ridge) * x[own + j] + pull * a[j]
-            averaged = uniform(bits) < chances[k]
             if not anywhere(averaged):
                 continue
             for j in range(features):

@@ -31,7 +31,9 @@ def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
         ax.plot(x, value, color=colour, marker=marker, markersize=4, label=name)
         ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         ax.vlines(x, low, high, color=colour, linewidth=0.8)
-        ax.axhline(tolerance, color=colour, linestyle=dashes, linewidth=1.1, label=f"{name} tolerance")
+        ax.axhline(
+            tolerance, color=colour, linestyle=dashes, linewidth=1.1, label=f"{name} tolerance"
+        )
     ax.set(xscale="log", yscale="log")
     ax.set_ylim(bottom=floor)
     ticks = sizes if len(sizes) < 6 else sizes[::-1][:: len(sizes) // 4][::-1]

@@ -13,21 +13,39 @@ _TAIL = 0.001
 def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     """A histogram with pointwise 95% bands, and the limit's density over it."""
     check = style.chosen(result)
-    ax, law, count = style.prepared(ax, check.name, "rescaled value", "density"), check.law, len(check.sample)
-    ends = np.concatenate([np.quantile(check.sample, [_TAIL, 1 - _TAIL]), law.ppf([_TAIL, 1 - _TAIL])])
+    ax, law, count = (
+        style.prepared(ax, check.name, "rescaled value", "density"),
+        check.law,
+        len(check.sample),
+    )
+    ends = np.concatenate(
+        [np.quantile(check.sample, [_TAIL, 1 - _TAIL]), law.ppf([_TAIL, 1 - _TAIL])]
+    )
     if not np.isfinite(law.var()):  # Heavy tails would squeeze the body into one bin.
         ends = law.ppf([0.03, 0.97])
     margin = 0.03 * np.ptp(ends) or 1e-3 * abs(ends[0]) or 1.0
-    edges = np.linspace(ends.min() - margin, ends.max() + margin, int(np.clip(count**0.4, 10, 80)) + 1)
+    edges = np.linspace(
+        ends.min() - margin, ends.max() + margin, int(np.clip(count**0.4, 10, 80)) + 1
+    )
     counts = np.histogram(check.sample, edges)[0]
     heights, errors = (x / (count * np.diff(edges)) for x in (counts, 1.96 * np.sqrt(counts)))
     ax.stairs(heights, edges, fill=True, color=style.RUN, alpha=0.25, label=style.run_label(check))
     low = np.maximum(heights - errors, 0)
-    ax.stairs(heights + errors, edges, baseline=low, fill=True, color=style.RUN, alpha=0.6, label="95% band")
+    ax.stairs(
+        heights + errors,
+        edges,
+        baseline=low,
+        fill=True,
+        color=style.RUN,
+        alpha=0.6,
+        label="95% band",
+    )
     if law.var() == 0:
         ax.axvline(law.mean(), color=style.LIMIT, label="limit, a point mass")
     else:
-        smooth = not (isinstance(law, Simulated) or hasattr(law, "pmf") or getattr(law, "atoms", ()))
+        smooth = not (
+            isinstance(law, Simulated) or hasattr(law, "pmf") or getattr(law, "atoms", False)
+        )
         grid = np.linspace(edges[0], edges[-1], 600) if smooth else edges
         curve = np.diff(law.cdf(grid)) / np.diff(grid)
         ax.plot((grid[1:] + grid[:-1]) / 2, curve, color=style.LIMIT, linewidth=1.3, label="limit")
@@ -36,15 +54,19 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
 
 
 def qq(result: Result | Check, ax: Axes | None = None) -> Axes:
-    """The run's quantiles against the limit's, with a pointwise 95% band from the order statistics."""
+    """The run's quantiles against the limit's, with a pointwise 95% band."""
     check = style.chosen(result)
     tail = max(_TAIL, 0.5 / len(check.sample))
     levels = tail + (1 - 2 * tail) * (1 - np.cos(np.linspace(0, np.pi, 81))) / 2
     radius = 1.96 * np.sqrt(levels * (1 - levels) / len(check.sample))
-    low, mine, high = np.quantile(check.sample, np.clip([levels - radius, levels, levels + radius], 0, 1))
+    low, mine, high = np.quantile(
+        check.sample, np.clip([levels - radius, levels, levels + radius], 0, 1)
+    )
     theirs = check.law.ppf(levels)
     # Against a point mass every quantile would fall on one vertical line.
-    x, label = (levels, "probability") if check.law.var() == 0 else (theirs, "quantile of the limit")
+    x, label = (
+        (levels, "probability") if check.law.var() == 0 else (theirs, "quantile of the limit")
+    )
     ax = style.prepared(ax, check.name, label, "quantile of the run")
     ax.plot(x, mine, "o", color=style.RUN, markersize=3, label=style.run_label(check))
     ax.fill_between(x, low, high, color=style.RUN, alpha=0.3, linewidth=0, label="95% band")

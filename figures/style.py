@@ -46,4 +46,6 @@ def chosen(subject: Result | Check) -> Check:
 
 
 def run_label(check: Check) -> str:
-    return f"run, {check.parameter} = {text.size(check.rungs[-1].size)}" if check.parameter else "run"
+    return (
+        f"run, {check.parameter} = {text.size(check.rungs[-1].size)}" if check.parameter else "run"
+    )

@@ -94,7 +94,9 @@ def vector(name: str, value: Any, dim: int | None = None) -> Array:
     result = np.atleast_1d(array(name, value))
     if result.ndim != 1 or result.size == 0 or dim not in (None, result.size):
         wanted = "one or more" if dim is None else dim
-        raise InputError(f"{name} must be a list of {wanted} numbers, but has shape {result.shape}.")
+        raise InputError(
+            f"{name} must be a list of {wanted} numbers, but has shape {result.shape}."
+        )
     return frozen(result)
 
 

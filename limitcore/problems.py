@@ -96,7 +96,9 @@ class Quadratic(Problem):
     ) -> None:
         dim = len(inputs.square("hessian", hessian))
         _check_dimension(dim)
-        rows = np.atleast_2d(inputs.array("constraints", [] if constraints is None else constraints))
+        rows = np.atleast_2d(
+            inputs.array("constraints", [] if constraints is None else constraints)
+        )
         if rows.size and (rows.ndim != 2 or rows.shape[1] != dim):
             raise InputError(
                 f"constraints has shape {rows.shape}, but the hessian is {dim} × {dim}. "
@@ -130,7 +132,7 @@ class Quadratic(Problem):
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class FederatedLogistic(Problem):
-    """f(x) = Σₖ fₖ(xₖ) with x₁ = … = x_K, where fₖ is client k's mean logistic loss + ½ ridge ‖xₖ‖².
+    """f(x) = Σₖ fₖ(xₖ) with x₁ = … = x_K. fₖ is client k's mean logistic loss + ½ ridge ‖xₖ‖².
 
     A step draws one row for each client. x holds the clients' weights one after another, in the
     sorted order of their names.

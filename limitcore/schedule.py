@@ -44,5 +44,7 @@ class Schedule:
         # Euler–Maclaurin about the midpoints gives the other terms to rounding.
         a, b = _SUMMED_TERMS + 0.5, np.maximum(steps, _SUMMED_TERMS) + 0.5
         span = np.log(b / a)
-        tail = a ** (1 - s) * span * exprel((1 - s) * span) + s / 24 * (b ** (-s - 1) - a ** (-s - 1))
+        tail = a ** (1 - s) * span * exprel((1 - s) * span) + s / 24 * (
+            b ** (-s - 1) - a ** (-s - 1)
+        )
         return self.eta0**power * (head + tail)

@@ -57,7 +57,8 @@ class ProductTarget:
         from limitcore import symbolic
 
         assert self.formula is not None
-        return tuple(symbolic.derivative(self.formula.tree, "x", k) for k in (1, 2))  # type: ignore[return-value]
+        first, second = (symbolic.derivative(self.formula.tree, "x", k) for k in (1, 2))
+        return first, second
 
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         """V′ and V″: exact for a formula, and central differences for a callable."""
@@ -95,7 +96,9 @@ def scaled_step(ell: float | None, proposal_sd: float | None, dim: int | None) -
         return inputs.positive("ell", ell)
     if dim is None:
         raise InputError("proposal_sd gives ell only for a known dimension. Pass dim too.")
-    return inputs.positive("proposal_sd", proposal_sd) * float(np.sqrt(inputs.count("dim", dim) / 2))
+    return inputs.positive("proposal_sd", proposal_sd) * float(
+        np.sqrt(inputs.count("dim", dim) / 2)
+    )
 
 
 class TargetLaw(ScalarLaw):
@@ -105,7 +108,8 @@ class TargetLaw(ScalarLaw):
         self.centre, self.spread = 0.0, 1e-9
         ends = np.array([-_REACH, _REACH])
         for _ in range(3):  # Each pass finds the centre, the width and the tails for the next.
-            u = np.linspace(*np.arcsinh((ends - self.centre) / self.spread), _GRID)
+            first, last = np.arcsinh((ends - self.centre) / self.spread)
+            u = np.linspace(first, last, _GRID)
             x = self.centre + self.spread * np.sinh(u)
             energy = np.nan_to_num(potential(x), nan=np.inf, posinf=np.inf, neginf=-np.inf)
             log_mass = np.log(np.cosh(u)) - energy
@@ -116,7 +120,9 @@ class TargetLaw(ScalarLaw):
                 )
             # A second moment has two more powers of x, and its tail must be on the grid too.
             log_square = log_mass + 2 * np.log(np.cosh(u))
-            kept = np.flatnonzero(np.maximum(log_mass - log_mass.max(), log_square - log_square.max()) > -_NEGLIGIBLE)
+            kept = np.flatnonzero(
+                np.maximum(log_mass - log_mass.max(), log_square - log_square.max()) > -_NEGLIGIBLE
+            )
             ends = x[[max(kept[0] - 1, 0), min(kept[-1] + 1, _GRID - 1)]]
             self._x, self._mass = x, np.exp(log_mass - log_mass.max())
             self._mass /= self._mass.sum()

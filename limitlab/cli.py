@@ -15,7 +15,12 @@ from limitlab import __version__, catalogue, terminal
 
 DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def _show_version(wanted: bool) -> None:
@@ -27,7 +32,8 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Does a stochastic algorithm behave as its scaling limit says, and from what size on?"""
@@ -36,27 +42,45 @@ def _root(
 @app.command()
 def run(
     studies: Annotated[
-        list[str] | None, typer.Argument(help="Study files or built-in studies. With none, the tour.")
+        list[str] | None,
+        typer.Argument(help="Study files or built-in studies. With none, the tour."),
     ] = None,
-    out: Annotated[Path, typer.Option(help="Folder for the report, figures and data.")] = Path("limitlab-out"),
+    out: Annotated[Path, typer.Option(help="Folder for the report, figures and data.")] = Path(
+        "limitlab-out"
+    ),
     seed: Annotated[int | None, typer.Option(min=0, help="Replace each study's seed.")] = None,
-    replicas: Annotated[int | None, typer.Option(min=1, help="Replace each study's replicas.")] = None,
-    tolerance: Annotated[float | None, typer.Option(help="KS tolerance. W1's is 2.5 times it.")] = None,
+    replicas: Annotated[
+        int | None, typer.Option(min=1, help="Replace each study's replicas.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="KS tolerance. W1's is 2.5 times it.")
+    ] = None,
     expected_rate: Annotated[
         float | None, typer.Option(help="Power of the size at which distances should fall.")
     ] = None,
     threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on anything short of agrees.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail on anything short of agrees.")
+    ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
 ) -> None:
     """Run studies and write a report. Exits with 1 if one disagrees, and 2 for bad input."""
     _require_our_limits()
     from limitlab import study
 
-    options = {"seed": seed, "replicas": replicas, "tolerance": tolerance, "expected_rate": expected_rate}
+    options = {
+        "seed": seed,
+        "replicas": replicas,
+        "tolerance": tolerance,
+        "expected_rate": expected_rate,
+    }
     overrides = {key: value for key, value in options.items() if value is not None}
     with _clear_errors():
-        paths = map(study.locate, studies) if studies else map(catalogue.builtin().__getitem__, catalogue.TOUR)
+        paths = (
+            map(study.locate, studies)
+            if studies
+            else map(catalogue.builtin().__getitem__, catalogue.TOUR)
+        )
         loaded = [study.load(path, overrides) for path in paths]
         for each in loaded:
             for warning in each.warnings:
@@ -116,7 +140,9 @@ def _clear_errors() -> Iterator[None]:
     except InputError as error:
         _refuse(str(error))
     except OSError as error:
-        _refuse(f"{error}. Check that the folder is writable and has room, or choose another --out.")
+        _refuse(
+            f"{error}. Check that the folder is writable and has room, or choose another --out."
+        )
     except MemoryError:
         _refuse("The study does not fit in memory. Use fewer replicas or sizes.")
 
@@ -128,7 +154,8 @@ def _require_our_limits() -> None:
     if not origin or b"lpsa_limit" not in Path(origin).read_bytes():
         _refuse(
             f"`import limits` finds {origin}, which is not limitlab's. PyPI has an "
-            "unrelated rate-limiting package of that name. Install limitlab in an environment of its own."
+            "unrelated rate-limiting package of that name. Install limitlab in an environment "
+            "of its own."
         )
 
 

@@ -7,10 +7,34 @@ from compare.samples import scalar_law
 from limitcore import InputError, inputs
 from limitcore.formula import LONGEST, Formula
 
-NAMES = (
-    "bernoulli beta binom cauchy chi chi2 expon f gamma geom gumbel_l gumbel_r halfnorm invgamma "
-    "laplace logistic lognorm norm pareto poisson rayleigh t triang truncnorm uniform weibull_min"
-).split()
+NAMES = [
+    "bernoulli",
+    "beta",
+    "binom",
+    "cauchy",
+    "chi",
+    "chi2",
+    "expon",
+    "f",
+    "gamma",
+    "geom",
+    "gumbel_l",
+    "gumbel_r",
+    "halfnorm",
+    "invgamma",
+    "laplace",
+    "logistic",
+    "lognorm",
+    "norm",
+    "pareto",
+    "poisson",
+    "rayleigh",
+    "t",
+    "triang",
+    "truncnorm",
+    "uniform",
+    "weibull_min",
+]
 """SciPy's laws whose quantiles are quick to evaluate."""
 
 
@@ -29,7 +53,9 @@ def parse_law(text: str) -> Any:
         raise InputError(f"There is no law {name!r}. {inputs.suggestion(name, NAMES)}")
 
     def value(node: ast.expr) -> float:
-        return float(Formula(ast.get_source_segment(text.strip(), node) or "", (), "law's argument")())
+        return float(
+            Formula(ast.get_source_segment(text.strip(), node) or "", (), "law's argument")()
+        )
 
     family, arguments = getattr(stats, name), list(map(value, call.args))
     keywords = {str(keyword.arg): value(keyword.value) for keyword in call.keywords}

@@ -36,12 +36,27 @@ def draw(result: Result, paths: Paths, stem: Path) -> list[Picture]:
         ("density", "Density on the last rung, with the limit over it.", figures.density, lead),
         ("qq", "Q–Q plot: agreement puts the points on the line.", figures.qq, lead),
         ("distances", "To agree, each band must end below its tolerance.", figures.distances, lead),
-        ("paths", "Sample paths. The sides share no noise: compare their character.", figures.paths, paths),
+        (
+            "paths",
+            "Sample paths. The sides share no noise: compare their character.",
+            figures.paths,
+            paths,
+        ),
     ]
     if deciding is not lead and result.verdict != Verdict.AGREES:
         plans += [
-            ("deciding-density", "The check that sets the verdict, on the last rung.", figures.density, deciding),
-            ("deciding-distances", "The check that sets the verdict, against size.", figures.distances, deciding),
+            (
+                "deciding-density",
+                "The check that sets the verdict, on the last rung.",
+                figures.density,
+                deciding,
+            ),
+            (
+                "deciding-distances",
+                "The check that sets the verdict, against size.",
+                figures.distances,
+                deciding,
+            ),
         ]
     pictures = []
     for suffix, caption, plot, subject in plans:

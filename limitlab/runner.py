@@ -17,7 +17,11 @@ _SIMULATION_SHARE = 0.99
 
 
 def run_studies(
-    studies: Sequence[Study], out: Path, *, threads: int | None, progress: Callable[[int, float], None]
+    studies: Sequence[Study],
+    out: Path,
+    *,
+    threads: int | None,
+    progress: Callable[[int, float], None],
 ) -> list[dict[str, Any]]:
     """Returns the studies' records in results.json. `progress` gets a study's index and share."""
     records, sections = [], []

@@ -1,4 +1,4 @@
-"""The tables of a study file. A new kind of problem, algorithm or claim is one class and one entry."""
+"""The tables of a study file. A new kind of problem, algorithm or claim is a class and an entry."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -20,7 +20,7 @@ FORMAT = 1
 
 
 class Table(BaseModel):
-    """Checks keys and simple types. The models check values, so Python users get the same errors."""
+    """Checks keys and simple types. The models check values, as they do for Python users."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
@@ -91,7 +91,9 @@ class AlgorithmTable(Table, ABC):
     def limit(self, model: Any, seed: int) -> Any: ...
 
     @abstractmethod
-    def run(self, model: Any, table: LadderTable, progress: Progress, **options: Any) -> list[Run]: ...
+    def run(
+        self, model: Any, table: LadderTable, progress: Progress, **options: Any
+    ) -> list[Run]: ...
 
 
 class LPSATable(AlgorithmTable):
@@ -108,7 +110,9 @@ class LPSATable(AlgorithmTable):
 
     def ladder(self, model: Any, table: LadderTable, replicas: int) -> Ladder:
         if table.times is not None:
-            raise InputError("[ladder] times is for rwm. For lpsa the sizes are the steps: remove it.")
+            raise InputError(
+                "[ladder] times is for rwm. For lpsa the sizes are the steps: remove it."
+            )
         sizes = inputs.steps("[ladder] sizes", table.sizes)
         inputs.within_memory(replicas, 2 * len(sizes), model.dim + 2)
         return Ladder(sizes.tolist(), "n")
@@ -128,11 +132,15 @@ class RWMTable(AlgorithmTable):
 
     def ladder(self, model: Any, table: LadderTable, replicas: int) -> Ladder:
         if table.times is None:
-            raise InputError("[ladder] needs times for rwm, such as times = [1, 4]. Step k is time k/N.")
+            raise InputError(
+                "[ladder] needs times for rwm, such as times = [1, 4]. Step k is time k/N."
+            )
         sizes = inputs.increasing("[ladder] sizes", table.sizes)
         times = inputs.increasing("[ladder] times", table.times)
         inputs.within_memory(replicas, 4 * len(times), len(sizes))
-        return Ladder([inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes], "N")
+        return Ladder(
+            [inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes], "N"
+        )
 
     def limit(self, model: Any, seed: int) -> Any:
         return limits.rwm_limit(model, ell=self.ell, x0=self.start, rng=seed)

@@ -81,10 +81,12 @@ def write_runs(path: Path, study: Study, runs: Sequence[Run]) -> None:
 
     def dataset(run: Run) -> xarray.Dataset:
         axes = ("replica", "time", "coordinate")
-        arrays = {"state": (axes, run.values), "earlier_state": (axes, run.earlier)}
+        arrays: dict[str, Any] = {"state": (axes, run.values), "earlier_state": (axes, run.earlier)}
         if run.projections is not None:
             arrays["projection_step"] = (("replica", "time", "projection"), run.projections)
-        return xarray.Dataset(arrays, {"time": run.times, "earlier_time": ("time", run.earlier_times)})
+        return xarray.Dataset(
+            arrays, {"time": run.times, "earlier_time": ("time", run.earlier_times)}
+        )
 
     stored = dataset(runs[0])
     if runs[0].size is not None:

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from compare import Tolerance
+from compare.advice import foresight
 from compare.judging import MOST_RUNGS, frame_for
 from compare.results import as_tolerance
-from compare.rule import foresight
 from limitcore import InputError, LimitWarning, Run, inputs
 from limitcore.engine.executor import Progress
 from limitlab import catalogue, schema
@@ -59,7 +59,9 @@ def locate(name: str) -> Path:
     if name in known and not Path(name).is_file():
         return known[name]
     if not Path(name).exists():
-        raise InputError(f"{name} is neither a file nor a built-in study. {inputs.suggestion(name, known)}")
+        raise InputError(
+            f"{name} is neither a file nor a built-in study. {inputs.suggestion(name, known)}"
+        )
     return Path(name)
 
 
@@ -109,7 +111,9 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
     limit = algorithm.limit(model, top.seed) if claim is None else claim.build()
     options = {} if claim is None else claim.options
     # The smallest possible run shows whether the start and the claim suit the model.
-    pilot = algorithm.run(model, rungs.model_copy(update={"sizes": [1]}), lambda _: None, replicas=2, rng=0)
+    pilot = algorithm.run(
+        model, rungs.model_copy(update={"sizes": [1]}), lambda _: None, replicas=2, rng=0
+    )
     frame_for(pilot, limit, options.get("of"), options.get("direction"))
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
     settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
@@ -149,7 +153,11 @@ def _validate(table: type[_Table], contents: dict[str, Any], place: str) -> _Tab
     key = str(error["loc"][0])
     if error["type"] == "extra_forbidden":
         misplaced = key in schema.Top.model_fields
-        hint = "Move it above the first table." if misplaced else inputs.suggestion(key, table.model_fields)
+        hint = (
+            "Move it above the first table."
+            if misplaced
+            else inputs.suggestion(key, table.model_fields)
+        )
         raise InputError(f"{place} has the unknown key {key!r}. {hint}")
     if error["type"] == "missing":
         what = f"a [{key}] table" if table is schema.Top else f"the key {key!r} in {place}"

@@ -59,7 +59,7 @@ def _cells(text: str, names: Sequence[str]) -> dict[str, dict[int, str]]:
     candidates = [
         (sum(bool(_matches(row, name)) for name in names), -line, len(row), separator, row)
         for separator in _SEPARATORS
-        for line, row in islice(_rows(text[:2**17], separator), _HEADER_WITHIN)
+        for line, row in islice(_rows(text[: 2**17], separator), _HEADER_WITHIN)
     ]
     if not candidates:
         raise InputError("the file is empty. It needs a header and a row for each observation.")
@@ -74,7 +74,7 @@ def _cells(text: str, names: Sequence[str]) -> dict[str, dict[int, str]]:
     if not rows:
         raise InputError("there are no rows below the header. Add the observations.")
     for n, row in rows.items():
-        if len(row) < len(header) and any(header[len(row) :]) or any(row[len(header) :]):
+        if (len(row) < len(header) and any(header[len(row) :])) or any(row[len(header) :]):
             raise InputError(
                 f"line {n} has {len(row)} cells, and the header has {len(header)}. Complete or "
                 "remove that line."

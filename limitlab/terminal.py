@@ -9,7 +9,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-_COLOURS = {"agrees": "green", "approaching": "cyan", "inconclusive": "yellow", "disagrees": "bold red"}
+_COLOURS = {
+    "agrees": "green",
+    "approaching": "cyan",
+    "inconclusive": "yellow",
+    "disagrees": "bold red",
+}
 
 
 def _printable(text: str) -> str:

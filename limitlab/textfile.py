@@ -17,7 +17,9 @@ def read_text(path: Path, *, most_megabytes: int) -> str:
         cause = getattr(error, "strerror", error)
         raise InputError(f"Cannot read {path}: {cause}. Check the path.") from None
     if len(data) > most_megabytes * 2**20:
-        raise InputError(f"{path} is over the limit of {most_megabytes} MB. Use the Python interface.")
+        raise InputError(
+            f"{path} is over the limit of {most_megabytes} MB. Use the Python interface."
+        )
     try:
         text = data.decode(_MARKS.get(data[:2], "utf-8-sig"))
     except UnicodeDecodeError:

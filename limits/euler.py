@@ -78,7 +78,9 @@ def _definitions(sde: JumpDiffusion, dim: int, noises: int) -> str:
     def noise(i: int) -> Tree:
         if len(diffusion.shape) == 1:
             return ("*", diffusion.trees[i], f"z{i}")
-        products = (("*", diffusion.trees[i * noises + j], f"z{j}") for j in range(noises))
+        products: list[Tree] = [
+            ("*", diffusion.trees[i * noises + j], f"z{j}") for j in range(noises)
+        ]
         return reduce(lambda a, b: ("+", a, b), products)
 
     names = {name: f"x[{i}]" for name, i in coordinate_names(dim).items()}
@@ -129,7 +131,9 @@ class _Reference:
             noise = b * z if b.ndim == 2 else np.einsum("rij,rj->ri", b, z)
             self.x = self.x + h * a + h**0.5 * noise
             while self.sde.jump_rate and (due := self.next_jump <= t + h).any():
-                self.x = np.where(due[:, None], self.x + self.sde.terms["jump_size"](t + h, self.x), self.x)
+                self.x = np.where(
+                    due[:, None], self.x + self.sde.terms["jump_size"](t + h, self.x), self.x
+                )
                 self.next_jump += due * self.streams.exponentials_where(due) / self.sde.jump_rate
 
     def observe(self) -> Array:

@@ -12,7 +12,15 @@ jump: Any = None  # (t, x) ↦ φ
 
 
 def advance(
-    streams: Any, state: Any, normals: Any, start: int, stop: int, t0: float, h: float, k0: int, rate: float
+    streams: Any,
+    state: Any,
+    normals: Any,
+    start: int,
+    stop: int,
+    t0: float,
+    h: float,
+    k0: int,
+    rate: float,
 ) -> None:
     root = h**0.5
     for block in range(len(state)):

@@ -39,7 +39,12 @@ class Forecast:
         return result
 
     def __repr__(self) -> str:
-        rows = zip(map(text.size, self.times), map(text.numbers, self.mse), map(text.numbers, self.mean), strict=True)
+        rows = zip(
+            map(text.size, self.times),
+            map(text.numbers, self.mse),
+            map(text.numbers, self.mean),
+            strict=True,
+        )
         title = "Exact forecast" if self.exact else "Linearised forecast"
         return f"{title}\n{text.table([('n', 'MSE', 'mean'), *rows])}"
 
@@ -55,7 +60,13 @@ def lpsa_forecast(
     advance = kernel(_TEMPLATE, "advance", f"void({', '.join([_VECTOR] * 4 + [_MATRIX] * 6)})")
     curvatures, axes = np.linalg.eigh(local.hessian)
     basis = axes.T @ problem.basis
-    model = (curvatures, local.gradient @ axes, axes.T @ local.noise_cov @ axes, basis, basis.T.copy())
+    model = (
+        curvatures,
+        local.gradient @ axes,
+        axes.T @ local.noise_cov @ axes,
+        basis,
+        basis.T.copy(),
+    )
     optimum = local.optimum + local.flat_projector @ start
     m, cov = axes.T @ (start - optimum)[:, None], np.zeros((dim, dim))
     rows = []
@@ -70,7 +81,9 @@ def lpsa_forecast(
                 f"eta0 = {schedule.eta0:g} to about {2 / curvatures[-1]:.3g}."
             )
         mse = np.sum((basis.T @ m) ** 2) + np.trace(basis.T @ cov @ basis)
-        rows.append((optimum + axes @ m[:, 0], axes @ cov @ axes.T, mse, axes @ propagator @ axes.T))
+        rows.append(
+            (optimum + axes @ m[:, 0], axes @ cov @ axes.T, mse, axes @ propagator @ axes.T)
+        )
     means, covs, errors, propagators = map(np.array, zip(*rows, strict=True))
     return Forecast(saves, means, covs, errors, problem.exactly_linear, propagators)
 

@@ -60,7 +60,9 @@ def _at(problem: Problem, x: Array) -> Linearisation:
     curvatures, axes = np.linalg.eigh(problem.basis.T @ hessian @ problem.basis)
     curved = curvatures > inputs.ROUNDING * np.abs(hessian).max()
     if not curved.any():
-        raise InputError("hessian is zero on the feasible subspace. Add curvature, such as a ridge.")
+        raise InputError(
+            "hessian is zero on the feasible subspace. Add curvature, such as a ridge."
+        )
     parts = (problem.gradient(x), hessian, problem.noise_cov_at(x))
     return Linearisation(problem, x, *parts, curvatures[curved], problem.basis @ axes[:, curved])
 

@@ -92,16 +92,18 @@ class MetropolisLimit(ABC):
         start = "in stationarity" if self.x0 == "stationary" else f"from Z₀ = {self.x0:g}"
         return (
             f"Mean-field diffusion dZ = −D V′(Z) dt + √G dW {start}, with V = "
-            f"{formula.text if formula else 'your callable'} and ℓ = {self.ell:.4g}. D and G follow "
-            f"E V′(Z)² and E V″(Z): at t = 0, D = {d:.4g}, G = {g:.4g} and the acceptance rate is "
-            f"{acceptance:.3g}"
+            f"{formula.text if formula else 'your callable'} and ℓ = {self.ell:.4g}. D and G "
+            f"follow E V′(Z)² and E V″(Z): at t = 0, D = {d:.4g}, G = {g:.4g} and the acceptance "
+            f"rate is {acceptance:.3g}"
         )
 
 
 def _times(times: ArrayLike) -> Array:
     result = inputs.increasing("times", times)
     if result[-1] > _LONGEST_TIME:
-        raise InputError(f"Times are t = k/N, at most {_LONGEST_TIME:g}, but one is {result[-1]:g}.")
+        raise InputError(
+            f"Times are t = k/N, at most {_LONGEST_TIME:g}, but one is {result[-1]:g}."
+        )
     return result
 
 
@@ -118,7 +120,9 @@ class _GaussianLimit(MetropolisLimit):
 
         def rates(t: float, state: Array) -> list[float]:
             variance, decay = state  # The variance is in units of 1/k.
-            d, g, _ = unchecked(self.ell, max(k * variance + (k * offset * np.exp(-decay)) ** 2, 0), k)
+            d, g, _ = unchecked(
+                self.ell, max(k * variance + (k * offset * np.exp(-decay)) ** 2, 0), k
+            )
             return [k * (g - 2 * d * variance), k * d]
 
         span = (0.0, max(times[-1], 1e-12))
@@ -157,7 +161,9 @@ class _ParticleLimit(MetropolisLimit):
             if len(self._solved) >= 8:
                 del self._solved[next(iter(self._solved))]
             source = Source(self.seed, "mean field")
-            self._solved[key] = solve_particles(self.target, self.ell, self.x0, times, count, source)
+            self._solved[key] = solve_particles(
+                self.target, self.ell, self.x0, times, count, source
+            )
         return self._solved[key]
 
     def _law(self, t: float) -> ScalarLaw:

@@ -51,9 +51,9 @@ class OrnsteinUhlenbeck(Process):
         slowest = min(np.linalg.eigvals(drift), key=np.real)
         if slowest.real <= inputs.ROUNDING * np.abs(drift).max():
             raise InputError(
-                f"The drift is unstable: noise excites the eigenvalue {np.real_if_close(slowest):.4g} "
-                "of mean_reversion, so there is no stationary law. The drift is −M X: give M "
-                "eigenvalues with positive real part, or ask for the law at a finite time."
+                "The drift is unstable: noise excites mean_reversion's eigenvalue "
+                f"{np.real_if_close(slowest):.4g}, so there is no stationary law. The drift is "
+                "−M X, so give M eigenvalues with positive real part."
             )
         cov = basis @ solve_continuous_lyapunov(drift, basis.T @ self.noise_cov @ basis) @ basis.T
         return _gaussian(self.mean, cov)
@@ -120,7 +120,7 @@ def _gaussian(mean: Array, cov: Array) -> Gaussian:
 
 
 def _excited_subspace(drift: Array, noise: Array) -> Array:
-    """An orthonormal basis of the smallest subspace that holds the noise and that M maps to itself."""
+    """An orthonormal basis of the smallest M-invariant subspace that holds the noise."""
     basis = newest = orth(noise) if noise.size else noise
     while newest.size and basis.shape[1] < len(drift):
         images = drift @ newest

@@ -42,7 +42,14 @@ def solve_particles(
 
 
 def _solve(
-    target: ProductTarget, ell: float, x0: Start, count: int, source: Source, grid: Grid, *, doubled: bool
+    target: ProductTarget,
+    ell: float,
+    x0: Start,
+    count: int,
+    source: Source,
+    grid: Grid,
+    *,
+    doubled: bool,
 ) -> Array | None:
     streams = Streams(source, 0, count)
     z = target.law.ppf(streams.uniforms(1)[:, 0]) if x0 == "stationary" else np.full(count, x0)

@@ -9,7 +9,14 @@ derivatives: Any = None  # Generated from the formula: x ↦ (V′(x), V″(x)).
 
 
 def advance(
-    streams: Any, state: Any, normals: Any, sums: Any, step: int, doubled: bool, drift: float, sd: float
+    streams: Any,
+    state: Any,
+    normals: Any,
+    sums: Any,
+    step: int,
+    doubled: bool,
+    drift: float,
+    sd: float,
 ) -> None:
     total = rows(sums, 0)
     total[0], total[1] = 0.0, 0.0

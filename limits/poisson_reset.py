@@ -23,7 +23,9 @@ class PoissonReset(Process):
     rate: float
 
     def __init__(self, drift: ArrayLike, rate: float) -> None:
-        self.__dict__.update(drift=inputs.vector("drift", drift), rate=inputs.positive("rate", rate))
+        self.__dict__.update(
+            drift=inputs.vector("drift", drift), rate=inputs.positive("rate", rate)
+        )
 
     @property
     def dim(self) -> int:
@@ -39,7 +41,7 @@ class PoissonReset(Process):
         return ResetLaw(self.drift, self.rate, np.inf, 0 * self.drift)
 
     def law(self, t: float, *, x0: ArrayLike | None = None) -> "ResetLaw":
-        """The law at time t from x0 (the origin by default). Its atom at x0 + ct has mass e^(−rate t)."""
+        """The law at time t from x0, or the origin. Its atom at x0 + ct has mass e^(−rate t)."""
         t = inputs.nonnegative("t", t)
         start = 0.0 if x0 is None else inputs.vector("x0", x0, self.dim)
         return ResetLaw(self.drift, self.rate, t, start + self.drift * t)

@@ -78,19 +78,26 @@ class LPSALimit:
         # In a federated problem u holds one copy of the consensus value for each client.
         copies, process = self.problem.copies, self.u_process
         own = slice(self.problem.dim // copies)
+        optimum = text.numbers(self.optimum[own])
         whose = " for the clients' consensus" if copies > 1 else ""
-        lines = [f"{self.regime.capitalize()} regime, with x* = {text.numbers(self.optimum[own])}{whose}."]
+        lines = [f"{self.regime.capitalize()} regime, with x* = {optimum}{whose}."]
         u = rescaled_name("u", self.u_power)
         if isinstance(process, OrnsteinUhlenbeck):
             drift, noise = copies * process.mean_reversion[own, own], process.noise_cov[own, own]
-            lines.append(f"{u} tends to the {OrnsteinUhlenbeck(drift, noise, mean=self.bias[own])}.")
+            lines.append(
+                f"{u} tends to the {OrnsteinUhlenbeck(drift, noise, mean=self.bias[own])}."
+            )
             lines.append(f"Its stationary covariance is {text.numbers(self.u.cov()[own, own])}.")
         elif process is None:
             lines.append(f"{u} tends to the constant m = {text.numbers(self.bias[own])}.")
         else:
-            lines.append(f"x tends to {process}. It stalls at E u − x* = {text.numbers(self.u.mean()[own])}.")
+            lines.append(
+                f"x tends to {process}. It stalls at E u − x* = {text.numbers(self.u.mean()[own])}."
+            )
         if self.regime == "jump":
-            lines.append(f"{rescaled_name('v', 1 - self.schedule.beta)} tends to the {self.v_process}.")
+            lines.append(
+                f"{rescaled_name('v', 1 - self.schedule.beta)} tends to the {self.v_process}."
+            )
         return "\n".join(lines)
 
 
@@ -121,7 +128,9 @@ def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALi
     pull = problem.projector @ local.hessian @ g
     biased = np.linalg.norm(pull) > inputs.ROUNDING * np.linalg.norm(local.hessian @ g)
     # Without a bias the noise at √η is the largest term, until the resets' own noise overtakes it.
-    diffusive = regime in ("diffusion", "critical") or (not biased and beta < (0.75 if g.any() else 1))
+    diffusive = regime in ("diffusion", "critical") or (
+        not biased and beta < (0.75 if g.any() else 1)
+    )
     power = 0.5 if diffusive else 1 - beta
     notes = _degeneracies(regime, bool(g.any()), bool(biased), diffusive)
     notes += _check_first_step(schedule, local.curvatures[0], power)
@@ -151,7 +160,7 @@ def _degeneracies(regime: str, sloped: bool, biased: bool, diffusive: bool) -> t
     cause = (
         "PHg = 0, as when all clients have the same Hessian, so the bias m is 0."
         if sloped
-        else "g = 0, as when all clients have the same optimum, so the reset limit and the bias are 0."
+        else "g = 0, as when all clients have the same optimum, so v's limit and m are 0."
     )
     return (cause + " u is compared at the scale √η." * diffusive,)
 

@@ -63,7 +63,9 @@ def solve(
     if solver is None:
         solver = "exact" if isinstance(equation, Process) else "euler"
     if solver not in _SOLVERS:
-        raise InputError(f"There is no solver {solver!r}. {inputs.suggestion(str(solver), _SOLVERS)}")
+        raise InputError(
+            f"There is no solver {solver!r}. {inputs.suggestion(str(solver), _SOLVERS)}"
+        )
     saves, seed = inputs.increasing("save_at", save_at), inputs.seed(rng)
     replicas = inputs.count("replicas", replicas)
     start = _start(equation, x0, replicas, seed)
@@ -139,7 +141,9 @@ def _exact(request: _Request) -> tuple[Simulation, Any]:
 
 def _euler(request: _Request) -> tuple[Simulation, Any]:
     grid = request.grid()
-    return euler(request.equation.as_sde(), request.x0, grid, compiled=request.compiled), grid.stops[1:]
+    return euler(
+        request.equation.as_sde(), request.x0, grid, compiled=request.compiled
+    ), grid.stops[1:]
 
 
 def _sdeint(request: _Request) -> tuple[Simulation, Any]:

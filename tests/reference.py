@@ -37,7 +37,9 @@ def anes():
 
     table = anes96.load_pandas().data
     features = ["selfLR", "age", "income"]
-    return FederatedLogistic.from_table(table, label="vote", features=features, client="educ", ridge=0.1)
+    return FederatedLogistic.from_table(
+        table, label="vote", features=features, client="educ", ridge=0.1
+    )
 
 
 def quiet_limit(problem, plan):
@@ -50,7 +52,9 @@ def lpsa_case(plan, seed, problem=QUADRATIC, ladder=LONG):
 
 
 def chains(target, x0, seed, ell=1.0, times=(1.0,)):
-    return [discrete.rwm(target, ell=ell, dim=n, x0=x0, save_at=times, rng=seed) for n in (8, 32, 128)]
+    return [
+        discrete.rwm(target, ell=ell, dim=n, x0=x0, save_at=times, rng=seed) for n in (8, 32, 128)
+    ]
 
 
 def no_step_size_term(seed):

@@ -55,8 +55,8 @@ def _build(identity: tuple[str, ...], definitions: Callable[[], str]) -> Any:
 
     template, name, signature, _ = identity
     spec = importlib.util.find_spec(template)
-    assert spec is not None and spec.origin is not None
-    text = Path(spec.origin).read_text(encoding="utf-8")
+    assert spec is not None
+    text = Path(str(spec.origin)).read_text(encoding="utf-8")
     digest = hashlib.sha256(repr((identity, text, _engine_digest())).encode()).hexdigest()
     module = ModuleType(f"limitlab_kernel_{digest[:32]}")
     sys.modules[module.__name__] = module  # Numba looks the module up when it loads the cache.

@@ -58,15 +58,23 @@ def _economised(taylor: list[Fraction], reach: Fraction, terms: int) -> tuple[fl
     """
     series = list(taylor)
     for n in range(len(series) - 1, terms - 1, -1):
-        chebyshev = [Fraction(math.comb(n + k, 2 * k), n + k) * (-4 / reach) ** k for k in range(n + 1)]
-        series = [a - series[n] / chebyshev[n] * b for a, b in zip(series, chebyshev, strict=True)][:-1]
+        chebyshev = [
+            Fraction(math.comb(n + k, 2 * k), n + k) * (-4 / reach) ** k for k in range(n + 1)
+        ]
+        series = [a - series[n] / chebyshev[n] * b for a, b in zip(series, chebyshev, strict=True)][
+            :-1
+        ]
     return tuple(map(float, reversed(series)))
 
 
 _ATANH = _economised([Fraction(2, 2 * k + 1) for k in range(13)], Fraction(295, 10_000), 8)
 _EXPM1 = tuple(1.0 / math.factorial(k) for k in range(13, 0, -1))
 _SIN, _COS = (
-    _economised([Fraction((-1) ** k, math.factorial(2 * k + odd)) for k in range(11)], Fraction(62, 100), 8 - odd)
+    _economised(
+        [Fraction((-1) ** k, math.factorial(2 * k + odd)) for k in range(11)],
+        Fraction(62, 100),
+        8 - odd,
+    )
     for odd in (1, 0)
 )
 

@@ -53,7 +53,7 @@ class Simulation:
     overflow: Callable[[int], str]
     """For a step count: where the overflow happened, and what to do about it."""
     threaded: bool = True
-    """False for a user's callable, which may not be thread-safe."""
+    """False for NumPy code that calls BLAS or a user's function, which may not be thread-safe."""
     whole: bool = False
     """True if all replicas must be in one group."""
 
@@ -84,7 +84,9 @@ def simulate(
     """Observations after each of the increasing step counts `stops`: (replicas, stops, width)."""
     inputs.within_memory(replicas, len(stops), simulation.width)
     workers = thread_count(threads) if simulation.threaded else 1
-    groups = max(_GROUPS_PER_THREAD * workers, -(-replicas * simulation.state_size // _GROUP_VALUES))
+    groups = max(
+        _GROUPS_PER_THREAD * workers, -(-replicas * simulation.state_size // _GROUP_VALUES)
+    )
     saved = np.empty((replicas, len(stops), simulation.width))
     cancelled, lock, done = threading.Event(), threading.Lock(), 0
 
@@ -146,7 +148,11 @@ def _locate_overflow(
 ) -> DivergenceError:
     """Replay a group, and go through the chunk that failed one step at a time."""
     batch, step = simulation.start(Streams(*group)), 0
-    marks = {*range(0, good, _LONGEST_CHUNK), *(s for s in stops if s < good), *range(good, bad + 1)}
+    marks = {
+        *range(0, good, _LONGEST_CHUNK),
+        *(s for s in stops if s < good),
+        *range(good, bad + 1),
+    }
     for mark in sorted(marks - {0}):
         with np.errstate(all="ignore"):
             batch.advance(step, mark)

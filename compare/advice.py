@@ -1,0 +1,114 @@
+"""The sentences that go with a verdict: what was seen, and what to do next."""
+
+import numpy as np
+
+from compare.evidence import SAFE_RADII, Evidence, round_up
+from compare.ladder import Ladder
+from compare.outlook import Gap, Miss
+from compare.probes import Probe
+from compare.results import Tolerance
+from limitcore import text
+
+
+def foresight(ladder: Ladder, replicas: int, tolerance: Tolerance, *, forecast: bool) -> list[str]:
+    """Which verdicts these settings rule out, whatever the algorithm does."""
+    warnings = []
+    enough = round_up(np.log(40) / 2 * (SAFE_RADII / tolerance.ks) ** 2, 2)
+    if replicas < 0.75 * enough:
+        warnings.append(
+            f"With {replicas:,} replicas even a perfect sample may not agree within "
+            f"{tolerance.ks:g} in KS. Use at least {text.size(enough)}, or a wider tolerance."
+        )
+    if len(ladder.sizes) == 1:
+        warnings.append("A ladder of one rung can only agree or be inconclusive.")
+    elif not (forecast or ladder.can_disagree):
+        warnings.append(
+            "The ladder is too short to disagree: that takes three rungs that span a factor of "
+            f"{ladder.needed_span}."
+        )
+    return warnings
+
+
+def agreement(seen: Evidence, size: float) -> str:
+    bounds = " and ".join(f"{limit:g} in {name}" for name, _, limit in seen.distances)
+    start = f" from {seen.ladder.label(size)} on" if seen.ladder.parameter else ""
+    return f"Within {bounds}{start}."
+
+
+def too_few(seen: Evidence) -> str:
+    count = seen.last.sample.effective
+    return f"Too few independent draws to judge: {count:.0f}. {_more_replicas(seen)}"
+
+
+def fault(miss: Miss) -> str:
+    return (
+        f"The run misses its exact forecast by {miss.size:.2g} in the unit of W₁. That points to "
+        "a fault in the simulation, whatever the limit is."
+    )
+
+
+def astray(seen: Evidence, end: Gap) -> str:
+    where = "moves ever further" if np.isinf(end.w1) else f"ends {end.w1:.2g} in W₁ away"
+    remedy = "No size will close the gap: correct the claim."
+    return (
+        f"{_gap(seen)}. The run follows its forecast, which {where} from the claimed limit. "
+        f"{remedy if len(seen.rungs) > 1 else 'A second rung would settle it.'}"
+    )
+
+
+def excused(seen: Evidence) -> str:
+    excuse = "The run follows its forecast, which tends to the limit."
+    return f"{_gap(seen)}. {excuse} {_prospect(seen)}"
+
+
+def falling(seen: Evidence) -> str:
+    return f"{_gap(seen)}, and falling. {_prospect(seen)}"
+
+
+def stuck(seen: Evidence) -> str:
+    return (
+        f"{_gap(seen)}, and the gap is not closing at even half the expected rate of "
+        f"{seen.expected_rate:.2g}. Check the claimed limit, the rescaling and the clock."
+    )
+
+
+def what_would_settle(seen: Evidence, probe: Probe) -> str:
+    ladder = seen.ladder
+    if not seen.last.beyond(seen.tolerance, 0.95):
+        bounds = " and ".join(f"{e.high:.2g} in {name}" for name, e, _ in seen.distances)
+        lead, more = f"Within {bounds}{ladder.at(ladder.sizes[-1])}", _more_replicas(seen)
+        if not seen.shows_a_gap:
+            return f"{lead}, and no evidence of a difference. {more}"
+        return f"{lead}, too near the tolerance to tell. {more} So would a rung nearer the limit."
+    if not ladder.parameter:
+        return f"{_gap(seen)}. Runs at three sizes would show whether the gap closes."
+    further = ladder.label(ladder.beyond(np.sqrt(ladder.needed_span)))
+    if not seen.last.beyond(seen.tolerance, 0.95, probe.allowance):
+        return f"{_gap(seen)}, but {probe.too_early}. Extend the ladder to {further} or beyond."
+    if not ladder.can_disagree:
+        return (
+            f"{_gap(seen)}, but the ladder is too short to tell whether the gap closes. Add "
+            f"{further}: it takes three rungs that span a factor of {ladder.needed_span}."
+        )
+    trend = "seems to level off" if seen.falls else "has no clear trend"
+    return f"{_gap(seen)}, and the gap {trend}. A rung at {further} would help to settle it."
+
+
+def _gap(seen: Evidence) -> str:
+    values = " and ".join(f"{e.value:.2g} in {name}" for name, e, _ in seen.distances)
+    return f"Off by {values}{seen.ladder.at(seen.ladder.sizes[-1])}"
+
+
+def _prospect(seen: Evidence) -> str:
+    rate, size, ladder = seen.falling_rate, seen.would_agree_at(), seen.ladder
+    power = f"{'' if ladder.toward_zero else '−'}{rate or seen.expected_rate:.2g}"
+    pace = f"At the {'fitted' if rate else 'expected'} rate, {ladder.parameter}^{power},"
+    if size is not None:
+        return f"{pace} it would agree near {ladder.label(size)}."
+    if seen.too_noisy:
+        return f"{pace} it would still need more replicas than these to agree."
+    return f"{pace} it would not agree at any size that can be run."
+
+
+def _more_replicas(seen: Evidence) -> str:
+    return f"About {text.size(seen.replicas_needed())} replicas would settle it."
