@@ -1,0 +1,188 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import compare
+import discrete
+import limits
+from limitcore import FederatedLogistic, InputError, Quadratic, Run
+from limitcore.run import recorded
+from tests import reference
+from tests.reference import (
+    DOUBLE_WELL,
+    GAUSSIAN,
+    QUADRATIC,
+    SHORT,
+    anes,
+    chains,
+    lpsa_case,
+    schedule,
+)
+
+OU = limits.OrnsteinUhlenbeck([[1, 1], [0, 1]], np.eye(2))
+
+
+def verdicts(result, kind):
+    return {check.verdict for check in result.checks if check.kind == kind}
+
+
+@pytest.mark.parametrize("case", reference.WRONG_LIMITS, ids=lambda case: case.__name__)
+def test_every_wrong_limit_disagrees(case):
+    result = compare.check(*case(0))
+    assert result.verdict == "disagrees"
+    if case.__name__.startswith("fast"):
+        assert verdicts(result, "marginal") == {"agrees"}
+
+
+@pytest.mark.parametrize("ladder", [reference.LONG, SHORT], ids=["long", "short"])
+@pytest.mark.parametrize(
+    "plan",
+    [*reference.SETTINGS, *reference.grid(reference.STEPS[:2], [1])],
+    ids=lambda s: f"{s.alpha}-{s.beta}-{s.gamma}",
+)
+def test_no_right_limit_disagrees_and_its_dynamics_are_checked(plan, ladder):
+    result = compare.check(*lpsa_case(plan, 0, ladder=ladder))
+    assert result.verdict != "disagrees"
+    assert not result.marginals_only
+
+
+# The references are rounded to 0.01 or 0.001. A KS value has a standard error below 0.003, and so
+# do they, so four standard errors of the difference are 0.016.
+@pytest.mark.parametrize(
+    ("problem", "plan", "ladder", "expected"),
+    [
+        (lambda: QUADRATIC, schedule(0.8, 0.7, 0.5), (10**3, 10**4, 10**5), (0.18, 0.10, 0.06)),
+        (lambda: QUADRATIC, schedule(0.6, 0.8, 0.3), (10**3, 10**4, 10**5), (0.43, 0.34, 0.25)),
+        (anes, schedule(1, 0.7, 10), reference.LONG, (0.158, 0.057, 0.026)),
+    ],
+)
+def test_reference_distances_of_the_reset_limit(problem, plan, ladder, expected):
+    check = compare.check(*lpsa_case(plan, 0, problem(), ladder)).checks[0]
+    assert [rung.ks.value for rung in check.rungs] == pytest.approx(expected, abs=0.016)
+    assert check.verdict == "approaching"
+
+
+def test_anes96_with_frequent_averaging_agrees():
+    plan = schedule(1, 0, 10)
+    run, limit = lpsa_case(plan, 0, anes())
+    rescaled = (run.values @ anes().projector - limit.optimum) / plan.step_size(run.times)[
+        :, None
+    ] ** 0.5
+    laws = [stats.norm(0, sd) for sd in limit.u.std()[:4]]
+    worst = [
+        max(stats.kstest(x, law.cdf).statistic for x, law in zip(rung.T, laws, strict=False))
+        for rung in rescaled.swapaxes(0, 1)
+    ]
+    assert worst == pytest.approx([0.054, 0.011, 0.005], abs=0.016)
+    assert compare.check(run, limit).verdict == "agrees"
+
+
+def test_the_stalled_limit_of_a_logistic_problem():
+    features = [[1.0], [2.0], [0.5], [3.0], [1.0], [2.5]]
+    problem = FederatedLogistic(features, [1, 1, 0, 0, 0, 1], list("aaabbb"), ridge=0.3)
+    run, limit = lpsa_case(schedule(1, 1, 3), 0, problem)
+    assert compare.check(run, limit).verdict != "disagrees"
+    assert (
+        compare.check(run, limits.lpsa_limit(problem, schedule(1, 1, 3, gamma=1))).verdict
+        == "disagrees"
+    )
+
+
+@pytest.mark.parametrize("linear", [[1, -1], [1, 0]], ids=["g=0", "PHg=0"])
+def test_degenerate_cases_agree_at_the_diffusive_scale(linear):
+    problem = Quadratic(np.eye(2), linear, [[1, 1]], noise_cov=np.eye(2))
+    assert compare.check(*lpsa_case(schedule(1, 0.6, 3), 0, problem)).verdict == "agrees"
+
+
+def test_a_run_that_misses_its_exact_forecast_is_called_a_fault():
+    run, limit = lpsa_case(schedule(0.8, 0.7, 0.5), 0, ladder=SHORT)
+    faulty = recorded(**vars(run) | {"values": run.values * 1.05})
+    result = compare.check(faulty, limit)
+    assert result.verdict == "disagrees"
+    assert "fault in the simulation" in result.summary
+
+
+def test_the_limit_of_another_problem_disagrees():
+    plan = schedule(0.8, 0, 0.5)
+    other = Quadratic(
+        QUADRATIC.hessian,
+        QUADRATIC.linear + 0.001,
+        QUADRATIC.constraints,
+        noise_cov=QUADRATIC.noise_cov,
+    )
+    run, _ = lpsa_case(plan, 0, ladder=SHORT)
+    assert compare.check(run, limits.lpsa_limit(other, plan)).verdict == "disagrees"
+
+
+def test_one_run_for_each_rung_is_the_same_ladder():
+    plan = schedule(0.8, 0.2, 0.5)
+    run, limit = lpsa_case(plan, 0, ladder=SHORT)
+    apart = [discrete.lpsa(QUADRATIC, plan, save_at=[n], rng=0) for n in SHORT[::-1]]
+    assert repr(compare.check(apart, limit)) == repr(compare.check(run, limit))
+
+
+def test_a_users_own_lpsa_iterates_with_and_without_dynamics():
+    plan = schedule(1, 0, 2, 1)
+    run, limit = lpsa_case(plan, 0, ladder=(92, 100, 920, 1000))
+    dense = compare.check(Run(run.values, run.times), limit)
+    assert (dense.verdict, dense.marginals_only) == ("agrees", False)
+    assert [rung.size for rung in dense.checks[0].rungs] == [100, 1000]
+    assert compare.check(Run(run.values[:, 1::2], SHORT), limit).marginals_only
+
+
+@pytest.mark.parametrize("target", [GAUSSIAN, DOUBLE_WELL], ids=["gaussian", "double well"])
+@pytest.mark.parametrize("x0", [2.0, "stationary"])
+def test_metropolis_agrees_with_its_limit(target, x0):
+    runs = [discrete.rwm(target, ell=1, dim=n, x0=x0, save_at=[1], rng=0) for n in (16, 64, 256)]
+    result = compare.check(runs, limits.rwm_limit(target, ell=1, x0=x0))
+    assert verdicts(result, "marginal") == verdicts(result, "dynamics") == {"agrees"}
+    assert compare.check(runs, limits.rwm_limit(target, ell=0.5, x0=x0)).verdict == "disagrees"
+
+
+def test_a_chain_that_has_hardly_moved_is_not_called_wrong():
+    result = compare.check(
+        chains(GAUSSIAN, 0.0, 0, ell=3), limits.rwm_limit(GAUSSIAN, ell=3, x0=0.0)
+    )
+    assert result.verdict == "inconclusive"
+    assert "one proposal is still wider" in result.summary
+
+
+@pytest.mark.parametrize(
+    "process", [OU, limits.PoissonReset([1.0, -1.0], 2.0)], ids=["ou", "reset"]
+)
+def test_own_paths_with_perfect_marginals_but_no_motion_disagree(process):
+    def ladder(freeze):
+        for seed, size in enumerate(reference.LONG):
+            values = limits.solve(process, x0="stationary", save_at=[1, 1.3], rng=seed).values
+            yield Run(values[:, [0, 0]] if freeze else values, [1, 1.3], size=size)
+
+    assert compare.check(list(ladder(False)), process).verdict == "agrees"
+    frozen = compare.check(list(ladder(True)), process)
+    assert (verdicts(frozen, "marginal"), verdicts(frozen, "dynamics")) == (
+        {"agrees"},
+        {"disagrees"},
+    )
+
+
+def test_own_paths_from_a_point_are_compared_with_the_law_at_that_time():
+    solved = limits.solve(OU, x0=[2, 1], save_at=[0, 0.3, 0.6], rng=0)
+    assert compare.check(Run(solved.values, solved.times), OU).verdict == "agrees"
+    later = Run(solved.values[:, 1:], solved.times[1:])
+    assert compare.check(later, OU, x0=[2, 1]).verdict == "agrees"
+    assert compare.check(later, OU).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("claim", "options", "message"),
+    [
+        (OU, {}, "dimension 2, but the run has dimension 3"),
+        ("norm", {}, "must come from lpsa_limit"),
+        (stats.norm(), {"of": "w"}, '"u" or "v"'),
+        (stats.norm(), {"direction": [0, 0, 0]}, "direction is zero"),
+        (limits.PoissonReset([1, 1, 1], 1), {"of": "u"}, "does not apply"),
+    ],
+)
+def test_a_claim_that_does_not_fit_is_refused(claim, options, message):
+    run = discrete.lpsa(QUADRATIC, schedule(0.8, 0.7, 0.5), save_at=[10], replicas=10)
+    with pytest.raises(InputError, match=message):
+        compare.check(run, claim, **options)

@@ -1,0 +1,19 @@
+import os
+
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+os.environ["MPLBACKEND"] = "agg"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_and_one_blas_thread(tmp_path_factory):
+    """Kernels are compiled afresh in each run of the tests, and shared among its workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["LIMITLAB_CACHE"] = str(shared / "kernels")
+    with threadpool_limits(1):
+        yield

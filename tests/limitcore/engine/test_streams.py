@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from limitcore.engine.streams import Source, Streams
+from tests.sampling import Z, mean_z
+
+# The largest of 65,536 normal scores passes this with probability 1 − 1e-4.
+Z_OF_MANY = 6.0
+
+
+def streams(count, seed=0, purpose="test", rung=0, first=0):
+    return Streams(Source(seed, purpose, rung), first, count)
+
+
+def numpy_words(stream, replica, count):
+    generator = np.random.SFC64()
+    words = stream.unpack(stream.bits)[replica].copy()
+    generator.state = generator.state | {"state": {"state": words}}
+    return generator.random_raw(count)
+
+
+def largest_lag_score(a, b):
+    """The largest z-score of the circular cross-correlation, over all lags."""
+    return np.abs(np.fft.irfft(np.fft.rfft(a) * np.fft.rfft(b).conj())[1:]).max() / np.sqrt(len(a))
+
+
+def test_uniforms_are_numpys_sfc64():
+    stream = streams(70)
+    words = numpy_words(stream, 69, 100)
+    assert np.array_equal(stream.uniforms(100)[69], ((words >> 12) + 0.5) / 2**52)
+
+
+def test_normals_are_box_muller_of_those_words():
+    stream = streams(3)
+    first, second = numpy_words(stream, 2, 20_000).reshape(-1, 2).T
+    radius = np.sqrt(-2 * np.log(((first >> 12) + 0.5) / 2**52)) * np.where(second & 1, -1, 1)
+    angle = ((second >> 12) / 2**52 - 0.5) * np.pi / 2
+    pair = np.where(second & 2, [np.cos(angle), np.sin(angle)], [np.sin(angle), np.cos(angle)])
+    assert np.allclose(stream.normals(20_000)[2], (radius * pair).T.ravel(), rtol=2e-15, atol=0)
+
+
+def test_moments_to_the_eighth():
+    def score(z):
+        return max(mean_z(z**k, stats.norm.moment(k)) for k in range(1, 9))
+
+    z = streams(4096).normals(1000).ravel()
+    assert score(z) < Z
+    assert score(1.003 * z) > Z
+
+
+def test_both_tails_to_five_sigma():
+    cuts, stream, rounds = np.array([3, 3.5, 4, 4.5, 5]), streams(1024), 400
+    far = np.concatenate([(z := stream.normals(1000))[np.abs(z) > 3] for _ in range(rounds)])
+    expected = stats.norm.sf(cuts) * rounds * 1024 * 1000
+    assert expected[-1] > 100
+
+    def score(z):
+        counts = np.array([(side * z[:, None] > cuts).sum(axis=0) for side in (1, -1)])
+        return np.abs((counts - expected) / np.sqrt(expected)).max()
+
+    assert score(far) < Z
+    assert score(far[np.abs(far) < 5.1]) > Z
+
+
+def test_pairs_fill_the_plane_evenly():
+    def pvalue(z):
+        cells = np.histogram2d(*stats.norm.cdf(z).T, bins=32, range=[[0, 1]] * 2)[0]
+        return stats.chisquare(cells.ravel()).pvalue
+
+    z = streams(2**18).normals(3)
+    assert min(pvalue(z[:, :2]), pvalue(z[:, 1:])) > 1e-4
+    assert pvalue(z[:, :2] @ [[1, 0.05], [0, 1]]) < 1e-4
+
+
+@pytest.mark.parametrize("transform", [lambda z: z, lambda z: (z**2 - 1) / 2**0.5])
+def test_first_draws_are_independent_at_every_replica_lag(transform):
+    z = transform(streams(2**16).normals(4)).T
+    assert max(largest_lag_score(a, b) for a in z for b in z) < Z_OF_MANY + 0.5
+
+
+def test_that_test_rejects_states_sliced_from_one_seed_sequence():
+    stream = streams(2**16)
+    words = np.random.SeedSequence(0).generate_state(3 * 2**16, np.uint64)
+    stream.bits[:, :3] = words.reshape(stream.blocks, -1, 3).transpose(0, 2, 1)
+    z = stream.normals(4).T
+    assert max(largest_lag_score(a, b) for a in z for b in z) > Z_OF_MANY + 0.5
+
+
+def test_steps_are_independent_at_every_lag():
+    z = streams(1).normals(2**16)[0]
+    squares = (z**2 - 1) / 2**0.5
+    assert max(largest_lag_score(z, z), largest_lag_score(squares, squares)) < Z_OF_MANY
+    echo = z + 0.05 * np.roll(z, 1000)
+    assert largest_lag_score(echo, echo) > Z_OF_MANY
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"purpose": "other"}, {"rung": 1}])
+def test_seeds_purposes_and_rungs_share_nothing(change):
+    a, b = (streams(2**16, **options).normals(1)[:, 0] for options in ({}, change))
+    assert largest_lag_score(a, b) < Z_OF_MANY
+    assert abs(a @ b) / 2**8 < Z
+    assert not np.intersect1d(a, b).size
+
+
+def test_neighbouring_seeds_give_independent_first_draws():
+    z = np.array([streams(1, seed).normals(2)[0] for seed in range(4000)])
+    assert stats.kstest(z.ravel(), "norm").pvalue > 1e-4
+    assert mean_z(z[1:] * z[:-1], 0) < Z
+
+
+def test_a_stream_depends_on_its_replica_alone():
+    assert np.array_equal(streams(200).normals(5)[77:110], streams(33, first=77).normals(5))

@@ -1,0 +1,46 @@
+import pytest
+from typer.testing import CliRunner
+
+from limitlab.cli import app
+
+QUADRATIC = """title = "Small"
+replicas = 300
+
+[problem]
+kind = "quadratic"
+hessian = [[2, 0.5], [0.5, 1]]
+linear = [1, -2]
+constraints = [[1, 1]]
+noise_cov = [[1, 0], [0, 1]]
+
+[algorithm]
+kind = "lpsa"
+eta0 = 3
+alpha = 1
+beta = 0.7
+
+[ladder]
+sizes = [10, 100]
+"""
+METROPOLIS = """replicas = 300
+
+[problem]
+kind = "product"
+potential = "x**2/2"
+
+[algorithm]
+kind = "rwm"
+ell = 1
+start = 2
+
+[ladder]
+sizes = [4, 8]
+times = [1]
+"""
+
+
+@pytest.fixture
+def limitlab(tmp_path, monkeypatch):
+    """The command, run in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)

@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+from limitlab import named_laws, study
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_examples_run(page, capsys):
+    exec("\n".join(blocks(page, "python")), {})
+    pyplot.close("all")
+    assert "agrees" in capsys.readouterr().out
+
+
+def test_the_example_study_loads_and_every_law_is_listed(tmp_path):
+    (path := tmp_path / "example.toml").write_text(blocks("docs/studies.md", "toml")[0])
+    assert study.load(path, {}).limit.regime == "jump"
+    words = re.findall(r"\w+", (ROOT / "docs/studies.md").read_text(encoding="utf-8"))
+    assert set(named_laws.NAMES) <= set(words)
