@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from compare.evidence import SAFE_RADII, Evidence, round_up
+from compare.evidence import Evidence, replicas_to_agree, round_up
 from compare.ladder import Ladder
 from compare.outlook import Gap, Miss
 from compare.probes import Probe
@@ -13,7 +13,7 @@ from limitcore import text
 def foresight(ladder: Ladder, replicas: int, tolerance: Tolerance, *, forecast: bool) -> list[str]:
     """Which verdicts these settings rule out, whatever the algorithm does."""
     warnings = []
-    enough = round_up(np.log(40) / 2 * (SAFE_RADII / tolerance.ks) ** 2, 2)
+    enough = round_up(replicas_to_agree(tolerance), 2)
     if replicas < 0.75 * enough:
         warnings.append(
             f"With {replicas:,} replicas even a perfect sample may not agree within "

@@ -173,10 +173,24 @@ class Wasserstein(Distance):
                 total += [self._between(pick, side.values) for pick in picks]
         return total
 
+    @cached_property
+    def _errors_under_the_law(self) -> Array:
+        """W(draws from the law, law). A bootstrap cannot see past the sample's own extremes."""
+        if self._p != 1:
+            return self._null_distances
+        size = len(self._sample.values)
+        ranks, quantiles, widths = self._cells[size]
+        typical = np.sort(np.bincount(ranks, quantiles * widths) * float(size))
+        stand_in = Sample(typical, self._sample.effective)
+        areas = resampling.area_errors(stand_in, self._other, self._seed)[0]
+        return areas + self._measure(typical, self._other)
+
     def _sampling_radius(self, level: float) -> float:
         """By the triangle inequality. A percentile bootstrap would not cover near distance 0."""
-        errors = self._area_errors[0] if self._p == 1 else self._resampled_distances
-        return float(np.quantile(errors, level))
+        errors = [self._area_errors[0] if self._p == 1 else self._resampled_distances]
+        if not isinstance(self._other, Sample):
+            errors.append(self._errors_under_the_law)
+        return max(float(np.quantile(each, level)) for each in errors)
 
     @property
     def standard_error(self) -> float:
@@ -189,8 +203,8 @@ class Wasserstein(Distance):
         return int(np.clip(10**8 // sum(len(side.values) for side in sides), 99, 999))
 
     @cached_property
-    def pvalue(self) -> float:
-        """By Monte Carlo: fresh samples from a law, or permutations of two samples."""
+    def _null_distances(self) -> Array:
+        """Of fresh samples from a law, or permutations of two samples."""
         rng, size = resampling.generator(self._seed, "null"), round(self._sample.effective)
         other = self._other
         if isinstance(other, Sample):
@@ -200,7 +214,13 @@ class Wasserstein(Distance):
         else:
             fresh = (other.rvs(size=size, random_state=rng) for _ in range(self._repeats))
             null = [self._measure(np.sort(values), other) for values in fresh]
-        return float((1 + np.sum(np.array(null) >= self.statistic * (1 - 1e-12))) / (1 + len(null)))
+        return np.array(null)
+
+    @property
+    def pvalue(self) -> float:
+        """By Monte Carlo."""
+        null = self._null_distances
+        return float((1 + np.sum(null >= self.statistic * (1 - 1e-12))) / (1 + len(null)))
 
 
 def _law_cells(law: Any, size: int) -> tuple[Any, Array, Array]:

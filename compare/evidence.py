@@ -25,9 +25,17 @@ class Evidence:
         self.ladder, self.tolerance, self.expected_rate = ladder, tolerance, expected_rate
         self.last, self.rungs = measurements[-1], tuple(m.rung for m in measurements)
         self.distances = self.last.rung.against(tolerance)
-        self.trend = Trend(ladder, measurements)
-        # Where a density has a spike, KS can be all that is left, and is the one to follow.
         ks, w1 = self.last.rung.ks, self.last.rung.w1
+        # Under heavy tails W₁ can be all noise while KS is plain to see.
+        drowned = bool(
+            w1
+            and w1.low == 0
+            and w1.high - w1.value > tolerance.w1
+            and ks
+            and ks.low > tolerance.ks
+        )
+        self.trend = Trend(ladder, measurements, ks=drowned)
+        # Where a density has a spike, KS can be all that is left, and is the one to follow.
         only_ks = bool(ks and ks.high > tolerance.ks and (not w1 or w1.high <= tolerance.w1))
         self._remaining = Trend(ladder, measurements, ks=only_ks)
         self._remaining_tolerance = tolerance.ks if only_ks else tolerance.w1
@@ -71,9 +79,18 @@ class Evidence:
         """To place the last rung's distances on one side of their tolerances."""
         factors = [1.5, FEWEST_DRAWS / self.last.sample.effective]
         for _, estimate, limit in self.distances:
-            room = abs(limit - estimate.value) if estimate.low > 0 else limit / SAFE_RADII
-            factors.append(((estimate.high - estimate.value) / max(room, limit / 10)) ** 2)
+            radius, room = estimate.high - estimate.value, limit / SAFE_RADII
+            if estimate.low > 0 and radius < limit:  # Otherwise the value is mostly noise.
+                room = np.clip(abs(limit - estimate.value), limit / 10, room)
+            factors.append((radius / room) ** 2)
+        if self.last.ks:  # A tiny sample's interval is cut off at 1, and understates its radius.
+            factors.append(replicas_to_agree(self.tolerance) / self.last.sample.effective)
         return round_up(self.last.rung.replicas * max(factors), 2)
+
+
+def replicas_to_agree(tolerance: Tolerance) -> float:
+    """In KS, for a perfect sample."""
+    return float(np.log(40) / 2 * (SAFE_RADII / tolerance.ks) ** 2)
 
 
 def round_up(value: float, digits: int) -> float:

@@ -83,12 +83,10 @@ def judge(
     ladder = Ladder([float(size) for size in sizes], parameter, toward == 0)
     rule = _rule(ladder, tolerance, expected_rate, chains, rng)
     if not sides.is_law(law):
-        vectors = np.ndim(law) == 2 and np.shape(law)[1] > 1
-        law = (
-            SimulatedVector(inputs.array("law", law))
-            if vectors
-            else Simulated(sides.reference(law)[0].values)
-        )
+        sides.refuse_other_objects("law", law)
+        others = inputs.array("law", law)
+        vectors = others.ndim == 2 and others.shape[1] > 1
+        law = SimulatedVector(others) if vectors else Simulated(sides.draws("law", others))
     named = [(f"The sample at {ladder.label(size)}", samples[size]) for size in sizes]
     if isinstance(law, VectorLaw) and law.dim > 1:
         draws = [inputs.array(*pair) for pair in named]

@@ -68,8 +68,9 @@ class Measurement:
         self.sample = samples.sample("sample", probe.samples[index], chains)
         pair = (self.sample, *samples.reference(law))
         spread = float(np.sqrt(law.var()))
-        # A point mass has no use for KS, and heavy tails have none for W₁.
-        self.ks = KS(*pair) if (probe.use_ks and spread > 0) or not np.isfinite(spread) else None
+        # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.
+        smooth = probe.use_ks and spread > 0 and not getattr(law, "atoms", False)
+        self.ks = KS(*pair) if smooth or not np.isfinite(spread) else None
         self.w1 = Wasserstein(*pair, 1, seed) if np.isfinite(spread) else None
         self.unit = spread or probe.unit or abs(float(law.mean())) or 1.0
         self.rung = Rung(

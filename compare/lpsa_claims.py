@@ -9,9 +9,10 @@ from compare import samples
 from compare.frame import Request, match_dimensions
 from compare.probes import directions
 from compare.rescaling import Rescaling
-from limitcore import Gaussian, InputError, Schedule, inputs
+from limitcore import Gaussian, InputError, Schedule, inputs, text
+from limitcore.engine.streams import Source
 from limitcore.inputs import Array
-from limitcore.laws import VectorLaw
+from limitcore.laws import SimulatedVector, VectorLaw
 from limits import OrnsteinUhlenbeck, PoissonReset
 from limits.process import Process
 from limits.regimes import LPSALimit
@@ -56,7 +57,13 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
         part = "u" if isinstance(claim, OrnsteinUhlenbeck) else "v"
         request.refuse("direction", *["of"] * (request.of != part))
         match_dimensions(claim.dim, dim)
-        return Claim(rescaling(truth, part, truth.schedule, x0, 0.5), claim.stationary, claim)
+        scale = rescaling(truth, part, truth.schedule, x0, 0.5)
+        if isinstance(claim, OrnsteinUhlenbeck):
+            drift, noise = (
+                _tidied(m, scale.projector) for m in (claim.mean_reversion, claim.noise_cov)
+            )
+            claim = OrnsteinUhlenbeck(drift, noise, mean=claim.mean)
+        return Claim(scale, claim.stationary, claim)
     if not samples.is_law(claim) and not isinstance(claim, VectorLaw):
         raise InputError(
             "The limit of an LPSA run must come from lpsa_limit, or be an OU process, a reset "
@@ -69,21 +76,45 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
     if isinstance(claim, VectorLaw) and (claim.dim > 1 or dim == 1):
         request.refuse("direction")
         match_dimensions(claim.dim, dim)
+        if isinstance(claim, Gaussian):
+            claim = Gaussian(claim.mean(), _tidied(claim.cov(), scale.projector))
         return Claim(scale, claim)
     derived = truth.u if part == "u" else truth.v
     leading = next(iter(directions(derived).values()), None) if derived else None
-    return Claim(scale, samples.scalar_law(claim), direction=request.unit_direction(dim, leading))
+    direction = request.unit_direction(dim, leading)
+    if np.linalg.norm(scale.projector @ direction) < 1e-8:
+        raise InputError(
+            f"{part} is always 0 along direction = {text.numbers(direction)}, because of the "
+            "constraints. Choose another direction, or the other part with `of`."
+        )
+    return Claim(scale, samples.scalar_law(claim), direction=direction)
 
 
-def destination(truth: LPSALimit, scale: Rescaling, x0: Array) -> VectorLaw | None:
+def _tidied(matrix: Array, projector: Array) -> Array:
+    """A matrix typed to a few digits leaks out of its subspace, which would add a spurious axis."""
+    inside = projector @ matrix @ projector
+    leak = np.abs(matrix - inside).max()
+    return inside if leak <= inputs.TYPED_ROUNDING * np.abs(matrix).max() else matrix
+
+
+def increment_law(process: Process, scale: Rescaling, lag: float) -> VectorLaw:
+    """Of a part, over a lag, in stationarity."""
+    if isinstance(process, OrnsteinUhlenbeck):
+        return process.increment(lag)
+    stationary: Any = process.stationary
+    later = process.after(stationary.draws, lag, Source(0, "limit increments"))
+    return SimulatedVector((later - stationary.draws) @ scale.projector)
+
+
+def destination(truth: LPSALimit, scale: Rescaling, x0: Array | None) -> VectorLaw | None:
     """Where the run's own forecast goes under a claim's rescaling. None is infinity."""
     own = rescaling(truth, scale.part, truth.schedule, x0)
     law = truth.u if scale.part == "u" else truth.v
     offset = scale.projector @ (own.centre - scale.centre)
     if law is None or scale.power > own.power + 1e-12:
         return None
-    # A centre rounded to eight digits shows only at sizes that no one can run.
-    if np.linalg.norm(offset) > 1e-7 * np.linalg.norm(own.centre):
+    # A centre rounded to six digits shows only at sizes that no one can run.
+    if np.linalg.norm(offset) > 1e-5 * np.linalg.norm(own.centre):
         return (
             None
             if scale.power > 0

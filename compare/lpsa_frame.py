@@ -1,7 +1,7 @@
 """LPSA runs against a limit: a ladder in the step n."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,39 +16,21 @@ from compare.frame import (
     Paths,
     Request,
     describe,
-    lag_partner,
     match_dimensions,
-    refuse_repeats,
 )
 from compare.ladder import Ladder
 from compare.lpsa_claims import Claim
+from compare.lpsa_forecasts import Forecasts
+from compare.lpsa_rungs import find_rungs
 from compare.probes import Moments, Probe, along, directions, vector_probes
-from compare.rescaling import Rescaling
-from limitcore import DivergenceError, InputError, LimitWarning, Run, inputs, text
+from limitcore import InputError, LimitWarning, text
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
-from limitcore.laws import SimulatedVector, VectorLaw
+from limitcore.laws import VectorLaw
 from limitcore.run import LPSASetup
-from limits import OrnsteinUhlenbeck, PoissonReset, lpsa_forecast, lpsa_limit
-from limits.forecast import Forecast, gap_moments
-from limits.process import Process
+from limits import PoissonReset, lpsa_limit
+from limits.forecast import gap_moments
 from limits.regimes import LPSALimit
-
-_FORECAST_OPERATIONS = 2e10
-"""A forecast may cost this much, or as much as the run did."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Rung:
-    run: Run
-    index: int
-    n: int
-    earlier_n: int
-    earlier: Array | None
-
-    @property
-    def x(self) -> Array:
-        return self.run.values[:, self.index]
 
 
 class LPSAFrame(Frame):
@@ -81,134 +63,66 @@ class LPSAFrame(Frame):
             )
         for run in self.runs:
             match_dimensions(self.limit.problem.dim, run.values.shape[2])
-        self.rungs = sorted(
-            (r for run in self.runs for r in self._rungs_of(run)), key=lambda r: r.n
-        )
+        self.rungs = find_rungs(self.runs, self.schedule, self.limit.curvatures[-1])
         self.ladder = Ladder([rung.n for rung in self.rungs], "n")
-        refuse_repeats(self.ladder.sizes)
         self.notes = list(self.limit.notes)
-
-    def _rungs_of(self, run: Run) -> list[_Rung]:
-        """Every save of a lone run, or the last of each of several."""
-        steps = inputs.steps("times", run.times[run.times > 0])
-        skipped = len(run.times) - len(steps)
-        rungs: list[_Rung] = []
-        for i, n in reversed(list(enumerate(steps.tolist(), skipped))):
-            if run.earlier is not None and run.earlier_times is not None:
-                rungs.append(_Rung(run, i, n, int(run.earlier_times[i]), run.earlier[:, i]))
-            elif not rungs or (2 * n <= rungs[-1].n and n != rungs[-1].earlier_n):
-                # In a user's own run, the saves shortly before a rung serve as its earlier states.
-                near = steps[(steps < n) & (2 * steps >= n)]
-                lags = self.schedule.clock(n) - self.schedule.clock(near)
-                j = lag_partner(lags, 0.5 / self.limit.curvatures[-1])
-                earlier = None if j is None else run.values[:, i - len(near) + j]
-                rungs.append(_Rung(run, i, n, n if j is None else int(near[j]), earlier))
-        return rungs if len(self.runs) == 1 else rungs[:1]
 
     @cached_property
     def _truth(self) -> LPSALimit | None:
         """The limit of the model that was run, which need not be the one that is claimed."""
         setup, limit = self.setup, self.limit
-        if setup is None:
-            return None
-        if setup.problem is limit.problem and setup.schedule == limit.schedule:
+        if setup is None or (setup.problem is limit.problem and setup.schedule == limit.schedule):
             return limit
         try:
             return _quiet_limit(setup)
         except InputError:
             return None
 
-    @cached_property
-    def _forecasts(self) -> dict[int, Forecast] | None:
-        """Keyed by the id of the run."""
-        found = {}
-        for run in self.runs:
-            setup, n = run.setup, run.times[-1]
-            if self._truth is None or not isinstance(setup, LPSASetup):
-                return None
-            dim, rank = setup.problem.basis.shape
-            if 4.0 * n * dim**2 * rank > max(_FORECAST_OPERATIONS, 1.0 * n * dim * run.replicas):
-                self.notes = [*self.notes, "The problem is too large for a forecast."]
-                return None
-            steps = np.union1d(
-                run.times, run.times if run.earlier_times is None else run.earlier_times
-            )
-            try:
-                found[id(run)] = lpsa_forecast(
-                    setup.problem, setup.schedule, save_at=steps, x0=setup.x0
-                )
-            except DivergenceError:
-                return None
-        return found
-
     def probes(self) -> list[Probe]:
+        forecasts = Forecasts(
+            self.rungs, self._truth, None if self.setup is None else self.setup.x0
+        )
         found = []
         for claim in self.claims:
             rate = lpsa_claims.expected_rate(self.limit, claim.rescaling.part)
-            found += (
-                self._marginals(claim, rate)
-                + self._increments(claim, rate)
-                + self._gaps(claim, rate)
-            )
-        return found
+            found += self._marginals(claim, forecasts, rate)
+            found += self._increments(claim, forecasts, rate)
+            found += self._gaps(claim, rate)
+        if forecasts.found or self._truth is None:
+            return found
+        # LPSA's right limits often rise before they fall, so a trend alone cannot convict one.
+        self.notes = [*self.notes, "No forecast could be made, so the study cannot disagree."]
+        clause = "without a forecast a slow approach cannot be told from a wrong limit"
+        return [replace(probe, allowance=np.inf, too_early=clause) for probe in found]
 
-    def _moments(self, scale: Rescaling, *, increments: bool = False) -> Moments | None:
-        if self._forecasts is None or self._truth is None or self.setup is None:
-            return None
-        if scale.part == "v" and self._truth.v is None:
-            return None
-        means, covs = [], []
-        for rung in self.rungs:
-            forecast, n, s = self._forecasts[id(rung.run)], rung.n, rung.earlier_n
-            i, j = np.searchsorted(forecast.times, [n, s])
-            mean, cov = scale(forecast.mean[i], n), scale.cov(forecast.cov[i], n, n)
-            if increments:
-                cross = scale.cov(forecast.cross_cov(i, j), n, s)
-                mean = mean - scale(forecast.mean[j], s)
-                cov = cov + scale.cov(forecast.cov[j], s, s) - cross - cross.T
-            means.append(mean)
-            covs.append(cov)
-        end = lpsa_claims.destination(self._truth, scale, self.setup.x0)
-        if increments and end is not None:
-            process = self._truth.u_process if end is self._truth.u else None
-            lag = self._lag(scale, self.rungs[-1])
-            end = (
-                _increment_law(process, scale, lag)
-                if process
-                else SimulatedVector(np.zeros((2, end.dim)))
-            )
-        return Moments(means, covs, forecast.exact, end)
-
-    def _marginals(self, claim: Claim, rate: float) -> list[Probe]:
-        scale = claim.rescaling
-        values, moments = [scale(rung.x, rung.n) for rung in self.rungs], self._moments(scale)
+    def _marginals(self, claim: Claim, forecasts: Forecasts, rate: float) -> list[Probe]:
+        scale, limit = claim.rescaling, self.limit
+        values, moments = [scale(rung.x, rung.n) for rung in self.rungs], forecasts.moments(scale)
         if claim.direction is not None:
             laws, name = [claim.law] * len(values), f"{scale.part} along the claim’s direction"
             return [along(name, values, laws, claim.direction, moments, expected_rate=rate)]
-        # A point mass at 0 is measured against v's size, or else against the first step's noise.
-        limit = self.limit
-        noise = np.trace(limit.noise_cov) * limit.schedule.eta0 / (2 * limit.curvatures[0])
-        unit = float(np.linalg.norm(limit.gradient) / limit.schedule.gamma or np.sqrt(noise) or 1.0)
-        point = "the bias m" if claim.law is limit.u else "the limit"
+        # A point mass at 0 has no scale of its own, so the first of these that is not 0 stands in.
+        end = moments.destination if moments else None
+        units = (
+            np.sqrt(np.trace(end.cov())) if end else 0.0,
+            np.linalg.norm(limit.gradient) / limit.schedule.gamma,
+            np.sqrt(np.trace(limit.noise_cov) * limit.schedule.eta0 / (2 * limit.curvatures[0])),
+            1.0,
+        )
+        unit = float(next(filter(None, units)))
+        point = "the bias m" if claim.law is limit.u and limit.bias.any() else "the limit"
         return vector_probes(
             scale.part, values, claim.law, moments, zero_unit=unit, point=point, expected_rate=rate
         )
 
-    @staticmethod
-    def _lag(scale: Rescaling, rung: _Rung) -> float:
-        return float(scale.clock(rung.n) - scale.clock(rung.earlier_n))
-
-    def _increments(self, claim: Claim, rate: float) -> list[Probe]:
+    def _increments(self, claim: Claim, forecasts: Forecasts, rate: float) -> list[Probe]:
         scale, process = claim.rescaling, claim.process
-        if process is None or scale.part == "v" or self.rungs[-1].earlier_n == self.rungs[-1].n:
+        if process is None or scale.part == "v" or self.rungs[-1].lag(scale) == 0:
             return []
-        # A rung with no earlier state, such as n = 1, has an increment of 0 over a lag of 0.
-        values = [
-            scale(r.x, r.n) - scale(r.x if r.earlier is None else r.earlier, r.earlier_n)
-            for r in self.rungs
-        ]
-        laws = [_increment_law(process, scale, self._lag(scale, rung)) for rung in self.rungs]
-        moments = self._moments(scale, increments=True)
+        values = [scale(r.x, r.n) - scale(r.earlier, r.earlier_n) for r in self.rungs]
+        laws = [lpsa_claims.increment_law(process, scale, rung.lag(scale)) for rung in self.rungs]
+        moments = forecasts.moments(scale, increments=True)
+        details: dict[str, Any] = {"kind": "dynamics", "expected_rate": rate}
         return [
             along(
                 f"increment of u{name}",
@@ -216,8 +130,7 @@ class LPSAFrame(Frame):
                 [law.project(d) for law in laws],
                 d,
                 moments,
-                kind="dynamics",
-                expected_rate=rate,
+                **details,
             )
             for name, d in directions(claim.law, mixes=False).items()
         ]
@@ -276,14 +189,6 @@ class LPSAFrame(Frame):
 def _quiet_limit(setup: LPSASetup) -> LPSALimit:
     with warnings.catch_warnings(action="ignore", category=LimitWarning):
         return lpsa_limit(setup.problem, setup.schedule)
-
-
-def _increment_law(process: Process, scale: Rescaling, lag: float) -> VectorLaw:
-    if isinstance(process, OrnsteinUhlenbeck):
-        return process.increment(lag)
-    stationary: Any = process.stationary
-    later = process.after(stationary.draws, lag, Source(0, "limit increments"))
-    return SimulatedVector((later - stationary.draws) @ scale.projector)
 
 
 def _shown_direction(claim: Claim) -> tuple[Array, str]:

@@ -36,12 +36,23 @@ class Gap(NamedTuple):
 @dataclass(frozen=True)
 class Outlook:
     exact: bool
+    ours: bool
+    """Whether our own simulator made the run, so that the theory is known to apply."""
     misses: Sequence[Sequence[Miss]]
     """For each rung."""
     now: float
     """The gap in W₁ that the forecast's moments have left on the last rung."""
     end: Gap
     """The gap that they leave in the limit."""
+
+    @property
+    def unsettled(self) -> float:
+        """A bound on the gap in W₁ that the run's own moments have left."""
+        return self.now + max(miss.size for miss in self.misses[-1])
+
+    def forbids_a_trend_test(self, tolerance: Tolerance) -> bool:
+        """Whether the theory backs the claim, and gives no reason to expect a fall yet."""
+        return self.leads_to_claim(tolerance) and (self.ours or self.now > tolerance.w1)
 
     def fault(self, tolerance: Tolerance) -> Miss | None:
         misses = (miss for rung in self.misses for miss in rung if self.exact and miss.reliable)

@@ -21,7 +21,7 @@ from compare.frame import (
 )
 from compare.ladder import Ladder
 from compare.probes import Probe, along, directions, vector_probes
-from limitcore import InputError, Run, inputs
+from limitcore import Gaussian, InputError, Run, inputs
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, SimulatedVector, VectorLaw
@@ -68,7 +68,11 @@ class PathFrame(Frame):
             match_dimensions(self.claim.dim, self.dim)
         scalar = samples.is_law(self.claim) and not isinstance(self.claim, VectorLaw)
         request.refuse("of", *["direction"] * (not scalar), *["x0"] * (self.process is None))
+        if scalar:
+            request.unit_direction(self.dim)
         self.start = self._find_start()
+        if self.start and last.times[-1] <= self.start[0]:
+            raise InputError("The runs hold only their start. Save them at a later time.")
         derived = isinstance(self.claim, MetropolisLimit)
         self.description = (
             f"{self.claim}." if derived else f"Your claim: the {describe(self.claim)}."
@@ -101,10 +105,8 @@ class PathFrame(Frame):
 
     def probes(self) -> list[Probe]:
         times = self.runs[-1].times
-        # At a fixed start there is nothing to compare, unless that is all there is.
+        # At a fixed start there is nothing to compare.
         indices = np.flatnonzero(times > (self.start[0] if self.start else -1))
-        if indices.size == 0:
-            raise InputError("The runs hold only their start. Save them at a later time.")
         if len(indices) > _MOST_TIMES:
             indices = indices[
                 np.linspace(len(indices) - 1, 0, _MOST_TIMES)[::-1].round().astype(int)
@@ -144,7 +146,7 @@ class PathFrame(Frame):
             run.values[:, i, : self.dim] - x for run, (_, x) in zip(self.runs, earlier, strict=True)
         ]
         name = f"increment of {self.label} from t = {earlier[-1][0]:g} to {t:g}"
-        details = {"kind": "dynamics", "time": t, "expected_rate": self.rate}
+        details: dict[str, Any] = {"kind": "dynamics", "time": t, "expected_rate": self.rate}
         if self.process is None:
             laws = [self.claim.increment(s, t) for s, _ in earlier]
             return [along(name, values, laws, np.ones(1), None, **details)]
@@ -160,15 +162,32 @@ class PathFrame(Frame):
         return [
             along(name + words, values, [Simulated(move @ d) for move in moves], d, None, **details)
             for words, d in named.items()
+        ] + self._innovations(i, earlier, details)
+
+    def _innovations(
+        self, i: int, earlier: list[tuple[float, Array]], details: dict[str, Any]
+    ) -> list[Probe]:
+        """X_t less its mean given X_s. Increments alone cannot tell a rotation from its reverse."""
+        ou, t = self.process, details["time"]
+        if not isinstance(ou, OrnsteinUhlenbeck) or ou.dim == 1:
+            return []
+        pairs = zip(self.runs, earlier, strict=True)
+        values = [run.values[:, i] - ou.expected(x, t - s) for run, (s, x) in pairs]
+        laws = [Gaussian(0 * ou.mean, ou.law(t - s, x0=ou.mean).cov()) for s, _ in earlier]
+        name = f"innovation of {self.label} from t = {earlier[-1][0]:g} to {t:g}"
+        return [
+            along(name + words, values, [law.project(d) for law in laws], d, None, **details)
+            for words, d in directions(laws[-1], mixes=False).items()
         ]
 
     def _with_patience(self, probe: Probe) -> Probe:
         """A chain that has hardly moved is not yet diffusing, and its distance need not fall."""
         rung = self.ladder.baseline
         setup = self.runs[rung].setup
-        if isinstance(setup, MetropolisSetup) and 0 < probe.laws[rung].var() < setup.proposal_sd**2:
+        spread = np.sqrt(probe.laws[rung].var())
+        if isinstance(setup, MetropolisSetup) and 0 < spread < setup.proposal_sd:
             clause = f"at N = {setup.dim} one proposal is still wider than the limit's whole law"
-            return replace(probe, allowance=np.inf, too_early=clause)
+            return replace(probe, allowance=1 + setup.proposal_sd / spread, too_early=clause)
         return probe
 
     def paths(self) -> Paths:

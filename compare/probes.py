@@ -47,6 +47,8 @@ class Moments:
     exact: bool
     destination: VectorLaw | None
     """None if it leaves every bounded set."""
+    ours: bool = True
+    """Whether our own simulator made the run."""
 
 
 def along(
@@ -73,7 +75,7 @@ def along(
         final = moments.destination.project(direction)
         end = moment_gap(laws[-1], final.mean(), final.var())
     now = moment_gap(laws[-1], means[-1], variances[-1]).w1
-    probe = replace(probe, outlook=Outlook(moments.exact, misses, now, end))
+    probe = replace(probe, outlook=Outlook(moments.exact, moments.ours, misses, now, end))
     if probe.kind != "marginal":
         return probe
     return _with_shape(probe, [_standardised(x, law) for x, law in zip(values, laws, strict=True)])
@@ -128,10 +130,11 @@ def vector_probes(
             name, samples, mean, across, Normal(0.0, 0.0), moments, unit=unit, **details
         )
         # Where the rescaling itself keeps the samples on the support, there is nothing to check.
-        if rank == 0 or max(x.max() for x in outside.samples) > 1e-7 * unit:
+        roundings = [1e-7 * unit + 1e-12 * np.abs(sample).max() for sample in samples]
+        if rank == 0 or any(x.max() > r for x, r in zip(outside.samples, roundings, strict=True)):
             probes.append(outside)
-    # A forecast that is still far from the limit in any direction can leave its mark on all.
-    early = max((probe.outlook.now for probe in probes if probe.outlook), default=0.0)
+    # Moments that are still far from the limit in any direction can leave their mark on all.
+    early = max((probe.outlook.unsettled for probe in probes if probe.outlook), default=0.0)
     return [replace(p, shape=p.shape and replace(p.shape, allowance=early)) for p in probes]
 
 
@@ -179,7 +182,7 @@ def _norm(
     if final is not None:
         end = Gap(0.0, abs(np.sqrt(mean_square(final.mean(), final.cov())) - claimed) / unit)
     now = abs(np.sqrt(squares[-1]) - claimed) / unit
-    return replace(probe, outlook=Outlook(moments.exact, misses, now, end))
+    return replace(probe, outlook=Outlook(moments.exact, moments.ours, misses, now, end))
 
 
 def _with_shape(probe: Probe, standardised: Sequence[Array]) -> Probe:
@@ -190,8 +193,8 @@ def _with_shape(probe: Probe, standardised: Sequence[Array]) -> Probe:
         samples=standardised,
         kind="shape",
         outlook=None,
-        allowance=probe.outlook.now,
-        too_early="the forecast's mean and variance are themselves still that far from the limit",
+        allowance=probe.outlook.unsettled,
+        too_early="the mean and variance are themselves still that far from the limit",
     )
     return replace(probe, shape=shape)
 
@@ -205,5 +208,5 @@ def _standardised(values: Array, law: Any) -> Array:
 
 def _own_radius(sample: Array) -> Array:
     centred = sample - sample.mean(axis=0)
-    deviations, axes = principal_axes(centred.T @ centred / len(sample))
+    deviations, axes = principal_axes(centred.T @ centred / len(sample), np.inf)
     return np.linalg.norm(centred @ axes / deviations, axis=1)

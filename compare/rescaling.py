@@ -41,4 +41,6 @@ class Rescaling:
 
     @property
     def clock_formula(self) -> str:
+        if self.clock_power == 0:
+            return "n"
         return "Σ η" if self.clock_power == 1 else f"Σ η^{self.clock_power:.3g}"

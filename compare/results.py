@@ -1,5 +1,6 @@
 """What a comparison returns."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -32,9 +33,12 @@ class Tolerance:
     """In units of the limit's standard deviation."""
 
     def __post_init__(self) -> None:
-        inputs.positive("The W₁ tolerance", self.w1)
-        if inputs.positive("The KS tolerance", self.ks) >= 1:
-            raise InputError(f"The KS tolerance must be below 1, such as 0.02, but is {self.ks:g}.")
+        for name, value, most in (("ks", self.ks, 1), ("w1", self.w1, math.inf)):
+            if not 1e-6 <= inputs.number(f"tolerance's {name}", value) < most:
+                bound = " and below 1" * (most == 1)
+                raise InputError(
+                    f"tolerance's {name} must be at least 1e-6{bound}, but is {value:g}."
+                )
 
 
 ToleranceLike = Tolerance | float | Mapping[str, float] | None

@@ -1,5 +1,6 @@
 """The rule that turns each check's evidence into a verdict."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -71,6 +72,9 @@ def _decide(probe: Probe, seen: Evidence, alpha: float) -> tuple[Verdict, str]:
     """The first condition that holds decides."""
     tolerance, outlook, several = seen.tolerance, probe.outlook, len(seen.rungs) > 1
     matched = outlook is not None and outlook.matched(tolerance)
+    if outlook and outlook.forbids_a_trend_test(tolerance):
+        clause = "the run does not follow its forecast yet, as when the start is not forgotten"
+        probe = replace(probe, allowance=math.inf, too_early=clause)
     if seen.last.sample.effective < FEWEST_DRAWS:
         return Verdict.INCONCLUSIVE, advice.too_few(seen)
     if outlook and several and (miss := outlook.fault(tolerance)):

@@ -66,11 +66,20 @@ def scalar_law(law: Any) -> Any:
     return law
 
 
+def refuse_other_objects(name: str, other: Any) -> None:
+    if hasattr(other, "stationary") or hasattr(other, "law"):
+        raise InputError(f"{name} is a process, not a law. Pass its .stationary or its .law(t).")
+    if hasattr(other, "cdf"):
+        raise InputError(
+            f"{name} lacks one of cdf, ppf, mean and var. Pass a frozen SciPy law such as "
+            "scipy.stats.norm(0, 1), or for vectors limitcore.Gaussian(mean, cov)."
+        )
+
+
 def reference(other: Any) -> tuple[Any, Sample | None]:
     """A law or a `Sample`, and the coarse twin of a simulated law."""
     if not is_law(other):
-        if hasattr(other, "stationary"):
-            raise InputError("other is a process, not a law. Pass its .stationary or its .law(t).")
+        refuse_other_objects("other", other)
         return sample("other", other), None
     law = scalar_law(other)
     if not isinstance(law, Simulated):

@@ -23,13 +23,14 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     )
     if not np.isfinite(law.var()):  # Heavy tails would squeeze the body into one bin.
         ends = law.ppf([0.03, 0.97])
-    margin = 0.03 * np.ptp(ends) or 1e-3 * abs(ends[0]) or 1.0
+    # A spread of rounding size is drawn as the single value that it is.
+    margin = max(0.03 * np.ptp(ends), 1e-6 * (check.rungs[-1].unit or 0.0)) or 1.0
     edges = np.linspace(
-        ends.min() - margin, ends.max() + margin, int(np.clip(count**0.4, 10, 80)) + 1
+        ends.min() - margin, ends.max() + margin, int(np.clip(count**0.4, 25, 81)) + 1
     )
     counts = np.histogram(check.sample, edges)[0]
     heights, errors = (x / (count * np.diff(edges)) for x in (counts, 1.96 * np.sqrt(counts)))
-    ax.stairs(heights, edges, fill=True, color=style.RUN, alpha=0.25, label=style.run_label(check))
+    ax.stairs(heights, edges, fill=True, color=style.RUN, alpha=0.15, label=style.run_label(check))
     low = np.maximum(heights - errors, 0)
     ax.stairs(
         heights + errors,
@@ -37,15 +38,18 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
         baseline=low,
         fill=True,
         color=style.RUN,
-        alpha=0.6,
+        alpha=0.35,
         label="95% band",
     )
+    ax.stairs(heights, edges, color=style.RUN, linewidth=0.9)
     if law.var() == 0:
         ax.axvline(law.mean(), color=style.LIMIT, label="limit, a point mass")
+    elif hasattr(law, "pmf"):
+        masses = np.diff(law.cdf(edges)) / np.diff(edges)
+        middles = ((edges[1:] + edges[:-1]) / 2)[masses > 0]
+        ax.vlines(middles, 0, masses[masses > 0], color=style.LIMIT, label="limit")
     else:
-        smooth = not (
-            isinstance(law, Simulated) or hasattr(law, "pmf") or getattr(law, "atoms", False)
-        )
+        smooth = not (isinstance(law, Simulated) or getattr(law, "atoms", False))
         grid = np.linspace(edges[0], edges[-1], 600) if smooth else edges
         curve = np.diff(law.cdf(grid)) / np.diff(grid)
         ax.plot((grid[1:] + grid[:-1]) / 2, curve, color=style.LIMIT, linewidth=1.3, label="limit")

@@ -48,6 +48,7 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.UAdd: ("positive", np.positive),
 }
 NUMPY = FUNCTIONS | dict(_OPERATORS.values())
+_OTHER_NAMES = {"ln": "log", "arctan": "atan", "fabs": "abs"}
 _CONSTANTS = {"pi": np.pi, "e": np.e}
 
 Tree = float | str | tuple[Any, ...]
@@ -71,6 +72,8 @@ class Formula:
     def __post_init__(self) -> None:
         if len(self.text) > LONGEST:
             raise self._refusal(f"it is longer than {LONGEST:,} characters", "Shorten it.")
+        if "#" in self.text:
+            raise self._refusal("it holds a #", "Move the comment out of the formula.")
         try:
             with warnings.catch_warnings(action="ignore"):
                 body = ast.parse(" ".join(self.text.replace("−", "-").split()), mode="eval").body
@@ -103,6 +106,12 @@ class Formula:
                 raise self._refusal("it uses ^", "Write a power with **, as in x**2.")
             case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
                 return self._apply(name, [operand], depth)
+            case ast.Call(func=ast.Name(id=name)) if name.lower() in (*FUNCTIONS, *_OTHER_NAMES):
+                ours = _OTHER_NAMES.get(name.lower(), name.lower())
+                raise self._refusal(
+                    f"it calls {name} in a way that is not known",
+                    f"Write {ours} with one argument.",
+                )
         raise self._refusal(
             "it is not plain arithmetic",
             f"Use numbers, {self._names}, + - * / ** and these functions of "

@@ -20,6 +20,8 @@ MOST_SAVED_VALUES = 2**30
 MOST_STEPS = 10**12
 ROUNDING = 1e-10
 """A relative size below which an eigenvalue or a residual is taken to be zero."""
+TYPED_ROUNDING = 2e-3
+"""The same for a matrix that may have been typed to four digits."""
 _LARGEST = 1e100  # Squares and sums of squares stay finite.
 
 
@@ -63,10 +65,13 @@ def frozen(values: Array) -> Array:
 
 
 def number(name: str, value: Any) -> float:
-    result = array(name, value)
-    if result.ndim or isinstance(value, bool):
-        raise InputError(f"{name} must be one number, but is {shown(value)}.")
-    return float(result)
+    try:
+        result = array(name, value)
+        if result.ndim == 0 and not isinstance(value, bool):
+            return float(result)
+    except InputError:
+        pass
+    raise InputError(f"{name} must be one finite number, but is {shown(value)}.")
 
 
 def positive(name: str, value: Any) -> float:
@@ -93,10 +98,8 @@ def count(name: str, value: Any, *, most: int = MOST_REPLICAS) -> int:
 def vector(name: str, value: Any, dim: int | None = None) -> Array:
     result = np.atleast_1d(array(name, value))
     if result.ndim != 1 or result.size == 0 or dim not in (None, result.size):
-        wanted = "one or more" if dim is None else dim
-        raise InputError(
-            f"{name} must be a list of {wanted} numbers, but has shape {result.shape}."
-        )
+        wanted = "one number" if dim == 1 else f"a list of {dim or 'one or more'} numbers"
+        raise InputError(f"{name} must be {wanted}, but has shape {result.shape}.")
     return frozen(result)
 
 
@@ -108,7 +111,7 @@ def square(name: str, value: Any, dim: int | None = None) -> Array:
     return frozen(result)
 
 
-def semidefinite(name: str, value: Any, dim: int | None = None) -> Array:
+def semidefinite(name: str, value: Any, dim: int | None = None, slack: float = ROUNDING) -> Array:
     result = square(name, value, dim)
     scale = np.abs(result).max()
     gaps = np.abs(result - result.T)
@@ -119,7 +122,7 @@ def semidefinite(name: str, value: Any, dim: int | None = None) -> Array:
             f"[{j}][{i}] is {result[j, i]:g}. Make them equal."
         )
     lowest = np.linalg.eigvalsh(result)[0]
-    if lowest < -ROUNDING * scale:
+    if lowest < -slack * scale or np.diag(result).min() < -ROUNDING * scale:
         raise InputError(
             f"{name} is indefinite: it has the negative eigenvalue {lowest:.4g}. Give a positive "
             f"semidefinite matrix, for example by adding more than {-lowest:.4g} to its diagonal."

@@ -86,19 +86,23 @@ class VectorLaw(Law):
         return self.project([1.0])
 
 
-def principal_axes(cov: Array) -> tuple[Array, Array]:
-    """Standard deviations, largest first, and their axes as columns. Null axes are left out."""
+def principal_axes(cov: Array, conditioning: float = 1.0) -> tuple[Array, Array]:
+    """Standard deviations, largest first, and their axes as columns. Null axes are left out.
+
+    An axis is null if its variance could be rounding error, which `conditioning` magnifies.
+    """
     variances, axes = np.linalg.eigh(cov)
-    kept = np.flatnonzero(variances > inputs.ROUNDING * max(variances[-1], 0.0))[::-1]
+    rounding = min(16 * len(cov) * np.finfo(float).eps * conditioning, inputs.ROUNDING)
+    kept = np.flatnonzero(variances > rounding * max(variances[-1], 0.0))[::-1]
     axes = axes[:, kept]
     # LAPACK's signs are arbitrary. Fixing them keeps seeded results the same across builds.
     signs = np.sign(axes[np.abs(axes).round(9).argmax(axis=0), np.arange(len(kept))])
     return np.sqrt(variances[kept]), axes * signs
 
 
-def root(cov: Array) -> Array:
+def root(cov: Array, conditioning: float = 1.0) -> Array:
     """L with L Lᵀ = cov, and as many columns as cov has rank."""
-    deviations, axes = principal_axes(cov)
+    deviations, axes = principal_axes(cov, conditioning)
     return np.ascontiguousarray(axes * deviations)
 
 
@@ -132,7 +136,7 @@ class Gaussian(VectorLaw):
 
     def __init__(self, mean: ArrayLike, cov: ArrayLike) -> None:
         self._mean = inputs.vector("mean", mean)
-        self._cov = inputs.semidefinite("cov", cov, len(self._mean))
+        self._cov = inputs.semidefinite("cov", cov, len(self._mean), inputs.TYPED_ROUNDING)
 
     def mean(self) -> Array:
         return self._mean.copy()
@@ -195,7 +199,8 @@ class SimulatedVector(VectorLaw):
         return self._mean.copy()
 
     def cov(self) -> Array:
-        return np.atleast_2d(np.cov((self.draws - self.draws[0]).T))
+        factor = root(np.atleast_2d(np.cov((self.draws - self.draws[0]).T)), np.inf)
+        return factor @ factor.T
 
     def _project(self, direction: Array) -> Simulated:
         return Simulated(self.draws @ direction)

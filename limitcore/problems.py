@@ -55,11 +55,11 @@ class Problem(ABC):
 
     def start(self, x0: ArrayLike | None) -> Array:
         """`x0` as a checked, feasible point. None is the origin."""
-        point = inputs.vector("x0", np.zeros(self.dim) if x0 is None else x0, self.dim)
+        point = inputs.vector("The start x0", np.zeros(self.dim) if x0 is None else x0, self.dim)
         nearest = self.projector @ point
         if np.linalg.norm(point - nearest) > 1e-6 * np.linalg.norm(point):
             raise InputError(
-                f"x0 = {inputs.shown(point)} is infeasible: it does not meet the constraints. "
+                f"The start x0 = {inputs.shown(point)} is infeasible: it breaks a constraint. "
                 f"The nearest feasible start is [{', '.join(f'{x:.9g}' for x in nearest)}]."
             )
         return nearest
@@ -178,6 +178,8 @@ class FederatedLogistic(Problem):
         """From a DataFrame or a dict of columns. Standardising uses all rows, with divisor n."""
         if isinstance(features, str) or len(features) == 0:
             raise InputError(f"features must be a list of column names, but is {features!r}.")
+        if len({label, *features}) <= len(features):
+            raise InputError(f"features repeats a column, or holds the label {label!r}. Remove it.")
         for name in (label, client, *features):
             if name not in table:
                 hint = inputs.suggestion(str(name), map(str, table))

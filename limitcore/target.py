@@ -43,8 +43,13 @@ class ProductTarget:
         if isinstance(self.potential, str):
             assert self.formula is not None
             return np.broadcast_to(self.formula(x), x.shape)
-        with np.errstate(all="ignore"):
-            values = np.asarray(self.potential(x), float)
+        try:
+            with np.errstate(all="ignore"):
+                values = np.asarray(self.potential(x), float)
+        except TypeError as error:
+            raise InputError(
+                f"potential failed on an array: {error}. Use NumPy's functions, not math's."
+            ) from error
         if values.shape != x.shape:
             raise InputError(
                 f"potential returned shape {values.shape} for input of shape {x.shape}. "
@@ -77,12 +82,12 @@ class ProductTarget:
     def start(self, x0: Any) -> Start:
         if isinstance(x0, str):
             if x0 != "stationary":
-                raise InputError(f'x0 must be a number or "stationary", but is {x0!r}.')
+                raise InputError(f'The start x0 must be a number or "stationary", but is {x0!r}.')
             return "stationary"
-        point = inputs.number("x0", x0)
+        point = inputs.number("The start x0", x0)
         if not np.isfinite(self(np.array([point]))).all():
             raise InputError(
-                f"x0 = {point:g} is outside the target's support: V is not finite there. "
+                f"The start x0 = {point:g} is outside the target's support: V is not finite there. "
                 "Start where the density is positive."
             )
         return point
@@ -105,7 +110,7 @@ class TargetLaw(ScalarLaw):
     """The density exp(−V), tabulated on a grid that is fine at the centre and wide in the tails."""
 
     def __init__(self, potential: Callable[[Array], Array]) -> None:
-        self.centre, self.spread = 0.0, 1e-9
+        self._potential, self.centre, self.spread = potential, 0.0, 1e-9
         ends = np.array([-_REACH, _REACH])
         for _ in range(3):  # Each pass finds the centre, the width and the tails for the next.
             first, last = np.arcsinh((ends - self.centre) / self.spread)
@@ -113,7 +118,7 @@ class TargetLaw(ScalarLaw):
             x = self.centre + self.spread * np.sinh(u)
             energy = np.nan_to_num(potential(x), nan=np.inf, posinf=np.inf, neginf=-np.inf)
             log_mass = np.log(np.cosh(u)) - energy
-            if not np.isfinite(log_mass.max()) or log_mass[[0, -1]].max() > log_mass.max() - 12:
+            if not np.isfinite(log_mass.max()) or log_mass[[0, -1]].max() - log_mass.max() > -12:
                 raise InputError(
                     "The potential cannot be normalised: exp(−V) has no finite integral. "
                     "V is minus the log density, so it must grow in both tails, as x**2/2 does."
@@ -129,6 +134,13 @@ class TargetLaw(ScalarLaw):
             self._cdf = np.cumsum(self._mass) - self._mass / 2
             lower, self.centre, upper = self.ppf([0.25, 0.5, 0.75])
             self.spread = (upper - lower) / 2
+
+    @property
+    def has_boundary(self) -> bool:
+        """Whether V stops being finite at a point that the chain's proposals can reach."""
+        inside = np.flatnonzero(self._mass > 0)
+        edges = self._x[[inside[0], inside[-1]]] + [-1e-3 * self.spread, 1e-3 * self.spread]
+        return bool(np.isnan(self._potential(edges)).any())
 
     def expect(self, values: Callable[[Array], Array]) -> float:
         inside = self._mass > 0

@@ -1,6 +1,7 @@
 """The `limitlab` command. Heavy imports wait until a subcommand needs them."""
 
 import io
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -163,6 +164,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     try:
         app(prog_name="limitlab")
     except Exception:  # Python's own status for a crash is 1, which here is a verdict.

@@ -1,11 +1,10 @@
 """The output folder. Files are written aside and moved in only when all of them are whole."""
 
-import os
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from limitcore import InputError
@@ -33,24 +32,37 @@ def staged(out: Path) -> Iterator[Path]:
     for path in (out, *(out / name for name in FOLDERS)):
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, where a folder must go. Choose another --out.")
-    for path in (out / name for name in FILES):
-        if path.is_dir():
-            raise InputError(f"{path} is a folder, where a file must go. Choose another --out.")
     fresh = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
     stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=out))
     try:
         for name in FOLDERS:
             (stage / name).mkdir()
+            if (out / name).is_dir():  # Find an unwritable folder before the work, not after.
+                tempfile.TemporaryFile(dir=out / name).close()
         yield stage
-        for name in FOLDERS:
-            (out / name).mkdir(exist_ok=True)
-            for path in (stage / name).iterdir():
-                shutil.move(path, out / name / path.name)
-        for name in FILES:
-            os.replace(stage / name, out / name)
+        _publish(stage, out)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
         if fresh:
             with suppress(OSError):  # It succeeds only if nothing was written.
                 out.rmdir()
+
+
+def _publish(stage: Path, out: Path) -> None:
+    """Move every file in, or if one move fails, none."""
+    names = [path.relative_to(stage) for folder in FOLDERS for path in (stage / folder).iterdir()]
+    with ExitStack() as undo:
+        for index, name in enumerate([*names, *map(Path, FILES)]):
+            target, kept = out / name, stage / f"replaced-{index}"
+            target.parent.mkdir(exist_ok=True)
+            if target.is_dir():
+                raise InputError(
+                    f"{target} is a folder, where a file must go. Choose another --out."
+                )
+            if target.exists():
+                shutil.move(target, kept)
+                undo.callback(shutil.move, kept, target)
+            undo.callback(target.unlink, missing_ok=True)
+            shutil.move(stage / name, target)
+        undo.pop_all()

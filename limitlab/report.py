@@ -61,7 +61,7 @@ def draw(result: Result, paths: Paths, stem: Path) -> list[Picture]:
     pictures = []
     for suffix, caption, plot, subject in plans:
         figure = Figure(SIZE, dpi=150)
-        figure.subplots_adjust(left=0.145, right=0.96, bottom=0.13, top=0.84)
+        figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
         plot(subject, figure.add_subplot())
         png = stem.with_name(f"{stem.name}-{suffix}.png")
         figure.savefig(png)

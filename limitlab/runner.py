@@ -47,7 +47,7 @@ def _run(
     result = compare.check(runs, study.limit, rng=study.seed, **settings, **study.claim_options)
     paths = compare.sample_paths(runs, study.limit, **study.claim_options)
     pictures = report.draw(result, paths, stage / "plots" / stem)
-    data = f"data/{stem}.nc"
-    storage.write_runs(stage / data, study, runs)
+    record = storage.study_record(study, result, stem)
+    storage.write_runs(stage / record["data"], study, runs)
     progress(1.0)
-    return storage.study_record(study, result, data), pictures
+    return record, pictures

@@ -1,5 +1,6 @@
 """The tables of a study file. A new kind of problem, algorithm or claim is a class and an entry."""
 
+import warnings
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,10 +12,20 @@ import discrete
 import limits
 from compare.ladder import Ladder
 from discrete.metropolis import LARGEST_DIMENSION
-from limitcore import FederatedLogistic, InputError, ProductTarget, Quadratic, Run, Schedule, inputs
+from limitcore import (
+    FederatedLogistic,
+    InputError,
+    LimitWarning,
+    ProductTarget,
+    Quadratic,
+    Run,
+    Schedule,
+    inputs,
+)
 from limitcore.engine.executor import Progress
 from limitlab.named_laws import parse_law
 from limitlab.tables import read_table
+from limits.mean_field import checked_times
 
 FORMAT = 1
 
@@ -115,6 +126,11 @@ class LPSATable(AlgorithmTable):
             )
         sizes = inputs.steps("[ladder] sizes", table.sizes)
         inputs.within_memory(replicas, 2 * len(sizes), model.dim + 2)
+        schedule = self.schedule
+        expected = schedule.gamma * schedule.clock(sizes[-1], power=schedule.beta)
+        if expected < 3 and model.basis.shape[1] < model.dim:
+            message = f"Only {expected:.2g} projections are expected by the last step. Raise gamma."
+            warnings.warn(message, LimitWarning, stacklevel=1)
         return Ladder(sizes.tolist(), "n")
 
     def limit(self, model: Any, seed: int) -> Any:
@@ -136,7 +152,7 @@ class RWMTable(AlgorithmTable):
                 "[ladder] needs times for rwm, such as times = [1, 4]. Step k is time k/N."
             )
         sizes = inputs.increasing("[ladder] sizes", table.sizes)
-        times = inputs.increasing("[ladder] times", table.times)
+        times = checked_times(table.times)
         inputs.within_memory(replicas, 4 * len(times), len(sizes))
         return Ladder(
             [inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes], "N"
@@ -184,7 +200,8 @@ class OUTable(ClaimTable):
 
     def build(self) -> limits.OrnsteinUhlenbeck:
         process = limits.OrnsteinUhlenbeck(**self.model_dump())
-        process.stationary.mean()  # Refuses an unstable drift.
+        if process.dim == 1:  # An unstable drift is refused here; for LPSA, by the comparison.
+            process.stationary.mean()
         return process
 
 

@@ -23,9 +23,9 @@ def versions() -> dict[str, str]:
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def study_record(study: Study, result: Result, data: str) -> dict[str, Any]:
+def study_record(study: Study, result: Result, stem: str) -> dict[str, Any]:
     return {
-        "name": study.name,
+        "name": stem,
         "title": study.title,
         "verdict": result.verdict,
         "summary": result.summary,
@@ -34,7 +34,7 @@ def study_record(study: Study, result: Result, data: str) -> dict[str, Any]:
         "notes": list(result.notes),
         "seed": study.seed,
         "settings": study.settings,
-        "data": data,
+        "data": f"data/{stem}.nc",
         "checks": list(map(_check_record, result.checks)),
     }
 
@@ -98,4 +98,5 @@ def write_runs(path: Path, study: Study, runs: Sequence[Run]) -> None:
         "seed": study.seed,
         "settings": json.dumps(study.settings),
     }
-    stored.to_netcdf(path, engine="h5netcdf")
+    # HDF5 crashes the process if its own write fails, as on a full disk.
+    path.write_bytes(stored.to_netcdf(engine="h5netcdf"))

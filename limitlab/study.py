@@ -1,5 +1,6 @@
 """Read a study file, and find everything that is wrong with it before any long work starts."""
 
+import re
 import tomllib
 import warnings
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,11 @@ from limitlab import catalogue, schema
 from limitlab.textfile import read_text
 
 _Table = TypeVar("_Table", bound=schema.Table)
+_HINTS = (
+    dict.fromkeys(schema.Top.model_fields, "Move it above the first table.")
+    | dict.fromkeys(schema.LadderTable.model_fields, "Move it to [ladder].")
+    | dict.fromkeys(("start", "x0"), "Give the start once, in [algorithm].")
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +65,9 @@ def locate(name: str) -> Path:
     if name in known and not Path(name).is_file():
         return known[name]
     if not Path(name).exists():
-        raise InputError(
-            f"{name} is neither a file nor a built-in study. {inputs.suggestion(name, known)}"
-        )
+        nearby = [*known, *map(str, Path(name).parent.glob("*.toml"))]
+        hint = inputs.suggestion(name + ".toml" * Path(f"{name}.toml").exists(), nearby)
+        raise InputError(f"{name} is neither a file nor a built-in study. {hint}")
     return Path(name)
 
 
@@ -78,10 +84,13 @@ def _parse(source: str) -> dict[str, Any]:
     try:
         contents = tomllib.loads(source)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"this is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal "
-            "point. `limitlab new quadratic-jump` writes a file to start from."
-        ) from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = source.split("\n")[int(place[1]) - 1].strip()[:80] if place else ""
+        remedy = "Text needs straight quotes, and numbers a decimal point."
+        if "\\" in line:
+            remedy = "Write a path with / or in single quotes."
+        shown = f" The line is: {line}." if line else ""
+        raise InputError(f"this is not valid TOML: {error}.{shown} {remedy}") from None
     if contents.get("format", schema.FORMAT) != schema.FORMAT:
         raise InputError(
             f"the file has format = {inputs.shown(contents['format'])}, and this limitlab reads "
@@ -118,9 +127,10 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
     settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
     settings |= {key: table and table.model_dump() | contents[key] for key, table in tables.items()}
+    name = path.stem.encode(errors="replace").decode()  # A file's name need not be valid text.
     return Study(
-        name=path.stem,
-        title=top.title or path.stem,
+        name=name,
+        title=top.title or name,
         settings=settings,
         source=source,
         seed=top.seed,
@@ -152,12 +162,7 @@ def _validate(table: type[_Table], contents: dict[str, Any], place: str) -> _Tab
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
     key = str(error["loc"][0])
     if error["type"] == "extra_forbidden":
-        misplaced = key in schema.Top.model_fields
-        hint = (
-            "Move it above the first table."
-            if misplaced
-            else inputs.suggestion(key, table.model_fields)
-        )
+        hint = _HINTS.get(key) or inputs.suggestion(key, table.model_fields)
         raise InputError(f"{place} has the unknown key {key!r}. {hint}")
     if error["type"] == "missing":
         what = f"a [{key}] table" if table is schema.Top else f"the key {key!r} in {place}"

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
+_TOTALS = {"total", "totals", "sum", "grand total"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -27,12 +29,13 @@ def read_table(source: str, folder: Path, numeric: Sequence[str], client: str) -
         from statsmodels.datasets import anes96
 
         return anes96.load_pandas().data
-    path = folder / source
+    path = folder / os.path.expanduser(source)
     text = read_text(path, most_megabytes=100)
     try:
-        cells = _cells(text, [*numeric, client])
-        return {client: _names(client, cells[client])} | {n: _numbers(n, cells[n]) for n in numeric}
-    except (InputError, csv.Error) as error:
+        cells, separator = _cells(text, [*numeric, client])
+        table = {name: _numbers(name, cells[name], separator) for name in numeric}
+        return {client: _names(client, cells[client])} | table
+    except InputError as error:
         raise InputError(f"In {path.name}: {error}") from None
 
 
@@ -40,12 +43,19 @@ def _plain(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = list(map(_plain, row))
-        if any(cells):
-            yield reader.line_num, cells
+def _rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not empty, each with its first line."""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    line = 1
+    try:
+        for row in reader:
+            if any(cells := list(map(_plain, row))):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(f"line {line} has a stray or unclosed quote. Remove it.") from None
 
 
 def _matches(header: list[str], name: str) -> list[int]:
@@ -54,12 +64,12 @@ def _matches(header: list[str], name: str) -> list[int]:
     return exact or [i for i, cell in enumerate(header) if cell.lower() == _plain(name).lower()]
 
 
-def _cells(text: str, names: Sequence[str]) -> dict[str, dict[int, str]]:
-    """Each column's cells by line number. The header is the first row that has all the names."""
+def _cells(text: str, names: Sequence[str]) -> tuple[dict[str, dict[int, str]], str]:
+    """Each column's cells by line, and the separator. The header is the first row to match."""
     candidates = [
         (sum(bool(_matches(row, name)) for name in names), -line, len(row), separator, row)
         for separator in _SEPARATORS
-        for line, row in islice(_rows(text[: 2**17], separator), _HEADER_WITHIN)
+        for line, row in islice(_rows(text[: 2**16], separator, strict=False), _HEADER_WITHIN)
     ]
     if not candidates:
         raise InputError("the file is empty. It needs a header and a row for each observation.")
@@ -70,7 +80,7 @@ def _cells(text: str, names: Sequence[str]) -> dict[str, dict[int, str]]:
         if len(found) > 1:
             raise InputError(f"{len(found)} columns are named {name!r}. Rename all but one.")
     places = {name: _matches(header, name)[0] for name in names}
-    rows = {n: row for n, row in _rows(text, separator) if n > -line and row != header}
+    rows = {n: row for n, row in _rows(text, separator, strict=True) if n > -line and row != header}
     if not rows:
         raise InputError("there are no rows below the header. Add the observations.")
     for n, row in rows.items():
@@ -79,10 +89,10 @@ def _cells(text: str, names: Sequence[str]) -> dict[str, dict[int, str]]:
                 f"line {n} has {len(row)} cells, and the header has {len(header)}. Complete or "
                 "remove that line."
             )
-    return {name: {n: row[i] for n, row in rows.items()} for name, i in places.items()}
+    return {name: {n: row[i] for n, row in rows.items()} for name, i in places.items()}, separator
 
 
-def _numbers(name: str, cells: dict[int, str]) -> list[float]:
+def _numbers(name: str, cells: dict[int, str], separator: str) -> list[float]:
     cells = {line: cell.lower().replace("−", "-") for line, cell in cells.items()}
     for line, cell in cells.items():
         if cell not in _TRUTH and not (_NUMBER.fullmatch(cell) and math.isfinite(_value(cell))):
@@ -92,12 +102,14 @@ def _numbers(name: str, cells: dict[int, str]) -> list[float]:
                 "or thousands separator, or remove the line."
             )
     commas = {line: cell for line, cell in cells.items() if "," in cell}
-    points = any("." in cell for cell in cells.values())
-    if commas and (points or all(map(_GROUPED.fullmatch, commas.values()))):
-        line, cell = next(iter(commas.items()))
+    points = {line: cell for line, cell in cells.items() if "." in cell}
+    # Semicolons come from the countries that write a thousand as 1.000.
+    doubtful = commas or (points if separator == ";" else {})
+    if doubtful and ((commas and points) or all(map(_GROUPED.fullmatch, doubtful.values()))):
+        line, cell = next(iter(doubtful.items()))
         raise InputError(
-            f"{cell!r} on line {line}, in column {name!r}, may have a decimal comma or a thousands "
-            "separator. Save the numbers with decimal points and no separators."
+            f"{cell!r} on line {line}, in column {name!r}, may have a decimal mark or a thousands "
+            "separator. Save the file with commas between cells and points as decimal marks."
         )
     return [_TRUTH[cell] if cell in _TRUTH else _value(cell) for cell in cells.values()]
 
@@ -108,8 +120,13 @@ def _value(cell: str) -> float:
 
 def _names(name: str, cells: dict[int, str]) -> list[Any]:
     for line, cell in cells.items():
-        if not cell:
-            raise InputError(f"line {line} names no client in column {name!r}. Fill it in.")
+        if cell.lower() in _MISSING:
+            raise InputError(
+                f"line {line} names no client in column {name!r}: it holds {cell!r}. Fill it in, "
+                "or rename a client that is really called so."
+            )
+        if cell.lower().rstrip(":") in _TOTALS:
+            raise InputError(f"line {line} looks like a row of totals. Remove it.")
     if all(re.fullmatch(r"\d{1,15}([.,]0+)?", cell) for cell in cells.values()):
         return list(map(_value, cells.values()))
     return [cell.casefold() for cell in cells.values()]

@@ -1,5 +1,6 @@
 """LPSA's mean and covariance at finite n, with no Monte Carlo error."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from limitcore import DivergenceError, Schedule, inputs, text
+from limitcore import DivergenceError, LimitWarning, Schedule, inputs, text
 from limitcore.engine.compiler import kernel
 from limitcore.inputs import Array
 from limitcore.problems import Problem
@@ -29,6 +30,8 @@ class Forecast:
     """E ‖P xₙ − x*‖²."""
     exact: bool
     """True for a quadratic. Otherwise the problem was linearised at its optimum."""
+    reliable: NDArray[np.bool_]
+    """False at a save where rounding in unstable early steps may still show."""
     _propagators: Array
 
     def cross_cov(self, later: int, earlier: int) -> Array:
@@ -53,11 +56,33 @@ def lpsa_forecast(
     problem: Problem, schedule: Schedule, *, save_at: ArrayLike, x0: ArrayLike | None = None
 ) -> Forecast:
     """The moments of `discrete.lpsa`'s iterates: exact for a quadratic, linearised otherwise."""
-    local = linearise(problem)
+    inputs.instance("problem", problem, Problem, "a Quadratic or a FederatedLogistic")
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
-    saves, start, dim = inputs.steps("save_at", save_at), problem.start(x0), problem.dim
+    saves, cov = inputs.steps("save_at", save_at), np.zeros((problem.dim, problem.dim))
+    forecast = propagate(problem, schedule, saves, 0, problem.start(x0), cov)
+    if not forecast.reliable.all():
+        message = (
+            f"The forecast at n = {inputs.shown(saves[~forecast.reliable])} may be spoilt by "
+            f"rounding, because the early steps are unstable. Lower eta0 = {schedule.eta0:g}."
+        )
+        warnings.warn(message, LimitWarning, stacklevel=2)
+    return forecast
+
+
+def propagate(
+    problem: Problem,
+    schedule: Schedule,
+    saves: NDArray[np.int64],
+    step: int,
+    mean: Array,
+    cov: Array,
+) -> Forecast:
+    """The forecast from the iterate's mean and covariance at a step up to the first save."""
+    local, dim = linearise(problem), problem.dim
     inputs.within_memory(2 * dim, len(saves), dim)
-    advance = kernel(_TEMPLATE, "advance", f"void({', '.join([_VECTOR] * 4 + [_MATRIX] * 6)})")
+    advance = kernel(
+        _TEMPLATE, "advance", f"void({', '.join([_VECTOR] * 4 + [_MATRIX] * 6)}, {_VECTOR})"
+    )
     curvatures, axes = np.linalg.eigh(local.hessian)
     basis = axes.T @ problem.basis
     model = (
@@ -67,25 +92,38 @@ def lpsa_forecast(
         basis,
         basis.T.copy(),
     )
-    optimum = local.optimum + local.flat_projector @ start
-    m, cov = axes.T @ (start - optimum)[:, None], np.zeros((dim, dim))
-    rows = []
-    for first, last in pairwise([0, *saves]):
+    optimum = local.optimum + local.flat_projector @ mean
+    m, cov = axes.T @ (mean - optimum)[:, None], axes.T @ np.atleast_2d(cov) @ axes
+    rows, error, first_error = [], np.zeros(1), np.sum(m**2) + np.trace(cov)
+    for first, last in pairwise([step, *saves]):
         propagator = np.eye(dim)
-        for n in _chunks(first, last, 2**26 // dim**3):
-            advance(schedule.step_size(n), schedule.probability(n), *model, m, cov, propagator)
+        for n in _chunks(first, last, 2**29 // dim**3):
+            advance(
+                schedule.step_size(n), schedule.probability(n), *model, m, cov, propagator, error
+            )
             propagator[np.abs(propagator) < 1e-100] = 0.0  # Subnormal numbers are very slow.
-        if not np.isfinite(cov).all() or not np.isfinite(m).all():
+        if not np.abs(cov).max() < 1e250 or not np.abs(m).max() < 1e150:
             raise DivergenceError(
                 f"The forecast overflows by step {last:,}: the early steps are unstable. Lower "
                 f"eta0 = {schedule.eta0:g} to about {2 / curvatures[-1]:.3g}."
             )
         mse = np.sum((basis.T @ m) ** 2) + np.trace(basis.T @ cov @ basis)
+        # What the squared error would be at most, had no step been unstable.
+        eta = schedule.step_size(last)
+        drift = np.sum(local.gradient**2) * (eta / schedule.probability(last)) ** 2
+        usual = first_error + drift + eta * np.trace(local.noise_cov) / local.curvatures[0]
+        reliable = error[0] <= 1e-6 * min(np.trace(cov), usual)
         rows.append(
-            (optimum + axes @ m[:, 0], axes @ cov @ axes.T, mse, axes @ propagator @ axes.T)
+            (
+                optimum + axes @ m[:, 0],
+                axes @ cov @ axes.T,
+                mse,
+                reliable,
+                axes @ propagator @ axes.T,
+            )
         )
-    means, covs, errors, propagators = map(np.array, zip(*rows, strict=True))
-    return Forecast(saves, means, covs, errors, problem.exactly_linear, propagators)
+    means, covs, errors, sound, propagators = map(np.array, zip(*rows, strict=True))
+    return Forecast(saves, means, covs, errors, problem.exactly_linear, sound, propagators)
 
 
 def gap_moments(schedule: Schedule, saves: NDArray[np.int64]) -> Array:

@@ -8,6 +8,9 @@ import numpy as np
 
 @numba.njit(error_model="numpy")
 def _product(a: Any, b: Any, out: Any) -> None:
+    if a.size * b.shape[1] > 500:  # Below that, calling BLAS costs more than the work.
+        np.dot(a, b, out)
+        return
     out[:] = 0.0
     for i in range(a.shape[0]):
         for k in range(a.shape[1]):
@@ -26,8 +29,9 @@ def advance(
     m: Any,
     cov: Any,
     propagator: Any,
+    error: Any,
 ) -> None:
-    """`basis` is U with P = U Uᵀ, and `cobasis` is Uᵀ."""
+    """`basis` is U with P = U Uᵀ, and `cobasis` is Uᵀ. `error` bounds C's rounding error."""
     dim, rank = basis.shape
     thin, core = np.empty((rank, dim)), np.empty((rank, rank))
     projected, qm = np.empty((dim, dim)), np.empty((dim, 1))
@@ -40,6 +44,13 @@ def advance(
             for j in range(dim):
                 cov[i, j] = b * (1.0 - eta * curvatures[j]) * cov[i, j] + eta**2 * noise_cov[i, j]
                 propagator[i, j] *= b
+        # An error in any entry decays no faster than the slowest direction does.
+        slowest = max((1.0 - eta * curvatures[0]) ** 2, (1.0 - eta * curvatures[-1]) ** 2)
+        error[0] *= slowest
+        for i in range(dim):
+            error[0] += 2e-16 * abs(cov[i, i])
+        if rank == dim:
+            continue
         _product(cobasis, m, column)
         _product(basis, column, qm)
         for i in range(dim):  # m = m′ − p Q m′

@@ -17,7 +17,7 @@ from limits.coefficients import Coefficients, unchecked
 from limits.particles import solve_particles
 
 _SOLVERS = ("exact", "particles")
-_LONGEST_TIME = 1e4
+LONGEST_TIME = 1e4
 _SHOWN_PARTICLES = 2**13
 
 
@@ -41,7 +41,11 @@ def rwm_limit(
     model = (target, scaled_step(ell, proposal_sd, dim), target.start(x0), inputs.seed(rng))
     if solver is not None and solver not in _SOLVERS:
         raise InputError(f"There is no solver {solver!r}. {inputs.suggestion(solver, _SOLVERS)}")
-    target.law.mean()  # Refuses a potential that cannot be normalised.
+    if target.law.has_boundary:
+        raise InputError(
+            "The potential is not defined on the whole real line. The chain can run, but the limit "
+            "theorem does not apply. For a positive variable, write the potential of its logarithm."
+        )
     quadratic = target.formula is not None and isinstance(target.derivative_trees[1], float)
     if solver == "exact" and not quadratic:
         raise InputError('Only a quadratic formula has an exact solver. Use solver="particles".')
@@ -59,16 +63,16 @@ class MetropolisLimit(ABC):
 
     def law(self, t: float) -> ScalarLaw:
         """The law of one coordinate at time t = k/N."""
-        t = _times([inputs.nonnegative("t", t)])[0]
+        t = checked_times([inputs.nonnegative("t", t)])[0]
         return Normal(self.x0, 0.0) if t == 0 and self.x0 != "stationary" else self._law(t)
 
     def increment(self, s: float, t: float) -> ScalarLaw:
         """The law of Z_t − Z_s, for s < t."""
-        return self._increment(_times([s, t]))
+        return self._increment(checked_times([s, t]))
 
     def sample_paths(self, times: ArrayLike, *, replicas: int) -> Array:
         """Paths of one coordinate, as (replicas, times)."""
-        return self._paths(_times(times), inputs.count("replicas", replicas))
+        return self._paths(checked_times(times), inputs.count("replicas", replicas))
 
     @abstractmethod
     def _law(self, t: float) -> ScalarLaw: ...
@@ -98,12 +102,10 @@ class MetropolisLimit(ABC):
         )
 
 
-def _times(times: ArrayLike) -> Array:
+def checked_times(times: ArrayLike) -> Array:
     result = inputs.increasing("times", times)
-    if result[-1] > _LONGEST_TIME:
-        raise InputError(
-            f"Times are t = k/N, at most {_LONGEST_TIME:g}, but one is {result[-1]:g}."
-        )
+    if result[-1] > LONGEST_TIME:
+        raise InputError(f"Times are t = k/N, at most {LONGEST_TIME:g}, but one is {result[-1]:g}.")
     return result
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import expm, orth, solve_continuous_lyapunov
+from scipy.linalg import expm, schur, solve_continuous_lyapunov
 
 from limitcore import Gaussian, InputError, inputs, text
 from limitcore.engine.streams import Streams
@@ -29,7 +29,9 @@ class OrnsteinUhlenbeck(Process):
         drift = inputs.square("mean_reversion", mean_reversion)
         self.__dict__.update(
             mean_reversion=drift,
-            noise_cov=inputs.semidefinite("noise_cov", noise_cov, len(drift)),
+            noise_cov=inputs.semidefinite(
+                "noise_cov", noise_cov, len(drift), inputs.TYPED_ROUNDING
+            ),
             mean=inputs.vector("mean", np.zeros(len(drift)) if mean is None else mean, len(drift)),
         )
 
@@ -44,19 +46,28 @@ class OrnsteinUhlenbeck(Process):
     @cached_property
     def stationary(self) -> Gaussian:
         """N(mean, Σ̃) with M Σ̃ + Σ̃ Mᵀ = Σ. Directions that no noise reaches need not be stable."""
-        basis = _excited_subspace(self.mean_reversion, root(self.noise_cov))
-        if basis.size == 0:
-            return Gaussian(self.mean, np.zeros_like(self.noise_cov))
-        drift = basis.T @ self.mean_reversion @ basis
-        slowest = min(np.linalg.eigvals(drift), key=np.real)
-        if slowest.real <= inputs.ROUNDING * np.abs(drift).max():
+        m, noise = self.mean_reversion, root(self.noise_cov)
+        floor = inputs.ROUNDING * np.abs(m).max()
+        # The leading Schur vectors span the stable subspace, in which all the noise must lie.
+        form, vectors, stable = schur(m, sort=lambda real, imaginary: real > floor)
+        basis, stray = vectors[:, :stable], vectors[:, stable:].T @ noise
+        if np.linalg.norm(stray) > 1e-7 * np.linalg.norm(noise):
+            values, left = np.linalg.eig(form[stable:, stable:].T)
+            excited = values[np.linalg.norm(left.T @ stray, axis=1).argmax()]
             raise InputError(
                 "The drift is unstable: noise excites mean_reversion's eigenvalue "
-                f"{np.real_if_close(slowest):.4g}, so there is no stationary law. The drift is "
+                f"{np.real_if_close(excited):.4g}, so there is no stationary law. The drift is "
                 "−M X, so give M eigenvalues with positive real part."
             )
-        cov = basis @ solve_continuous_lyapunov(drift, basis.T @ self.noise_cov @ basis) @ basis.T
-        return _gaussian(self.mean, cov)
+        if stable == 0:
+            return Gaussian(self.mean, 0 * m)
+        drift, inside = form[:stable, :stable], basis.T @ noise
+        cov = basis @ solve_continuous_lyapunov(drift, inside @ inside.T) @ basis.T
+        return _gaussian(self.mean, cov, np.abs(m).max() / np.diag(drift).min())
+
+    def expected(self, x: Array, lag: float) -> Array:
+        """The mean of each row of `x` a time `lag` later."""
+        return self.mean + (x - self.mean) @ self._propagate(lag)[0].T
 
     def law(self, t: float, *, x0: ArrayLike) -> Gaussian:
         """The law at time t, from the point x0."""
@@ -74,7 +85,7 @@ class OrnsteinUhlenbeck(Process):
 
     def transition(self, x: Array, lag: float, streams: Streams) -> Array:
         decay, cov = self._propagate(lag)
-        noise = root(cov)
+        noise = root(cov, 100.0)
         return self.mean + (x - self.mean) @ decay.T + streams.normals(noise.shape[1]) @ noise.T
 
     def as_sde(self) -> JumpDiffusion:
@@ -113,20 +124,7 @@ class OrnsteinUhlenbeck(Process):
         )
 
 
-def _gaussian(mean: Array, cov: Array) -> Gaussian:
-    """Rounding can leave a computed covariance slightly asymmetric or indefinite."""
-    factor = root((cov + cov.T) / 2)
+def _gaussian(mean: Array, cov: Array, conditioning: float = 100.0) -> Gaussian:
+    """Rounding can leave a computed covariance asymmetric, indefinite, or of too high a rank."""
+    factor = root((cov + cov.T) / 2, max(conditioning, 1.0))
     return Gaussian(mean, factor @ factor.T)
-
-
-def _excited_subspace(drift: Array, noise: Array) -> Array:
-    """An orthonormal basis of the smallest M-invariant subspace that holds the noise."""
-    basis = newest = orth(noise) if noise.size else noise
-    while newest.size and basis.shape[1] < len(drift):
-        images = drift @ newest
-        for _ in range(2):  # Once leaves rounding errors along the basis.
-            images = images - basis @ (basis.T @ images)
-        directions, sizes, _ = np.linalg.svd(images, full_matrices=False)
-        newest = directions[:, sizes > 1e-8 * np.abs(drift).max()]
-        basis = np.hstack([basis, newest])
-    return basis

@@ -36,8 +36,7 @@ def solve_particles(
             return fine, coarse
     raise DivergenceError(
         "The limit's particles became infinite or NaN, even with a short time step. The limit "
-        "theorem needs a potential that is finite and smooth on the whole real line: for a "
-        "positive variable, write the potential of its logarithm."
+        "theorem needs a potential that is finite and smooth on the whole real line."
     )
 
 

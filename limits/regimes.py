@@ -104,15 +104,19 @@ class LPSALimit:
 def rescaled_name(part: str, power: float) -> str:
     if power == 0:
         return "u − x*" if part == "u" else "v"
-    scale = "√η" if power == 0.5 else f"η^{power:.3g}"
+    scale = "√η" if power == 0.5 else "η" if power == 1 else f"η^{power:.3g}"
     return f"(u − x*)/{scale}" if part == "u" else f"v/{scale}"
 
 
 def _part(law: VectorLaw, projector: Array) -> VectorLaw:
     """Only a flow's law holds both parts."""
-    if isinstance(law, SimulatedVector):
-        return SimulatedVector(law.draws @ projector, projector @ law.mean())
-    return law
+    if not isinstance(law, SimulatedVector):
+        return law
+    draws, mean = law.draws @ projector, projector @ law.mean()
+    rounding = 1e-9 * np.abs(law.draws).max()
+    if np.ptp(draws, axis=0).max() > rounding:
+        return SimulatedVector(draws, mean)
+    return Gaussian(mean * (np.abs(mean) > rounding), 0 * projector)
 
 
 def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALimit:
@@ -140,9 +144,10 @@ def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALi
     diffusion = None
     if diffusive:
         drift = (local.axes * (local.curvatures - shift)) @ local.axes.T
-        curved = local.axes @ local.axes.T
-        noise = curved @ local.noise_cov @ curved
-        noise *= np.abs(noise).max() > inputs.ROUNDING * np.abs(local.noise_cov).max()
+        # The projection leaves rounding errors of the size of the whole Σ, which are not noise.
+        variances, axes = np.linalg.eigh(local.axes.T @ local.noise_cov @ local.axes)
+        variances *= variances > 1e-15 * problem.dim * np.abs(local.noise_cov).max()
+        noise = (local.axes @ axes * variances) @ (local.axes @ axes).T
         diffusion = OrnsteinUhlenbeck(drift, noise, mean=bias)
     reset = PoissonReset(0.0 - g, schedule.gamma) if constrained and beta > 0 else None
     return LPSALimit(local, schedule, regime, power, bias, diffusion, reset, notes)

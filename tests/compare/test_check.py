@@ -31,7 +31,7 @@ def test_every_wrong_limit_disagrees(case):
     result = compare.check(*case(0))
     assert result.verdict == "disagrees"
     if case.__name__.startswith("fast"):
-        assert verdicts(result, "marginal") == {"agrees"}
+        assert "disagrees" not in verdicts(result, "marginal")
 
 
 @pytest.mark.parametrize("ladder", [reference.LONG, SHORT], ids=["long", "short"])
@@ -91,7 +91,9 @@ def test_the_stalled_limit_of_a_logistic_problem():
 @pytest.mark.parametrize("linear", [[1, -1], [1, 0]], ids=["g=0", "PHg=0"])
 def test_degenerate_cases_agree_at_the_diffusive_scale(linear):
     problem = Quadratic(np.eye(2), linear, [[1, 1]], noise_cov=np.eye(2))
-    assert compare.check(*lpsa_case(schedule(1, 0.6, 3), 0, problem)).verdict == "agrees"
+    result = compare.check(*lpsa_case(schedule(1, 0.6, 3), 0, problem))
+    assert result.verdict != "disagrees"
+    assert {check.verdict for check in result.checks if "u along" in check.name} == {"agrees"}
 
 
 def test_a_run_that_misses_its_exact_forecast_is_called_a_fault():

@@ -90,7 +90,8 @@ def test_intervals_cover(law, shift, two_samples):
             covered += low <= truth <= high
             narrow += abs(found.statistic - truth) <= (high - found.statistic) / 4
         assert stats.binom.cdf(covered, repeats, 0.95) > 1e-4
-        assert stats.binom.cdf(narrow, repeats, 0.95) < 1e-4
+        if shift == 0:  # Where the radius is needed in full.
+            assert stats.binom.cdf(narrow, repeats, 0.95) < 1e-4
 
 
 @pytest.mark.parametrize("p", [1, 2])

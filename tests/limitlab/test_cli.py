@@ -54,7 +54,7 @@ BAD = {
         "cannot run on a product",
     ),
     "missing table": (QUADRATIC.partition("[ladder]")[0], "needs a [ladder] table"),
-    "nan": (QUADRATIC.replace("0.7", "nan"), "beta has 1 NaN"),
+    "nan": (QUADRATIC.replace("0.7", "nan"), "beta must be one finite number"),
     "quoted number": (QUADRATIC.replace("0.7", '"0.7"'), "must be a valid number"),
     "code": (METROPOLIS.replace("x**2/2", "open('made', 'w')"), "not plain arithmetic"),
     "code in a law": (
@@ -65,6 +65,8 @@ BAD = {
         METROPOLIS + '[limit]\nkind = "law"\nlaw = "beta(3)"',
         "Write beta(a, b, loc, scale)",
     ),
+    "log density": (METROPOLIS.replace("x**2/2", "-x**2/2"), "minus the log density"),
+    "half line": (METROPOLIS.replace("x**2/2", "x - log(x)"), "theorem does not apply"),
     "not toml": (QUADRATIC.replace("0.7", "0,7"), "not valid TOML"),
     "newer format": ("format = 2\n" + QUADRATIC, "Upgrade limitlab"),
     "too large": (QUADRATIC.replace("300", "134217728"), "fewer replicas"),
@@ -167,3 +169,11 @@ def test_the_other_package_named_limits_is_explained(tmp_path):
 def test_the_command_starts_without_heavy_imports():
     program = "import sys, limitlab.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_a_move_that_fails_half_way_is_undone(limitlab):
+    earlier_output()
+    Path("out/data/study.nc").mkdir(parents=True)
+    before = snapshot("out")
+    assert limitlab("run", save(QUADRATIC), "--out", "out").exit_code == 2
+    assert snapshot("out") == before

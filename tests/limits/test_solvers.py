@@ -94,7 +94,7 @@ def test_sdeint_is_imported_only_when_selected():
         (BROWNIAN, {"dt": None}, "needs a time step"),
         (BROWNIAN, {"solver": "eulr"}, "Did you mean 'euler'"),
         (BROWNIAN, {"solver": "exact"}, "no exact solver"),
-        (BROWNIAN, {"x0": [0, 0]}, "x0 must be a list of 1"),
+        (BROWNIAN, {"x0": [0, 0]}, "x0 must be one number"),
         (BROWNIAN, {"save_at": [2, 1]}, "must increase"),
         (limits.PoissonReset([1], 1), {"solver": "sdeint"}, "jumps"),
         (limits.PoissonReset([1], 1e12), {"solver": "euler"}, "jumps in a step"),

@@ -75,16 +75,20 @@ def test_pairs_fill_the_plane_evenly():
 
 @pytest.mark.parametrize("transform", [lambda z: z, lambda z: (z**2 - 1) / 2**0.5])
 def test_first_draws_are_independent_at_every_replica_lag(transform):
-    z = transform(streams(2**16).normals(4)).T
-    assert max(largest_lag_score(a, b) for a in z for b in z) < Z_OF_MANY + 0.5
+    def sliced(seed):
+        """States cut from one SeedSequence, which are correlated for some seeds."""
+        stream = streams(2**16)
+        words = np.random.SeedSequence(seed).generate_state(4 * 2**16, np.uint64)
+        stream.bits[:, :3] = words.reshape(stream.blocks, -1, 4).transpose(0, 2, 1)[:, :3]
+        return stream
 
+    def score(stream):
+        z = transform(stream.normals(4)).T
+        return max(largest_lag_score(a, b) for a in z for b in z)
 
-def test_that_test_rejects_states_sliced_from_one_seed_sequence():
-    stream = streams(2**16)
-    words = np.random.SeedSequence(0).generate_state(3 * 2**16, np.uint64)
-    stream.bits[:, :3] = words.reshape(stream.blocks, -1, 3).transpose(0, 2, 1)
-    z = stream.normals(4).T
-    assert max(largest_lag_score(a, b) for a in z for b in z) > Z_OF_MANY + 0.5
+    # Of 8 million scores, the largest passes 6.6 with probability 1 − 3e-4.
+    assert max(score(streams(2**16, seed)) for seed in range(8)) < 6.6
+    assert max(score(sliced(seed)) for seed in range(8)) > 6.6
 
 
 def test_steps_are_independent_at_every_lag():
