@@ -7,14 +7,34 @@ import argparse
 from collections import Counter, defaultdict
 from itertools import product
 
+import numpy as np
+
 import compare
 import limits
-from limitcore import ProductTarget, text
+from limitcore import ProductTarget, Quadratic, text
 from tests import reference
 from tests.reference import LONG, QUADRATIC, SHORT, STEPS, grid
 
 
+def random_quadratic(rng):
+    """Of dimension 1 to 5, with uneven curvatures, noise of any rank, and any regime."""
+    dim = rng.integers(1, 6)
+    rotation = np.linalg.qr(rng.normal(size=(dim, dim)))[0]
+    curvatures = 10 ** rng.uniform(-1, 0.5, dim)
+    noise = rng.normal(size=(dim, rng.integers(1, dim + 1))) * 10 ** rng.uniform(-1, 1)
+    constraints = rng.normal(size=(rng.integers(dim), dim))
+    hessian = rotation * curvatures @ rotation.T
+    problem = Quadratic(hessian, rng.normal(size=dim), constraints, noise_cov=noise @ noise.T)
+    alpha, beta = rng.choice([0.5, 0.8, 1]), rng.choice([0, 0.25, 0.45, 0.5, 0.55, 0.7, 0.9, 1])
+    eta0 = rng.uniform(0.6, 3) / curvatures.min() if alpha == 1 else 10 ** rng.uniform(-1, 0)
+    return problem, reference.schedule(alpha, beta, eta0, 10 ** rng.uniform(-0.7, 0.7))
+
+
 def right_limits(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(60):
+        problem, plan = random_quadratic(rng)
+        yield "random quadratics", (problem, plan), *reference.lpsa_case(plan, seed, problem)
     families = {
         "quadratic, 43 settings": (QUADRATIC, reference.SETTINGS),
         "quadratic, β = 0.9 and 1": (QUADRATIC, grid(STEPS, (0.9, 1))),
