@@ -1,6 +1,7 @@
 """Everything that was measured for one check."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
@@ -12,6 +13,7 @@ FEWEST_DRAWS = 50
 """Below this many effective draws a bootstrap interval is not to be trusted."""
 SAFE_RADII = 2.2
 """A perfect sample is within the tolerance 99% of the time if that is this many radii wide."""
+_UNSATURATED_KS = 0.3
 
 
 class Evidence:
@@ -37,7 +39,8 @@ class Evidence:
         self.trend = Trend(ladder, measurements, ks=drowned)
         # Where a density has a spike, KS can be all that is left, and is the one to follow.
         only_ks = bool(ks and ks.high > tolerance.ks and (not w1 or w1.high <= tolerance.w1))
-        self._remaining = Trend(ladder, measurements, ks=only_ks)
+        self._ks_trend = Trend(ladder, measurements, ks=True)
+        self._remaining = self._ks_trend if only_ks else Trend(ladder, measurements)
         self._remaining_tolerance = tolerance.ks if only_ks else tolerance.w1
         self.rate = self._remaining.fitted_rate()
 
@@ -58,9 +61,26 @@ class Evidence:
     def levels_off(self) -> bool:
         return self._remaining.levels_off_above(self._remaining_tolerance)
 
+    @cached_property
+    def _paces(self) -> list[tuple[float, float | None]]:
+        """For each distance: the decades of size that it still needs, and its fitted rate."""
+        main = self.rate.value if self.rate and self.rate.value > 0 and self.falls else None
+        paces = []
+        for name, estimate, limit in self.distances:
+            rate = main
+            # KS can fall more slowly than W₁. Near 1 it saturates, and its own rate says nothing.
+            if name == "KS" and estimate.value < _UNSATURATED_KS and self._ks_trend.falls():
+                own = self._ks_trend.fitted_rate()
+                rate = own.value if own and own.value > 0 else main
+            room = max(limit - (estimate.high - estimate.value), 1e-12)
+            decades = np.log10(max(estimate.value / room, 1.0)) / (rate or self.expected_rate)
+            paces.append((float(decades), rate))
+        return sorted(paces, key=lambda pace: -pace[0])
+
     @property
     def falling_rate(self) -> float | None:
-        return self.rate.value if self.rate and self.rate.value > 0 and self.falls else None
+        """Of the distance that would be the last to agree."""
+        return self._paces[0][1]
 
     @property
     def too_noisy(self) -> bool:
@@ -69,11 +89,10 @@ class Evidence:
 
     def would_agree_at(self) -> float | None:
         """None if the intervals are too wide, or it takes over 10³⁰ times the last size."""
-        if self.too_noisy:
+        decades = self._paces[0][0]
+        if self.too_noisy or decades >= 30:
             return None
-        shrink = max(e.value / (limit - (e.high - e.value)) for _, e, limit in self.distances)
-        digits = np.log10(shrink) / (self.falling_rate or self.expected_rate)
-        return round_up(self.ladder.beyond(10**digits), 1) if digits < 30 else None
+        return round_up(self.ladder.beyond(10**decades), 1)
 
     def replicas_needed(self) -> float:
         """To place the last rung's distances on one side of their tolerances."""

@@ -206,7 +206,7 @@ class PathFrame(Frame):
                 rng=run.seed,
             ).values
         law = self._law(float(times[-1])) if self.dim > 1 else None
-        words, direction = "", np.ones(1)
+        words, direction = ", one coordinate" * (self.label == "Z"), np.ones(1)
         if isinstance(law, VectorLaw):
             words, direction = next(iter(directions(law).items()), ("[0]", np.eye(self.dim)[0]))
         elif law is not None:

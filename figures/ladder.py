@@ -27,7 +27,8 @@ def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
     for (name, tolerance), rows in series.items():
         colour, marker, dashes = _LOOKS[name]
         x, value, low, high = np.array(rows).T
-        value, low, high = np.maximum([value, low, high], 1.15 * floor)
+        # A band that reaches 0 runs into the axis, and a marker stays just clear of it.
+        low, (value, high) = np.maximum(low, floor), np.maximum([value, high], 1.15 * floor)
         ax.plot(x, value, color=colour, marker=marker, markersize=4, label=name)
         ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         ax.vlines(x, low, high, color=colour, linewidth=0.8)

@@ -18,6 +18,7 @@ def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
     ax.set_title(title, fontsize="medium", pad=24, parse_math=False)
     ax.set_xlabel(xlabel, parse_math=False)
     ax.set_ylabel(ylabel, parse_math=False)
+    ax.locator_params(axis="x", nbins=6)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
