@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from compare import resampling, samples
 from compare.samples import Sample
 from limitcore import InputError, inputs
+from limitcore.engine.streams import Source
 from limitcore.inputs import Array, Seed
 
 _CELLS = 2**15
@@ -166,7 +167,7 @@ class Wasserstein(Distance):
     @cached_property
     def _resampled_distances(self) -> Array:
         """W(resample, sample), summed over the sides that are samples."""
-        rng, total = resampling.generator(self._seed, "bootstrap"), np.zeros(self._repeats)
+        rng, total = Source(self._seed, "bootstrap").generator(), np.zeros(self._repeats)
         for side in (self._sample, self._other):
             if isinstance(side, Sample):
                 picks = (np.sort(rng.choice(side.values, round(side.effective))) for _ in total)
@@ -205,7 +206,7 @@ class Wasserstein(Distance):
     @cached_property
     def _null_distances(self) -> Array:
         """Of fresh samples from a law, or permutations of two samples."""
-        rng, size = resampling.generator(self._seed, "null"), round(self._sample.effective)
+        rng, size = Source(self._seed, "null").generator(), round(self._sample.effective)
         other = self._other
         if isinstance(other, Sample):
             pool, count = np.concatenate([self._sample.values, other.values]), len(other.values)

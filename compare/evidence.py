@@ -28,6 +28,7 @@ class Evidence:
         self.last, self.rungs = measurements[-1], tuple(m.rung for m in measurements)
         self.distances = self.last.rung.against(tolerance)
         ks, w1 = self.last.rung.ks, self.last.rung.w1
+        w1_trend, self._ks_trend = Trend(ladder, measurements), Trend(ladder, measurements, ks=True)
         # Under heavy tails W₁ can be all noise while KS is plain to see.
         drowned = bool(
             w1
@@ -36,11 +37,10 @@ class Evidence:
             and ks
             and ks.low > tolerance.ks
         )
-        self.trend = Trend(ladder, measurements, ks=drowned)
+        self.trend = self._ks_trend if drowned else w1_trend
         # Where a density has a spike, KS can be all that is left, and is the one to follow.
         only_ks = bool(ks and ks.high > tolerance.ks and (not w1 or w1.high <= tolerance.w1))
-        self._ks_trend = Trend(ladder, measurements, ks=True)
-        self._remaining = self._ks_trend if only_ks else Trend(ladder, measurements)
+        self._remaining = self._ks_trend if only_ks else w1_trend
         self._remaining_tolerance = tolerance.ks if only_ks else tolerance.w1
         self.rate = self._remaining.fitted_rate()
 

@@ -44,7 +44,8 @@ def check(
     """
     frame = frame_for(runs, limit, of, direction, x0)
     rule = _rule(frame.ladder, tolerance, expected_rate, None, rng)
-    return _result(rule, frame.probes(), frame.description, frame.notes)
+    probes = frame.probes()  # This can add to the frame's notes.
+    return _result(rule, probes, frame.description, frame.notes)
 
 
 def sample_paths(

@@ -64,7 +64,7 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
             )
             claim = OrnsteinUhlenbeck(drift, noise, mean=claim.mean)
         return Claim(scale, claim.stationary, claim)
-    if not samples.is_law(claim) and not isinstance(claim, VectorLaw):
+    if not samples.is_law(claim):
         raise InputError(
             "The limit of an LPSA run must come from lpsa_limit, or be an OU process, a reset "
             f"process or a law, but is {inputs.shown(claim)}."

@@ -173,7 +173,7 @@ class LPSAFrame(Frame):
         times, limit = scale.clock(steps), None
         if process is not None:
             source = Source(rung.run.seed or 0, "shown limit")
-            states = [process.stationary.rvs(SHOWN_PATHS, np.random.default_rng(source.sequence()))]
+            states = [process.stationary.rvs(SHOWN_PATHS, source.generator())]
             streams = Streams(source, 0, SHOWN_PATHS)
             for lag in np.diff(times):
                 states.append(process.transition(states[-1], lag, streams))

@@ -77,7 +77,6 @@ class PathFrame(Frame):
         self.description = (
             f"{self.claim}." if derived else f"Your claim: the {describe(self.claim)}."
         )
-        self.notes = []
 
     def _find_start(self) -> tuple[float, Array] | None:
         """The time and point from which every path starts. None means stationarity."""

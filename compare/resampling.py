@@ -18,10 +18,6 @@ RESAMPLES = 2000
 _KNOTS = 192
 
 
-def generator(seed: int, purpose: str) -> np.random.Generator:
-    return np.random.default_rng(Source(seed, purpose).sequence())
-
-
 @lru_cache(maxsize=8)
 def _ranks(size: int) -> NDArray[np.int64]:
     """Ranks from 0 to `size`, dense in the tails, where the values lie far apart."""
@@ -33,7 +29,7 @@ def _ranks(size: int) -> NDArray[np.int64]:
 @lru_cache(maxsize=8)
 def _errors(size: int, seed: int, side: int) -> NDArray[np.float32]:
     ranks = _ranks(size)
-    rng = generator(seed, f"bootstrap {side}")
+    rng = Source(seed, f"bootstrap {side}").generator()
     below = rng.multinomial(size, np.diff(ranks) / size, RESAMPLES).cumsum(axis=1)
     errors = (np.pad(below, [(0, 0), (1, 0)]) - ranks) / size
     return np.ascontiguousarray(errors.T, np.float32)

@@ -88,8 +88,9 @@ def write_runs(path: Path, study: Study, runs: Sequence[Run]) -> None:
             arrays, {"time": run.times, "earlier_time": ("time", run.earlier_times)}
         )
 
-    stored = dataset(runs[0])
-    if runs[0].size is not None:
+    if runs[0].size is None:
+        stored = dataset(runs[0])
+    else:
         sizes = xarray.DataArray([run.size for run in runs], dims="size", name="size")
         stored = xarray.concat(list(map(dataset, runs)), sizes, coords="minimal", compat="override")
     stored.attrs = {

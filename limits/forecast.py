@@ -92,7 +92,7 @@ def propagate(
         basis,
         basis.T.copy(),
     )
-    optimum = local.optimum + local.flat_projector @ mean
+    optimum = local.optimum_from(mean)
     m, cov = axes.T @ (mean - optimum)[:, None], axes.T @ np.atleast_2d(cov) @ axes
     rows, error, first_error = [], np.zeros(1), np.sum(m**2) + np.trace(cov)
     for first, last in pairwise([step, *saves]):

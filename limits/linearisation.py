@@ -29,6 +29,10 @@ class Linearisation:
         """{P(H − shift I)P}† vector."""
         return self.axes @ (self.axes.T @ vector / (self.curvatures - shift))
 
+    def optimum_from(self, x0: Array) -> Array:
+        """The optimum that a run from x0 tends to. It differs only along flat directions."""
+        return self.optimum + self.flat_projector @ x0
+
     @cached_property
     def flat_projector(self) -> Array:
         if len(self.curvatures) == self.problem.basis.shape[1]:

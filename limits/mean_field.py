@@ -17,7 +17,7 @@ from limits.coefficients import Coefficients, unchecked
 from limits.particles import solve_particles
 
 _SOLVERS = ("exact", "particles")
-LONGEST_TIME = 1e4
+_LONGEST_TIME = 1e4
 _SHOWN_PARTICLES = 2**13
 
 
@@ -104,8 +104,10 @@ class MetropolisLimit(ABC):
 
 def checked_times(times: ArrayLike) -> Array:
     result = inputs.increasing("times", times)
-    if result[-1] > LONGEST_TIME:
-        raise InputError(f"Times are t = k/N, at most {LONGEST_TIME:g}, but one is {result[-1]:g}.")
+    if result[-1] > _LONGEST_TIME:
+        raise InputError(
+            f"Times are t = k/N, at most {_LONGEST_TIME:g}, but one is {result[-1]:g}."
+        )
     return result
 
 

@@ -42,8 +42,7 @@ class LPSALimit:
         return self._local.optimum.copy()
 
     def optimum_from(self, x0: Array) -> Array:
-        """The optimum that a run from x0 tends to. It differs only along flat directions."""
-        return self._local.optimum + self._local.flat_projector @ x0
+        return self._local.optimum_from(x0)
 
     @property
     def curvatures(self) -> Array:

@@ -36,10 +36,8 @@ class JumpDiffusion:
             raise InputError('jump_rate needs a jump_size, such as "-x" for a reset.')
         if self.jump_rate == 0 and self.jump_size is not None:
             raise InputError("jump_size needs a jump_rate above 0.")
-        if (
-            len(dims := {name: t.dim for name, t in self.terms.items() if t.dim})
-            and len(set(dims.values())) > 1
-        ):
+        dims = {name: term.dim for name, term in self.terms.items() if term.dim}
+        if len(set(dims.values())) > 1:
             counts = ", ".join(f"{name} has {dim}" for name, dim in dims.items())
             raise InputError(f"Give one formula for each coordinate in every term, but {counts}.")
 

@@ -89,8 +89,7 @@ def _start(equation: Equation, x0: Any, replicas: int, seed: int) -> Array:
                 f'x0 must be numbers, or "stationary" for an OU or reset process, but is {x0!r}.'
             )
         inputs.within_memory(replicas, 1, equation.dim)
-        generator = np.random.default_rng(Source(seed, "solve start").sequence())
-        return equation.stationary.rvs(replicas, generator)
+        return equation.stationary.rvs(replicas, Source(seed, "solve start").generator())
     start = inputs.array("x0", x0)
     if start.ndim < 2:
         return inputs.vector("x0", start, equation.dim)

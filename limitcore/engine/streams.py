@@ -29,6 +29,10 @@ class Source:
             self.seed, spawn_key=(zlib.crc32(self.purpose.encode()), self.rung)
         )
 
+    def generator(self) -> np.random.Generator:
+        """For draws that belong to no replica's stream."""
+        return np.random.default_rng(self.sequence())
+
 
 class Streams:
     """The streams of replicas `first` to `first + count`, padded to whole blocks."""
