@@ -91,7 +91,7 @@ class LPSAFrame(Frame):
         if forecasts.found or self._truth is None:
             return found
         # LPSA's right limits often rise before they fall, so a trend alone cannot convict one.
-        self.notes = [*self.notes, "No forecast could be made, so the study cannot disagree."]
+        self.notes = [*self.notes, "With no forecast of the iterates, a trend cannot disagree."]
         clause = "without a forecast a slow approach cannot be told from a wrong limit"
         return [replace(probe, allowance=np.inf, too_early=clause) for probe in found]
 

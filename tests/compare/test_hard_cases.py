@@ -1,5 +1,7 @@
 """Right limits that look wrong, and wrong ones that look right."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,7 +9,7 @@ from scipy import stats
 import compare
 import discrete
 import limits
-from limitcore import Gaussian, LimitWarning, Quadratic, Run
+from limitcore import DivergenceError, Gaussian, LimitWarning, Quadratic, Run
 from tests.reference import (
     GAUSSIAN,
     LONG,
@@ -119,3 +121,13 @@ def test_intervals_cover_where_a_small_sample_misses_the_tail(law):
         compare.wasserstein(law.rvs(100, rng), law).confidence_interval() for _ in range(100)
     ]
     assert stats.binom.cdf(sum(low == 0 for low, _ in intervals), 100, 0.95) > 1e-3
+
+
+def test_without_a_forecast_only_the_gaps_can_disagree():
+    run, _ = lpsa_case(schedule(0.8, 0.7, 0.5), 0, ladder=(100, 1000))
+    with mock.patch("compare.lpsa_forecasts.propagate", side_effect=DivergenceError):
+        result = compare.check(run, quiet_limit(QUADRATIC, schedule(0.8, 0.7, 0.5, gamma=2)))
+    assert [c.name for c in result.checks if c.verdict == "disagrees"] == [
+        "gap between projections"
+    ]
+    assert "With no forecast of the iterates, a trend cannot disagree." in result.notes
