@@ -33,6 +33,8 @@ def foresight(ladder: Ladder, replicas: int, tolerance: Tolerance, *, forecast: 
 
 def agreement(seen: Evidence, size: float) -> str:
     bounds = " and ".join(f"{limit:g} in {name}" for name, _, limit in seen.distances)
+    if (rung := seen.rungs[-1]).mean and rung.unit:
+        bounds = f"{seen.tolerance.w1 * rung.unit:.2g} of the limit's {rung.expected:.3g}"
     start = f" from {seen.ladder.label(size)} on" if seen.ladder.parameter else ""
     return f"Within {bounds}{start}."
 
@@ -104,6 +106,8 @@ def what_would_settle(seen: Evidence, probe: Probe) -> str:
 
 
 def _gap(seen: Evidence) -> str:
+    if mean := (rung := seen.rungs[-1]).mean:
+        return f"It is {mean.value:.3g}{seen.ladder.at(rung.size)}, against {rung.expected:.3g}"
     values = " and ".join(f"{e.value:.2g} in {name}" for name, e, _ in seen.distances)
     return f"Off by {values}{seen.ladder.at(seen.ladder.sizes[-1])}"
 

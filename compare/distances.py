@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from compare.samples import Sample
 from limitcore import InputError, inputs
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array, Seed
+from limitcore.laws import Tabulated
 
 _CELLS = 2**15
 _TAIL_CELLS = np.geomspace(1e-15, 0.01, 1500)
@@ -67,6 +68,9 @@ class Distance(ABC):
 
     @cached_property
     def _bias(self) -> float:
+        """The other side's own numerical error."""
+        if isinstance(self._other, Tabulated):
+            return self._other.error if isinstance(self, KS) else self._other.area_error
         return 0.0 if self._coarse is None else self._measure(self._coarse.values, self._other)
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
@@ -154,8 +158,8 @@ class Wasserstein(Distance):
         n, m = len(a), len(b)
         if n == m:
             return self._norm(a - b, 1 / n)
-        edges = np.sort(np.concatenate([np.arange(n) * m, np.arange(m) * n]), kind="stable")
-        return self._norm(a[edges // m] - b[edges // n], np.diff(edges, append=n * m) / (n * m))
+        mine, theirs, widths = (_shared_cells if n + m < 2**20 else _shared_cells.__wrapped__)(n, m)
+        return self._norm(a[mine] - b[theirs], widths)
 
     def _norm(self, gaps: Array, widths: Array | float) -> float:
         return float(np.sum(np.abs(gaps) ** self._p * widths) ** (1 / self._p))
@@ -222,6 +226,13 @@ class Wasserstein(Distance):
         """By Monte Carlo."""
         null = self._null_distances
         return float((1 + np.sum(null >= self.statistic * (1 - 1e-12))) / (1 + len(null)))
+
+
+@lru_cache(maxsize=2)
+def _shared_cells(n: int, m: int) -> tuple[Any, Any, Array]:
+    """The cells of (0, 1) on which two samples' quantiles are constant: both ranks, and widths."""
+    edges = np.sort(np.concatenate([np.arange(n) * m, np.arange(m) * n]), kind="stable")
+    return edges // m, edges // n, np.diff(edges, append=n * m) / (n * m)
 
 
 def _law_cells(law: Any, size: int) -> tuple[Any, Array, Array]:

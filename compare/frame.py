@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare import samples
 from compare.ladder import Ladder
 from compare.probes import Probe
-from compare.results import Rate
-from limitcore import InputError, Run, inputs, text
+from compare.results import Course, Rate
+from limitcore import InputError, Run, inputs
 from limitcore.inputs import Array
+from limitcore.laws import describe_law, is_law
 
 SHOWN_PATHS = 2
 PATH_POINTS = 400
@@ -57,6 +57,7 @@ class Paths:
     run: Array
     limit: Array | None
     """None where the claim is a law, which has no paths."""
+    scale: str = "rescaled value"
 
 
 class Frame(ABC):
@@ -64,13 +65,16 @@ class Frame(ABC):
 
     ladder: Ladder
     description: str
-    notes: Sequence[str] = ()
+    notes: list[str]
 
     @property
     def forecast_method(self) -> str:
         return ""
 
     def rates(self) -> list[Rate]:
+        return []
+
+    def courses(self) -> list[Course]:
         return []
 
     @abstractmethod
@@ -88,10 +92,7 @@ class Frame(ABC):
 
 
 def describe(claim: Any) -> str:
-    if hasattr(claim, "dist") and samples.is_law(claim):
-        arguments = [*map(text.numbers, claim.args), *(f"{k}={v:g}" for k, v in claim.kwds.items())]
-        return f"law {claim.dist.name}({', '.join(arguments)})"
-    return f"law {claim}" if samples.is_law(claim) else str(claim)
+    return describe_law(claim) if is_law(claim) else str(claim)
 
 
 def match_dimensions(claim_dim: int, run_dim: int) -> None:

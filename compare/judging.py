@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from compare import samples as sides
 from compare.advice import foresight
 from compare.frame import Frame, Paths, Request, describe, match_dimensions
+from compare.hilbert_frame import HilbertFrame
 from compare.ladder import Ladder
 from compare.lpsa_frame import LPSAFrame
 from compare.path_frame import PathFrame
@@ -17,11 +18,12 @@ from compare.probes import LEADING_AXES, Probe, vector_probes
 from compare.prospect import prospect
 from compare.results import Result, ToleranceLike, Verdict, as_tolerance
 from compare.rule import Rule
+from compare.sampler_frame import SamplerFrame
 from limitcore import InputError, Run, inputs
 from limitcore.inputs import Seed
-from limitcore.laws import Simulated, SimulatedVector, VectorLaw
+from limitcore.laws import Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
 
-_FRAMES: tuple[type[Frame], ...] = (LPSAFrame, PathFrame)
+_FRAMES: tuple[type[Frame], ...] = (LPSAFrame, SamplerFrame, HilbertFrame, PathFrame)
 MOST_RUNGS = 100
 
 
@@ -39,7 +41,8 @@ def check(
     """Do the runs follow the limit, in their marginals and in their dynamics?
 
     `runs` is one LPSA run, whose saves are the rungs, or a sequence with one run for each rung.
-    `limit` comes from `lpsa_limit` or `rwm_limit`, or is your own OU process, reset process or law.
+    `limit` comes from `lpsa_limit`, `rwm_limit` or `mala_limit`, or is your own OU process, reset
+    process or law.
 
     For a law, `of` ("u" or "v") picks the part of an LPSA run and `direction` the component.
     `x0` says where your own paths were at time 0, if they did not start in stationarity.
@@ -49,7 +52,9 @@ def check(
     probes = frame.probes()  # This can add to the frame's notes.
     forecast = prospect(probes, rule.tolerance, frame.forecast_method, frame.ladder.sizes[-1])
     result = _result(rule, probes, frame.description, frame.notes)
-    return replace(result, rates=tuple(frame.rates()), forecast=forecast)
+    return replace(
+        result, rates=tuple(frame.rates()), forecast=forecast, courses=tuple(frame.courses())
+    )
 
 
 def sample_paths(
@@ -60,7 +65,10 @@ def sample_paths(
     direction: ArrayLike | None = None,
     x0: ArrayLike | None = None,
 ) -> Paths:
-    """A few rescaled paths of the last rung and of the limit, for `figures.paths`."""
+    """A few rescaled paths of the last rung and of the limit, for `figures.paths`.
+
+    For a bridge, `of="path"` gives whole paths at the last save.
+    """
     return frame_for(runs, limit, of, direction, x0).paths()
 
 
@@ -87,7 +95,7 @@ def judge(
     sizes = sorted(samples, key=lambda size: inputs.positive("A size", size), reverse=toward == 0)
     ladder = Ladder([float(size) for size in sizes], parameter, toward == 0)
     rule = _rule(ladder, tolerance, expected_rate, chains, rng)
-    if not sides.is_law(law):
+    if not is_law(law):
         sides.refuse_other_objects("law", law)
         others = inputs.array("law", law)
         vectors = others.ndim == 2 and others.shape[1] > 1
@@ -104,7 +112,7 @@ def judge(
         probes = vector_probes("sample", draws, law)
     else:
         draws = [sides.draws(*pair, chains) for pair in named]
-        probes = [Probe("sample", draws, [sides.scalar_law(law)] * len(draws))]
+        probes = [Probe("sample", draws, [scalar_law(law)] * len(draws))]
     return _result(rule, probes, f"Your claim: the {describe(law)}.", ())
 
 

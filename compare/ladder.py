@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 
 from compare import samples
 from compare.distances import KS, Wasserstein
+from compare.means import MeanGap
 from compare.probes import Probe
 from compare.results import Estimate, Rung, Tolerance
 from limitcore import text
@@ -66,6 +67,15 @@ class Measurement:
     ) -> None:
         law = probe.laws[index]
         self.sample = samples.sample("sample", probe.samples[index], chains)
+        self.ks: KS | None = None
+        self.w1: Wasserstein | MeanGap | None
+        if expected := probe.expected:
+            self.w1, self.unit = MeanGap(self.sample, expected), expected.unit
+            gap, count = _estimate(self.w1, self.unit), len(self.sample.values)
+            self.rung = Rung(
+                size, count, self.unit, None, gap, None, None, self.w1.mean, expected.value
+            )
+            return
         pair = (self.sample, *samples.reference(law))
         spread = float(np.sqrt(law.var()))
         # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from compare import samples
 from compare.frame import Request, match_dimensions
 from compare.probes import Moment, directions, moment_of
 from compare.rescaling import Rescaling
 from limitcore import Gaussian, InputError, Schedule, inputs, text
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
-from limitcore.laws import SimulatedVector, VectorLaw
+from limitcore.laws import SimulatedVector, VectorLaw, is_law, scalar_law
 from limits import OrnsteinUhlenbeck, PoissonReset
 from limits.process import Process
 from limits.regimes import LPSALimit
@@ -60,7 +59,7 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
             drift, noise = (_tidied(m, scale) for m in (claim.mean_reversion, claim.noise_cov))
             claim = OrnsteinUhlenbeck(drift, noise, mean=claim.mean)
         return Claim(scale, claim.stationary, claim)
-    if not samples.is_law(claim):
+    if not is_law(claim):
         raise InputError(
             "The limit of an LPSA run must come from lpsa_limit, or be an OU process, a reset "
             f"process or a law, but is {inputs.shown(claim)}."
@@ -83,7 +82,7 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
             f"{part} is always 0 along direction = {text.numbers(direction)}, because of the "
             "constraints. Choose another direction, or the other part with `of`."
         )
-    return Claim(scale, samples.scalar_law(claim), direction=direction)
+    return Claim(scale, scalar_law(claim), direction=direction)
 
 
 def _tidied(matrix: Array, scale: Rescaling) -> Array:

@@ -1,13 +1,13 @@
 """Paths that are already on the limit's scale and clock: Metropolis chains, or a user's own."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-import discrete
 import limits
-from compare import samples
 from compare.frame import (
     PATH_POINTS,
     SHOWN_PATHS,
@@ -21,13 +21,18 @@ from compare.frame import (
 )
 from compare.ladder import Ladder
 from compare.probes import Probe, along, directions, vector_probes
+from discrete.metropolis import run_setup
 from limitcore import Gaussian, InputError, Run, inputs
 from limitcore.engine.streams import Source
+from limitcore.hilbert import FunctionSpace, Watched
+from limitcore.hilbert.base import Point
 from limitcore.inputs import Array
-from limitcore.laws import Simulated, SimulatedVector, VectorLaw
+from limitcore.laws import Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
 from limitcore.run import MetropolisSetup, SolverSetup
+from limitcore.starts import StartLaw
+from limitcore.step_size import MALA_POWER, deviation, ell_at
 from limits import OrnsteinUhlenbeck, PoissonReset
-from limits.mean_field import MetropolisLimit
+from limits.sampler_limit import MetropolisLimit
 
 _MOST_TIMES = 8
 _METROPOLIS_RATE = 0.5
@@ -38,13 +43,10 @@ _LIMIT_COPIES = 4
 class PathFrame(Frame):
     @staticmethod
     def accepts(request: Request) -> bool:
-        claim = request.claim
-        return isinstance(
-            claim, MetropolisLimit | OrnsteinUhlenbeck | PoissonReset
-        ) or samples.is_law(claim)
+        return isinstance(request.claim, OrnsteinUhlenbeck | PoissonReset) or is_law(request.claim)
 
     def __init__(self, request: Request) -> None:
-        self.request, self.claim = request, request.claim
+        self.request, self.claim, self.notes = request, request.claim, []
         self.process = (
             self.claim if isinstance(self.claim, OrnsteinUhlenbeck | PoissonReset) else None
         )
@@ -57,6 +59,8 @@ class PathFrame(Frame):
         self.label = "Z" if coordinate else "X"
         self.dim: int = 1 if coordinate else last.values.shape[2]
         self.rate = _METROPOLIS_RATE if coordinate else Probe.expected_rate
+        if self.chain and self.chain.power == MALA_POWER:
+            self.rate = MALA_POWER
         parameter = "" if last.size is None else "N" if coordinate else "n"
         self.ladder = Ladder([run.size or 1 for run in self.runs], parameter)
         refuse_repeats(self.ladder.sizes)
@@ -66,7 +70,7 @@ class PathFrame(Frame):
             match_dimensions(self.dim, 1 if coordinate else run.values.shape[2])
         if self.process or isinstance(self.claim, VectorLaw):
             match_dimensions(self.claim.dim, self.dim)
-        scalar = samples.is_law(self.claim) and not isinstance(self.claim, VectorLaw)
+        scalar = is_law(self.claim) and not isinstance(self.claim, VectorLaw)
         request.refuse("of", *["direction"] * (not scalar), *["x0"] * (self.process is None))
         if scalar:
             request.unit_direction(self.dim)
@@ -84,7 +88,15 @@ class PathFrame(Frame):
         if self.request.x0 is not None:
             return 0.0, inputs.vector("x0", self.request.x0, self.dim)
         if self.chain is not None:
-            return None if self.chain.x0 == "stationary" else (0.0, np.array([self.chain.x0]))
+            x0 = self.chain.x0
+            if isinstance(x0, StartLaw) and self.process is not None:
+                raise InputError(
+                    "A claimed process needs a start at a point or in stationarity. From a law, "
+                    "claim constant coefficients of the sampler's limit instead."
+                )
+            if isinstance(x0, StartLaw | str):
+                return None
+            return 0.0, x0.modes(1) if isinstance(x0, Point) else np.array([x0])
         if isinstance(run.setup, SolverSetup) and run.setup.x0.ndim == 1:
             return 0.0, run.setup.x0
         first = run.values[:, 0, : self.dim]
@@ -95,14 +107,14 @@ class PathFrame(Frame):
         if isinstance(self.claim, MetropolisLimit):
             return self.claim.law(t)
         if self.process is None:
-            return (
-                self.claim if isinstance(self.claim, VectorLaw) else samples.scalar_law(self.claim)
-            )
+            return self.claim if isinstance(self.claim, VectorLaw) else scalar_law(self.claim)
         if self.start is None:
             return self.process.stationary
         return self.process.law(t - self.start[0], x0=self.start[1])
 
-    def probes(self) -> list[Probe]:
+    @cached_property
+    def checked(self) -> list[int]:
+        """Which saves."""
         times = self.runs[-1].times
         # At a fixed start there is nothing to compare.
         indices = np.flatnonzero(times > (self.start[0] if self.start else -1))
@@ -110,13 +122,20 @@ class PathFrame(Frame):
             indices = indices[
                 np.linspace(len(indices) - 1, 0, _MOST_TIMES)[::-1].round().astype(int)
             ]
-            self.notes = [f"{_MOST_TIMES} evenly spaced saves of the {len(times)} were checked."]
-        found = [
-            probe
-            for i in map(int, indices)
-            for probe in (*self._marginals(i), *self._increments(i))
-        ]
-        return [self._with_patience(probe) for probe in found]
+            self.notes.append(
+                f"{_MOST_TIMES} evenly spaced saves of the {len(times)} were checked."
+            )
+        return list(map(int, indices))
+
+    def probes(self) -> list[Probe]:
+        found = []
+        for i in self.checked:
+            usual = [*map(self._with_patience, (*self._marginals(i), *self._increments(i)))]
+            found += usual + self._further(i, usual)
+        return found
+
+    def _further(self, i: int, usual: Sequence[Probe]) -> list[Probe]:
+        return []
 
     def _marginals(self, i: int) -> list[Probe]:
         t = float(self.runs[-1].times[i])
@@ -138,7 +157,7 @@ class PathFrame(Frame):
 
     def _increments(self, i: int) -> list[Probe]:
         earlier = [pair for run in self.runs if (pair := self._earlier(run, i))]
-        if len(earlier) < len(self.runs) or samples.is_law(self.claim):
+        if len(earlier) < len(self.runs) or is_law(self.claim):
             return []
         t = float(self.runs[-1].times[i])
         values = [
@@ -182,28 +201,27 @@ class PathFrame(Frame):
     def _with_patience(self, probe: Probe) -> Probe:
         """A chain that has hardly moved is not yet diffusing, and its distance need not fall."""
         rung = self.ladder.baseline
-        setup = self.runs[rung].setup
-        spread = np.sqrt(probe.laws[rung].var())
-        if isinstance(setup, MetropolisSetup) and 0 < spread < setup.proposal_sd:
+        if not isinstance(setup := self.runs[rung].setup, MetropolisSetup):
+            return probe
+        ell = np.max(ell_at(setup.ell, np.linspace(0, probe.time or 0, 9)))
+        width, spread = deviation(ell, setup.dim, setup.power), np.sqrt(probe.laws[rung].var())
+        if isinstance(setup.target, FunctionSpace):
+            width *= setup.target.deviations(1)[0]
+        if 0 < spread < width:
             clause = f"at N = {setup.dim} one proposal is still wider than the limit's whole law"
-            return replace(probe, allowance=1 + setup.proposal_sd / spread, too_early=clause)
+            return replace(probe, allowance=1 + width / spread, too_early=clause)
         return probe
 
     def paths(self) -> Paths:
         run, chain = self.runs[-1], self.chain
         times, values = run.times, run.values[:SHOWN_PATHS, :, : self.dim]
         if chain is not None:
-            steps = np.linspace(0, np.ceil(run.times[-1] * chain.dim), PATH_POINTS).round()
-            times = np.unique(steps) / chain.dim
-            values = discrete.rwm(
-                chain.target,
-                dim=chain.dim,
-                x0=chain.x0,
-                save_at=times,
-                ell=chain.ell,
-                replicas=SHOWN_PATHS,
-                rng=run.seed,
-            ).values
+            clock = chain.steps_per_time
+            times = (
+                np.unique(np.linspace(0, np.ceil(times[-1] * clock), PATH_POINTS).round()) / clock
+            )
+            setup = replace(chain, watched=Watched())
+            values = run_setup(setup, times, keep=1, replicas=SHOWN_PATHS, rng=run.seed).values
         law = self._law(float(times[-1])) if self.dim > 1 else None
         words, direction = ", one coordinate" * (self.label == "Z"), np.ones(1)
         if isinstance(law, VectorLaw):
@@ -225,5 +243,5 @@ class PathFrame(Frame):
                 ).values
                 @ direction
             )
-        clock = f"t = k/N, with N = {chain.dim}" if chain else "t"
-        return Paths(self.label + words, clock, times, values @ direction, limit)
+        axis = f"t = k/N{'^(1/3)' * (chain.power != 1)}, with N = {chain.dim}" if chain else "t"
+        return Paths(self.label + words, axis, times, values @ direction, limit)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from compare.means import Expected
 from compare.outlook import Gap, Miss, Outlook, gaps_from, mean_miss, square_miss
 from limitcore import Gaussian, inputs
 from limitcore.inputs import Array
@@ -38,6 +39,8 @@ class Probe:
     """A gap in W₁ that the ladder is too early to hold against the claim."""
     too_early: str = ""
     """Why, as a clause."""
+    expected: Expected | None = None
+    """If given, only the samples' mean is checked, against this."""
 
 
 class Moment(NamedTuple):

@@ -1,7 +1,7 @@
 """What a comparison returns."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -80,6 +80,9 @@ class Rung:
     w2: float | None
     pvalue: float | None
     """Of the KS test. It is reported, and decides nothing."""
+    mean: Estimate | None = None
+    expected: float | None = None
+    """For a check of one number: the run's value and the limit's. W₁ is then their gap."""
 
     def against(self, tolerance: Tolerance) -> list[tuple[str, Estimate, float]]:
         """The name, estimate and tolerance of each distance that applies."""
@@ -96,7 +99,7 @@ class Check:
 
     name: str
     kind: str
-    """"marginal", "shape" or "dynamics"."""
+    """"marginal", "shape", "dynamics", "acceptance", "independence" or "mean"."""
     verdict: Verdict
     reason: str
     rungs: tuple[Rung, ...]
@@ -132,6 +135,16 @@ class Curve:
     run: tuple[Estimate, ...]
     forecast: tuple[Array, Array] | None
     limit: tuple[Array, Array] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """The limit's curve for a number that is checked at several times."""
+
+    name: str
+    times: Array
+    limit: Callable[[], Array]
+    """It is computed only when it is drawn."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,6 +193,7 @@ class Result:
     notes: tuple[str, ...]
     rates: tuple[Rate, ...] = ()
     forecast: Prospect | None = None
+    courses: tuple[Course, ...] = ()
 
     @property
     def verdict(self) -> Verdict:
@@ -215,6 +229,10 @@ class Result:
             check = self._wrong_rates[0]
         if check.verdict == Verdict.AGREES:
             sentence = check.reason
+            if (last := self.deciding).rungs[-1].mean:  # Its reason speaks of one number only.
+                start = f" from {last.parameter} = {text.size(last.agrees_from or 0)} on"
+                bounds = f"{last.tolerance.ks:g} in KS and {last.tolerance.w1:g} in W₁"
+                sentence = f"Within {bounds}{start * bool(last.parameter)}."
         else:
             sentence = f"{check.name}: {check.reason[0].lower()}{check.reason[1:]}"
         return sentence + " Marginals only: the dynamics were not checked." * self.marginals_only

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from limitcore import InputError, inputs
 from limitcore.inputs import Array
-from limitcore.laws import Simulated, VectorLaw
+from limitcore.laws import Simulated, is_law, scalar_law
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,25 +45,6 @@ def sample(name: str, values: ArrayLike, chains: int | None = None) -> Sample:
             "Cut the chains to one length."
         )
     return Sample(np.sort(flat), effective_size(flat.reshape(int(chains), -1)))
-
-
-def is_law(other: object) -> bool:
-    return all(hasattr(other, method) for method in ("cdf", "ppf", "mean", "var"))
-
-
-def scalar_law(law: Any) -> Any:
-    """One of our laws or a frozen SciPy law, once it has shown that it can be evaluated."""
-    law = law.scalar() if isinstance(law, VectorLaw) else law
-    try:
-        median = law.ppf(0.5)
-    except TypeError:
-        median = np.nan
-    if np.ndim(median) or not np.isfinite(median):
-        raise InputError(
-            "The law has missing, invalid or vector parameters. Freeze it with one valid number "
-            "for each, as in scipy.stats.norm(0, 1)."
-        )
-    return law
 
 
 def refuse_other_objects(name: str, other: Any) -> None:

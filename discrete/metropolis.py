@@ -1,134 +1,194 @@
-"""Random-walk Metropolis (RWM) on a product target."""
+"""Metropolis–Hastings with Gaussian proposals: the random walk (RWM), MALA and pCN."""
 
-from functools import partial
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import InputError, ProductTarget, Run, inputs
-from limitcore.engine.compiler import kernel
-from limitcore.engine.executor import Progress, Simulation, simulate
-from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
+from discrete.recording import Sampler
+from limitcore import InputError, LimitWarning, ProductTarget, Run, inputs
+from limitcore.chain import Chain, Move, gaussian_chain
+from limitcore.engine.executor import Progress
+from limitcore.engine.streams import Source, Streams
+from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.inputs import Array, Seed
-from limitcore.run import MetropolisSetup, recorded
-from limitcore.target import Start, scaled_step
+from limitcore.run import ChainSetup, MetropolisSetup, recorded
+from limitcore.step_size import MALA_POWER, deviation, ell_at, scaled_step
 
 LARGEST_DIMENSION = 2**20
+DEFAULT_MODES = 3
 _LAG = 0.5
 """How long before a save the earlier state is taken. The limit never relaxes much faster."""
 
 
 def rwm(
-    target: ProductTarget,
+    target: ProductTarget | FunctionSpace,
     *,
     dim: int,
-    x0: Start,
+    x0: Any,
     save_at: ArrayLike,
-    ell: float | None = None,
+    ell: Any = None,
     proposal_sd: float | None = None,
-    keep: int = 1,
+    keep: int | None = None,
+    points: ArrayLike | None = None,
+    functionals: Mapping[str, Any] | None = None,
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
-    """y = x + √(2ℓ²/N) ξ with ξ ~ N(0, I), accepted with probability min(1, π(y)/π(x)).
+    """y = x + √(2ℓ²/N) ξ, accepted with probability min(1, π(y)/π(x)).
 
-    Every coordinate starts at `x0`, or is drawn from the target if that is "stationary".
-    `save_at` lists times t = k/N, between which the path is linear. `values` holds the first
-    `keep` coordinates. A callable potential, or `compiled=False`, runs in NumPy.
+    ξ is N(0, I) for a product target, and N(0, C) for a Hilbert one. `x0` is a point, a law, a
+    function or "stationary". `ell` is a number or a schedule ℓ(t). `save_at` lists times t = k/N,
+    between which the path is linear. `values` holds the first `keep` coordinates: by default 1, or
+    3 modes. `quantities` holds the path at `points`, and the named `functionals`.
+    """
+    kinds = "a ProductTarget, a HilbertTarget or a Bridge"
+    inputs.instance("target", target, ProductTarget | FunctionSpace, kinds)
+    dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
+    watched = Watched.of(points, functionals)
+    step = scaled_step(ell, proposal_sd, dim)
+    setup = MetropolisSetup(target, step, dim, target.start(x0), watched=watched)
+    options = {"replicas": replicas, "threads": threads, "progress": progress}
+    return run_setup(setup, save_at, keep=keep, rng=rng, compiled=compiled, **options)
+
+
+def mala(
+    target: ProductTarget,
+    *,
+    dim: int,
+    x0: Any,
+    save_at: ArrayLike,
+    ell: Any = None,
+    proposal_sd: float | None = None,
+    keep: int | None = None,
+    replicas: int = inputs.DEFAULT_REPLICAS,
+    rng: Seed = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    compiled: bool = True,
+) -> Run:
+    """y = x − δ V′(x) + √(2δ) ξ with δ = ℓ²/N^(1/3), under the Metropolis–Hastings rule.
+
+    Step k is time t = k/N^(1/3). The arguments are those of `rwm`.
     """
     inputs.instance("target", target, ProductTarget, "a ProductTarget")
     dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
-    setup = MetropolisSetup(target, scaled_step(ell, proposal_sd, dim), dim, target.start(x0))
-    keep, seed = inputs.count("keep", keep, most=dim), inputs.seed(rng)
-    times = inputs.increasing("save_at", save_at)
-    if times[-1] * dim > inputs.MOST_STEPS:
-        raise InputError(f"save_at × dim is beyond {inputs.MOST_STEPS:.0e} steps. Stop sooner.")
-    earlier = np.maximum(times - _LAG, times / 2)
-    steps = np.round(np.concatenate([times, earlier]) * dim, 9)
-    stops = np.union1d(np.floor(steps), np.ceil(steps)).astype(np.int64)
-    compiled = compiled and target.formula is not None
-    simulation = Simulation(
-        partial(_Compiled if compiled else _Reference, setup, keep),
-        width=keep,
-        state_size=2 * dim,
-        overflow=lambda k: f"at step {k:,}. Lower ell = {setup.ell:g}.",
-        threaded=target.formula is not None,
+    step = scaled_step(ell, proposal_sd, dim, MALA_POWER)
+    setup = MetropolisSetup(target, step, dim, target.start(x0), Move.LANGEVIN)
+    options = {"replicas": replicas, "threads": threads, "progress": progress}
+    return run_setup(setup, save_at, keep=keep, rng=rng, compiled=compiled, **options)
+
+
+def pcn(
+    target: FunctionSpace,
+    *,
+    step: float,
+    dim: int,
+    x0: Any,
+    save_at: ArrayLike,
+    keep: int | None = None,
+    points: ArrayLike | None = None,
+    functionals: Mapping[str, Any] | None = None,
+    replicas: int = inputs.DEFAULT_REPLICAS,
+    rng: Seed = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    compiled: bool = True,
+) -> Run:
+    """y = √(1 − s²) x + s ξ with ξ ~ N(0, C), accepted with probability min(1, e^(Ψ(x) − Ψ(y))).
+
+    `step` is s. It need not shrink with N, so `save_at` counts steps. The rest is as for `rwm`.
+    """
+    inputs.instance("target", target, FunctionSpace, "a HilbertTarget or a Bridge")
+    dim, seed = inputs.count("dim", dim, most=LARGEST_DIMENSION), inputs.seed(rng)
+    if (size := inputs.positive("step", step)) > 1:
+        raise InputError(f"step must be at most 1, which proposes from N(0, C), but is {size:g}.")
+    steps, watched = inputs.steps("save_at", save_at, first=0), Watched.of(points, functionals)
+    sampler = _sampler(
+        target,
+        Move.CRANK_NICOLSON,
+        lambda k: size + 0 * k,
+        dim,
+        target.start(x0),
+        keep,
+        watched,
+        compiled,
     )
-    saved = simulate(
-        simulation,
-        stops.tolist(),
-        replicas=inputs.count("replicas", replicas),
-        source=Source(seed, "rwm", dim),
-        threads=threads,
-        progress=progress,
+    options = {"replicas": replicas, "threads": threads, "progress": progress}
+    fields = sampler.record(steps.astype(float), np.empty(0), Source(seed, "pcn", dim), **options)
+    setup = ChainSetup(f"pCN with N = {dim}, step = {size:.4g}")
+    return recorded(**fields, times=steps, setup=setup, seed=seed)
+
+
+def run_setup(
+    setup: MetropolisSetup,
+    save_at: ArrayLike,
+    *,
+    keep: int | None = None,
+    rng: Seed,
+    compiled: bool = True,
+    **options: Any,
+) -> Run:
+    """A sampler that has a diffusion limit, on that limit's clock."""
+    times, seed = inputs.increasing("save_at", save_at), inputs.seed(rng)
+    earlier, clock = np.maximum(times - _LAG, times / 2), setup.steps_per_time
+
+    def sizes(steps: Array) -> Array:
+        return deviation(ell_at(setup.ell, steps / clock), setup.dim, setup.power)
+
+    sampler = _sampler(
+        setup.target, setup.move, sizes, setup.dim, setup.x0, keep, setup.watched, compiled
     )
-    before, after = (saved[:, np.searchsorted(stops, end(steps))] for end in (np.floor, np.ceil))
-    values, lagged = np.split(before + (steps % 1)[:, None] * (after - before), 2, axis=1)
-    return recorded(
-        values=values,
-        times=times,
-        size=dim,
-        earlier=lagged,
-        earlier_times=earlier,
-        setup=setup,
-        seed=seed,
+    source = Source(seed, setup.name.lower(), setup.dim)
+    fields = sampler.record(
+        np.round(times * clock, 9), np.round(earlier * clock, 9), source, **options
     )
+    return recorded(**fields, times=times, earlier_times=earlier, setup=setup, seed=seed)
 
 
-def _start(setup: MetropolisSetup, streams: Streams) -> tuple[Array, Array]:
-    """The first state and its energy Σ V(xᵢ): one for all replicas, or one for each."""
-    if setup.x0 == "stationary":
-        x = setup.target.law.ppf(streams.uniforms(setup.dim))
-    else:
-        x = np.full(setup.dim, setup.x0)
-    return x, setup.target(np.ascontiguousarray(x)).sum(axis=-1, keepdims=True)
+def _sampler(
+    target: ProductTarget | FunctionSpace,
+    move: Move,
+    sizes: Callable[[Array], Array],
+    dim: int,
+    x0: Any,
+    keep: int | None,
+    watched: Watched,
+    compiled: bool,
+) -> Sampler:
+    stationary = isinstance(x0, str)
+    try:
+        target.require_density()
+    except InputError as error:
+        if stationary:
+            raise
+        warnings.warn(f"{error} The chain can run, but it drifts for ever.", LimitWarning, 4)
+    kept = min(dim, 1 if isinstance(target, ProductTarget) else DEFAULT_MODES)
+    kept = kept if keep is None else inputs.count("keep", keep, most=dim)
+    if isinstance(target, ProductTarget):
+        if watched != Watched():
+            raise InputError("points and functionals are for Hilbert targets. Leave them out.")
+        energy = target.energy(with_gradient=move is Move.LANGEVIN)
+        energy = energy if compiled else replace(energy, code=None)
 
+        def begin(streams: Streams) -> Chain:
+            return gaussian_chain(energy, move, target.draw(x0, streams, dim), streams)
 
-class _Compiled:
-    def __init__(self, setup: MetropolisSetup, keep: int, streams: Streams) -> None:
-        formula = setup.target.formula
-        assert formula is not None
+        return Sampler(begin, sizes, dim, kept, threaded=target.formula is not None)
+    space = target.on(dim, compiled=compiled)
+    if stationary:
+        _ = target.warm_up  # Once, before the threads start.
 
-        def definitions() -> str:
-            from limitcore.symbolic import lanes_function
+    def begin_in_space(streams: Streams) -> Chain:
+        return gaussian_chain(space.energy, move, space.draw(x0, streams), streams)
 
-            return lanes_function("potential(x)", {}, [formula.tree])
-
-        self.kernel = kernel(
-            "discrete.metropolis_kernel",
-            "advance",
-            f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64, int64)",
-            key=repr(formula.tree),
-            definitions=definitions,
-        )
-        self.sd, self.keep, self.streams = setup.proposal_sd, keep, streams
-        self.x, self.energy = map(streams.pack, _start(setup, streams))
-        self.scratch = streams.allocate(setup.dim)
-
-    def advance(self, start: int, stop: int) -> None:
-        self.kernel(self.streams.bits, self.x, self.energy, self.scratch, self.sd, stop - start)
-
-    def observe(self) -> Array:
-        return self.streams.unpack(self.x[:, : self.keep])
-
-
-class _Reference:
-    def __init__(self, setup: MetropolisSetup, keep: int, streams: Streams) -> None:
-        self.setup, self.keep, self.streams = setup, keep, streams
-        self.x, self.energy = (
-            part + np.zeros((streams.count, 1)) for part in _start(setup, streams)
-        )
-
-    def advance(self, start: int, stop: int) -> None:
-        for _ in range(start, stop):
-            y = self.x + self.setup.proposal_sd * self.streams.normals(self.setup.dim)
-            proposed = self.setup.target(y).sum(axis=1, keepdims=True)
-            accepted = proposed - self.energy < -np.log(self.streams.uniforms(1))
-            np.copyto(self.x, y, where=accepted)
-            np.copyto(self.energy, proposed, where=accepted)
-
-    def observe(self) -> Array:
-        return self.x[:, : self.keep]
+    quantities = target.quantities(watched)
+    return Sampler(
+        begin_in_space, sizes, dim, kept, target.is_formula, space.deviations, quantities
+    )

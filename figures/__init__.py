@@ -1,9 +1,10 @@
 """Matplotlib pictures of results. Each takes an optional Axes, and returns the one it drew on."""
 
+from figures.courses import course
 from figures.forecasts import forecast, rate
 from figures.ladder import distances
 from figures.marginals import density, qq
 from figures.phase_diagram import phases
 from figures.trajectories import paths
 
-__all__ = ["density", "distances", "forecast", "paths", "phases", "qq", "rate"]
+__all__ = ["course", "density", "distances", "forecast", "paths", "phases", "qq", "rate"]

@@ -12,7 +12,7 @@ _TAIL = 0.001
 
 def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     """A histogram with pointwise 95% bands, and the limit's density over it."""
-    check = style.chosen(result)
+    check = style.chosen(result, of_a_law=True)
     ax, law, count = (
         style.prepared(ax, check.name, "rescaled value", "density"),
         check.law,
@@ -59,7 +59,7 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
 
 def qq(result: Result | Check, ax: Axes | None = None) -> Axes:
     """The run's quantiles against the limit's, with a pointwise 95% band."""
-    check = style.chosen(result)
+    check = style.chosen(result, of_a_law=True)
     tail = max(_TAIL, 0.5 / len(check.sample))
     levels = tail + (1 - 2 * tail) * (1 - np.cos(np.linspace(0, np.pi, 81))) / 2
     radius = 1.96 * np.sqrt(levels * (1 - levels) / len(check.sample))

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from compare import Check, Result
-from limitcore import inputs, text
+from limitcore import InputError, inputs, text
 
 RUN, LIMIT, SECOND = "#0072B2", "#000000", "#D55E00"
 SIZE = (5.2, 3.8)
@@ -51,11 +51,14 @@ def plain_log_ticks(ax: Axes) -> None:
     ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def chosen(subject: Result | Check) -> Check:
-    """A result stands for the check that sets its verdict."""
+def chosen(subject: Result | Check, *, of_a_law: bool = False) -> Check:
+    """A result stands for the check that sets its verdict, or its first if that has no law."""
     if isinstance(subject, Result):
-        return subject.deciding
+        unsuited = of_a_law and subject.deciding.rungs[-1].mean
+        return subject.checks[0] if unsuited else subject.deciding
     inputs.instance("result", subject, Check, "a result of compare.check, or one of its checks")
+    if of_a_law and subject.rungs[-1].mean:
+        raise InputError(f"{subject.name} is one number, with no law to draw. Use figures.course.")
     return subject
 
 

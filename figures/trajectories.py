@@ -10,7 +10,7 @@ from limitcore import inputs
 def paths(sample: Paths, ax: Axes | None = None) -> Axes:
     """Draw the result of `compare.sample_paths`. The two sides share no noise."""
     inputs.instance("sample", sample, Paths, "the result of compare.sample_paths")
-    ax = style.prepared(ax, sample.quantity, sample.clock, "rescaled value")
+    ax = style.prepared(ax, sample.quantity, sample.clock, sample.scale)
     sides = (("run", sample.run, style.RUN, 1.4), ("limit", sample.limit, style.LIMIT, 0.6))
     for name, values, colour, width in sides:
         if values is not None:

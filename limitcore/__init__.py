@@ -2,6 +2,7 @@
 
 from limitcore import datasets
 from limitcore.errors import DivergenceError, InputError, LimitWarning
+from limitcore.hilbert import Bridge, HilbertTarget
 from limitcore.laws import Gaussian
 from limitcore.problems import (
     LeastSquares,
@@ -16,8 +17,10 @@ from limitcore.schedule import Schedule
 from limitcore.target import ProductTarget
 
 __all__ = [
+    "Bridge",
     "DivergenceError",
     "Gaussian",
+    "HilbertTarget",
     "InputError",
     "LeastSquares",
     "LimitWarning",

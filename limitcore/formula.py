@@ -134,7 +134,10 @@ class Formula:
 
     @property
     def _names(self) -> str:
-        return ", ".join([*self.variables, *_CONSTANTS])
+        names = self.variables
+        return ", ".join(
+            [*(names if len(names) < 9 else [*names[:2], "…", names[-1]]), *_CONSTANTS]
+        )
 
     def _finite(self, value: float) -> float:
         if not np.isfinite(value):
@@ -144,6 +147,12 @@ class Formula:
     def _refusal(self, cause: str, remedy: str) -> InputError:
         text = self.text if len(self.text) <= 80 else self.text[:77] + "..."
         return InputError(f"{self.name} = {text!r} cannot be used: {cause}. {remedy}")
+
+
+def variables_in(tree: Tree) -> set[str]:
+    if isinstance(tree, tuple):
+        return set().union(*map(variables_in, tree[1:]))
+    return {tree} if isinstance(tree, str) else set()
 
 
 def coordinate_names(dim: int) -> dict[str, int]:

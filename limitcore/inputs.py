@@ -3,7 +3,7 @@
 import difflib
 import numbers
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -140,12 +140,12 @@ def increasing(name: str, value: Any) -> Array:
     return result
 
 
-def steps(name: str, value: Any) -> NDArray[np.int64]:
+def steps(name: str, value: Any, *, first: int = 1) -> NDArray[np.int64]:
     result = increasing(name, value)
     whole = np.rint(result)
-    if np.abs(result - whole).max() > 1e-6 or whole[0] < 1 or whole[-1] > MOST_STEPS:
+    if np.abs(result - whole).max() > 1e-6 or whole[0] < first or whole[-1] > MOST_STEPS:
         raise InputError(
-            f"{name} must be whole numbers of steps from 1 to {MOST_STEPS:.0e}, "
+            f"{name} must be whole numbers of steps from {first} to {MOST_STEPS:.0e}, "
             f"but is {shown(result)}."
         )
     return whole.astype(np.int64)
@@ -163,9 +163,27 @@ def seed(rng: Any) -> int:
     return int(rng)
 
 
-def instance(name: str, value: object, kind: type, example: str) -> None:
+def instance(name: str, value: object, kind: Any, example: str) -> None:
     if not isinstance(value, kind):
         raise InputError(f"{name} must be {example}, but is {shown(value)}.")
+
+
+def called(name: str, function: Callable[..., Any], shape: tuple[int, ...], *given: Any) -> Array:
+    """What a user's callable returns, which must have this shape."""
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(function(*given), float)
+    except (TypeError, IndexError, ValueError) as error:
+        raise InputError(
+            f"{name} failed on an array of shape {given[0].shape}: {error}. It gets all replicas "
+            "at once, along the first axis. Use NumPy's functions, not math's."
+        ) from error
+    if values.shape != shape:
+        raise InputError(
+            f"{name} returned shape {values.shape} for input of shape {given[0].shape}. It must "
+            f"return shape {shape}."
+        )
+    return values
 
 
 def within_memory(replicas: int, saves: int, width: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from limitcore import inputs
+from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 
@@ -225,6 +225,43 @@ class Simulated(ScalarLaw):
         return f"Simulated({len(self.draws):,} draws, mean {self.mean():.4g}, sd {self.std():.4g})"
 
 
+class Tabulated(ScalarLaw):
+    """Masses spread evenly over the cells between some edges."""
+
+    error = area_error = 0.0
+    """Estimates of its KS and W₁ distances from the law that it stands for."""
+
+    def __init__(self, edges: Array, masses: Array) -> None:
+        first, last = np.flatnonzero(masses > 0)[[0, -1]]
+        self.edges, self.masses = edges[first : last + 2], masses[first : last + 1]
+        below = np.append(0.0, np.cumsum(self.masses))
+        self._below = below / below[-1]
+
+    def compare_with(self, coarser: "Tabulated") -> None:
+        """Take the distances from a coarser solution as the errors."""
+        x = np.union1d(self.edges, coarser.edges)
+        gaps = np.abs(self.cdf(x) - coarser.cdf(x))
+        self.error = float(gaps.max())
+        self.area_error = float((gaps[1:] + gaps[:-1]) @ np.diff(x) / 2)
+
+    def mean(self) -> float:
+        return float(self.masses @ (self.edges[1:] + self.edges[:-1]) / 2)
+
+    def var(self) -> float:
+        middles = (self.edges[1:] + self.edges[:-1]) / 2
+        return float(self.masses @ ((middles - self.mean()) ** 2 + np.diff(self.edges) ** 2 / 12))
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return np.interp(np.asarray(x, float), self.edges, self._below)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return np.interp(np.asarray(q, float), self._below, self.edges)
+
+    def __repr__(self) -> str:
+        moments = f"mean {self.mean():.4g}, sd {self.std():.4g}"
+        return f"Tabulated({moments}, estimated error {self.error:.1e} in KS)"
+
+
 class SimulatedVector(VectorLaw):
     """A vector law known through independent draws, and perhaps through its exact mean."""
 
@@ -247,3 +284,29 @@ class SimulatedVector(VectorLaw):
 
     def __repr__(self) -> str:
         return f"SimulatedVector({len(self.draws):,} draws, mean {inputs.shown(self._mean)})"
+
+
+def is_law(other: object) -> bool:
+    return all(hasattr(other, method) for method in ("cdf", "ppf", "mean", "var"))
+
+
+def scalar_law(law: Any) -> Any:
+    """One of our laws or a frozen SciPy law, once it has shown that it can be evaluated."""
+    law = law.scalar() if isinstance(law, VectorLaw) else law
+    try:
+        median = law.ppf(0.5)
+    except TypeError:
+        median = np.nan
+    if np.ndim(median) or not np.isfinite(median):
+        raise InputError(
+            "The law has missing, invalid or vector parameters. Freeze it with one valid number "
+            "for each, as in scipy.stats.norm(0, 1)."
+        )
+    return law
+
+
+def describe_law(law: Any) -> str:
+    if not hasattr(law, "dist"):
+        return f"law {law}"
+    arguments = [*map(text.numbers, law.args), *(f"{k}={v:g}" for k, v in law.kwds.items())]
+    return f"law {law.dist.name}({', '.join(arguments)})"

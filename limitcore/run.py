@@ -1,17 +1,23 @@
 """Saved states of many replicas, and the settings that produced them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs
+from limitcore.chain import Move
 from limitcore.errors import InputError
+from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.inputs import Array
 from limitcore.problems import Problem
 from limitcore.schedule import Schedule
-from limitcore.target import ProductTarget, Start
+from limitcore.step_size import MALA_POWER, Step, StepSchedule, deviation, ell_at
+from limitcore.target import ProductTarget
+
+LOG_RATIO_FLOOR = -1e6
+"""Of a recorded log acceptance ratio. It stands for a proposal outside the support, too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,22 +31,64 @@ class LPSASetup:
         return f"LPSA with {self.schedule}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MetropolisSetup:
-    target: ProductTarget
-    ell: float
+    """RWM or MALA, which have diffusion limits."""
+
+    target: ProductTarget | FunctionSpace
+    ell: Step
     dim: int
-    x0: Start
+    x0: Any
+    """As the target's `start` gives it."""
+    move: Move = Move.WALK
+    watched: Watched = field(default_factory=Watched)
+
+    @property
+    def name(self) -> str:
+        return "MALA" if self.move is Move.LANGEVIN else "RWM"
+
+    @property
+    def power(self) -> float:
+        return MALA_POWER if self.move is Move.LANGEVIN else 1.0
+
+    @property
+    def steps_per_time(self) -> float:
+        return round(self.dim**self.power, 10)
 
     @property
     def proposal_sd(self) -> float:
-        return self.ell * float(np.sqrt(2 / self.dim))
+        """At time 0."""
+        return float(deviation(ell_at(self.ell, 0.0), self.dim, self.power))
 
     def __str__(self) -> str:
+        if isinstance(self.ell, StepSchedule):
+            return f"{self.name} with N = {self.dim}, ell = {self.ell}"
         return (
-            f"RWM with N = {self.dim}, ell = {self.ell:.4g} (classical ell "
+            f"{self.name} with N = {self.dim}, ell = {self.ell:.4g} (classical ell "
             f"{self.ell * np.sqrt(2):.4g}), proposal_sd = {self.proposal_sd:.4g}"
         )
+
+
+@dataclass(frozen=True)
+class ChainSetup:
+    """A sampler whose times are its steps."""
+
+    description: str
+
+    def __str__(self) -> str:
+        return self.description
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """Of a Metropolis–Hastings chain, each as (replicas, saves)."""
+
+    log_ratio: Array
+    """Of the last proposal's acceptance. NaN before the first step."""
+    s: Array | None = None
+    """For a Hilbert target: (1/N) Σ xⱼ²/λⱼ²."""
+    neighbour: Array | None = None
+    """Otherwise: the second coordinate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +118,12 @@ class Run:
     earlier_times: NDArray[Any] | None
     projections: NDArray[np.int64] | None
     """(replicas, saves, 2): the steps of the last projection but one, and the last. 0 for none."""
-    setup: LPSASetup | MetropolisSetup | SolverSetup | None
+    acceptance: Array | None
+    """Of a sampler: the share of its proposals accepted since the save before. NaN if none."""
+    quantities: dict[str, Array] | None
+    """Of a Hilbert target: the path at points, and functionals, each as (replicas, saves)."""
+    diagnostics: Diagnostics | None
+    setup: LPSASetup | MetropolisSetup | ChainSetup | SolverSetup | None
     seed: int | None
 
     def __init__(self, values: ArrayLike, times: ArrayLike, *, size: float | None = None) -> None:
@@ -97,6 +150,10 @@ class Run:
             f"  values  {self.values.shape}  (replicas, saves, dim)\n"
             f"  times   {inputs.shown(self.times)}\n"
             f"  seed    {self.seed}"
+        ) + (
+            ""
+            if self.acceptance is None
+            else f"\n  accepted {inputs.shown(self.acceptance.round(3))}"
         )
 
 

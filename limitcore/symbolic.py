@@ -66,16 +66,24 @@ def _tree(expression: Any) -> Tree:
     return (_NAMES[expression.func], *operands)
 
 
+def _between_kinks(expression: Any) -> Any:
+    """For callers that look for kinks themselves, with `smoothness`."""
+    return expression.replace(sympy.DiracDelta, lambda *_: 0)
+
+
 def derivative(tree: Tree, variable: str, order: int) -> Tree:
-    return _tree(sympy.diff(_expression(tree), _symbol(variable), order))
+    return _tree(_between_kinks(sympy.diff(_expression(tree), _symbol(variable), order)))
 
 
-def partial_derivatives(tree: Tree, coordinates: Mapping[str, int]) -> list[Tree]:
+def partial_derivatives(
+    tree: Tree, coordinates: Mapping[str, int], *, between_kinks: bool = False
+) -> list[Tree]:
     """One for each coordinate. `coordinates` may give several names to one."""
     symbols = {i: _symbol(name) for name, i in coordinates.items()}
     aliases = {_symbol(name): symbols[i] for name, i in coordinates.items()}
     expression = _expression(tree).xreplace(aliases)
-    return [_tree(sympy.diff(expression, symbols[i])) for i in sorted(symbols)]
+    slopes = [sympy.diff(expression, symbols[i]) for i in sorted(symbols)]
+    return [_tree(_between_kinks(slope) if between_kinks else slope) for slope in slopes]
 
 
 def _whole_power(base: str, exponent: int, lines: list[str]) -> str:

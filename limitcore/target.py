@@ -8,14 +8,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import inputs
+from limitcore import inputs, smoothness
+from limitcore.chain import Code, Energy
+from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formula import Formula, Tree, evaluate
 from limitcore.inputs import Array
-from limitcore.laws import ScalarLaw
+from limitcore.laws import ScalarLaw, is_law
+from limitcore.starts import StartLaw, refuse_word
 
-Start = float | Literal["stationary"]
+Start = float | Literal["stationary"] | StartLaw
 
+NO_THEOREM = "The chain can run, but the limit theorem does not apply."
 _REACH = 1e12
 _GRID = 2**17 + 1
 _NEGLIGIBLE = 36.0  # In log density: e^−36 is about the rounding error of 1.
@@ -74,36 +78,107 @@ class ProductTarget:
         left, right = self(x - h), self(x + h)
         return (right - left) / (2 * h), (right - 2 * self(x) + left) / h**2
 
+    def third_derivative(self, x: Array) -> Array:
+        h = 1e-3 * self.law.spread
+        return (self.derivatives(x + h)[1] - self.derivatives(x - h)[1]) / (2 * h)
+
     @cached_property
     def law(self) -> "TargetLaw":
         """The law of one coordinate under π."""
         return TargetLaw(self)
 
+    def require_density(self) -> None:
+        _ = self.law
+
+    def energy(self, *, with_gradient: bool) -> Energy:
+        def definitions() -> str:
+            from limitcore.symbolic import lanes_function
+
+            assert self.formula is not None
+            trees = [self.formula.tree, *(self.derivative_trees[:1] if with_gradient else ())]
+            return lanes_function("potential(x)", {}, trees)
+
+        code = None
+        if self.formula is not None:
+            code = Code(f"product {with_gradient} {self.formula.tree!r}", definitions)
+        return Energy(lambda x: self(x).sum(axis=1), code, lambda x: self.derivatives(x)[0])
+
+    @cached_property
+    def information(self) -> float:
+        """I = E V′² under π."""
+        return self.law.expect(lambda x: self.derivatives(x)[0] ** 2)
+
+    @cached_property
+    def _stationary(self) -> StartLaw:
+        return StartLaw(self.law)
+
     def start(self, x0: Any) -> Start:
-        if isinstance(x0, str):
-            if x0 != "stationary":
-                raise InputError(f'The start x0 must be a number or "stationary", but is {x0!r}.')
+        """A number, "stationary", a law, or a function of t that is read at uniform points."""
+        if isinstance(x0, str) and x0 == "stationary":
             return "stationary"
-        point = inputs.number("The start x0", x0)
-        if not np.isfinite(self(np.array([point]))).all():
+        refuse_word(x0, ("stationary",), "a number, a law or a function of t")
+        start: float | StartLaw
+        if isinstance(x0, StartLaw):
+            start = x0
+        elif is_law(x0):
+            start = StartLaw(x0)
+        elif isinstance(x0, str) or callable(x0):
+            start = StartLaw.of_profile(x0)
+        else:
+            start = inputs.number("The start x0", x0)
+        points = start.quantiles if isinstance(start, StartLaw) else np.array([start])
+        if (outside := points[~np.isfinite(self(points))]).size:
+            found = f"{outside[np.abs(outside - np.median(points)).argmin()]:g}"
+            place = f"= {found} is" if len(points) == 1 else f"can be {found}, which is"
             raise InputError(
-                f"The start x0 = {point:g} is outside the target's support: V is not finite there. "
+                f"The start x0 {place} outside the target's support: V is not finite there. "
                 "Start where the density is positive."
             )
-        return point
+        return start if np.ptp(points) else float(points[0])
 
+    def start_law(self, x0: Start) -> float | StartLaw:
+        return self._stationary if isinstance(x0, str) else x0
 
-def scaled_step(ell: float | None, proposal_sd: float | None, dim: int | None) -> float:
-    """ℓ, given as itself or as the proposal's standard deviation √(2ℓ²/N)."""
-    if (ell is None) == (proposal_sd is None):
-        raise InputError("Give exactly one of ell and proposal_sd, which is √(2 ell² / dim).")
-    if ell is not None:
-        return inputs.positive("ell", ell)
-    if dim is None:
-        raise InputError("proposal_sd gives ell only for a known dimension. Pass dim too.")
-    return inputs.positive("proposal_sd", proposal_sd) * float(
-        np.sqrt(inputs.count("dim", dim) / 2)
-    )
+    def draw(self, x0: Start, streams: Streams, dim: int) -> Array:
+        """The first state: one for all replicas, or one for each."""
+        start = self.start_law(x0)
+        return start.draw(streams, dim) if isinstance(start, StartLaw) else np.full(dim, start)
+
+    def require_theorem(self, x0: Start) -> tuple[str, ...]:
+        """Refuse what has no diffusion limit. Returns notes on what is only not proved."""
+        law = self.law
+        if law.has_boundary:
+            raise InputError(
+                f"The potential is not defined on the whole real line. {NO_THEOREM} For a "
+                "positive variable, write the potential of its logarithm."
+            )
+        start = self.start_law(x0)
+        reached = start.law.ppf([1e-6, 1 - 1e-6]) if isinstance(start, StartLaw) else [start]
+        whole = np.concatenate([law.ppf([1e-6, 1 - 1e-6]), reached])
+        for low, high in (law.ppf([0.01, 0.99]), (whole.min(), whole.max())):
+            margin = 0.05 * (high - low)
+            if (
+                place := smoothness.kink(self, low - margin, high + margin, law.spread)
+            ) is not None:
+                raise InputError(
+                    f"The potential is not smooth at x = {place:.4g}: V″ is unbounded there. "
+                    f"{NO_THEOREM} Round the corner, as sqrt(x**2 + 0.01) does for abs(x)."
+                )
+        if isinstance(x0, StartLaw) and not (
+            np.isfinite(x0.law.var()) and x0.has_moment(lambda x: self.derivatives(x)[0] ** 2)
+        ):
+            raise InputError(
+                f"The start's tails are too heavy: its variance or E V′² is infinite. {NO_THEOREM} "
+                "Start from a law with lighter tails."
+            )
+        offsets = law.spread * np.linspace(-8, 8, 257)
+        near, far = (self.derivatives(law.centre + k * offsets)[1] for k in (1, 4))
+        if not smoothness.grows(near, far):
+            return ()
+        return (
+            "V″ grows without bound, and the published proofs assume that it is bounded. So the "
+            "limit is expected here, but not proved.",
+        )
 
 
 class TargetLaw(ScalarLaw):
@@ -120,8 +195,9 @@ class TargetLaw(ScalarLaw):
             log_mass = np.log(np.cosh(u)) - energy
             if not np.isfinite(log_mass.max()) or log_mass[[0, -1]].max() - log_mass.max() > -12:
                 raise InputError(
-                    "The potential cannot be normalised: exp(−V) has no finite integral. "
-                    "V is minus the log density, so it must grow in both tails, as x**2/2 does."
+                    "The potential cannot be normalised: exp(−V) has no finite integral, so there "
+                    "is no target to sample. V is minus the log density, so it must grow in both "
+                    "tails, as x**2/2 does."
                 )
             # A second moment has two more powers of x, and its tail must be on the grid too.
             log_square = log_mass + 2 * np.log(np.cosh(u))

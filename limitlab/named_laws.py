@@ -3,9 +3,9 @@
 import ast
 from typing import Any
 
-from compare.samples import scalar_law
 from limitcore import InputError, inputs
-from limitcore.formula import LONGEST, Formula
+from limitcore.formula import FUNCTIONS, LONGEST, Formula
+from limitcore.laws import scalar_law
 
 NAMES = [
     "bernoulli",
@@ -36,6 +36,13 @@ NAMES = [
     "weibull_min",
 ]
 """SciPy's laws whose quantiles are quick to evaluate."""
+
+
+def start_of(given: Any) -> Any:
+    """A sampler's start. Text is a law if it calls one, and otherwise a word or a formula."""
+    name = given.partition("(")[0].strip() if isinstance(given, str) and "(" in given else ""
+    calls = name.isidentifier() and name.lower() not in (*FUNCTIONS, "ln", "arctan", "fabs")
+    return parse_law(given) if calls else given
 
 
 def parse_law(text: str) -> Any:

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class Picture:
     """In base 64."""
 
 
-def draw(result: Result, paths: Paths, stem: Path) -> list[Picture]:
+def draw(result: Result, paths: Sequence[Paths], stem: Path) -> list[Picture]:
     """Save a study's figures as `stem`-….png and .pdf.
 
     The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
@@ -42,24 +43,25 @@ def draw(result: Result, paths: Paths, stem: Path) -> list[Picture]:
             "paths",
             "Sample paths. The sides share no noise: compare their character.",
             figures.paths,
-            paths,
+            paths[0],
         ),
     ]
+    plans += [
+        ("whole-paths", "States of the chain and of the limit.", figures.paths, p)
+        for p in paths[1:]
+    ]
+    for i, course in enumerate(result.courses, 1):
+        named = partial(figures.course, of=course.name)
+        plans.append((f"course-{i}", "Each rung’s value, on the limit’s curve.", named, result))
     if deciding is not lead and result.verdict != Verdict.AGREES:
-        plans += [
-            (
-                "deciding-density",
-                "The check that sets the verdict, on the last rung.",
-                figures.density,
-                deciding,
-            ),
-            (
-                "deciding-distances",
-                "The check that sets the verdict, against size.",
-                figures.distances,
-                deciding,
-            ),
-        ]
+        caption = "The check that sets the verdict"
+        if not deciding.rungs[-1].mean:
+            plans.append(
+                ("deciding-density", f"{caption}, on the last rung.", figures.density, deciding)
+            )
+        plans.append(
+            ("deciding-distances", f"{caption}, against size.", figures.distances, deciding)
+        )
     if result.forecast is not None:
         caption = "The forecast has two moments. The run also has its shape and sampling noise."
         plans.append(("forecast", caption, figures.forecast, result))

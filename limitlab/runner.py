@@ -8,6 +8,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 import compare
+from limitcore import Bridge
 from limitcore.engine.executor import Progress
 from limitlab import output, report, storage
 from limitlab.study import Study, blaming
@@ -45,7 +46,9 @@ def _run(
     runs = study.run(threads, lambda share: progress(_SIMULATION_SHARE * share))
     settings: dict[str, Any] = {"tolerance": study.tolerance, "expected_rate": study.expected_rate}
     result = compare.check(runs, study.limit, rng=study.seed, **settings, **study.claim_options)
-    paths = compare.sample_paths(runs, study.limit, **study.claim_options)
+    paths = [compare.sample_paths(runs, study.limit, **study.claim_options)]
+    if isinstance(getattr(study.limit, "target", None), Bridge):
+        paths.append(compare.sample_paths(runs, study.limit, of="path"))
     pictures = report.draw(result, paths, stage / "plots" / stem)
     record = storage.study_record(study, result, stem)
     storage.write_runs(stage / record["data"], study, runs)

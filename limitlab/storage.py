@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from compare import Check, Rate, Result
 from compare.results import Estimate, Prospect
 from limitcore import Run
@@ -72,6 +74,8 @@ def _check_record(check: Check) -> dict[str, Any]:
                 "w1": _estimate(rung.w1),
                 "w2": rung.w2,
                 "ks_pvalue": rung.pvalue,
+                "mean": _estimate(rung.mean),
+                "expected": rung.expected,
             }
             for rung in check.rungs
         ],
@@ -95,15 +99,29 @@ def write_runs(path: Path, study: Study, runs: Sequence[Run]) -> None:
         arrays: dict[str, Any] = {"state": (axes, run.values), "earlier_state": (axes, run.earlier)}
         if run.projections is not None:
             arrays["projection_step"] = (("replica", "time", "projection"), run.projections)
-        return xarray.Dataset(
-            arrays, {"time": run.times, "earlier_time": ("time", run.earlier_times)}
-        )
+        coordinates: dict[str, Any] = {
+            "time": run.times,
+            "earlier_time": ("time", run.earlier_times),
+        }
+        if run.diagnostics is not None:
+            recorded = vars(run.diagnostics).items()
+            arrays |= {name: (axes[:2], values) for name, values in recorded if values is not None}
+            arrays["acceptance"] = ("time", run.acceptance)
+        if run.quantities:
+            arrays["value"] = (
+                (*axes[:2], "quantity"),
+                np.stack([*run.quantities.values()], axis=2),
+            )
+            coordinates["quantity"] = list(run.quantities)
+        return xarray.Dataset(arrays, coordinates)
 
     if runs[0].size is None:
         stored = dataset(runs[0])
     else:
         sizes = xarray.DataArray([run.size for run in runs], dims="size", name="size")
-        stored = xarray.concat(list(map(dataset, runs)), sizes, coords="minimal", compat="override")
+        stored = xarray.concat(
+            list(map(dataset, runs)), sizes, data_vars="all", coords="minimal", compat="override"
+        )
     stored.attrs = {
         "format": DATA_FORMAT,
         "limitlab": __version__,

@@ -148,7 +148,11 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
     ladder = algorithm.ladder(model, rungs, replicas)
     if len(ladder.sizes) > MOST_RUNGS:
         raise InputError(f"[ladder] has {len(ladder.sizes)} sizes. Use at most {MOST_RUNGS}.")
-    limit = algorithm.limit(model, top.seed) if claim is None else claim.build()
+    limit = (
+        algorithm.limit(model, top.seed)
+        if claim is None
+        else claim.build(model, algorithm, top.seed)
+    )
     options = {} if claim is None else claim.options
     # The smallest possible run shows whether the start and the claim suit the model.
     pilot = algorithm.run(

@@ -3,11 +3,11 @@
 from limits.coefficients import rwm_coefficients
 from limits.forecast import lpsa_forecast
 from limits.intervals import lpsa_intervals
-from limits.mean_field import rwm_limit
 from limits.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.planning import lpsa_plan
 from limits.poisson_reset import PoissonReset
 from limits.regimes import lpsa_limit
+from limits.samplers import mala_limit, rwm_limit
 from limits.sde import JumpDiffusion
 from limits.solvers import solve
 
@@ -19,6 +19,7 @@ __all__ = [
     "lpsa_intervals",
     "lpsa_limit",
     "lpsa_plan",
+    "mala_limit",
     "rwm_coefficients",
     "rwm_limit",
     "solve",

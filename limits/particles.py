@@ -9,8 +9,8 @@ from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
 from limitcore.inputs import Array
 from limitcore.target import Start
-from limits.coefficients import unchecked
 from limits.euler import Grid
+from limits.pace import Pace
 
 _FIRST_STEP = 0.01
 _REFINEMENTS = 5
@@ -19,13 +19,13 @@ _WANTED_BIAS = 0.003
 
 
 def solve_particles(
-    target: ProductTarget, ell: float, x0: Start, times: Array, count: int, source: Source
+    target: ProductTarget, pace: Pace, x0: Start, times: Array, count: int, source: Source
 ) -> tuple[Array, Array]:
     """Particles at the times, as (count, times), and the same ones with a step twice as long.
 
     The step is halved until the two agree. What is left of their gap enters the intervals.
     """
-    solve = partial(_solve, target, ell, x0, count, source)
+    solve = partial(_solve, target, pace, x0, count, source)
     for halvings in range(_REFINEMENTS + 1):
         grid = Grid(times, 2 * _FIRST_STEP / 2**halvings)
         fine, coarse = solve(grid, doubled=False), solve(grid, doubled=True)
@@ -42,7 +42,7 @@ def solve_particles(
 
 def _solve(
     target: ProductTarget,
-    ell: float,
+    pace: Pace,
     x0: Start,
     count: int,
     source: Source,
@@ -51,7 +51,7 @@ def _solve(
     doubled: bool,
 ) -> Array | None:
     streams = Streams(source, 0, count)
-    z = target.law.ppf(streams.uniforms(1)[:, 0]) if x0 == "stationary" else np.full(count, x0)
+    z = target.draw(x0, streams, 1).ravel() + np.zeros(count)
     cloud = (_Reference if target.formula is None else _Compiled)(target, z, streams, doubled)
     substeps, step, saved = 2 - doubled, 0, []
     with np.errstate(all="ignore"):
@@ -59,8 +59,9 @@ def _solve(
         a, b = float(np.mean(slope**2)), float(np.mean(curvature))
         for stop in grid.stops[1:]:
             while step < stop * substeps:
-                h = grid.segment(step // substeps)[1] / substeps
-                d, g, _ = unchecked(ell, a, b)
+                began, length, first = grid.segment(step // substeps)
+                h = length / substeps
+                d, g, _ = pace(began + (step + 0.5 - first * substeps) * h, a, b)
                 a, b = cloud.advance(step, d * h, np.sqrt(g * h))
                 step += 1
                 if not np.isfinite(a + b):

@@ -60,6 +60,10 @@ class Streams:
     def allocate(self, rows: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
         return aligned((self.blocks, rows, LANES), dtype)
 
+    def one_block(self, rows: int) -> Array:
+        """Scratch space, which the blocks use in turn."""
+        return aligned((1, rows, LANES))
+
     def generator(self) -> np.random.Generator:
         """For a user's own draws, which the group's replicas take together."""
         return replace(self._source, purpose=f"{self._source.purpose} {self.first}").generator()
@@ -80,10 +84,13 @@ class Streams:
         return packed.transpose(0, 2, 1).reshape(shape)[: self.count]
 
     def uniforms(self, width: int) -> Array:
-        return self._draw(width, normal=False)
+        return self.unpack(self._draw(width, normal=False))
 
     def normals(self, width: int) -> Array:
         """(replicas, width) normals. An odd width discards the second of the last pair."""
+        return self.unpack(self.packed_normals(width))
+
+    def packed_normals(self, width: int) -> Array:
         return self._draw(width + width % 2, normal=True)[:, :width]
 
     def step_normals(self, width: int, step: int) -> Array:
@@ -105,4 +112,4 @@ class Streams:
         fill = kernel("limitcore.engine.draws_kernel", "fill", f"void({BITS}, {BLOCKS}, boolean)")
         out = self.allocate(width)
         fill(self.bits, out, normal)
-        return self.unpack(out)
+        return out

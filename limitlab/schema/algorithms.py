@@ -9,13 +9,16 @@ from pydantic import AliasChoices, Field
 
 import discrete
 import limits
+from compare.hilbert_frame import MOST_MODES
 from compare.ladder import Ladder
-from discrete.metropolis import LARGEST_DIMENSION
+from discrete.metropolis import DEFAULT_MODES, LARGEST_DIMENSION
 from limitcore import InputError, LimitWarning, Run, Schedule, inputs
 from limitcore.engine.executor import Progress
+from limitcore.hilbert import FunctionSpace, Watched
+from limitlab.named_laws import start_of
 from limitlab.schema.base import LadderTable, Table
-from limitlab.schema.problems import LPSA_PROBLEMS
-from limits.mean_field import checked_times
+from limitlab.schema.problems import LPSA_PROBLEMS, TARGETS
+from limits.sampler_limit import checked_times
 from limits.search import steepest
 
 
@@ -51,10 +54,7 @@ class LPSATable(AlgorithmTable):
         return Schedule(**self.model_dump(exclude={"start"}))
 
     def ladder(self, model: Any, table: LadderTable, replicas: int) -> Ladder:
-        if table.times is not None:
-            raise InputError(
-                "[ladder] times is for rwm. For lpsa the sizes are the steps: remove it."
-            )
+        _refuse_keys(table, ("times", "modes", "points", "functionals"), "a sampler, such as rwm")
         sizes = inputs.steps("[ladder] sizes", table.sizes)
         inputs.within_memory(replicas, 2 * len(sizes), model.dim + 2)
         expected = self.schedule.projections(sizes[-1])
@@ -79,37 +79,82 @@ class LPSATable(AlgorithmTable):
         return [discrete.lpsa(model, self.schedule, **options)]
 
 
-class RWMTable(AlgorithmTable):
-    problems, has_forecast = ("product",), False
-    ell: float
+class SamplerTable(AlgorithmTable):
+    has_forecast = False
+    ell: Any
     start: Any = Field(validation_alias=AliasChoices("start", "x0"))
+
+    @abstractmethod
+    def _chain(self, model: Any, table: LadderTable, dim: int, **options: Any) -> Run: ...
 
     def ladder(self, model: Any, table: LadderTable, replicas: int) -> Ladder:
         if table.times is None:
             raise InputError(
-                "[ladder] needs times for rwm, such as times = [1, 4]. Step k is time k/N."
+                "[ladder] needs times for a sampler, such as times = [1, 4]. Step k of rwm is time "
+                "k/N."
             )
         sizes = inputs.increasing("[ladder] sizes", table.sizes)
-        times = checked_times(table.times)
-        inputs.within_memory(replicas, 4 * len(times), len(sizes))
-        return Ladder(
-            [inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes], "N"
-        )
-
-    def limit(self, model: Any, seed: int) -> Any:
-        return limits.rwm_limit(model, ell=self.ell, x0=self.start, rng=seed)
+        dims = [inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes]
+        times, width = checked_times(table.times), 4
+        if isinstance(model, FunctionSpace):
+            model.deviations(dims[-1])
+            if table.modes is not None:
+                inputs.count("[ladder] modes", table.modes, most=min(dims[0], MOST_MODES))
+            watched = model.quantities(Watched.of(table.points, table.functionals))
+            width += (table.modes or DEFAULT_MODES) + len(watched)
+        else:
+            _refuse_keys(table, ("modes", "points", "functionals"), "a Hilbert target")
+        inputs.within_memory(replicas, len(times), (4 + len(sizes)) * width)
+        return Ladder(dims, "N")
 
     def run(self, model: Any, table: LadderTable, progress: Progress, **options: Any) -> list[Run]:
-        options |= {"save_at": table.times, "x0": self.start, "ell": self.ell}
+        options |= {
+            "save_at": table.times,
+            "x0": model.start(start_of(self.start)),
+            "ell": self.ell,
+        }
         work = np.cumsum([0, *np.square(table.sizes)]) / np.sum(np.square(table.sizes))
 
         def rung(i: int) -> Run:
             def report(share: float) -> None:
                 progress(work[i] + share * (work[i + 1] - work[i]))
 
-            return discrete.rwm(model, dim=int(table.sizes[i]), progress=report, **options)
+            return self._chain(model, table, int(table.sizes[i]), progress=report, **options)
 
         return list(map(rung, range(len(table.sizes))))
 
 
-ALGORITHMS: dict[str, type[AlgorithmTable]] = {"lpsa": LPSATable, "rwm": RWMTable}
+class RWMTable(SamplerTable):
+    problems = tuple(TARGETS)
+
+    def limit(self, model: Any, seed: int) -> Any:
+        return limits.rwm_limit(model, ell=self.ell, x0=start_of(self.start), rng=seed)
+
+    def _chain(self, model: Any, table: LadderTable, dim: int, **options: Any) -> Run:
+        if isinstance(model, FunctionSpace):
+            options |= table.model_dump(include={"points", "functionals"})
+            options["keep"] = min(table.modes or DEFAULT_MODES, int(table.sizes[0]))
+        return discrete.rwm(model, dim=dim, **options)
+
+
+class MALATable(SamplerTable):
+    problems = ("product",)
+
+    def limit(self, model: Any, seed: int) -> Any:
+        return limits.mala_limit(model, ell=self.ell, x0=self.start, rng=seed)
+
+    def _chain(self, model: Any, table: LadderTable, dim: int, **options: Any) -> Run:
+        return discrete.mala(model, dim=dim, **options)
+
+
+def _refuse_keys(table: LadderTable, keys: tuple[str, ...], owner: str) -> None:
+    for key in keys:
+        if getattr(table, key) is not None:
+            raise InputError(f"[ladder] {key} is for {owner}. Remove it.")
+
+
+ALGORITHMS: dict[str, type[AlgorithmTable]] = {
+    "lpsa": LPSATable,
+    "rwm": RWMTable,
+    "mala": MALATable,
+}

@@ -31,3 +31,6 @@ class Top(Table):
 class LadderTable(Table):
     sizes: list[float]
     times: list[float] | None = None
+    modes: int | None = None
+    points: list[float] | None = None
+    functionals: dict[str, str] | None = None

@@ -3,14 +3,18 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+from pydantic import AliasChoices, Field
+
 import limits
-from limitlab.named_laws import parse_law
+from limitcore import InputError
+from limitlab.named_laws import parse_law, start_of
+from limitlab.schema.algorithms import AlgorithmTable, SamplerTable
 from limitlab.schema.base import Table
 
 
 class ClaimTable(Table, ABC):
     @abstractmethod
-    def build(self) -> Any: ...
+    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> Any: ...
 
     @property
     def options(self) -> dict[str, Any]:
@@ -23,7 +27,7 @@ class LawTable(ClaimTable):
     of: str | None = None
     direction: Any = None
 
-    def build(self) -> Any:
+    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> Any:
         return parse_law(self.law)
 
 
@@ -32,7 +36,7 @@ class OUTable(ClaimTable):
     noise_cov: Any
     mean: Any = None
 
-    def build(self) -> limits.OrnsteinUhlenbeck:
+    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> limits.OrnsteinUhlenbeck:
         process = limits.OrnsteinUhlenbeck(**self.model_dump())
         if process.dim == 1:  # An unstable drift is refused here; for LPSA, by the comparison.
             process.stationary.mean()
@@ -43,8 +47,34 @@ class ResetTable(ClaimTable):
     drift: Any
     rate: float
 
-    def build(self) -> limits.PoissonReset:
+    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> limits.PoissonReset:
         return limits.PoissonReset(self.drift, self.rate)
 
 
-CLAIMS: dict[str, type[ClaimTable]] = {"law": LawTable, "ou": OUTable, "reset": ResetTable}
+class DiffusionTable(ClaimTable):
+    """RWM's limit on the study's target, with other settings or with constant coefficients."""
+
+    ell: Any = None
+    start: Any = Field(None, validation_alias=AliasChoices("start", "x0"))
+    drift: float | None = None
+    squared_diffusion: float | None = None
+
+    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> Any:
+        if not isinstance(algorithm, SamplerTable):
+            raise InputError('[limit] kind = "rwm" is for a sampler. Use "ou", "reset" or "law".')
+        constants = (self.drift, self.squared_diffusion)
+        if constants.count(None) == 1 or (None not in constants and self.ell is not None):
+            raise InputError("[limit] takes drift and squared_diffusion together, or else ell.")
+        pace: dict[str, Any] = {"ell": algorithm.ell if self.ell is None else self.ell}
+        if None not in constants:
+            pace = {"coefficients": constants}
+        x0 = start_of(algorithm.start if self.start is None else self.start)
+        return limits.rwm_limit(model, x0=x0, rng=seed, **pace)
+
+
+CLAIMS: dict[str, type[ClaimTable]] = {
+    "law": LawTable,
+    "ou": OUTable,
+    "reset": ResetTable,
+    "rwm": DiffusionTable,
+}

@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from limitcore import (
+    Bridge,
+    HilbertTarget,
     LeastSquares,
     LimitWarning,
     Logistic,
@@ -126,6 +128,23 @@ class ProductTable(ProblemTable):
         return ProductTarget(self.potential)
 
 
+class HilbertTable(ProblemTable):
+    eigenvalues: Any
+    psi: str = "0"
+
+    def build(self, folder: Path) -> HilbertTarget:
+        return HilbertTarget(self.eigenvalues, self.psi)
+
+
+class BridgeTable(ProblemTable):
+    potential: str
+    beta: float
+    ends: Any
+
+    def build(self, folder: Path) -> Bridge:
+        return Bridge(**self.model_dump())
+
+
 LPSA_PROBLEMS: dict[str, type[ProblemTable]] = {
     "quadratic": QuadraticTable,
     "formula": FormulaTable,
@@ -136,4 +155,9 @@ LPSA_PROBLEMS: dict[str, type[ProblemTable]] = {
     "synthetic": SyntheticTable,
     "lincons": LinconsTable,
 }
-PROBLEMS = LPSA_PROBLEMS | {"product": ProductTable}
+TARGETS: dict[str, type[ProblemTable]] = {
+    "product": ProductTable,
+    "hilbert": HilbertTable,
+    "bridge": BridgeTable,
+}
+PROBLEMS = LPSA_PROBLEMS | TARGETS

@@ -1,0 +1,37 @@
+"""A number that a sampler's limit predicts, such as the acceptance rate, against time."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from compare import Result
+from figures import style
+from limitcore import InputError, inputs, text
+
+_MARKERS = ("o", "s", "^")
+
+
+def course(result: Result, ax: Axes | None = None, *, of: str = "acceptance rate") -> Axes:
+    """The last three rungs, with 95% intervals, on the limit's curve. `of` starts the name."""
+    inputs.instance("result", result, Result, "a result of compare.check")
+    found = next((each for each in result.courses if each.name.startswith(of)), None)
+    if found is None:
+        names = ", ".join(repr(each.name) for each in result.courses) or "none"
+        raise InputError(f"This result has no course {of!r}. Those that it has are: {names}.")
+    checks = [
+        check
+        for check in result.checks
+        if check.rungs[-1].mean and check.name.startswith(f"{found.name} at t")
+    ]
+    ax = style.prepared(ax, found.name, "time t", "value, with 95% interval")
+    times, count = np.array([check.time for check in checks]), len(checks[0].rungs)
+    for i in range(max(count - len(_MARKERS), 0), count):
+        value, low, high = np.array([check.rungs[i].mean for check in checks]).T
+        rung, back = checks[0].rungs[i], count - 1 - i
+        label = f"{checks[0].parameter} = {text.size(rung.size)}" if checks[0].parameter else "run"
+        colour = style.SECOND if back else style.RUN
+        face = "none" if back else colour
+        ax.plot(times, value, _MARKERS[back], color=colour, mfc=face, ms=5, label=label)
+        ax.vlines(times, low, high, color=colour, linewidth=0.9)
+    ax.plot(found.times, found.limit(), color=style.LIMIT, linewidth=1, label="limit")
+    style.legend(ax)
+    return ax

@@ -1,0 +1,43 @@
+"""Series Σ cⱼ √2 sin(jπt), along the last axis, and their values at equal cells' midpoints."""
+
+import numpy as np
+
+from limitcore.inputs import Array
+
+
+def midpoints(cells: int) -> Array:
+    return (np.arange(cells) + 0.5) / cells
+
+
+def values(c: Array, cells: int) -> Array:
+    from scipy.fft import dst
+
+    if c.shape[-1] > cells:
+        # At the midpoints, mode 2M − j equals mode j, and mode 2M + j is its negative.
+        c = _padded(c, 4 * cells).reshape(*c.shape[:-1], -1, 4 * cells).sum(axis=-2)
+        c = c[..., : 2 * cells] - c[..., 2 * cells :]
+        c = c[..., :cells] + _padded(c[..., -2 : cells - 1 : -1], cells)
+    scaled = _padded(c, cells) * 0.5**0.5
+    scaled[..., -1] *= 2
+    return dst(scaled, 3, overwrite_x=True)
+
+
+def coefficients(f: Array) -> Array:
+    """∫ f(t) √2 sin(jπt) dt by the midpoint rule, for as many modes as there are cells."""
+    from scipy.fft import dst
+
+    return dst(f, 2) * (0.5**0.5 / f.shape[-1])
+
+
+def by_component(x: Array, components: int) -> Array:
+    """Coordinates that take the components in turn, as (…, components, modes)."""
+    return _padded(x, components).reshape(*x.shape[:-1], -1, components).swapaxes(-1, -2)
+
+
+def interleaved(c: Array) -> Array:
+    return c.swapaxes(-1, -2).reshape(*c.shape[:-2], -1)
+
+
+def _padded(c: Array, multiple: int) -> Array:
+    missing = -c.shape[-1] % multiple
+    return np.pad(c, [(0, 0)] * (c.ndim - 1) + [(0, missing)]) if missing else c

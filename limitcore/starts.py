@@ -1,0 +1,96 @@
+"""Random starts whose coordinates are independent."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from limitcore import inputs
+from limitcore.engine.streams import Streams
+from limitcore.errors import InputError
+from limitcore.formula import Formula
+from limitcore.inputs import Array
+from limitcore.laws import Simulated, describe_law, scalar_law
+
+_REACH = 8.0  # Beyond it the normal distribution function rounds to 1.
+_CELLS = 2**14
+_PROFILE_POINTS = 2**18
+
+
+class StartLaw:
+    """A scalar law, drawn from the replicas' own streams through its quantiles."""
+
+    def __init__(self, law: Any, text: str = "") -> None:
+        self.law = scalar_law(law)
+        self._text = text or f"the {describe_law(law)}"
+
+    @classmethod
+    def of_profile(cls, profile: Any) -> "StartLaw":
+        """The law of a function of t at a uniform point of (0, 1)."""
+        t = (np.arange(_PROFILE_POINTS) + 0.5) / _PROFILE_POINTS
+        name = profile if isinstance(profile, str) else "your function"
+        return cls(Simulated(function_values(profile, "t", t)), f"{name} at uniform points t")
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array, NDArray[np.bool_]]:
+        """Quantiles at evenly spaced normal scores, their differences, and the cells that bend."""
+        fine = np.asarray(self.law.ppf(ndtr(np.linspace(-_REACH, _REACH, 2 * _CELLS + 1))), float)
+        ends, middles = fine[::2], fine[1::2]
+        width = np.ptp(self.law.ppf([0.1, 0.9]))
+        return ends, np.diff(ends), ~(np.abs(ends[1:] + ends[:-1] - 2 * middles) <= 1e-6 * width)
+
+    def draw(self, streams: Streams, width: int) -> Array:
+        """Searching for each quantile would take longer than a short run, so most are read off."""
+        ends, rises, bent = self._table
+        scores = np.clip(streams.normals(width), -_REACH, _REACH - 1e-9)
+        place = (scores + _REACH) * (_CELLS / (2 * _REACH))
+        cell = place.astype(np.intp)
+        values = ends[cell] + (place - cell) * rises[cell]
+        if (exact := bent[cell]).any():
+            values[exact] = self.law.ppf(ndtr(scores[exact]))
+        return values
+
+    @property
+    def quantiles(self) -> Array:
+        """All but about 10⁻¹⁵ of the mass lies between the first and the last."""
+        return self._table[0]
+
+    def has_moment(self, size: Callable[[Array], Array]) -> bool:
+        """Whether the mean of a function that is never negative is finite, by its tails."""
+        with np.errstate(all="ignore"):
+            terms = size(self.quantiles) * np.exp(
+                -(np.linspace(-_REACH, _REACH, _CELLS + 1) ** 2) / 2
+            )
+        return bool(np.isfinite(terms).all() and terms[[0, -1]].max() <= 1e-2 * terms.max())
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def function_values(
+    function: Any, variable: str, points: Array, name: str = "The start x0"
+) -> Array:
+    """A number, a formula in one variable or a callable, at each of the points."""
+    if isinstance(function, str):
+        function = Formula(function, (variable,), name)
+    elif not callable(function):
+        return np.full(len(points), inputs.number(name, function))
+    try:
+        with np.errstate(all="ignore"):
+            values = np.broadcast_to(function(points), points.shape)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} failed on an array of {variable}: {error}. It must take one array and return "
+            "a value for each element. Use NumPy's functions, not math's."
+        ) from error
+    return inputs.array(name, values)
+
+
+def refuse_word(x0: Any, words: tuple[str, ...], others: str) -> None:
+    """A single word that is no formula was meant as one of the named starts."""
+    if isinstance(x0, str) and x0.replace("-", "").isalpha() and len(x0) > 2:
+        named = ", ".join(f'"{word}"' for word in words)
+        raise InputError(f"The start x0 must be {named}, {others}, but is {inputs.shown(x0)}.")

@@ -1,0 +1,176 @@
+"""A solver for dz = −D (z + C∇Ψ(z)) dt + √G dW_C on finitely many modes.
+
+In u = z/λ and on the clock ∫D dt, the linear part is an OU process, whose step is exact. The force
+of Ψ is taken by the exponential form of Heun's method, which is of weak order 2. A twin with
+fewer modes and steps twice as long takes the same noise, and so shows the error.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from limitcore import DivergenceError, InputError
+from limitcore.engine.executor import Simulation, simulate
+from limitcore.engine.streams import Source, Streams
+from limitcore.hilbert import FunctionSpace
+from limitcore.hilbert.base import Discretised, Start
+from limitcore.inputs import Array
+from limits.euler import Grid
+
+_FIRST_STEP = 0.125
+_SHORTEST_STEP = 0.002
+_PILOT_DRAWS = 4096
+_FEWEST_DRAWS = 2**14
+_WORK = 2e9
+"""Draws × coordinates × steps, past which fewer draws are taken."""
+_WANTED_GAP = 0.01
+"""Between the twins' means and standard deviations, as a share of the latter."""
+
+
+class Draws(NamedTuple):
+    fine: Array
+    coarse: Array
+    """Both are (draws, times, quantities)."""
+    steepness: float
+    """The greatest E‖C^½ ∇Ψ‖² at any of the times."""
+    resolved: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Scheme:
+    target: FunctionSpace
+    x0: Start
+    flow: Callable[[Array], tuple[Array, Array]]
+    """S and ∫D dt at any times."""
+    times: Array
+    observe: Callable[[Array], Array]
+    width: int
+    fine: Array
+    coarse: Array
+    """The twins' deviations."""
+    step: float = _FIRST_STEP
+
+    @cached_property
+    def spaces(self) -> list[Discretised]:
+        return [Discretised(self.target, each) for each in (self.fine, self.coarse)]
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The coarse twin's."""
+        return Grid(self.times, 2 * self.step)
+
+    @cached_property
+    def transitions(self) -> tuple[Array, Array]:
+        """Of each fine step: its length in ∫D dt, and the standard deviation of its noise."""
+        grid = self.grid
+        s, decay = self.flow(
+            np.interp(np.arange(2 * grid.stops[-1] + 1) / 2, grid.stops, grid.ends)
+        )
+        lengths = np.maximum(np.diff(decay), 1e-12)
+        return lengths, np.sqrt(np.maximum(s[1:] - np.exp(-2 * lengths) * s[:-1], 0))
+
+    @property
+    def work(self) -> float:
+        return float(2 * self.grid.stops[-1] * len(self.fine))
+
+    def run(self, draws: int, source: Source) -> Draws:
+        simulation = Simulation(
+            partial(_Twins, self),
+            width=2 * self.width + 1,
+            state_size=16 * len(self.fine),  # Small groups keep NumPy's temporaries in the cache.
+            overflow=self.grid.overflow,
+            threaded=self.target.is_formula,
+        )
+        saved = simulate(simulation, self.grid.stops[1:].tolist(), replicas=draws, source=source)
+        fine, coarse = np.split(saved[..., :-1], 2, axis=2)
+        return Draws(fine, coarse, float(saved[..., -1].mean(axis=0).max()), True)
+
+
+def solve(scheme: Scheme, finer: list[tuple[Array, Array]], draws: int, source: Source) -> Draws:
+    """A pilot halves the step, or takes the next of the `finer` modes, until the twins agree."""
+    if scheme.work * _FEWEST_DRAWS > 4 * _WORK:
+        raise InputError(
+            f"Solving the limit up to t = {scheme.times[-1]:g} would take too long. Stop sooner."
+        )
+    pilot, finer = replace(source, purpose=f"{source.purpose} pilot"), list(finer)
+    few = draws < _PILOT_DRAWS / 8  # As for a picture. They cannot show an error of a percent.
+    while not (resolved := few or (gap := _gap(scheme, pilot)) <= _WANTED_GAP):
+        in_time = gap if gap == np.inf else _gap(replace(scheme, coarse=scheme.fine), pilot)
+        if in_time > gap / 2 and scheme.step > _SHORTEST_STEP:
+            better = replace(scheme, step=scheme.step / 2)
+        elif in_time <= gap / 2 and finer:
+            fine, coarse = finer.pop(0)
+            better = replace(scheme, fine=fine, coarse=coarse)
+        else:
+            break
+        if better.work * _FEWEST_DRAWS > _WORK:
+            break
+        scheme = better
+    affordable = max(int(_WORK / max(scheme.work, 1)), _FEWEST_DRAWS)
+    while True:
+        try:
+            return scheme.run(min(draws, affordable), source)._replace(resolved=resolved)
+        except DivergenceError:  # A rare draw can be too steep for a step that suits the pilot.
+            scheme, affordable = replace(scheme, step=scheme.step / 2), affordable // 2
+            if scheme.step < _SHORTEST_STEP / 2 or affordable < _FEWEST_DRAWS / 4:
+                raise DivergenceError(
+                    "The limit's solution became infinite or NaN, even with a short time step: Ψ "
+                    "is too steep along the way. Start nearer the target, or soften Ψ."
+                ) from None
+
+
+def _gap(scheme: Scheme, source: Source) -> float:
+    """The part of the largest gap between the twins that is not sampling noise."""
+    try:
+        fine, coarse, *_ = scheme.run(_PILOT_DRAWS, source)
+    except DivergenceError:
+        return np.inf
+    with np.errstate(all="ignore"):
+        change, spread = fine - coarse, fine.std(axis=0)
+        gaps = np.abs(change.mean(axis=0)) + np.abs(spread - coarse.std(axis=0))
+        gaps = (gaps - 3 * change.std(axis=0) / _PILOT_DRAWS**0.5) / spread
+    varies = spread > 1e-9 * np.abs(fine).max(axis=0)
+    return float(np.nan_to_num(gaps[varies], nan=np.inf, posinf=np.inf).max(initial=0.0))
+
+
+class _Twins:
+    def __init__(self, scheme: Scheme, streams: Streams) -> None:
+        self.scheme, self.streams = scheme, streams
+        fine, coarse = scheme.spaces
+        self.forces = [space.block_force(streams) for space in scheme.spaces]
+        start = fine.draw(scheme.x0, streams)
+        self.fine = streams.pack(start)
+        # A point is the same x for both twins, and so not the same u.
+        same = (
+            start[:, : len(scheme.coarse)] if start.ndim == 2 else coarse.draw(scheme.x0, streams)
+        )
+        self.coarse = streams.pack(same)
+
+    def advance(self, start: int, stop: int) -> None:
+        (lengths, deviations), (fine, coarse) = self.scheme.transitions, self.forces
+        for k in range(2 * start, 2 * stop, 2):
+            noises = []
+            for i in (k, k + 1):
+                noises.append(deviations[i] * self.streams.packed_normals(self.fine.shape[1]))
+                self.fine = _step(fine, self.fine, lengths[i], noises[-1])
+            first, second = (noise[:, : self.coarse.shape[1]] for noise in noises)
+            both = np.exp(-lengths[k + 1]) * first + second
+            self.coarse = _step(coarse, self.coarse, lengths[k] + lengths[k + 1], both)
+
+    def observe(self) -> Array:
+        scheme, unpack = self.scheme, self.streams.unpack
+        with np.errstate(all="ignore"):
+            steepness = unpack(np.sum(self.forces[0](self.fine) ** 2, axis=1, keepdims=True))
+            if not steepness.max() + np.abs(self.coarse).max() < 1e30:
+                return np.full((self.streams.count, 2 * scheme.width + 1), np.nan)
+        states = unpack(self.fine) * scheme.fine, unpack(self.coarse) * scheme.coarse
+        return np.hstack([*map(scheme.observe, states), steepness])
+
+
+def _step(force: Callable[[Array], Array], u: Array, h: float, noise: Array) -> Array:
+    pull, share = force(u), -np.expm1(-h)
+    guess = np.ascontiguousarray((1 - share) * u - share * pull + noise)
+    return guess - (1 - share / h) * (force(guess) - pull)
