@@ -49,9 +49,15 @@ def diffrax_setups(paths, steps, dt):
     return jax_setups({"one diagonal system": one_system, "vmap": mapped}, paths)
 
 
-def blackjax_setups(chains, dim, steps, sd):
+POTENTIALS = {
+    "x**4/4 + x**2/2": lambda x: x**4 / 4 + x**2 / 2,
+    "log(1 + exp(x)) + x**2/2": lambda x: jnp.log(1 + jnp.exp(x)) + x**2 / 2,
+}
+
+
+def blackjax_setups(potential, chains, dim, steps, sd):
     sampler = blackjax.additive_step_random_walk.normal_random_walk(
-        lambda x: -jnp.sum(x**4 / 4 + x**2 / 2), sd
+        lambda x: -jnp.sum(POTENTIALS[potential](x)), sd
     )
 
     def chain(key):

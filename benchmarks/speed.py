@@ -4,6 +4,7 @@ uv run --group benchmarks python -m benchmarks.speed
 """
 
 import platform
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -34,16 +35,17 @@ def euler():
     )
 
 
-def metropolis():
-    target, dim, chains = ProductTarget("x**4/4 + x**2/2"), 256, 256
+def metropolis(dim, potential="x**4/4 + x**2/2", needed=8):
+    target, chains = ProductTarget(potential), max(2**16 // dim, 128)
 
     def ours():
         return discrete.rwm(
             target, ell=1.0, dim=dim, x0=0.0, save_at=[STEPS / dim], replicas=chains, rng=0
         ).values
 
-    setups = peers.blackjax_setups(chains, dim, STEPS, np.sqrt(2 / dim))
-    return "RWM coordinate-step", "BlackJAX", 8, chains * dim * STEPS, ours, setups
+    setups = peers.blackjax_setups(potential, chains, dim, STEPS, np.sqrt(2 / dim))
+    name = f"RWM coordinate-step, {potential}, N = {dim}"
+    return name, "BlackJAX", needed, chains * dim * STEPS, ours, setups
 
 
 def projected():
@@ -65,7 +67,9 @@ def same_law(mine, theirs):
 def main():
     print(f"{peers.CORES} cores, {platform.machine()}, float64, median of {ROUNDS} rounds")
     rows, short = [("", "peer", "limitlab, ns", "peer, ns", "ratio", "range", "needed")], False
-    for case in (euler, metropolis, projected):
+    samplers = [partial(metropolis, dim) for dim in (16, 64, 256, 1024, 4096)]
+    samplers.append(partial(metropolis, 256, "log(1 + exp(x)) + x**2/2", 5))
+    for case in (euler, *samplers, projected):
         name, peer, needed, units, ours, setups = case()
         print(peer)
         ratio, cells = race(ours, setups, units, same_law)

@@ -1,18 +1,20 @@
 """Count the verdicts on right and wrong limits. Exits with 1 if any verdict is false.
 
-uv run python -m benchmarks.verdicts [--seeds 3]
+uv run python -m benchmarks.verdicts [--seeds 3] [--only samplers]
 """
 
 import argparse
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
+from scipy import stats
 
 import compare
+import discrete
 import limits
-from limitcore import ProductTarget, Quadratic, text
+from limitcore import Bridge, HilbertTarget, ProductTarget, Quadratic, text
 from tests import reference
 from tests.reference import LONG, QUADRATIC, SHORT, STEPS, grid
 
@@ -62,19 +64,56 @@ def right_limits(seed):
                 plan,
                 *reference.lpsa_case(plan, seed, problem, ladder),
             )
-    targets = (reference.GAUSSIAN, reference.DOUBLE_WELL, ProductTarget("log(cosh(x)) + x/2"))
-    for target, x0, ell in product(targets, (0.0, 2.0, 10.0, "stationary"), (0.5, 1.0, 2.5)):
+
+
+def right_samplers(seed):
+    potentials = (
+        "x**2/2",
+        "x**4/4 - x**2/2",
+        "log(cosh(x)) + x/2",
+        "exp(x) - x",
+        "2*log(1 + x**2)",
+    )
+    starts = (0.0, 2.0, 10.0, stats.uniform(-1, 4), "stationary")
+    for target, x0, ell in product(map(ProductTarget, potentials), starts, (0.5, 1.0, 2.5)):
         runs = reference.chains(target, x0, seed, ell)
-        yield "RWM", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
+        yield "RWM, products", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
+    for target, ell in product(map(ProductTarget, potentials), (0.3, 0.8, 1.5)):
+        options = {"ell": ell, "x0": "stationary", "rng": seed}
+        runs = [discrete.mala(target, dim=n, save_at=[1], **options) for n in (8, 64, 512)]
+        yield "MALA", (target, ell), runs, limits.mala_limit(target, ell=ell)
+    paths = ("line", "2*sin(pi*t)", "prior", "stationary")
+    spaces = {
+        reference.LINEAR_BRIDGE: paths,
+        reference.TRANSITION: paths,
+        Bridge("15*x**2/2", beta=1, ends=[0, 1]): paths,
+        Bridge("(x[0]**2 - 1)**2 + (x[1] - x[0]**2)**2", beta=2, ends=[[-1, 1], [1, 1]]): (
+            "line",
+            "stationary",
+        ),
+        HilbertTarget("j**-1.5", "x[0]**4 - 2*x[0]*x[1]"): ([3, -1], "2*j**-0.75", "stationary"),
+        HilbertTarget("2**-j", "10*(x[0] + x[2] - 1)**2"): (0, stats.uniform(0, 1), "stationary"),
+    }
+    for (target, starts), ell in product(spaces.items(), (0.6, 1.7)):
+        watched = {"points": [0.3]} if isinstance(target, Bridge) else {}
+        watched["functionals"] = {"square": "x[0]**2"}
+        for x0 in starts:
+            runs = reference.chains(target, x0, seed, ell, **watched)
+            yield "RWM, Hilbert", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
-    tally, false = defaultdict(Counter), 0
-    for seed in range(parser.parse_args().seeds):
+    parser.add_argument("--only", choices=["lpsa", "samplers"])
+    tally, false, options = defaultdict(Counter), 0, parser.parse_args()
+    kinds = {"lpsa": right_limits, "samplers": right_samplers}
+    for seed in range(options.seeds):
+        right = chain(
+            *(cases(seed) for name, cases in kinds.items() if options.only in (None, name))
+        )
         wrong = (("wrong limits", case.__name__, *case(seed)) for case in reference.WRONG_LIMITS)
-        for cases, is_wrong in ((right_limits(seed), False), (wrong, True)):
+        for cases, is_wrong in ((right, False), (wrong, True)):
             for family, setting, runs, limit in cases:
                 result = compare.check(runs, limit)
                 tally[family][result.verdict] += 1

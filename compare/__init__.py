@@ -1,5 +1,6 @@
 """Distances between rescaled iterates and their limits, and the verdicts that follow."""
 
+from compare.burn_in import try_burn_in
 from compare.distances import ks, wasserstein
 from compare.judging import check, judge, sample_paths
 from compare.results import Check, Rate, Result, Tolerance, Verdict
@@ -15,6 +16,7 @@ __all__ = [
     "judge",
     "ks",
     "sample_paths",
+    "try_burn_in",
     "try_interval",
     "try_plan",
     "wasserstein",

@@ -6,5 +6,18 @@ from figures.ladder import distances
 from figures.marginals import density, qq
 from figures.phase_diagram import phases
 from figures.trajectories import paths
+from figures.tuning import burn_in, efficiency, schedule
 
-__all__ = ["course", "density", "distances", "forecast", "paths", "phases", "qq", "rate"]
+__all__ = [
+    "burn_in",
+    "course",
+    "density",
+    "distances",
+    "efficiency",
+    "forecast",
+    "paths",
+    "phases",
+    "qq",
+    "rate",
+    "schedule",
+]

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -15,6 +16,7 @@ import typer
 from limitlab import __version__, catalogue, terminal
 
 DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
+_STEP_PRICE, _PROJECTION_PRICE = 1.0, 10.0
 
 app = typer.Typer(
     add_completion=False,
@@ -101,12 +103,15 @@ def run(
 
 @app.command()
 def plan(
-    study: Annotated[str, typer.Argument(help="An LPSA study file, or a built-in study.")],
+    study: Annotated[str, typer.Argument(help="A study file, or a built-in study.")],
     target: Annotated[
-        float | None, typer.Option(help="The MSE to reach. Default: the study's on its last rung.")
+        float | None,
+        typer.Option(help="LPSA: the MSE to reach. Default: the study's on its last rung."),
     ] = None,
-    step_price: Annotated[float, typer.Option(help="Of one step on all clients.")] = 1.0,
-    projection_price: Annotated[float, typer.Option(help="Of one round of averaging.")] = 10.0,
+    step_price: Annotated[float, typer.Option(help="Of one step on all clients.")] = _STEP_PRICE,
+    projection_price: Annotated[
+        float, typer.Option(help="Of one round of averaging.")
+    ] = _PROJECTION_PRICE,
     learning_rate: Annotated[
         float | None, typer.Option(help="For the table of intervals. Default: the study's.")
     ] = None,
@@ -117,23 +122,44 @@ def plan(
     steps: Annotated[
         int | None, typer.Option(min=1, help="For that table. Default: the last rung.")
     ] = None,
+    dim: Annotated[
+        int | None, typer.Option(min=1, help="Sampler: the dimension N. Default: the last rung.")
+    ] = None,
+    distance: Annotated[
+        float | None, typer.Option(help="Sampler: burn in to this KS distance. Default: 0.05.")
+    ] = None,
     simulate: Annotated[
         int, typer.Option(min=0, help="Test the predictions with this many replicas.")
     ] = 0,
-    out: Annotated[Path, typer.Option(help="Folder for the phase diagram.")] = Path("limitlab-out"),
+    out: Annotated[Path, typer.Option(help="Folder for the figure.")] = Path("limitlab-out"),
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Predict a study's error, and find the cheapest settings for a target MSE."""
+    """Choose settings from the limit: LPSA's cheapest schedule, or a sampler's step and burn-in."""
     _require_our_limits()
-    from limitlab import plan_output, planner
-    from limitlab.study import locate
+    from limitcore.problems import Problem
+    from limitlab import plan_output, planner, sampler_planner
+    from limitlab.study import locate, outline
 
     question = planner.Question(
         target, step_price, projection_price, learning_rate, decay, steps, simulate
     )
     with _clear_errors(), terminal.spinner() as doing:
-        answer = planner.answer(locate(study), question, out, doing)
-    (plan_output.print_json if as_json else plan_output.show)(answer)
+        read = outline(path := locate(study))
+        if isinstance(read.problem, Problem):
+            if (dim, distance) != (None, None):
+                _refuse("--dim and --distance are for a sampler. For LPSA, give --target.")
+            answer = planner.answer(path, read, question, out, doing)
+            show = partial(plan_output.print_json if as_json else plan_output.show, answer)
+        else:
+            if question[:-1] != (None, _STEP_PRICE, _PROJECTION_PRICE, None, None, None):
+                _refuse(
+                    "A sampler's plan takes --dim, --distance and --simulate. The rest is for LPSA."
+                )
+            advice = sampler_planner.advise(
+                path, read, out, doing, dim=dim, distance=distance, replicas=simulate
+            )
+            show = partial(sampler_planner.print_json if as_json else sampler_planner.show, advice)
+    show()
 
 
 @app.command()

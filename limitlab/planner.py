@@ -17,7 +17,7 @@ from compare.results import Estimate
 from compare.trials import Trial
 from limitcore import DivergenceError, InputError, LimitWarning, Schedule, inputs
 from limitlab import output, report
-from limitlab.study import Outline, blaming, outline
+from limitlab.study import Outline, blaming
 from limits.intervals import IntervalRow
 from limits.linearisation import linearise
 from limits.planning import Plan, steps_to_reach
@@ -54,33 +54,38 @@ class Answer:
     diagram: Path | None = None
 
 
-def answer(path: Path, question: Question, out: Path, doing: Callable[[str], None]) -> Answer:
+def answer(
+    path: Path, study: Outline, question: Question, out: Path, doing: Callable[[str], None]
+) -> Answer:
     """`doing` is told of each stage. A question about a learning rate alone gets only the table."""
     inputs.positive("--step-price", question.step_price)
     inputs.nonnegative("--projection-price", question.projection_price)
     if out.exists():
         output.make_folder(out)
     found, table_only = Answer(), question.target is None and question.learning_rate is not None
-    with warnings.catch_warnings(record=True, action="always", category=LimitWarning) as caught:
-        study = outline(path)
-        with blaming(path.name), threadpool_limits(1):
-            doing("Forecasting")
-            x0, found.data = (
-                study.problem.start(getattr(study.algorithm, "start", None)),
-                study.problem.summary,
-            )
-            linearise(study.problem)  # A problem with no minimum is refused here, not in a note.
-            _describe(study, x0, found)
-            target = question.target
-            if target is None and not table_only:
-                target = _own_error(found)
-            _tabulate(study, x0, question, found)
-            if target is not None:
-                doing("Searching for the cheapest settings")
-                _choose(study, x0, question._replace(target=target), found)
-            if question.replicas:
-                doing("Simulating")
-                _simulate(study, x0, question.replicas, found)
+    found.notes += study.warnings
+    with (
+        warnings.catch_warnings(record=True, action="always", category=LimitWarning) as caught,
+        blaming(path.name),
+        threadpool_limits(1),
+    ):
+        doing("Forecasting")
+        x0, found.data = (
+            study.problem.start(getattr(study.algorithm, "start", None)),
+            study.problem.summary,
+        )
+        linearise(study.problem)  # A problem with no minimum is refused here, not in a note.
+        _describe(study, x0, found)
+        target = question.target
+        if target is None and not table_only:
+            target = _own_error(found)
+        _tabulate(study, x0, question, found)
+        if target is not None:
+            doing("Searching for the cheapest settings")
+            _choose(study, x0, question._replace(target=target), found)
+        if question.replicas:
+            doing("Simulating")
+            _simulate(study, x0, question.replicas, found)
     found.notes += dict.fromkeys(str(w.message) for w in caught if w.category is LimitWarning)
     if not table_only:
         output.make_folder(out / "plots")

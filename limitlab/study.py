@@ -17,7 +17,6 @@ from compare.judging import MOST_RUNGS, frame_for
 from compare.results import as_tolerance
 from limitcore import InputError, LimitWarning, Run, inputs
 from limitcore.engine.executor import Progress
-from limitcore.problems import Problem
 from limitlab import catalogue, schema
 from limitlab.textfile import read_text
 
@@ -85,30 +84,32 @@ def load(path: Path, overrides: Mapping[str, Any]) -> Study:
 class Outline(NamedTuple):
     """What a plan needs of a study. Its [algorithm] and [ladder] may be missing."""
 
-    problem: Problem
-    algorithm: schema.LPSATable | None
+    problem: Any
+    algorithm: Any
     sizes: list[int]
     seed: int
+    warnings: list[str]
 
 
 def outline(path: Path) -> Outline:
     source = read_text(path, most_megabytes=_MOST_MEGABYTES)
-    with blaming(path.name):
+    with blaming(path.name), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", LimitWarning)
         contents: dict[str, Any] = {"algorithm": {}, "ladder": {}} | _parse(source)
         top = _validate(schema.Top, contents, "the top of the file")
         table = _by_kind(schema.PROBLEMS, top.problem, "[problem]")
         algorithm = (
             _by_kind(schema.ALGORITHMS, top.algorithm, "[algorithm]") if top.algorithm else None
         )
-        if top.problem["kind"] not in schema.LPSA_PROBLEMS or not isinstance(
-            algorithm, schema.LPSATable | None
-        ):
-            raise InputError(f"a plan is for lpsa, on one of: {', '.join(schema.LPSA_PROBLEMS)}.")
+        if algorithm is not None:
+            _require_match(top, algorithm)
         sizes = []
         if top.ladder:
             rungs = _validate(schema.LadderTable, top.ladder, "[ladder]")
             sizes = inputs.steps("[ladder] sizes", rungs.sizes).tolist()
-        return Outline(table.build(path.parent), algorithm, sizes, top.seed)
+        problem = table.build(path.parent)
+    notes = [str(w.message) for w in caught if w.category is LimitWarning]
+    return Outline(problem, algorithm, sizes, top.seed, notes)
 
 
 def _parse(source: str) -> dict[str, Any]:
@@ -136,11 +137,7 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
     algorithm = _by_kind(schema.ALGORITHMS, top.algorithm, "[algorithm]")
     rungs = _validate(schema.LadderTable, top.ladder, "[ladder]")
     claim = None if top.limit is None else _by_kind(schema.CLAIMS, top.limit, "[limit]")
-    if top.problem["kind"] not in algorithm.problems:
-        raise InputError(
-            f"{top.algorithm['kind']} cannot run on a {top.problem['kind']} problem. It takes: "
-            f"{', '.join(algorithm.problems)}."
-        )
+    _require_match(top, algorithm)
     replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
     if top.expected_rate is not None:
         inputs.positive("expected_rate", top.expected_rate)
@@ -179,6 +176,14 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
         claim_options=options,
         warnings=foresight(ladder, replicas, tolerance, forecast=algorithm.has_forecast),
     )
+
+
+def _require_match(top: schema.Top, algorithm: schema.AlgorithmTable) -> None:
+    if top.problem["kind"] not in algorithm.problems:
+        raise InputError(
+            f"{top.algorithm['kind']} cannot run on a {top.problem['kind']} problem. It takes: "
+            f"{', '.join(algorithm.problems)}."
+        )
 
 
 def _by_kind(kinds: Mapping[str, type[_Table]], contents: dict[str, Any], place: str) -> _Table:

@@ -10,6 +10,7 @@ from limits.regimes import lpsa_limit
 from limits.samplers import mala_limit, rwm_limit
 from limits.sde import JumpDiffusion
 from limits.solvers import solve
+from limits.tuning import mala_plan, rwm_plan
 
 __all__ = [
     "JumpDiffusion",
@@ -20,7 +21,9 @@ __all__ = [
     "lpsa_limit",
     "lpsa_plan",
     "mala_limit",
+    "mala_plan",
     "rwm_coefficients",
     "rwm_limit",
+    "rwm_plan",
     "solve",
 ]

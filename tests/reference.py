@@ -10,6 +10,7 @@ import discrete
 import limits
 from compare import rates
 from limitcore import (
+    Bridge,
     Gaussian,
     LeastSquares,
     LimitWarning,
@@ -25,6 +26,8 @@ NOISE = np.array([[1, 0.2, 0], [0.2, 0.5, 0], [0, 0, 2]])
 QUADRATIC = Quadratic(hessian=HESSIAN, linear=LINEAR, constraints=[[1, 2, -1]], noise_cov=NOISE)
 GAUSSIAN = ProductTarget("x**2/2")
 DOUBLE_WELL = ProductTarget("x**4/4 - x**2/2")
+LINEAR_BRIDGE = Bridge("3*x**2/2", beta=2, ends=[0, 0])
+TRANSITION = Bridge("(x**2 - 1)**2", beta=4, ends=[-1, 1])
 LONG, SHORT = (100, 1_000, 10_000), (100, 1_000)
 
 
@@ -90,10 +93,9 @@ def mse_slopes(problem, plan, replicas, seed=0):
     return rates.fit(np.log(saves), list(run.values[..., 0].T)), -slope, limit.mse_rate
 
 
-def chains(target, x0, seed, ell=1.0, times=(1.0,)):
-    return [
-        discrete.rwm(target, ell=ell, dim=n, x0=x0, save_at=times, rng=seed) for n in (8, 32, 128)
-    ]
+def chains(target, x0, seed, ell=1.0, times=(1.0,), sizes=(8, 32, 128), **options):
+    options |= {"ell": ell, "x0": x0, "save_at": times, "rng": seed}
+    return [discrete.rwm(target, dim=n, **options) for n in sizes]
 
 
 def no_step_size_term(seed):

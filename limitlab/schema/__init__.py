@@ -1,9 +1,9 @@
 """The tables of a study file. A new kind of problem, algorithm or claim is a class and an entry."""
 
-from limitlab.schema.algorithms import ALGORITHMS, AlgorithmTable, LPSATable, SamplerTable
+from limitlab.schema.algorithms import ALGORITHMS, AlgorithmTable, LPSATable, MALATable
 from limitlab.schema.base import FORMAT, LadderTable, Table, Top
 from limitlab.schema.claims import CLAIMS
-from limitlab.schema.problems import LPSA_PROBLEMS, PROBLEMS, TARGETS
+from limitlab.schema.problems import LPSA_PROBLEMS, PROBLEMS
 
 __all__ = [
     "ALGORITHMS",
@@ -11,11 +11,10 @@ __all__ = [
     "FORMAT",
     "LPSA_PROBLEMS",
     "PROBLEMS",
-    "TARGETS",
     "AlgorithmTable",
     "LPSATable",
     "LadderTable",
-    "SamplerTable",
+    "MALATable",
     "Table",
     "Top",
 ]
