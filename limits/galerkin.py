@@ -58,18 +58,34 @@ class Scheme:
         return [Discretised(self.target, each) for each in (self.fine, self.coarse)]
 
     @cached_property
+    def _stiffness(self) -> float:
+        """At the start: how fast the force changes as the state follows it."""
+        space = self.spaces[0]
+        u = np.atleast_2d(space.draw(self.x0, Streams(Source(0, "stiffness"), 0, 256)))
+        with np.errstate(all="ignore"):
+            force = space.force(u)
+            nudge = 1e-3 * force / np.linalg.norm(force, axis=1, keepdims=True)
+            rates = np.linalg.norm(space.force(u + np.nan_to_num(nudge)) - force, axis=1) / 1e-3
+        return float(np.clip(np.nan_to_num(rates).max(), 0, 1e12))
+
+    def _clock(self, t: Array) -> Array:
+        """Steps are even in this. A steep start relaxes like 1/t, so they begin short and grow."""
+        stiffness = 0.0 if self.x0 == "stationary" else max(self._stiffness - 4, 0.0)
+        return t + np.log1p(stiffness * t) / 2
+
+    @cached_property
     def grid(self) -> Grid:
-        """The coarse twin's."""
-        return Grid(self.times, 2 * self.step)
+        """The coarse twin's, on that clock."""
+        return Grid(self._clock(self.times), 2 * self.step)
 
     @cached_property
     def transitions(self) -> tuple[Array, Array]:
         """Of each fine step: its length in ∫D dt, and the standard deviation of its noise."""
         grid = self.grid
-        s, decay = self.flow(
-            np.interp(np.arange(2 * grid.stops[-1] + 1) / 2, grid.stops, grid.ends)
-        )
-        lengths = np.maximum(np.diff(decay), 1e-12)
+        marks = np.interp(np.arange(2 * grid.stops[-1] + 1) / 2, grid.stops, grid.ends)
+        t = np.union1d(self.times, np.append(0, self.times[-1] * np.geomspace(1e-16, 1, 2000)))
+        s, decay = self.flow(np.interp(marks, self._clock(t), t))
+        lengths = np.maximum(np.diff(decay), 1e-18)
         return lengths, np.sqrt(np.maximum(s[1:] - np.exp(-2 * lengths) * s[:-1], 0))
 
     @property

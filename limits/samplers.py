@@ -1,5 +1,6 @@
 """Which diffusion limit a sampler has."""
 
+from dataclasses import replace
 from typing import Any
 
 from limitcore import InputError, ProductTarget, inputs, smoothness
@@ -66,10 +67,11 @@ def mala_limit(
             "steps must shrink like N^(−1/2), or it may never move."
         )
     step = scaled_step(ell, proposal_sd, dim, MALA_POWER)
-    return _limit(target, LangevinPace(step, checked_roughness(target)), x0, None, None, rng)
+    limit = _limit(target, LangevinPace(step, _roughness(target)), x0, None, None, rng)
+    return replace(limit, notes=())  # They are about the proofs for RWM.
 
 
-def checked_roughness(target: ProductTarget) -> float:
+def _roughness(target: ProductTarget) -> float:
     target.require_theorem("stationary")
     low, high = target.law.ppf([1e-4, 1 - 1e-4])
     # Differences of a callable are too noisy to be differenced twice more, so they are wide.

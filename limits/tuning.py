@@ -218,7 +218,7 @@ def _doubts(plan: SamplerPlan) -> list[str]:
             )
     else:
         notes.append(
-            "The burn-in is for a large N, and is simulated, to about 5%. At a small N, Ψ and the "
+            "The burn-in is for a large N, and is simulated, to about 10%. At a small N, Ψ and the "
             "start also sway each acceptance."
         )
     return notes

@@ -98,6 +98,18 @@ def chains(target, x0, seed, ell=1.0, times=(1.0,), sizes=(8, 32, 128), **option
     return [discrete.rwm(target, dim=n, **options) for n in sizes]
 
 
+def transition_law(t, beta):
+    """The distribution function of the double well's bridge at time t, by a chain on a grid."""
+    from scipy.linalg import expm
+
+    x = np.linspace(-2.5, 2.5, 501)
+    rises = np.diff((x**2 - 1) ** 2) * beta / 2
+    rates = (np.diag(np.exp(-rises), 1) + np.diag(np.exp(rises), -1)) / (beta * 0.01**2)
+    generator = rates - np.diag(rates.sum(axis=1))
+    mass = expm(t * generator)[150] * expm((1 - t) * generator)[:, 350]
+    return lambda y: np.interp(y, x + 0.005, np.cumsum(mass) / mass.sum())
+
+
 def no_step_size_term(seed):
     run, limit = lpsa_case(schedule(1, 0, 1, 1), seed)
     p = QUADRATIC.feasible.projector

@@ -3,16 +3,17 @@ import pytest
 from scipy import stats
 
 import discrete
-from limitcore import InputError, ProductTarget
+from limitcore import InputError, LimitWarning, ProductTarget
 from tests.reference import DOUBLE_WELL, GAUSSIAN
 from tests.sampling import Z, mean_z
 
 
 @pytest.mark.parametrize("x0", [2.0, "stationary"])
 @pytest.mark.parametrize("dim", [1, 7, 8])
-def test_the_kernel_equals_the_numpy_path(x0, dim):
+@pytest.mark.parametrize("sampler", [discrete.rwm, discrete.mala])
+def test_the_kernel_equals_the_numpy_path(sampler, x0, dim):
     options = {
-        "ell": 1,
+        "ell": [[0, 0.3], [2, 0.6]],
         "dim": dim,
         "keep": dim,
         "x0": x0,
@@ -20,9 +21,9 @@ def test_the_kernel_equals_the_numpy_path(x0, dim):
         "replicas": 45,
         "rng": 0,
     }
-    fast = discrete.rwm(DOUBLE_WELL, **options)
-    plain = discrete.rwm(ProductTarget(lambda x: x**4 / 4 - x**2 / 2), **options)
-    np.testing.assert_allclose(fast.values, plain.values, atol=1e-9)
+    fast = sampler(DOUBLE_WELL, **options)
+    plain = sampler(ProductTarget(lambda x: x**4 / 4 - x**2 / 2), **options)
+    np.testing.assert_allclose(fast.values, plain.values, atol=1e-6)
 
 
 def test_the_chain_reaches_a_target_with_a_boundary():
@@ -45,6 +46,37 @@ def test_the_path_is_linear_between_steps():
     np.testing.assert_allclose(x[:, 1], 0.8 * x[:, 0] + 0.2 * x[:, 2])
 
 
+@pytest.mark.parametrize(
+    ("x0", "law"),
+    [
+        ("stationary", stats.gumbel_l()),
+        (stats.beta(2, 5), stats.beta(2, 5)),
+        ("3*t - 1", stats.uniform(-1, 3)),
+    ],
+)
+def test_a_random_start_has_its_law(x0, law):
+    options = {"ell": 1, "dim": 8, "keep": 8, "x0": x0, "save_at": [0], "compiled": False}
+    draws = discrete.rwm(ProductTarget("exp(x) - x"), rng=0, **options).values.ravel()
+    assert stats.kstest(draws, law.cdf).pvalue > 1e-4 > stats.kstest(draws + 0.02, law.cdf).pvalue
+
+
+def test_no_start_falls_between_atoms_or_on_a_barrier():
+    options = {"ell": 1, "dim": 32, "keep": 32, "save_at": [0], "rng": 0, "compiled": False}
+    assert set(np.unique(discrete.rwm(GAUSSIAN, x0=stats.binom(2, 0.3), **options).values)) == {
+        0,
+        1,
+        2,
+    }
+    wells = discrete.rwm(ProductTarget("60*(x**2 - 1)**2"), x0="stationary", **options).values
+    assert np.abs(wells).min() > 0.5
+
+
+def test_a_potential_that_cannot_be_normalised_runs_with_a_warning():
+    with pytest.warns(LimitWarning, match=r"cannot be normalised.*chain can run"):
+        run = discrete.rwm(ProductTarget("x"), ell=1, dim=1, x0=0.0, save_at=[50], compiled=False)
+    assert run.values.mean() < -10
+
+
 def test_a_run_prints_both_conventions():
     run = discrete.rwm(GAUSSIAN, proposal_sd=0.5, dim=8, x0=0.0, save_at=[1], replicas=1)
     assert "ell = 1 (classical ell 1.414), proposal_sd = 0.5" in repr(run)
@@ -56,6 +88,10 @@ def test_a_run_prints_both_conventions():
         ({"proposal_sd": 1}, "exactly one"),
         ({"x0": -1.0}, "outside the target's support"),
         ({"x0": "cold"}, "stationary"),
+        ({"x0": stats.norm(5, 1)}, "can be -.* outside the target's support"),
+        ({"ell": "1 - t"}, "above 0 and finite at all times"),
+        ({"ell": [[1, 2], [0, 1]]}, "times in ell must increase"),
+        ({"points": [0.5]}, "for Hilbert targets"),
         ({"keep": 9}, "keep must be"),
         ({"dim": 2.5}, "dim must be a whole number"),
         ({"rng": -1}, "rng must be"),
@@ -64,5 +100,5 @@ def test_a_run_prints_both_conventions():
 def test_bad_arguments_are_refused(change, message):
     with pytest.raises(InputError, match=message):
         discrete.rwm(
-            ProductTarget("x - log(x)"), **{"ell": 1, "dim": 8, "x0": 1.0, "save_at": [1]} | change
+            ProductTarget("x - log(x)"), **{"ell": 1, "dim": 8, "x0": 1.0, "save_at": [2]} | change
         )

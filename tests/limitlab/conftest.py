@@ -37,6 +37,25 @@ start = 2
 sizes = [4, 8]
 times = [1]
 """
+BRIDGE = """replicas = 300
+
+[problem]
+kind = "bridge"
+potential = "(x**2 - 1)**2"
+beta = 4
+ends = [-1, 1]
+
+[algorithm]
+kind = "rwm"
+ell = 1
+start = "line"
+
+[ladder]
+sizes = [4, 8]
+times = [0.5]
+points = [0.5]
+functionals = { "<b>$area$" = "x" }
+"""
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from limitlab import catalogue, report
-from tests.limitlab.conftest import METROPOLIS, QUADRATIC
+from tests.limitlab.conftest import BRIDGE, METROPOLIS, QUADRATIC
 
 
 def save(text, name="study.toml"):
@@ -67,6 +67,18 @@ BAD = {
     ),
     "log density": (METROPOLIS.replace("x**2/2", "-x**2/2"), "minus the log density"),
     "half line": (METROPOLIS.replace("x**2/2", "x - log(x)"), "theorem does not apply"),
+    "corner": (METROPOLIS.replace("x**2/2", "abs(x)"), "The chain can run, but"),
+    "no trace": (
+        METROPOLIS.replace('"product"\npotential = "x**2/2"', '"hilbert"\neigenvalues = "1/j"'),
+        "no finite sum",
+    ),
+    "misspelt law": (
+        METROPOLIS.replace("start = 2", 'start = "nrom(0, 1)"'),
+        "Did you mean 'norm'",
+    ),
+    "points of a product": (METROPOLIS + "points = [0.5]", "is for a Hilbert target"),
+    "too many modes": (BRIDGE + "modes = 5", "from 1 to 4"),
+    "half a claim": (METROPOLIS + '[limit]\nkind = "rwm"\ndrift = 1', "together"),
     "not toml": (QUADRATIC.replace("0.7", "0,7"), "not valid TOML"),
     "newer format": ("format = 2\n" + QUADRATIC, "Upgrade limitlab"),
     "too large": (QUADRATIC.replace("300", "134217728"), "fewer replicas"),

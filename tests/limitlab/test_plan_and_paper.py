@@ -30,7 +30,10 @@ def test_plan_needs_no_algorithm_and_prints_json(limitlab):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (METROPOLIS, (), "a plan is for lpsa"),
+        (METROPOLIS, ("--target", "0.1"), "The rest is for LPSA"),
+        (METROPOLIS.partition("[algorithm]")[0], (), "Give --dim"),
+        (METROPOLIS.replace("start = 2", 'start = "stationary"'), ("--simulate=9",), "a burn-in"),
+        (QUADRATIC, ("--dim", "9"), "for a sampler"),
         (QUADRATIC.partition("[algorithm]")[0], (), "Give --target"),
         (QUADRATIC, ("--target", "-1"), "target must be above 0"),
         (QUADRATIC, ("--learning-rate", "50"), "Lower --learning-rate"),

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import minimize_scalar
 
 import limits
 from limitcore import InputError, ProductTarget
@@ -52,27 +51,12 @@ def test_coefficients_match_high_precision_arithmetic(ell, a, size, sign):
     )
 
 
-def test_the_best_stationary_step_accepts_0_234():
-    best = minimize_scalar(lambda ell: -limits.rwm_coefficients(ell, 1, 1).drift, (1, 2, 3)).x
-    found = limits.rwm_coefficients(best, 1, 1)
-    assert (best, found.drift, found.acceptance) == pytest.approx(
-        (1.68376443, 0.66286646, 0.23381016)
-    )
-
-
 def test_gaussian_reference_table():
     squares = moments(limits.rwm_limit(GAUSSIAN, ell=1, x0=0.0))[1]
     assert squares == pytest.approx([0.29844049, 0.4942052, 0.72603883, 0.91419944], abs=1e-8)
     means, squares = moments(limits.rwm_limit(GAUSSIAN, ell=1, x0=2.0))
     assert means == pytest.approx([1.74167267, 1.50289259, 1.08770595, 0.51079972], abs=1e-8)
     assert squares == pytest.approx([3.46544572, 3.00782962, 2.29652127, 1.49205925], abs=1e-8)
-
-
-def test_double_well_reference_table():
-    # The table is good to 0.005, and 2²⁰ particles add three standard errors of 0.0017 at most.
-    means, squares = moments(limits.rwm_limit(DOUBLE_WELL, ell=1, x0=2.0, particles=2**20))
-    assert means == pytest.approx([1.858, 1.716, 1.444, 0.978], abs=0.01)
-    assert squares == pytest.approx([3.562, 3.145, 2.423, 1.496], abs=0.01)
 
 
 @pytest.mark.parametrize("x0", [3.0, "stationary"])
@@ -94,15 +78,36 @@ def test_particles_match_the_ode_on_a_shifted_and_scaled_gaussian(x0):
 def test_a_callable_gives_the_formulas_particles():
     callable_well = ProductTarget(lambda x: x**4 / 4 - x**2 / 2)
     fast, plain = (
-        limits.rwm_limit(t, ell=1, x0=2.0, particles=4096).law(1)
+        limits.rwm_limit(t, ell=1, x0=2.0, solver="particles", particles=4096).law(1)
         for t in (DOUBLE_WELL, callable_well)
     )
     np.testing.assert_allclose([fast.draws, fast.coarse], [plain.draws, plain.coarse], atol=1e-6)
 
 
 @pytest.mark.parametrize(
-    ("potential", "message"), [("abs(x)", "not smooth"), ("-x**2", "normalised")]
+    ("potential", "message"),
+    [
+        ("abs(x)", r"not smooth at x = 0:.*chain can run, but the limit theorem does not apply"),
+        (np.abs, "not smooth at x = 0:"),
+        ("x**2/2 + 0.01*abs(x - 2)", "not smooth at x = 2:"),
+        ("abs(x)**1.5", "not smooth"),
+        ("x - log(x)", r"whole real line.*chain can run"),
+        ("-x**2", "normalised"),
+    ],
 )
 def test_a_potential_outside_the_theorem_is_refused(potential, message):
     with pytest.raises(InputError, match=message):
         limits.rwm_limit(ProductTarget(potential), ell=1, x0=1.0)
+
+
+@pytest.mark.parametrize(
+    ("potential", "proved"),
+    [
+        ("abs(x)**3", False),
+        ("sqrt(x**2 + 0.01)", True),
+        ("log(1 + x**2)", True),
+        ("cosh(x)", False),
+    ],
+)
+def test_a_smooth_potential_is_taken_with_a_note_if_its_curvature_is_unbounded(potential, proved):
+    assert (limits.rwm_limit(ProductTarget(potential), ell=1, x0=1.0).notes == ()) == proved

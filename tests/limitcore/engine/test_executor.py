@@ -9,7 +9,7 @@ import discrete
 import limits
 from limitcore import DivergenceError, InputError
 from limitcore.engine import executor
-from tests.reference import DOUBLE_WELL, QUADRATIC, anes, schedule
+from tests.reference import DOUBLE_WELL, QUADRATIC, TRANSITION, anes, schedule
 
 SDE = limits.JumpDiffusion(drift="x - x**3", diffusion="1", jump_rate=3, jump_size="-x/2")
 OU = limits.OrnsteinUhlenbeck([[1, 1], [0, 1]], np.eye(2))
@@ -19,6 +19,9 @@ SIMULATIONS = {
     "federated": lambda **k: discrete.lpsa(anes(), PLAN, save_at=[7, 33], **k),
     "rwm": lambda **k: discrete.rwm(
         DOUBLE_WELL, ell=1, dim=7, x0="stationary", save_at=[1, 3.3], **k
+    ),
+    "bridge": lambda **k: discrete.rwm(
+        TRANSITION, ell="1 + t", dim=7, x0="stationary", save_at=[1, 3.3], **k
     ),
     "euler": lambda **k: limits.solve(SDE, x0=0.0, save_at=[0.07, 0.4], dt=0.01, **k),
     "exact": lambda **k: limits.solve(OU, x0=[1, 2], save_at=[0.07, 0.4], **k),
