@@ -11,6 +11,9 @@ from limitcore import text
 from limitcore.inputs import MOST_STEPS
 from limitcore.text import round_up
 
+_OUT_OF_REACH = 10**4
+"""Of a dimension, for tens of thousands of chains."""
+
 
 def foresight(ladder: Ladder, replicas: int, tolerance: Tolerance, *, forecast: bool) -> list[str]:
     """Which verdicts these settings rule out, whatever the algorithm does."""
@@ -85,8 +88,15 @@ def stuck(seen: Evidence) -> str:
 
 def what_would_settle(seen: Evidence, probe: Probe) -> str:
     ladder = seen.ladder
+    if (error := seen.last.limits_error) > seen.tolerance.w1 / 2:
+        return (
+            f"The limit's own solution is only good to {error:.2g} in W₁, so more replicas would "
+            "not settle it. Use a wider tolerance, or a less steep target."
+        )
     if not seen.last.beyond(seen.tolerance, 0.95):
         bounds = " and ".join(f"{e.high:.2g} in {name}" for name, e, _ in seen.distances)
+        if (rung := seen.rungs[-1]).mean and rung.w1 and rung.unit:
+            bounds = f"{rung.w1.high * rung.unit:.2g} of the limit's {rung.expected:.3g}"
         lead, more = f"Within {bounds}{ladder.at(ladder.sizes[-1])}", _more_replicas(seen)
         if not seen.shows_a_gap:
             return f"{lead}, and no evidence of a difference. {more}"
@@ -94,7 +104,16 @@ def what_would_settle(seen: Evidence, probe: Probe) -> str:
     if not ladder.parameter:
         return f"{_gap(seen)}. Runs at three sizes would show whether the gap closes."
     further = ladder.label(ladder.beyond(np.sqrt(ladder.needed_span)))
-    if not seen.last.beyond(seen.tolerance, 0.95, probe.allowance):
+    if probe.ripe_at > ladder.sizes[-1] or not seen.last.beyond(
+        seen.tolerance, 0.95, probe.allowance
+    ):
+        if probe.ripe_at > _OUT_OF_REACH:
+            return (
+                f"{_gap(seen)}, but {probe.too_early}. That lasts to about "
+                f"{ladder.label(round_up(probe.ripe_at, 1))}: lower ell, or save at later times."
+            )
+        if probe.ripe_at > ladder.sizes[-1]:
+            further = ladder.label(round_up(probe.ripe_at * np.sqrt(ladder.needed_span), 1))
         return f"{_gap(seen)}, but {probe.too_early}. Extend the ladder to {further} or beyond."
     if not ladder.can_disagree:
         return (

@@ -37,6 +37,15 @@ class BurnInTrial:
         )
 
 
+def require_chains(target: object, dim: int, distance: float, replicas: int) -> None:
+    each = min(dim, _MOST_POOLED) if isinstance(target, ProductTarget) else 1
+    least = max(_GROUPS, round((4 / inputs.positive("distance", distance)) ** 2 / each))
+    if inputs.count("replicas", replicas) < least:
+        raise InputError(
+            f"Too few chains to measure {distance:g} in KS: {replicas:,}. Use at least {least:,}."
+        )
+
+
 def try_burn_in(
     plan: SamplerPlan,
     *,
@@ -61,12 +70,7 @@ def try_burn_in(
     pooled, level = isinstance(plan.target, ProductTarget), plan.distance
     keep = min(plan.dim, _MOST_POOLED) if pooled else max(plan.references) + 1
     replicas = (_DRAWS // keep if pooled else _HILBERT_CHAINS) if replicas is None else replicas
-    draws = inputs.count("replicas", replicas) * (keep if pooled else 1)
-    if replicas < _GROUPS or draws < (4 / level) ** 2:
-        least = max(_GROUPS, int(np.ceil((4 / level) ** 2 * replicas / draws)))
-        raise InputError(
-            f"{replicas:,} chains cannot measure {level:g} in KS. Use at least {least:,}."
-        )
+    require_chains(plan.target, plan.dim, level, replicas)
     if 2 * predicted.steps * plan.dim * replicas > _MOST_WORK:
         raise InputError(
             "Simulating this burn-in would take hours. Use a smaller N, or fewer chains."

@@ -67,7 +67,7 @@ class Distance(ABC):
         """For the hypothesis of distance 0. It never decides a verdict."""
 
     @cached_property
-    def _bias(self) -> float:
+    def bias(self) -> float:
         """The other side's own numerical error."""
         if isinstance(self._other, Tabulated):
             return self._other.error if isinstance(self, KS) else self._other.area_error
@@ -77,7 +77,7 @@ class Distance(ABC):
         """An interval for the distance between the two underlying laws."""
         if not 0 < inputs.number("confidence_level", confidence_level) < 1:
             raise InputError(f"confidence_level must lie in (0, 1), but is {confidence_level}.")
-        radius = self._sampling_radius(confidence_level) + self._bias
+        radius = self._sampling_radius(confidence_level) + self.bias
         return ConfidenceInterval(
             max(self.statistic - radius, 0.0), min(self.statistic + radius, self._largest)
         )

@@ -12,9 +12,10 @@ from compare.probes import Probe
 from compare.sampler_frame import SamplerFrame
 from discrete.metropolis import run_setup
 from limitcore import Bridge, InputError, text
-from limitcore.hilbert import Watched, series
+from limitcore.hilbert import FunctionSpace, Watched, series
 from limitcore.hilbert.base import Point
 from limitcore.step_size import ell_at
+from limits.galerkin import UNRESOLVED
 from limits.hilbert import HilbertLimit, Solution
 
 MOST_MODES = 16
@@ -28,12 +29,14 @@ class HilbertFrame(SamplerFrame):
         return isinstance(request.claim, HilbertLimit)
 
     def __init__(self, request: Request) -> None:
-        of, request = request.of, replace(request, of=None)
-        super().__init__(request)
+        of = request.of
+        super().__init__(replace(request, of=None, direction=None if of else request.direction))
         target = self.claim.target
         if of not in (None, "path") or (of and not (self.chain and isinstance(target, Bridge))):
             raise InputError('of can only be "path" here, for runs of discrete.rwm on a Bridge.')
-        self.shapes, self.label = of == "path", target.mode_name(0)
+        axes = np.eye(target.components)
+        self.across = request.unit_direction(len(axes), axes[0]) if of else None
+        self.label = target.mode_name(0)
         self.modes = min(MOST_MODES, target.most_modes, *(run.values.shape[2] for run in self.runs))
         self.watched = self.chain.watched if self.chain else Watched()
         self.names = list(target.quantities(self.watched))
@@ -49,6 +52,8 @@ class HilbertFrame(SamplerFrame):
         solution: Solution = self.claim.solution(self._needed_times, self.modes, self.watched)
         if self.chain and self.chain.x0 == "stationary":
             self.notes.append(self.chain.target.warm_up.note)  # type: ignore[union-attr]
+        if not solution.draws.resolved:
+            self.notes.append(f"{UNRESOLVED} No check can disagree.")
         return solution
 
     def _marginals(self, i: int) -> list[Probe]:
@@ -85,60 +90,52 @@ class HilbertFrame(SamplerFrame):
         return []  # Ψ couples the modes.
 
     def _with_patience(self, probe: Probe) -> Probe:
-        if clause := self._too_early:
+        if not self._solution.draws.resolved:
+            clause = "the limit's own solution is not that precise"
             return replace(probe, allowance=np.inf, too_early=clause)
-        if self.label in probe.name:
+        if self._onset > self.ladder.sizes[self.ladder.baseline]:
+            size = text.amount(np.ceil(self._onset))
+            clause = f"below N = {size}, Ψ and the start still sway each acceptance"
+            return replace(probe, allowance=np.inf, too_early=clause, ripe_at=self._onset)
+        if probe.kind == "dynamics":
             return super()._with_patience(probe)
-        first = self._solution.law(0, probe.time or 0.0)
+        first = self._solution.law(0, probe.time or 0.0)  # All modes move when the first does.
         held = super()._with_patience(replace(probe, laws=[first] * len(self.runs)))
         return replace(held, laws=probe.laws)
 
     @cached_property
-    def _too_early(self) -> str:
+    def _onset(self) -> float:
         """The limit leaves Ψ and a smooth start out of the acceptance ratio, as O(1/N) terms."""
-        draws, run = self._solution.draws, self.runs[self.ladder.baseline]
-        if not draws.resolved:
-            self.notes.append(
-                "The limit's solver did not settle as its modes and steps were refined, so no "
-                "check can disagree."
-            )
-            return "the limit itself is not resolved that finely"
-        if self.chain is None or run.size is None:
-            return ""
-        start, dim = self.chain.x0, int(run.size)
-        terms = 2 * draws.steepness
-        if isinstance(start, Point) and self.claim.x0 != "stationary":
-            u = self.chain.target.on(dim).whitened(start)  # type: ignore[union-attr]
-            terms += min(abs(float(u @ u) - dim * self.claim.s(0.0)), float(u @ u))
-        onset = 2 * terms * max(float(ell_at(self.chain.ell, 0.0)) ** 2, 1.0)
-        if dim >= onset:
-            return ""
-        return (
-            f"below N = {text.amount(np.ceil(onset))}, Ψ and the start still sway each acceptance"
-        )
+        setup = self.setups[self.ladder.baseline]
+        if setup is None or not isinstance(setup.target, FunctionSpace):
+            return 0.0
+        terms = 2 * self._solution.draws.steepness
+        if isinstance(setup.x0, Point) and self.claim.x0 != "stationary":
+            square = float(np.sum(setup.target.on(setup.dim).whitened(setup.x0) ** 2))
+            terms += min(abs(square - setup.dim * self.claim.s(0.0)), square)
+        return 2 * terms * max(float(ell_at(setup.ell, 0.0)) ** 2, 1.0)
 
     def paths(self) -> Paths:
-        if not self.shapes:
+        if self.across is None:
             return super().paths()
-        run, chain, bridge = self.runs[-1], self.chain, self.claim.target
+        run, chain, bridge, across = self.runs[-1], self.chain, self.claim.target, self.across
         assert chain is not None
         assert isinstance(chain.target, Bridge)
         last, setup = run.times[-1:], replace(chain, watched=Watched())
-        x = run_setup(setup, last, keep=chain.dim, replicas=_SHOWN_SHAPES, rng=run.seed).values[
-            :, 0
-        ]
+        x = run_setup(setup, last, keep=chain.dim, replicas=_SHOWN_SHAPES, rng=run.seed).values
         limit = self.claim.draw(
             last,
-            lambda z: bridge.path(z, _SHAPE_POINTS)[:, 0],
+            lambda z: across @ bridge.path(z, _SHAPE_POINTS),
             _SHAPE_POINTS,
             _SHOWN_SHAPES,
             _SHAPE_POINTS // 2 * bridge.components,
         )
+        words = f" along {text.numbers(across)}" * (bridge.components > 1)
         return Paths(
-            f"paths{' of x[0]' * (bridge.components > 1)} at t = {last[0]:g}, N = {chain.dim}",
+            f"paths{words} at t = {last[0]:g}, N = {chain.dim}",
             "the bridge’s own time",
             series.midpoints(_SHAPE_POINTS),
-            chain.target.path(x, _SHAPE_POINTS)[:, 0],
+            across @ chain.target.path(x[:, 0], _SHAPE_POINTS),
             limit.fine[:, 0],
             "value",
         )

@@ -67,7 +67,7 @@ def sample_paths(
 ) -> Paths:
     """A few rescaled paths of the last rung and of the limit, for `figures.paths`.
 
-    For a bridge, `of="path"` gives whole paths at the last save.
+    For a bridge, `of="path"` gives whole paths at the last save, along `direction`.
     """
     return frame_for(runs, limit, of, direction, x0).paths()
 

@@ -99,6 +99,11 @@ class Measurement:
         w1 = self.w1.confidence_interval(level).low / self.unit if self.w1 else 0
         return bool(ks > tolerance.ks + allowance or w1 > tolerance.w1 + allowance)
 
+    @property
+    def limits_error(self) -> float:
+        """The claimed law's own numerical error, in the unit of W₁."""
+        return self.w1.bias / self.unit if self.w1 else 0.0
+
     def point(self, *, ks: bool) -> tuple[float, float, bool]:
         """One distance's value, its standard error, and whether it stands clear of the noise."""
         distance, unit = (self.ks, 1.0) if (ks and self.ks) or not self.w1 else (self.w1, self.unit)

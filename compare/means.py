@@ -23,7 +23,7 @@ class MeanGap(Distance):
 
     def __init__(self, sample: Sample, expected: Expected) -> None:
         super().__init__(sample, expected, None)
-        self._bias = expected.doubt
+        self.bias = expected.doubt
         self.standard_error = float(sample.values.std() / np.sqrt(sample.effective))
 
     def _measure(self, values: Array, other: Any) -> float:

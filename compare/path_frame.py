@@ -23,6 +23,7 @@ from compare.ladder import Ladder
 from compare.probes import Probe, along, directions, vector_probes
 from discrete.metropolis import run_setup
 from limitcore import Gaussian, InputError, Run, inputs
+from limitcore.chain import Move
 from limitcore.engine.streams import Source
 from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.hilbert.base import Point
@@ -32,10 +33,13 @@ from limitcore.run import MetropolisSetup, SolverSetup
 from limitcore.starts import StartLaw
 from limitcore.step_size import MALA_POWER, deviation, ell_at
 from limits import OrnsteinUhlenbeck, PoissonReset
+from limits.pace import LangevinPace
 from limits.sampler_limit import MetropolisLimit
 
 _MOST_TIMES = 8
 _METROPOLIS_RATE = 0.5
+_SMOOTHING = 0.3
+"""Over the steps in a lag: the most by which interpolation moves a check, in the unit of W₁."""
 _LIMIT_COPIES = 4
 """Transitions of the limit from each of the run's states, to keep the limit's own error small."""
 
@@ -59,7 +63,8 @@ class PathFrame(Frame):
         self.label = "Z" if coordinate else "X"
         self.dim: int = 1 if coordinate else last.values.shape[2]
         self.rate = _METROPOLIS_RATE if coordinate else Probe.expected_rate
-        if self.chain and self.chain.power == MALA_POWER:
+        self.setups = list(map(self._setup, self.runs))
+        if (setup := self.setups[-1]) and setup.power == MALA_POWER:
             self.rate = MALA_POWER
         parameter = "" if last.size is None else "N" if coordinate else "n"
         self.ladder = Ladder([run.size or 1 for run in self.runs], parameter)
@@ -81,6 +86,15 @@ class PathFrame(Frame):
         self.description = (
             f"{self.claim}." if derived else f"Your claim: the {describe(self.claim)}."
         )
+
+    def _setup(self, run: Run) -> MetropolisSetup | None:
+        """A user's own chain is taken to be the one that its claimed limit is for."""
+        if isinstance(run.setup, MetropolisSetup):
+            return run.setup
+        if not isinstance(claim := self.claim, MetropolisLimit) or run.size is None:
+            return None
+        move = Move.LANGEVIN if isinstance(claim.pace, LangevinPace) else Move.WALK
+        return MetropolisSetup(claim.target, claim.ell, max(round(run.size), 1), claim.x0, move)
 
     def _find_start(self) -> tuple[float, Array] | None:
         """The time and point from which every path starts. None means stationarity."""
@@ -128,11 +142,26 @@ class PathFrame(Frame):
         return list(map(int, indices))
 
     def probes(self) -> list[Probe]:
-        found = []
+        found, accepted = [], self.runs[-1].acceptance
+        if accepted is not None and self.runs[-1].times[-1] and not np.nansum(accepted):
+            self.notes.append("No proposal was accepted on the last rung. Use smaller ones.")
         for i in self.checked:
             usual = [*map(self._with_patience, (*self._marginals(i), *self._increments(i)))]
-            found += usual + self._further(i, usual)
+            found += [self._between_steps(i, p) for p in usual + self._further(i, usual)]
         return found
+
+    def _between_steps(self, i: int, probe: Probe) -> Probe:
+        """Joining steps by lines smooths the path, by an amount that jumps about with N."""
+        if (setup := self.setups[-1]) is None or not (pair := self._earlier(self.runs[-1], i)):
+            return probe
+        run = self.runs[-1]
+        earlier = () if run.earlier_times is None else run.earlier_times
+        steps = np.concatenate([run.times, earlier]) * setup.steps_per_time
+        if np.allclose(steps, np.rint(steps)):
+            return probe
+        clause = probe.too_early or "the saves fall between the chain's few steps"
+        allowance = probe.allowance + _SMOOTHING / ((run.times[i] - pair[0]) * setup.steps_per_time)
+        return replace(probe, allowance=allowance, too_early=clause)
 
     def _further(self, i: int, usual: Sequence[Probe]) -> list[Probe]:
         return []
@@ -201,7 +230,7 @@ class PathFrame(Frame):
     def _with_patience(self, probe: Probe) -> Probe:
         """A chain that has hardly moved is not yet diffusing, and its distance need not fall."""
         rung = self.ladder.baseline
-        if not isinstance(setup := self.runs[rung].setup, MetropolisSetup):
+        if (setup := self.setups[rung]) is None:
             return probe
         ell = np.max(ell_at(setup.ell, np.linspace(0, probe.time or 0, 9)))
         width, spread = deviation(ell, setup.dim, setup.power), np.sqrt(probe.laws[rung].var())
@@ -209,7 +238,8 @@ class PathFrame(Frame):
             width *= setup.target.deviations(1)[0]
         if 0 < spread < width:
             clause = f"at N = {setup.dim} one proposal is still wider than the limit's whole law"
-            return replace(probe, allowance=1 + width / spread, too_early=clause)
+            ripe = setup.dim * min(width / spread, 1e20) ** (2 / setup.power)
+            return replace(probe, allowance=1 + width / spread, too_early=clause, ripe_at=ripe)
         return probe
 
     def paths(self) -> Paths:
@@ -244,4 +274,4 @@ class PathFrame(Frame):
                 @ direction
             )
         axis = f"t = k/N{'^(1/3)' * (chain.power != 1)}, with N = {chain.dim}" if chain else "t"
-        return Paths(self.label + words, axis, times, values @ direction, limit)
+        return Paths(self.label + words, axis, times, values @ direction, limit, "value")

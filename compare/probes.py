@@ -39,6 +39,8 @@ class Probe:
     """A gap in W₁ that the ladder is too early to hold against the claim."""
     too_early: str = ""
     """Why, as a clause."""
+    ripe_at: float = 0.0
+    """The size from which that no longer holds, if it is known."""
     expected: Expected | None = None
     """If given, only the samples' mean is checked, against this."""
 

@@ -116,6 +116,6 @@ def _decide(probe: Probe, seen: Evidence, alpha: float) -> tuple[Verdict, str]:
         and seen.trend.excess(seen.expected_rate / 2) > ndtri(1 - alpha)
     ):
         return Verdict.DISAGREES, advice.stuck(seen)
-    if several and seen.falls and not seen.levels_off:
+    if several and seen.falls and not seen.levels_off and probe.ripe_at <= seen.ladder.sizes[-1]:
         return Verdict.APPROACHING, advice.falling(seen)
     return Verdict.INCONCLUSIVE, advice.what_would_settle(seen, probe)

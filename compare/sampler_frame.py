@@ -68,8 +68,11 @@ class SamplerFrame(PathFrame):
     @staticmethod
     def _held_back(found: list[Probe], usual: Sequence[Probe]) -> list[Probe]:
         """Where it is too early to judge the chain's states, it is too early for the rest."""
-        clause = next((probe.too_early for probe in usual if probe.too_early), "")
-        return [replace(p, allowance=np.inf, too_early=clause) if clause else p for p in found]
+        if not (early := [probe for probe in usual if probe.too_early]):
+            return found
+        worst = max(early, key=lambda probe: probe.ripe_at)
+        clause, size = worst.too_early, worst.ripe_at
+        return [replace(p, allowance=np.inf, too_early=clause, ripe_at=size) for p in found]
 
     def _number(
         self,

@@ -142,6 +142,7 @@ def run_setup(
     def sizes(steps: Array) -> Array:
         return deviation(ell_at(setup.ell, steps / clock), setup.dim, setup.power)
 
+    sizes(np.linspace(0, max(np.ceil(times[-1] * clock) - 1, 0), 1000).round())  # Fail early.
     sampler = _sampler(
         setup.target, setup.move, sizes, setup.dim, setup.x0, keep, setup.watched, compiled
     )

@@ -7,7 +7,7 @@ from compare import Result
 from figures import style
 from limitcore import InputError, inputs, text
 
-_MARKERS = ("o", "s", "^")
+_LOOKS = (("o", style.RUN), ("s", style.SECOND), ("^", "grey"))
 
 
 def course(result: Result, ax: Axes | None = None, *, of: str = "acceptance rate") -> Axes:
@@ -24,14 +24,14 @@ def course(result: Result, ax: Axes | None = None, *, of: str = "acceptance rate
     ]
     ax = style.prepared(ax, found.name, "time t", "value, with 95% interval")
     times, count = np.array([check.time for check in checks]), len(checks[0].rungs)
-    for i in range(max(count - len(_MARKERS), 0), count):
+    for i in range(max(count - len(_LOOKS), 0), count):
         value, low, high = np.array([check.rungs[i].mean for check in checks]).T
         rung, back = checks[0].rungs[i], count - 1 - i
         label = f"{checks[0].parameter} = {text.size(rung.size)}" if checks[0].parameter else "run"
-        colour = style.SECOND if back else style.RUN
+        marker, colour = _LOOKS[back]
         face = "none" if back else colour
-        ax.plot(times, value, _MARKERS[back], color=colour, mfc=face, ms=5, label=label)
-        ax.vlines(times, low, high, color=colour, linewidth=0.9)
+        ax.plot(times, value, marker, color=colour, mfc=face, ms=5, label=label)
+        ax.vlines(times, low, high, color=colour, linewidth=0.9 if back else 1.6)
     ax.plot(found.times, found.limit(), color=style.LIMIT, linewidth=1, label="limit")
     style.legend(ax)
     return ax

@@ -14,7 +14,9 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     """A histogram with pointwise 95% bands, and the limit's density over it."""
     check = style.chosen(result, of_a_law=True)
     ax, law, count = (
-        style.prepared(ax, check.name, "rescaled value", "density"),
+        style.prepared(
+            ax, check.name, "value" if check.parameter == "N" else "rescaled value", "density"
+        ),
         check.law,
         len(check.sample),
     )

@@ -73,7 +73,17 @@ def burn_in(
     ax.axhline(level, color="grey", linewidth=0.8)
     ends = [found.steps for found in plan.burn_ins.values() if found.steps]
     ax.set(yscale="log", ylim=(level / 2, 1.15))
-    ax.set_xlim(0, min(1.25 * max(ends), 5 * min(ends)) if ends else None)
+    if ends and max(ends) > 5 * min(ends):
+        ax.set_xscale("log")
+        ax.set_xlim(min(ends) / 10, 1.5 * max(ends))
+    elif ends:
+        ax.set_xlim(0, 1.25 * max(ends))
+    else:
+        ax.set_xlim(0, 100 * plan.dim)
+        words = (
+            "The start is within" if plan.burn_in and plan.burn_in.steps == 0 else "None reaches"
+        )
+        ax.text(0.5, 0.5, f"{words} the distance.", transform=ax.transAxes, ha="center")
     style.plain_log_ticks(ax)
     style.legend(ax)
     return ax

@@ -21,3 +21,24 @@ def crossing(sizes: NDArray[np.number], values: Array, level: float) -> float | 
     pair = [last + 1, last]
     logs = np.log(np.clip(np.nan_to_num(values[pair] / level, nan=np.inf), 1e-9, 1e9))
     return float(np.exp(np.interp(0.0, logs, np.log(sizes[pair]))))
+
+
+def long_run_mean(terms: Array) -> float:
+    """Where the running mean of terms that are never negative is going: perhaps to 0 or infinity.
+
+    It compares the last three doublings, and takes their differences to shrink geometrically.
+    """
+    count = len(terms)
+    blocks = [terms[count // 2**k : max(2 * count // 2**k, 1)] for k in (3, 2, 1)]
+    first, second, last = (float(block.mean()) for block in blocks)
+    if not 1e-9 < last < np.inf:
+        return 0.0 if last <= 1e-9 else np.inf
+    # The terms may be random. Those two apart show their noise, and skip a pattern of odd and even.
+    noise = np.sqrt(np.sum((blocks[2][2:] - blocks[2][:-2]) ** 2) / 2) / len(blocks[2])
+    rise = last - second
+    if abs(rise) <= 0.01 * last + 7 * noise and abs(last - first) <= 0.03 * last + 10 * noise:
+        return float(terms[count // 8 :].mean()) if noise > 0.005 * last else last
+    if 0 < (ratio := rise / (second - first or np.nan)) < 0.9:
+        end = last + rise * ratio / (1 - ratio)
+        return end if end > 0.2 * last else 0.0
+    return np.inf if rise > 0 else 0.0

@@ -49,6 +49,7 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
 }
 NUMPY = FUNCTIONS | dict(_OPERATORS.values())
 _OTHER_NAMES = {"ln": "log", "arctan": "atan", "fabs": "abs"}
+ALL_NAMES = (*FUNCTIONS, *_OTHER_NAMES)
 _CONSTANTS = {"pi": np.pi, "e": np.e}
 
 Tree = float | str | tuple[Any, ...]
@@ -76,7 +77,9 @@ class Formula:
             raise self._refusal("it holds a #", "Move the comment out of the formula.")
         try:
             with warnings.catch_warnings(action="ignore"):
-                body = ast.parse(" ".join(self.text.replace("−", "-").split()), mode="eval").body
+                body = ast.parse(
+                    " ".join(self.text.replace("−", "-").replace("–", "-").split()), mode="eval"
+                ).body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             remedy = "Write it as in Python, such as 2*x - x**3, with every bracket closed."
             raise self._refusal("it cannot be read as arithmetic", remedy) from None
@@ -106,7 +109,7 @@ class Formula:
                 raise self._refusal("it uses ^", "Write a power with **, as in x**2.")
             case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
                 return self._apply(name, [operand], depth)
-            case ast.Call(func=ast.Name(id=name)) if name.lower() in (*FUNCTIONS, *_OTHER_NAMES):
+            case ast.Call(func=ast.Name(id=name)) if name.lower() in ALL_NAMES:
                 ours = _OTHER_NAMES.get(name.lower(), name.lower())
                 raise self._refusal(
                     f"it calls {name} in a way that is not known",
@@ -129,6 +132,9 @@ class Formula:
     def _variable(self, name: str) -> str:
         if name not in self.variables:
             remedy = f"Write numbers for parameters. The known names are {self._names}."
+            if name.startswith("x[") and "x[0]" in self.variables:
+                count = sum(each.startswith("x[") for each in self.variables)
+                remedy = f"Here the last is x[{count - 1}]. Check the size of the other arguments."
             raise self._refusal(f"the name {inputs.shown(name)} is unknown", remedy)
         return name
 

@@ -169,10 +169,11 @@ def instance(name: str, value: object, kind: Any, example: str) -> None:
 
 
 def called(name: str, function: Callable[..., Any], shape: tuple[int, ...], *given: Any) -> Array:
-    """What a user's callable returns, which must have this shape."""
+    """What a user's callable returns, which must have this shape. It may change its arguments."""
+    copies = [each.copy() if isinstance(each, np.ndarray) else each for each in given]
     try:
         with np.errstate(all="ignore"):
-            values = np.asarray(function(*given), float)
+            values = np.asarray(function(*copies), float)
     except (TypeError, IndexError, ValueError) as error:
         raise InputError(
             f"{name} failed on an array of shape {given[0].shape}: {error}. It gets all replicas "

@@ -39,5 +39,5 @@ def kink(function: Callable[[Array], Array], low: float, high: float, scale: flo
 
 def grows(near: Array, far: Array) -> bool:
     """Whether a curvature is unbounded, from its values at some distance and at four times it."""
-    finite = np.isfinite(near) & np.isfinite(far)
-    return bool(finite.any() and np.abs(far[finite]).max() > 2 * np.abs(near[finite]).max() + 1e-6)
+    close, distant = (np.abs(each[np.isfinite(each)]).max(initial=0.0) for each in (near, far))
+    return bool(distant > 2 * close + 1e-6)

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from limitcore import inputs
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
-from limitcore.formula import Formula
+from limitcore.formula import ALL_NAMES, Formula
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, describe_law, scalar_law
 
@@ -61,9 +61,11 @@ class StartLaw:
     def has_moment(self, size: Callable[[Array], Array]) -> bool:
         """Whether the mean of a function that is never negative is finite, by its tails."""
         with np.errstate(all="ignore"):
-            terms = size(self.quantiles) * np.exp(
-                -(np.linspace(-_REACH, _REACH, _CELLS + 1) ** 2) / 2
-            )
+            if isinstance(self.law, Simulated):  # Then no one draw may carry the mean.
+                terms = size(self.law.draws)
+                return bool(terms.max() <= 0.02 * terms.sum() < np.inf)
+            scores = np.linspace(-_REACH, _REACH, _CELLS + 1)
+            terms = size(self.quantiles) * np.exp(-(scores**2) / 2)
         return bool(np.isfinite(terms).all() and terms[[0, -1]].max() <= 1e-2 * terms.max())
 
     def __repr__(self) -> str:
@@ -80,7 +82,7 @@ def function_values(
         return np.full(len(points), inputs.number(name, function))
     try:
         with np.errstate(all="ignore"):
-            values = np.broadcast_to(function(points), points.shape)
+            values = np.broadcast_to(function(points.copy()), points.shape)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name} failed on an array of {variable}: {error}. It must take one array and return "
@@ -89,8 +91,19 @@ def function_values(
     return inputs.array(name, values)
 
 
+def calls_a_law(text: str) -> bool:
+    """Whether it begins with a call of something that no formula has."""
+    name, bracket, _ = (part.strip().lower() for part in text.partition("("))
+    return bool(bracket) and name.isidentifier() and name not in ALL_NAMES
+
+
 def refuse_word(x0: Any, words: tuple[str, ...], others: str) -> None:
     """A single word that is no formula was meant as one of the named starts."""
+    if isinstance(x0, str) and calls_a_law(x0):
+        raise InputError(
+            f"The start x0 = {inputs.shown(x0)} is no formula. In Python, give a law as an object, "
+            "such as scipy.stats.norm(0, 2)."
+        )
     if isinstance(x0, str) and x0.replace("-", "").isalpha() and len(x0) > 2:
         named = ", ".join(f'"{word}"' for word in words)
         raise InputError(f"The start x0 must be {named}, {others}, but is {inputs.shown(x0)}.")

@@ -91,7 +91,7 @@ def longest_stride(ell: Step, t: float = 0.0) -> float:
     if not isinstance(ell, StepSchedule):
         return np.inf
     if ell.rows is None:
-        return _LONGEST_STRIDE
+        return _LONGEST_STRIDE * max(1.0, t / 5)
     ahead = ell.rows[ell.rows[:, 0] > t + 1e-9, 0]
     return float(ahead[0] - t) if ahead.size else np.inf
 

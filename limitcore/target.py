@@ -49,10 +49,11 @@ class ProductTarget:
             return np.broadcast_to(self.formula(x), x.shape)
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(self.potential(x), float)
-        except TypeError as error:
+                values = np.asarray(self.potential(x.copy()), float)
+        except (TypeError, ValueError) as error:
             raise InputError(
-                f"potential failed on an array: {error}. Use NumPy's functions, not math's."
+                f"potential failed on an array: {error}. Use NumPy's functions, not math's, "
+                "and np.where in place of if."
             ) from error
         if values.shape != x.shape:
             raise InputError(
@@ -77,6 +78,17 @@ class ProductTarget:
         h = 1e-4 * (self.law.spread + np.abs(x - self.law.centre))
         left, right = self(x - h), self(x + h)
         return (right - left) / (2 * h), (right - 2 * self(x) + left) / h**2
+
+    def curvature(self, x: Array) -> Array:
+        """V″, even far out, where a part of its formula can underflow and be lost."""
+        second, h = self.derivatives(x)[1], 1e-5 * self.law.spread + 1e-9 * np.abs(x)
+        if self.formula is None:
+            return second
+        with np.errstate(all="ignore"):
+            found = (self.derivatives(x + h)[0] - self.derivatives(x - h)[0]) / (2 * h)
+            return np.where(
+                np.isclose(second, found, 1e-3, 1e-6 / self.law.spread**2), second, found
+            )
 
     def third_derivative(self, x: Array) -> Array:
         h = 1e-3 * self.law.spread
@@ -165,15 +177,19 @@ class ProductTarget:
                     f"{NO_THEOREM} Round the corner, as sqrt(x**2 + 0.01) does for abs(x)."
                 )
         if isinstance(x0, StartLaw) and not (
-            np.isfinite(x0.law.var()) and x0.has_moment(lambda x: self.derivatives(x)[0] ** 2)
+            np.isfinite(x0.law.var())
+            and x0.has_moment(np.square)
+            and x0.has_moment(lambda x: self.derivatives(x)[0] ** 2)
         ):
             raise InputError(
                 f"The start's tails are too heavy: its variance or E V′² is infinite. {NO_THEOREM} "
                 "Start from a law with lighter tails."
             )
         offsets = law.spread * np.linspace(-8, 8, 257)
-        near, far = (self.derivatives(law.centre + k * offsets)[1] for k in (1, 4))
-        if not smoothness.grows(near, far):
+        near, far = (self.curvature(law.centre + k * offsets) for k in (1, 4))
+        # A few values can be rounding error, where the formula's parts underflow.
+        usual = np.sort(np.abs(far[np.isfinite(far)]))
+        if not smoothness.grows(near, usual[: 3 * len(usual) // 4]):
             return ()
         return (
             "V″ grows without bound, and the published proofs assume that it is bounded. So the "
@@ -216,7 +232,7 @@ class TargetLaw(ScalarLaw):
         """Whether V stops being finite at a point that the chain's proposals can reach."""
         inside = np.flatnonzero(self._mass > 0)
         edges = self._x[[inside[0], inside[-1]]] + [-1e-3 * self.spread, 1e-3 * self.spread]
-        return bool(np.isnan(self._potential(edges)).any())
+        return not np.isfinite(self._potential(edges)).all()
 
     def expect(self, values: Callable[[Array], Array]) -> float:
         inside = self._mass > 0

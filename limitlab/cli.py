@@ -95,6 +95,9 @@ def run(
     if not quiet:
         rows = ([record[key] for key in ("name", "verdict", "summary")] for record in records)
         terminal.show_table(("Study", "Verdict", "What it means"), rows)
+        for each in loaded:
+            for note in each.remarks:
+                terminal.say(f"Note: {each.name}: {note}")
         terminal.say(f"Report: {out / 'report.html'}")
     verdicts = {record["verdict"] for record in records}
     if "disagrees" in verdicts or (strict and verdicts != {"agrees"}):

@@ -4,8 +4,9 @@ import ast
 from typing import Any
 
 from limitcore import InputError, inputs
-from limitcore.formula import FUNCTIONS, LONGEST, Formula
+from limitcore.formula import LONGEST, Formula
 from limitcore.laws import scalar_law
+from limitcore.starts import calls_a_law
 
 NAMES = [
     "bernoulli",
@@ -40,9 +41,7 @@ NAMES = [
 
 def start_of(given: Any) -> Any:
     """A sampler's start. Text is a law if it calls one, and otherwise a word or a formula."""
-    name = given.partition("(")[0].strip() if isinstance(given, str) and "(" in given else ""
-    calls = name.isidentifier() and name.lower() not in (*FUNCTIONS, "ln", "arctan", "fabs")
-    return parse_law(given) if calls else given
+    return parse_law(given) if isinstance(given, str) and calls_a_law(given) else given
 
 
 def parse_law(text: str) -> Any:

@@ -47,8 +47,8 @@ def draw(result: Result, paths: Sequence[Paths], stem: Path) -> list[Picture]:
         ),
     ]
     plans += [
-        ("whole-paths", "States of the chain and of the limit.", figures.paths, p)
-        for p in paths[1:]
+        (f"whole-paths-{i}", "States of the chain and of the limit.", figures.paths, p)
+        for i, p in enumerate(paths[1:], 1)
     ]
     for i, course in enumerate(result.courses, 1):
         named = partial(figures.course, of=course.name)

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 import compare
@@ -47,8 +48,9 @@ def _run(
     settings: dict[str, Any] = {"tolerance": study.tolerance, "expected_rate": study.expected_rate}
     result = compare.check(runs, study.limit, rng=study.seed, **settings, **study.claim_options)
     paths = [compare.sample_paths(runs, study.limit, **study.claim_options)]
-    if isinstance(getattr(study.limit, "target", None), Bridge):
-        paths.append(compare.sample_paths(runs, study.limit, of="path"))
+    if isinstance(bridge := getattr(study.limit, "target", None), Bridge):
+        for axis in np.eye(bridge.components):
+            paths.append(compare.sample_paths(runs, study.limit, of="path", direction=axis))
     pictures = report.draw(result, paths, stage / "plots" / stem)
     record = storage.study_record(study, result, stem)
     storage.write_runs(stage / record["data"], study, runs)

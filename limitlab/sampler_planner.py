@@ -13,14 +13,14 @@ from threadpoolctl import threadpool_limits
 import compare
 import figures
 import limits
-from compare.burn_in import BurnInTrial
+from compare.burn_in import BurnInTrial, require_chains
 from limitcore import InputError, LimitWarning, text
 from limitcore.step_size import Step, StepSchedule
 from limitlab import output, report, schema, terminal
 from limitlab.named_laws import start_of
 from limitlab.plan_output import FORMAT
 from limitlab.study import Outline, blaming
-from limits.tuning import SamplerPlan
+from limits.tuning import DISTANCE, SamplerPlan
 
 _NAMES = {"planned": "Planned schedule", "constant": "Stationary ell", "own": "This study"}
 
@@ -52,13 +52,17 @@ def advise(
     ):
         if dim is None and not study.sizes:
             raise InputError("the plan needs the dimension N. Give --dim, or a [ladder].")
-        doing("Solving the limit")
-        plan, notes = _plan(study, dim or study.sizes[-1], distance)
-        if plan.burn_in is None and (replicas or distance is not None):
+        dim, table = dim or study.sizes[-1], study.algorithm
+        cold = table and not isinstance(table, schema.MALATable) and table.start != "stationary"
+        if not cold and (replicas or distance is not None):
             raise InputError(
                 "--distance and --simulate are about a burn-in, which needs rwm and a start in "
                 '[algorithm] that is not "stationary". Add those, or leave the option out.'
             )
+        if replicas:
+            require_chains(study.problem, dim, DISTANCE if distance is None else distance, replicas)
+        doing("Solving the limit")
+        plan, notes = _plan(study, dim, distance)
         doing("Simulating")
         trials = {
             name: compare.try_burn_in(plan, of=name, replicas=replicas, rng=study.seed)
@@ -77,8 +81,7 @@ def _plan(study: Outline, dim: int, distance: float | None) -> tuple[SamplerPlan
         note = "MALA's limit holds only in stationarity, so it gives no burn-in."
         return limits.mala_plan(study.problem, dim=dim, ell=table.ell), [note]
     options = {} if table is None else {"x0": start_of(table.start), "ell": table.ell}
-    options |= {} if distance is None else {"distance": distance}
-    plan = limits.rwm_plan(study.problem, dim=dim, **options)
+    plan = limits.rwm_plan(study.problem, dim=dim, distance=distance, **options)
     return plan, ["For a schedule and a burn-in, give a cold start in [algorithm]."] * (
         not plan.burn_in
     )

@@ -19,6 +19,7 @@ from limitcore import InputError, LimitWarning, Run, inputs
 from limitcore.engine.executor import Progress
 from limitlab import catalogue, schema
 from limitlab.textfile import read_text
+from limits.sampler_limit import MetropolisLimit
 
 _Table = TypeVar("_Table", bound=schema.Table)
 _MOST_MEGABYTES = 20
@@ -46,6 +47,11 @@ class Study:
     limit: Any
     claim_options: dict[str, Any]
     warnings: list[str]
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """Where a sampler's limit is not proved."""
+        return self.limit.notes if isinstance(self.limit, MetropolisLimit) else ()
 
     def run(self, threads: int | None, progress: Progress) -> list[Run]:
         options = {"replicas": self.replicas, "rng": self.seed, "threads": threads}
@@ -156,6 +162,9 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
         model, rungs.model_copy(update={"sizes": [1]}), lambda _: None, replicas=2, rng=0
     )
     frame_for(pilot, limit, options.get("of"), options.get("direction"))
+    if isinstance(limit, MetropolisLimit) and (rate := limit.coefficients(0).acceptance) < 1e-4:
+        message = f"At the start the acceptance rate is only {rate:.1g}. Lower ell."
+        warnings.warn(message, LimitWarning, stacklevel=1)
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
     settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
     settings |= {key: table and table.model_dump() | contents[key] for key, table in tables.items()}

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from limitcore import InputError, ProductTarget
+from limitcore.engine.streams import Source, Streams
 from limitcore.hilbert.base import Point
 from limitcore.inputs import Array
 from limitcore.laws import Simulated
@@ -133,7 +134,7 @@ class ProductApproach(Approach):
 
 
 class HilbertApproach(Approach):
-    """The worst of the leading modes and the one that starts furthest out.
+    """The worst of the leading modes and of two more, if they start further from the target.
 
     The search treats each as an OU process with the target's own mean and variance. The times
     that are reported come from the SDE itself.
@@ -149,19 +150,23 @@ class HilbertApproach(Approach):
                 "The target mixes too slowly to draw from, so the distance from it is not known. "
                 "Leave the start out, to get the step size alone."
             )
-        self._modes = list(range(min(_LEADING_MODES * target.components, target.most_modes)))
         if isinstance(limit.x0, Point):
-            u = space.whitened(limit.x0)
-            self._modes = sorted({*self._modes, int(np.abs(u).round(6).argmax())})
-            self._mean, self._variance = u[self._modes], 0.0
+            mean, self._variance = space.whitened(limit.x0), 0.0
         else:
             assert isinstance(limit.x0, StartLaw)
-            self._mean, self._variance = limit.x0.law.mean(), limit.x0.law.var()
-        self._deviations = space.deviations[self._modes]
+            mean, self._variance = limit.x0.law.mean() + 0 * space.deviations, limit.x0.law.var()
+        u = space.draw("stationary", Streams(Source(0, "furthest modes"), 0, 4096))
+        gaps = np.hypot(mean - u.mean(axis=0), self._variance**0.5 - u.std(axis=0)) / u.std(axis=0)
+        leading = min(_LEADING_MODES * target.components, len(gaps))
+        further = [i for i in np.argsort(-gaps)[:2] if gaps[i] > gaps[:leading].max() + 0.1]
+        self._modes = sorted([*range(leading), *map(int, further)])
+        self._mean, self._deviations = mean[self._modes], space.deviations[self._modes]
 
     def _draws(self, limit: HilbertLimit, times: Array, count: int) -> Array:
         modes = self._modes
-        return limit.draw(times, lambda x: x[:, modes], len(modes), count, modes[-1] + 1).fine
+        draws = limit.draw(times, lambda x: x[:, modes], len(modes), count, modes[-1] + 1)
+        draws.warn_unless_resolved()
+        return draws.fine
 
     @cached_property
     def references(self) -> dict[int, Any]:

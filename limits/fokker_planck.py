@@ -6,15 +6,17 @@ Gummel's rates. The modified Patankar form of Heun's method takes the steps: it 
 and keeps the masses positive and their sum at 1 for any step.
 """
 
+import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dgtsv
 from scipy.special import exprel, ndtr
 
-from limitcore import DivergenceError, ProductTarget
+from limitcore import DivergenceError, LimitWarning, ProductTarget
 from limitcore.inputs import Array
 from limitcore.laws import Tabulated
 from limitcore.starts import StartLaw
@@ -83,17 +85,33 @@ class Evolution:
             deviation = max(0.01 * self._target.law.spread / 16**level, 1e-9 * abs(start))
         return State(0.0, np.maximum(np.diff(below), 0), centre, deviation**2, np.inf)
 
+    def _slopes(self, state: State) -> tuple[Array, Array, float]:
+        """V′ at the inner edges and at the nodes, and b."""
+        target, scale = self._target, state.variance**0.5
+        x = state.centre + scale * self._nodes
+        values = target(x)
+        rounding = 1e-16 * abs(values[len(x) // 2]) / (scale**2 * self._gaps.min())
+        if scale < 1e-3 * target.law.spread or not rounding * target.law.spread**2 < 1e-6:
+            slope = _finite(target.derivatives(x)[0])
+            b = float(state.mass @ _finite(target.curvature(x)))
+            return (slope[1:] + slope[:-1]) / 2, slope, b
+        # Differences see a peak of V″ that is narrower than a cell, where its values would not.
+        across = _finite(np.diff(values) / (scale * self._gaps))
+        bends = np.diff(across) / (scale * self._widths[1:-1])
+        slope = np.interp(self._nodes, self._edges[1:-1], across)
+        return across, slope, float(state.mass[1:-1] @ bends)
+
     def rates(self, state: State) -> Rates:
         y, mass, scale = self._nodes, state.mass, state.variance**0.5
-        slope, curvature = map(_finite, self._target.derivatives(state.centre + scale * y))
-        a, b, pull = float(mass @ slope**2), float(mass @ curvature), float(mass @ slope)
+        across, slope, b = self._slopes(state)
+        a, pull = float(mass @ slope**2), float(mass @ slope)
         d, g, _ = self._pace(state.t, a, b)
         offset, spread = float(mass @ y), float(mass @ y**2)
         diffusion = max(g / (2 * state.variance), 1e-200)
         # The cells follow the mean and the variance, and are drawn back if they stray from them.
         shift = -d * pull / scale + diffusion * offset
         stretch = diffusion * spread - d * float(mass @ (y * (slope - pull))) / scale
-        flow = -d / scale * (slope[1:] + slope[:-1]) / 2 - shift - stretch * self._edges[1:-1]
+        flow = -d / scale * across - shift - stretch * self._edges[1:-1]
         mixing = diffusion / self._gaps
         mixing = mixing / exprel(np.abs(flow) / mixing)
         return Rates(
@@ -175,8 +193,7 @@ class FokkerPlanck:
     def __init__(self, evolution: Callable[[int], Evolution]) -> None:
         self._levels = [evolution(level) for level in _LEVELS]
 
-    def solve(self, t: float) -> tuple[Tabulated, float, float]:
-        """The law at time t, with a and b."""
+    def _refine(self, t: float) -> tuple[Evolution, State, Tabulated]:
         coarse = None
         for level in self._levels:
             law = level.law(state := level.at(t))
@@ -185,7 +202,25 @@ class FokkerPlanck:
                 if law.error <= WANTED_ERROR:
                     break
             coarse = law
+        if law.error > 20 * WANTED_ERROR:
+            warnings.warn(
+                f"The limit's law at t = {t:g} is only good to {law.error:.1g} in KS: the "
+                "potential or the start has details that the finest cells do not resolve.",
+                LimitWarning,
+                stacklevel=2,
+            )
+        return level, state, law
+
+    def solve(self, t: float) -> tuple[Tabulated, float, float]:
+        """The law at time t, with a and b."""
+        level, state, law = self._refine(t)
         return law, *level.moments(state)
+
+    def history(self, t: float) -> list[list[float]]:
+        """Rows of the time, a and b, up to t."""
+        level, last, _ = self._refine(t)
+        states = chain(takewhile(lambda state: state.t < t, level.states()), [last])
+        return [[state.t, *level.moments(state)] for state in states]
 
 
 def _implicit(mass: Array, right: Array, left: Array) -> Array:

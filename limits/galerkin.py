@@ -5,6 +5,7 @@ of Ψ is taken by the exponential form of Heun's method, which is of weak order 
 fewer modes and steps twice as long takes the same noise, and so shows the error.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitcore import DivergenceError, InputError
+from limitcore import DivergenceError, InputError, LimitWarning
 from limitcore.engine.executor import Simulation, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.hilbert import FunctionSpace
@@ -21,11 +22,14 @@ from limitcore.inputs import Array
 from limits.euler import Grid
 
 _FIRST_STEP = 0.125
-_SHORTEST_STEP = 0.002
+_SHORTEST_STEP = 2e-4
 _PILOT_DRAWS = 4096
 _FEWEST_DRAWS = 2**14
 _WORK = 2e9
 """Draws × coordinates × steps, past which fewer draws are taken."""
+UNRESOLVED = (
+    "The limit's solver did not settle as its modes and steps were refined, so its laws are rough."
+)
 _WANTED_GAP = 0.01
 """Between the twins' means and standard deviations, as a share of the latter."""
 
@@ -37,6 +41,10 @@ class Draws(NamedTuple):
     steepness: float
     """The greatest E‖C^½ ∇Ψ‖² at any of the times."""
     resolved: bool
+
+    def warn_unless_resolved(self) -> None:
+        if not self.resolved:
+            warnings.warn(UNRESOLVED, LimitWarning, stacklevel=3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,9 +123,9 @@ def solve(scheme: Scheme, finer: list[tuple[Array, Array]], draws: int, source: 
     few = draws < _PILOT_DRAWS / 8  # As for a picture. They cannot show an error of a percent.
     while not (resolved := few or (gap := _gap(scheme, pilot)) <= _WANTED_GAP):
         in_time = gap if gap == np.inf else _gap(replace(scheme, coarse=scheme.fine), pilot)
-        if in_time > gap / 2 and scheme.step > _SHORTEST_STEP:
+        if in_time >= gap / 2 and scheme.step > _SHORTEST_STEP:
             better = replace(scheme, step=scheme.step / 2)
-        elif in_time <= gap / 2 and finer:
+        elif in_time < gap / 2 and finer:
             fine, coarse = finer.pop(0)
             better = replace(scheme, fine=fine, coarse=coarse)
         else:
@@ -134,7 +142,7 @@ def solve(scheme: Scheme, finer: list[tuple[Array, Array]], draws: int, source: 
             if scheme.step < _SHORTEST_STEP / 2 or affordable < _FEWEST_DRAWS / 4:
                 raise DivergenceError(
                     "The limit's solution became infinite or NaN, even with a short time step: Ψ "
-                    "is too steep along the way. Start nearer the target, or soften Ψ."
+                    "is too steep. Soften Ψ, or if the start is far out, start nearer the target."
                 ) from None
 
 
@@ -147,7 +155,7 @@ def _gap(scheme: Scheme, source: Source) -> float:
     with np.errstate(all="ignore"):
         change, spread = fine - coarse, fine.std(axis=0)
         gaps = np.abs(change.mean(axis=0)) + np.abs(spread - coarse.std(axis=0))
-        gaps = (gaps - 3 * change.std(axis=0) / _PILOT_DRAWS**0.5) / spread
+        gaps = gaps / spread - np.minimum(3 * change.std(axis=0) / spread / _PILOT_DRAWS**0.5, 0.02)
     varies = spread > 1e-9 * np.abs(fine).max(axis=0)
     return float(np.nan_to_num(gaps[varies], nan=np.inf, posinf=np.inf).max(initial=0.0))
 

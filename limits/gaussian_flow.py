@@ -19,6 +19,8 @@ def gaussian_flow(
     def rates(t: float, state: Array) -> list[float]:
         scaled, decay = state  # The variance is in units of 1/k.
         d, g, _ = pace(t, max(k * scaled + (k * offset * np.exp(-decay)) ** 2, 0), k)
+        if k * g < 1e-100:  # The solver's error estimate would underflow.
+            return [0.0, 0.0]
         return [k * (g - 2 * d * scaled), k * d]
 
     t, state = 0.0, np.array([k * variance, 0.0])

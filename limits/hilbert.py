@@ -72,7 +72,10 @@ class HilbertLimit(MetropolisLimit):
         functional: Any = None,
         component: int = 0,
     ) -> Simulated:
-        """At time t, of a mode (by default mode 1), of the path at a point, or of a functional."""
+        """At time t, of a mode (by default mode 1), of the path at a point, or of a functional.
+
+        A functional is given as itself, a formula or a callable.
+        """
         t, count = checked_time(t), self.target.components
         if sum(choice is not None for choice in (mode, point, functional)) > 1:
             raise InputError("Give only one of mode, point and functional.")
@@ -82,10 +85,13 @@ class HilbertLimit(MetropolisLimit):
             number = inputs.count("mode", 1 if mode is None else mode, most=_MOST_MODES)
             index = (number - 1) * count + component
             self.target.deviations(index + 1)
-            return self.solution([t], index + 1).law(index, t)
-        named = None if functional is None else {"functional": functional}
-        solved = self.solution([t], 1, Watched.of(point, named))
-        return solved.law(solved.modes + component * (functional is None), t)
+            solved = self.solution([t], index + 1)
+        else:
+            named = None if functional is None else {"asked for": functional}
+            solved = self.solution([t], 1, Watched.of(point, named))
+            index = solved.modes + component * (functional is None)
+        solved.draws.warn_unless_resolved()
+        return solved.law(index, t)
 
     def increment(self, s: float, t: float) -> Simulated:
         pair = self.solution(checked_times([s, t]), 1).columns(0, s, t)

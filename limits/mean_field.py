@@ -13,6 +13,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw, Simulated
 from limitcore.starts import StartLaw
 from limitcore.target import Start
+from limits.coefficients import Coefficients
 from limits.fokker_planck import Evolution, FokkerPlanck
 from limits.gaussian_flow import gaussian_flow
 from limits.particles import solve_particles
@@ -126,7 +127,20 @@ class SolvedLimit(ProductLimit):
     def _simulate(self, times: Array, count: int) -> tuple[Array, Array]:
         inputs.within_memory(count, len(times), 2)
         source = Source(self.seed, "mean field")
-        return solve_particles(self.target, self.pace, self.x0, times, count, source)
+        if self.particles_only:
+            return solve_particles(self.target, self.pace, self.x0, times, count, source)
+        # Given a and b, the equation is an ordinary SDE, and the particles need not estimate them.
+        known = (
+            [[0.0, *self.moments(np.zeros(1))[0]]]
+            if self._stays
+            else self._equation.history(times[-1])
+        )
+        clock, a, b = np.array(known).T
+
+        def pace(t: float, *_: float) -> Coefficients:
+            return self.pace(t, float(np.interp(t, clock, a)), float(np.interp(t, clock, b)))
+
+        return solve_particles(self.target, pace, self.x0, times, count, source)
 
     def prepare(self, times: Array) -> None:
         if not set(times) <= set(self._solved):
@@ -143,8 +157,8 @@ class SolvedLimit(ProductLimit):
         if self._stays:
             return np.full((len(times), 2), self.target.information)
         point = self.x0 if isinstance(self.x0, float) else None
-        slope, curvature = self.target.derivatives(np.array([point or 0.0]))
-        first = float(slope[0] ** 2), float(curvature[0])
+        x = np.array([point or 0.0])
+        first = float(self.target.derivatives(x)[0][0] ** 2), float(self.target.curvature(x)[0])
         solve = self._equation.solve
         return np.array([first if t == 0 and point is not None else solve(t)[1:] for t in times])
 

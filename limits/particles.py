@@ -1,5 +1,6 @@
 """A particle solver for dZ = −D V′(Z) dt + √G dW, whose D and G depend on the law of Z."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,8 +10,11 @@ from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
 from limitcore.inputs import Array
 from limitcore.target import Start
+from limits.coefficients import Coefficients
 from limits.euler import Grid
-from limits.pace import Pace
+
+Pace = Callable[[float, float, float], Coefficients]
+"""Of t, and of the particles' own a and b."""
 
 _FIRST_STEP = 0.01
 _REFINEMENTS = 5
@@ -64,7 +68,7 @@ def _solve(
                 d, g, _ = pace(began + (step + 0.5 - first * substeps) * h, a, b)
                 a, b = cloud.advance(step, d * h, np.sqrt(g * h))
                 step += 1
-                if not np.isfinite(a + b):
+                if not np.isfinite(a):
                     return None
             saved.append(cloud.observe())
     result = np.column_stack(saved)

@@ -44,7 +44,11 @@ def rwm_limit(
         pace = Pace(scaled_step(ell, proposal_sd, dim))
     elif (ell, proposal_sd) == (None, None):
         drift, noise = inputs.vector("coefficients", coefficients, 2)
-        pace = ClaimedPace(1.0, inputs.positive("D", drift), inputs.positive("G", noise))
+        pace = ClaimedPace(
+            1.0,
+            inputs.positive("The drift D", drift),
+            inputs.positive("The squared diffusion G", noise),
+        )
     else:
         raise InputError("Give ell or constant coefficients, not both.")
     return _limit(target, pace, x0, solver, particles, rng)

@@ -15,6 +15,7 @@ from limits.pace import Pace
 from limits.sampler_limit import LONGEST_TIME
 from limits.samplers import mala_limit, rwm_limit
 
+DISTANCE = 0.05
 _ROWS, _KNOBS = 13, 7
 _SEARCH_WORK = 40_000
 
@@ -88,19 +89,25 @@ def rwm_plan(
     *,
     dim: int,
     x0: Any = "stationary",
-    distance: float = 0.05,
+    distance: float | None = None,
     ell: Any = None,
 ) -> SamplerPlan:
     """The fastest ℓ in stationarity, and from `x0` the schedule that soonest comes within
-    `distance` of the target, in KS. Give your own `ell` to see how it compares.
+    `distance` (0.05) of the target, in KS. Give your own `ell` to see how it compares.
     """
     limit = rwm_limit(target, x0=x0, ell=1.0 if ell is None else ell)
     information = target.information if isinstance(target, ProductTarget) else 1.0
     plan = _stationary("RWM", limit, dim, information, 1.0, ell is not None)
     if limit.x0 == "stationary":
+        if distance is not None:
+            raise InputError("distance is about a burn-in. Give a cold start x0, or leave it out.")
         return plan
     kind = ProductApproach if isinstance(target, ProductTarget) else HilbertApproach
-    if not kind.smallest_level <= (level := inputs.number("distance", distance)) < 1:
+    if (
+        not kind.smallest_level
+        <= (level := inputs.number("distance", DISTANCE if distance is None else distance))
+        < 1
+    ):
         raise InputError(
             f"distance is in KS, and must be from {kind.smallest_level} to below 1 for this kind "
             f"of target, but is {level:g}."
@@ -121,16 +128,21 @@ def rwm_plan(
     best = constant = burn_in(plan.ell)
     if schedule is not None and (found := burn_in(schedule)).time is not None:
         best = found if constant.time is None or found.time < constant.time else constant
+    own, notes = None, plan.notes
+    try:
+        own = None if ell is None else burn_in(limit.ell)
+    except InputError as error:
+        notes = (*notes, f"Your own ell has no burn-in. {error}")
     plan = replace(
         plan,
         x0=limit.x0,
         distance=level,
         burn_in=best,
         constant_burn_in=constant,
-        own_burn_in=None if ell is None else burn_in(limit.ell),
+        own_burn_in=own,
         references=approach.references,
     )
-    return replace(plan, notes=(*plan.notes, *_doubts(plan)))
+    return replace(plan, notes=(*notes, *_doubts(plan)))
 
 
 def mala_plan(target: ProductTarget, *, dim: int, ell: Any = None) -> SamplerPlan:

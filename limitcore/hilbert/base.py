@@ -4,17 +4,20 @@ A state x lists its coefficients in C's eigenvectors. Simulations hold u = x/λ 
 standard normal under N(0, C).
 """
 
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 
 from limitcore import inputs, smoothness
 from limitcore.chain import Code, Energy
+from limitcore.curves import long_run_mean
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.hilbert.warm_up import WarmUp, tune
@@ -29,7 +32,6 @@ Quantity = Callable[[Array], Array]
 GAUSSIAN_PART = "@inline\ndef potential(u):\n    return (0.5 * u * u,)\n"
 """Kernel source."""
 MOST_WATCHED = 16
-_TAIL_MODES = 8192
 _TESTED_MODES = 32
 _USERS_CODE = threading.Lock()  # A callable need not be thread-safe.
 
@@ -39,6 +41,8 @@ class Point:
     modes: Callable[[int], Array]
     """Its first so many coordinates."""
     text: str
+    known: int
+    """How many of them show its trend."""
 
     def __repr__(self) -> str:
         return self.text
@@ -65,6 +69,12 @@ class Watched:
                 "functionals must map names to formulas or callables, but is "
                 f"{inputs.shown(functionals)}."
             )
+        for name in functionals:
+            if not name.strip() or re.match(r"mode \d|path x[(\[]|mean of S$", name):
+                raise InputError(
+                    f"A functional's name must not be empty or that of another check, but one is "
+                    f"{inputs.shown(name)}. Rename it."
+                )
         listed = () if points is None or not np.size(points) else inputs.vector("points", points)
         if not all(0 < point < 1 for point in listed):
             raise InputError(
@@ -200,14 +210,9 @@ class FunctionSpace(ABC):
         if isinstance(x0, StartLaw):
             found = float(x0.law.var() + x0.law.mean() ** 2)
         else:
-            space = self.on(min(_TAIL_MODES * self.components, self.most_modes))
-            with np.errstate(over="ignore"):
-                squares = space.whitened(x0)[space.deviations > 1e-140] ** 2
-            count = len(squares)
-            early, late = squares[count // 4 : count // 2 + 1].mean(), squares[count // 2 :].mean()
-            found = (
-                0.0 if late < max(0.97 * early, 1e-9) else late if late < 1.03 * early else np.inf
-            )
+            space = self.on(min(x0.known, self.most_modes))
+            with np.errstate(all="ignore"):
+                found = long_run_mean(space.whitened(x0)[space.deviations > 1e-140] ** 2)
         if not np.isfinite(found):
             raise InputError(
                 "The start is too rough for the target: S₀, the mean of xⱼ²/λⱼ² over the modes, "
@@ -216,10 +221,12 @@ class FunctionSpace(ABC):
         return float(found)
 
     def _directions(self) -> Array:
-        """Of unit length in u: the first axes, both ways, and fixed mixes of all."""
+        """Of unit length in u: the first axes, their diagonals, and fixed mixes of all."""
         dim = len(self._tested.deviations)
         mixes = np.random.default_rng(0).normal(size=(8, dim)) * self._tested.deviations
-        rays = np.vstack([np.eye(dim), mixes / np.linalg.norm(mixes, axis=1, keepdims=True)])
+        axes = np.eye(dim)
+        diagonals = [(a + k * b) / 2**0.5 for a, b in combinations(axes[:6], 2) for k in (1, -1)]
+        rays = np.vstack([axes, *diagonals, mixes / np.linalg.norm(mixes, axis=1, keepdims=True)])
         return np.vstack([rays, -rays])
 
     def require_density(self) -> None:
@@ -241,7 +248,7 @@ class FunctionSpace(ABC):
         space, rays = self._tested, self._directions()
         typical = np.random.default_rng(1).normal(size=(256, rays.shape[1]))
         with np.errstate(all="ignore"):
-            if np.isnan(self.psi_of(2 * typical * space.deviations)).any():
+            if not np.isfinite(self.psi_of(2 * typical * space.deviations)).all():
                 raise InputError(
                     f"Ψ is not defined on the whole space. {NO_THEOREM} Write it so that it has a "
                     "value at every point."

@@ -22,6 +22,7 @@ from limitcore.starts import function_values
 FUNCTIONAL_POINTS = 64
 _MOST_COMPONENTS = 8
 _DIFFERENCE = 1e-3
+_TREND_MODES = 8192
 
 
 class Bridge(FunctionSpace):
@@ -238,7 +239,7 @@ class Bridge(FunctionSpace):
 
     def _point(self, x0: Any) -> Point:
         if isinstance(x0, str) and x0 == "line":
-            return Point(np.zeros, "the straight line")
+            return Point(np.zeros, "the straight line", 16)
         self._refuse_word(x0, "line")
         parts = (
             list(x0) if isinstance(x0, Sequence | np.ndarray) and not isinstance(x0, str) else [x0]
@@ -256,7 +257,7 @@ class Bridge(FunctionSpace):
             return series.interleaved(series.coefficients(path - self.line(t)))[:dim].copy()
 
         text = ", ".join("your function" if callable(part) else str(part) for part in parts)
-        return Point(modes, f"the path x(t) = {text}")
+        return Point(modes, f"the path x(t) = {text}", _TREND_MODES * self.components)
 
     def __repr__(self) -> str:
         first, last = (f"{end[0]:g}" if len(end) == 1 else inputs.shown(end) for end in self.ends)

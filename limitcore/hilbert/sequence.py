@@ -18,6 +18,7 @@ from limitcore.target import NO_THEOREM
 
 _NAMES = {f"x[{i}]": i for i in range(32)}
 _FEWEST_LISTED = 16
+_LONG_START = 128
 
 
 class _OfModes:
@@ -183,9 +184,11 @@ class HilbertTarget(FunctionSpace):
         self._refuse_word(x0)
         if isinstance(x0, str) or callable(x0) or np.ndim(x0) == 0:
             text = "your function of j" if callable(x0) else f"xⱼ = {x0}"
-            return Point(lambda dim: function_values(x0, "j", np.arange(1.0, dim + 1)), text)
+            return Point(lambda dim: function_values(x0, "j", np.arange(1.0, dim + 1)), text, 2**20)
         first = inputs.vector("The start x0", x0)
-        return Point(partial(_padded, first), f"{inputs.shown(first)}, then zeros")
+        # A long list stands for a sequence that goes on as it began.
+        known = len(first) if len(first) >= _LONG_START else 16 * _LONG_START
+        return Point(partial(_padded, first), f"{inputs.shown(first)}, then zeros", known)
 
     def __repr__(self) -> str:
         eigenvalues = self.eigenvalues if isinstance(self.eigenvalues, str) else "your eigenvalues"

@@ -15,6 +15,7 @@ from discrete.metropolis import DEFAULT_MODES, LARGEST_DIMENSION
 from limitcore import InputError, LimitWarning, Run, Schedule, inputs
 from limitcore.engine.executor import Progress
 from limitcore.hilbert import FunctionSpace, Watched
+from limitcore.step_size import ell_at, scaled_step
 from limitlab.named_laws import start_of
 from limitlab.schema.base import LadderTable, Table
 from limitlab.schema.problems import LPSA_PROBLEMS, TARGETS
@@ -96,6 +97,7 @@ class SamplerTable(AlgorithmTable):
         sizes = inputs.increasing("[ladder] sizes", table.sizes)
         dims = [inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes]
         times, width = checked_times(table.times), 4
+        ell_at(scaled_step(self.ell, None, None), np.linspace(0, times[-1], 1000))
         if isinstance(model, FunctionSpace):
             model.deviations(dims[-1])
             if table.modes is not None:

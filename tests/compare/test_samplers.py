@@ -112,11 +112,17 @@ def test_reference_sizes_at_which_mode_1_is_within_0_0125(x0, dim):
 
 def test_a_ladder_on_which_psi_still_sways_the_chain_is_not_called_wrong():
     runs = chains(LINEAR_BRIDGE, "8*sin(pi*t)", 0, **QUICK)
-    result = compare.check(
-        runs, limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0="8*sin(pi*t)", particles=2**14)
-    )
-    assert result.verdict == "inconclusive"
-    assert "still sway each acceptance" in result.summary
+    limit = limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0="8*sin(pi*t)", particles=2**14)
+    for ladder in (runs, [Run(run.values, run.times, size=run.size) for run in runs]):
+        result = compare.check(ladder, limit)
+        assert result.verdict == "inconclusive"
+        assert "still sway each acceptance" in result.summary
+
+
+def test_saves_between_the_few_steps_of_mala_are_not_held_against_it():
+    options = {"ell": 0.5, "x0": "stationary"}
+    runs = [discrete.mala(GAUSSIAN, dim=n, save_at=[0.6], rng=1, **options) for n in (32, 128, 512)]
+    assert compare.check(runs, limits.mala_limit(GAUSSIAN, **options)).verdict != "disagrees"
 
 
 @pytest.mark.parametrize("target", [GAUSSIAN, ProductTarget("log(cosh(x)) + x**2/4")])

@@ -111,6 +111,7 @@ def test_pcn_keeps_its_acceptance_while_a_fixed_walk_loses_it():
         (TRANSITION, {"points": [1.5]}, "between 0 and 1"),
         (TRANSITION, {"functionals": {"f": "log(x)"}}, "'f' is infinite or NaN"),
         (TRANSITION, {"functionals": {"f": lambda path: path}}, "must return shape"),
+        (TRANSITION, {"functionals": {"mode 1": "x"}}, "Rename it"),
         (PLANE, {"x0": "t"}, "each of the path's 2 components"),
         (HilbertTarget("j**-2"), {"points": [0.5]}, "points are for a Bridge"),
         (HilbertTarget([1, 0.5]), {}, "but 2 are listed"),

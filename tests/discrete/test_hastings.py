@@ -62,6 +62,7 @@ def test_a_symmetric_proposal_that_writes_into_its_argument():
         ({"proposal": lambda x, rng: x[:, 0]}, r"must return shape \(9, 1\)"),
         ({"proposal": lambda x: x}, "proposal failed"),
         ({"proposal_log_density": lambda y, x: 0.0}, r"must return shape \(9,\)"),
+        ({"proposal": lambda x, rng: x + rng.normal(), "replicas": 99}, "the same noise"),
         ({"save_at": [0.5]}, "whole numbers of steps"),
     ],
 )

@@ -77,6 +77,16 @@ def test_a_potential_that_cannot_be_normalised_runs_with_a_warning():
     assert run.values.mean() < -10
 
 
+def test_a_potential_may_write_into_its_argument():
+    def in_place(x):
+        x **= 2
+        return x / 2
+
+    options = {"ell": 1, "dim": 3, "x0": 1.0, "save_at": [4], "replicas": 9, "rng": 0}
+    runs = [discrete.rwm(target, **options) for target in (ProductTarget(in_place), GAUSSIAN)]
+    np.testing.assert_allclose(runs[0].values, runs[1].values, atol=1e-9)
+
+
 def test_a_run_prints_both_conventions():
     run = discrete.rwm(GAUSSIAN, proposal_sd=0.5, dim=8, x0=0.0, save_at=[1], replicas=1)
     assert "ell = 1 (classical ell 1.414), proposal_sd = 0.5" in repr(run)

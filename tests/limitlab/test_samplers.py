@@ -30,7 +30,7 @@ def test_a_bridge_study_stores_and_draws_all_that_it_watches(limitlab):
     s = next(check for check in checks if check["kind"] == "mean")["rungs"][-1]
     assert s["expected"] == pytest.approx(0.29844049)
     assert "&lt;b&gt;$area$ at t" in Path("out/report.html").read_text(encoding="utf-8")
-    assert Path("out/plots/paths-whole-paths.png").exists()
+    assert Path("out/plots/paths-whole-paths-1.png").exists()
     options = {"x0": "line", "save_at": [0.5], "replicas": 300, "rng": 0, "points": [0.5]}
     run = discrete.rwm(TRANSITION, ell=1, dim=8, **options)
     with xarray.open_dataset("out/data/paths.nc") as whole:

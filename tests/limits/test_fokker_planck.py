@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import compare
+import discrete
 import limits
 from limitcore import InputError, ProductTarget
 from limits.fokker_planck import Evolution
@@ -69,6 +70,22 @@ def test_particles_are_its_cross_check(x0):
     assert stats.kstest(draws, right.cdf).pvalue > 1e-4 > stats.kstest(draws, wrong.cdf).pvalue
 
 
+@pytest.mark.parametrize(
+    ("potential", "x0"),
+    [
+        ("sqrt(x**2 + 1e-8)", stats.norm(0, 0.3)),
+        ("-log(exp(-(x - 2)**2/2) + exp(-(x + 2)**2/2))", 30.0),
+    ],
+    ids=["a narrow peak of the curvature", "a curvature that underflows"],
+)
+def test_it_follows_a_chain_where_the_formula_for_the_curvature_misleads(potential, x0):
+    target = ProductTarget(potential)
+    options = {"dim": 512, "keep": 32, "x0": x0, "save_at": [0.5], "replicas": 256, "rng": 0}
+    draws = discrete.rwm(target, ell=1, **options).values.ravel()
+    right, wrong = (limits.rwm_limit(target, ell=ell, x0=x0).law(0.5) for ell in (1, 0.3))
+    assert stats.kstest(draws, right.cdf).pvalue > 1e-4 > stats.kstest(draws, wrong.cdf).pvalue
+
+
 def test_it_ends_at_the_target():
     law = limits.rwm_limit(ProductTarget("exp(x) - x"), ell=1.5, x0=3.0).law(60)
     assert ks(law, stats.gumbel_l()) < 1e-4
@@ -88,6 +105,7 @@ def test_its_error_widens_an_interval():
     assert law.error > 0
 
 
-def test_a_start_with_heavy_tails_is_refused():
+@pytest.mark.parametrize("x0", [stats.t(5), "tan(pi*(t - 0.5))", "t**-0.2"])
+def test_a_start_with_heavy_tails_is_refused(x0):
     with pytest.raises(InputError, match=r"too heavy.*theorem does not apply"):
-        limits.rwm_limit(DOUBLE_WELL, ell=1, x0=stats.t(5))
+        limits.rwm_limit(DOUBLE_WELL, ell=1, x0=x0)

@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.integrate import solve_ivp
 
 import limits
-from limitcore import Bridge, HilbertTarget, InputError
+from limitcore import Bridge, HilbertTarget, InputError, LimitWarning
 from tests.reference import LINEAR_BRIDGE, TRANSITION, transition_law
 from tests.sampling import Z, moments_z
 
@@ -41,6 +41,22 @@ def test_s_starts_from_the_roughness_of_the_start(x0, first):
     assert limits.rwm_limit(TRANSITION, ell=1, x0=x0).s(0) == pytest.approx(first, rel=0.003)
 
 
+def test_s_is_found_from_a_noisy_or_a_slow_trend():
+    target, j = HilbertTarget("j**-2"), np.arange(1, 1025)
+    for seed in range(30):
+        draw = np.random.default_rng(seed).normal(size=1024) / j
+        assert target.first_s(target.start(draw)) == pytest.approx(1, abs=Z * (2 / 896) ** 0.5)
+    for listed in (target, HilbertTarget(j[:256] ** -2.0)):
+        for x0, first in (("1/j + 4/j**2", 1), ("1/(j + 5)", 1), ("j**-1.2", 0), ([1, 2], 0)):
+            assert listed.first_s(listed.start(x0)) == pytest.approx(first, rel=0.03)
+
+
+def test_a_law_that_the_solver_cannot_resolve_says_so():
+    limit = limits.rwm_limit(HilbertTarget("j**-1.2", "0"), ell=1, x0="prior", particles=512)
+    with pytest.warns(LimitWarning, match="did not settle"):
+        limit.law(0.1, functional=lambda x: np.sum(x * x, axis=1))
+
+
 def test_the_linear_bridge_follows_its_moment_equations():
     limit = limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0="sin(pi*t)", particles=DRAWS)
     for j, first_mean in ((1, 0.5**0.5), (2, 0), (3, 0)):
@@ -63,8 +79,12 @@ def test_the_sde_carries_the_line_to_the_law_of_transition_paths():
     assert stats.kstest(draws, transition_law(0.3, beta=3)).pvalue < 1e-4
 
 
-def test_a_steep_start_is_resolved():
-    limit = limits.rwm_limit(TRANSITION, ell=1.7, x0="3*sin(pi*t)", particles=4096)
+@pytest.mark.parametrize(
+    ("target", "x0"),
+    [(TRANSITION, "3*sin(pi*t)"), (HilbertTarget("j**-2", "30*(x[0]**2 - 1)**2"), [1])],
+)
+def test_a_steep_start_or_a_stiff_well_is_resolved(target, x0):
+    limit = limits.rwm_limit(target, ell=1, x0=x0, particles=4096)
     law = limit.law(0.5)
     assert np.abs(law.draws - law.coarse).mean() < 0.02 * law.std()
 
@@ -91,6 +111,8 @@ def test_a_callable_psi_has_the_formulas_limit(gradient):
         (lambda: HilbertTarget(np.ones(64)), 0, "no finite sum"),
         (lambda: HilbertTarget("j**-2", "abs(x[1])"), 0, r"not smooth.*can run"),
         (lambda: HilbertTarget("j**-2", "-x[0]**2"), 0, "cannot be normalised"),
+        (lambda: HilbertTarget("j**-2", "-3*x[0]*x[1]"), 0, "cannot be normalised"),
+        (lambda: HilbertTarget("j**-2"), "j**-0.9", "is infinite"),
         (lambda: HilbertTarget("j**-2"), 1.0, r"S₀.* is infinite.*can run"),
         (lambda: HilbertTarget("j**-2", "-log(x[0])"), [-1], "outside the target's support"),
         (lambda: HilbertTarget("j**-2", "-log(x[0])"), [1], r"whole space.*can run"),

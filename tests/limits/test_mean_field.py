@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import limits
 from limitcore import InputError, ProductTarget
@@ -92,6 +93,7 @@ def test_a_callable_gives_the_formulas_particles():
         ("x**2/2 + 0.01*abs(x - 2)", "not smooth at x = 2:"),
         ("abs(x)**1.5", "not smooth"),
         ("x - log(x)", r"whole real line.*chain can run"),
+        (lambda x: -stats.gamma(3).logpdf(x), "whole real line"),
         ("-x**2", "normalised"),
     ],
 )
@@ -106,7 +108,8 @@ def test_a_potential_outside_the_theorem_is_refused(potential, message):
         ("abs(x)**3", False),
         ("sqrt(x**2 + 0.01)", True),
         ("log(1 + x**2)", True),
-        ("cosh(x)", False),
+        ("exp(x) - x", False),
+        ("-log(exp(-(x - 2)**2/2) + exp(-(x + 2)**2/2))", True),
     ],
 )
 def test_a_smooth_potential_is_taken_with_a_note_if_its_curvature_is_unbounded(potential, proved):

@@ -8,7 +8,7 @@ from scipy.optimize import brentq, minimize_scalar
 import compare
 import limits
 from limitcore import HilbertTarget, InputError, ProductTarget
-from limits.approach import Descent
+from limits.approach import Descent, HilbertApproach
 from tests.reference import GAUSSIAN
 
 
@@ -76,9 +76,15 @@ def test_chains_at_1024_confirm_the_burn_in_within_10_percent():
 
 
 def test_a_hilbert_targets_burn_in_is_that_of_its_gaussian_modes():
-    found = limits.rwm_plan(HilbertTarget("j**-2"), dim=64, x0="2/j")
-    assert found.constant_burn_in.time == pytest.approx(5.2, rel=0.1)
-    assert found.burn_in.time <= found.constant_burn_in.time
+    found = limits.rwm_plan(HilbertTarget("j**-2"), dim=64, x0="6/j")
+    assert found.constant_burn_in.time == pytest.approx(exact_burn_in(found.ell, 6.0), rel=0.1)
+    assert found.burn_in.time == pytest.approx(exact_burn_in(found.schedule, 6.0), rel=0.1)
+    assert found.burn_in.time < 0.9 * found.constant_burn_in.time
+
+
+def test_a_later_mode_that_starts_far_from_the_target_counts():
+    limit = limits.rwm_limit(HilbertTarget("j**-2", "400*(x[5] - 0.3)**2"), ell=1, x0="prior")
+    assert HilbertApproach(limit, 0.05).rough(limit.pace, 10).distances[0] > 0.8
 
 
 def test_an_arrival_is_the_last_crossing():
