@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from limitcore import InputError, LimitWarning
+from limitcore import InputError
 from limitlab import catalogue, study
 from limitlab.tables import read_table
 from tests.limitlab.conftest import QUADRATIC
@@ -89,8 +89,8 @@ def test_classes_may_be_text_and_a_client_column_is_optional(tmp_path):
         '[problem]\nkind = "softmax"\ndata = "table.csv"\n'
         'label = "site"\nfeatures = ["age"]\nridge = 1'
     )
-    with pytest.warns(LimitWarning, match="'graz' has one row"):
-        problem = study.outline(path).problem
+    problem, *_, (warning,) = study.outline(path)
+    assert "'graz' has one row" in warning
     assert problem.targets.tolist() == [2, 0, 2, 0, 1]
     assert "'bern' (2), 'graz' (1), 'köln' (2)" in problem.summary
 
