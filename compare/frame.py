@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from compare.ladder import Ladder
 from compare.probes import Probe
-from compare.results import Course, Rate
+from compare.results import Course, Rate, Tolerance
 from limitcore import InputError, Run, inputs
 from limitcore.inputs import Array
 from limitcore.laws import describe_law, is_law
+from limits.simulated import Simulator
 
 SHOWN_PATHS = 2
 PATH_POINTS = 400
@@ -25,7 +26,14 @@ class Request:
     claim: Any
     of: str | None = None
     direction: ArrayLike | None = None
-    x0: ArrayLike | None = None
+    x0: Any = None
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    seed: int = 0
+
+    def simulator(self) -> Simulator:
+        """For a claimed equation. Its errors are small beside the tolerance and the runs' own."""
+        accuracy = min(self.tolerance.ks, self.tolerance.w1, 0.05) / 10
+        return Simulator(self.claim, accuracy, self.seed, 4 * max(r.replicas for r in self.runs))
 
     def refuse(self, *options: str) -> None:
         for name in options:

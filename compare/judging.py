@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from compare import samples as sides
 from compare.advice import foresight
+from compare.equation_frame import EquationFrame
 from compare.frame import Frame, Paths, Request, describe, match_dimensions
 from compare.hilbert_frame import HilbertFrame
 from compare.ladder import Ladder
@@ -23,7 +24,7 @@ from limitcore import InputError, Run, inputs
 from limitcore.inputs import Seed
 from limitcore.laws import Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
 
-_FRAMES: tuple[type[Frame], ...] = (LPSAFrame, SamplerFrame, HilbertFrame, PathFrame)
+_FRAMES: tuple[type[Frame], ...] = (LPSAFrame, SamplerFrame, HilbertFrame, EquationFrame, PathFrame)
 MOST_RUNGS = 100
 
 
@@ -35,19 +36,20 @@ def check(
     expected_rate: float | None = None,
     of: str | None = None,
     direction: ArrayLike | None = None,
-    x0: ArrayLike | None = None,
+    x0: Any = None,
     rng: Seed = 0,
 ) -> Result:
     """Do the runs follow the limit, in their marginals and in their dynamics?
 
     `runs` is one LPSA run, whose saves are the rungs, or a sequence with one run for each rung.
     `limit` comes from `lpsa_limit`, `rwm_limit` or `mala_limit`, or is your own OU process, reset
-    process or law.
+    process, `JumpDiffusion` or law.
 
-    For a law, `of` ("u" or "v") picks the part of an LPSA run and `direction` the component.
+    `of` ("u" or "v") picks the part of an LPSA run, and for a law `direction` the component.
     `x0` says where your own paths were at time 0, if they did not start in stationarity.
     """
-    frame = frame_for(runs, limit, of, direction, x0)
+    tolerance, rng = as_tolerance(tolerance), inputs.seed(rng)
+    frame = frame_for(runs, limit, of, direction, x0, tolerance, rng)
     rule = _rule(frame.ladder, tolerance, expected_rate, None, rng)
     probes = frame.probes()  # This can add to the frame's notes.
     forecast = prospect(probes, rule.tolerance, frame.forecast_method, frame.ladder.sizes[-1])
@@ -63,7 +65,7 @@ def sample_paths(
     *,
     of: str | None = None,
     direction: ArrayLike | None = None,
-    x0: ArrayLike | None = None,
+    x0: Any = None,
 ) -> Paths:
     """A few rescaled paths of the last rung and of the limit, for `figures.paths`.
 
@@ -130,8 +132,8 @@ def frame_for(runs: Any, limit: Any, *options: Any) -> Frame:
         if kind.accepts(request):
             return kind(request)
     raise InputError(
-        "limit must come from lpsa_limit or rwm_limit, or be an OU process, a reset process or a "
-        f"law, but is {inputs.shown(limit)}. For another equation, solve it and use compare.judge."
+        "limit must come from lpsa_limit or rwm_limit, or be an OU process, a reset process, a "
+        f"JumpDiffusion or a law, but is {inputs.shown(limit)}."
     )
 
 

@@ -12,9 +12,12 @@ from limitcore import Gaussian, InputError, Schedule, inputs, text
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector, VectorLaw, is_law, scalar_law
-from limits import OrnsteinUhlenbeck, PoissonReset
+from limits import JumpDiffusion, OrnsteinUhlenbeck, PoissonReset
+from limits.linear import exact_form
 from limits.process import Process
 from limits.regimes import LPSALimit
+from limits.sde.structure import constant_rate
+from limits.simulated import SimulatedProcess
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,8 @@ class Claim:
     process: Process | None = None
     direction: Array | None = None
     """For a scalar law."""
+    jump_rate: float | None = None
+    """Of the projections, if the process has no `rate` that says so."""
 
 
 def rescaling(
@@ -49,7 +54,13 @@ def derived_claims(limit: LPSALimit, schedule: Schedule, x0: Array | None) -> li
 
 def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
     """The user's own process or law. OU is about u at √η, and a reset process about v."""
+    if request.of not in (None, "u", "v"):
+        raise InputError(f'of must be "u" or "v", but is {request.of!r}.')
     claim = request.claim
+    if isinstance(claim, JumpDiffusion):
+        claim = None if request.of == "v" else exact_form(claim)
+        if claim is None:
+            return _equation_claim(request, truth, x0)
     if isinstance(claim, OrnsteinUhlenbeck | PoissonReset):
         part = "u" if isinstance(claim, OrnsteinUhlenbeck) else "v"
         request.refuse("direction", *["of"] * (request.of != part))
@@ -62,11 +73,9 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
     if not is_law(claim):
         raise InputError(
             "The limit of an LPSA run must come from lpsa_limit, or be an OU process, a reset "
-            f"process or a law, but is {inputs.shown(claim)}."
+            f"process, a JumpDiffusion or a law, but is {inputs.shown(claim)}."
         )
     part = request.of or derived_claims(truth, truth.schedule, x0)[0].rescaling.part
-    if part not in ("u", "v"):
-        raise InputError(f'of must be "u" or "v", but is {part!r}.')
     scale = rescaling(truth, part, truth.schedule, x0)
     if isinstance(claim, VectorLaw) and (claim.dim > 1 or scale.dim == 1):
         request.refuse("direction")
@@ -85,6 +94,17 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
     return Claim(scale, scalar_law(claim), direction=direction)
 
 
+def _equation_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
+    """About u at √η unless `of` says v, in the stationarity that the origin leads to."""
+    request.refuse("direction")
+    scale = rescaling(truth, request.of or "u", truth.schedule, x0, 0.5)
+    match_dimensions(request.claim.dim or scale.dim, scale.dim)
+    terms = request.claim.terms(scale.dim)
+    process = SimulatedProcess(request.simulator(), terms.inside(np.zeros(scale.dim)))
+    rate = constant_rate(terms) if scale.part == "v" else None
+    return Claim(scale, process.stationary, process, jump_rate=rate)
+
+
 def _tidied(matrix: Array, scale: Rescaling) -> Array:
     """A matrix typed to a few digits leaks out of its subspace, which would add a spurious axis."""
     inside = scale.take(scale.take(matrix).T).T
@@ -94,7 +114,7 @@ def _tidied(matrix: Array, scale: Rescaling) -> Array:
 
 def increment_law(process: Process, scale: Rescaling, lag: float) -> VectorLaw:
     """Of a part, over a lag, in stationarity."""
-    if isinstance(process, OrnsteinUhlenbeck):
+    if isinstance(process, OrnsteinUhlenbeck | SimulatedProcess):
         return process.increment(lag)
     stationary: Any = process.stationary
     later = process.after(stationary.draws, lag, Source(0, "limit increments"))

@@ -33,6 +33,7 @@ from limitcore.run import LPSASetup
 from limits import PoissonReset, lpsa_limit
 from limits.gaps import gap_moments
 from limits.regimes import LPSALimit
+from limits.simulated import SimulatedProcess
 
 
 class LPSAFrame(Frame):
@@ -101,6 +102,8 @@ class LPSAFrame(Frame):
             found += self._marginals(claim, forecasts, rate)
             found += self._increments(claim, forecasts, rate)
             found += self._gaps(claim, rate)
+        if isinstance(process := self.claims[0].process, SimulatedProcess):
+            self.notes = [*self.notes, process.simulator.note]
         if forecasts.found or self._truth is None:
             return found
         # LPSA's right limits often rise before they fall, so a trend alone cannot convict one.
@@ -149,7 +152,7 @@ class LPSAFrame(Frame):
         ]
 
     def _gaps(self, claim: Claim, rate: float) -> list[Probe]:
-        jump_rate, scale = getattr(claim.process, "rate", None), claim.rescaling
+        jump_rate, scale = getattr(claim.process, "rate", claim.jump_rate), claim.rescaling
         steps = [r.run.projections[:, r.index] for r in self.rungs if r.run.projections is not None]
         if jump_rate is None or not steps:
             return []

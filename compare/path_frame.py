@@ -45,6 +45,9 @@ _LIMIT_COPIES = 4
 
 
 class PathFrame(Frame):
+    takes_a_start = False
+    """Whether a claim that is no OU or reset process does."""
+
     @staticmethod
     def accepts(request: Request) -> bool:
         return isinstance(request.claim, OrnsteinUhlenbeck | PoissonReset) or is_law(request.claim)
@@ -76,7 +79,8 @@ class PathFrame(Frame):
         if self.process or isinstance(self.claim, VectorLaw):
             match_dimensions(self.claim.dim, self.dim)
         scalar = is_law(self.claim) and not isinstance(self.claim, VectorLaw)
-        request.refuse("of", *["direction"] * (not scalar), *["x0"] * (self.process is None))
+        started = self.takes_a_start or self.process is not None
+        request.refuse("of", *["direction"] * (not scalar), *["x0"] * (not started))
         if scalar:
             request.unit_direction(self.dim)
         self.start = self._find_start()
@@ -96,7 +100,7 @@ class PathFrame(Frame):
         move = Move.LANGEVIN if isinstance(claim.pace, LangevinPace) else Move.WALK
         return MetropolisSetup(claim.target, claim.ell, max(round(run.size), 1), claim.x0, move)
 
-    def _find_start(self) -> tuple[float, Array] | None:
+    def _find_start(self) -> tuple[float, Any] | None:
         """The time and point from which every path starts. None means stationarity."""
         run = self.runs[-1]
         if self.request.x0 is not None:
@@ -112,7 +116,7 @@ class PathFrame(Frame):
                 return None
             return 0.0, x0.modes(1) if isinstance(x0, Point) else np.array([x0])
         if isinstance(run.setup, SolverSetup) and run.setup.x0.ndim == 1:
-            return 0.0, run.setup.x0
+            return run.setup.t0, run.setup.x0
         first = run.values[:, 0, : self.dim]
         alike = run.replicas > 1 and len(run.times) > 1 and (first == first[0]).all()
         return (float(run.times[0]), first[0]) if alike else None
@@ -180,9 +184,13 @@ class PathFrame(Frame):
         if run.earlier is not None and run.earlier_times is not None:
             found = float(run.earlier_times[i]), run.earlier[:, i, : self.dim]
             return found if found[0] < run.times[i] else None
-        wanted = 0.5 * min(self.process.relaxation_time, run.times[-1] * 2) if self.process else 0.5
-        j = lag_partner(run.times[i] - run.times[:i], wanted)
+        j = self._partner(run, i)
         return None if j is None else (float(run.times[j]), run.values[:, j, : self.dim])
+
+    def _partner(self, run: Run, i: int) -> int | None:
+        """The earlier save from which to check the dynamics."""
+        wanted = 0.5 * min(self.process.relaxation_time, run.times[-1] * 2) if self.process else 0.5
+        return lag_partner(run.times[i] - run.times[:i], wanted)
 
     def _increments(self, i: int) -> list[Probe]:
         earlier = [pair for run in self.runs if (pair := self._earlier(run, i))]
@@ -252,26 +260,26 @@ class PathFrame(Frame):
             )
             setup = replace(chain, watched=Watched())
             values = run_setup(setup, times, keep=1, replicas=SHOWN_PATHS, rng=run.seed).values
-        law = self._law(float(times[-1])) if self.dim > 1 else None
+        law = self._shown_law(float(times[-1])) if self.dim > 1 else None
         words, direction = ", one coordinate" * (self.label == "Z"), np.ones(1)
         if isinstance(law, VectorLaw):
             words, direction = next(iter(directions(law).items()), ("[0]", np.eye(self.dim)[0]))
         elif law is not None:
             words, direction = " along the claim’s direction", self.request.unit_direction(self.dim)
-        limit = None
-        if isinstance(self.claim, MetropolisLimit):
-            limit = self.claim.sample_paths(times, replicas=SHOWN_PATHS)
-        elif self.process is not None:
-            t0, x0 = self.start or (times[0], "stationary")
-            limit = (
-                limits.solve(
-                    self.process,
-                    x0=x0,
-                    save_at=times - t0,
-                    replicas=SHOWN_PATHS,
-                    rng=(run.seed or 0) + 1,
-                ).values
-                @ direction
-            )
+        limit = self._limit_paths(times)
+        limit = None if limit is None else limit @ direction
         axis = f"t = k/N{'^(1/3)' * (chain.power != 1)}, with N = {chain.dim}" if chain else "t"
         return Paths(self.label + words, axis, times, values @ direction, limit, "value")
+
+    def _shown_law(self, t: float) -> Any:
+        """The paths are shown along its leading axis."""
+        return self._law(t)
+
+    def _limit_paths(self, times: Array) -> Array | None:
+        if isinstance(self.claim, MetropolisLimit):
+            return self.claim.sample_paths(times, replicas=SHOWN_PATHS)[..., None]
+        if self.process is None:
+            return None
+        t0, x0 = self.start or (times[0], "stationary")
+        options: dict[str, Any] = {"replicas": SHOWN_PATHS, "rng": (self.runs[-1].seed or 0) + 1}
+        return limits.solve(self.process, x0=x0, save_at=times, t0=t0, **options).values

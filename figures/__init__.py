@@ -4,12 +4,14 @@ from figures.courses import course
 from figures.forecasts import forecast, rate
 from figures.ladder import distances
 from figures.marginals import density, qq
+from figures.orders import convergence
 from figures.phase_diagram import phases
 from figures.trajectories import paths
 from figures.tuning import burn_in, efficiency, schedule
 
 __all__ = [
     "burn_in",
+    "convergence",
     "course",
     "density",
     "distances",

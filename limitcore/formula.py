@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import erf, erfc
 
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -19,6 +20,8 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "atan": np.arctan,
     "cos": np.cos,
     "cosh": np.cosh,
+    "erf": erf,
+    "erfc": erfc,
     "exp": np.exp,
     "log": np.log,
     "log1p": np.log1p,
@@ -29,6 +32,7 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "tan": np.tan,
     "tanh": np.tanh,
 }
+EXTREMES = {"max": np.maximum, "min": np.minimum}
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -47,9 +51,9 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.USub: ("negative", np.negative),
     ast.UAdd: ("positive", np.positive),
 }
-NUMPY = FUNCTIONS | dict(_OPERATORS.values())
-_OTHER_NAMES = {"ln": "log", "arctan": "atan", "fabs": "abs"}
-ALL_NAMES = (*FUNCTIONS, *_OTHER_NAMES)
+NUMPY: dict[str, Any] = FUNCTIONS | EXTREMES | dict(_OPERATORS.values())
+_OTHER_NAMES = {"ln": "log", "arctan": "atan", "fabs": "abs", "maximum": "max", "minimum": "min"}
+ALL_NAMES = (*FUNCTIONS, *EXTREMES, *_OTHER_NAMES)
 _CONSTANTS = {"pi": np.pi, "e": np.e}
 
 Tree = float | str | tuple[Any, ...]
@@ -68,6 +72,8 @@ class Formula:
     text: str
     variables: tuple[str, ...]
     name: str = field(default="formula", compare=False)
+    of_an_equation: bool = False
+    """Whether it may take a mean(…) over the replicas, and has parameters."""
     tree: Tree = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -109,16 +115,20 @@ class Formula:
                 raise self._refusal("it uses ^", "Write a power with **, as in x**2.")
             case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
                 return self._apply(name, [operand], depth)
+            case ast.Call(func=ast.Name(id=name), args=[_, _], keywords=[]) if name in EXTREMES:
+                return self._apply(name, node.args, depth)
+            case ast.Call(func=ast.Name(id="mean"), args=[x], keywords=[]) if self.of_an_equation:
+                return ("mean", self._read(x, depth + 1))
             case ast.Call(func=ast.Name(id=name)) if name.lower() in ALL_NAMES:
                 ours = _OTHER_NAMES.get(name.lower(), name.lower())
                 raise self._refusal(
                     f"it calls {name} in a way that is not known",
-                    f"Write {ours} with one argument.",
+                    f"Write {ours} with {'two arguments' if ours in EXTREMES else 'one argument'}.",
                 )
         raise self._refusal(
             "it is not plain arithmetic",
-            f"Use numbers, {self._names}, + - * / ** and these functions of "
-            f"one argument: {', '.join(FUNCTIONS)}.",
+            f"Use numbers, {self._names}, + - * / **, max(a, b), min(a, b) and these functions of "
+            f"one argument: {', '.join([*FUNCTIONS, *['mean'] * self.of_an_equation])}.",
         )
 
     def _apply(self, operation: str, nodes: list[ast.expr], depth: int) -> Tree:
@@ -132,6 +142,10 @@ class Formula:
     def _variable(self, name: str) -> str:
         if name not in self.variables:
             remedy = f"Write numbers for parameters. The known names are {self._names}."
+            if self.of_an_equation:
+                remedy = f"Give its value in parameters. The known names are {self._names}."
+                if name.startswith("mark"):
+                    remedy = f"Only the size of a jump with marks has one. Use {self._names}."
             if name.startswith("x[") and "x[0]" in self.variables:
                 count = sum(each.startswith("x[") for each in self.variables)
                 remedy = f"Here the last is x[{count - 1}]. Check the size of the other arguments."
@@ -142,7 +156,7 @@ class Formula:
     def _names(self) -> str:
         names = self.variables
         return ", ".join(
-            [*(names if len(names) < 9 else [*names[:2], "…", names[-1]]), *_CONSTANTS]
+            [*(names if len(names) < 16 else [*names[:12], "…", names[-1]]), *_CONSTANTS]
         )
 
     def _finite(self, value: float) -> float:

@@ -3,7 +3,7 @@
 import difflib
 import numbers
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,12 @@ def suggestion(given: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(given.lower(), names, n=1):
         return f"Did you mean {names[close[0]]!r}?"
     return f"Use one of: {', '.join(names.values())}."
+
+
+def one_of(name: str, value: Any, known: Sequence[str | None]) -> None:
+    if not isinstance(value, str | None) or value not in known:
+        hint = suggestion(str(value), filter(None, known))
+        raise InputError(f"There is no {name} {shown(value)}. {hint}")
 
 
 def array(name: str, value: Any) -> Array:

@@ -225,6 +225,21 @@ class Simulated(ScalarLaw):
         return f"Simulated({len(self.draws):,} draws, mean {self.mean():.4g}, sd {self.std():.4g})"
 
 
+class _Solved(Simulated):
+    """From a general solver, whose error moves any atom that the law has."""
+
+    @cached_property
+    def atoms(self) -> tuple[float, ...]:
+        return sorted_atoms(self.draws)
+
+
+def sorted_atoms(draws: Array) -> tuple[float, ...]:
+    """The values that one in 500 of these sorted draws share, up to rounding."""
+    run = max(len(draws) // 500, 8)
+    first, last = draws[: -run : run // 2], draws[run :: run // 2]
+    return tuple(np.unique(first[last - first <= 1e-11 * np.abs(last)]).tolist())
+
+
 class Tabulated(ScalarLaw):
     """Masses spread evenly over the cells between some edges."""
 
@@ -263,10 +278,15 @@ class Tabulated(ScalarLaw):
 
 
 class SimulatedVector(VectorLaw):
-    """A vector law known through independent draws, and perhaps through its exact mean."""
+    """A vector law known through independent draws, and perhaps through its exact mean.
 
-    def __init__(self, draws: Array, mean: Array | None = None) -> None:
-        self.draws = draws
+    `coarse` is as for a scalar law.
+    """
+
+    def __init__(
+        self, draws: Array, mean: Array | None = None, *, coarse: Array | None = None
+    ) -> None:
+        self.draws, self.coarse = draws, coarse
         self._mean = draws.mean(axis=0) if mean is None else mean
 
     def mean(self) -> Array:
@@ -277,7 +297,9 @@ class SimulatedVector(VectorLaw):
         return factor @ factor.T
 
     def _project(self, direction: Array) -> Simulated:
-        return Simulated(self.draws @ direction)
+        if self.coarse is None:
+            return Simulated(self.draws @ direction)
+        return _Solved(self.draws @ direction, self.coarse @ direction)
 
     def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
         return self.draws[generator.integers(len(self.draws), size=shape)]

@@ -96,9 +96,12 @@ class SolverSetup:
     solver: str
     x0: Array
     """One point, or one for each replica."""
+    t0: float = 0.0
+    dt: float | None = None
+    """The longest step that was taken. None if the solver is exact."""
 
     def __str__(self) -> str:
-        return f"{self.solver} solver"
+        return f"the {self.solver} solver" + (f", in steps of {self.dt:.4g}" if self.dt else "")
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)

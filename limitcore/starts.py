@@ -15,7 +15,7 @@ from limitcore.formula import ALL_NAMES, Formula
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, describe_law, scalar_law
 
-_REACH = 8.0  # Beyond it the normal distribution function rounds to 1.
+REACH = 8.0  # Beyond it the normal distribution function rounds to 1.
 _CELLS = 2**14
 _PROFILE_POINTS = 2**18
 
@@ -37,7 +37,7 @@ class StartLaw:
     @cached_property
     def _table(self) -> tuple[Array, Array, NDArray[np.bool_]]:
         """Quantiles at evenly spaced normal scores, their differences, and the cells that bend."""
-        fine = np.asarray(self.law.ppf(ndtr(np.linspace(-_REACH, _REACH, 2 * _CELLS + 1))), float)
+        fine = np.asarray(self.law.ppf(ndtr(np.linspace(-REACH, REACH, 2 * _CELLS + 1))), float)
         ends, middles = fine[::2], fine[1::2]
         width = np.ptp(self.law.ppf([0.1, 0.9]))
         return ends, np.diff(ends), ~(np.abs(ends[1:] + ends[:-1] - 2 * middles) <= 1e-6 * width)
@@ -45,8 +45,8 @@ class StartLaw:
     def draw(self, streams: Streams, width: int) -> Array:
         """Searching for each quantile would take longer than a short run, so most are read off."""
         ends, rises, bent = self._table
-        scores = np.clip(streams.normals(width), -_REACH, _REACH - 1e-9)
-        place = (scores + _REACH) * (_CELLS / (2 * _REACH))
+        scores = np.clip(streams.normals(width), -REACH, REACH - 1e-9)
+        place = (scores + REACH) * (_CELLS / (2 * REACH))
         cell = place.astype(np.intp)
         values = ends[cell] + (place - cell) * rises[cell]
         if (exact := bent[cell]).any():
@@ -64,7 +64,7 @@ class StartLaw:
             if isinstance(self.law, Simulated):  # Then no one draw may carry the mean.
                 terms = size(self.law.draws)
                 return bool(terms.max() <= 0.02 * terms.sum() < np.inf)
-            scores = np.linspace(-_REACH, _REACH, _CELLS + 1)
+            scores = np.linspace(-REACH, REACH, _CELLS + 1)
             terms = size(self.quantiles) * np.exp(-(scores**2) / 2)
         return bool(np.isfinite(terms).all() and terms[[0, -1]].max() <= 1e-2 * terms.max())
 

@@ -9,15 +9,15 @@ from typing import Any
 import sympy
 from sympy.codegen.cfunctions import log1p
 
+from limitcore.engine import tracing
+from limitcore.engine.tracing import LARGEST_WHOLE_EXPONENT
 from limitcore.errors import InputError
-from limitcore.formula import FUNCTIONS, Tree, fold
-
-_LARGEST_WHOLE_EXPONENT = 64
+from limitcore.formula import FUNCTIONS, NUMPY, Tree, fold
 
 
 def _power(base: Any, exponent: Any) -> Any:
     """Whole and half exponents stay exact, so that they compile to products and square roots."""
-    if exponent.is_Float and abs(exponent) <= _LARGEST_WHOLE_EXPONENT:
+    if exponent.is_Float and abs(exponent) <= LARGEST_WHOLE_EXPONENT:
         twice = 2 * float(exponent)
         if twice.is_integer():
             exponent = sympy.Rational(int(twice), 2)
@@ -26,6 +26,8 @@ def _power(base: Any, exponent: Any) -> Any:
 
 _OWN_NAMES = {"abs": sympy.Abs, "log1p": log1p}
 _SYMPY = {name: _OWN_NAMES.get(name) or getattr(sympy, name) for name in FUNCTIONS} | {
+    "max": sympy.Max,
+    "min": sympy.Min,
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -54,6 +56,10 @@ def _tree(expression: Any) -> Tree:
     if expression.is_Symbol:
         return str(expression.name)
     operands = [_tree(operand) for operand in expression.args]
+    if expression.func is sympy.Heaviside:
+        return ("+", 0.5, ("*", 0.5, ("sign", operands[0])))
+    if expression.func in (sympy.Max, sympy.Min):
+        return reduce(lambda a, b: (_NAMES[expression.func], a, b), operands)
     if expression.is_Add or expression.is_Mul:
         return reduce(lambda a, b: ("+" if expression.is_Add else "*", a, b), operands)
     if expression.is_Pow:
@@ -86,36 +92,12 @@ def partial_derivatives(
     return [_tree(_between_kinks(slope) if between_kinks else slope) for slope in slopes]
 
 
-def _whole_power(base: str, exponent: int, lines: list[str]) -> str:
-    """Repeated squaring: a call of `pow` would be 75 times slower."""
-    if exponent == 1:
-        return base
-    root = _assign(_whole_power(base, exponent // 2, lines), lines)
-    return f"({root} * {root}{f' * {base}' if exponent % 2 else ''})"
-
-
-def _assign(code: str, lines: list[str]) -> str:
-    lines.append(f"_{len(lines)} = {code}")
-    return f"_{len(lines) - 1}"
-
-
-def _code(tree: Tree, names: Mapping[str, str], lines: list[str]) -> str:
-    match tree:
-        case float():
-            return f"({tree!r})".replace("inf", "1e999").replace("nan", "1e999 * 0.0")
-        case str():
-            return names.get(tree, tree)
-        case ("**", base, float() as y) if abs(y) <= _LARGEST_WHOLE_EXPONENT and 2 * y % 1 == 0:
-            x = _assign(_code(base, names, lines), lines)
-            factors = [_whole_power(x, int(abs(y)), lines)] if abs(y) >= 1 else []
-            product = " * ".join([*factors, f"sqrt({x})"] if y % 1 else factors)
-            return f"({product})" if y > 0 else f"(1.0 / ({product}))"
-    operation, *operands = (tree[0], *(_code(operand, names, lines) for operand in tree[1:]))
-    if operation == "**":
-        return "power(spread({}), spread({}))".format(*operands)
-    if operation in FUNCTIONS:
-        return f"{'fabs' if operation == 'abs' else operation}({operands[0]})"
-    return _assign(f" {operation} ".join(operands), lines)
+def derivatives_along(vector: Sequence[Tree], variables: Sequence[str]) -> list[Tree]:
+    """(v · ∇) v. The products cancel a root against its slope, which is infinite at 0."""
+    v = list(map(_expression, vector))
+    pairs = [(each, _symbol(x)) for each, x in zip(v, variables, strict=True) if not each.is_zero]
+    turned = (sympy.Add(*(each * sympy.diff(entry, x) for each, x in pairs)) for entry in v)
+    return [_tree(_between_kinks(entry)) for entry in turned]
 
 
 def lanes_function(head: str, names: Mapping[str, str], trees: Sequence[Tree]) -> str:
@@ -124,8 +106,11 @@ def lanes_function(head: str, names: Mapping[str, str], trees: Sequence[Tree]) -
     `head` is its name and arguments, and `names` gives the code that reads each variable.
     """
     shared, results = sympy.cse(list(map(_expression, trees)), sympy.numbered_symbols("shared"))
-    lines: list[str] = []
+    values: dict[Any, Any] = {}
+
+    def leaf(x: Any) -> Any:
+        return x if isinstance(x, float) else values.setdefault(x, tracing.symbols(names.get(x, x)))
+
     for symbol, expression in shared:
-        lines.append(f"{symbol} = spread({_code(_tree(expression), names, lines)})")
-    values = "".join(f"spread({_code(_tree(result), names, lines)}), " for result in results)
-    return "\n    ".join([f"@inline\ndef {head}:", *lines, f"return ({values})\n\n"])
+        values[symbol.name] = fold(_tree(expression), NUMPY, leaf)
+    return tracing.source(head, [fold(_tree(result), NUMPY, leaf) for result in results])

@@ -18,6 +18,7 @@ from compare.results import as_tolerance
 from limitcore import InputError, LimitWarning, Run, inputs
 from limitcore.engine.executor import Progress
 from limitlab import catalogue, schema
+from limitlab.schema.claims import JumpTable
 from limitlab.textfile import read_text
 from limits.sampler_limit import MetropolisLimit
 
@@ -27,6 +28,7 @@ _HINTS = (
     dict.fromkeys(schema.Top.model_fields, "Move it above the first table.")
     | dict.fromkeys(schema.LadderTable.model_fields, "Move it to [ladder].")
     | dict.fromkeys(("start", "x0"), "Give the start once, in [algorithm].")
+    | dict.fromkeys(("jump_rate", "jump_size"), "Give a [[limit.jumps]] table a rate and a size.")
 )
 
 
@@ -161,7 +163,7 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
     pilot = algorithm.run(
         model, rungs.model_copy(update={"sizes": [1]}), lambda _: None, replicas=2, rng=0
     )
-    frame_for(pilot, limit, options.get("of"), options.get("direction"))
+    frame_for(pilot, limit, *map(options.get, ("of", "direction", "x0")))
     if isinstance(limit, MetropolisLimit) and (rate := limit.coefficients(0).acceptance) < 1e-4:
         message = f"At the start the acceptance rate is only {rate:.1g}. Lower ell."
         warnings.warn(message, LimitWarning, stacklevel=1)
@@ -210,6 +212,13 @@ def _validate(table: type[_Table], contents: dict[str, Any], place: str) -> _Tab
         # A misspelt key is also a missing one, and the spelling is what the user must hear of.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
     key = str(error["loc"][0])
+    if key == "jumps" and len(error["loc"]) > 2:
+        number = int(error["loc"][1])
+        _validate(JumpTable, contents[key][number], f"[[limit.jumps]] number {number + 1}")
+    if key in ("jumps", "parameters") and error["type"] != "extra_forbidden":
+        example = "[[limit.jumps]] tables with a rate and a size"
+        example = example if key == "jumps" else "numbers by name, such as { sigma = 0.2 }"
+        raise InputError(f"{key} in {place} must be {example}: {inputs.shown(contents[key])}.")
     if error["type"] == "extra_forbidden":
         hint = _HINTS.get(key) or inputs.suggestion(key, table.model_fields)
         raise InputError(f"{place} has the unknown key {key!r}. {hint}")

@@ -8,14 +8,19 @@ from limits.planning import lpsa_plan
 from limits.poisson_reset import PoissonReset
 from limits.regimes import lpsa_limit
 from limits.samplers import mala_limit, rwm_limit
-from limits.sde import JumpDiffusion
+from limits.sde import Jump, JumpDiffusion
+from limits.sde.schemes import SOLVERS
+from limits.sdeint_style import itoint, stratint
 from limits.solvers import solve
 from limits.tuning import mala_plan, rwm_plan
 
 __all__ = [
+    "SOLVERS",
+    "Jump",
     "JumpDiffusion",
     "OrnsteinUhlenbeck",
     "PoissonReset",
+    "itoint",
     "lpsa_forecast",
     "lpsa_intervals",
     "lpsa_limit",
@@ -26,4 +31,5 @@ __all__ = [
     "rwm_limit",
     "rwm_plan",
     "solve",
+    "stratint",
 ]

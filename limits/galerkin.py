@@ -19,7 +19,7 @@ from limitcore.engine.streams import Source, Streams
 from limitcore.hilbert import FunctionSpace
 from limitcore.hilbert.base import Discretised, Start
 from limitcore.inputs import Array
-from limits.euler import Grid
+from limits.grid import Grid
 
 _FIRST_STEP = 0.125
 _SHORTEST_STEP = 2e-4
@@ -105,7 +105,7 @@ class Scheme:
             partial(_Twins, self),
             width=2 * self.width + 1,
             state_size=16 * len(self.fine),  # Small groups keep NumPy's temporaries in the cache.
-            overflow=self.grid.overflow,
+            overflow=lambda k: f"at time {self.grid.time(k):.6g}.",
             threaded=self.target.is_formula,
         )
         saved = simulate(simulation, self.grid.stops[1:].tolist(), replicas=draws, source=source)

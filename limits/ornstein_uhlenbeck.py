@@ -91,7 +91,7 @@ class OrnsteinUhlenbeck(Process):
         noise = root(self.noise_cov) if self.noise_cov.any() else np.zeros((self.dim, 1))
         return JumpDiffusion(
             drift=lambda t, x: (self.mean - x) @ self.mean_reversion.T,
-            diffusion=lambda t, x: np.broadcast_to(noise, (len(x), *noise.shape)),
+            diffusion=noise,
         )
 
     def _propagate(self, t: float) -> tuple[Array, Array]:

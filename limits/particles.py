@@ -11,7 +11,7 @@ from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
 from limitcore.inputs import Array
 from limitcore.target import Start
 from limits.coefficients import Coefficients
-from limits.euler import Grid
+from limits.grid import Grid
 
 Pace = Callable[[float, float, float], Coefficients]
 """Of t, and of the particles' own a and b."""

@@ -54,10 +54,7 @@ class PoissonReset(Process):
 
     def as_sde(self) -> JumpDiffusion:
         return JumpDiffusion(
-            drift=lambda t, x: self.drift + 0 * x,
-            diffusion=lambda t, x: 0 * x,
-            jump_rate=self.rate,
-            jump_size=lambda t, x: -x,
+            drift=self.drift, jump_rate=self.rate, jump_size=[f"-x[{i}]" for i in range(self.dim)]
         )
 
     def __str__(self) -> str:

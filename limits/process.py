@@ -1,4 +1,4 @@
-"""What a Markov process with exact transitions provides."""
+"""What a Markov process with a stationary law provides."""
 
 from abc import ABC, abstractmethod
 

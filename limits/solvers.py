@@ -1,102 +1,103 @@
 """`solve`: paths of a limit process, by the solver that suits it or one that the user selects."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import InputError, Run, inputs
+from limitcore import InputError, LimitWarning, Run, inputs
 from limitcore.engine.executor import Progress, Simulation, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array, Seed
 from limitcore.run import SolverSetup, recorded
-from limits.euler import Grid, euler
-from limits.ornstein_uhlenbeck import OrnsteinUhlenbeck
-from limits.poisson_reset import PoissonReset
+from limits import sdeint_schemes
+from limits.grid import Grid
+from limits.initial import Equation, for_all, initial, require_equation
+from limits.linear import exact_form
 from limits.process import Process
-from limits.sde import JumpDiffusion
+from limits.sde.accuracy import resolve, unresolved
+from limits.sde.equation import ACCURACY
+from limits.sde.field import Field
+from limits.sde.integration import Integration
+from limits.sde.schemes import SOLVERS
 
-Equation = OrnsteinUhlenbeck | PoissonReset | JumpDiffusion
-
-
-@dataclass(frozen=True)
-class _Request:
-    equation: Equation
-    x0: Array
-    saves: Array
-    dt: float | None
-    compiled: bool
-
-    def grid(self) -> Grid:
-        if self.dt is None:
-            raise InputError("This solver needs a time step. Pass dt, for example dt=0.01.")
-        return Grid(self.saves, inputs.positive("dt", self.dt))
+_FEWEST_TO_CHOOSE_A_STEP = 2**16
 
 
 def solve(
     equation: Equation,
     *,
-    x0: ArrayLike | str,
+    x0: Any,
     save_at: ArrayLike,
-    dt: float | None = None,
+    dt: float | str | None = None,
     solver: str | None = None,
+    t0: float = 0.0,
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
-    """Independent paths from time 0, saved at the times `save_at`.
+    """Paths from x0 at time t0, saved at the times `save_at`.
 
-    `x0` is a point, an array of shape (replicas, dim), or "stationary" for an OU or reset process.
-    `solver` is "exact" (the default for those two), "euler" (the default otherwise), or "sdeint".
-    The last imports the GPL-licensed sdeint package, takes one path at a time, and has no jumps.
+    `x0` is a point, an array of shape (replicas, dim), a law, a list of independent laws, or
+    "stationary" where that law is known. `dt` is the longest step; "auto" chooses one whose halving
+    hardly moves the laws at the saves. `solver` is "exact", one of `SOLVERS`, or one of sdeint's,
+    which imports that GPL package. By default it is exact where that can be.
     """
-    if not isinstance(equation, Equation):
-        raise InputError(
-            "equation must be an OrnsteinUhlenbeck, a PoissonReset or a JumpDiffusion, "
-            f"but is {inputs.shown(equation)}."
-        )
-    if solver is None:
-        solver = "exact" if isinstance(equation, Process) else "euler"
-    if solver not in _SOLVERS:
-        raise InputError(
-            f"There is no solver {solver!r}. {inputs.suggestion(str(solver), _SOLVERS)}"
-        )
+    require_equation(equation)
+    inputs.one_of("solver", solver, (None, "exact", *SOLVERS, *sdeint_schemes.NAMES))
     saves, seed = inputs.increasing("save_at", save_at), inputs.seed(rng)
+    if (t0 := inputs.number("t0", t0)) > saves[0]:
+        raise InputError(f"save_at begins at {saves[0]:g}, before t0 = {t0:g}. Save later.")
+    if dt is not None and not (isinstance(dt, str) and dt == "auto"):
+        dt = inputs.positive("dt", dt)
     replicas = inputs.count("replicas", replicas)
-    start = _start(equation, x0, replicas, seed)
-    everyone = np.broadcast_to(start, (replicas, start.shape[-1]))
-    simulation, stops = _SOLVERS[solver](_Request(equation, everyone, saves, dt, compiled))
-    values = simulate(
-        simulation,
-        stops.tolist(),
-        replicas=replicas,
-        source=Source(seed, "solve"),
-        threads=threads,
-        progress=progress,
-    )
-    return recorded(values=values, times=saves, setup=SolverSetup(solver, start), seed=seed)
+    start = initial(equation, x0, replicas, Source(seed, "solve start"))
+    inputs.within_memory(replicas, len(saves), start.shape[-1])
+    everyone, source = for_all(start, replicas), Source(seed, "solve")
+    options: dict[str, Any] = {"threads": threads, "progress": progress}
+
+    def result(values: Array, name: str, grid: Grid | None = None) -> Run:
+        setup = SolverSetup(name, start, t0, grid.longest if grid else None)
+        return recorded(values=values, times=saves, setup=setup, seed=seed)
+
+    if solver in (None, "exact") and (process := exact_form(equation)):
+        return result(_exact(process, everyone, t0, saves, source, options), "exact")
+    ours = solver if solver in SOLVERS else None
+    integration = Integration.of(equation.as_sde(), everyone, saves, ours, t0)
+    integration = replace(integration, compiled=compiled)
+    if solver in (None, "exact") and integration.exact:
+        return result(integration.paths(integration.grid(np.inf), source, **options), "exact")
+    if solver == "exact":
+        raise InputError("This equation has no exact solver. Leave solver out, and pass a dt.")
+    grid = integration.grid(_step(integration, dt, seed, threads))
+    if solver in sdeint_schemes.NAMES:
+        return result(_sdeint(integration, solver, grid, source, options), solver, grid)
+    values = integration.paths(grid, source, **options)
+    integration.warn_if_unstable(grid.longest, values[:, -1])
+    return result(values, integration.solver.name, grid)
 
 
-def _start(equation: Equation, x0: Any, replicas: int, seed: int) -> Array:
-    if isinstance(x0, str):
-        if x0 != "stationary" or not isinstance(equation, Process):
-            raise InputError(
-                f'x0 must be numbers, or "stationary" for an OU or reset process, but is {x0!r}.'
-            )
-        inputs.within_memory(replicas, 1, equation.dim)
-        return equation.stationary.rvs(replicas, Source(seed, "solve start").generator())
-    start = inputs.array("x0", x0)
-    if start.ndim < 2:
-        return inputs.vector("x0", start, equation.dim)
-    wanted = (replicas, equation.dim or start.shape[1])
-    if start.shape != wanted:
-        raise InputError(f"x0 must be one point, or have shape {wanted}, but has {start.shape}.")
-    return start
+def _step(
+    integration: Integration, dt: float | str | None, seed: int, threads: int | None
+) -> float:
+    if dt is None:
+        raise InputError('This equation needs a time step. Pass one, as in dt=0.01, or dt="auto".')
+    if not isinstance(dt, str):
+        return dt
+    if not any(term.collective for term in integration.terms):
+        rows = np.arange(_FEWEST_TO_CHOOSE_A_STEP) % len(integration.x0)
+        some = np.unique(np.linspace(len(integration.saves) - 1, 0, 8).round().astype(int))
+        integration = replace(integration, x0=integration.x0[rows], saves=integration.saves[some])
+    found = resolve(integration, ACCURACY, Source(seed, "step"), threads)
+    if found.gap > ACCURACY:
+        warnings.warn(unresolved(found), LimitWarning, stacklevel=3)
+    return found.dt
 
 
 class _Stepwise:
@@ -115,50 +116,52 @@ class _Stepwise:
 
 
 def _save_to_save(
-    request: _Request, step: Callable[[Array, int, Streams], Array], remedy: str
-) -> tuple[Simulation, Any]:
+    step: Callable[[Array, int, Streams], Array],
+    x0: Array,
+    saves: Array,
+    remedy: str,
+    **options: Any,
+) -> Array:
     simulation = Simulation(
-        lambda streams: _Stepwise(step, request.x0, streams),
-        width=request.x0.shape[1],
-        state_size=request.x0.shape[1],
-        overflow=lambda k: f"by time {request.saves[k - 1]:g}. {remedy}",
+        lambda streams: _Stepwise(step, x0, streams),
+        width=x0.shape[1],
+        state_size=x0.shape[1],
+        overflow=lambda k: f"by time {saves[k - 1]:g}. {remedy}",
         threaded=False,
     )
-    return simulation, np.arange(1, len(request.saves) + 1)
+    return simulate(simulation, range(1, len(saves) + 1), replicas=len(x0), **options)
 
 
-def _exact(request: _Request) -> tuple[Simulation, Any]:
-    process, lags = request.equation, np.diff(request.saves, prepend=0.0)
-    if not isinstance(process, Process):
-        raise InputError('A JumpDiffusion has no exact solver. Use solver="euler" and a dt.')
-    return _save_to_save(
-        request,
-        lambda x, k, streams: process.transition(x, lags[k], streams),
-        "The drift is unstable, so stop sooner.",
-    )
+def _exact(
+    process: Process, x0: Array, t0: float, saves: Array, source: Source, options: dict[str, Any]
+) -> Array:
+    lags = np.diff(saves, prepend=t0)
+
+    def step(x: Array, k: int, streams: Streams) -> Array:
+        return process.transition(x, lags[k], streams)
+
+    remedy = "The drift is unstable, so stop sooner."
+    return _save_to_save(step, x0, saves, remedy, source=source, **options)
 
 
-def _euler(request: _Request) -> tuple[Simulation, Any]:
-    grid = request.grid()
-    return euler(
-        request.equation.as_sde(), request.x0, grid, compiled=request.compiled
-    ), grid.stops[1:]
-
-
-def _sdeint(request: _Request) -> tuple[Simulation, Any]:
-    sde, grid = request.equation.as_sde(), request.grid()
-    if sde.jump_rate:
-        raise InputError('sdeint cannot solve an equation with jumps. Use solver="euler".')
-    import sdeint
-
+def _sdeint(
+    integration: Integration, name: str, grid: Grid, source: Source, options: dict[str, Any]
+) -> Array:
+    terms = integration.terms
+    if terms.channels or terms.collective:
+        raise InputError(
+            "sdeint takes one path at a time, and has no jumps and no means. Leave solver out."
+        )
+    name = sdeint_schemes.chosen(name, terms.stratonovich)
+    field = Field(terms, terms.known(), name.startswith("strat"))
     spans = list(zip(pairwise(grid.ends), np.diff(grid.stops), strict=True))
 
     def drift(y: Array, t: float) -> Array:
-        return sde.terms["drift"](t, y[None])[0]
+        return field.a(t, y[None])[0]
 
     def diffusion(y: Array, t: float) -> Array:
-        b = sde.terms["diffusion"](t, y[None])[0]
-        return np.diag(b) if b.ndim == 1 else b
+        b = field.b(t, y[None])[0]
+        return np.diag(b) if b.ndim == 1 else b if b.size else np.zeros((len(y), 1))
 
     def step(x: Array, k: int, streams: Streams) -> Array:
         ends, steps = spans[k]
@@ -167,9 +170,11 @@ def _sdeint(request: _Request) -> tuple[Simulation, Any]:
         times = np.linspace(*ends, steps + 1)
         generators = map(np.random.default_rng, streams.uniforms(2).view(np.uint64).tolist())
         pairs = zip(x, generators, strict=True)
-        return np.array([sdeint.itoint(drift, diffusion, y, times, g)[-1] for y, g in pairs])
+        paths = (sdeint_schemes.path(name, drift, diffusion, y, times, None, g) for y, g in pairs)
+        return np.array([path[-1] for path in paths])
 
-    return _save_to_save(request, step, "Use a smaller dt.")
-
-
-_SOLVERS = {"exact": _exact, "euler": _euler, "sdeint": _sdeint}
+    remedy = "Use a smaller dt."
+    values = _save_to_save(
+        step, integration.x0, integration.saves, remedy, source=source, **options
+    )
+    return terms.inside(values)

@@ -21,7 +21,7 @@ _LOCK = threading.RLock()
 _KERNELS: dict[tuple[Any, ...], Any] = {}
 _PRELUDE = (
     "\n\nfrom limitcore.engine.elementary import *"
-    "\nfrom limitcore.engine.lanes import inline, spread\n\n"
+    "\nfrom limitcore.engine.lanes import inline, spread, where\n\n"
 )
 
 
@@ -82,11 +82,17 @@ def _build(identity: tuple[Any, ...], definitions: Callable[[], str]) -> Any:
 
 
 @cache
+def folder_digest(folder: Path) -> str:
+    """For the key of a kernel that this folder's code generates."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))).hexdigest()
+
+
+@cache
 def _engine_digest() -> str:
     import numba
     import numpy
 
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    sources.append(Path(__file__).parents[1].joinpath("symbolic.py").read_bytes())
+    here = Path(__file__).parent
+    sources = [(here.parent / name).read_bytes() for name in ("symbolic.py", "formula.py")]
     versions = (sys.version, numba.__version__, numpy.__version__)
-    return hashlib.sha256(repr((sources, versions)).encode()).hexdigest()
+    return hashlib.sha256(repr((folder_digest(here), sources, versions)).encode()).hexdigest()

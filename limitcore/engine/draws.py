@@ -58,16 +58,6 @@ def exponential(bits: Rows) -> Lanes:
 
 
 @inline
-def exponential_where(bits: Rows, wanted: Lanes) -> Lanes:
-    """A draw that moves only the wanted lanes' streams, so no replica depends on its neighbours."""
-    before = bits[0], bits[1], bits[2], bits[3]
-    result = exponential(bits)
-    for i in range(4):
-        bits[i] = where(wanted, bits[i], before[i])
-    return result
-
-
-@inline
 def normal_pair(bits: Rows) -> tuple[Lanes, Lanes]:
     """Box–Muller. The angle lies in one quadrant, and two spare bits move it round the circle."""
     radius = sqrt(-2.0 * log_of_normal(uniform(bits)))

@@ -25,10 +25,14 @@ __all__ = [
     "atan",
     "cos",
     "cosh",
+    "erf",
+    "erfc",
     "exp",
     "fabs",
     "log",
     "log1p",
+    "maximum",
+    "minimum",
     "power",
     "sign",
     "sin",
@@ -78,7 +82,7 @@ _SIN, _COS = (
     for odd in (1, 0)
 )
 
-atan = libm("atan")
+atan, erf, erfc = libm("atan"), libm("erf"), libm("erfc")
 _exact_sin, _exact_cos = libm("sin"), libm("cos")
 
 
@@ -139,6 +143,16 @@ def _expm1_capped(x: Lanes) -> Lanes:
     """exp(min(x, 40)) − 1 for x ≥ 0."""
     k, q = _reduce_exp(where(x > 40.0, 40.0, x))
     return _two_to(k) * q + (_two_to(k) - 1.0)
+
+
+@inline
+def maximum(x: Lanes, y: Lanes) -> Lanes:
+    return where((x > y) | (x != x), x, y)
+
+
+@inline
+def minimum(x: Lanes, y: Lanes) -> Lanes:
+    return where((x < y) | (x != x), x, y)
 
 
 @inline

@@ -119,7 +119,7 @@ for _names, _emit in {
     "truediv": {_FLOATS: _arithmetic("fdiv")},
     "and_": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.and_),
     "or_": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.or_),
-    "xor": {_WORDS: ir.IRBuilder.xor},
+    "xor": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.xor),
     "lshift": {_WORDS: ir.IRBuilder.shl},
     "rshift": {_WORDS: ir.IRBuilder.lshr},
 }.items():

@@ -1,7 +1,10 @@
 """One random stream for each replica, and the memory layout that kernels work on."""
 
+import copy
 import math
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -101,12 +104,20 @@ class Streams:
         self._spare = pairs[:, 1::2]
         return pairs[:, ::2]
 
-    def exponentials_where(self, wanted: NDArray[np.bool_]) -> Array:
-        """The numbers that `draws.exponential_where` gives a kernel."""
-        before = self.bits.copy()
-        values = -np.log(self.uniforms(1)[:, 0])
-        np.copyto(self.bits, before, where=self.pack(wanted[:, None].astype(float)) == 0)
-        return values
+    def sibling(self, purpose: str) -> "Streams":
+        """Other streams for the same replicas."""
+        source = replace(self._source, purpose=f"{self._source.purpose} {purpose}")
+        return Streams(source, self.first, self.count)
+
+    @contextmanager
+    def only(self, replicas: NDArray[np.intp]) -> Iterator["Streams"]:
+        """The streams of some of the group's replicas. Draws from them move no others."""
+        some, place = copy.copy(self), np.divmod(replicas, LANES)
+        some.count, some.blocks = len(replicas), -(-len(replicas) // LANES)
+        some.bits, own = some.allocate(4, np.uint64), np.divmod(np.arange(some.count), LANES)
+        some.bits[own[0], :, own[1]] = self.bits[place[0], :, place[1]]
+        yield some
+        self.bits[place[0], :, place[1]] = some.bits[own[0], :, own[1]]
 
     def _draw(self, width: int, *, normal: bool) -> Array:
         fill = kernel("limitcore.engine.draws_kernel", "fill", f"void({BITS}, {BLOCKS}, boolean)")

@@ -61,7 +61,9 @@ class DiffusionTable(ClaimTable):
 
     def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> Any:
         if not isinstance(algorithm, SamplerTable):
-            raise InputError('[limit] kind = "rwm" is for a sampler. Use "ou", "reset" or "law".')
+            raise InputError(
+                '[limit] kind = "rwm" is for a sampler. Use "ou", "reset", "sde" or "law".'
+            )
         constants = (self.drift, self.squared_diffusion)
         if constants.count(None) == 1 or (None not in constants and self.ell is not None):
             raise InputError("[limit] takes drift and squared_diffusion together, or else ell.")
@@ -72,9 +74,40 @@ class DiffusionTable(ClaimTable):
         return limits.rwm_limit(model, x0=x0, rng=seed, **pace)
 
 
+class JumpTable(Table):
+    rate: Any
+    size: Any
+    marks: str | list[str] | None = None
+
+    def build(self) -> limits.Jump:
+        texts = [self.marks] if isinstance(self.marks, str) else self.marks
+        marks = texts and list(map(parse_law, texts))
+        return limits.Jump(rate=self.rate, size=self.size, marks=marks)
+
+
+class EquationTable(ClaimTable):
+    drift: Any = 0
+    diffusion: Any = 0
+    jumps: list[JumpTable] = Field([])
+    parameters: dict[str, float] = Field({})
+    interpretation: str = "ito"
+    bounds: Any = None
+    of: str | None = None
+    start: Any = Field(None, validation_alias=AliasChoices("start", "x0"))
+
+    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> limits.JumpDiffusion:
+        terms = self.model_dump(exclude={"jumps", "of", "start"})
+        return limits.JumpDiffusion(jumps=[jump.build() for jump in self.jumps], **terms)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"of": self.of, "x0": start_of(self.start)}
+
+
 CLAIMS: dict[str, type[ClaimTable]] = {
     "law": LawTable,
     "ou": OUTable,
     "reset": ResetTable,
     "rwm": DiffusionTable,
+    "sde": EquationTable,
 }

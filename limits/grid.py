@@ -1,0 +1,32 @@
+"""The time steps of a solver."""
+
+import numpy as np
+
+from limitcore import InputError, inputs
+from limitcore.inputs import Array
+
+
+class Grid:
+    """Equal steps of at most dt between saves, so that every save falls on the end of a step.
+
+    `parts` cuts each of them further, which gives grids that nest.
+    """
+
+    def __init__(self, saves: Array, dt: float, t0: float = 0.0, parts: int = 1) -> None:
+        self.ends = np.concatenate([[t0], saves])
+        if (saves[-1] - t0) * parts > dt * inputs.MOST_STEPS:
+            raise InputError(f"dt = {dt:g} needs over {inputs.MOST_STEPS:.0e} steps. Raise it.")
+        spans = np.diff(self.ends)
+        # The factor keeps a span that is a multiple of dt up to rounding from gaining a step.
+        counts = parts * np.maximum(np.ceil(spans / dt * (1 - 1e-9)), spans > 0).astype(np.int64)
+        self.stops = np.concatenate([[0], np.cumsum(counts)])
+        self.longest = float((spans / np.maximum(counts, 1)).max())
+
+    def segment(self, step: int) -> tuple[float, float, int]:
+        """The first time, the step length and the first step of the stretch that holds a step."""
+        i = int(np.searchsorted(self.stops, step, side="right")) - 1
+        length = (self.ends[i + 1] - self.ends[i]) / (self.stops[i + 1] - self.stops[i])
+        return float(self.ends[i]), float(length), int(self.stops[i])
+
+    def time(self, steps: int) -> float:
+        return float(np.interp(steps, self.stops, self.ends))

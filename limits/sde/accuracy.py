@@ -1,0 +1,111 @@
+"""Choose the time step from the accuracy that a law needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limitcore import DivergenceError
+from limitcore.engine.streams import Source
+from limitcore.inputs import Array
+from limitcore.laws import SimulatedVector, principal_axes, sorted_atoms
+from limits.sde.integration import Integration
+
+_FIRST_STEPS = 16
+_PILOT = 4096
+_MOST_WORK = {True: 4e9, False: 2e8}
+"""Replicas × steps × dim for one run, compiled or not: several seconds."""
+_MOST_STEPS = {True: 2**17, False: 2**13}
+_MOST_DIRECTIONS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Resolved:
+    """The same replicas with steps of dt and of 2 dt, each as (replicas, saves, dim)."""
+
+    dt: float
+    fine: Array
+    coarse: Array
+    gap: float
+    """Between their laws, in the worst save and direction."""
+
+    def law(self, save: int, less: Array | float = 0.0) -> SimulatedVector:
+        return SimulatedVector(self.fine[:, save] - less, coarse=self.coarse[:, save] - less)
+
+
+def resolve(
+    integration: Integration, accuracy: float, source: Source, threads: int | None = None
+) -> Resolved:
+    """Halve the step until that moves no law by more than `accuracy`, or the work is too much."""
+    span = float(integration.saves[-1] - integration.t0)
+    if integration.exact or span == 0:
+        values = integration.paths(integration.grid(np.inf), source, threads=threads)
+        return Resolved(np.inf, values, values, 0.0)
+    dt, pilot = span / _FIRST_STEPS, integration.first(_PILOT)
+    if len(pilot.x0) < len(integration.x0):  # It finds a stable step cheaply.
+        dt = (
+            2 * _halved(pilot, dt, max(4 * accuracy, 0.02), source, threads, len(integration.x0)).dt
+        )
+    return _halved(integration, dt, accuracy, source, threads, len(integration.x0))
+
+
+def unresolved(found: Resolved) -> str:
+    return (
+        f"The equation's laws had not settled at the shortest affordable step, {found.dt:.2g}: "
+        f"doubling it moves them by {found.gap:.2g}. An interval against them is that much wider."
+    )
+
+
+def _halved(
+    integration: Integration,
+    dt: float,
+    accuracy: float,
+    source: Source,
+    threads: int | None,
+    replicas: int,
+) -> Resolved:
+    compiled = integration.is_compiled()
+    most = min(_MOST_WORK[compiled] / (replicas * integration.terms.dim), _MOST_STEPS[compiled])
+    while True:
+        coarser, grid = integration.grid(dt), integration.grid(dt, 2)
+        last = 2 * grid.stops[-1] > most
+        try:
+            coarse = integration.paths(coarser, source, cells=2, threads=threads)
+            fine = integration.paths(grid, source, cells=1, threads=threads)
+        except DivergenceError as error:
+            if last:
+                cause = str(error).partition(". ")[0]
+                raise DivergenceError(
+                    f"The equation cannot be simulated, even in steps of {coarser.longest:.2g}. "
+                    f"{cause}. Check that it is stable and defined there, or stop sooner."
+                ) from None
+        else:
+            with np.errstate(all="ignore"):
+                saves = np.unique(np.linspace(fine.shape[1] - 1, 0, 8).round().astype(int))
+                gap = max(law_gap(fine[:, i], coarse[:, i], integration.x0) for i in saves)
+            if gap <= accuracy or last:
+                return Resolved(grid.longest, fine, coarse, gap)
+        dt = grid.longest
+
+
+def law_gap(a: Array, b: Array, origin: Array) -> float:
+    """KS, or W₁ over the spread if that is more, along the coordinates and the principal axes."""
+    if not np.isfinite(np.square(a).sum() + np.square(b).sum()):
+        return np.inf
+    directions = np.eye(a.shape[1])[:, :_MOST_DIRECTIONS]
+    if a.shape[1] > 1:
+        axes = principal_axes(np.cov(a.T), np.inf)[1]
+        directions = np.hstack([directions, axes[:, :_MOST_DIRECTIONS]])
+    return max(_scalar_gap(a @ d, b @ d, origin @ d) for d in directions.T)
+
+
+def _scalar_gap(a: Array, b: Array, origin: Array) -> float:
+    # A coordinate without noise has only the distance that it went for a scale.
+    floor = 1e-2 * np.median(np.abs(a - origin))
+    a, b, cut = np.sort(a), np.sort(b), len(a) // 2000
+    core = slice(cut, len(a) - cut)  # Heavy tails would leave W₁ to a few draws.
+    spread = a[core].std()
+    w1 = np.abs(a - b)[core].mean() / max(spread, floor, 1e-300)
+    if spread <= floor or sorted_atoms(a):
+        return float(w1)
+    ranks = np.searchsorted(b, a[::16]) - np.arange(0, len(a), 16)
+    return float(max(w1, np.abs(ranks).max() / len(a)))

@@ -1,0 +1,124 @@
+"""A coefficient that the user gave as a Python function."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError
+from limitcore.inputs import Array
+
+_FEW = 7
+
+
+class Function:
+    """Called as a term of formulas is. `meet` must come first."""
+
+    vanishes = False
+
+    def __init__(self, name: str, function: Callable[..., Any], role: str, marks: int = 0) -> None:
+        self.name, self._function, self._role, self._marks = name, function, role, marks
+        self.shape: tuple[int, ...] = ()
+
+    def meet(self, t: float, start: Array, trial: tuple[float, Array]) -> None:
+        """Learn the shape at the start. Other habits are tried out at the trial time and states."""
+        self._trial = trial
+        result = self._returned(t, start, self._sample_marks(len(start)))
+        if result.shape == (len(start),) == start.shape[1:] != (1,) and self._role != "rate":
+            raise self._refusal(result, start)  # One number for each replica, or each coordinate?
+        self.shape = self._shaped(result, start).shape[1:]
+
+    def __call__(self, t: Any, x: Array, known: Mapping[str, Any], mark: Any = None) -> Array:
+        """`t` is a number, or between jumps a column with each replica's own time."""
+        if np.ndim(t) == 0 or len(x) == 1 or self.collective:
+            return self._at(float(np.mean(t)) if np.ndim(t) else t, x, mark)
+        if self._clock is None:
+            return self._one_by_one(t[:, 0], x, mark)
+        return self._at(t.reshape(self._clock), x, mark)
+
+    @cached_property
+    def collective(self) -> bool:
+        """Whether it needs all replicas at once, as it does to take their mean."""
+        t, x = self._trial
+        few, marks = x[:_FEW], self._sample_marks(len(x))
+        try:
+            together = self._rows(self._at(t, x, marks), len(x))[:_FEW]
+            return not _same(together, self._one_by_one(np.full(len(few), t), few, marks))
+        except Exception:
+            return True
+
+    @cached_property
+    def _clock(self) -> tuple[int, ...] | None:
+        """The shape in which it takes many times at once, if there is one."""
+        t, x = self._trial
+        count = _FEW + (x.shape[1] == _FEW)
+        few, marks = np.resize(x[:count], (count, x.shape[1])), self._sample_marks(count)
+        times = t + np.linspace(0, 1e-3, count)
+        for shape in ((-1, 1), (-1,)):
+            try:
+                together = self._rows(self._at(times.reshape(shape), few, marks), count)
+                if _same(together, self._one_by_one(times, few, marks)):
+                    return shape
+            except Exception:
+                continue
+        return None
+
+    def _sample_marks(self, count: int) -> Array | None:
+        return np.ones((count, self._marks)) if self._marks else None
+
+    def _rows(self, values: Array, count: int) -> Array:
+        return np.broadcast_to(values, (count, *values.shape[1:]))
+
+    def _one_by_one(self, times: Array, x: Array, mark: Any) -> Array:
+        return np.concatenate(
+            [
+                self._at(t, x[i : i + 1], None if mark is None else mark[i : i + 1])
+                for i, t in enumerate(times.tolist())
+            ]
+        )
+
+    def _at(self, t: Any, x: Array, mark: Any) -> Array:
+        return self._shaped(self._returned(t, x, mark), x)
+
+    def _returned(self, t: Any, x: Array, mark: Any) -> Array:
+        # Copies let the function change its argument, and return the same array each time.
+        try:
+            result = np.asarray(self._function(t, x.copy(), *[mark] * (mark is not None)))
+        except (TypeError, IndexError, ValueError) as error:
+            arguments = "t, x, mark" if self._marks else "t, x"
+            raise InputError(
+                f"{self.name} failed: {error}. It is called as f({arguments}), with x of shape "
+                f"{x.shape}: a row for each replica. Use NumPy's functions, not math's."
+            ) from error
+        if result.dtype.kind not in "biuf":
+            raise InputError(f"{self.name} must return real numbers, but returned {result.dtype}.")
+        if result.ndim > 1 and len(result) and not result.strides[0]:
+            return np.broadcast_to(result[:1].astype(float), result.shape)
+        return result.astype(float)
+
+    def _shaped(self, result: Array, x: Array) -> Array:
+        """With a first axis of the replicas, or of length 1 if all share the value."""
+        count, dim = x.shape
+        if self._role == "rate":
+            if result.shape in ((), (1,), (count,), (count, 1)):
+                return result.reshape(-1)
+        elif result.shape[:2] == x.shape and result.ndim <= 2 + (self._role == "noise"):
+            return result if result.strides[0] else result[:1]
+        elif result.shape == (dim,) or (dim == 1 and result.shape in ((), (count,))):
+            return result.reshape(-1, dim)
+        raise self._refusal(result, x)
+
+    def _refusal(self, result: Array, x: Array) -> InputError:
+        wanted = {
+            "rate": "one number for each replica",
+            "noise": "the shape of x, (replicas, dim), or (replicas, dim, noises)",
+        }.get(self._role, "the shape of x, (replicas, dim)")
+        return InputError(
+            f"{self.name} returned shape {result.shape} for x of shape {x.shape}. It must return "
+            f"{wanted}."
+        )
+
+
+def _same(a: Array, b: Array) -> bool:
+    return a.shape == b.shape and np.allclose(a, b, rtol=1e-11, atol=1e-14, equal_nan=True)

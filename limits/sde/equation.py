@@ -1,0 +1,173 @@
+"""A jump diffusion as the user states it."""
+
+import keyword
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError, inputs
+from limitcore.formula import ALL_NAMES
+from limitcore.inputs import Array, Seed
+from limitcore.laws import VectorLaw
+from limits.sde.marks import Marks
+from limits.sde.terms import Channel, Reader, Terms, is_zero, length_of
+
+Coefficient = str | float | Sequence[Any] | Array | Callable[..., Any]
+ACCURACY = 0.002
+"""Of a simulated law, in KS and in W₁ over the standard deviation: a tenth of the KS tolerance."""
+_TAKEN_NAMES = {"t", "x", "mark", "mean", "pi", "e", *ALL_NAMES}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Jump:
+    """One channel: at the rate λ(t, X₋), X moves by φ(t, X₋, mark) = `size`.
+
+    `marks` is the law of the mark: one of ours, a frozen SciPy law, or a list of independent
+    ones. A formula reads it as mark, or mark[0], mark[1], …, and a callable is then f(t, x, mark).
+    """
+
+    rate: str | float | Callable[[float, Array], Any]
+    size: Coefficient
+    marks: Any = None
+
+    @cached_property
+    def _marks(self) -> Marks:
+        return Marks(self.marks)
+
+    def __str__(self) -> str:
+        marks = "" if self.marks is None else f" with marks from the {self._marks}"
+        return f"jumps of {_shown(self.size)} at rate {_shown(self.rate)}{marks}"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JumpDiffusion:
+    """dX = a(t, X) dt + b(t, X) dW + Σ φ(t, X₋, mark) dN, with a = `drift` and b = `diffusion`.
+
+    Formulas use t, the `parameters`, and x, or x[0], x[1], … with a list of one formula for each
+    coordinate. mean(…) is the mean of a formula over the replicas. A list for `diffusion` is
+    diagonal, independent noise, and a list of lists is a matrix.
+
+    A callable is f(t, x) with x of shape (replicas, dim), and returns that shape. `diffusion` may
+    also return (replicas, dim, noises), and a rate returns (replicas,).
+
+    `jump_rate`, `jump_size` and `jump_marks` state one `Jump`, and `jumps` any number.
+    `bounds` = (lower, upper) is a region that the true process never leaves. The coefficients are
+    never evaluated outside it.
+    """
+
+    drift: Coefficient = 0
+    diffusion: Coefficient = 0
+    jump_rate: str | float | Callable[[float, Array], Any] = 0
+    jump_size: Coefficient | None = None
+    jump_marks: Any = None
+    jumps: Jump | Sequence[Jump] = ()
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    interpretation: str = "ito"
+    bounds: Any = None
+
+    def __post_init__(self) -> None:
+        word = str(self.interpretation).lower().replace("ô", "o")
+        if word not in ("ito", "stratonovich"):
+            raise InputError(
+                'interpretation must be "ito" or "stratonovich", but is '
+                f"{inputs.shown(self.interpretation)}."
+            )
+        self.__dict__.update(interpretation=word, parameters=_parameters(self.parameters))
+        if self.dim:
+            self.terms(self.dim)
+
+    @cached_property
+    def _channels(self) -> dict[str, Jump]:
+        """Keyed by the prefix that names their arguments in a message."""
+        listed = [self.jumps] if isinstance(self.jumps, Jump) else self.jumps
+        if not isinstance(listed, list | tuple) or not all(isinstance(j, Jump) for j in listed):
+            raise InputError(
+                f"jumps must be a list of limits.Jump(rate=…, size=…), but is {_shown(listed)}."
+            )
+        found = {f"jumps[{i}].": jump for i, jump in enumerate(listed)}
+        if self.jump_size is not None:
+            if self.jump_rate is JumpDiffusion.jump_rate:
+                raise InputError("jump_size needs a jump_rate above 0.")
+            found["jump_"] = Jump(rate=self.jump_rate, size=self.jump_size, marks=self.jump_marks)
+        elif not is_zero(self.jump_rate) or self.jump_marks is not None:
+            raise InputError('Jumps need a jump_size, such as "mark", or "-x" for a reset.')
+        return found
+
+    @cached_property
+    def dim(self) -> int | None:
+        """None if no term tells, and the start decides."""
+        given = {"drift": self.drift, "diffusion": self.diffusion}
+        given |= {f"{prefix}size": jump.size for prefix, jump in self._channels.items()}
+        dims = {name: dim for name, term in given.items() if (dim := length_of(name, term))}
+        if len(set(dims.values())) > 1:
+            counts = ", ".join(f"{name} has {dim}" for name, dim in dims.items())
+            raise InputError(f"Give one formula for each coordinate in every term, but {counts}.")
+        return next(iter(dims.values()), None)
+
+    def terms(self, dim: int) -> Terms:
+        read = Reader(dim, self.parameters)
+        drift, diffusion = read.vector("drift", self.drift), read.noise(self.diffusion)
+        channels = [
+            Channel(
+                read.rate(f"{prefix}rate", jump.rate),
+                read.vector(f"{prefix}size", jump.size, jump._marks.dim),
+                jump._marks,
+            )
+            for prefix, jump in self._channels.items()
+        ]
+        return Terms(
+            dim,
+            drift,
+            diffusion,
+            tuple(channel for channel in channels if not channel.rate.vanishes),
+            dict(self.parameters),
+            read.means,
+            *read.bounds(self.bounds, diffusion),
+            self.interpretation == "stratonovich",
+        )
+
+    def law(self, t: float, *, x0: Any, accuracy: float = ACCURACY, rng: Seed = 0) -> VectorLaw:
+        """The law at time t, or with t = inf the stationary law that x0 leads to.
+
+        It is exact where that is known. Otherwise it is simulated, with a step whose halving moves
+        it by less than `accuracy`, and distances to it count what is left of its error.
+        """
+        from limits.simulated import law_of
+
+        return law_of(self, t, x0, inputs.positive("accuracy", accuracy), inputs.seed(rng))
+
+    def as_sde(self) -> "JumpDiffusion":
+        return self
+
+    def __str__(self) -> str:
+        sign = "∘ " * (self.interpretation == "stratonovich")
+        parts = [f"equation dX = {_shown(self.drift)} dt + {_shown(self.diffusion)} {sign}dW"]
+        parts += map(str, self._channels.values())
+        return ", ".join(parts + [f"{name} = {value:g}" for name, value in self.parameters.items()])
+
+
+def _shown(term: Any) -> str:
+    if callable(term):
+        return "(your function)"
+    if isinstance(term, str):
+        return term if term.replace(".", "").isalnum() else f"({term})"
+    if isinstance(term, list | tuple | np.ndarray) and np.ndim(np.array(term, object)):
+        entries = [each if isinstance(each, str) else _shown(each) for each in term[:6]]
+        return f"[{', '.join(entries + ['…'] * (len(term) > 6))}]"
+    return f"{term:g}" if isinstance(term, float) else inputs.shown(term)
+
+
+def _parameters(given: Any) -> Mapping[str, float]:
+    inputs.instance("parameters", given, Mapping, 'names with numbers, such as {"sigma": 0.2}')
+    for name in given:
+        usable = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+        if not usable or name in _TAKEN_NAMES:
+            raise InputError(
+                f"A parameter cannot be called {inputs.shown(name)}: formulas use that name or "
+                "cannot read it. Choose a plain word, such as lam or sigma."
+            )
+    return MappingProxyType({k: inputs.number(f"The parameter {k}", v) for k, v in given.items()})

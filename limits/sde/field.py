@@ -1,0 +1,137 @@
+"""An equation's coefficients as a scheme calls them, on arrays of replicas or of symbols."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError
+from limitcore.formula import Tree
+from limitcore.inputs import Array
+from limits.sde.callables import Function
+from limits.sde.marks import Quantiles
+from limits.sde.terms import Formulas, Term, Terms, columns_of
+
+_NUDGE = 1e-5
+"""A central difference along a noise moves as far as that noise does in a time 10⁻¹⁰."""
+
+
+def times(b: Any, w: Any) -> Any:
+    """b dW, for a diagonal b of shape (replicas, dim) or a matrix (replicas, dim, noises)."""
+    if b.ndim == 2:
+        return b * w
+    if b.dtype == object or b.shape[2] < 2:
+        return sum(b[:, :, j] * w[:, j : j + 1] for j in range(b.shape[2]))
+    return w @ b[0].T if len(b) == 1 else np.einsum("rij,rj->ri", b, w)
+
+
+def by_noise(b: Any, *draws: Any) -> Iterator[tuple[Any, ...]]:
+    """Each column of b with its number and its draws. A diagonal b goes as one."""
+    if b.ndim == 2:
+        yield None, b, *draws
+    else:
+        for j in range(b.shape[2]):
+            yield j, b[:, :, j], *(each[:, j : j + 1] for each in draws)
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    terms: Terms
+    known: dict[str, Any]
+    stratonovich: bool = False
+    """Whether the scheme is. If the equation differs in that, its drift is converted."""
+    among: tuple[Array, Any] | None = None
+    """If only some replicas are stepped: the states of all, and which rows these are."""
+    places: dict[Quantiles, int] = field(default_factory=dict)
+
+    def a(self, t: Any, x: Any) -> Any:
+        """Itô's drift is Stratonovich's plus ½ Σⱼ (bⱼ · ∇) bⱼ."""
+        terms, drift = self.terms, self._value(self.terms.drift, t, x)
+        if terms.stratonovich == self.stratonovich or not terms.uses(
+            "x", terms.diffusion, means=False
+        ):
+            return drift
+        half = np.full((1, terms.noises), 0.5 if terms.stratonovich else -0.5)
+        return drift + sum(turn * each for _, turn, each in by_noise(self.turns(t, x), half))
+
+    def b(self, t: Any, x: Any, column: int | None = None) -> Any:
+        value = self._value(self.terms.diffusion, t, x)
+        return value if column is None else value[:, :, column]
+
+    def additive_b(self, t: Any, x: Any) -> Any:
+        """For a scheme that is wrong unless b is free of x. A callable may only have seemed so."""
+        value = self.b(t, x)
+        seems = isinstance(self.terms.diffusion, Function) and not np.ndim(t)
+        if seems and np.isfinite(value).all() and (value != value[:1]).any():
+            raise InputError(
+                f"At time {t:.6g} the diffusion depends on x, and this solver needs additive "
+                'noise. Use solver="sri" or "euler".'
+            )
+        return value
+
+    def turns(self, t: Any, x: Any) -> Any:
+        """(bⱼ · ∇) bⱼ for each noise j, in the shape of b."""
+        diffusion = self.terms.diffusion
+        if isinstance(diffusion, Formulas):
+            return self._value(_turns(diffusion), t, x)
+        b, nudge = self.b(t, x), _NUDGE * self._signs(x)
+        result = np.empty((len(x), *b.shape[1:]))
+        for j in range(b.shape[-1]):
+            along = b[:, :, j] if b.ndim == 3 else b * (np.arange(b.shape[1]) == j)
+            change = self.b(t, x + nudge * along) - self.b(t, x - nudge * along)
+            result[..., j] = (change.T / (2 * np.ravel(nudge))).T[..., j]
+        return result
+
+    def slopes(self, t: Any, x: Any, a: Any) -> list[Any]:
+        """∂a/∂xⱼ for each j, by forward differences from the drift a at x."""
+        nudges = 1e-7 * (np.abs(x) + 0.01) * self._signs(x)
+        return [
+            (self.a(t, x + nudges * unit) - a) * (1 / nudges[:, j : j + 1])
+            for j, unit in enumerate(np.eye(self.terms.dim))
+        ]
+
+    def rates(self, t: Any, x: Any) -> tuple[Any, Any]:
+        """The sum of the channels' rates, and the least of them, each as a column."""
+        each = self._rates(t, x)
+        return sum(each[1:], each[0]), reduce(np.minimum, each)
+
+    def jumped(self, t: Any, x: Any, choice: Any, scores: Any) -> Any:
+        """After a jump of the channel that the uniform `choice` picks. With no rate, none does."""
+        each, result, inside = self._rates(t, x), x, self.terms.inside(x)
+        threshold = choice * sum(each[1:], each[0])
+        for i, channel in reversed(list(enumerate(self.terms.channels))):
+            size = self._value(channel.size, t, x, channel.marks(scores, self.places))
+            result = np.where(threshold < sum(each[1 : i + 1], each[0]), inside + size, result)
+        return result
+
+    def _rates(self, t: Any, x: Any) -> list[Any]:
+        return [self._value(channel.rate, t, x)[:, None] for channel in self.terms.channels]
+
+    def _signs(self, x: Any) -> Any:
+        """Nudges in alternate directions leave a callable's means over the replicas as they are."""
+        return 1.0 if self.terms.formulas else (1.0 - np.arange(len(x)) % 2 * 2)[:, None]
+
+    def _value(self, term: Term, t: Any, x: Any, mark: Any = None) -> Any:
+        if self.among is None or not term.collective:
+            return term(t, self.terms.inside(x), self.known, mark)
+        everyone, rows = self.among[0].copy(), self.among[1]
+        everyone[rows] = x
+        if mark is not None:
+            marks = np.tile(mark[0], (len(everyone), 1))
+            marks[rows], mark = mark, marks
+        value = term(t, self.terms.inside(everyone), self.known, mark)
+        return value if len(value) == 1 else value[rows]
+
+
+@lru_cache(maxsize=16)
+def _turns(diffusion: Formulas) -> Formulas:
+    from limitcore.symbolic import derivatives_along
+
+    names = [f"x[{i}]" for i in range(diffusion.shape[0])]
+    turned = [derivatives_along(column, names) for column in columns_of(diffusion)]
+    trees: list[Tree] = [tree for row in zip(*turned, strict=True) for tree in row]
+    if len(diffusion.shape) == 1:
+        trees = trees[:: len(names) + 1]
+    return Formulas(diffusion.name, diffusion.shape, tuple(trees))

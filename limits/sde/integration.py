@@ -1,0 +1,193 @@
+"""An equation with its start, its saves and a solver that accepts it."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError, LimitWarning, inputs
+from limitcore.engine.executor import Progress, Simulation, simulate
+from limitcore.engine.streams import Source
+from limitcore.inputs import Array
+from limits.grid import Grid
+from limits.sde import events, structure
+from limits.sde.callables import Function
+from limits.sde.compiled import Compiled, Program, worth_compiling
+from limits.sde.equation import JumpDiffusion
+from limits.sde.field import Field
+from limits.sde.reference import Reference
+from limits.sde.schemes import SOLVERS, Orders, Solver
+from limits.sde.task import Task
+from limits.sde.terms import Terms
+
+_MOST_JUMPS_IN_ALL = 1e9
+_WIDEST_STABILITY_CHECK = 64
+BLOW_UP = (
+    'Use a smaller dt, or solver="tamed" for a drift that grows faster than x, or '
+    'solver="implicit" for a stiff one. If a coefficient is undefined there, give bounds.'
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Integration:
+    terms: Terms
+    noise: str
+    solver: Solver
+    x0: Array
+    """(replicas, dim)."""
+    t0: float
+    saves: Array
+    compiled: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        equation: JumpDiffusion,
+        x0: Array,
+        saves: Array,
+        solver: str | None = None,
+        t0: float = 0.0,
+    ) -> "Integration":
+        terms = equation.terms(x0.shape[1])
+        times = t0 + (saves[-1] - t0) * np.array([0.0, 0.37])
+        with np.errstate(all="ignore"):
+            near = x0 if terms.formulas else structure.scattered(terms, x0)
+            for term in terms:
+                if isinstance(term, Function):
+                    term.meet(t0, x0, (times[1], near))
+            _require_defined(terms, t0, x0)
+            noise = structure.noise_kind(terms, near, times)
+        return cls(terms, noise, _solver(solver, terms, noise), x0, t0, saves)
+
+    @property
+    def orders(self) -> Orders:
+        """The solver's, less what the equation takes away."""
+        terms, rates = self.terms, [channel.rate for channel in self.terms.channels]
+        strong, weak = self.solver.orders[self.noise]
+        if not terms.noises:
+            strong = weak
+        elif terms.uses("x", *rates):  # An error of h in a jump's time is one of √h in W.
+            strong, weak = 0.5, 1
+        elif terms.uses("t", *rates):
+            strong = min(strong, 1)
+        return Orders(min(strong, 1), 1) if terms.collective else Orders(strong, weak)
+
+    @property
+    def exact(self) -> bool:
+        return structure.moves_linearly(self.terms) and self.solver.name != "tamed"
+
+    def first(self, replicas: int) -> "Integration":
+        """With no more than so many replicas, unless a callable needs them all."""
+        whole = any(term.collective for term in self.terms)
+        return self if whole else replace(self, x0=self.x0[:replicas])
+
+    @cached_property
+    def first_rate(self) -> float:
+        """The greatest total rate of jumps at the start."""
+        if not self.terms.channels:
+            return 0.0
+        total, least = self._field(self.t0, self.x0).rates(self.t0, self.x0)
+        if least.min() < events.LEAST_RATE:
+            raise events.rate_fault(least.min(), self.t0, 0.0)
+        return float(total.max())
+
+    def grid(self, dt: float, parts: int = 1) -> Grid:
+        """Steps of at most dt, and shorter ones if each would hold very many jumps."""
+        jumps = self.first_rate * (self.saves[-1] - self.t0)
+        if jumps > _MOST_JUMPS_IN_ALL:
+            raise InputError(
+                f"A jump rate of {self.first_rate:.3g} gives each replica about {jumps:.1e} jumps, "
+                f"and the limit is {_MOST_JUMPS_IN_ALL:.0e}. Lower it, or stop sooner."
+            )
+        longest = events.MOST_JUMPS / 10 / max(self.first_rate, 1e-300)
+        return Grid(self.saves, min(dt, longest), self.t0, parts)
+
+    def is_compiled(self) -> bool:
+        return self.compiled and worth_compiling(self.terms, self.solver)
+
+    def paths(
+        self,
+        grid: Grid,
+        source: Source,
+        *,
+        cells: int | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """(replicas, saves, dim). `cells` follows the noise of a grid with that many parts."""
+        terms, task = self.terms, Task(self.terms, self.solver, self.x0, grid, cells)
+        # A step's work, which sizes the groups and the first chunk.
+        work = terms.dim * (cells or 1) * (1 + 20 * self.first_rate * grid.longest)
+        simulation = Simulation(
+            partial(Compiled, Program(task)) if self.is_compiled() else partial(Reference, task),
+            width=terms.dim,
+            state_size=int(work),
+            overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {BLOW_UP}",
+            threaded=self.is_compiled(),
+            whole=not terms.formulas or terms.collective,
+        )
+        options: dict[str, Any] = {"source": source, "threads": threads, "progress": progress}
+        return simulate(simulation, grid.stops[1:].tolist(), replicas=len(self.x0), **options)
+
+    def warn_if_unstable(self, h: float, end: Array) -> None:
+        """An explicit scheme can give finite nonsense. Most replicas' end states must show it."""
+        terms, t = self.terms, float(self.saves[-1])
+        if self.solver.name == "implicit" or terms.dim > _WIDEST_STABILITY_CHECK:
+            return
+        x = end if terms.drift.collective else end[:32]
+        with np.errstate(all="ignore"):
+            field = self._field(t, end if terms.means else x, drift_as_given=True)
+            slopes = np.stack(np.broadcast_arrays(*field.slopes(t, x, field.a(t, x))), axis=2)[:32]
+        rates = np.linalg.eigvals(np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
+        stiffness = np.median(np.abs(rates * (rates.real <= 0)).max(axis=1))
+        if stiffness * h > 1.9:
+            warnings.warn(
+                f"The step {h:.3g} is too long for this drift, which relaxes at a rate of "
+                f"{stiffness:.3g}, so the paths are unstable. Use a dt well below "
+                f'{1 / stiffness:.2g}, or solver="implicit".',
+                LimitWarning,
+                stacklevel=3,
+            )
+
+    def _field(self, t: float, x: Array, *, drift_as_given: bool = False) -> Field:
+        calculus = self.terms.stratonovich if drift_as_given else self.solver._stratonovich
+        return Field(self.terms, self.terms.known(t, x), calculus)
+
+
+def _require_defined(terms: Terms, t: float, x0: Array) -> None:
+    if terms.bounded and (outside := np.argwhere(terms.inside(x0) != x0)).size:
+        row, i = outside[0]
+        raise InputError(
+            f"x0 has x[{i}] = {x0[row, i]:g}, outside the bounds {terms.lower[i]:g} and "
+            f"{terms.upper[i]:g} within which the equation is defined. Start inside them."
+        )
+    known = terms.known(t, x0)
+    x = x0[:1] if terms.formulas and not x0.strides[0] else x0
+    for term in (terms.drift, terms.diffusion, *(channel.rate for channel in terms.channels)):
+        values = term(t, x, known)
+        if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
+            raise InputError(
+                f"{term.name} is infinite or undefined at the start, t = {t:g} and x = "
+                f"{inputs.shown(x[finite.argmin()])}. Start elsewhere, or later with t0."
+            )
+
+
+def _solver(name: str | None, terms: Terms, noise: str) -> Solver:
+    """By default the cheapest of weak order 2, where the noise is smooth and one exists."""
+    read = not isinstance(terms.diffusion, Function)
+    if name is None:
+        if terms.stratonovich and (noise == "general" or not read):
+            return SOLVERS["heun"]
+        if noise == "general" or (noise != "additive" and structure.has_corners(terms)):
+            return SOLVERS["heun" if terms.stratonovich else "euler"]
+        # Platen's scheme stays consistent if a callable's noise was taken for too simple a kind.
+        return SOLVERS["heun" if noise == "additive" and read else "platen"]
+    if noise not in SOLVERS[name].orders:
+        others = ", ".join(other for other, each in SOLVERS.items() if noise in each.orders)
+        raise InputError(
+            f'solver="{name}" takes {" or ".join(SOLVERS[name].orders)} noise, but this '
+            f"equation's is {structure.NOISES[noise]}. Use one of: {others}."
+        )
+    return SOLVERS[name]

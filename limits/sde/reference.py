@@ -1,0 +1,124 @@
+"""A scheme's steps in NumPy, for callables. It takes the same random numbers as the kernel."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from limitcore.engine.streams import Streams
+from limitcore.inputs import Array
+from limits.sde import events
+from limits.sde.field import Field
+from limits.sde.task import Task
+
+
+class Reference:
+    def __init__(self, task: Task, streams: Streams) -> None:
+        self.task, self.streams, self.varying = task, streams, task.varying
+        self.x, self.jump_streams, self.clock = task.start(streams)
+
+    def advance(self, start: int, stop: int) -> None:
+        task = self.task
+        t0, h, k0 = task.grid.segment(start)
+        for k in range(start, stop):
+            t = t0 + (k - k0) * h
+            field = Field(task.terms, task.terms.known(t, self.x), task.solver._stratonovich)
+            cells = self._draw_noise(k, h)
+            noise = cells[0] if len(cells) == 1 else self._joined(cells, h / len(cells))
+            y = task.step(field, t, h, self.x, noise)
+            self.x = self._through_jumps(field, t, h, y, noise, cells) if task.terms.channels else y
+
+    def observe(self) -> Array:
+        return self.task.observed(self.x, self.clock)
+
+    def _draw_noise(self, k: int, h: float) -> Array:
+        """(cells, replicas, width)."""
+        count, width, noises = self.task.cells or 1, self.task.width, self.task.terms.noises
+        length, cells = h / count, np.empty((count, len(self.x), width))
+        for j in range(count if width else 0):
+            np.multiply(self.streams.step_normals(width, k * count + j), length**0.5, out=cells[j])
+        if width > noises:
+            cells[..., noises:] = length * (cells[..., :noises] / 2 + cells[..., noises:] / 12**0.5)
+        return cells
+
+    def _joined(self, cells: Array, lengths: Any) -> Array:
+        noises, total = self.task.terms.noises, cells.sum(axis=0)
+        if total.shape[1] > noises:
+            w = cells[..., :noises]
+            total[:, noises:] += (lengths * (w.cumsum(axis=0) - w)).sum(axis=0)
+        return total
+
+    def _take_noise(self, cells: Array, h: float, now: Array, then: Array, z: Array) -> Array:
+        """Move the noise from now until then out of the cells."""
+        noises = self.task.terms.noises
+        edges = np.arange(len(cells) + 1)[:, None, None] * (h / len(cells))
+        begin = np.minimum(np.maximum(now, edges[:-1]), edges[1:])
+        span, part = edges[1:] - begin, np.minimum(np.maximum(then, begin), edges[1:]) - begin
+        w, integrals = cells[..., :noises], cells[..., noises:]
+        if integrals.size:
+            scores = z[:, :noises], z[:, noises : 2 * noises]
+            dw, own, integrals[:] = events.divide_with_area(span, part, w, integrals, *scores)
+            taken = np.concatenate([dw, own], axis=2)
+        else:
+            taken = dw = events.divide(span, part, w, z[:, :noises])
+        w -= dw
+        return self._joined(taken, part)
+
+    def _through_jumps(
+        self, field: Field, t: float, h: float, y: Array, noise: Array, cells: Array
+    ) -> Array:
+        """`y` is where the replicas end if they do not jump. Those that do are taken apart."""
+        task, noises, shortest = self.task, self.task.terms.noises, events.SHORTEST * h
+        x, result = self.x, y
+        rows: Any = slice(None)
+        now: Any = 0.0
+        while True:
+            first, last, due = self._due(field, t, h, now, x, y, rows)
+            if not due.size:
+                return result
+            left = self.clock[rows][due]
+            self.clock[rows] -= 0.5 * (first + last) * (h - now)
+            first, last, now = (_picked(each, due) for each in (first, last, now))
+            rows = due if isinstance(rows, slice) else rows[due]
+            x, noise, cells = x[due], noise[due], cells[:, due]
+            field = replace(field, among=(self.x, rows))
+            with self.jump_streams.only(rows) as streams:
+                uniforms = streams.uniforms(1 + (len(task.terms.channels) > 1))
+                z = streams.normals(task.jump_draws)
+            self.clock[rows] = -np.log(uniforms[:, :1])
+            then = now + events.arrival(first, last, left, h - now)
+            taken = self._take_noise(cells, h, now, then, z)
+            noise -= taken
+            if task.solver._area:
+                noise[:, noises:] -= (h - then) * taken[:, :noises]
+            x = task.step(field, t + now, np.maximum(then - now, shortest), x, taken)
+            choice = uniforms[:, 1:] if uniforms.shape[1] > 1 else 0.0
+            x, now = field.jumped(t + then, x, choice, z[:, task.width :]), then
+            result[rows] = y = task.step(field, t + now, np.maximum(h - now, shortest), x, noise)
+
+    def _due(
+        self, field: Field, t: float, h: float, now: Any, x: Array, y: Array, rows: Any
+    ) -> tuple[Array, Array, Any]:
+        """The total rates now and at the step's end, and which of the rows jump before that."""
+        (first, least), (last, least_ahead) = field.rates(t + now, x), field.rates(t + h, y)
+        first, last = np.maximum(first, 0.0), np.maximum(last, 0.0)
+        hazard = 0.5 * (first + last) * (h - now)
+        due = self.clock[rows] < hazard
+        if self.varying:
+            for faulty, rate, time in (
+                (least < events.LEAST_RATE, least, t + now),
+                (first * h > events.MOST_JUMPS, first, t + now),
+                (~due & (least_ahead < events.LEAST_RATE), least_ahead, t + h),
+                (last * h > events.MOST_JUMPS, last, t + h),
+            ):
+                if faulty.any():
+                    row = np.flatnonzero(faulty)[:1]
+                    raise events.rate_fault(_picked(rate, row).item(), _picked(time, row).item(), h)
+        if not due.any():
+            self.clock[rows] -= hazard
+        return first, last, np.flatnonzero(due)
+
+
+def _picked(column: Any, rows: Any) -> Array:
+    """These rows of a column, which may be one value for all."""
+    return column[rows] if np.size(column) > 1 else np.full((len(rows), 1), column)

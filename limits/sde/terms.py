@@ -1,0 +1,250 @@
+"""An equation's coefficients, read and checked for a known dimension."""
+
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError, inputs
+from limitcore.formula import NUMPY, Formula, Tree, coordinate_names, evaluate, fold, variables_in
+from limitcore.inputs import Array
+from limits.sde.callables import Function
+from limits.sde.marks import Marks
+
+_WIDEST_SPARSE_NOISE = 16
+"""Up to this dimension, diagonal noise with zeros becomes a matrix that draws fewer normals."""
+
+
+@dataclass(frozen=True)
+class Formulas:
+    """A coefficient as an array of trees, in t, x[i], mark[i] and names that `known` gives."""
+
+    name: str
+    shape: tuple[int, ...]
+    trees: tuple[Tree, ...]
+    collective = False
+
+    @property
+    def vanishes(self) -> bool:
+        return all(tree == 0 for tree in self.trees)
+
+    def __call__(self, t: Any, x: Any, known: Mapping[str, Any], mark: Any = None) -> Any:
+        """With a first axis of the replicas, or of length 1 if all share the value."""
+        values = {**known, "t": t[:, 0] if np.ndim(t) else np.float64(t)}
+        values |= {f"x[{i}]": column for i, column in enumerate(x.T)}
+        if mark is not None:
+            values |= {f"mark[{i}]": column for i, column in enumerate(mark.T)}
+        columns = [fold(tree, NUMPY, lambda leaf: values.get(leaf, leaf)) for tree in self.trees]
+        count = max(map(np.size, columns), default=1)
+        result = np.empty_like(x, shape=(count, len(columns)), order="C")
+        for i, column in enumerate(columns):
+            result[:, i] = column
+        return result.reshape(count, *self.shape)
+
+    def rewritten(self, rewrite: Callable[[Tree], Tree]) -> "Formulas":
+        return replace(self, trees=tuple(map(rewrite, self.trees)))
+
+
+Term = Formulas | Function
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    rate: Term
+    size: Term
+    marks: Marks
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    dim: int
+    drift: Term
+    diffusion: Term
+    channels: tuple[Channel, ...]
+    parameters: dict[str, float]
+    means: dict[str, Tree]
+    """What to average over the replicas for each name. A later one may use the earlier ones."""
+    lower: Array
+    upper: Array
+    stratonovich: bool
+
+    def __iter__(self) -> Iterator[Term]:
+        yield from (self.drift, self.diffusion)
+        for channel in self.channels:
+            yield from (channel.rate, channel.size)
+
+    @property
+    def noises(self) -> int:
+        return self.diffusion.shape[-1]
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite([self.lower, self.upper]).any())
+
+    @property
+    def formulas(self) -> bool:
+        return all(isinstance(term, Formulas) for term in self)
+
+    @property
+    def collective(self) -> bool:
+        """Whether the replicas act on one another."""
+        return bool(self.means) or any(term.collective for term in self)
+
+    def uses(self, variable: str, *terms: Term, means: bool = True) -> bool:
+        """Whether any of these terms may depend on t, or on x. Means change with both."""
+        return any(
+            isinstance(term, Function)
+            or any(
+                name.partition("[")[0] == variable or (means and name in self.means)
+                for tree in term.trees
+                for name in variables_in(tree)
+            )
+            for term in terms
+        )
+
+    def known(self, t: float = 0.0, x: Array | None = None) -> dict[str, Any]:
+        """The parameters, and if the replicas' states are given the means too."""
+        values: dict[str, Any] = {k: np.float64(v) for k, v in self.parameters.items()}
+        if x is not None and self.means:
+            inside = self.inside(x)
+            for name, tree in self.means.items():
+                values[name] = Formulas(name, (), (tree,))(t, inside, values).mean()
+        return values
+
+    def inside(self, x: Any) -> Any:
+        return np.minimum(np.maximum(x, self.lower), self.upper) if self.bounded else x
+
+
+def is_zero(given: Any) -> bool:
+    return isinstance(given, str | numbers.Real) and given in (0, "0")
+
+
+def length_of(name: str, given: Any) -> int | None:
+    """How many coordinates a term is for. A callable does not tell, and a plain 0 suits any."""
+    return None if callable(given) or is_zero(given) else len(_entries(name, given))
+
+
+def _entries(name: str, given: Any) -> Any:
+    try:
+        entries = np.atleast_1d(np.array(given, dtype=object))
+    except ValueError:
+        entries = np.array([None])
+    usable = all(isinstance(entry, str | numbers.Real) for entry in entries.flat)
+    if not (usable and entries.size and entries.ndim <= 1 + (name == "diffusion")):
+        matrix = "rows of equal length for a matrix, " * (name == "diffusion")
+        raise InputError(
+            f"{name} must be a formula, a list of one for each coordinate, {matrix}or a callable "
+            f"f(t, x), but is {inputs.shown(given)}."
+        )
+    return entries
+
+
+class Reader:
+    """Reads the terms of one equation, and collects the means that they use."""
+
+    def __init__(self, dim: int, parameters: Mapping[str, float]) -> None:
+        self.dim, self.parameters = dim, parameters
+        self.means: dict[str, Tree] = {}
+
+    def vector(self, name: str, given: Any, marks: int = 0) -> Term:
+        if callable(given):
+            return Function(name, given, "noise" if name == "diffusion" else "vector", marks)
+        entries = np.zeros(self.dim) if is_zero(given) else _entries(name, given)
+        trees = tuple(self._tree(name, entry, marks) for entry in entries.flat)
+        return Formulas(name, entries.shape, trees)
+
+    def noise(self, given: Any) -> Term:
+        """Without the noises that act on nothing."""
+        term = self.vector("diffusion", given)
+        if isinstance(term, Function) or 0 not in term.trees:
+            return term
+        if term.vanishes:
+            return Formulas(term.name, (self.dim, 0), ())
+        if len(term.shape) == 1 and self.dim > _WIDEST_SPARSE_NOISE:
+            return term
+        columns = [column for column in columns_of(term) if any(tree != 0 for tree in column)]
+        trees = tuple(tree for row in zip(*columns, strict=True) for tree in row)
+        return Formulas(term.name, (self.dim, len(columns)), trees)
+
+    def rate(self, name: str, given: Any) -> Term:
+        if callable(given):
+            return Function(name, given, "rate")
+        tree = self._tree(name, given, 0)
+        constant = variables_in(tree) <= set(self.parameters)
+        if constant and not inputs.nonnegative(name, evaluate(tree, self.parameters)):
+            tree = 0.0
+        return Formulas(name, (), (tree,))
+
+    def bounds(self, given: Any, diffusion: Term) -> tuple[Array, Array]:
+        """Unless they are given, a coordinate whose root the noise takes is at least 0."""
+        lower, upper = np.full(self.dim, -np.inf), np.full(self.dim, np.inf)
+        if given is None:
+            trees = diffusion.trees if isinstance(diffusion, Formulas) else ()
+            rooted = set().union(*map(self._rooted, trees))
+            lower[[f"x[{i}]" in rooted for i in range(self.dim)]] = 0.0
+            return lower, upper
+        try:
+            for side, values in zip((lower, upper), given, strict=True):
+                numbers = np.array(values, float)  # None becomes NaN.
+                side[:] = np.where(np.isnan(numbers), side, numbers)
+        except (TypeError, ValueError):
+            lower = upper
+        if not (lower < upper).all():
+            raise InputError(
+                "bounds must be (lower, upper), each a number, None or a list with one for each "
+                f"coordinate, and lower must be below upper, but is {inputs.shown(given)}."
+            )
+        return lower, upper
+
+    def _rooted(self, tree: Tree) -> set[str]:
+        match tree:
+            case ("sqrt", operand):
+                return self._multiple_of(operand)
+            case ("**", operand, float() as exponent) if exponent % 1:
+                return self._multiple_of(operand)
+            case (_, *operands):
+                return set().union(*map(self._rooted, operands))
+        return set()
+
+    def _multiple_of(self, tree: Tree) -> set[str]:
+        """The coordinate of which this is a positive multiple, if any."""
+        names = variables_in(tree) - set(self.parameters)
+        if len(names) != 1:
+            return set()
+        at = evaluate(tree, {**self.parameters, **dict.fromkeys(names, np.array([1.0, -2, 3]))})
+        return names if at[0] > 0 and np.allclose(at / at[0], [1, -2, 3], 1e-12, 0) else set()
+
+    def _tree(self, name: str, entry: Any, marks: int) -> Tree:
+        if not isinstance(entry, str):
+            return inputs.number(name, entry)
+        own = [f"mark[{i}]" for i in range(marks)] + ["mark"] * (marks == 1)
+        names = ("t", *self.parameters, *own, *coordinate_names(self.dim))
+        return self._plain(name, Formula(entry, names, name, of_an_equation=True).tree)
+
+    def _plain(self, name: str, tree: Tree) -> Tree:
+        """With one name for each variable, a name for each mean, and numbers as exponents."""
+        match tree:
+            case "x" | "mark":
+                return f"{tree}[0]"
+            case ("mean", operand):
+                inner = self._plain(name, operand)
+                if any(each.startswith("mark[") for each in variables_in(inner)):
+                    raise InputError(f"{name} takes the mean of a mark. Write that as a number.")
+                found = next((k for k, v in self.means.items() if v == inner), None)
+                self.means[found := found or f"mean {len(self.means)}"] = inner
+                return found
+            case ("**", base, exponent) if variables_in(exponent) <= set(self.parameters):
+                return ("**", self._plain(name, base), float(evaluate(exponent, self.parameters)))
+            case (operation, *operands):
+                return (operation, *(self._plain(name, operand) for operand in operands))
+        return tree
+
+
+def columns_of(diffusion: Formulas) -> list[list[Tree]]:
+    """For each noise, its coefficient in each coordinate."""
+    trees, (dim, *noises) = diffusion.trees, diffusion.shape
+    if noises:
+        return [list(trees[j :: noises[0]]) for j in range(noises[0])]
+    return [[tree if i == j else 0.0 for i in range(dim)] for j, tree in enumerate(trees)]

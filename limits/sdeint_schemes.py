@@ -1,0 +1,41 @@
+"""sdeint's own schemes. It is GPL-licensed, so it is imported only when one of them is selected."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError
+from limitcore.inputs import Array
+
+NAMES = ("sdeint", "itoEuler", "itoSRI2", "stratHeun", "stratSRS2", "stratKP2iS")
+
+
+def chosen(name: str, stratonovich: bool) -> str:
+    """ "sdeint" stands for the scheme that its `itoint` or `stratint` takes."""
+    return name if name != "sdeint" else "stratSRS2" if stratonovich else "itoSRI2"
+
+
+def path(
+    name: str,
+    f: Callable[..., Any],
+    g: Any,
+    y0: Any,
+    times: Array,
+    dw: Array | None,
+    generator: np.random.Generator,
+) -> Array:
+    """sdeint needs equal steps, so an uneven grid goes one step at a time."""
+    import sdeint
+
+    scheme, steps = getattr(sdeint, name), np.diff(times)
+    if np.allclose(steps, steps[0], rtol=1e-6, atol=0):
+        return scheme(f, g, y0, times, dW=dw, generator=generator)
+    if name == "stratKP2iS":
+        raise InputError("stratKP2iS is a two-step scheme, and needs equally spaced times.")
+    rows: list[Any] = [y0]
+    for k in range(len(steps)):
+        own = None if dw is None else dw[k : k + 1]
+        end = scheme(f, g, rows[-1], times[k : k + 2], dW=own, generator=generator)[-1]
+        rows.append(end if np.ndim(y0) else end[0])
+    return np.array(rows).reshape(len(times), -1)
