@@ -14,13 +14,21 @@ from limitcore.formula import Formula, coordinate_names, evaluate
 from limitcore.inputs import Array, Seed
 from limits import SOLVERS
 from limits.initial import Equation, for_all, initial, require_equation
+from limits.sde.accuracy import longest_step
 from limits.sde.integration import Integration
 
-_REFERENCE_HALVINGS = 4
-"""The reference's own error then adds at most about 0.03 to an order."""
-_CLEAR = 4.0
-"""Standard errors by which an error must differ from 0 to enter the fit."""
+_REFERENCE_HALVINGS = 5
+"""The reference's own error then adds at most about 0.02 to a strong order."""
+_STRONG_REPLICAS = 4096
+_FIRST_GAP = 0.05
+"""How far halving the longest step may move the law. Longer steps show no order yet."""
+_CLEAR, _PRECISE = 4.0, 30.0
+"""Standard errors by which an error must differ from 0: to be fitted, and to be preferred."""
 _ROUNDING = 1e-11
+_TOO_LONG = (
+    "Only the longest steps stand clear of the noise, and there the next power of dt can still "
+    "show. More replicas would reach shorter ones."
+)
 
 
 @dataclass(frozen=True)
@@ -32,12 +40,14 @@ class Order:
     declared: float
     measured: Estimate | None
     """None unless three errors stand clear of their noise. The interval is of sampling error."""
-    fitted: int
-    """How many of the errors, from the longest step on, entered the fit."""
+    fitted: tuple[float, ...]
+    """The three steps of the fit: the shortest whose errors are known to about 3%."""
     remark: str = ""
 
     def __str__(self) -> str:
-        found = "not measured" if self.measured is None else self.measured
+        found = "not measured"
+        if self.measured is not None:
+            found = f"{self.measured} from dt = {self.fitted[0]:.3g} to {self.fitted[-1]:.3g}"
         return f"{self.name}: order {found}, declared {self.declared:g}. {self.remark}".strip()
 
 
@@ -61,47 +71,63 @@ def convergence(
     x0: Any,
     until: float,
     dt: float | None = None,
-    levels: int = 5,
+    levels: int = 6,
     solver: str | None = None,
     functional: str | Callable[[Array], Any] | None = None,
-    replicas: int = inputs.DEFAULT_REPLICAS,
+    replicas: int = 2**18,
     rng: Seed = 0,
     threads: int | None = None,
 ) -> Convergence:
     """The strong error E‖X − X*‖ and the weak error |E f(X) − E f(X*)| at the time `until`.
 
-    The steps are dt, by default until/16, and its halves down to `levels` of them. X* takes steps
-    16 times shorter than the last, on the same Brownian path and with the same jump draws.
+    The steps are dt and its halves, `levels` in all. By default dt is the longest that gives
+    roughly the right law. Every step follows the same Brownian path and the same jump draws.
     f is the `functional`, a formula in x or a callable on (replicas, dim). By default it is the
-    coordinate or squared coordinate whose error at the longest step is the clearest.
+    coordinate or squared coordinate whose error is the clearest.
     """
     require_equation(equation)
     inputs.one_of("solver", solver, (None, *SOLVERS))
     until, seed = inputs.positive("until", until), inputs.seed(rng)
-    dt = until / 16 if dt is None else inputs.positive("dt", dt)
     levels, replicas = inputs.count("levels", levels, most=12), inputs.count("replicas", replicas)
     if levels < 3 or replicas < 100:
         raise InputError("An order needs at least 3 levels and 100 replicas. Raise them.")
     start = for_all(initial(equation, x0, replicas, Source(seed, "convergence start")), replicas)
     functionals = _functionals(functional, start)
     integration = Integration.of(equation.as_sde(), start, np.array([until]), solver)
+    source, declared = Source(seed, "convergence"), integration.orders
+    few = integration.first(_STRONG_REPLICAS)
+    longest = longest_step(few, _FIRST_GAP, source) if dt is None else inputs.positive("dt", dt)
+    steps = integration.grid(longest).longest / 2.0 ** np.arange(levels)
+
+    def ends(run: Integration, level: int, cells: int, *, swapped: bool = False) -> Array:
+        grid = integration.grid(longest, 2**level)
+        return run.paths(grid, source, cells=cells, swapped=swapped, threads=threads)[:, 0]
+
     finest = levels - 1 + _REFERENCE_HALVINGS
-    grids = {level: integration.grid(dt, 2**level) for level in (*range(levels), finest)}
-    source = Source(seed, "convergence")
-    *ends, best = (
-        integration.paths(grid, source, cells=2 ** (finest - level), threads=threads)[:, 0]
-        for level, grid in grids.items()
-    )
-    steps, declared = np.array([grid.longest for grid in grids.values()][:-1]), integration.orders
-    distances = [np.linalg.norm(end - best, axis=1) for end in ends]
+    best = ends(few, finest, 1)
+    gaps = (ends(few, level, 2 ** (finest - level)) - best for level in range(levels))
+    distances = [np.linalg.norm(gap, axis=1) for gap in gaps]
     strong = _order("strong error E‖X − X*‖", steps, distances, np.abs(best), declared.strong)
-    gaps = {name: f(ends[0]) - f(best) for name, f in functionals.items()}
-    name = max(gaps, key=lambda key: abs(gaps[key].mean()) / max(gaps[key].std(), 1e-300))
-    truth = functionals[name](best)
-    changes = [functionals[name](end) - truth for end in ends]
-    weak = _order(f"weak error in E {name}", steps, changes, np.abs(truth), declared.weak)
+
+    def halved(level: int) -> tuple[Array, Array, Array]:
+        """Exchanging each two half steps cancels most of the noise (Giles and Szpruch, 2014)."""
+        coarse, fine = ends(integration, level, 2), ends(integration, level + 1, 1)
+        if integration.solver._area:  # The exchange would alter the whole step's area.
+            return coarse, fine, fine
+        return coarse, fine, ends(integration, level + 1, 1, swapped=True)
+
+    def change(name: str, coarse: Array, *fine: Array) -> Array:
+        """A weak error needs too many replicas for so fine a reference, so it is extrapolated."""
+        f = functionals[name]
+        return (f(coarse) - (f(fine[0]) + f(fine[1])) / 2) / (1 - 2.0**-declared.weak)
+
+    second = halved(1)
+    name = max(functionals, key=lambda name: _clarity(change(name, *second)))
+    changes = [change(name, *(second if level == 1 else halved(level))) for level in range(levels)]
+    sizes = np.abs(functionals[name](best))
+    weak = _order(f"weak error in E {name}", steps, changes, sizes, declared.weak)
     if integration.terms.collective and weak.measured:
-        weak = replace(weak, remark="The replicas interact, so the intervals are too narrow.")
+        weak = replace(weak, remark=f"The replicas interact, so it is rough. {weak.remark}")
     return Convergence(integration.solver.name, tuple(steps.tolist()), strong, weak)
 
 
@@ -122,6 +148,10 @@ def _functionals(given: Any, start: Array) -> dict[str, Callable[[Array], Array]
     return {each: parsed(each) for each in ([given] if given else own + [f"{x}**2" for x in own])}
 
 
+def _clarity(change: Array) -> float:
+    return float(abs(change.mean()) / max(change.std(), 1e-300))
+
+
 def _finite(values: Array) -> Array:
     return inputs.array("The functional", values)
 
@@ -133,12 +163,21 @@ def _order(name: str, steps: Array, changes: list[Array], sizes: Array, declared
         Estimate(size, max(size - 1.96 * noise, 0.0), size + 1.96 * noise)
         for size, noise in zip(np.abs(means).tolist(), noises.tolist(), strict=True)
     )
-    rounding, sign = _ROUNDING * sizes.mean(), np.sign(means[0])
-    count = int(np.cumprod(sign * means > np.maximum(_CLEAR * noises, rounding)).sum())
-    if count >= 3:
-        fit = rates.fit(-np.log(steps[:count]), [sign * change for change in changes[:count]])
-        return Order(name, errors, declared, fit.interval(), count)
+    rounding = _ROUNDING * sizes.mean()
+    for least in (_PRECISE, _CLEAR):
+        known = np.abs(means) > np.maximum(least * noises, rounding)
+        windows = [
+            slice(i, i + 3)
+            for i in range(len(steps) - 2)
+            if known[i : i + 3].all() and abs(np.sign(means[i : i + 3]).sum()) == 3
+        ]
+        if windows:
+            window = windows[-1 if least == _PRECISE else 0]
+            signed = [np.sign(change.mean()) * change for change in changes[window]]
+            order = rates.fit(-np.log(steps[window]), signed).interval()
+            remark = _TOO_LONG * (window.stop < len(steps) and window.start < 2)
+            return Order(name, errors, declared, order, tuple(steps[window].tolist()), remark)
     remark = "The errors are lost in their noise. Use a longer dt, or more replicas."
     if np.abs(changes[-1]).mean() <= rounding:
         remark = "The errors are down to rounding: the solver is exact here, or dt is very short."
-    return Order(name, errors, declared, None, 0, remark)
+    return Order(name, errors, declared, None, (), remark)

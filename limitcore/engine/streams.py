@@ -96,13 +96,13 @@ class Streams:
     def packed_normals(self, width: int) -> Array:
         return self._draw(width + width % 2, normal=True)[:, :width]
 
-    def step_normals(self, width: int, step: int) -> Array:
-        """The numbers that `draws.step_normals` gives a kernel at this step."""
+    def step_normals(self, width: int, step: int, *, swapped: bool = False) -> Array:
+        """The numbers that `draws.step_normals` gives a kernel at this step, or at its partner."""
         if step % 2 == 1:
             return self._spare
         pairs = self.normals(2 * width)
-        self._spare = pairs[:, 1::2]
-        return pairs[:, ::2]
+        self._spare = pairs[:, 1 - swapped :: 2]
+        return pairs[:, int(swapped) :: 2]
 
     def sibling(self, purpose: str) -> "Streams":
         """Other streams for the same replicas."""

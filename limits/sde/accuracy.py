@@ -48,6 +48,12 @@ def resolve(
     return _halved(integration, dt, accuracy, source, threads, len(integration.x0))
 
 
+def longest_step(integration: Integration, accuracy: float, source: Source) -> float:
+    """The longest, up to a quarter of the span, whose halving moves no law by more than this."""
+    dt = float(integration.saves[-1] - integration.t0) / 4
+    return 2 * _halved(integration, dt, accuracy, source, None, len(integration.x0)).dt
+
+
 def unresolved(found: Resolved) -> str:
     return (
         f"The equation's laws had not settled at the shortest affordable step, {found.dt:.2g}: "

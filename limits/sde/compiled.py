@@ -23,7 +23,7 @@ _MOST_OPERATIONS = 1500
 """In all the formulas together. Beyond it, compiling would take longer than most runs."""
 _SIGNATURE = (
     f"boolean({BITS}, {BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], "
-    "int64, int64, float64, float64, int64, int64)"
+    "int64, int64, float64, float64, int64, int64, boolean)"
 )
 
 
@@ -169,7 +169,8 @@ class Compiled:
         segment = self.task.grid.segment(start)
         arrays = (self.state, self.normals, self.scratch, self.cells, constants, self.program.table)
         bits = (self.streams.bits, self.jump_streams.bits)
-        if not self.program.advance(*bits, *arrays, start, stop, *segment, self.task.cells or 1):
+        coupling = (self.task.cells or 1, self.task.swapped)
+        if not self.program.advance(*bits, *arrays, start, stop, *segment, *coupling):
             rate, time = self.scratch[0, :2, np.flatnonzero(self.scratch[0, 0])[0]]
             raise events.rate_fault(rate, time, segment[1])
 

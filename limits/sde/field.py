@@ -67,7 +67,7 @@ class Field:
         if seems and np.isfinite(value).all() and (value != value[:1]).any():
             raise InputError(
                 f"At time {t:.6g} the diffusion depends on x, and this solver needs additive "
-                'noise. Use solver="sri" or "euler".'
+                'noise. Use solver="srk" or "euler".'
             )
         return value
 

@@ -113,11 +113,12 @@ class Integration:
         source: Source,
         *,
         cells: int | None = None,
+        swapped: bool = False,
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> Array:
-        """(replicas, saves, dim). `cells` follows the noise of a grid with that many parts."""
-        terms, task = self.terms, Task(self.terms, self.solver, self.x0, grid, cells)
+        """(replicas, saves, dim). `cells` and `swapped` are as for a `Task`."""
+        terms, task = self.terms, Task(self.terms, self.solver, self.x0, grid, cells, swapped)
         # A step's work, which sizes the groups and the first chunk.
         work = terms.dim * (cells or 1) * (1 + 20 * self.first_rate * grid.longest)
         simulation = Simulation(

@@ -36,7 +36,8 @@ class Reference:
         count, width, noises = self.task.cells or 1, self.task.width, self.task.terms.noises
         length, cells = h / count, np.empty((count, len(self.x), width))
         for j in range(count if width else 0):
-            np.multiply(self.streams.step_normals(width, k * count + j), length**0.5, out=cells[j])
+            z = self.streams.step_normals(width, k * count + j, swapped=self.task.swapped)
+            np.multiply(z, length**0.5, out=cells[j])
         if width > noises:
             cells[..., noises:] = length * (cells[..., :noises] / 2 + cells[..., noises:] / 12**0.5)
         return cells

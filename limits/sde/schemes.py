@@ -68,20 +68,21 @@ def shark(f: Field, t: Any, h: Any, x: Any, w: Any, area: Any) -> Any:
     return x + (0.4 * first + 0.6 * second) * h + noise + late
 
 
-def sri(f: Field, t: Any, h: Any, x: Any, w: Any, area: Any) -> Any:
-    """Rößler's (2010) SRI1W1. i10, i11 and i111 are Itô integrals over h, √h and h."""
+def srk(f: Field, t: Any, h: Any, x: Any, w: Any, area: Any) -> Any:
+    """The drift stages of Rößler's (2010) SRI1W1, with the noise of Kloeden and Platen's 11.2.
+
+    SRI1W1's own noise stages are lopsided, which leaves a weak error of order 1.5.
+    """
     a, b, root = f.a(t, x), f.b(t, x), np.sqrt(h)
-    i10, i11 = w / 2 + area, (w * w - h) * (0.5 / root)
-    i111 = (w * w - 3 * h) * w * (1 / (6 * h))
-    y = x + (a + 2 * f.a(t + 0.75 * h, x + 0.75 * h * a + 1.5 * times(b, i10))) * (h / 3)
-    early = x + a * (h / 4)
-    for j, b1, wj, j10, j11, j111 in by_noise(b, w, i10, i11, i111):
-        b2 = f.b(t + h / 4, early + b1 * (root / 2), j)
-        b3 = f.b(t + h, x + a * h - b1 * root, j)
-        b4 = f.b(t + h / 4, early + (3 * b2 - 5 * b1 + b3 / 2) * root, j)
-        d2, d3 = (b2 - b1) / 3, (b3 - b1) / 3
-        y = y + (b1 + 4 * d2 + 2 * d3) * wj + (4 * d2 - d3) * j11
-        y = y - (4 * d2 + 2 * d3) * j10 + (5 * d2 - 2 * d3 + (b4 - b1)) * j111
+    drifted, stage = x + a * h, x + a * (0.75 * h) + times(b, 0.75 * w + 1.5 * area)
+    y = x + (a + 2 * f.a(t + 0.75 * h, stage)) * (h / 3)
+    for j, bj, wj, area_j in by_noise(b, w, area):
+        above = drifted + bj * root
+        up, down = f.b(t + h, above, j), f.b(t + h, drifted - bj * root, j)
+        again = f.b(t + h, above + up * root, j) - f.b(t + h, above - up * root, j)
+        y = y + bj * wj + ((up + down) / 2 - bj) * (wj / 2 - area_j)
+        y = y + (up - down) * (wj * wj - h) * (0.25 / root)
+        y = y + (again - (up - down)) * (wj * wj - 3 * h) * wj * (1 / (12 * h))
     return y
 
 
@@ -125,7 +126,7 @@ SOLVERS: Mapping[str, Solver] = MappingProxyType(
             _solver(heun, (1, 2), (1, 1), (0.5, 1), stratonovich=True),
             _solver(platen, (1, 2), (1, 2)),
             _solver(shark, (1.5, 2), area=True),
-            _solver(sri, (1.5, 2), (1.5, 2), area=True),
+            _solver(srk, (1.5, 2), (1.5, 2), area=True),
             _solver(tamed, (1, 1), (0.5, 1), (0.5, 1)),
             _solver(implicit, (1, 1), (0.5, 1), (0.5, 1)),
         )

@@ -34,11 +34,15 @@ def quantile(table: Any, first: int, z: Lanes) -> Lanes:
 
 
 @inline
-def draw_noise(bits: Rows, z: Rows, w: Rows, cells: Rows, count: int, k: int, h: float) -> None:
+def draw_noise(
+    bits: Rows, z: Rows, w: Rows, cells: Rows, count: int, k: int, h: float, swapped: bool
+) -> None:
     length = h / count
     root = math.sqrt(length)
     for j in range(count):
         first = step_normals(bits, z, WIDTH, k * count + j)
+        if COUPLED:
+            first = WIDTH - first if swapped else first
         for i in range(NOISES):
             dw = root * z[first + i]
             if AREA:
@@ -107,6 +111,7 @@ def advance(
     h: float,
     k0: int,
     parts: int,
+    swapped: bool,
 ) -> bool:
     """False if a rate cannot be used. The first two rows of scratch then hold it and its time."""
     count = parts if COUPLED else 1
@@ -116,7 +121,7 @@ def advance(
         bits, x = rows(streams, block), rows(state, block)
         for k in range(start, stop):
             t = t0 + (k - k0) * h
-            draw_noise(bits, rows(normals, block), w, cells, count, k, h)
+            draw_noise(bits, rows(normals, block), w, cells, count, k, h, swapped)
             step(t, h, x, w, c, y if JUMPS else x)
             if not JUMPS:
                 continue

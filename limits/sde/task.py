@@ -21,6 +21,8 @@ class Task:
     grid: Grid
     cells: int | None = None
     """If given, each step joins the noise of this many steps of a finer grid."""
+    swapped: bool = False
+    """With one cell: whether each two steps exchange their noise, which keeps the law."""
 
     @property
     def width(self) -> int:

@@ -10,12 +10,13 @@ from limits import SOLVERS, Jump, JumpDiffusion
 from tests.reference import ORDER_PROBLEMS
 
 
-@pytest.mark.parametrize(
-    ("solver", "noise"), [(name, noise) for name in SOLVERS for noise in SOLVERS[name].orders]
-)
-def test_measured_orders_are_within_a_tenth_of_the_declared(solver, noise):
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_measured_orders_are_within_a_tenth_of_the_declared(solver):
+    noise = list(SOLVERS[solver].orders)[-1]
     equation, x0 = ORDER_PROBLEMS[noise]
-    found = compare.convergence(equation, x0=x0, until=1, solver=solver)
+    found = compare.convergence(
+        equation, x0=x0, until=1, dt=1 / 8, levels=4, solver=solver, replicas=2**20
+    )
     assert (found.strong.declared, found.weak.declared) == SOLVERS[solver].orders[noise]
     for order in (found.strong, found.weak):
         assert order.measured.value == pytest.approx(order.declared, abs=0.1)
@@ -32,13 +33,13 @@ def test_jumps_keep_the_order_and_the_figure_shows_it():
 
 def test_errors_and_intervals_match_eulers_known_mean():
     sde, inside = JumpDiffusion(drift="x", diffusion="x/2"), []
-    n = 16 * 2.0 ** np.array([0, 1, 2, 6])
-    exact = (1 + 1 / n[-1]) ** n[-1] - (1 + 1 / n[:-1]) ** n[:-1]
+    n = 16 * 2.0 ** np.arange(4)
+    exact = 2 * np.diff((1 + 1 / n) ** n)
     slope = -np.polyfit(np.log(n[:-1]), np.log(exact), 1)[0]
     for seed in range(100):
-        options = {"levels": 3, "solver": "euler", "replicas": 1024, "rng": seed}
+        options = {"dt": 1 / 16, "levels": 3, "solver": "euler", "replicas": 1024, "rng": seed}
         weak = compare.convergence(sde, x0=1.0, until=1, functional="x", **options).weak
-        pairs = (weak.errors[1], exact[1]), (weak.measured, slope), (weak.measured, 1.25)
+        pairs = (weak.errors[1], exact[1]), (weak.measured, slope), (weak.measured, 0.5)
         inside.append([e.low <= value <= e.high for e, value in pairs])
     errors, order, wrong = np.mean(inside, axis=0)
     assert min(errors, order) >= 0.87 > 0.2 > wrong

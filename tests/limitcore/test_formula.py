@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtr
 
 import limits
 from limitcore import InputError, ProductTarget
@@ -21,6 +22,8 @@ from limitcore.formula import Formula
         ("1j * x", "not plain arithmetic"),
         ("True", "not plain arithmetic"),
         ("log(x, 2)", "log with one argument"),
+        ("maximum(x, 0)", "max with two arguments"),
+        ("mean(x)", "not plain arithmetic"),
         ("ln(x)", "Write log"),
         ("x # a note\n + x**4", "comment"),
         ("x^2", r"with \*\*"),
@@ -66,6 +69,9 @@ def test_compiled_formulas_equal_their_definitions():
             np.sin(np.pi * x) / np.cosh(x) + np.sin(np.pi * x) ** 2
         ),
         "atan(x[0]) - (tan(x[0]) - sqrt(2))": lambda x: np.arctan(x) - (np.tan(x) - 2**0.5),
+        "max(x[0], 0.1) * min(1, x[0]) + erf(x[0]) - erfc(x[0])": lambda x: (
+            np.maximum(x, 0.1) * np.minimum(1, x) + 4 * ndtr(2**0.5 * x) - 3
+        ),
         "3": lambda x: 3 + 0 * x,
     }
     x = np.linspace(-1.3, 1.4, 50)

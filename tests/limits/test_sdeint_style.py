@@ -55,7 +55,7 @@ def test_sdeints_own_schemes_can_be_selected(ours, name):
     assert_allclose(ours(f, g, [1, 2], TIMES, np.random.default_rng(0), solver=name), expected)
 
 
-@pytest.mark.parametrize(("solver", "replicas"), [(None, 30_000), ("sri", 30_000), ("sdeint", 300)])
+@pytest.mark.parametrize(("solver", "replicas"), [(None, 30_000), ("srk", 30_000), ("sdeint", 300)])
 def test_an_uneven_grid_has_the_right_law(solver, replicas):
     times = np.array([1, 1.01, 1.5, 1.6, 3])
     options = {"replicas": replicas, "solver": solver}
@@ -75,7 +75,7 @@ def test_a_function_that_cannot_take_many_paths_is_called_for_each():
 
 
 @pytest.mark.parametrize(
-    ("solver", "order"), [("euler", 0.5), ("milstein", 1), ("heun", 1), ("platen", 1), ("sri", 1.5)]
+    ("solver", "order"), [("euler", 0.5), ("milstein", 1), ("heun", 1), ("platen", 1), ("srk", 1.5)]
 )
 def test_paths_converge_to_geometric_brownian_motion_at_the_declared_order(solver, order):
     fine, errors = np.random.default_rng(0).normal(0, 1 / 16, (4000, 256, 1)), []

@@ -114,8 +114,9 @@ def test_a_blow_up_names_its_time_and_the_tamed_solver_recovers(compiled):
     with pytest.raises(DivergenceError, match=r'time 0\.\d+\. Use a smaller dt, or solver="tamed"'):
         solve(WELL, rng=0, **options)
     for solver in ("tamed", "implicit"):
-        x = solve(WELL, solver=solver, rng=0, **options).values[:, 0]
-        assert abs(np.mean(x**2) - 0.8935) < 0.06  # By quadrature of exp(x² − x⁴/2).
+        assert np.abs(solve(WELL, solver=solver, rng=0, **options).values).max() < 3
+        x = solve(WELL, solver=solver, rng=0, **options | {"dt": 0.01}).values[:, 0]
+        assert mean_z(x**2, 0.8935) < Z < mean_z(x**2, 1)  # By quadrature of exp(x² − x⁴/2).
 
 
 def test_a_stiff_drift_gets_a_warning_and_the_implicit_solver_follows_it():
@@ -154,7 +155,7 @@ def test_sdeint_is_imported_only_when_selected():
         (WELL, {"save_at": [2, 1]}, "must increase"),
         (WELL, {"t0": 2}, "before t0"),
         (CROSSED, {"x0": [1, 1], "solver": "milstein"}, "takes additive or diagonal noise"),
-        (JumpDiffusion(diffusion="x"), {"solver": "shark"}, "takes additive noise.*sri"),
+        (JumpDiffusion(diffusion="x"), {"solver": "shark"}, "takes additive noise.*srk"),
         (JumpDiffusion(diffusion=lambda t, x: x), {"solver": "shark"}, "takes additive noise"),
         (
             JumpDiffusion(diffusion=lambda t, x: np.maximum(x, 1)),

@@ -4,8 +4,8 @@ import sys
 
 PROGRAM = """
 import sys, limits
-sde = limits.JumpDiffusion(drift=sys.argv[1], diffusion="0")
-end = limits.solve(sde, x0=1.0, save_at=[1], dt=1, replicas=1).values.item()
+sde = limits.JumpDiffusion(drift=sys.argv[1], diffusion="x/1e99")
+end = limits.solve(sde, x0=1.0, save_at=[1], dt=1, solver="milstein", replicas=1).values.item()
 print(end, "sympy" in sys.modules, "scipy.stats" in sys.modules)
 """
 

@@ -100,7 +100,15 @@ def test_an_overflow_names_its_step(compiled):
     with pytest.raises(
         DivergenceError, match=r"Replica 0 .* step 1,024, time 1024\. Use a smaller"
     ):
-        limits.solve(doubling, x0=1.0, save_at=[500, 3000], dt=1, replicas=3, compiled=compiled)
+        limits.solve(
+            doubling,
+            x0=1.0,
+            save_at=[500, 3000],
+            dt=1,
+            solver="euler",
+            replicas=3,
+            compiled=compiled,
+        )
 
 
 def test_too_much_output_is_refused_before_it_is_allocated():
