@@ -7,10 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import blackjax
-import diffrax
 import jax
 import jax.numpy as jnp
-import lineax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -28,25 +26,6 @@ def jax_setups(batches, count):
         setups[f"{name}, {generator}, jit"] = lambda f=whole, k=key: np.asarray(f(k))
         setups[f"{name}, {generator}, pmap"] = lambda f=shared, k=keys: np.asarray(f(k))
     return setups
-
-
-def diffrax_setups(paths, steps, dt):
-    def solve(key, shape, diffusion):
-        noise = diffrax.UnsafeBrownianPath(shape, key)
-        drift = diffrax.ODETerm(lambda t, x, args: x - x**3)
-        terms = diffrax.MultiTerm(drift, diffrax.ControlTerm(lambda t, x, args: diffusion, noise))
-        options = {"adjoint": diffrax.ForwardMode(), "max_steps": steps + 1, "throw": False}
-        return diffrax.diffeqsolve(
-            terms, diffrax.Euler(), 0, steps * dt, dt, jnp.zeros(shape), **options
-        ).ys[0]
-
-    def one_system(key, size):
-        return solve(key, (size,), lineax.DiagonalLinearOperator(jnp.ones(size)))
-
-    def mapped(key, size):
-        return jax.vmap(lambda k: solve(k, (), jnp.ones(())))(jax.random.split(key, size))
-
-    return jax_setups({"one diagonal system": one_system, "vmap": mapped}, paths)
 
 
 POTENTIALS = {

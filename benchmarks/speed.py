@@ -10,29 +10,12 @@ import numpy as np
 from scipy import stats
 
 import discrete
-import limits
 from benchmarks import peers
 from benchmarks.timing import ROUNDS, race
 from limitcore import ProductTarget, text
 from tests.reference import QUADRATIC, schedule
 
 STEPS = 1000
-
-
-def euler():
-    sde, paths = limits.JumpDiffusion(drift="x - x**3", diffusion="1"), 16_384
-
-    def ours():
-        return limits.solve(sde, x0=0.0, save_at=[10.0], dt=0.01, replicas=paths, rng=0).values
-
-    return (
-        "Euler path-step",
-        "diffrax",
-        8,
-        paths * STEPS,
-        ours,
-        peers.diffrax_setups(paths, STEPS, 0.01),
-    )
 
 
 def metropolis(dim, potential="x**4/4 + x**2/2", needed=8):
@@ -69,7 +52,7 @@ def main():
     rows, short = [("", "peer", "limitlab, ns", "peer, ns", "ratio", "range", "needed")], False
     samplers = [partial(metropolis, dim) for dim in (16, 64, 256, 1024, 4096)]
     samplers.append(partial(metropolis, 256, "log(1 + exp(x)) + x**2/2", 5))
-    for case in (euler, *samplers, projected):
+    for case in (*samplers, projected):
         name, peer, needed, units, ours, setups = case()
         print(peer)
         ratio, cells = race(ours, setups, units, same_law)

@@ -8,7 +8,7 @@ import numpy as np
 
 from compare import rates
 from compare.results import Estimate
-from limitcore import InputError, inputs, text
+from limitcore import DivergenceError, InputError, inputs, text
 from limitcore.engine.streams import Source
 from limitcore.formula import Formula, coordinate_names, evaluate
 from limitcore.inputs import Array, Seed
@@ -106,7 +106,7 @@ def convergence(
     finest = levels - 1 + _REFERENCE_HALVINGS
     best = ends(few, finest, 1)
     gaps = (ends(few, level, 2 ** (finest - level)) - best for level in range(levels))
-    distances = [np.linalg.norm(gap, axis=1) for gap in gaps]
+    distances = [np.hypot.reduce(np.abs(gap), axis=1) for gap in gaps]
     strong = _order("strong error E‖X − X*‖", steps, distances, np.abs(best), declared.strong)
 
     def halved(level: int) -> tuple[Array, Array, Array]:
@@ -157,6 +157,10 @@ def _finite(values: Array) -> Array:
 
 
 def _order(name: str, steps: Array, changes: list[Array], sizes: Array, declared: float) -> Order:
+    if max(np.abs(change).max() for change in changes) > 1e100:
+        raise DivergenceError(
+            f"Paths blow up at the longest step, {steps[0]:.3g}. Use a smaller dt."
+        )
     means = np.array([change.mean() for change in changes])
     noises = np.array([change.std(ddof=1) / np.sqrt(len(change)) for change in changes])
     errors = tuple(

@@ -18,7 +18,9 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/samplers.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/samplers.md", "docs/solver.md"]
+)
 def test_python_examples_run(page, capsys):
     exec("\n".join(blocks(page, "python")), {})
     pyplot.close("all")

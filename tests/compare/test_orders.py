@@ -53,3 +53,9 @@ def test_an_exact_solver_has_no_order_to_measure():
     pyplot.close("all")
     with pytest.raises(InputError, match="at least 3 levels"):
         compare.convergence(JumpDiffusion(drift=1), x0=0, until=1, levels=2)
+
+
+def test_paths_that_blow_up_short_of_infinity_are_an_error():
+    sde = JumpDiffusion(drift="x - x**3", diffusion="1")
+    with pytest.raises(InputError, match="smaller dt"):
+        compare.convergence(sde, x0=0.5, until=4, dt=0.25, solver="euler", replicas=4096)

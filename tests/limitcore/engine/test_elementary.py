@@ -1,3 +1,4 @@
+import mpmath
 import numba
 import numpy as np
 import pytest
@@ -29,6 +30,8 @@ POSITIVE = np.concatenate(
     [SPECIAL, 10 ** RNG.uniform(-300, 300, 2000), 10 ** RNG.uniform(-3, 7, 8000)]
 )
 ARGUMENTS = np.concatenate([POSITIVE, -POSITIVE])
+# SciPy's erfc loses two digits in its far tail.
+ORACLES = {**FUNCTIONS, "erfc": np.vectorize(lambda x: float(mpmath.erfc(np.clip(x, -40, 40))))}
 
 
 def on_lanes(function, *arguments):
@@ -49,7 +52,7 @@ def on_lanes(function, *arguments):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_matches_numpy_everywhere(name):
     with np.errstate(all="ignore"):
-        expected = FUNCTIONS[name](ARGUMENTS)
+        expected = ORACLES[name](ARGUMENTS)
     ours = on_lanes(getattr(elementary, "fabs" if name == "abs" else name), ARGUMENTS)
     np.testing.assert_allclose(ours, expected, rtol=2e-15, atol=1e-320)
 
