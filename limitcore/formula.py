@@ -111,6 +111,12 @@ class Formula:
                 return self._apply(_OPERATORS[type(op)][0], [operand], depth)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
                 return self._apply(_OPERATORS[type(op)][0], [left, right], depth)
+            case ast.Call(func=ast.Attribute(attr=name)) if name in ALL_NAMES:
+                raise self._refusal(
+                    "it names a module", f"Write {_OTHER_NAMES.get(name, name)}(…)."
+                )
+            case ast.Compare():
+                raise self._refusal("it compares", "Write a < b as (1 + sign(b - a))/2.")
             case ast.BinOp(op=ast.BitXor()):
                 raise self._refusal("it uses ^", "Write a power with **, as in x**2.")
             case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
@@ -144,7 +150,9 @@ class Formula:
             remedy = f"Write numbers for parameters. The known names are {self._names}."
             if self.of_an_equation:
                 remedy = f"Give its value in parameters. The known names are {self._names}."
-                if name.startswith("mark"):
+                if "mark[0]" in self.variables and name.startswith("mark"):
+                    remedy = f"Index the mark. The known names are {self._names}."
+                elif name.startswith("mark"):
                     remedy = f"Only the size of a jump with marks has one. Use {self._names}."
             if name.startswith("x[") and "x[0]" in self.variables:
                 count = sum(each.startswith("x[") for each in self.variables)

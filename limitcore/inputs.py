@@ -1,6 +1,7 @@
 """Checks of what users pass in. Each names the argument, what was given and what would work."""
 
 import difflib
+import inspect
 import numbers
 import reprlib
 from collections.abc import Callable, Iterable, Sequence
@@ -172,6 +173,15 @@ def seed(rng: Any) -> int:
 def instance(name: str, value: object, kind: Any, example: str) -> None:
     if not isinstance(value, kind):
         raise InputError(f"{name} must be {example}, but is {shown(value)}.")
+
+
+def takes(name: str, function: Callable[..., Any], arguments: str) -> None:
+    try:
+        inspect.signature(function).bind(*arguments.split(", "))
+    except TypeError:
+        raise InputError(f"{name} must take ({arguments}), in that order. Change it.") from None
+    except ValueError:  # A built-in function may have no signature.
+        return
 
 
 def called(name: str, function: Callable[..., Any], shape: tuple[int, ...], *given: Any) -> Array:

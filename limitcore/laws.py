@@ -312,6 +312,11 @@ def is_law(other: object) -> bool:
     return all(hasattr(other, method) for method in ("cdf", "ppf", "mean", "var"))
 
 
+def from_scipy(given: Any) -> Any:
+    """SciPy's multivariate normal as our Gaussian. Anything else stays as it is."""
+    return Gaussian(given.mean, given.cov) if hasattr(given, "cov_object") else given
+
+
 def scalar_law(law: Any) -> Any:
     """One of our laws or a frozen SciPy law, once it has shown that it can be evaluated."""
     law = law.scalar() if isinstance(law, VectorLaw) else law

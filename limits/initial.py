@@ -44,6 +44,11 @@ def initial(equation: Equation, x0: Any, replicas: int, source: Source) -> Array
         )
     start = inputs.array("x0", x0)
     if start.ndim < 2:
+        if isinstance(equation, JumpDiffusion) and dim not in (None, start.size):
+            raise InputError(
+                f"x0 has dimension {start.size}, and the equation's formulas and numbers have "
+                f"{dim}. Give each an entry for each coordinate, such as diffusion=[1, 1]."
+            )
         return inputs.vector("x0", start, dim)
     wanted = (replicas, dim or start.shape[1])
     if start.shape != wanted:

@@ -56,8 +56,8 @@ class OrnsteinUhlenbeck(Process):
             excited = values[np.linalg.norm(left.T @ stray, axis=1).argmax()]
             raise InputError(
                 "The drift is unstable: noise excites mean_reversion's eigenvalue "
-                f"{np.real_if_close(excited):.4g}, so there is no stationary law. The drift is "
-                "−M X, so give M eigenvalues with positive real part."
+                f"{np.real_if_close(excited):.4g}, so there is no stationary law. Written as "
+                "−M X, the drift has M = mean_reversion. Make it pull back in every direction."
             )
         if stable == 0:
             return Gaussian(self.mean, 0 * m)

@@ -23,6 +23,7 @@ from limits.sde.terms import Formulas
 _FEWEST_DRAWS, _MOST_DRAWS = 2**17, 2**21
 _SEARCHERS = 2**13
 _DOUBLINGS = 13
+_JUMPS = 5.0
 _FORGOTTEN = 0.06
 """A correlation with an earlier state. The searchers measure one to about 0.011."""
 _SETTLED = 0.04
@@ -84,7 +85,7 @@ class Simulator:
         """The law that x0 leads to, and a time in which the process forgets its state."""
         everyone = self.begin(0.0, x0).x0
         self.require_autonomous(everyone.shape[1])
-        x, scale = everyone[:_SEARCHERS], 0.0
+        x, scale, moves = everyone[:_SEARCHERS], 0.0, np.zeros(everyone.shape[1])
         for doubling in range(_DOUBLINGS):
             span, source = 2.0**doubling, Source(self.seed, "limit search", doubling)
             try:
@@ -95,7 +96,8 @@ class Simulator:
             scale = max(scale, float(np.ptp(x, axis=0).max()), float(np.abs(y - x).max()))
             if not scale < 1e50:
                 break
-            if doubling and _settled(x, y, scale):
+            before, moves = moves, np.abs(y - x).max(axis=0)
+            if doubling and _settled(x, y, scale) and not _creeps(search, y, before, moves):
                 return self.run(self.begin(0.0, y, [span]), "stationary").law(0), span
             x = y
         raise InputError(
@@ -115,6 +117,15 @@ class Simulator:
             f"The limit was simulated by the {solver} solver, in steps of {dt:.2g} or more. "
             f"Doubling them moves its laws by at most {worst.gap:.1g}, which the intervals count."
         )
+
+
+def _creeps(search: Integration, y: Array, before: Array, moves: Array) -> bool:
+    """Whether a coordinate that most replicas share is still on its way, or waits for a jump."""
+    low, high = np.quantile(y, [0.01, 0.99], axis=0)
+    shared = high - low <= 1e-7 * np.abs(high)
+    alone = shared & (np.ptp(y, axis=0) <= 1e-7 * np.abs(high))
+    slow = (alone & (moves > np.maximum(before / 2, 1e-12 * np.abs(high)))).any()
+    return bool(slow or (shared.any() and 1e-9 < search.first_rate * search.saves[0] < _JUMPS))
 
 
 def _settled(x: Array, y: Array, scale: float) -> bool:

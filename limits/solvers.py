@@ -22,7 +22,7 @@ from limits.process import Process
 from limits.sde.accuracy import resolve, unresolved
 from limits.sde.equation import ACCURACY
 from limits.sde.field import Field
-from limits.sde.integration import Integration
+from limits.sde.integration import Integration, require_smooth_noise
 from limits.sde.schemes import SOLVERS
 
 _FEWEST_TO_CHOOSE_A_STEP = 2**16
@@ -153,6 +153,8 @@ def _sdeint(
             "sdeint takes one path at a time, and has no jumps and no means. Leave solver out."
         )
     name = sdeint_schemes.chosen(name, terms.stratonovich)
+    if name.startswith("strat"):
+        require_smooth_noise(name, terms, integration.noise)
     field = Field(terms, terms.known(), name.startswith("strat"))
     spans = list(zip(pairwise(grid.ends), np.diff(grid.stops), strict=True))
 

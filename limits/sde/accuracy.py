@@ -9,6 +9,7 @@ from limitcore.engine.streams import Source
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector, principal_axes, sorted_atoms
 from limits.sde.integration import Integration
+from limits.sde.structure import scattered
 
 _FIRST_STEPS = 16
 _PILOT = 4096
@@ -16,6 +17,7 @@ _MOST_WORK = {True: 4e9, False: 2e8}
 """Replicas × steps × dim for one run, compiled or not: several seconds."""
 _MOST_STEPS = {True: 2**17, False: 2**13}
 _MOST_DIRECTIONS = 8
+_MOST_LOST = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ def resolve(
     if integration.exact or span == 0:
         values = integration.paths(integration.grid(np.inf), source, threads=threads)
         return Resolved(np.inf, values, values, 0.0)
-    dt, pilot = span / _FIRST_STEPS, integration.first(_PILOT)
+    dt, pilot = min(span / _FIRST_STEPS, _time_scale(integration)), integration.first(_PILOT)
     if len(pilot.x0) < len(integration.x0):  # It finds a stable step cheaply.
         dt = (
             2 * _halved(pilot, dt, max(4 * accuracy, 0.02), source, threads, len(integration.x0)).dt
@@ -50,7 +52,7 @@ def resolve(
 
 def longest_step(integration: Integration, accuracy: float, source: Source) -> float:
     """The longest, up to a quarter of the span, whose halving moves no law by more than this."""
-    dt = float(integration.saves[-1] - integration.t0) / 4
+    dt = min(float(integration.saves[-1] - integration.t0) / 4, _time_scale(integration))
     return 2 * _halved(integration, dt, accuracy, source, None, len(integration.x0)).dt
 
 
@@ -59,6 +61,42 @@ def unresolved(found: Resolved) -> str:
         f"The equation's laws had not settled at the shortest affordable step, {found.dt:.2g}: "
         f"doubling it moves them by {found.gap:.2g}. An interval against them is that much wider."
     )
+
+
+def _time_scale(integration: Integration) -> float:
+    """A step that shows how the coefficients vary with t. Two grids can both miss a pulse."""
+    terms, span = integration.terms, float(integration.saves[-1] - integration.t0)
+    timed = [term for term in terms if terms.uses("t", term, means=False)]
+    if not timed:
+        return np.inf
+    whole = any(term.collective for term in timed)
+    count = (
+        509 if whole else 16_381 if terms.formulas else 4_093
+    )  # Primes, which no period divides.
+    times, x = integration.t0 + np.arange(count + 1) * (span / count), integration.x0[:_PILOT]
+    x = scattered(terms, integration.x0 if whole else x)
+    marks = {id(channel.size): channel.marks.dim for channel in terms.channels}
+    known, stride = terms.known(integration.t0, x), count
+    for term in timed:
+        rows = x if whole else np.tile(x[0], (len(times), 1))
+        mark = np.ones((len(rows), width)) if (width := marks.get(id(term))) else None
+        with np.errstate(all="ignore"):
+            if whole:
+                values = np.array([term(t, rows, known, mark)[0] for t in times.tolist()])
+            else:
+                values = term(times[:, None], rows, known, mark)
+        for curve in np.nan_to_num(values, posinf=0.0, neginf=0.0).reshape(len(values), -1).T[:64]:
+            while stride > 1 and np.ptp(curve) and _lost(curve, stride) > _MOST_LOST:
+                stride //= 2
+    return stride * span / count
+
+
+def _lost(curve: Array, stride: int) -> float:
+    """The share of a curve's variation that lines through every so many of its points miss."""
+    ranks = np.arange(len(curve))
+    kept = np.append(ranks[:-1:stride], ranks[-1])
+    missed = np.abs(curve - np.interp(ranks, kept, curve[kept])).sum()
+    return float(missed / (np.abs(curve - curve.mean()) + 1e-9 * np.abs(curve)).sum())
 
 
 def _halved(

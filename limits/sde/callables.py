@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError
+from limitcore import InputError, inputs
 from limitcore.inputs import Array
 
 _FEW = 7
+_SWAPPED = (("x", "t"), ("y", "t"))
 
 
 class Function:
@@ -20,6 +21,10 @@ class Function:
     def __init__(self, name: str, function: Callable[..., Any], role: str, marks: int = 0) -> None:
         self.name, self._function, self._role, self._marks = name, function, role, marks
         self.shape: tuple[int, ...] = ()
+        self._arguments = "t, x, mark" if marks else "t, x"
+        inputs.takes(name, function, self._arguments)
+        if getattr(getattr(function, "__code__", None), "co_varnames", ())[:2] in _SWAPPED:
+            raise InputError(f"{name} takes the time second. Here it is f({self._arguments}).")
 
     def meet(self, t: float, start: Array, trial: tuple[float, Array]) -> None:
         """Learn the shape at the start. Other habits are tried out at the trial time and states."""
@@ -28,6 +33,19 @@ class Function:
         if result.shape == (len(start),) == start.shape[1:] != (1,) and self._role != "rate":
             raise self._refusal(result, start)  # One number for each replica, or each coordinate?
         self.shape = self._shaped(result, start).shape[1:]
+        if result.shape[:1] != start.shape[:1] and self._reads_one_replica():
+            raise InputError(
+                f"{self.name} returns one replica's value for all, as x[0] or numpy.diag would. "
+                "x has a row for each replica, so coordinate i is x[:, i], and diagonal noise "
+                "has the shape of x."
+            )
+
+    def _reads_one_replica(self) -> bool:
+        """A value that all replicas share, such as their mean, cannot depend on their order."""
+        t, x = self._trial
+        marks = self._sample_marks(len(x))
+        first, rolled = (self._returned(t, each, marks) for each in (x, np.roll(x, 1, axis=0)))
+        return not np.allclose(first, rolled, rtol=1e-6, atol=1e-9, equal_nan=True)
 
     def __call__(self, t: Any, x: Array, known: Mapping[str, Any], mark: Any = None) -> Array:
         """`t` is a number, or between jumps a column with each replica's own time."""
@@ -85,11 +103,13 @@ class Function:
         # Copies let the function change its argument, and return the same array each time.
         try:
             result = np.asarray(self._function(t, x.copy(), *[mark] * (mark is not None)))
+        except InputError:
+            raise
         except (TypeError, IndexError, ValueError) as error:
-            arguments = "t, x, mark" if self._marks else "t, x"
             raise InputError(
-                f"{self.name} failed: {error}. It is called as f({arguments}), with x of shape "
-                f"{x.shape}: a row for each replica. Use NumPy's functions, not math's."
+                f"{self.name} failed: {error}. It is called as f({self._arguments}), with x of "
+                f"shape {x.shape}: a row for each replica. Use NumPy's functions, not math's, and "
+                "numpy.where for an if."
             ) from error
         if result.dtype.kind not in "biuf":
             raise InputError(f"{self.name} must return real numbers, but returned {result.dtype}.")

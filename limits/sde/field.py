@@ -14,6 +14,7 @@ from limits.sde.callables import Function
 from limits.sde.marks import Quantiles
 from limits.sde.terms import Formulas, Term, Terms, columns_of
 
+_WITHIN = 1e-7
 _NUDGE = 1e-5
 """A central difference along a noise moves as far as that noise does in a time 10⁻¹⁰."""
 
@@ -22,7 +23,9 @@ def times(b: Any, w: Any) -> Any:
     """b dW, for a diagonal b of shape (replicas, dim) or a matrix (replicas, dim, noises)."""
     if b.ndim == 2:
         return b * w
-    if b.dtype == object or b.shape[2] < 2:
+    if b.shape[2] == 1:
+        return b[:, :, 0] * w
+    if b.dtype == object or not b.shape[2]:
         return sum(b[:, :, j] * w[:, j : j + 1] for j in range(b.shape[2]))
     return w @ b[0].T if len(b) == 1 else np.einsum("rij,rj->ri", b, w)
 
@@ -73,7 +76,7 @@ class Field:
 
     def turns(self, t: Any, x: Any) -> Any:
         """(bⱼ · ∇) bⱼ for each noise j, in the shape of b."""
-        diffusion = self.terms.diffusion
+        diffusion, x = self.terms.diffusion, self._off_the_bounds(x)
         if isinstance(diffusion, Formulas):
             return self._value(_turns(diffusion), t, x)
         b, nudge = self.b(t, x), _NUDGE * self._signs(x)
@@ -105,6 +108,23 @@ class Field:
             size = self._value(channel.size, t, x, channel.marks(scores, self.places))
             result = np.where(threshold < sum(each[1 : i + 1], each[0]), inside + size, result)
         return result
+
+    def _off_the_bounds(self, x: Any) -> Any:
+        """On a bound, b b′ is often 0 × ∞, and its limit from within is what counts."""
+        if not self.terms.bounded:
+            return x
+        columns = []
+        for column, lower, upper in zip(x.T, self.terms.lower, self.terms.upper, strict=True):
+            if np.isfinite(lower):
+                column = np.where(
+                    np.less(lower, column), column, lower + _WITHIN * (1 + abs(lower))
+                )
+            if np.isfinite(upper):
+                column = np.where(
+                    np.less(column, upper), column, upper - _WITHIN * (1 + abs(upper))
+                )
+            columns.append(column)
+        return np.stack(columns, axis=1)
 
     def _rates(self, t: Any, x: Any) -> list[Any]:
         return [self._value(channel.rate, t, x)[:, None] for channel in self.terms.channels]

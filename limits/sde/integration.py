@@ -24,9 +24,12 @@ from limits.sde.terms import Terms
 
 _MOST_JUMPS_IN_ALL = 1e9
 _WIDEST_STABILITY_CHECK = 64
+_FASTEST_DECAY, _FASTEST_GROWTH = 1.5, 1.0
+"""Of a rate times the step."""
 BLOW_UP = (
     'Use a smaller dt, or solver="tamed" for a drift that grows faster than x, or '
-    'solver="implicit" for a stiff one. If a coefficient is undefined there, give bounds.'
+    'solver="implicit" for a stiff one. If the time stays the same, the equation itself explodes. '
+    "If a coefficient is undefined there, give bounds."
 )
 
 
@@ -133,24 +136,40 @@ class Integration:
         return simulate(simulation, grid.stops[1:].tolist(), replicas=len(self.x0), **options)
 
     def warn_if_unstable(self, h: float, end: Array) -> None:
-        """An explicit scheme can give finite nonsense. Most replicas' end states must show it."""
-        terms, t = self.terms, float(self.saves[-1])
-        if self.solver.name == "implicit" or terms.dim > _WIDEST_STABILITY_CHECK:
+        """Too long a step can give finite nonsense. Most replicas' states must show it."""
+        if self.terms.dim > _WIDEST_STABILITY_CHECK:
             return
-        x = end if terms.drift.collective else end[:32]
-        with np.errstate(all="ignore"):
-            field = self._field(t, end if terms.means else x, drift_as_given=True)
-            slopes = np.stack(np.broadcast_arrays(*field.slopes(t, x, field.a(t, x))), axis=2)[:32]
-        rates = np.linalg.eigvals(np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
-        stiffness = np.median(np.abs(rates * (rates.real <= 0)).max(axis=1))
-        if stiffness * h > 1.9:
-            warnings.warn(
-                f"The step {h:.3g} is too long for this drift, which relaxes at a rate of "
-                f"{stiffness:.3g}, so the paths are unstable. Use a dt well below "
-                f'{1 / stiffness:.2g}, or solver="implicit".',
-                LimitWarning,
-                stacklevel=3,
+        explicit = self.solver.name not in ("tamed", "implicit")
+        decay, growth = self._rates_of_change(float(self.saves[-1]), end, h)
+        if explicit:
+            decay = max(decay, self._rates_of_change(self.t0, self.x0, 0.0)[0])
+        if decay * h > _FASTEST_DECAY and self.solver.name != "implicit":
+            message = (
+                f"relaxes at a rate of {decay:.3g}, so the paths are unstable. Use a dt well "
+                f'below {1 / decay:.2g}, or solver="implicit".'
             )
+        elif growth * h > _FASTEST_GROWTH:
+            message = (
+                f"grows at a rate of {growth:.3g} where the paths end, so they are wrong. The "
+                f"equation itself may explode. If not, use a dt well below {1 / growth:.2g}."
+            )
+        else:
+            return
+        lead = f"The step {h:.3g} is too long for this drift, which "
+        warnings.warn(lead + message, LimitWarning, stacklevel=3)
+
+    def _rates_of_change(self, t: float, states: Array, h: float) -> tuple[float, float]:
+        """The drift's fastest decay and growth. An overshoot within a step h counts as decay."""
+        x = states if self.terms.drift.collective else states[:32]
+        with np.errstate(all="ignore"):
+            field = self._field(t, states if self.terms.means else x, drift_as_given=True)
+            a = field.a(t, x)
+            slopes = np.stack(np.broadcast_arrays(*field.slopes(t, x, a)), axis=2)[:32]
+            overshoot = np.sum((a - field.a(t, x + a * h)) * a, axis=1) / np.sum(a * a * h, axis=1)
+        rates = np.linalg.eigvals(np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
+        decay = np.median(np.abs(rates * (rates.real <= 0)).max(axis=1))
+        overshoot = np.median(np.nan_to_num(overshoot, posinf=0.0, neginf=0.0))
+        return float(max(decay, overshoot)), float(np.median(rates.real.max(axis=1)))
 
     def _field(self, t: float, x: Array, *, drift_as_given: bool = False) -> Field:
         calculus = self.terms.stratonovich if drift_as_given else self.solver._stratonovich
@@ -175,10 +194,28 @@ def _require_defined(terms: Terms, t: float, x0: Array) -> None:
             )
 
 
+def require_smooth_noise(name: str, terms: Terms, noise: str) -> None:
+    """Stratonovich's drift can hold a path beyond a bound, and misses a jump of the noise."""
+    if noise != "additive" and (terms.bounded or structure.has_steps(terms)):
+        raise InputError(
+            f'solver="{name}" tends to the wrong law where the noise meets a bound, as sqrt(x) '
+            'does at 0, or jumps. Use solver="euler".'
+        )
+
+
 def _solver(name: str | None, terms: Terms, noise: str) -> Solver:
     """By default the cheapest of weak order 2, where the noise is smooth and one exists."""
     read = not isinstance(terms.diffusion, Function)
+    if terms.stratonovich and structure.has_steps(terms):
+        raise InputError(
+            "The diffusion jumps with sign(…), and no scheme gives Stratonovich's integral of "
+            "that. Smooth it, as with tanh, or state the equation in Itô's sense."
+        )
+    if name == "heun":
+        require_smooth_noise(name, terms, noise)
     if name is None:
+        if terms.bounded and noise != "additive":
+            return SOLVERS["euler"]
         if terms.stratonovich and (noise == "general" or not read):
             return SOLVERS["heun"]
         if noise == "general" or (noise != "additive" and structure.has_corners(terms)):

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from limitcore import Gaussian, InputError, inputs
 from limitcore.engine import tracing
 from limitcore.inputs import Array
-from limitcore.laws import Normal, VectorLaw, describe_law, is_law, root, scalar_law
+from limitcore.laws import Normal, VectorLaw, describe_law, from_scipy, is_law, root, scalar_law
 from limitcore.starts import REACH, StartLaw
 
 EDGE, GUIDES = 9.0, 2**15
@@ -66,8 +66,7 @@ class Marks:
 
     def __init__(self, given: Any) -> None:
         self.quantiles: dict[int, Quantiles] = {}
-        if hasattr(given, "cov_object"):  # SciPy's multivariate normal.
-            given = Gaussian(given.mean, given.cov)
+        given = from_scipy(given)
         self._laws = given if isinstance(given, list | tuple) else [given] * (given is not None)
         if isinstance(given, Gaussian):
             self.shift, self.mix = given.mean(), root(given.cov())

@@ -102,11 +102,14 @@ def implicit(f: Field, t: Any, h: Any, x: Any, w: Any, _: Any) -> Any:
 
 
 def _solved(columns: list[Any], right: Any) -> Any:
-    """Gauss–Jordan for each replica. A dissipative drift needs no pivoting."""
+    """Gauss–Jordan for each replica. A dissipative drift's pivots are at least 1.
+
+    Where the drift expands, a pivot near or below 0 would throw the state far, or backwards.
+    """
     columns = [*columns, right]
     for k, unit in enumerate(np.eye(len(columns) - 1)):
-        pivot = columns[k]
-        factor = (pivot - unit) * (1 / pivot[:, k : k + 1])
+        pivot = np.maximum(columns[k][:, k : k + 1], 0.5)
+        factor = (columns[k] * (1 - unit) + (pivot - 1) * unit) * (1 / pivot)
         columns[k + 1 :] = [c - factor * c[:, k : k + 1] for c in columns[k + 1 :]]
     return columns[-1]
 

@@ -53,14 +53,23 @@ def _tried(diffusion: Function, terms: Terms, x: Array, times: Array) -> tuple[A
 
 def has_corners(terms: Terms) -> bool:
     """Whether the noise is not smooth somewhere that the process may go."""
+    return terms.bounded or _noise_uses(terms, _CORNERS)
+
+
+def has_steps(terms: Terms) -> bool:
+    """Whether it may be discontinuous in x."""
+    return _noise_uses(terms, {"sign"})
+
+
+def _noise_uses(terms: Terms, functions: set[str]) -> bool:
     trees = terms.diffusion.trees if isinstance(terms.diffusion, Formulas) else ()
-    return terms.bounded or any(map(_has_corner, trees))
+    return any(_applies(tree, functions) for tree in trees)
 
 
-def _has_corner(tree: Tree) -> bool:
+def _applies(tree: Tree, functions: set[str]) -> bool:
     if not isinstance(tree, tuple) or not any(name[:2] == "x[" for name in variables_in(tree)):
         return False
-    return tree[0] in _CORNERS or any(map(_has_corner, tree[1:]))
+    return tree[0] in functions or any(_applies(operand, functions) for operand in tree[1:])
 
 
 def degree(term: Formulas | Function, parameters: set[str]) -> float:

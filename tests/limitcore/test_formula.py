@@ -16,7 +16,7 @@ from limitcore.formula import Formula
         ("x.real", "not plain arithmetic"),
         ("(lambda: 1)()", "not plain arithmetic"),
         ("x if x else 1", "not plain arithmetic"),
-        ("x > 0", "not plain arithmetic"),
+        ("x > 0", "it compares"),
         ("x % 2", "not plain arithmetic"),
         ("'x'", "not plain arithmetic"),
         ("1j * x", "not plain arithmetic"),

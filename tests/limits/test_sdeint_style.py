@@ -96,7 +96,7 @@ def test_paths_converge_to_geometric_brownian_motion_at_the_declared_order(solve
         ({"f": lambda y, t: y[:1]}, r"f returned shape \(1,\)"),
         ({"dW": np.zeros((41, 3))}, r"shape \(40, 3\)"),
         ({"tspan": [0, 1, 1]}, "increasing"),
-        ({"solver": "stratHeun"}, "no solver 'stratHeun'"),
+        ({"solver": "stratHeun"}, "Call stratint"),
         ({"solver": "milstein"}, "takes additive or diagonal"),
     ],
 )
