@@ -26,7 +26,7 @@ def race(ours, setups, units, same_law):
         if theirs.dtype != np.float64 or not same_law(mine, theirs):
             raise SystemExit(f"The peer ({label}) did not solve the same problem.")
         trials[label] = min(seconds(setup), seconds(setup))
-        print(f"  {label}: {1e9 * trials[label] / units:.1f} ns", flush=True)
+        print(f"  {label}: {1e9 * trials[label] / units:.1f}", flush=True)
     times = in_turns(ours, setups[min(trials, key=trials.get)]) * 1e9 / units
     (own, other), ratios = np.median(times, axis=0), times[:, 1] / times[:, 0]
     spread = f"{ratios.min():.1f} to {ratios.max():.1f}"

@@ -1,24 +1,42 @@
 """Distances between rescaled iterates and their limits, and the verdicts that follow."""
 
+from compare.assertion import assert_agrees
 from compare.burn_in import try_burn_in
 from compare.distances import ks, wasserstein
+from compare.draws import Draws
+from compare.exponents import Exponent, exponent
 from compare.judging import check, judge, sample_paths
 from compare.orders import Convergence, convergence
+from compare.power import replicas_needed
+from compare.quadratic import anderson_darling, corrected_pvalues, cramer_von_mises
 from compare.results import Check, Rate, Result, Tolerance, Verdict
 from compare.trials import try_interval, try_plan
+from compare.vectors import bures, energy, exact_wasserstein, sliced_wasserstein
 
 __all__ = [
     "Check",
     "Convergence",
+    "Draws",
+    "Exponent",
     "Rate",
     "Result",
     "Tolerance",
     "Verdict",
+    "anderson_darling",
+    "assert_agrees",
+    "bures",
     "check",
     "convergence",
+    "corrected_pvalues",
+    "cramer_von_mises",
+    "energy",
+    "exact_wasserstein",
+    "exponent",
     "judge",
     "ks",
+    "replicas_needed",
     "sample_paths",
+    "sliced_wasserstein",
     "try_burn_in",
     "try_interval",
     "try_plan",

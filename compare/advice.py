@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from compare.evidence import Evidence, replicas_to_agree
+from compare.evidence import Evidence
 from compare.ladder import Ladder
 from compare.outlook import Gap, Miss
+from compare.power import replicas_for_ks
 from compare.probes import Probe
 from compare.results import Tolerance
 from limitcore import text
@@ -15,15 +16,19 @@ _OUT_OF_REACH = 10**4
 """Of a dimension, for tens of thousands of chains."""
 
 
-def foresight(ladder: Ladder, replicas: int, tolerance: Tolerance, *, forecast: bool) -> list[str]:
+def foresight(
+    ladder: Ladder, replicas: float, tolerance: Tolerance, *, forecast: bool
+) -> list[str]:
     """Which verdicts these settings rule out, whatever the algorithm does."""
     warnings = []
-    enough = round_up(replicas_to_agree(tolerance), 2)
+    enough = round_up(replicas_for_ks(tolerance), 2)
     if replicas < 0.75 * enough:
         warnings.append(
-            f"With {replicas:,} replicas even a perfect sample may not agree within "
+            f"With {replicas:,.0f} independent replicas even a perfect sample may not agree within "
             f"{tolerance.ks:g} in KS. Use at least {text.size(enough)}, or a wider tolerance."
         )
+    if ladder.exact:
+        return warnings
     if len(ladder.sizes) == 1:
         warnings.append("A ladder of one rung can only agree or be inconclusive.")
     elif not (forecast or ladder.can_disagree):
@@ -43,8 +48,14 @@ def agreement(seen: Evidence, size: float) -> str:
 
 
 def too_few(seen: Evidence) -> str:
-    count = seen.last.sample.effective
-    return f"Too few independent draws to judge: {count:.0f}. {_more_replicas(seen)}"
+    lead = f"Too few independent draws to judge: {seen.last.effective:.0f}"
+    if (ks := seen.last.rung.ks) and ks.low == 0 and ks.high < 1:
+        lead += f". They are within {ks.high:.2g} in KS, with no evidence of a difference"
+    return f"{lead}. {_more_replicas(seen)}"
+
+
+def refuted(seen: Evidence) -> str:
+    return f"{_gap(seen)}, which is beyond the tolerance by more than chance explains."
 
 
 def fault(miss: Miss) -> str:
@@ -93,6 +104,8 @@ def what_would_settle(seen: Evidence, probe: Probe) -> str:
             f"The limit's own solution is only good to {error:.2g} in W₁, so more replicas would "
             "not settle it. Use a wider tolerance, or a less steep target."
         )
+    if ladder.exact and seen.last.beyond(seen.tolerance, 0.95):
+        return f"{_gap(seen)}, which chance could still just explain. {_more_replicas(seen)}"
     if not seen.last.beyond(seen.tolerance, 0.95):
         bounds = " and ".join(f"{e.high:.2g} in {name}" for name, e, _ in seen.distances)
         if (rung := seen.rungs[-1]).mean and rung.w1 and rung.unit:
@@ -100,7 +113,10 @@ def what_would_settle(seen: Evidence, probe: Probe) -> str:
         lead, more = f"Within {bounds}{ladder.at(ladder.sizes[-1])}", _more_replicas(seen)
         if not seen.shows_a_gap:
             return f"{lead}, and no evidence of a difference. {more}"
-        return f"{lead}, too near the tolerance to tell. {more} So would a rung nearer the limit."
+        nearer = " So would a rung nearer the limit." * (not ladder.exact)
+        return f"{lead}, too near the tolerance to tell. {more}{nearer}"
+    if probe.remedy:
+        return f"{_gap(seen)}, but {probe.too_early}. {probe.remedy}"
     if not ladder.parameter:
         return f"{_gap(seen)}. Runs at three sizes would show whether the gap closes."
     further = ladder.label(ladder.beyond(np.sqrt(ladder.needed_span)))
@@ -143,4 +159,10 @@ def _prospect(seen: Evidence) -> str:
 
 
 def _more_replicas(seen: Evidence) -> str:
-    return f"About {text.size(seen.replicas_needed())} replicas would settle it."
+    count, last = seen.replicas_needed(), seen.last
+    if last.given_as_draws:
+        factor = text.size(round_up(count / last.rung.replicas, 2))
+        return f"About {factor} times the draws, on each side, would settle it."
+    return (
+        f"About {text.size(count)} {'draws' if seen.ladder.exact else 'replicas'} would settle it."
+    )

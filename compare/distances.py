@@ -1,22 +1,22 @@
 """Kolmogorov–Smirnov and Wasserstein distances on the line, with intervals and p-values."""
 
-import copy
 from abc import ABC, abstractmethod
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare import resampling, samples
+from compare import quantile_gaps, resampling, samples
+from compare.draws import Chains
+from compare.quantile_gaps import Cells, between_sorted
 from compare.samples import Sample
 from limitcore import InputError, inputs
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array, Seed
 from limitcore.laws import Tabulated
 
-_CELLS = 2**15
-_TAIL_CELLS = np.geomspace(1e-15, 0.01, 1500)
+_STRIDE = 32
 
 
 class ConfidenceInterval(NamedTuple):
@@ -24,27 +24,54 @@ class ConfidenceInterval(NamedTuple):
     high: float
 
 
-def ks(sample: ArrayLike, other: Any, *, chains: int | None = None) -> "KS":
+def ks(
+    sample: ArrayLike, other: Any, *, chains: Chains = None, weights: ArrayLike | None = None
+) -> "KS":
     """sup |F − G|, with atoms and ties counted properly.
 
-    `other` is a sample, one of our laws, or a frozen SciPy law. `chains` declares `sample` to be
-    the consecutive states of that many chains, one after another, and widens the interval.
+    `other` is a sample, one of our laws, or a frozen SciPy law. `chains` and `weights` describe
+    `sample` as they do `Draws`, and widen the interval. For `other`, pass `Draws`.
     """
-    return KS(samples.sample("sample", sample, chains), *samples.reference(other))
+    return KS(*samples.sides(sample, other, chains, weights))
 
 
 def wasserstein(
-    sample: ArrayLike, other: Any, *, p: float = 1, chains: int | None = None, rng: Seed = 0
+    sample: ArrayLike,
+    other: Any,
+    *,
+    p: float = 1,
+    chains: Chains = None,
+    weights: ArrayLike | None = None,
+    rng: Seed = 0,
 ) -> "Wasserstein":
     """(∫₀¹ |F⁻¹ − G⁻¹|^p)^(1/p), in the sample's own units. The arguments are those of `ks`."""
-    order = inputs.number("p", p)
-    if not 1 <= order <= 2:
-        raise InputError(f"p must be from 1 to 2, but is {order:g}.")
-    mine, (law, coarse) = samples.sample("sample", sample, chains), samples.reference(other)
+    order, (mine, law, coarse) = checked_order(p), samples.sides(sample, other, chains, weights)
     if not isinstance(law, Sample) and not np.isfinite(law.mean() if order == 1 else law.var()):
         moment = "mean" if order == 1 else "variance"
         raise InputError(f"The law has no finite {moment}, which p = {order:g} needs. Use ks.")
     return Wasserstein(mine, law, coarse, order, inputs.seed(rng))
+
+
+def checked_order(p: float) -> float:
+    if not 1 <= (order := inputs.number("p", p)) <= 2:
+        raise InputError(f"p must be from 1 to 2, but is {order:g}.")
+    return order
+
+
+def around(other: Any, values: Array, scale: float) -> tuple[Array, Array]:
+    """P(X < x) and P(X ≤ x) for a law or a `Sample`. `scale` is that of rounding errors."""
+    if isinstance(other, Sample):
+        return other.level(np.searchsorted(other.values, values)), other.cdf(values)
+    for atom in getattr(other, "atoms", ()):
+        values = np.where(np.abs(values - atom) <= 1e-12 * scale, atom, values)
+    right = other.cdf(values)
+    if hasattr(other, "pmf"):
+        return right - other.pmf(values), right
+    return other.cdf(np.nextafter(values, -np.inf)), right
+
+
+def joint_size(sample: Sample, other: Any) -> float:
+    return 1 / (1 / sample.effective + (1 / other.effective if isinstance(other, Sample) else 0))
 
 
 class Distance(ABC):
@@ -53,10 +80,10 @@ class Distance(ABC):
 
     def __init__(self, sample: Sample, other: Any, coarse: Sample | None) -> None:
         self._sample, self._other, self._coarse = sample, other, coarse
-        self.statistic = self._measure(sample.values, other)
+        self.statistic = self._measure(sample)
 
     @abstractmethod
-    def _measure(self, values: Array, other: Any) -> float: ...
+    def _measure(self, sample: Sample) -> float: ...
 
     @abstractmethod
     def _sampling_radius(self, level: float) -> float: ...
@@ -71,7 +98,7 @@ class Distance(ABC):
         """The other side's own numerical error."""
         if isinstance(self._other, Tabulated):
             return self._other.error if isinstance(self, KS) else self._other.area_error
-        return 0.0 if self._coarse is None else self._measure(self._coarse.values, self._other)
+        return 0.0 if self._coarse is None else self._measure(self._coarse)
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """An interval for the distance between the two underlying laws."""
@@ -89,30 +116,26 @@ class Distance(ABC):
 class KS(Distance):
     name, _largest = "KS", 1.0
 
-    def _measure(self, values: Array, other: Any) -> float:
-        if isinstance(other, Sample):
-            # Between two of our values, the gap is largest at one end.
-            left, right = (
-                np.searchsorted(other.values, values, side) / len(other.values)
-                for side in ("left", "right")
-            )
-        else:
-            for atom in getattr(other, "atoms", ()):
-                values = np.where(
-                    np.abs(values - atom) <= 1e-12 * np.abs(values).max(), atom, values
-                )
-            right = other.cdf(values)
-            discrete = hasattr(other, "pmf")
-            left = (
-                right - other.pmf(values) if discrete else other.cdf(np.nextafter(values, -np.inf))
-            )
-        steps = np.arange(len(values) + 1) / len(values)
-        return float(max((steps[1:] - right).max(), (left - steps[:-1]).max(), 0.0))
+    def _measure(self, sample: Sample) -> float:
+        """Both functions rise, so a few of their values show where the largest gap can lie."""
+        count, scale = len(sample.values), np.abs(sample.values[[0, -1]]).max()
+
+        def gaps(ranks: Any) -> tuple[float, Array]:
+            """The largest at these ranks, and a bound between each two of them."""
+            left, right = around(self._other, sample.values[ranks], scale)
+            below, upto = sample.level(ranks), sample.level(ranks + 1)
+            bounds = np.maximum(upto[1:] - right[:-1], left[1:] - below[:-1])
+            return float(np.maximum(upto - right, left - below).max(initial=0.0)), bounds
+
+        largest, bounds = gaps(np.append(np.arange(0, count - 1, _STRIDE), count - 1))
+        inside = np.flatnonzero(bounds > largest)[:, None] * _STRIDE + np.arange(1, _STRIDE)
+        return (
+            max(largest, gaps(inside[inside < count])[0]) if inside.size and count > 1 else largest
+        )
 
     @property
     def _size(self) -> float:
-        other = self._other.effective if isinstance(self._other, Sample) else np.inf
-        return 1 / (1 / self._sample.effective + 1 / other)
+        return joint_size(self._sample, self._other)
 
     def _sampling_radius(self, level: float) -> float:
         """Dvoretzky–Kiefer–Wolfowitz, with Massart's constant."""
@@ -124,12 +147,12 @@ class KS(Distance):
 
     @cached_property
     def pvalue(self) -> float:
-        """Exact for a continuous law, conservative with atoms, and approximate for chains."""
+        """Exact for a continuous law, conservative with atoms, and approximate for `Draws`."""
         from scipy import stats
 
         mine, other = self._sample, self._other
         small = isinstance(other, Sample) and max(len(mine.values), len(other.values)) <= 1000
-        if small and mine.effective == len(mine.values):
+        if small and mine.plain and other.plain:
             return float(stats.ks_2samp(mine.values, other.values).pvalue)
         return float(stats.kstwo.sf(self.statistic, max(round(self._size), 1)))
 
@@ -137,45 +160,37 @@ class KS(Distance):
 class Wasserstein(Distance):
     def __init__(self, sample: Sample, other: Any, coarse: Sample | None, p: float, seed: int):
         self._p, self._seed, self.name = p, seed, f"W{p:g}"
-        self._cells: dict[int, tuple[Any, Array, Array]] = {}
         super().__init__(sample, other, coarse)
 
-    def _measure(self, values: Array, other: Any) -> float:
-        if isinstance(other, Sample):
-            return self._between(values, other.values)
-        if len(values) not in self._cells:
-            self._cells[len(values)] = _law_cells(other, len(values))
-        ranks, quantiles, widths = self._cells[len(values)]
-        return self._norm(values[ranks] - quantiles, widths)
+    def _measure(self, sample: Sample, p: float | None = None) -> float:
+        if isinstance(self._other, Sample):
+            return quantile_gaps.between(sample, self._other, p or self._p)
+        return self._cells.distance(sample.values, p or self._p)
 
     def of_order(self, p: float) -> float:
         """The statistic for another p, without asking the law for its quantiles again."""
-        twin = copy.copy(self)
-        twin._p = p
-        return twin._measure(self._sample.values, self._other)
-
-    def _between(self, a: Array, b: Array) -> float:
-        n, m = len(a), len(b)
-        if n == m:
-            return self._norm(a - b, 1 / n)
-        mine, theirs, widths = (_shared_cells if n + m < 2**20 else _shared_cells.__wrapped__)(n, m)
-        return self._norm(a[mine] - b[theirs], widths)
-
-    def _norm(self, gaps: Array, widths: Array | float) -> float:
-        return float(np.sum(np.abs(gaps) ** self._p * widths) ** (1 / self._p))
+        return self._measure(self._sample, p)
 
     @cached_property
-    def _area_errors(self) -> tuple[Array, Array]:
-        return resampling.area_errors(self._sample, self._other, self._seed)
+    def _cells(self) -> Cells:
+        size, levels = len(self._sample.values), self._sample.levels
+        return (
+            quantile_gaps.cells(self._other, size)
+            if levels is None
+            else Cells(self._other, size, levels)
+        )
+
+    @cached_property
+    def _bootstrap(self) -> resampling.Bootstrap:
+        return resampling.Bootstrap(self._sample, self._other, self._seed)
 
     @cached_property
     def _resampled_distances(self) -> Array:
         """W(resample, sample), summed over the sides that are samples."""
         rng, total = Source(self._seed, "bootstrap").generator(), np.zeros(self._repeats)
-        for side in (self._sample, self._other):
-            if isinstance(side, Sample):
-                picks = (np.sort(rng.choice(side.values, round(side.effective))) for _ in total)
-                total += [self._between(pick, side.values) for pick in picks]
+        for side in self._sides:
+            picks = (np.sort(rng.choice(side.values, round(side.effective))) for _ in total)
+            total += [between_sorted(pick, side.values, self._p) for pick in picks]
         return total
 
     @cached_property
@@ -183,61 +198,47 @@ class Wasserstein(Distance):
         """W(draws from the law, law). A bootstrap cannot see past the sample's own extremes."""
         if self._p != 1:
             return self._null_distances
-        size = len(self._sample.values)
-        ranks, quantiles, widths = self._cells[size]
-        typical = np.sort(np.bincount(ranks, quantiles * widths) * float(size))
-        stand_in = Sample(typical, self._sample.effective)
-        areas = resampling.area_errors(stand_in, self._other, self._seed)[0]
-        return areas + self._measure(typical, self._other)
+        even = self._sample.even
+        cells = self._cells if even is self._sample else Cells(self._other, len(even.values))
+        stand_in = Sample(cells.typical(), even.effective)
+        areas = resampling.Bootstrap(stand_in, self._other, self._seed).areas
+        return areas + cells.distance(stand_in.values, 1)
 
     def _sampling_radius(self, level: float) -> float:
         """By the triangle inequality. A percentile bootstrap would not cover near distance 0."""
-        errors = [self._area_errors[0] if self._p == 1 else self._resampled_distances]
+        errors = [self._bootstrap.areas if self._p == 1 else self._resampled_distances]
         if not isinstance(self._other, Sample):
             errors.append(self._errors_under_the_law)
         return max(float(np.quantile(each, level)) for each in errors)
 
     @property
     def standard_error(self) -> float:
-        return float(self._area_errors[1].std())
+        return self._bootstrap.standard_error
+
+    @property
+    def _sides(self) -> list[Sample]:
+        return [side.even for side in (self._sample, self._other) if isinstance(side, Sample)]
 
     @property
     def _repeats(self) -> int:
         """999, or as few as 99 for millions of draws."""
-        sides = [side for side in (self._sample, self._other) if isinstance(side, Sample)]
-        return int(np.clip(10**8 // sum(len(side.values) for side in sides), 99, 999))
+        return int(np.clip(10**8 // sum(len(side.values) for side in self._sides), 99, 999))
 
     @cached_property
     def _null_distances(self) -> Array:
         """Of fresh samples from a law, or permutations of two samples."""
         rng, size = Source(self._seed, "null").generator(), round(self._sample.effective)
-        other = self._other
+        other, repeats = self._other, range(self._repeats)
         if isinstance(other, Sample):
-            pool, count = np.concatenate([self._sample.values, other.values]), len(other.values)
-            shuffles = (rng.permutation(pool) for _ in range(self._repeats))
-            null = [self._between(np.sort(s[:size]), np.sort(s[-count:])) for s in shuffles]
-        else:
-            fresh = (other.rvs(size=size, random_state=rng) for _ in range(self._repeats))
-            null = [self._measure(np.sort(values), other) for values in fresh]
-        return np.array(null)
+            pool, count = np.concatenate([s.values for s in self._sides]), round(other.effective)
+            shuffles = (rng.permutation(pool) for _ in repeats)
+            pairs = ((np.sort(s[:size]), np.sort(s[-count:])) for s in shuffles)
+            return np.array([between_sorted(a, b, self._p) for a, b in pairs])
+        cells = quantile_gaps.cells(other, size)
+        fresh = (other.rvs(size=size, random_state=rng) for _ in repeats)
+        return np.array([cells.distance(np.sort(values), self._p) for values in fresh])
 
     @property
     def pvalue(self) -> float:
         """By Monte Carlo."""
-        null = self._null_distances
-        return float((1 + np.sum(null >= self.statistic * (1 - 1e-12))) / (1 + len(null)))
-
-
-@lru_cache(maxsize=2)
-def _shared_cells(n: int, m: int) -> tuple[Any, Any, Array]:
-    """The cells of (0, 1) on which two samples' quantiles are constant: both ranks, and widths."""
-    edges = np.sort(np.concatenate([np.arange(n) * m, np.arange(m) * n]), kind="stable")
-    return edges // m, edges // n, np.diff(edges, append=n * m) / (n * m)
-
-
-def _law_cells(law: Any, size: int) -> tuple[Any, Array, Array]:
-    """A midpoint rule on (0, 1) whose cells nest in a sample's: ranks, quantiles and widths."""
-    count = size * -(-_CELLS // size)
-    edges = np.unique(np.concatenate([np.arange(count + 1) / count, _TAIL_CELLS, 1 - _TAIL_CELLS]))
-    middles = (edges[1:] + edges[:-1]) / 2
-    return np.minimum((middles * size).astype(int), size - 1), law.ppf(middles), np.diff(edges)
+        return resampling.pvalue(self.statistic, self._null_distances)

@@ -94,7 +94,7 @@ class EquationFrame(PathFrame):
             states = zip(self.runs, earlier, strict=True)
             values = [run.values[:, i, : self.dim] - x @ weight for run, (_, x) in states]
             laws = [moved.law(0, less=x @ weight) for x, moved in pairs]
-            name = f"{what} of {self.label} from t = {earlier[-1][0]:g} to {t:g}"
+            name = f"{what} of {self.label}{self._when(t, earlier[-1][0])}"
             found += [
                 along(name + words, values, [law.project(d) for law in laws], d, None, **details)
                 for words, d in directions(laws[-1], mixes=False).items()

@@ -7,13 +7,12 @@ from itertools import takewhile
 import numpy as np
 
 from compare.ladder import Ladder, Measurement, Trend
+from compare.power import radii, replicas_for_ks
 from compare.results import Tolerance
 from limitcore.text import round_up
 
 FEWEST_DRAWS = 50
 """Below this many effective draws a bootstrap interval is not to be trusted."""
-SAFE_RADII = 2.2
-"""A perfect sample is within the tolerance 99% of the time if that is this many radii wide."""
 _UNSATURATED_KS = 0.3
 
 
@@ -97,17 +96,12 @@ class Evidence:
 
     def replicas_needed(self) -> float:
         """To place the last rung's distances on one side of their tolerances."""
-        factors = [1.5, FEWEST_DRAWS / self.last.sample.effective]
+        factors = [1.5, FEWEST_DRAWS / self.last.effective]
         for _, estimate, limit in self.distances:
-            radius, room = estimate.high - estimate.value, limit / SAFE_RADII
+            radius, room = estimate.high - estimate.value, limit / radii(0.01)[0]
             if estimate.low > 0 and radius < limit:  # Otherwise the value is mostly noise.
                 room = np.clip(abs(limit - estimate.value), limit / 10, room)
             factors.append((radius / room) ** 2)
         if self.last.ks:  # A tiny sample's interval is cut off at 1, and understates its radius.
-            factors.append(replicas_to_agree(self.tolerance) / self.last.sample.effective)
+            factors.append(replicas_for_ks(self.tolerance) / self.last.sample.effective)
         return round_up(self.last.rung.replicas * max(factors), 2)
-
-
-def replicas_to_agree(tolerance: Tolerance) -> float:
-    """In KS, for a perfect sample."""
-    return float(np.log(40) / 2 * (SAFE_RADII / tolerance.ks) ** 2)

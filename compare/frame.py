@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from compare.ladder import Ladder
 from compare.probes import Probe
-from compare.results import Course, Rate, Tolerance
+from compare.results import Course, Paths, Rate, Tolerance
 from limitcore import InputError, Run, inputs
 from limitcore.inputs import Array
 from limitcore.laws import describe_law, is_law
@@ -29,11 +29,13 @@ class Request:
     x0: Any = None
     tolerance: Tolerance = field(default_factory=Tolerance)
     seed: int = 0
+    parameter: str | None = None
+    toward: float | None = None
 
     def simulator(self) -> Simulator:
         """For a claimed equation. Its errors are small beside the tolerance and the runs' own."""
-        accuracy = min(self.tolerance.ks, self.tolerance.w1, 0.05) / 10
-        return Simulator(self.claim, accuracy, self.seed, 4 * max(r.replicas for r in self.runs))
+        accuracy = min(self.tolerance.ks, self.tolerance.w1, 0.05) / 15
+        return Simulator(self.claim, accuracy, self.seed, 8 * max(r.replicas for r in self.runs))
 
     def refuse(self, *options: str) -> None:
         for name in options:
@@ -55,22 +57,10 @@ class Request:
         return direction / np.linalg.norm(direction)
 
 
-@dataclass(frozen=True, eq=False)
-class Paths:
-    """A few paths of each side, as (paths, times), on the limit's clock."""
-
-    quantity: str
-    clock: str
-    times: Array
-    run: Array
-    limit: Array | None
-    """None where the claim is a law, which has no paths."""
-    scale: str = "rescaled value"
-
-
 class Frame(ABC):
     """Runs and a claim, brought to one scale and one clock."""
 
+    runs: Sequence[Run]
     ladder: Ladder
     description: str
     notes: list[str]

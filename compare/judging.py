@@ -9,20 +9,21 @@ from numpy.typing import ArrayLike
 
 from compare import samples as sides
 from compare.advice import foresight
+from compare.draws import Chains, Draws, as_draws, scalar_draws
 from compare.equation_frame import EquationFrame
-from compare.frame import Frame, Paths, Request, describe, match_dimensions
+from compare.frame import Frame, Request, describe, match_dimensions
 from compare.hilbert_frame import HilbertFrame
-from compare.ladder import Ladder
+from compare.ladder import Ladder, to_zero
 from compare.lpsa_frame import LPSAFrame
 from compare.path_frame import PathFrame
 from compare.probes import LEADING_AXES, Probe, vector_probes
 from compare.prospect import prospect
-from compare.results import Result, ToleranceLike, Verdict, as_tolerance
+from compare.results import Paths, Result, ToleranceLike, Verdict, as_tolerance
 from compare.rule import Rule
 from compare.sampler_frame import SamplerFrame
-from limitcore import InputError, Run, inputs
+from limitcore import Bridge, InputError, Run, inputs
 from limitcore.inputs import Seed
-from limitcore.laws import Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
+from limitcore.laws import VectorLaw, from_scipy, scalar_law
 
 _FRAMES: tuple[type[Frame], ...] = (LPSAFrame, SamplerFrame, HilbertFrame, EquationFrame, PathFrame)
 MOST_RUNGS = 100
@@ -37,6 +38,8 @@ def check(
     of: str | None = None,
     direction: ArrayLike | None = None,
     x0: Any = None,
+    parameter: str | None = None,
+    toward: float | None = None,
     rng: Seed = 0,
 ) -> Result:
     """Do the runs follow the limit, in their marginals and in their dynamics?
@@ -47,15 +50,27 @@ def check(
 
     `of` ("u" or "v") picks the part of an LPSA run, and for a law `direction` the component.
     `x0` says where your own paths were at time 0, if they did not start in stationarity.
+    `parameter` and `toward` describe their sizes, as for `judge`.
     """
     tolerance, rng = as_tolerance(tolerance), inputs.seed(rng)
-    frame = frame_for(runs, limit, of, direction, x0, tolerance, rng)
-    rule = _rule(frame.ladder, tolerance, expected_rate, None, rng)
+    frame = frame_for(runs, limit, of, direction, x0, tolerance, rng, parameter, toward)
+    rule = _rule(frame.ladder, tolerance, expected_rate, rng)
     probes = frame.probes()  # This can add to the frame's notes.
     forecast = prospect(probes, rule.tolerance, frame.forecast_method, frame.ladder.sizes[-1])
     result = _result(rule, probes, frame.description, frame.notes)
+
+    def paths() -> list[Paths]:
+        bridge = getattr(limit, "target", None)
+        axes = np.eye(bridge.components if isinstance(bridge, Bridge) else 0)
+        return [frame.paths(), *(sample_paths(runs, limit, of="path", direction=d) for d in axes)]
+
     return replace(
-        result, rates=tuple(frame.rates()), forecast=forecast, courses=tuple(frame.courses())
+        result,
+        rates=tuple(frame.rates()),
+        forecast=forecast,
+        courses=tuple(frame.courses()),
+        _runs=tuple(frame.runs),
+        _paths=paths,
     )
 
 
@@ -75,47 +90,67 @@ def sample_paths(
 
 
 def judge(
-    samples: Mapping[float, ArrayLike],
+    samples: Mapping[float, ArrayLike] | ArrayLike,
     law: Any,
     *,
     tolerance: ToleranceLike = None,
     expected_rate: float | None = None,
     parameter: str = "n",
     toward: float = np.inf,
-    chains: int | None = None,
+    chains: Chains = None,
+    name: str = "sample",
     rng: Seed = 0,
 ) -> Result:
     """Do your own rescaled samples, keyed by size, tend to this law?
 
     `law` is one of ours, a frozen SciPy law, or a sample. The sizes tend to infinity, or with
     `toward=0` to zero. `parameter` names them; "N" marks a dimension, whose ladder may be shorter.
+
+    One sample with no size asks another question: whether these draws have this law.
     """
+    law = sides.as_law("law", law)
+    if isinstance(samples, Mapping):
+        ladder, draws = rungs_of(samples, parameter, toward, chains)
+    else:
+        ladder, draws = Ladder([1], "", exact=True), [as_draws("samples", samples, chains)]
+    return judge_all({name: (draws, law)}, ladder, tolerance, expected_rate, rng)
+
+
+def judge_all(
+    claims: Mapping[str, tuple[Sequence[Draws], Any]],
+    ladder: Ladder,
+    tolerance: ToleranceLike,
+    expected_rate: float | None,
+    rng: Seed,
+) -> Result:
+    """Named quantities, each with its draws on every rung and its law, and one error rate."""
+    probes: list[Probe] = []
+    for name, (draws, law) in claims.items():
+        values = [each.values for each in draws]
+        if isinstance(law, VectorLaw) and law.dim > 1:
+            for each in draws:
+                match_dimensions(law.dim, each.dim)
+            probes += vector_probes(name, values, law, designs=draws)
+        else:
+            checked = [scalar_draws(name, each).values for each in draws]
+            probes.append(Probe(name, checked, [scalar_law(law)] * len(draws), designs=draws))
+    notes = dict.fromkeys(note for draws, _ in claims.values() for note in draws[-1].notes)
+    laws = "; the ".join(dict.fromkeys(describe(law) for _, law in claims.values()))
+    return _result(
+        _rule(ladder, tolerance, expected_rate, rng), probes, f"Your claim: the {laws}.", [*notes]
+    )
+
+
+def rungs_of(
+    samples: Any, parameter: str, toward: float, chains: Chains = None
+) -> tuple[Ladder, list[Draws]]:
     if not isinstance(samples, Mapping) or not samples:
         raise InputError("samples must map each size to its draws, as in {100: a, 1_000: b}.")
-    if toward not in (0, np.inf):
-        raise InputError(f"toward must be 0 or infinity, but is {inputs.shown(toward)}.")
-    sizes = sorted(samples, key=lambda size: inputs.positive("A size", size), reverse=toward == 0)
-    ladder = Ladder([float(size) for size in sizes], parameter, toward == 0)
-    rule = _rule(ladder, tolerance, expected_rate, chains, rng)
-    if not is_law(law):
-        sides.refuse_other_objects("law", law)
-        others = inputs.array("law", law)
-        vectors = others.ndim == 2 and others.shape[1] > 1
-        law = SimulatedVector(others) if vectors else Simulated(sides.draws("law", others))
-    named = [(f"The sample at {ladder.label(size)}", samples[size]) for size in sizes]
-    if isinstance(law, VectorLaw) and law.dim > 1:
-        draws = [inputs.array(*pair) for pair in named]
-        for (name, _), values in zip(named, draws, strict=True):
-            if values.ndim != 2 or values.size == 0:
-                raise InputError(
-                    f"{name} must have shape (draws, {law.dim}), but has {values.shape}."
-                )
-            match_dimensions(law.dim, values.shape[1])
-        probes = vector_probes("sample", draws, law)
-    else:
-        draws = [sides.draws(*pair, chains) for pair in named]
-        probes = [Probe("sample", draws, [scalar_law(law)] * len(draws))]
-    return _result(rule, probes, f"Your claim: the {describe(law)}.", ())
+    sizes = sorted(
+        samples, key=lambda size: inputs.positive("A size", size), reverse=to_zero(toward)
+    )
+    ladder = Ladder([float(size) for size in sizes], parameter, to_zero(toward))
+    return ladder, [as_draws(f"The sample at {ladder.label(n)}", samples[n], chains) for n in sizes]
 
 
 def frame_for(runs: Any, limit: Any, *options: Any) -> Frame:
@@ -127,7 +162,7 @@ def frame_for(runs: Any, limit: Any, *options: Any) -> Frame:
         )
     if len({type(run.setup) for run in listed}) > 1:
         raise InputError("The runs of one ladder must come from one algorithm. Check them apart.")
-    request = Request(listed, limit, *options)
+    request = Request(listed, from_scipy(limit), *options)
     for kind in _FRAMES:
         if kind.accepts(request):
             return kind(request)
@@ -137,21 +172,19 @@ def frame_for(runs: Any, limit: Any, *options: Any) -> Frame:
     )
 
 
-def _rule(
-    ladder: Ladder, tolerance: ToleranceLike, rate: float | None, chains: int | None, rng: Seed
-) -> Rule:
+def _rule(ladder: Ladder, tolerance: ToleranceLike, rate: float | None, rng: Seed) -> Rule:
     if len(ladder.sizes) > MOST_RUNGS:
         raise InputError(f"The ladder has {len(ladder.sizes)} rungs. Use at most {MOST_RUNGS}.")
     rate = None if rate is None else inputs.positive("expected_rate", rate)
-    return Rule(ladder, as_tolerance(tolerance), rate, chains, inputs.seed(rng))
+    return Rule(ladder, as_tolerance(tolerance), rate, inputs.seed(rng))
 
 
 def _result(rule: Rule, probes: Sequence[Probe], limit: str, notes: Sequence[str]) -> Result:
     checks = rule.apply(probes)
     forecast = any(probe.outlook for probe in probes)
-    replicas = checks[0].rungs[-1].replicas
+    replicas = min(each.rungs[-1].effective or each.rungs[-1].replicas for each in checks)
     notes = [*notes, *foresight(rule.ladder, replicas, rule.tolerance, forecast=forecast)]
-    if any(f"axis {LEADING_AXES}" in probe.name for probe in probes):
+    if any(probe.name.endswith(f"axis {LEADING_AXES}") for probe in probes):
         notes.append(
             f"The {LEADING_AXES} leading principal axes were checked, and fixed mixes of all."
         )

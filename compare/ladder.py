@@ -1,5 +1,6 @@
 """Distances on a ladder of sizes, and their trend."""
 
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,11 @@ from scipy.optimize import brentq
 
 from compare import samples
 from compare.distances import KS, Wasserstein
+from compare.draws import like
 from compare.means import MeanGap
 from compare.probes import Probe
 from compare.results import Estimate, Rung, Tolerance
-from limitcore import text
+from limitcore import InputError, inputs, text
 from limitcore.inputs import Array
 
 _SIGNIFICANT_Z = 2.33  # One-sided, 1%.
@@ -26,6 +28,8 @@ class Ladder:
     parameter: str
     """Empty for a single run of no stated size."""
     toward_zero: bool = False
+    exact: bool = False
+    """True for one sample that should have the law itself, so that no size could close a gap."""
 
     @property
     def reach(self) -> Array:
@@ -59,14 +63,23 @@ class Ladder:
         return f" at {self.label(size)}" if self.parameter else ""
 
 
+def to_zero(toward: Any) -> bool:
+    if not (isinstance(toward, numbers.Real) and toward in (0, np.inf)):
+        raise InputError(f"toward must be 0 or infinity, but is {inputs.shown(toward)}.")
+    return toward == 0
+
+
 class Measurement:
     """One rung's distances."""
 
-    def __init__(
-        self, probe: Probe, index: int, size: float, chains: int | None, seed: int
-    ) -> None:
-        law = probe.laws[index]
-        self.sample = samples.sample("sample", probe.samples[index], chains)
+    def __init__(self, probe: Probe, index: int, size: float, seed: int) -> None:
+        design = probe.designs[index] if probe.designs else None
+        law, values = probe.laws[index], inputs.array(probe.name, probe.samples[index])
+        self.sample = samples.Sample.of(like(design, values))
+        self.effective = self.sample.effective
+        """Of the side that has fewer."""
+        self.correlated = bool(design and design.chains)
+        self.given_as_draws = isinstance(law, samples.Observed)
         self.ks: KS | None = None
         self.w1: Wasserstein | MeanGap | None
         if expected := probe.expected:
@@ -77,6 +90,9 @@ class Measurement:
             )
             return
         pair = (self.sample, *samples.reference(law))
+        if self.given_as_draws:
+            self.effective = min(self.effective, law.sample.effective)
+            self.correlated |= not law.sample.plain
         spread = float(np.sqrt(law.var()))
         # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.
         smooth = probe.use_ks and spread > 0 and not getattr(law, "atoms", False)
@@ -85,12 +101,13 @@ class Measurement:
         self.unit = spread or probe.unit or abs(float(law.mean())) or 1.0
         self.rung = Rung(
             size=size,
-            replicas=len(self.sample.values),
+            replicas=len(values),
             unit=self.unit if self.w1 else None,
             ks=_estimate(self.ks, 1.0) if self.ks else None,
             w1=_estimate(self.w1, self.unit) if self.w1 else None,
             w2=self.w1.of_order(2) / self.unit if self.w1 else None,
             pvalue=self.ks.pvalue if self.ks else None,
+            effective=None if self.sample.plain else self.sample.effective,
         )
 
     def beyond(self, tolerance: Tolerance, level: float, allowance: float = 0.0) -> bool:
@@ -98,6 +115,14 @@ class Measurement:
         ks = self.ks.confidence_interval(level).low if self.ks and allowance <= tolerance.w1 else 0
         w1 = self.w1.confidence_interval(level).low / self.unit if self.w1 else 0
         return bool(ks > tolerance.ks + allowance or w1 > tolerance.w1 + allowance)
+
+    def radii(self) -> tuple[tuple[float, float], ...]:
+        """For each distance that applies: its 95% sampling radius, and its allowance for bias."""
+        both = ((self.ks, 1.0), (self.w1, self.unit))
+        return tuple((d._sampling_radius(0.95) / unit, d.bias / unit) for d, unit in both if d)
+
+    def ks_beyond(self, tolerance: Tolerance, level: float) -> bool:
+        return bool(self.ks and self.ks.confidence_interval(level).low > tolerance.ks)
 
     @property
     def limits_error(self) -> float:

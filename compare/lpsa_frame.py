@@ -13,7 +13,6 @@ from compare.frame import (
     PATH_POINTS,
     SHOWN_PATHS,
     Frame,
-    Paths,
     Request,
     describe,
     match_dimensions,
@@ -24,7 +23,7 @@ from compare.lpsa_forecasts import Forecasts
 from compare.lpsa_rates import lpsa_rates
 from compare.lpsa_rungs import find_rungs
 from compare.probes import Moment, Moments, Probe, along, directions, moment_of, vector_probes
-from compare.results import Rate
+from compare.results import Paths, Rate
 from limitcore import InputError, LimitWarning, text
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
@@ -42,7 +41,7 @@ class LPSAFrame(Frame):
         return isinstance(request.runs[0].setup, LPSASetup) or isinstance(request.claim, LPSALimit)
 
     def __init__(self, request: Request) -> None:
-        request.refuse("x0")
+        request.refuse("x0", "parameter", "toward")
         setup, claim = request.runs[0].setup, request.claim
         if setup is not None and not isinstance(setup, LPSASetup):
             raise InputError(f"The limit is LPSA's, but the run is of {setup}. Pass its own limit.")

@@ -1,6 +1,6 @@
 """Checks of one number, such as an acceptance rate. Its gap is W₁ between two point masses."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -26,8 +26,8 @@ class MeanGap(Distance):
         self.bias = expected.doubt
         self.standard_error = float(sample.values.std() / np.sqrt(sample.effective))
 
-    def _measure(self, values: Array, other: Any) -> float:
-        return float(abs(values.mean() - other.value))
+    def _measure(self, sample: Sample) -> float:
+        return float(abs(sample.values.mean() - self._other.value))
 
     def _sampling_radius(self, level: float) -> float:
         return float(ndtri((1 + level) / 2)) * self.standard_error

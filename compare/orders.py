@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from compare import rates
+from compare.markup import html_table
 from compare.results import Estimate
 from limitcore import DivergenceError, InputError, inputs, text
 from limitcore.engine.streams import Source
@@ -26,7 +27,7 @@ _CLEAR, _PRECISE = 4.0, 30.0
 """Standard errors by which an error must differ from 0: to be fitted, and to be preferred."""
 _ROUNDING = 1e-11
 _TOO_LONG = (
-    "Only the longest steps stand clear of the noise, and there the next power of dt can still "
+    "The shorter steps' errors are not known to 3%, and at these the next power of dt can still "
     "show. More replicas would reach shorter ones."
 )
 
@@ -58,11 +59,19 @@ class Convergence:
     strong: Order
     weak: Order
 
-    def __repr__(self) -> str:
+    def _rows(self) -> list[tuple[str, ...]]:
         rows: list[tuple[str, ...]] = [("dt", "strong error", "weak error")]
         for dt, *errors in zip(self.steps, self.strong.errors, self.weak.errors, strict=True):
             rows.append((f"{dt:.4g}", *(f"{e.value:.3g} ± {e.high - e.value:.2g}" for e in errors)))
-        return f"The {self.solver} solver\n{text.table(rows)}\n{self.strong}\n{self.weak}"
+        return rows
+
+    def __repr__(self) -> str:
+        return f"The {self.solver} solver\n{text.table(self._rows())}\n{self.strong}\n{self.weak}"
+
+    def _repr_html_(self) -> str:
+        return html_table(
+            self._rows(), f"The {self.solver} solver", str(self.strong), str(self.weak)
+        )
 
 
 def convergence(

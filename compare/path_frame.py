@@ -12,15 +12,15 @@ from compare.frame import (
     PATH_POINTS,
     SHOWN_PATHS,
     Frame,
-    Paths,
     Request,
     describe,
     lag_partner,
     match_dimensions,
     refuse_repeats,
 )
-from compare.ladder import Ladder
+from compare.ladder import Ladder, to_zero
 from compare.probes import Probe, along, directions, vector_probes
+from compare.results import Paths
 from discrete.metropolis import run_setup
 from limitcore import Gaussian, InputError, Run, inputs
 from limitcore.chain import Move
@@ -29,7 +29,7 @@ from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.hilbert.base import Point
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
-from limitcore.run import MetropolisSetup, SolverSetup
+from limitcore.run import MetropolisSetup, OwnSetup, SolverSetup
 from limitcore.starts import StartLaw
 from limitcore.step_size import MALA_POWER, deviation, ell_at
 from limits import OrnsteinUhlenbeck, PoissonReset
@@ -37,6 +37,7 @@ from limits.pace import LangevinPace
 from limits.sampler_limit import MetropolisLimit
 
 _MOST_TIMES = 8
+_DRIFT_Z = 4.5
 _METROPOLIS_RATE = 0.5
 _SMOOTHING = 0.3
 """Over the steps in a lag: the most by which interpolation moves a check, in the unit of W₁."""
@@ -59,8 +60,13 @@ class PathFrame(Frame):
         )
         if len(request.runs) > 1 and any(run.size is None for run in request.runs):
             raise InputError("Each run of a ladder needs its size: Run(values, times, size=…).")
-        self.runs = sorted(request.runs, key=lambda run: run.size or 0)
+        own, toward = request.runs[0].setup, request.toward
+        down = (
+            to_zero(toward) if toward is not None else isinstance(own, OwnSetup) and own.toward_zero
+        )
+        self.runs = sorted(request.runs, key=lambda run: run.size or 0, reverse=down)
         last = self.runs[-1]
+        self.own = last.setup if isinstance(last.setup, OwnSetup) else None
         self.chain = last.setup if isinstance(last.setup, MetropolisSetup) else None
         coordinate = self.chain is not None or isinstance(self.claim, MetropolisLimit)
         self.label = "Z" if coordinate else "X"
@@ -69,8 +75,9 @@ class PathFrame(Frame):
         self.setups = list(map(self._setup, self.runs))
         if (setup := self.setups[-1]) and setup.power == MALA_POWER:
             self.rate = MALA_POWER
-        parameter = "" if last.size is None else "N" if coordinate else "n"
-        self.ladder = Ladder([run.size or 1 for run in self.runs], parameter)
+        usual = self.own.parameter if self.own else "N" if coordinate else "h" if down else "n"
+        parameter = "" if last.size is None else request.parameter or usual
+        self.ladder = Ladder([run.size or 1 for run in self.runs], parameter, down)
         refuse_repeats(self.ladder.sizes)
         for run in self.runs:
             if run.times.shape != last.times.shape or not np.allclose(run.times, last.times):
@@ -105,6 +112,8 @@ class PathFrame(Frame):
         run = self.runs[-1]
         if self.request.x0 is not None:
             return 0.0, inputs.vector("x0", self.request.x0, self.dim)
+        if self.own is not None:
+            return None if self.own.x0 is None else (0.0, self.own.x0[: self.dim])
         if self.chain is not None:
             x0 = self.chain.x0
             if isinstance(x0, StartLaw) and self.process is not None:
@@ -152,7 +161,31 @@ class PathFrame(Frame):
         for i in self.checked:
             usual = [*map(self._with_patience, (*self._marginals(i), *self._increments(i)))]
             found += [self._between_steps(i, p) for p in usual + self._further(i, usual)]
+        if self.own and self.own.burn_in and self._still_drifts():
+            early: dict[str, Any] = {
+                "too_early": "the last rung's law is still changing",
+                "remedy": "Raise burn_in.",
+            }
+            return [replace(probe, allowance=np.inf, **early) for probe in found]
         return found
+
+    def _still_drifts(self) -> bool:
+        """Whether a coordinate's level or spread moves over the lag before the first save."""
+        from scipy.stats import rankdata
+
+        run = self.runs[-1]
+        assert run.earlier is not None
+        pooled = np.concatenate([run.earlier[:, 0], run.values[:, 0]])
+        ranks = (rankdata(pooled, axis=0) - (len(pooled) + 1) / 2).reshape(2, run.replicas, -1)
+        moves = np.diff(np.concatenate([ranks, np.abs(ranks)], axis=2), axis=0)[0]
+        return bool(
+            (np.abs(moves.mean(axis=0)) > _DRIFT_Z * moves.std(axis=0) / len(moves) ** 0.5).any()
+        )
+
+    def _when(self, t: float, since: float | None = None) -> str:
+        if self.own and self.own.over == "steps":
+            return "" if since is None else f" over a lag of {t - since:.2g}"
+        return f" at t = {t:g}" if since is None else f" from t = {since:.4g} to {t:g}"
 
     def _between_steps(self, i: int, probe: Probe) -> Probe:
         """Joining steps by lines smooths the path, by an amount that jumps about with N."""
@@ -173,7 +206,7 @@ class PathFrame(Frame):
     def _marginals(self, i: int) -> list[Probe]:
         t = float(self.runs[-1].times[i])
         values, law = [run.values[:, i, : self.dim] for run in self.runs], self._law(t)
-        name = f"{self.label} at t = {t:g}"
+        name = self.label + self._when(t)
         details: dict[str, Any] = {"time": t, "expected_rate": self.rate}
         if isinstance(law, VectorLaw):
             return vector_probes(name, values, law, None, **details)
@@ -200,7 +233,7 @@ class PathFrame(Frame):
         values = [
             run.values[:, i, : self.dim] - x for run, (_, x) in zip(self.runs, earlier, strict=True)
         ]
-        name = f"increment of {self.label} from t = {earlier[-1][0]:g} to {t:g}"
+        name = f"increment of {self.label}{self._when(t, earlier[-1][0])}"
         details: dict[str, Any] = {"kind": "dynamics", "time": t, "expected_rate": self.rate}
         if self.process is None:
             laws = [self.claim.increment(s, t) for s, _ in earlier]
@@ -229,7 +262,7 @@ class PathFrame(Frame):
         pairs = zip(self.runs, earlier, strict=True)
         values = [run.values[:, i] - ou.expected(x, t - s) for run, (s, x) in pairs]
         laws = [Gaussian(0 * ou.mean, ou.law(t - s, x0=ou.mean).cov()) for s, _ in earlier]
-        name = f"innovation of {self.label} from t = {earlier[-1][0]:g} to {t:g}"
+        name = f"innovation of {self.label}{self._when(t, earlier[-1][0])}"
         return [
             along(name + words, values, [law.project(d) for law in laws], d, None, **details)
             for words, d in directions(laws[-1], mixes=False).items()
@@ -253,6 +286,8 @@ class PathFrame(Frame):
     def paths(self) -> Paths:
         run, chain = self.runs[-1], self.chain
         times, values = run.times, run.values[:SHOWN_PATHS, :, : self.dim]
+        if self.own is not None:
+            times, values = self.own.trace[0], self.own.trace[1][..., : self.dim]
         if chain is not None:
             clock = chain.steps_per_time
             times = (
@@ -260,7 +295,7 @@ class PathFrame(Frame):
             )
             setup = replace(chain, watched=Watched())
             values = run_setup(setup, times, keep=1, replicas=SHOWN_PATHS, rng=run.seed).values
-        law = self._shown_law(float(times[-1])) if self.dim > 1 else None
+        law = self._shown_law(float(run.times[-1])) if self.dim > 1 else None
         words, direction = ", one coordinate" * (self.label == "Z"), np.ones(1)
         if isinstance(law, VectorLaw):
             words, direction = next(iter(directions(law).items()), ("[0]", np.eye(self.dim)[0]))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from compare.draws import Draws
 from compare.means import Expected
 from compare.outlook import Gap, Miss, Outlook, gaps_from, mean_miss, square_miss
 from limitcore import Gaussian, inputs
@@ -39,10 +40,14 @@ class Probe:
     """A gap in W₁ that the ladder is too early to hold against the claim."""
     too_early: str = ""
     """Why, as a clause."""
+    remedy: str = ""
+    """What to do about it, if a longer ladder would not help."""
     ripe_at: float = 0.0
     """The size from which that no longer holds, if it is known."""
     expected: Expected | None = None
     """If given, only the samples' mean is checked, against this."""
+    designs: Sequence[Draws] = ()
+    """For a user's own draws: the chains and weights of each rung."""
 
 
 class Moment(NamedTuple):

@@ -35,22 +35,32 @@ def _errors(size: int, seed: int, side: int) -> NDArray[np.float32]:
     return np.ascontiguousarray(errors.T, np.float32)
 
 
-def area_errors(sample: Sample, other: Any, seed: int) -> tuple[Array, Array]:
-    """For each resample: the area that its error encloses, and how much W₁ changes.
+class Bootstrap:
+    """The errors of a distribution function, or of the difference of two, in each resample."""
 
-    The first bounds the error of W₁ by the triangle inequality, at any true distance. The second
-    gives a standard error, which holds away from distance 0.
-    """
-    samples = [sample, other] if isinstance(other, Sample) else [sample]
-    knots = np.unique(np.concatenate([s.values[_ranks(len(s.values))[1:] - 1] for s in samples]))
-    middles, widths = (knots[1:] + knots[:-1]) / 2, np.diff(knots)
-    error = np.zeros((len(middles), RESAMPLES), np.float32)
-    for side, s in enumerate(samples):
-        size, ranks = len(s.values), _ranks(len(s.values))
-        nearest = np.rint(np.interp(s.cdf(middles) * size, ranks, np.arange(len(ranks))))
-        # The second sample's error enters with a minus sign.
-        scale = np.float32((-1) ** side * np.sqrt(size / s.effective))
-        error += scale * _errors(size, seed, side)[nearest.astype(int)]
-    gap = (sample.cdf(middles) - other.cdf(middles)).astype(np.float32)[:, None]
-    moved = np.abs(gap + error) - np.abs(gap)
-    return np.einsum("k,kr->r", widths, np.abs(error)), np.einsum("k,kr->r", widths, moved)
+    def __init__(self, sample: Sample, other: Any, seed: int) -> None:
+        sides = [side.even for side in (sample, other) if isinstance(side, Sample)]
+        knots = np.unique(np.concatenate([s.values[_ranks(len(s.values))[1:] - 1] for s in sides]))
+        middles, span = (knots[1:] + knots[:-1]) / 2, float(np.ptp(knots)) or 1.0
+        widths = (np.diff(knots) / span).astype(np.float32)
+        error = np.zeros((len(middles), RESAMPLES), np.float32)
+        for i, side in enumerate(sides):
+            size, ranks = len(side.values), _ranks(len(side.values))
+            nearest = np.rint(np.interp(side.cdf(middles) * size, ranks, np.arange(len(ranks))))
+            rows = _errors(size, seed, i)[nearest.astype(int)]
+            # The second sample's error enters with a minus sign.
+            error += np.multiply(rows, (-1) ** i * (size / side.effective) ** 0.5, out=rows)
+
+        def area(gaps: NDArray[np.float32]) -> Array:
+            return span * np.einsum("k,kr->r", widths, gaps).astype(float)
+
+        self.areas = area(np.abs(error))
+        """Each bounds the error of W₁ by the triangle inequality, at any true distance."""
+        gap = (sample.cdf(middles) - other.cdf(middles)).astype(np.float32)[:, None]
+        error = np.abs(np.add(error, gap, out=error), out=error)
+        self.standard_error = float(area(np.subtract(error, np.abs(gap), out=error)).std())
+        """Of W₁. It holds away from distance 0."""
+
+
+def pvalue(statistic: float, null: Array) -> float:
+    return float((1 + np.sum(null >= statistic * (1 - 1e-12))) / (1 + len(null)))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from limitcore import InputError, inputs, text
+from compare import markup, tables
+from limitcore import InputError, Run, inputs, text
 from limitcore.inputs import Array
 
 
@@ -83,6 +84,8 @@ class Rung:
     mean: Estimate | None = None
     expected: float | None = None
     """For a check of one number: the run's value and the limit's. W₁ is then their gap."""
+    effective: float | None = None
+    """For correlated or weighted draws: how many independent ones they are worth."""
 
     def against(self, tolerance: Tolerance) -> list[tuple[str, Estimate, float]]:
         """The name, estimate and tolerance of each distance that applies."""
@@ -117,13 +120,18 @@ class Check:
     would_agree_at: float | None
     """For `approaching`: a rough extrapolation."""
     sample: Array = field(repr=False)
-    """The draws on the last rung."""
+    """The draws on the last rung. Weighted ones are replaced by evenly spaced quantiles."""
     law: Any = field(repr=False)
+    _radii: tuple[tuple[float, float], ...] = ()
 
     def __repr__(self) -> str:
-        rows = [(text.size(r.size), str(r.ks or "-"), str(r.w1 or "-")) for r in self.rungs]
-        table = text.table([(self.parameter, "KS", "W₁"), *rows])
-        return f"{self.name}: {self.verdict}. {self.reason}\n{table}"
+        return f"{self.name}: {self.verdict}. {self.reason}\n{text.table(self._rows())}"
+
+    def _repr_html_(self) -> str:
+        return markup.html_table(self._rows(), f"{self.name}: {self.verdict}. {self.reason}")
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [row[1:-1] for row in tables.for_people([self])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +153,19 @@ class Course:
     times: Array
     limit: Callable[[], Array]
     """It is computed only when it is drawn."""
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """A few paths of each side, as (paths, times), on the limit's clock."""
+
+    quantity: str
+    clock: str
+    times: Array
+    run: Array
+    limit: Array | None
+    """None where the claim is a law, which has no paths."""
+    scale: str = "rescaled value"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -194,6 +215,9 @@ class Result:
     rates: tuple[Rate, ...] = ()
     forecast: Prospect | None = None
     courses: tuple[Course, ...] = ()
+    _runs: tuple[Run, ...] = ()
+    _paths: Callable[[], list[Paths]] = list
+    """For a report. They are simulated only when it asks."""
 
     @property
     def verdict(self) -> Verdict:
@@ -237,13 +261,37 @@ class Result:
             sentence = f"{check.name}: {check.reason[0].lower()}{check.reason[1:]}"
         return sentence + " Marginals only: the dynamics were not checked." * self.marginals_only
 
+    def to_latex(self) -> str:
+        """A tabular of every check on every rung."""
+        return markup.latex_table(tables.for_people(self.checks))
+
+    def to_markdown(self) -> str:
+        return markup.markdown_table(tables.for_people(self.checks))
+
+    def to_csv(self) -> str:
+        """With every number in a column of its own, unrounded."""
+        return markup.csv_table([tables.COLUMNS, *tables.for_programs(self.checks)])
+
+    def _repr_html_(self) -> str:
+        words = [f"{self.verdict}. {self.summary}", *map(repr, self.rates)]
+        words += [repr(self.forecast)] * bool(self.forecast)
+        return markup.html_table(tables.for_people(self.checks), *words, *self.notes)
+
     def __repr__(self) -> str:
         lasts = [(check, check.rungs[-1]) for check in self.checks]
         rows = [
-            (c.name, c.verdict, text.size(r.size), str(r.ks or "-"), str(r.w1 or "-"))
+            (
+                c.name,
+                c.verdict,
+                text.size(r.size if c.parameter else r.replicas),
+                str(r.ks or "-"),
+                str(r.w1 or "-"),
+            )
             for c, r in lasts
         ]
-        table = text.table([("check", "verdict", self.checks[0].parameter, "KS", "W₁"), *rows])
+        table = text.table(
+            [("check", "verdict", self.checks[0].parameter or "draws", "KS", "W₁"), *rows]
+        )
         lines = [f"{self.verdict}. {self.summary}", table]
         if self.rates:
             rows = [

@@ -14,7 +14,8 @@ from compare.probes import Probe
 from compare.results import Check, Tolerance, Verdict
 from limitcore.inputs import Array
 
-_ERROR_RATE = 0.05
+_FEWEST_FROM_CHAINS = 10
+_ERROR_RATE = 0.01
 """Of each of the two tests that `disagrees` needs, shared among a study's checks."""
 
 
@@ -23,7 +24,6 @@ class Rule:
     ladder: Ladder
     tolerance: Tolerance
     expected_rate: float | None = None
-    chains: int | None = None
     seed: int = 0
 
     def apply(self, probes: Sequence[Probe]) -> list[Check]:
@@ -44,8 +44,7 @@ class Rule:
 
     def _measure(self, probe: Probe) -> Evidence:
         measurements = [
-            Measurement(probe, i, size, self.chains, self.seed)
-            for i, size in enumerate(self.ladder.sizes)
+            Measurement(probe, i, size, self.seed) for i, size in enumerate(self.ladder.sizes)
         ]
         rate = self.expected_rate or probe.expected_rate
         return Evidence(self.ladder, measurements, self.tolerance, rate)
@@ -65,8 +64,11 @@ def _check(probe: Probe, seen: Evidence, alpha: float) -> Check:
         rate=seen.rate,
         agrees_from=seen.agrees_from if verdict == Verdict.AGREES else None,
         would_agree_at=_would_agree_at(probe, seen) if verdict == Verdict.APPROACHING else None,
-        sample=probe.samples[-1],
+        sample=probe.samples[-1]
+        if seen.last.sample.levels is None
+        else seen.last.sample.even.values,
         law=probe.laws[-1],
+        _radii=seen.last.radii(),
     )
 
 
@@ -89,6 +91,17 @@ def _would_agree_at(probe: Probe, seen: Evidence) -> float | None:
     return arrival(probe.outlook.sizes, gaps)
 
 
+def _refuted(seen: Evidence, alpha: float) -> bool:
+    """KS's interval holds for any number of independent draws, and a bootstrap's does not."""
+    last, level = seen.last, 1 - alpha / 2
+    if last.effective >= FEWEST_DRAWS:
+        return last.beyond(seen.tolerance, level)
+    if last.effective >= _FEWEST_FROM_CHAINS or not last.correlated:
+        return last.ks_beyond(seen.tolerance, level)
+    # By Markov's inequality, even a chain that never moves is this far out only by that chance.
+    return bool(last.ks and not last.given_as_draws and last.ks.statistic > 1 - alpha / 4)
+
+
 def _decide(probe: Probe, seen: Evidence, alpha: float) -> tuple[Verdict, str]:
     """The first condition that holds decides."""
     tolerance, outlook, several = seen.tolerance, probe.outlook, len(seen.rungs) > 1
@@ -96,7 +109,9 @@ def _decide(probe: Probe, seen: Evidence, alpha: float) -> tuple[Verdict, str]:
     if outlook and outlook.forbids_a_trend_test(tolerance):
         clause = "the run does not follow its forecast yet, as when the start is not forgotten"
         probe = replace(probe, allowance=math.inf, too_early=clause)
-    if seen.last.sample.effective < FEWEST_DRAWS:
+    if seen.ladder.exact and _refuted(seen, alpha):
+        return Verdict.DISAGREES, advice.refuted(seen)
+    if seen.last.effective < FEWEST_DRAWS:
         return Verdict.INCONCLUSIVE, advice.too_few(seen)
     if outlook and several and (miss := outlook.fault(tolerance)):
         return Verdict.DISAGREES, advice.fault(miss)

@@ -1,14 +1,27 @@
-"""The two sides of a distance: a sample, and another sample or a law."""
+"""The two sides of a distance on the line: a sample, and another sample or a law."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import InputError, inputs
+from compare import effective
+from compare.draws import Draws, as_draws, like, scalar_draws
+from limitcore import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Simulated, is_law, scalar_law
+from limitcore.laws import (
+    Simulated,
+    SimulatedVector,
+    from_scipy,
+    is_law,
+    principal_axes,
+    scalar_law,
+)
+
+_WORTH_A_THREAD = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,34 +30,87 @@ class Sample:
     """Sorted."""
     effective: float
     """How many independent draws it is worth."""
+    levels: Array | None = None
+    """If the draws are weighted: the weight of the first 0, 1, …, n of them."""
 
-    def cdf(self, x: Array) -> Array:
-        return np.searchsorted(self.values, x, side="right") / len(self.values)
+    @classmethod
+    def of(cls, draws: Draws) -> "Sample":
+        count = len(draws)
+        size = count if draws.chains is None else effective.of_chains(draws.values, draws.chains)
+        if draws.weights is None:
+            return cls(np.sort(draws.values), size)
+        order = np.argsort(draws.values)
+        order = order[draws.weights[order] > 0]
+        values, weights = draws.values[order], draws.weights[order]
+        levels = np.append(0.0, np.cumsum(weights))
+        worth = max(effective.of_weights(values, weights) * size / count, 1.0)
+        return cls(values, worth, levels / levels[-1])
+
+    @property
+    def plain(self) -> bool:
+        return self.levels is None and self.effective == len(self.values)
+
+    def level(self, ranks: Any) -> Any:
+        return ranks / len(self.values) if self.levels is None else self.levels[ranks]
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self.level(np.searchsorted(self.values, x, side="right"))
+
+    def ppf(self, q: ArrayLike) -> Any:
+        ranks = np.searchsorted(self.level(np.arange(len(self.values) + 1)), q)
+        return self.values[np.clip(ranks - 1, 0, len(self.values) - 1)]
+
+    @cached_property
+    def even(self) -> "Sample":
+        """With equal weights, for resampling and for pictures."""
+        if self.levels is None:
+            return self
+        count = max(len(self.values), 1024)
+        return Sample(self.ppf((np.arange(count) + 0.5) / count), self.effective)
 
 
-def draws(name: str, values: ArrayLike, chains: int | None = None) -> Array:
-    """Checked scalar draws in their given order, chain after chain."""
-    result = inputs.array(name, values)
-    if result.size == 0:
-        raise InputError(f"{name} is empty: it has 0 draws. Pass at least one.")
-    if result.ndim == 0 or not (result.size == len(result) or result.shape[:-1] == (chains,)):
-        raise InputError(
-            f"{name} must be one number for each draw, but has shape {result.shape}. Select one "
-            "save and one coordinate, or project it on a direction."
-        )
-    return result.ravel()
+class Observed(Simulated):
+    """The law of a user's reference draws."""
+
+    def __init__(self, draws: Draws) -> None:
+        self._draws, self.sample = draws, Sample.of(draws)
+        self.draws, self.coarse = self.sample.even.values, None
+
+    def mean(self) -> float:
+        return float(self._draws.mean())
+
+    def var(self) -> float:
+        return float(self._draws.cov().item())
+
+    def __repr__(self) -> str:
+        return f"of {len(self._draws):,} draws, with mean {self.mean():.4g} and sd {self.std():.4g}"
 
 
-def sample(name: str, values: ArrayLike, chains: int | None = None) -> Sample:
-    flat = draws(name, values, chains)
-    if chains is None:
-        return Sample(np.sort(flat), len(flat))
-    if len(flat) % inputs.count("chains", chains):
-        raise InputError(
-            f"{name} has {len(flat)} draws, which {chains} chains cannot share equally. "
-            "Cut the chains to one length."
-        )
-    return Sample(np.sort(flat), effective_size(flat.reshape(int(chains), -1)))
+class ObservedVector(SimulatedVector):
+    def __init__(self, draws: Draws, rounding: float = 0.0) -> None:
+        """An axis is null if its deviation is below this share of the largest."""
+        super().__init__(draws.values, draws.mean())
+        self._draws, self._rounding = draws, rounding
+
+    def cov(self) -> Array:
+        deviations, axes = principal_axes(self._draws.cov(), np.inf)
+        factor = axes * deviations * (deviations > self._rounding * deviations.max(initial=0.0))
+        return factor @ factor.T
+
+    def _project(self, direction: Array) -> Observed:
+        return Observed(like(self._draws, self.draws @ direction))
+
+    def __repr__(self) -> str:
+        return f"of {len(self.draws):,} draws in {self.dim} dimensions"
+
+
+def as_law(name: str, given: Any) -> Any:
+    """A law as it is, and a sample as its own law."""
+    if is_law(given := from_scipy(given)):
+        return given
+    refuse_other_objects(name, given)
+    draws = as_draws(name, given)
+    return Observed(draws) if draws.dim == 1 else ObservedVector(draws)
 
 
 def refuse_other_objects(name: str, other: Any) -> None:
@@ -59,32 +125,23 @@ def refuse_other_objects(name: str, other: Any) -> None:
 
 def reference(other: Any) -> tuple[Any, Sample | None]:
     """A law or a `Sample`, and the coarse twin of a simulated law."""
-    if not is_law(other):
+    if not is_law(other := from_scipy(other)):
         refuse_other_objects("other", other)
-        return sample("other", other), None
+        return Sample.of(scalar_draws("other", other)), None
     law = scalar_law(other)
+    if isinstance(law, Observed):
+        return law.sample, None
     if not isinstance(law, Simulated):
         return law, None
     count = len(law.draws)
     return Sample(law.draws, count), None if law.coarse is None else Sample(law.coarse, count)
 
 
-def effective_size(chains: Array) -> float:
-    """The smallest effective size of the draws and of their indicators at five quantiles.
-
-    Each uses Geyer's initial monotone sequence. Centring on the pooled mean makes chains that
-    disagree with one another count as correlated.
-    """
-    from statsmodels.tsa.stattools import acovf
-
-    count, length = chains.shape
-    if length < 2:
-        return float(chains.size)
-    cuts = np.quantile(chains, [0.05, 0.25, 0.5, 0.75, 0.95])
-    times = []
-    for series in (chains, *((chains <= cut).astype(float) for cut in cuts)):
-        if np.ptp(series) > 0:
-            cov = np.mean([acovf(row, demean=False) for row in series - series.mean()], axis=0)
-            pairs = cov[: length // 2 * 2].reshape(-1, 2).sum(axis=1) / cov[0]
-            times.append(2 * np.minimum.accumulate(pairs).clip(0).sum() - 1)
-    return float(count * length / np.clip(max(times, default=length), 1, length))
+def sides(sample: Any, other: Any, chains: Any, weights: Any) -> tuple[Sample, Any, Sample | None]:
+    """The sample, then the `reference`. Sorting is most of the work, so two go side by side."""
+    draws = scalar_draws("sample", sample, chains, weights)
+    if len(draws) < _WORTH_A_THREAD:
+        return Sample.of(draws), *reference(other)
+    with ThreadPoolExecutor(1) as pool:
+        mine, theirs = pool.submit(Sample.of, draws), reference(other)
+        return mine.result(), *theirs

@@ -2,6 +2,8 @@
 
 from discrete.hastings import metropolis_hastings
 from discrete.metropolis import mala, pcn, rwm
+from discrete.own import simulate
 from discrete.projected import lpsa
+from discrete.protocol import Algorithm
 
-__all__ = ["lpsa", "mala", "metropolis_hastings", "pcn", "rwm"]
+__all__ = ["Algorithm", "lpsa", "mala", "metropolis_hastings", "pcn", "rwm", "simulate"]

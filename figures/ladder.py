@@ -7,7 +7,7 @@ from compare import Check, Result
 from figures import style
 from limitcore import text
 
-_PARAMETERS = {"n": "size n", "N": "dimension N", "": "run"}
+_PARAMETERS = {"n": "size n", "N": "dimension N", "h": "step size h", "": "run"}
 _LOOKS = {"KS": (style.RUN, "o", ":"), "W₁": (style.SECOND, "s", "--")}
 
 
@@ -39,6 +39,8 @@ def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
     ticks = sizes if len(sizes) < 6 else sizes[::-1][:: len(sizes) // 4][::-1]
     ax.set_xticks(ticks, list(map(text.size, ticks)))
     ax.set_xticks([], minor=True)
+    if sizes[0] > sizes[-1]:  # The limit lies to the right.
+        ax.invert_xaxis()
     style.plain_log_ticks(ax)
     style.legend(ax)
     return ax

@@ -10,12 +10,16 @@ from limitcore.laws import Simulated
 _TAIL = 0.001
 
 
+def _independent(check: Check) -> float:
+    return check.rungs[-1].effective or check.rungs[-1].replicas
+
+
 def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     """A histogram with pointwise 95% bands, and the limit's density over it."""
     check = style.chosen(result, of_a_law=True)
     ax, law, count = (
         style.prepared(
-            ax, check.name, "value" if check.parameter == "N" else "rescaled value", "density"
+            ax, check.name, "value" if check.parameter in ("N", "") else "rescaled value", "density"
         ),
         check.law,
         len(check.sample),
@@ -31,7 +35,8 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
         ends.min() - margin, ends.max() + margin, int(np.clip(count**0.4, 25, 81)) + 1
     )
     counts = np.histogram(check.sample, edges)[0]
-    heights, errors = (x / (count * np.diff(edges)) for x in (counts, 1.96 * np.sqrt(counts)))
+    noise = 1.96 * np.sqrt(counts * count / _independent(check))
+    heights, errors = (x / (count * np.diff(edges)) for x in (counts, noise))
     ax.stairs(heights, edges, fill=True, color=style.RUN, alpha=0.15, label=style.run_label(check))
     low = np.maximum(heights - errors, 0)
     ax.stairs(
@@ -64,7 +69,7 @@ def qq(result: Result | Check, ax: Axes | None = None) -> Axes:
     check = style.chosen(result, of_a_law=True)
     tail = max(_TAIL, 0.5 / len(check.sample))
     levels = tail + (1 - 2 * tail) * (1 - np.cos(np.linspace(0, np.pi, 81))) / 2
-    radius = 1.96 * np.sqrt(levels * (1 - levels) / len(check.sample))
+    radius = 1.96 * np.sqrt(levels * (1 - levels) / _independent(check))
     low, mine, high = np.quantile(
         check.sample, np.clip([levels - radius, levels, levels + radius], 0, 1)
     )

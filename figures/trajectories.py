@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from compare.frame import Paths
+from compare.results import Paths
 from figures import style
 from limitcore import inputs
 

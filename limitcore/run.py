@@ -104,6 +104,27 @@ class SolverSetup:
         return f"the {self.solver} solver" + (f", in steps of {self.dt:.4g}" if self.dt else "")
 
 
+@dataclass(frozen=True, eq=False)
+class OwnSetup:
+    """A user's algorithm, whose states are saved already rescaled."""
+
+    name: str
+    over: str
+    parameter: str
+    burn_in: float
+    trace: tuple[Array, Array]
+    """The times and the values, (paths, times, dim), of a few paths for a picture."""
+    x0: Array | None = None
+    """Where the limit starts. None means in stationarity."""
+
+    @property
+    def toward_zero(self) -> bool:
+        return self.over == "step size"
+
+    def __str__(self) -> str:
+        return f"{self.name}, on a ladder over {'its ' * (self.over != 'steps')}{self.over}"
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Run:
     """Paths of independent replicas. `values` has shape (replicas, saves, dim).
@@ -126,7 +147,7 @@ class Run:
     quantities: dict[str, Array] | None
     """Of a Hilbert target: the path at points, and functionals, each as (replicas, saves)."""
     diagnostics: Diagnostics | None
-    setup: LPSASetup | MetropolisSetup | ChainSetup | SolverSetup | None
+    setup: LPSASetup | MetropolisSetup | ChainSetup | SolverSetup | OwnSetup | None
     seed: int | None
 
     def __init__(self, values: ArrayLike, times: ArrayLike, *, size: float | None = None) -> None:

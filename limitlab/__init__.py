@@ -1,3 +1,26 @@
-"""Study files, the runner, the report and the command. Its Python modules are internal."""
+"""Files in and reports out: readers, study files, the runner and the command."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from limitlab.folder import load, save
+    from limitlab.readers.draws import read_draws, read_ladder
+    from limitlab.readers.table import read_data
 
 __version__ = "0.1.0"
+__all__ = ["load", "read_data", "read_draws", "read_ladder", "save"]
+_MODULES = {
+    "load": "folder",
+    "read_data": "readers.table",
+    "read_draws": "readers.draws",
+    "read_ladder": "readers.draws",
+    "save": "folder",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that the command starts at once."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'limitlab' has no attribute {name!r}")
+    return getattr(import_module(f"limitlab.{_MODULES[name]}"), name)

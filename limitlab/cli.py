@@ -1,15 +1,17 @@
 """The `limitlab` command. Heavy imports wait until a subcommand needs them."""
 
 import io
+import json
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -17,6 +19,12 @@ from limitlab import __version__, catalogue, terminal
 
 DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
 _STEP_PRICE, _PROJECTION_PRICE = 1.0, 10.0
+
+_Tolerance = Annotated[float | None, typer.Option(help="KS tolerance. W1's is 2.5 times it.")]
+_ExpectedRate = Annotated[
+    float | None, typer.Option(help="Power of the size at which distances should fall.")
+]
+_Strict = Annotated[bool, typer.Option("--strict", help="Fail on anything short of agrees.")]
 
 app = typer.Typer(
     add_completion=False,
@@ -55,16 +63,10 @@ def run(
     replicas: Annotated[
         int | None, typer.Option(min=1, help="Replace each study's replicas.")
     ] = None,
-    tolerance: Annotated[
-        float | None, typer.Option(help="KS tolerance. W1's is 2.5 times it.")
-    ] = None,
-    expected_rate: Annotated[
-        float | None, typer.Option(help="Power of the size at which distances should fall.")
-    ] = None,
+    tolerance: _Tolerance = None,
+    expected_rate: _ExpectedRate = None,
     threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Fail on anything short of agrees.")
-    ] = False,
+    strict: _Strict = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
 ) -> None:
     """Run studies and write a report. Exits with 1 if one disagrees, and 2 for bad input."""
@@ -91,17 +93,97 @@ def run(
         from limitlab.runner import run_studies
 
         with terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress:
-            records = run_studies(loaded, out, threads=threads, progress=progress)
+            records = run_studies(loaded, out, threads=threads, progress=progress, strict=strict)
     if not quiet:
-        rows = ([record[key] for key in ("name", "verdict", "summary")] for record in records)
-        terminal.show_table(("Study", "Verdict", "What it means"), rows)
+        _show_verdicts(records)
         for each in loaded:
             for note in each.remarks:
                 terminal.say(f"Note: {each.name}: {note}")
         terminal.say(f"Report: {out / 'report.html'}")
-    verdicts = {record["verdict"] for record in records}
-    if "disagrees" in verdicts or (strict and verdicts != {"agrees"}):
-        raise typer.Exit(DISAGREES)
+    _exit_by({record["verdict"] for record in records}, strict=strict)
+
+
+@app.command()
+def compare(
+    files: Annotated[list[Path], typer.Argument(help="Files of draws. Each holds further chains.")],
+    against: Annotated[
+        list[str],
+        typer.Option(help='A law such as "beta(3, 9)", a study, or a file. Repeat files.'),
+    ],
+    var: Annotated[
+        list[str] | None,
+        typer.Option(help="A variable, or all its components. It can be repeated."),
+    ] = None,
+    other_var: Annotated[
+        list[str] | None, typer.Option(help="Its name in the other file, if that differs.")
+    ] = None,
+    size: Annotated[str | None, typer.Option(help="The column that makes a ladder.")] = None,
+    sizes: Annotated[
+        str | None, typer.Option(help="Or one size for each file, as in 100,1000,10000.")
+    ] = None,
+    toward_zero: Annotated[
+        bool, typer.Option("--toward-zero", help="The sizes tend to 0, as step sizes do.")
+    ] = False,
+    weights: Annotated[str | None, typer.Option(help="The column of weights.")] = None,
+    discard: Annotated[int, typer.Option(min=0, help="Drop each chain's first draws.")] = 0,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="The rows are not states of a chain.")
+    ] = False,
+    group: Annotated[str | None, typer.Option(help="Of a netCDF or HDF5 file.")] = None,
+    time: Annotated[
+        float | None, typer.Option(help="On a sampler's clock. Default: its study's last.")
+    ] = None,
+    tolerance: _Tolerance = None,
+    expected_rate: _ExpectedRate = None,
+    out: Annotated[Path | None, typer.Option(help="Also write a report to this folder.")] = None,
+    strict: _Strict = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Judge draws that you already have. Exits with 1 if they disagree, and 2 for bad input."""
+    _require_our_limits()
+    from limitlab import comparison
+    from limitlab.readers.draws import Selection
+
+    try:
+        listed = None if sizes is None else list(map(float, sizes.split(",")))
+    except ValueError:
+        listed = []
+    if listed is not None and (size or len(listed) != len(files)):
+        _refuse("--sizes takes one number for each file, as in 100,1000, and no --size.")
+    selection = Selection(var or (), size or listed, weights, discard, independent, group)
+    question = comparison.Question(
+        files, against, selection, other_var or (), time, toward_zero, tolerance, expected_rate
+    )
+    with _clear_errors(), _shown_warnings():
+        found = comparison.answer(question)
+        if out is not None:
+            from limitlab.folder import save
+
+            save({files[0].stem: found.result}, out, strict=strict)
+        numbers = comparison.record(found)
+    if as_json:
+        print(json.dumps(numbers, indent=1, allow_nan=False))
+    else:
+        comparison.show(found.result, numbers)
+        if out is not None:
+            terminal.say(f"Report: {out / 'report.html'}")
+    _exit_by({found.result.verdict}, strict=strict)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(help="The --out folder of an earlier run.")],
+    strict: _Strict = False,
+) -> None:
+    """Draw the report, figures and tables again from a folder's stored runs, with no simulation."""
+    _require_our_limits()
+    from limitlab.folder import redraw
+
+    with _clear_errors():
+        records = redraw(folder, strict=strict)
+    _show_verdicts(records)
+    terminal.say(f"Report: {folder / 'report.html'}")
+    _exit_by({record["verdict"] for record in records}, strict=strict)
 
 
 @app.command()
@@ -223,6 +305,25 @@ def new(
     with _clear_errors(), path.open("xb") as file:
         file.write(known[name].read_bytes())
     terminal.say(f"Wrote {path}. Edit it, then: limitlab run {path}")
+
+
+def _show_verdicts(records: list[dict[str, Any]]) -> None:
+    rows = ([record[key] for key in ("name", "verdict", "summary")] for record in records)
+    terminal.show_table(("Study", "Verdict", "What it means"), rows)
+
+
+def _exit_by(verdicts: set[str], *, strict: bool) -> None:
+    if "disagrees" in verdicts or (strict and verdicts != {"agrees"}):
+        raise typer.Exit(DISAGREES)
+
+
+@contextmanager
+def _shown_warnings() -> Iterator[None]:
+    from limitcore import LimitWarning
+
+    with warnings.catch_warnings(action="once", category=LimitWarning):
+        warnings.showwarning = lambda said, *_, **__: terminal.say(f"Warning: {said}", problem=True)
+        yield
 
 
 def _refuse(message: str) -> NoReturn:

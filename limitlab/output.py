@@ -9,8 +9,7 @@ from pathlib import Path
 
 from limitcore import InputError
 
-FOLDERS = ("plots", "data")
-FILES = ("results.json", "report.html")
+FOLDERS = ("plots", "tables", "data")
 
 
 def file_stems(names: Sequence[str]) -> list[str]:
@@ -24,6 +23,10 @@ def file_stems(names: Sequence[str]) -> list[str]:
             stem = f"{base}-{copies}"
         stems.append(stem)
     return stems
+
+
+def is_stem(name: str) -> bool:
+    return bool(re.fullmatch(r"[\w-]{1,60}", name))
 
 
 def make_folder(out: Path) -> None:
@@ -56,8 +59,9 @@ def staged(out: Path) -> Iterator[Path]:
 def _publish(stage: Path, out: Path) -> None:
     """Move every file in, or if one move fails, none."""
     names = [path.relative_to(stage) for folder in FOLDERS for path in (stage / folder).iterdir()]
+    names += sorted(Path(path.name) for path in stage.iterdir() if path.is_file())
     with ExitStack() as undo:
-        for index, name in enumerate([*names, *map(Path, FILES)]):
+        for index, name in enumerate(names):
             target, kept = out / name, stage / f"replaced-{index}"
             target.parent.mkdir(exist_ok=True)
             if target.is_dir():

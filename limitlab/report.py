@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 
 import figures
 from compare import Result, Verdict
-from compare.frame import Paths
 from figures.style import SIZE
 from limitcore import text
 from limitcore.files import write_whole
@@ -27,7 +26,7 @@ class Picture:
     """In base 64."""
 
 
-def draw(result: Result, paths: Sequence[Paths], stem: Path) -> list[Picture]:
+def draw(result: Result, stem: Path) -> list[Picture]:
     """Save a study's figures as `stem`-….png and .pdf.
 
     The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
@@ -39,13 +38,12 @@ def draw(result: Result, paths: Sequence[Paths], stem: Path) -> list[Picture]:
         ("density", "Density on the last rung, with the limit over it.", figures.density, lead),
         ("qq", "Q–Q plot: agreement puts the points on the line.", figures.qq, lead),
         ("distances", "To agree, each band must end below its tolerance.", figures.distances, lead),
-        (
-            "paths",
-            "Sample paths. The sides share no noise: compare their character.",
-            figures.paths,
-            paths[0],
-        ),
     ]
+    paths, caption = (
+        result._paths(),
+        "Sample paths. The sides share no noise: compare their character.",
+    )
+    plans += [("paths", caption, figures.paths, first) for first in paths[:1]]
     plans += [
         (f"whole-paths-{i}", "States of the chain and of the limit.", figures.paths, p)
         for i, p in enumerate(paths[1:], 1)
@@ -88,11 +86,6 @@ def embedded(caption: str, png: Path) -> Picture:
     return Picture(caption, base64.b64encode(png.read_bytes()).decode())
 
 
-def write_report(path: Path, sections: Sequence[dict[str, Any]]) -> None:
-    """Each section is a study's record in results.json, with its `source` and `pictures`."""
-    write_page(path, "report.html", studies=sections)
-
-
 def write_page(path: Path, template: str, **contents: Any) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("limitlab", "templates"),
@@ -102,5 +95,5 @@ def write_page(path: Path, template: str, **contents: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters["size"] = text.size
-    page = environment.get_template(template).render(versions=versions(), **contents)
+    page = environment.get_template(template).render({"versions": versions()} | contents)
     write_whole(path, page.encode())

@@ -1,4 +1,4 @@
-"""The stored formats, results.json and data/*.nc. A change to either needs a new version."""
+"""The stored format results.json. A change to it needs a new version."""
 
 import json
 import platform
@@ -7,16 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from compare import Check, Rate, Result
 from compare.results import Estimate, Prospect
-from limitcore import Run
+from limitcore import InputError
 from limitlab import __version__
-from limitlab.study import Study
+from limitlab.readers.textfile import read_text
 
 RESULTS_FORMAT = 1
-DATA_FORMAT = 1
+_MOST_MEGABYTES = 500
 _LIBRARIES = ("numpy", "scipy", "numba", "sympy", "statsmodels", "matplotlib", "xarray")
 
 
@@ -25,19 +23,28 @@ def versions() -> dict[str, str]:
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def study_record(study: Study, result: Result, stem: str) -> dict[str, Any]:
+def study_record(
+    result: Result,
+    stem: str,
+    title: str,
+    *,
+    seed: int | None,
+    settings: dict[str, Any] | None = None,
+    source: str | None = None,
+) -> dict[str, Any]:
     return {
         "name": stem,
-        "title": study.title,
+        "title": title,
         "verdict": result.verdict,
         "summary": result.summary,
         "limit": result.limit,
         "marginals_only": result.marginals_only,
         "notes": list(result.notes),
-        "seed": study.seed,
-        "settings": study.settings,
+        "seed": seed,
+        "settings": settings,
+        "source": source,
         "data": f"data/{stem}.nc",
-        "checks": list(map(_check_record, result.checks)),
+        "checks": list(map(check_record, result.checks)),
         "rates": list(map(_rate_record, result.rates)),
         "forecast": result.forecast and _forecast_record(result.forecast),
     }
@@ -52,7 +59,7 @@ def _forecast_record(forecast: Prospect) -> dict[str, Any]:
     return vars(forecast) | {"sizes": forecast.sizes.tolist(), "gaps": forecast.gaps.tolist()}
 
 
-def _check_record(check: Check) -> dict[str, Any]:
+def check_record(check: Check) -> dict[str, Any]:
     return {
         "name": check.name,
         "kind": check.kind,
@@ -69,6 +76,7 @@ def _check_record(check: Check) -> dict[str, Any]:
             {
                 "size": rung.size,
                 "replicas": rung.replicas,
+                "effective": rung.effective,
                 "w1_unit": rung.unit,
                 "ks": _estimate(rung.ks),
                 "w1": _estimate(rung.w1),
@@ -91,42 +99,10 @@ def write_results(path: Path, studies: Sequence[dict[str, Any]]) -> None:
     path.write_text(json.dumps(contents, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def write_runs(path: Path, study: Study, runs: Sequence[Run]) -> None:
-    import xarray
-
-    def dataset(run: Run) -> xarray.Dataset:
-        axes = ("replica", "time", "coordinate")
-        arrays: dict[str, Any] = {"state": (axes, run.values), "earlier_state": (axes, run.earlier)}
-        if run.projections is not None:
-            arrays["projection_step"] = (("replica", "time", "projection"), run.projections)
-        coordinates: dict[str, Any] = {
-            "time": run.times,
-            "earlier_time": ("time", run.earlier_times),
-        }
-        if run.diagnostics is not None:
-            recorded = vars(run.diagnostics).items()
-            arrays |= {name: (axes[:2], values) for name, values in recorded if values is not None}
-            arrays["acceptance"] = ("time", run.acceptance)
-        if run.quantities:
-            arrays["value"] = (
-                (*axes[:2], "quantity"),
-                np.stack([*run.quantities.values()], axis=2),
-            )
-            coordinates["quantity"] = list(run.quantities)
-        return xarray.Dataset(arrays, coordinates)
-
-    if runs[0].size is None:
-        stored = dataset(runs[0])
-    else:
-        sizes = xarray.DataArray([run.size for run in runs], dims="size", name="size")
-        stored = xarray.concat(
-            list(map(dataset, runs)), sizes, data_vars="all", coords="minimal", compat="override"
-        )
-    stored.attrs = {
-        "format": DATA_FORMAT,
-        "limitlab": __version__,
-        "seed": study.seed,
-        "settings": json.dumps(study.settings),
-    }
-    # HDF5 crashes the process if its own write fails, as on a full disk.
-    path.write_bytes(stored.to_netcdf(engine="h5netcdf"))
+def read_results(folder: Path) -> dict[str, Any]:
+    if not (path := folder / "results.json").is_file():
+        raise InputError(f"{folder} has no results.json. Name the --out folder of an earlier run.")
+    contents = json.loads(read_text(path, most_megabytes=_MOST_MEGABYTES))
+    if contents["format"] != RESULTS_FORMAT:
+        raise InputError(f"{path} has format {contents['format']!r}. Upgrade limitlab to read it.")
+    return dict(contents)

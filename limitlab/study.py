@@ -18,8 +18,8 @@ from compare.results import as_tolerance
 from limitcore import InputError, LimitWarning, Run, inputs
 from limitcore.engine.executor import Progress
 from limitlab import catalogue, schema
+from limitlab.readers.textfile import read_text
 from limitlab.schema.claims import JumpTable
-from limitlab.textfile import read_text
 from limits.sampler_limit import MetropolisLimit
 
 _Table = TypeVar("_Table", bound=schema.Table)

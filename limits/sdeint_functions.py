@@ -21,7 +21,7 @@ class System:
     """f and G. Complex states become pairs of real ones."""
 
     def __init__(self, f: OfOnePath, g: Any, y0: Any, t0: float) -> None:
-        columns = [g] if callable(g) else g if isinstance(g, list | tuple) else [None]
+        columns: Any = [g] if callable(g) else g if isinstance(g, list | tuple) else [None]
         if not columns or not all(map(callable, [f, *columns])):
             raise InputError("f and G must be functions of (y, t). G may be a list of its columns.")
         self._complex = np.iscomplexobj(y0)

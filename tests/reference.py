@@ -28,7 +28,7 @@ GAUSSIAN = ProductTarget("x**2/2")
 DOUBLE_WELL = ProductTarget("x**4/4 - x**2/2")
 LINEAR_BRIDGE = Bridge("3*x**2/2", beta=2, ends=[0, 0])
 TRANSITION = Bridge("(x**2 - 1)**2", beta=4, ends=[-1, 1])
-LONG, SHORT = (100, 1_000, 10_000), (100, 1_000)
+LONG, SHORT, QUICK = (100, 1_000, 10_000), (100, 1_000), (10, 100, 1_000)
 
 
 def schedule(alpha, beta, eta0, gamma=0.5):
@@ -76,8 +76,9 @@ def quiet_limit(problem, plan):
         return limits.lpsa_limit(problem, plan)
 
 
-def lpsa_case(plan, seed, problem=QUADRATIC, ladder=LONG):
-    return discrete.lpsa(problem, plan, save_at=ladder, rng=seed), quiet_limit(problem, plan)
+def lpsa_case(plan, seed, problem=QUADRATIC, ladder=LONG, **options):
+    run = discrete.lpsa(problem, plan, save_at=ladder, rng=seed, **options)
+    return run, quiet_limit(problem, plan)
 
 
 def mse_slopes(problem, plan, replicas, seed=0):
@@ -110,46 +111,52 @@ def transition_law(t, beta):
     return lambda y: np.interp(y, x + 0.005, np.cumsum(mass) / mass.sum())
 
 
-def no_step_size_term(seed):
-    run, limit = lpsa_case(schedule(1, 0, 1, 1), seed)
+def gaussian_chains(x0, seed, ladder=LONG, **options):
+    return chains(
+        GAUSSIAN, x0, seed, sizes=(4, 16, 64) if ladder == QUICK else (8, 32, 128), **options
+    )
+
+
+def no_step_size_term(seed, **scale):
+    run, limit = lpsa_case(schedule(1, 0, 1, 1), seed, **scale)
     p = QUADRATIC.feasible.projector
     return run, limits.OrnsteinUhlenbeck(p @ HESSIAN @ p, limit.u_process.noise_cov)
 
 
-def reset_drift_reversed(seed):
-    run, limit = lpsa_case(schedule(0.8, 0.7, 0.5), seed)
+def reset_drift_reversed(seed, **scale):
+    run, limit = lpsa_case(schedule(0.8, 0.7, 0.5), seed, **scale)
     return run, limits.PoissonReset(limit.gradient, 0.5)
 
 
-def fast_ou_clock(seed):
-    run, limit = lpsa_case(schedule(0.8, 0, 0.5), seed)
+def fast_ou_clock(seed, **scale):
+    run, limit = lpsa_case(schedule(0.8, 0, 0.5), seed, **scale)
     ou = limit.u_process
     return run, limits.OrnsteinUhlenbeck(2 * ou.mean_reversion, 2 * ou.noise_cov)
 
 
-def fast_reset_clock(seed):
-    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), seed)
+def fast_reset_clock(seed, **scale):
+    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), seed, **scale)
     return run, limits.PoissonReset(-2 * limit.gradient, 4)
 
 
-def fast_metropolis_clock(seed):
+def fast_metropolis_clock(seed, **scale):
     speed = 2 * limits.rwm_coefficients(1, 1, 1).drift
-    return chains(GAUSSIAN, "stationary", seed), limits.OrnsteinUhlenbeck(speed, 2 * speed)
+    return gaussian_chains("stationary", seed, **scale), limits.OrnsteinUhlenbeck(speed, 2 * speed)
 
 
-def gaussian_for_reset(seed):
-    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), seed)
+def gaussian_for_reset(seed, **scale):
+    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), seed, **scale)
     return run, Gaussian(limit.v.mean(), limit.v.cov())
 
 
-def diffusion_equal_to_drift(seed):
+def diffusion_equal_to_drift(seed, **scale):
     speed = limits.rwm_coefficients(1, 1, 1).drift
-    return chains(GAUSSIAN, "stationary", seed), limits.OrnsteinUhlenbeck(speed, speed)
+    return gaussian_chains("stationary", seed, **scale), limits.OrnsteinUhlenbeck(speed, speed)
 
 
-def langevin_from_cold_start(seed):
+def langevin_from_cold_start(seed, **scale):
     speed = limits.rwm_coefficients(1, 1, 1).drift
-    return chains(GAUSSIAN, 2.0, seed), limits.OrnsteinUhlenbeck(speed, 2 * speed)
+    return gaussian_chains(2.0, seed, **scale), limits.OrnsteinUhlenbeck(speed, 2 * speed)
 
 
 WRONG_LIMITS = [

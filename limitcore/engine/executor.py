@@ -58,6 +58,8 @@ class Simulation:
     """True if all replicas must be in one group."""
     grain: int = LANES
     """A group holds a multiple of this many replicas."""
+    fixed_groups: bool = False
+    """True if it holds just that many, because its replicas share one generator."""
 
 
 def thread_count(threads: int | None) -> int:
@@ -89,6 +91,8 @@ def simulate(
     groups = max(
         _GROUPS_PER_THREAD * workers, -(-replicas * simulation.state_size // _GROUP_VALUES)
     )
+    if simulation.fixed_groups:
+        groups = -(-replicas // simulation.grain)
     saved = np.empty((replicas, len(stops), simulation.width))
     cancelled, lock, done = threading.Event(), threading.Lock(), 0
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from limitcore import (
@@ -23,8 +24,8 @@ from limitcore import (
     inputs,
 )
 from limitcore.problems import Regression
+from limitlab.readers.table import read_table
 from limitlab.schema.base import Table
-from limitlab.tables import read_table
 
 
 class ProblemTable(Table, ABC):
@@ -59,9 +60,9 @@ class FormulaTable(ConstrainedTable):
 class LeastSquaresTable(ConstrainedTable):
     regression: ClassVar[type[Regression]] = LeastSquares
     data: str
-    label: str
-    features: list[str]
-    client: str | None = None
+    label: str = "label"
+    features: list[str] | None = None
+    client: str | int | None = None
     ridge: float
     batch: int = 1
     weights: str = "equal"
@@ -71,13 +72,25 @@ class LeastSquaresTable(ConstrainedTable):
 
     def build(self, folder: Path) -> Regression:
         classes = self.regression is Softmax
-        numeric = self.features if classes else [self.label, *self.features]
-        table = read_table(self.data, folder, numeric, self.client, self.label if classes else None)
+        client = self.client if isinstance(self.client, str) else None
+        numeric = self.features and [*[self.label] * (not classes), *self.features]
+        table = dict(
+            read_table(self.data, folder, numeric, client, self.label if classes else None)
+        )
+        options = self.model_dump(exclude={"data"})
+        if self.features is None:
+            varied = (name for name in table if name.isdecimal() and np.ptp(table[name]))
+            options["features"] = list(varied)
+            options["client"] = client or ("client" if "client" in table else None)
+        if isinstance(self.client, int) and self.label in table:
+            rows = len(table[self.label])
+            shares = np.arange(rows) * inputs.count("client", self.client, most=rows) // rows
+            table["client"], options["client"] = shares, "client"
         counts = Counter(table.get(self.label, ()) if classes else ())
         if rare := [name for name, rows in counts.items() if rows == 1]:
             message = f"The class {inputs.shown(rare[0])} has one row. Correct it if it is a typo."
             warnings.warn(message, LimitWarning, stacklevel=1)
-        return self.regression.from_table(table, **self.model_dump(exclude={"data"}))
+        return self.regression.from_table(table, **options)
 
 
 class LogisticTable(LeastSquaresTable):

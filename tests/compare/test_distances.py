@@ -2,18 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import signal, stats
+from scipy import stats
 
 import compare
 from limitcore import InputError
 from limitcore.laws import Simulated
+from tests.families import autoregression
 
+LAW = stats.norm()
 samples = st.lists(st.integers(-20, 20).map(lambda k: k / 4), min_size=1, max_size=30)
-
-
-def autoregression(rho, size, rng):
-    noise = rng.normal(size=size + 2000) * np.sqrt(1 - rho**2)
-    return signal.lfilter([1], [1, -rho], noise)[2000:]
 
 
 def test_atoms_and_ties():
@@ -146,3 +143,60 @@ def test_a_simulated_limits_own_error_enters_the_interval():
     )
     biased, plain = (radius(compare.wasserstein, Simulated(draws, c)) for c in (draws + 0.1, None))
     assert biased == pytest.approx(plain + 0.1)
+
+
+@given(samples, samples, st.data())
+def test_weights_match_scipy_and_repeated_draws(a, b, data):
+    u, v = (
+        data.draw(st.lists(st.integers(0, 3), min_size=len(x), max_size=len(x)).filter(any))
+        for x in (a, b)
+    )
+    weighted, repeated = compare.Draws(b, weights=v), np.repeat(b, v)
+    found = compare.wasserstein(a, weighted, weights=u).statistic
+    assert found == pytest.approx(stats.wasserstein_distance(a, b, u, v), abs=1e-9)
+    for distance in (compare.ks, compare.wasserstein):
+        for other, twin in ((weighted, repeated), (LAW, LAW)):
+            expected = distance(np.repeat(a, u), twin).statistic
+            assert distance(a, other, weights=u).statistic == pytest.approx(expected, abs=1e-5)
+
+
+@given(samples, samples, samples)
+def test_metric_axioms_and_invariances(a, b, c):
+    for distance, power in ((compare.ks, 0), (compare.wasserstein, 1)):
+        ab, ba, ac, cb = (distance(*pair).statistic for pair in ((a, b), (b, a), (a, c), (c, b)))
+        assert distance(a, a[::-1] * 2).statistic == 0
+        assert (ab > 1e-12) == (
+            np.repeat(np.sort(a), len(b)) != np.repeat(np.sort(b), len(a))
+        ).any()
+        assert ab == pytest.approx(ba)
+        assert ab <= ac + cb + 1e-12
+        moved = distance(*(3 - 2 * np.array(x) for x in (a, b))).statistic
+        assert moved == pytest.approx(ab * 2**power)
+
+
+@pytest.mark.parametrize("digits", [1, 12])
+def test_large_samples_match_scipy(digits):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=140_001).round(digits), rng.normal(size=50_000).round(digits)
+    assert compare.ks(a, b).statistic == pytest.approx(stats.ks_2samp(a, b).statistic)
+    assert compare.ks(a, LAW).statistic == pytest.approx(stats.kstest(a, "norm").statistic)
+    assert compare.wasserstein(b, a).statistic == pytest.approx(stats.wasserstein_distance(a, b))
+
+
+@pytest.mark.parametrize("distance", [compare.ks, compare.wasserstein])
+def test_intervals_cover_under_importance_weights(distance):
+    rng, aware, naive = np.random.default_rng(0), 0, 0
+    for _ in range(100):
+        x = rng.normal(1, 1.2, 2000)
+        found = distance(x, LAW, weights=LAW.pdf(x) / stats.norm.pdf(x, 1, 1.2))
+        plain = distance(rng.normal(size=2000), LAW)
+        aware += found.confidence_interval().low == 0
+        naive += found.statistic <= plain.confidence_interval().high - plain.statistic
+    assert stats.binom.cdf(aware, 100, 0.95) > 1e-4 > stats.binom.cdf(naive, 100, 0.95)
+
+
+def test_chains_of_unequal_length_have_their_known_worth():
+    rng, lengths = np.random.default_rng(0), [30_000, 20_000, 10_001]
+    x = np.concatenate([autoregression(0.8, length, rng) for length in lengths])
+    worth = compare.judge(x, LAW, chains=lengths).checks[0].rungs[0].effective
+    assert worth == pytest.approx(len(x) / 9, rel=0.15)

@@ -6,7 +6,7 @@ import pytest
 
 from limitcore import InputError
 from limitlab import catalogue, study
-from limitlab.tables import read_table
+from limitlab.readers.table import read_table
 from tests.limitlab.conftest import QUADRATIC
 
 CSV = "y,age,site\n1,20.5,Köln\n0,-31,Bern\n1,4e1,Köln\n"

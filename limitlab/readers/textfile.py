@@ -1,22 +1,34 @@
 """Text as editors and spreadsheets save it."""
 
+import bz2
 import codecs
+import gzip
+import lzma
+import zlib
 from pathlib import Path
+from typing import Any
 
 from limitcore import InputError
 
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def unreadable(path: Path, error: Exception) -> InputError:
+    cause = getattr(error, "strerror", None) or error
+    return InputError(f"Cannot read {path}: {cause}. Check the path, and that the file is whole.")
 
 
 def read_text(path: Path, *, most_megabytes: int) -> str:
     """UTF-8, UTF-16 with a byte-order mark, or Windows-1252, with any line ends."""
+    most = most_megabytes * 2**20
     try:
-        with path.open("rb") as file:
-            data = file.read(most_megabytes * 2**20 + 1)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise InputError(f"Cannot read {path}: {cause}. Check the path.") from None
-    if len(data) > most_megabytes * 2**20:
+        too_large = path.stat().st_size > most
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            data = b"" if too_large else file.read(most + 1)
+    except (OSError, ValueError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise unreadable(path, error) from None
+    if too_large or len(data) > most:
         raise InputError(
             f"{path} is over the limit of {most_megabytes} MB. Use the Python interface."
         )

@@ -1,0 +1,80 @@
+"""A limit theorem as a test."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from compare import power
+from compare.judging import check, judge
+from compare.results import Result, Verdict
+from limitcore import InputError, LimitWarning, Run, text
+
+_FLAKY = 0.01
+_MARGINAL = ("marginal", "shape")
+_NO_DYNAMICS = (
+    "Only the marginals were checked, and a sampler that never moves can have perfect ones. Pass "
+    "runs that hold states a short lag apart, with a process as the limit. If the marginals are "
+    "all that you claim, pass marginals_only=True."
+)
+_REMEDIES = {
+    Verdict.DISAGREES: "Correct the algorithm or the claim. compare.exponent tests a rescaling.",
+    Verdict.APPROACHING: "Add a rung nearer the limit, or widen the tolerance.",
+    Verdict.INCONCLUSIVE: "Do as the first line says, or widen the tolerance.",
+}
+
+
+def assert_agrees(
+    subject: Any, limit: Any = None, *, marginals_only: bool = False, **options: Any
+) -> Result:
+    """Raise AssertionError on any verdict but `agrees`, and return the result otherwise.
+
+    `subject` is a result, or with a `limit` and `options` what `check` or `judge` takes. It also
+    fails if the dynamics could not be checked, unless `marginals_only` leaves them out.
+
+    With the default replicas and tolerance, exact draws fail a check at most once in 10,000 times,
+    or once in 250 against a simulated law. A pass warns if the whole could fail once in 100.
+    """
+    __tracebackhide__ = True
+    result = _result(subject, limit, options)
+    if marginals_only:
+        marginals = tuple(each for each in result.checks if each.kind in _MARGINAL)
+        result = replace(result, checks=marginals, rates=())
+    chance = min(sum(map(power.false_failure, result.checks)), 1.0)
+    risk = f"Exact draws would fail this test with a chance of at most {chance:.1g}."
+    if chance > _FLAKY:
+        risk += f" About {text.size(_steady_replicas(result))} replicas would make that {_FLAKY}."
+    if result.verdict != Verdict.AGREES:
+        failed = [each for each in result.checks if each.verdict != Verdict.AGREES]
+        others = [
+            f"Also {each.verdict}: {each.name}" for each in failed if each is not result.deciding
+        ]
+        lines = [f"{result.verdict}. {result.summary}", repr(result.deciding).partition("\n")[2]]
+        advice = f"What to try: {_REMEDIES[result.verdict]}"
+        raise AssertionError("\n".join([*lines, *others[:8], result.limit, advice, risk]))
+    if result.marginals_only and not marginals_only:
+        raise AssertionError(_NO_DYNAMICS)
+    if chance > _FLAKY:
+        warnings.warn(f"The test passed, but may be flaky. {risk}", LimitWarning, stacklevel=2)
+    return result
+
+
+def _result(subject: Any, limit: Any, options: dict[str, Any]) -> Result:
+    if isinstance(subject, Result):
+        if limit is not None or options:
+            raise InputError("A result has its limit and its options already. Pass it alone.")
+        return subject
+    if limit is None:
+        raise InputError("assert_agrees needs a limit or a law as its second argument.")
+    first = subject[0] if isinstance(subject, Sequence) and len(subject) else subject
+    return (check if isinstance(first, Run) else judge)(subject, limit, **options)
+
+
+def _steady_replicas(result: Result) -> float:
+    ks, w1 = power.radii(_FLAKY / (2 * len(result.checks)))
+    needed = (
+        each.rungs[-1].replicas * (radius * (ks if name == "KS" else w1) / left) ** 2
+        for each in result.checks
+        for name, radius, left in power.noises(each)
+    )
+    return text.round_up(max(*needed, 1.0), 2)

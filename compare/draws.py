@@ -1,0 +1,143 @@
+"""A user's draws, with how they depend on one another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import InputError, inputs
+from limitcore.inputs import Array
+
+Chains = int | Sequence[int] | None
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Draws:
+    """Draws that are correlated or weighted. They go wherever a sample does.
+
+    `chains` declares them to be the consecutive states of so many chains of equal length, one
+    after another, or of chains with these lengths. The values may then be (chains, draws).
+    `weights` count in proportion, as importance weights do.
+    """
+
+    values: Array
+    """(draws,) or (draws, dim)."""
+    chains: tuple[int, ...] | None
+    """Their lengths. None if the draws are independent."""
+    weights: Array | None
+    """They sum to 1."""
+    notes: tuple[str, ...] = ()
+    """What a reader did to them, such as leaving out a warm-up."""
+
+    def __init__(
+        self, values: ArrayLike, *, chains: Chains = None, weights: ArrayLike | None = None
+    ) -> None:
+        self.__dict__.update(vars(as_draws("values", values, chains, weights)))
+
+    @property
+    def dim(self) -> int:
+        return self.values[0].size
+
+    def mean(self) -> Any:
+        return np.average(self.values, axis=0, weights=self.weights)
+
+    def cov(self) -> Array:
+        """Of the draws themselves, so with divisor n."""
+        shifted = (self.values - self.values[0]).reshape(len(self), -1)
+        return np.atleast_2d(np.cov(shifted.T, aweights=self.weights, ddof=0))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
+
+    def __repr__(self) -> str:
+        words, count = f"Draws of shape {self.values.shape}", len(self.chains or ())
+        words += f", in {count:,} chain{'s' * (count > 1)}" * bool(count)
+        return "\n".join([words + ", weighted" * (self.weights is not None), *self.notes])
+
+
+def like(draws: Draws | None, values: Array) -> Draws:
+    """Other checked values, with the chains and weights of these draws."""
+    twin = object.__new__(Draws)
+    twin.__dict__.update(vars(draws) if draws else {"chains": None, "weights": None}, values=values)
+    return twin
+
+
+def noted(draws: Draws, notes: Sequence[str]) -> Draws:
+    twin = like(draws, draws.values)
+    twin.__dict__["notes"] = tuple(notes)
+    return twin
+
+
+def as_draws(name: str, given: Any, chains: Chains = None, weights: Any = None) -> Draws:
+    if isinstance(given, Draws):
+        if chains is not None or weights is not None:
+            raise InputError(f"{name} states its own chains and weights. Leave those out.")
+        return given
+    values = inputs.array(name, given)
+    if values.size == 0:
+        raise InputError(f"{name} is empty: it has 0 draws. Pass at least one.")
+    rows = values.shape[:1]
+    if values.ndim > 1 and np.isscalar(chains) and rows == (chains,) and values.shape[1] > 1:
+        rows = values.shape[:2]
+        values = values.reshape(-1, *values.shape[2:])
+    if values.ndim and values.size == len(values):
+        values = values.ravel()
+    if values.ndim not in (1, 2):
+        raise InputError(
+            f"{name} must be one number or one row for each draw, but has shape {values.shape}. "
+            "Select one save."
+        )
+    draws = like(None, values)
+    if chains is not None:
+        draws.__dict__["chains"] = _lengths(name, chains, len(values))
+    if weights is not None:
+        draws.__dict__["weights"] = _weights(weights, rows, len(values))
+    return draws
+
+
+def scalar_draws(name: str, given: Any, chains: Chains = None, weights: Any = None) -> Draws:
+    if (draws := as_draws(name, given, chains, weights)).dim > 1:
+        raise InputError(
+            f"{name} must be one number for each draw, but has shape {draws.values.shape}. Select "
+            "one coordinate, project it on a direction, or use a distance for vectors, such as "
+            "compare.sliced_wasserstein."
+        )
+    return draws
+
+
+def _lengths(name: str, chains: Any, total: int) -> tuple[int, ...]:
+    if np.ndim(chains) == 0:
+        if total % (count := inputs.count("chains", chains)):
+            raise InputError(
+                f"{name} has {total} draws, which {count} chains cannot share equally. Pass their "
+                "lengths as a list."
+            )
+        return (total // count,) * count
+    lengths = inputs.vector("chains", chains)
+    if lengths.min() < 1 or (lengths % 1).any() or lengths.sum() != total:
+        raise InputError(
+            f"chains must list lengths that add up to the {total:,} draws of {name}, but is "
+            f"{inputs.shown(chains)}."
+        )
+    return tuple(lengths.astype(int).tolist())
+
+
+def _weights(given: Any, rows: tuple[int, ...], total: int) -> Array:
+    weights = inputs.array("weights", given)
+    if weights.shape not in (rows, (total,)):
+        raise InputError(
+            f"weights must be one number for each of the {total:,} draws, but has shape "
+            f"{weights.shape}."
+        )
+    if weights.min() < 0 or weights.max() == 0:
+        raise InputError(
+            "weights must be 0 or more, and not all 0. For log weights, pass "
+            "exp(weights - weights.max())."
+        )
+    weights = weights.ravel() / weights.max()
+    return weights / weights.sum()

@@ -1,0 +1,94 @@
+"""The power of the size that rescales an error, when the user does not know it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from compare import rates
+from compare.evidence import FEWEST_DRAWS
+from compare.judging import rungs_of
+from compare.markup import html_table
+from compare.results import Estimate
+from limitcore import InputError, Run, inputs, text
+from limitcore.inputs import Array
+from limitcore.run import OwnSetup
+
+_MOMENT = 0.25
+"""So low a moment of the norm has a finite variance even under Cauchy's tails."""
+
+
+@dataclass(frozen=True, repr=False)
+class Exponent:
+    """The error scales like size^(−value), or on a ladder toward 0 like size^value."""
+
+    value: float
+    low: float
+    high: float
+    """A 95% interval for the last slope, widened by as much as the slopes are still changing."""
+    sizes: tuple[float, ...]
+    slopes: tuple[Estimate, ...]
+    """From each size to the next, with intervals of sampling error alone."""
+    summary: str
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        steps = zip(pairwise(map(text.size, self.sizes)), self.slopes, strict=True)
+        return [("from", "to", "slope"), *((*pair, str(slope)) for pair, slope in steps)]
+
+    def __repr__(self) -> str:
+        return f"{self.summary}\n{text.table(self._rows())}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._rows(), self.summary)
+
+
+def exponent(
+    errors: Mapping[float, ArrayLike] | Sequence[Run],
+    *,
+    centre: ArrayLike | None = 0.0,
+    toward: float | None = None,
+) -> Exponent:
+    """From independent draws at three or more sizes, or from the runs of `discrete.simulate`.
+
+    Leave the factor out of their rescaling. The error is the distance from `centre`. With None it
+    is from each size's own median, which measures the spread and leaves out a bias.
+    """
+    if isinstance(errors, Sequence) and errors and all(isinstance(run, Run) for run in errors):
+        if toward is None and isinstance(setup := errors[0].setup, OwnSetup) and setup.toward_zero:
+            toward = 0
+        errors = {run.size or 0: run.values[:, -1] for run in errors}
+    ladder, draws = rungs_of(errors, "size", np.inf if toward is None else toward)
+    if len(draws) < 3 or min(map(len, draws)) < FEWEST_DRAWS:
+        raise InputError(
+            f"An exponent needs three sizes, to see whether it has settled, with {FEWEST_DRAWS} "
+            "draws at each. Add more."
+        )
+    if any(each.chains or each.weights is not None for each in draws):
+        raise InputError("An exponent needs independent draws with equal weights. Thin them.")
+    norms = [_norms(each.values.reshape(len(each), -1), centre) for each in draws]
+    x = _MOMENT * np.log(ladder.reach)
+    slopes = [rates.fit(x[i : i + 2], norms[i : i + 2]).interval() for i in range(len(x) - 1)]
+    last, before = slopes[-1], slopes[-2]
+    # If each slope's bias is at most half the one before, the last change bounds what is left.
+    radius = last.high - last.value + (change := abs(last.value - before.value))
+    found = Estimate(last.value, last.value - radius, last.value + radius)
+    power = f"{-last.value if ladder.toward_zero else last.value:.2f}"
+    summary = f"The exponent is {found}: multiply the error by size^{power}."
+    if change > max(2 * (last.high - last.low), rates.TOLERANCE):
+        summary += " The slopes have not settled, so add a size nearer the limit."
+    return Exponent(*found, tuple(ladder.sizes), tuple(slopes), summary)
+
+
+def _norms(x: Array, centre: Any) -> Array:
+    middle = np.median(x, axis=0) if centre is None else inputs.array("centre", centre)
+    if middle.shape not in ((), x.shape[1:]):
+        raise InputError(
+            f"centre must be one number or {x.shape[1]}, but is {inputs.shown(centre)}."
+        )
+    norms = np.linalg.norm(x - middle, axis=1)
+    if np.count_nonzero(norms) < 2:
+        raise InputError("At one size the errors are all 0, so they have no scale. Check centre.")
+    return norms**_MOMENT

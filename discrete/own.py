@@ -1,0 +1,202 @@
+"""Run a user's own algorithm on a ladder of sizes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrete.protocol import Algorithm, Checked
+from limitcore import InputError, Run, inputs
+from limitcore.engine import executor
+from limitcore.engine.executor import Progress, Simulation
+from limitcore.engine.streams import Source, Streams
+from limitcore.inputs import Array, Seed
+from limitcore.run import OwnSetup, recorded
+
+_PARAMETERS = {"steps": "n", "horizon": "n", "dimension": "N", "step size": "h"}
+_SHOWN_LAGS, _SHOWN_PATHS, _SHOWN_POINTS = 12, 2, 400
+
+PerRung = float | Callable[[Any], float]
+
+
+def simulate(
+    algorithm: Algorithm,
+    *,
+    over: str,
+    sizes: ArrayLike,
+    times: ArrayLike | None = None,
+    burn_in: PerRung = 0.0,
+    lag: float = 0.5,
+    replicas: int = inputs.DEFAULT_REPLICAS,
+    rng: Seed = None,
+    threads: int = 1,
+    progress: Progress | None = None,
+) -> list[Run]:
+    """One run of rescaled states for each size, as `compare.check` takes them.
+
+    With `over="steps"` the sizes are steps of one simulation, and the limit is stationary. Over a
+    "dimension", a "horizon", or a "step size" that tends to 0, each size is simulated anew. It is
+    saved at `times` ([1]) after a `burn_in`, which may be a function of the size.
+
+    `times`, `burn_in` and `lag` are on the algorithm's clock. The dynamics are checked over the
+    `lag` before each save, for which half the limit's relaxation time is best.
+    """
+    inputs.one_of("over", over, list(_PARAMETERS))
+    lag, replicas = inputs.positive("lag", lag), inputs.count("replicas", replicas)
+    rungs, seed = _sizes(over, sizes), inputs.seed(rng)
+    if over == "steps":
+        if times is not None or burn_in != 0:
+            raise InputError('With over="steps" the sizes are the saves. Drop times and burn_in.')
+        plans = [_over_steps(Checked(algorithm, None), rungs, lag)]
+    else:
+        saves = inputs.increasing("times", [1.0] if times is None else times)
+        inputs.positive("The first of times", saves[0])
+        plans = [_one_rung(Checked(algorithm, size), saves, burn_in, lag) for size in rungs]
+    shapes = [plan.algorithm.trial(plan.saves[-1]) for plan in plans]
+    if len(dims := sorted({dim for dim, _ in shapes})) > 1:
+        raise InputError(
+            f"rescale returns {dims[0]} coordinates at one size and {dims[-1]} at another. Return "
+            "the same ones at every size, such as the first."
+        )
+    inputs.within_memory(replicas, 2 * sum(len(plan.saves) for plan in plans), dims[0])
+    work = np.cumsum(
+        [0, *(p.saves[-1] / group for p, (_, group) in zip(plans, shapes, strict=True))]
+    )
+
+    def report(i: int, share: float) -> None:
+        if progress is not None:
+            progress((work[i] + share * (work[i + 1] - work[i])) / work[-1])
+
+    runs = []
+    for i, (plan, shape) in enumerate(zip(plans, shapes, strict=True)):
+        source = Source(seed, f"own algorithm {plan.algorithm.size}")
+        options: dict[str, Any] = {
+            "replicas": replicas,
+            "threads": threads,
+            "progress": partial(report, i),
+        }
+        values, earlier, trace = plan.record(*shape, source=source, **options)
+        setup = OwnSetup(type(algorithm).__name__, over, _PARAMETERS[over], plan.burn_in, trace)
+        if over == "steps":
+            parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
+        else:
+            parts = [(rungs[i], slice(None), saves)]
+            setup = setup if plan.burn_in else replace(setup, x0=plan.common_start())
+        for size, part, at in parts:
+            states = {"values": values[:, part], "earlier": earlier[:, part]}
+            clocks = {"times": at, "earlier_times": at - plan.lags[part]}
+            runs.append(recorded(**states, **clocks, size=size, setup=setup, seed=seed))
+    return runs
+
+
+def _sizes(over: str, given: Any) -> list[Any]:
+    """In order of approach to the limit."""
+    sizes = np.sort(inputs.vector("sizes", given))
+    inputs.positive("Each of sizes", sizes[0])
+    if over == "step size":
+        return inputs.increasing("sizes", sizes).tolist()[::-1]
+    return inputs.steps("sizes", sizes).tolist()
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The steps at which one simulation is saved."""
+
+    algorithm: Checked
+    saves: list[int]
+    earlier: list[int]
+    first_shown: int
+    burn_in: float = 0.0
+
+    @property
+    def lags(self) -> Array:
+        pairs = zip(self.earlier, self.saves, strict=True)
+        return np.array([self.algorithm.clock(n) - self.algorithm.clock(k) for k, n in pairs])
+
+    def common_start(self) -> Array | None:
+        """The rescaled start, unless it is random."""
+        state = self.algorithm.start(64, np.random.default_rng(0))
+        with np.errstate(all="ignore"):
+            x = self.algorithm.rescale(state, 0, 64)
+        if not np.isfinite(x).all():
+            raise InputError("rescale is not finite at step 0. Define it there, or give a burn_in.")
+        return x[0] if (x == x[0]).all() else None
+
+    def record(self, dim: int, group: int, **options: Any) -> tuple[Array, Array, Any]:
+        """The saves, the earlier states, and the times and values of a few paths."""
+        stops = sorted({*self.saves, *self.earlier})
+        shown = np.unique(np.linspace(self.first_shown, stops[-1], _SHOWN_POINTS).round())
+        trace: dict[int, Any] = dict.fromkeys(shown.astype(int).tolist())
+        size = self.algorithm.size
+        simulation = Simulation(
+            partial(_Group, self.algorithm, set(stops), trace, dim),
+            width=dim,
+            state_size=2**20 // group,
+            overflow=lambda n: (
+                f"by step {n:,}{'' if size is None else f' at size {size:g}'}. Check that the "
+                "steps are stable, and that rescale is defined there."
+            ),
+            grain=group,
+            fixed_groups=True,
+        )
+        saved = executor.simulate(simulation, stops, **options)
+        clock = np.array([self.algorithm.clock(n) for n in trace])
+        values, earlier = (saved[:, np.searchsorted(stops, n)] for n in (self.saves, self.earlier))
+        return values, earlier, (clock - clock[0], np.stack(list(trace.values()), axis=1))
+
+
+def _over_steps(algorithm: Checked, saves: list[int], lag: float) -> _Plan:
+    if saves[0] < 2:
+        raise InputError("The dynamics need a step before each save. Begin sizes at 2 or more.")
+    earlier = [algorithm.step_at(algorithm.clock(n) - lag, 1, n - 1) for n in saves]
+    shown = algorithm.step_at(algorithm.clock(saves[-1]) - _SHOWN_LAGS * lag, earlier[0], saves[-1])
+    return _moving(_Plan(algorithm, saves, earlier, min(shown, earlier[-1])))
+
+
+def _one_rung(algorithm: Checked, times: Array, burn_in: PerRung, lag: float) -> _Plan:
+    wait = inputs.nonnegative("burn_in", burn_in(algorithm.size) if callable(burn_in) else burn_in)
+    zero = algorithm.clock(0) + wait
+    saves = [algorithm.step_at(zero + t, 1) for t in times]
+    before = times - lag if wait else np.maximum(times - lag, times / 2)
+    earlier = [algorithm.step_at(zero + s, 0, n - 1) for s, n in zip(before, saves, strict=True)]
+    shown = algorithm.step_at(zero + times[-1] - _SHOWN_LAGS * lag, 0, earlier[-1]) if wait else 0
+    return _moving(_Plan(algorithm, saves, earlier, shown, wait))
+
+
+def _moving(plan: _Plan) -> _Plan:
+    if (plan.lags <= 0).any():
+        n = plan.saves[int(plan.lags.argmin())]
+        raise InputError(f"clock must increase, but stands still or falls before step {n:,}.")
+    return plan
+
+
+class _Group:
+    """Its size depends on the algorithm alone, so its draws do not depend on the threads."""
+
+    def __init__(
+        self, algorithm: Checked, stops: set[int], trace: dict[int, Any], dim: int, streams: Streams
+    ) -> None:
+        self.algorithm, self.stops, self.shape = algorithm, stops, (streams.count, dim)
+        self.trace, self.rng = {} if streams.first else trace, streams.generator()
+        self.state, self.n = algorithm.start(streams.count, self.rng), 0
+        self._show()
+
+    def advance(self, start: int, stop: int) -> None:
+        for n in range(start + 1, stop + 1):
+            self.state, self.n = self.algorithm.step(self.state, n, self.rng), n
+            self._show()
+
+    def _show(self) -> None:
+        if self.n in self.trace:
+            self.trace[self.n] = self._rescaled()[:_SHOWN_PATHS].copy()
+
+    def _rescaled(self) -> Array:
+        with np.errstate(all="ignore"):
+            return self.algorithm.rescale(self.state, self.n, self.shape[0])
+
+    def observe(self) -> Array:
+        """A rescaling need not be defined between the saves."""
+        return self._rescaled() if self.n in self.stops else np.zeros(self.shape)

@@ -1,0 +1,64 @@
+"""The table of verdicts for a paper, and for a CI server."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from compare import Check, Rate, Result, Verdict, markup, tables
+from compare.markup import one_line
+
+Titled = tuple[str, str, Result]
+"""A study's name, its title and its result."""
+
+
+def write_tables(folder: Path, studies: Sequence[Titled]) -> None:
+    """A summary of all, and a table for each. No study's name holds a dot, so none can clash."""
+    rows = [("study", "verdict", "deciding check", "at", "KS [95%]", "W₁ [95%]")]
+    for name, title, result in studies:
+        check = result.deciding
+        _, size, ks, w1, _ = tables.for_people([check])[-1]
+        at = f"{check.parameter} = {size}" if check.parameter else f"{size} draws"
+        rows.append((title, result.verdict, check.name, at, ks, w1))
+        _write(folder / f"{name}.checks.tex", result.to_latex())
+        _write(folder / f"{name}.checks.md", result.to_markdown())
+    _write(folder / "verdicts.tex", markup.latex_table(rows))
+    _write(folder / "verdicts.md", markup.markdown_table(rows))
+    numbers = [
+        (title, *row) for _, title, result in studies for row in tables.for_programs(result.checks)
+    ]
+    # Excel reads UTF-8 only after a byte-order mark.
+    _write(
+        folder / "verdicts.csv", "\ufeff" + markup.csv_table([("study", *tables.COLUMNS), *numbers])
+    )
+
+
+def _write(path: Path, contents: str) -> None:
+    path.write_bytes(contents.encode())
+
+
+def write_junit(path: Path, studies: Sequence[Titled], *, strict: bool) -> None:
+    """A test for each check. It fails when the command would, and is skipped if undecided."""
+    root = ElementTree.Element("testsuites", name="limitlab")
+    for name, title, result in studies:
+        suite = ElementTree.SubElement(root, "testsuite", name=one_line(title))
+        wrong_rates = [rate for rate in result.rates if rate.verdict == Verdict.DISAGREES]
+        parts: list[Check | Rate] = [*result.checks, *wrong_rates]
+        for part in parts:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=name, name=one_line(part.name)
+            )
+            if part.verdict != Verdict.AGREES:
+                tag = "failure" if strict or part.verdict == Verdict.DISAGREES else "skipped"
+                message = one_line(f"{part.verdict}. {part.reason}")
+                outcome = ElementTree.SubElement(case, tag, message=message)
+                outcome.text = "\n".join(map(one_line, repr(part).split("\n")))
+    for parent in (root, *root):
+        for total, tag in {
+            "tests": "testcase",
+            "failures": "failure",
+            "errors": "error",
+            "skipped": "skipped",
+        }.items():
+            parent.set(total, str(len(list(parent.iter(tag)))))
+    ElementTree.indent(root)
+    path.write_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

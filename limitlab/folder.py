@@ -1,0 +1,111 @@
+"""A folder of results: store them, and draw everything else from what was stored."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from compare import Result
+from limitcore import InputError, inputs
+from limitlab import exports, netcdf, output, recall, report, storage
+
+Record = dict[str, Any]
+
+
+def save(
+    results: Result | Mapping[str, Result],
+    out: str | os.PathLike[str] = "limitlab-out",
+    *,
+    strict: bool = False,
+) -> Path:
+    """Write what `limitlab run` writes, for one result or for several by title.
+
+    Returns the report's path. With `strict`, junit.xml fails anything short of `agrees`.
+    """
+    titled = {"result": results} if isinstance(results, Result) else results
+    inputs.instance("results", titled or None, Mapping, "a result, or a dict of them by title")
+    for result in titled.values():
+        inputs.instance("results", result, Result, "results of compare.check or compare.judge")
+    titles = [str(title).encode(errors="replace").decode() for title in titled]
+    with output.staged(Path(out)) as stage:
+        records = [
+            store(stage, result, stem, title, seed=result._runs[-1].seed if result._runs else None)
+            for stem, title, result in zip(
+                output.file_stems(titles), titles, titled.values(), strict=True
+            )
+        ]
+        finish(stage, records, strict=strict)
+    return Path(out) / "report.html"
+
+
+def load(folder: str | os.PathLike[str]) -> dict[str, Result]:
+    """The results in a folder, by name, for `figures` and for their tables.
+
+    A check's law is kept as 2,049 quantiles, and its sample as up to 32,768 sorted draws.
+    """
+    with _undamaged(Path(folder)):
+        records = storage.read_results(Path(folder))["studies"]
+        return {record["name"]: _recalled(Path(folder), record) for record in records}
+
+
+def store(stage: Path, result: Result, stem: str, title: str, **about: Any) -> Record:
+    record = storage.study_record(result, stem, title, **about)
+    netcdf.write(stage / record["data"], result._runs, record, recall.drawing(result))
+    return record
+
+
+def finish(stage: Path, records: Sequence[Record], *, strict: bool) -> None:
+    storage.write_results(stage / "results.json", records)
+    _render(stage, stage, storage.read_results(stage), strict=strict)
+
+
+def redraw(folder: Path, *, strict: bool) -> list[Record]:
+    with _undamaged(folder):
+        contents = storage.read_results(folder)
+    with output.staged(folder) as stage, _undamaged(folder):
+        _render(folder, stage, contents, strict=strict)
+    return list(contents["studies"])
+
+
+def _render(source: Path, stage: Path, contents: Mapping[str, Any], *, strict: bool) -> None:
+    sections, studies = [], []
+    for record in contents["studies"]:
+        result = _recalled(source, record)
+        sections.append(
+            record | {"pictures": report.draw(result, stage / "plots" / record["name"])}
+        )
+        studies.append((record["name"], record["title"], result))
+    exports.write_tables(stage / "tables", studies)
+    exports.write_junit(stage / "junit.xml", studies, strict=strict)
+    report.write_page(
+        stage / "report.html", "report.html", studies=sections, versions=contents["versions"]
+    )
+
+
+def _recalled(folder: Path, record: Record) -> Result:
+    name = record["name"]
+    if not output.is_stem(name):
+        raise KeyError(name)
+    if not (path := folder / "data" / f"{name}.nc").is_file():
+        raise InputError(f"{path} is missing. Restore it, or run the study again.")
+    try:
+        drawing = netcdf.read_drawing(path)
+    except OSError as error:
+        raise ValueError(f"{path.name}: {error}") from None
+    return recall.recalled(record, drawing)
+
+
+@contextmanager
+def _undamaged(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:
+        raise InputError(
+            f"The results in {folder} are damaged, or not limitlab's: {error!r}. Restore them, or "
+            "run the study again."
+        ) from None

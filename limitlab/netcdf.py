@@ -1,0 +1,90 @@
+"""The stored format data/*.nc. A change to it needs a new version."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError, Run
+from limitlab import __version__
+
+DATA_FORMAT = 1
+_GROUP = "figures"
+
+
+def write(path: Path, runs: Sequence[Run], record: dict[str, Any], drawing: Any) -> None:
+    import xarray
+
+    stored = _joined(runs)
+    stored.attrs = {"format": DATA_FORMAT, "limitlab": __version__}
+    stored.attrs |= {"seed": record["seed"]} if record["seed"] is not None else {}
+    stored.attrs["settings"] = json.dumps(record["settings"])
+    arrays: list[Any] = [np.empty(0)]
+
+    def placed(array: Any) -> Any:
+        if not isinstance(array, np.ndarray):
+            return array.item()
+        arrays.append(array.ravel())
+        return {"first": sum(map(len, arrays[:-1])), "shape": array.shape}
+
+    index = json.dumps(drawing, default=placed)
+    figures = xarray.Dataset(
+        {"numbers": ("number", np.concatenate(arrays))}, attrs={"index": index}
+    )
+    tree = xarray.DataTree.from_dict({"/": stored, _GROUP: figures})
+    # HDF5 crashes the process if its own write fails, as on a full disk.
+    path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
+def read_drawing(path: Path) -> Any:
+    import h5netcdf
+
+    with h5netcdf.File(path, "r") as file:
+        if (version := file.attrs["format"]) != DATA_FORMAT:
+            raise InputError(f"{path} has format {version}. Upgrade limitlab to read it.")
+        index, numbers = file[_GROUP].attrs["index"], file[_GROUP]["numbers"][:]
+
+    def found(entry: dict[str, Any]) -> Any:
+        if set(entry) != {"first", "shape"}:
+            return entry
+        return numbers[entry["first"] :][: np.prod(entry["shape"], dtype=int)].reshape(
+            entry["shape"]
+        )
+
+    return json.loads(index, object_hook=found)
+
+
+def _joined(runs: Sequence[Run]) -> Any:
+    import xarray
+
+    if len(runs) < 2 and not (runs and runs[0].size):
+        return _dataset(runs[0]) if runs else xarray.Dataset()
+    parts = list(map(_dataset, runs))
+    if len({run.replicas for run in runs}) > 1:  # The smaller runs are padded with NaN.
+        parts = [part.assign_coords(replica=range(part.sizes["replica"])) for part in parts]
+    sizes = xarray.DataArray([run.size or run.times[-1] for run in runs], dims="size", name="size")
+    options: dict[str, Any] = {"coords": "different", "compat": "equals", "join": "outer"}
+    return xarray.concat(parts, sizes, data_vars="all", **options)
+
+
+def _dataset(run: Run) -> Any:
+    import xarray
+
+    axes = ("replica", "time", "coordinate")
+    arrays: dict[str, Any] = {"state": (axes, run.values)}
+    coordinates: dict[str, Any] = {"time": run.times}
+    if run.earlier is not None:
+        arrays["earlier_state"] = (axes, run.earlier)
+        coordinates["earlier_time"] = ("time", run.earlier_times)
+    if run.projections is not None:
+        arrays["projection_step"] = (("replica", "time", "projection"), run.projections)
+    if run.diagnostics is not None:
+        recorded = vars(run.diagnostics).items()
+        arrays |= {name: (axes[:2], values) for name, values in recorded if values is not None}
+        arrays["acceptance"] = ("time", run.acceptance)
+    if run.quantities:
+        arrays["value"] = ((*axes[:2], "quantity"), np.stack([*run.quantities.values()], axis=2))
+        coordinates["quantity"] = list(run.quantities)
+    return xarray.Dataset(arrays, coordinates)

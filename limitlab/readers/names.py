@@ -1,0 +1,54 @@
+"""Find a variable among a file's names, however its index is written."""
+
+import re
+from collections.abc import Sequence
+
+from limitcore import InputError, inputs
+from limitlab.readers.cells import plain
+
+_DOTTED = re.compile(r"(\.\d+)+\.?$")
+
+
+def parts(name: str) -> tuple[str, tuple[str, ...]]:
+    """theta.1.2, theta[1, 2] and theta[1][2] all give ("theta", ("1", "2"))."""
+    base, bracket, rest = (name := plain(name)).partition("[")
+    if bracket and rest.endswith("]"):
+        return base.strip(), tuple(each.strip() for each in re.split(r",|\]\[", rest[:-1]))
+    if len(name) < 200 and (found := _DOTTED.search(name)) and found.start():
+        return name[: found.start()], tuple(found[0].strip(".").split("."))
+    return name, ()
+
+
+def lookup(wanted: str, names: Sequence[str]) -> list[str]:
+    """The one name that matches, or else that name's components in the order of their indices.
+
+    Letter case and the form of an index count only where they tell two names apart.
+    """
+    for fold in (str, str.casefold):
+        key, known = parts(fold(wanted)), [(parts(fold(name)), name) for name in names]
+        exact = [name for name in names if name == wanted]
+        if found := exact or [name for each, name in known if each == key]:
+            if len(found) > 1:
+                raise InputError(
+                    f"{len(found)} columns could be {wanted!r}: {inputs.shown(found)}. Spell one "
+                    "exactly, or rename all but one."
+                )
+            return found
+        if not key[1] and (found := [name for (base, _), name in known if base == key[0]]):
+            if len({parts(name)[0] for name in found}) > 1:
+                raise InputError(f"{wanted!r} matches {inputs.shown(found)}. Spell one exactly.")
+            return sorted(found, key=_position)
+    return []
+
+
+def find(wanted: str, names: Sequence[str]) -> list[str]:
+    if not (found := lookup(wanted, names)):
+        close = lookup(parts(wanted)[0], names) if parts(wanted)[1] else []
+        hint = f"It has {inputs.shown(close)}." if close else inputs.suggestion(wanted, names[:200])
+        raise InputError(f"there is no variable {wanted!r}. {hint}")
+    return found
+
+
+def _position(name: str) -> tuple[int, ...]:
+    index = parts(name)[1]
+    return tuple(map(int, index)) if all(i.isdecimal() and len(i) < 18 for i in index) else ()
