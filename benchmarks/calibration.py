@@ -65,7 +65,7 @@ def twice(name):
 
 
 def errs(name, seed):
-    """`disagrees` for the right law, three ways; `agrees` at twice the tolerance; a false failure."""
+    """`disagrees` for the right law, three ways; `agrees` at twice the tolerance; a failure."""
     family, rng = FAMILIES[name], generator("verdict", name, seed)
 
     def verdict(shift, count, sizes=None):

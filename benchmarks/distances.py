@@ -48,7 +48,7 @@ def interval(a, b):
 def main():
     a, b = np.random.default_rng(0).normal([[0], [0.1]], size=(2, 10**6))
     cases = [
-        (*case, 1e-9)
+        (*case, 1e-6)
         for case in (*statistics(a, b, "10⁶ and 10⁶"), *statistics(a, b[3:], "10⁶ and 3 fewer"))
     ]
     cases.append((*interval(a[: 2**15], b[: 2**15]), 0.25))

@@ -137,7 +137,12 @@ def what_would_settle(seen: Evidence, probe: Probe) -> str:
             f"{further}: it takes three rungs that span a factor of {ladder.needed_span}."
         )
     trend = "seems to level off" if seen.falls else "has no clear trend"
-    return f"{_gap(seen)}, and the gap {trend}. A rung at {further} would help to settle it."
+    stated = " So would expected_rate, if you know it." * (
+        seen.expected_rate == Probe.expected_rate
+    )
+    return (
+        f"{_gap(seen)}, and the gap {trend}. A rung at {further} would help to settle it.{stated}"
+    )
 
 
 def _gap(seen: Evidence) -> str:

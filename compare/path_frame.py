@@ -39,6 +39,8 @@ from limits.sampler_limit import MetropolisLimit
 _MOST_TIMES = 8
 _DRIFT_Z = 4.5
 _METROPOLIS_RATE = 0.5
+_DIFFUSION_RATE = 0.25
+"""Diffusion limits in a step size or a dimension come at a rate of ⅓ or more."""
 _SMOOTHING = 0.3
 """Over the steps in a lag: the most by which interpolation moves a check, in the unit of W₁."""
 _LIMIT_COPIES = 4
@@ -72,6 +74,8 @@ class PathFrame(Frame):
         self.label = "Z" if coordinate else "X"
         self.dim: int = 1 if coordinate else last.values.shape[2]
         self.rate = _METROPOLIS_RATE if coordinate else Probe.expected_rate
+        if self.own and self.own.over in ("dimension", "step size") and not coordinate:
+            self.rate = _DIFFUSION_RATE
         self.setups = list(map(self._setup, self.runs))
         if (setup := self.setups[-1]) and setup.power == MALA_POWER:
             self.rate = MALA_POWER

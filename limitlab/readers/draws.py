@@ -148,8 +148,9 @@ class Selection:
             if name not in taken and name.lower() not in _BOOKKEEPING and not name.endswith("__")
         ]
         bases = list(dict.fromkeys(names.parts(name)[0] for name in free))
-        known = any(names.lookup(names.parts(name)[0], file.names) for name in self.variables)
-        if self.variables and (known or not self.of_a_reference or len(bases) != 1):
+        asked = {names.parts(name.casefold())[0] for name in self.variables}
+        renamed = self.of_a_reference and len(bases) == 1 and bases[0].casefold() not in asked
+        if self.variables and not renamed:
             found = [each for name in self.variables for each in names.find(name, file.names)]
         elif len(bases) == 1:
             found = names.find(bases[0], file.names)
