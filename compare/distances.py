@@ -16,8 +16,6 @@ from limitcore.engine.streams import Source
 from limitcore.inputs import Array, Seed
 from limitcore.laws import Tabulated
 
-_STRIDE = 32
-
 
 class ConfidenceInterval(NamedTuple):
     low: float
@@ -119,6 +117,7 @@ class KS(Distance):
     def _measure(self, sample: Sample) -> float:
         """Both functions rise, so a few of their values show where the largest gap can lie."""
         count, scale = len(sample.values), np.abs(sample.values[[0, -1]]).max()
+        stride = int(count**0.5 / 6) + 2  # Well below the gap that chance alone makes.
 
         def gaps(ranks: Any) -> tuple[float, Array]:
             """The largest at these ranks, and a bound between each two of them."""
@@ -127,8 +126,8 @@ class KS(Distance):
             bounds = np.maximum(upto[1:] - right[:-1], left[1:] - below[:-1])
             return float(np.maximum(upto - right, left - below).max(initial=0.0)), bounds
 
-        largest, bounds = gaps(np.append(np.arange(0, count - 1, _STRIDE), count - 1))
-        inside = np.flatnonzero(bounds > largest)[:, None] * _STRIDE + np.arange(1, _STRIDE)
+        largest, bounds = gaps(np.append(np.arange(0, count - 1, stride), count - 1))
+        inside = np.flatnonzero(bounds > largest)[:, None] * stride + np.arange(1, stride)
         return (
             max(largest, gaps(inside[inside < count])[0]) if inside.size and count > 1 else largest
         )

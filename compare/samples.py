@@ -139,9 +139,12 @@ def reference(other: Any) -> tuple[Any, Sample | None]:
 
 def sides(sample: Any, other: Any, chains: Any, weights: Any) -> tuple[Sample, Any, Sample | None]:
     """The sample, then the `reference`. Sorting is most of the work, so two go side by side."""
-    draws = scalar_draws("sample", sample, chains, weights)
-    if len(draws) < _WORTH_A_THREAD:
-        return Sample.of(draws), *reference(other)
-    with ThreadPoolExecutor(1) as pool:
-        mine, theirs = pool.submit(Sample.of, draws), reference(other)
-        return mine.result(), *theirs
+
+    def mine() -> Sample:
+        return Sample.of(scalar_draws("sample", sample, chains, weights))
+
+    if not isinstance(sample, np.ndarray | Draws) or np.size(sample) < _WORTH_A_THREAD:
+        return mine(), *reference(other)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.submit(mine), pool.submit(reference, other)
+        return first.result(), *second.result()

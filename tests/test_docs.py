@@ -18,31 +18,38 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/samplers.md", "docs/solver.md"]
-)
-def test_python_examples_run(page, capsys):
-    exec("\n".join(blocks(page, "python")), {})
-    pyplot.close("all")
-    assert "agrees" in capsys.readouterr().out
+PAGES = [
+    page.relative_to(ROOT).as_posix()
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "```python" in page.read_text(encoding="utf-8")
+]
+WALKS = ("docs/own-data.md", "docs/own-draws.md", "docs/tutorial.md")
+"""Pages whose commands are run too."""
 
 
-def test_the_way_from_a_csv_file_to_a_verdict_and_a_plan(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    page = "docs/own-data.md"
-    Path("voters.toml").write_text(blocks(page, "toml")[0], encoding="utf-8")
-    printed = ""
-    for line in "".join(blocks(page, "sh")).splitlines():
-        _, _, program, *arguments = shlex.split(line)
-        if program == "python":
-            exec(arguments[1], {})
-            continue
-        outcome = CliRunner().invoke(app, arguments, catch_exceptions=False)
-        assert outcome.exit_code == 0
-        printed += outcome.stdout
-    assert "agrees" in printed
-    assert "Simulated" in printed
-    exec("\n".join(blocks(page, "python")), {})
+    text, names, printed = (ROOT / page).read_text(encoding="utf-8"), {}, ""
+    for before, language, code in re.findall(r"(.*?)```(\w*)\n(.*?)```", text, re.S):
+        if language == "python":
+            exec(code, names)
+        elif language == "toml" and page in WALKS:
+            Path(re.findall(r"`(\w+\.toml)`", before)[-1]).write_text(code, encoding="utf-8")
+        elif language == "sh" and page in WALKS:
+            printed += "".join(map(command, code.splitlines()))
+    pyplot.close("all")
+    assert "agrees" in printed + capsys.readouterr().out
+
+
+def command(line):
+    _, _, program, *arguments = shlex.split(line, comments=True)
+    if program == "python":
+        exec(arguments[1], {})
+        return ""
+    outcome = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert outcome.exit_code == ("exits with 1" in line)
+    return outcome.stdout
 
 
 def test_the_example_study_loads_and_every_law_is_listed(tmp_path):

@@ -13,7 +13,7 @@ from benchmarks.solvers.problems import STEPS, UNTIL
 
 CORES = jax.device_count()
 _ADDITIVE = ("Euler", "Heun", "SEA", "ShARK", "SRA1")
-_MULTIPLICATIVE = ("Euler", "ItoMilstein", "Heun", "SlowRK", "GeneralShARK", "SPaRK")
+_MULTIPLICATIVE = ("Euler", "ItoMilstein", "Heun", "SlowRK", "GeneralShARK")
 _FINEST = 4 * STEPS[-1]
 
 

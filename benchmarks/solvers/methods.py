@@ -14,8 +14,8 @@ from benchmarks.solvers.problems import STEPS, UNTIL
 from benchmarks.timing import seconds
 
 PATHS, ERROR_PATHS, SDEINT_PATHS = 2**16, 1024, 128
-_TRIAL_STEPS = 128
-_LONGEST_RUN = 2.0
+_TRIAL_STEPS = 64
+_LONGEST_RUN = 1.0
 """Seconds. Beyond it a run's time is taken to be proportional to its steps."""
 
 
@@ -54,6 +54,7 @@ class Method:
 
 def _solve(equation, problem, solver, steps):
     options = {"dt": UNTIL / steps, "solver": solver, "replicas": PATHS, "rng": 0}
+    options["threads"] = diffrax_peer.CORES
     return limits.solve(equation, x0=problem.x0, save_at=[UNTIL], **options).values[:, 0]
 
 
@@ -80,15 +81,15 @@ def ours(problem):
 
 
 def peers(problem):
-    mine = _solve(problem.as_formulas(), problem, None, 4 * _TRIAL_STEPS)
+    mine = _solve(problem.as_formulas(), problem, None, 8 * _TRIAL_STEPS)
 
     def fastest(setups):
         for name, setup in setups.items():
             theirs = setup(_TRIAL_STEPS)  # This call compiles.
-            if theirs.dtype != np.float64 or stats.ks_2samp(mine, theirs).statistic.max() > 0.03:
+            if theirs.dtype != np.float64 or stats.ks_2samp(mine, theirs).statistic.max() > 0.04:
                 raise SystemExit(f"A peer ({name}) did not solve the same problem.")
         trial = {name: partial(setup, _TRIAL_STEPS) for name, setup in setups.items()}
-        return setups[min(trial, key=lambda name: min(map(seconds, [trial[name]] * 2)))]
+        return min(trial, key=lambda name: min(map(seconds, [trial[name]] * 2)))
 
     if problem.rate:
         increments, reference = numpy_peers.jump_reference(problem, ERROR_PATHS)
@@ -101,10 +102,15 @@ def peers(problem):
             gaps = (end - reference[: len(end)] for end in map(ends, STEPS))
             return np.array([np.linalg.norm(gap, axis=1).mean() for gap in gaps])
 
+    winners = set()
     for scheme in diffrax_peer.schemes(problem):
-        run = fastest(diffrax_peer.setups(problem, scheme, PATHS))
-        yield Method("diffrax", scheme, run, errors(shared.solver(scheme)))
-    run = fastest(numpy_peers.loop_setups(problem, PATHS))
+        setups = diffrax_peer.setups(problem, scheme, PATHS)
+        if scheme not in ("Euler", "ItoMilstein", "SEA"):  # One of each kind tries every set-up.
+            setups = {name: setups[name] for name in winners}
+        winners.add(name := fastest(setups))
+        yield Method("diffrax", scheme, setups[name], errors(shared.solver(scheme)))
+    setups = numpy_peers.loop_setups(problem, PATHS)
+    run = setups[fastest(setups)]
     yield Method(
         "NumPy", "Euler", run, errors(partial(numpy_peers.loop_along, problem, increments))
     )

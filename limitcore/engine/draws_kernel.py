@@ -7,11 +7,12 @@ from limitcore.engine.lanes import rows
 
 
 def fill(streams: Any, out: Any, normal: bool) -> None:
-    for block in range(len(out)):
-        bits, z = rows(streams, block), rows(out, block)
+    """`out` is (draws, blocks, lanes), so each draw of all the replicas lies in one piece."""
+    for block in range(len(streams)):
+        bits = rows(streams, block)
         if normal:
-            for i in range(0, out.shape[1], 2):
-                z[i], z[i + 1] = normal_pair(bits)
+            for i in range(0, len(out), 2):
+                rows(out, i)[block], rows(out, i + 1)[block] = normal_pair(bits)
         else:
-            for i in range(out.shape[1]):
-                z[i] = uniform(bits)
+            for i in range(len(out)):
+                rows(out, i)[block] = uniform(bits)

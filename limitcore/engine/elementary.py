@@ -81,6 +81,9 @@ _SIN, _COS = (
     )
     for odd in (1, 0)
 )
+_WIDE_SIN = _economised(
+    [Fraction((-1) ** k, math.factorial(2 * k + 1)) for k in range(14)], Fraction(247, 100), 9
+)
 
 atan, erf, erfc = libm("atan"), libm("erf"), libm("erfc")
 _exact_sin, _exact_cos = libm("sin"), libm("cos")
@@ -186,11 +189,11 @@ def small_sin_cos(angle: Lanes) -> tuple[Lanes, Lanes]:
 
 @inline
 def _turned_sin(x: Lanes, quarter_turns: int) -> Lanes:
-    rounded = x * (2.0 / math.pi) + _ROUNDER
-    k = rounded - _ROUNDER
-    s, c = small_sin_cos(((x - k * _HALF_PI[0]) - k * _HALF_PI[1]) - k * _HALF_PI[2])
-    quadrant = as_bits(rounded) + quarter_turns
-    return as_float(as_bits(where((quadrant & 1) == 0, s, c)) ^ ((quadrant & 2) << 62))
+    """sin(x + quarter_turns π/2), from the distance to its nearest zero."""
+    rounded = x * (1.0 / math.pi) + 0.5 * quarter_turns + _ROUNDER
+    k = 2.0 * (rounded - _ROUNDER) - quarter_turns
+    r = ((x - k * _HALF_PI[0]) - k * _HALF_PI[1]) - k * _HALF_PI[2]
+    return as_float(as_bits(r * horner(r * r, _WIDE_SIN)) ^ (as_bits(rounded) << 63))
 
 
 @inline

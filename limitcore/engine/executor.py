@@ -54,6 +54,8 @@ class Simulation:
     """For a step count: where the overflow happened, and what to do about it."""
     threaded: bool = True
     """False for NumPy code that calls BLAS or a user's function, which may not be thread-safe."""
+    compiled: bool = True
+    """False if Python takes each step, which favours few large groups."""
     whole: bool = False
     """True if all replicas must be in one group."""
     grain: int = LANES
@@ -88,9 +90,9 @@ def simulate(
     """Observations after each of the increasing step counts `stops`: (replicas, stops, width)."""
     inputs.within_memory(replicas, len(stops), simulation.width)
     workers = thread_count(threads) if simulation.threaded else 1
-    groups = max(
-        _GROUPS_PER_THREAD * workers, -(-replicas * simulation.state_size // _GROUP_VALUES)
-    )
+    fast = simulation.threaded and simulation.compiled
+    each = _GROUPS_PER_THREAD if simulation.compiled else 1
+    groups = max(each * workers, -(-replicas * simulation.state_size // _GROUP_VALUES))
     if simulation.fixed_groups:
         groups = -(-replicas // simulation.grain)
     saved = np.empty((replicas, len(stops), simulation.width))
@@ -100,7 +102,7 @@ def simulate(
         nonlocal done
         _, first, count = group
         batch, step = simulation.start(Streams(*group)), 0
-        rate = 1e9 if simulation.threaded else 1e6  # A first guess, in numbers of state a second.
+        rate = 1e9 if fast else 1e6  # A first guess, in numbers of state a second.
         chunk = _CHUNK_SECONDS * rate / (max(count, simulation.grain) * simulation.state_size)
         seen = None
         for index, stop in enumerate(stops):

@@ -87,20 +87,21 @@ class Streams:
         return packed.transpose(0, 2, 1).reshape(shape)[: self.count]
 
     def uniforms(self, width: int) -> Array:
-        return self.unpack(self._draw(width, normal=False))
+        return np.ascontiguousarray(self._draw(width, normal=False)[:, : self.count].T)
 
     def normals(self, width: int) -> Array:
         """(replicas, width) normals. An odd width discards the second of the last pair."""
-        return self.unpack(self.packed_normals(width))
+        return np.ascontiguousarray(self._draw(width, normal=True)[:width, : self.count].T)
 
     def packed_normals(self, width: int) -> Array:
-        return self._draw(width + width % 2, normal=True)[:, :width]
+        rows = self._draw(width, normal=True)[:width].reshape(width, self.blocks, LANES)
+        return np.ascontiguousarray(rows.transpose(1, 0, 2))
 
     def step_normals(self, width: int, step: int, *, swapped: bool = False) -> Array:
         """The numbers that `draws.step_normals` gives a kernel at this step, or at its partner."""
         if step % 2 == 1:
             return self._spare
-        pairs = self.normals(2 * width)
+        pairs = self._draw(2 * width, normal=True)[:, : self.count].T
         self._spare = pairs[:, 1 - swapped :: 2]
         return pairs[:, int(swapped) :: 2]
 
@@ -112,15 +113,18 @@ class Streams:
     @contextmanager
     def only(self, replicas: NDArray[np.intp]) -> Iterator["Streams"]:
         """The streams of some of the group's replicas. Draws from them move no others."""
-        some, place = copy.copy(self), np.divmod(replicas, LANES)
+        some = copy.copy(self)
         some.count, some.blocks = len(replicas), -(-len(replicas) // LANES)
-        some.bits, own = some.allocate(4, np.uint64), np.divmod(np.arange(some.count), LANES)
-        some.bits[own[0], :, own[1]] = self.bits[place[0], :, place[1]]
+        # Padding repeats the first replicas, and so writes the same words back.
+        padded = np.resize(replicas + replicas // LANES * (3 * LANES), (some.blocks, 1, LANES))
+        places = padded + LANES * np.arange(4)[:, None]
+        some.bits = self.bits.take(places)
         yield some
-        self.bits[place[0], :, place[1]] = some.bits[own[0], :, own[1]]
+        self.bits.reshape(-1)[places] = some.bits
 
     def _draw(self, width: int, *, normal: bool) -> Array:
+        """(draws, replicas with their padding). Normals come in pairs."""
         fill = kernel("limitcore.engine.draws_kernel", "fill", f"void({BITS}, {BLOCKS}, boolean)")
-        out = self.allocate(width)
+        out = np.empty((width + width % 2 * normal, self.blocks, LANES))
         fill(self.bits, out, normal)
-        return out
+        return out.reshape(len(out), self.blocks * LANES)

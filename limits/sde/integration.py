@@ -124,13 +124,16 @@ class Integration:
         terms, task = self.terms, Task(self.terms, self.solver, self.x0, grid, cells, swapped)
         # A step's work, which sizes the groups and the first chunk.
         work = terms.dim * (cells or 1) * (1 + 20 * self.first_rate * grid.longest)
+        # A callable may keep state, or couple the replicas in a way that trials did not show.
+        apart = terms.formulas or (threads is not None and threads != 1)
         simulation = Simulation(
             partial(Compiled, Program(task)) if self.is_compiled() else partial(Reference, task),
             width=terms.dim,
             state_size=int(work),
             overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {BLOW_UP}",
-            threaded=self.is_compiled(),
-            whole=not terms.formulas or terms.collective,
+            threaded=apart,
+            whole=not apart or terms.collective,
+            compiled=self.is_compiled(),
         )
         options: dict[str, Any] = {"source": source, "threads": threads, "progress": progress}
         return simulate(simulation, grid.stops[1:].tolist(), replicas=len(self.x0), **options)

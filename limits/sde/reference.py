@@ -9,6 +9,7 @@ from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limits.sde import events
 from limits.sde.field import Field
+from limits.sde.structure import constant_rate
 from limits.sde.task import Task
 
 
@@ -16,6 +17,7 @@ class Reference:
     def __init__(self, task: Task, streams: Streams) -> None:
         self.task, self.streams, self.varying = task, streams, task.varying
         self.x, self.jump_streams, self.clock = task.start(streams)
+        self.rate = constant_rate(task.terms)
 
     def advance(self, start: int, stop: int) -> None:
         task = self.task
@@ -24,7 +26,7 @@ class Reference:
             t = t0 + (k - k0) * h
             field = Field(task.terms, task.terms.known(t, self.x), task.solver._stratonovich)
             cells = self._draw_noise(k, h)
-            noise = cells[0] if len(cells) == 1 else self._joined(cells, h / len(cells))
+            noise = self._joined(cells, h / len(cells))
             y = task.step(field, t, h, self.x, noise)
             self.x = self._through_jumps(field, t, h, y, noise, cells) if task.terms.channels else y
 
@@ -37,12 +39,15 @@ class Reference:
         length, cells = h / count, np.empty((count, len(self.x), width))
         for j in range(count if width else 0):
             z = self.streams.step_normals(width, k * count + j, swapped=self.task.swapped)
-            np.multiply(z, length**0.5, out=cells[j])
+            for i in range(width):  # The normals lie column by column.
+                np.multiply(z[:, i], length**0.5, out=cells[j, :, i])
         if width > noises:
             cells[..., noises:] = length * (cells[..., :noises] / 2 + cells[..., noises:] / 12**0.5)
         return cells
 
     def _joined(self, cells: Array, lengths: Any) -> Array:
+        if len(cells) == 1:
+            return cells[0]
         noises, total = self.task.terms.noises, cells.sum(axis=0)
         if total.shape[1] > noises:
             w = cells[..., :noises]
@@ -74,14 +79,14 @@ class Reference:
         rows: Any = slice(None)
         now: Any = 0.0
         while True:
-            first, last, due = self._due(field, t, h, now, x, y, rows)
+            first, last, hazard, due = self._due(field, t, h, now, x, y, rows)
+            left = self.clock[rows][due]
+            self.clock[rows] -= hazard
             if not due.size:
                 return result
-            left = self.clock[rows][due]
-            self.clock[rows] -= 0.5 * (first + last) * (h - now)
             first, last, now = (_picked(each, due) for each in (first, last, now))
             rows = due if isinstance(rows, slice) else rows[due]
-            x, noise, cells = x[due], noise[due], cells[:, due]
+            x, noise, cells = x.take(due, 0), noise.take(due, 0), cells.take(due, 1)
             field = replace(field, among=(self.x, rows))
             with self.jump_streams.only(rows) as streams:
                 uniforms = streams.uniforms(1 + (len(task.terms.channels) > 1))
@@ -99,8 +104,11 @@ class Reference:
 
     def _due(
         self, field: Field, t: float, h: float, now: Any, x: Array, y: Array, rows: Any
-    ) -> tuple[Array, Array, Any]:
-        """The total rates now and at the step's end, and which of the rows jump before that."""
+    ) -> tuple[Any, Any, Any, Any]:
+        """The total rates now and at the step's end, their integral, and the rows that jump."""
+        if self.rate is not None:
+            hazard = self.rate * (h - now)
+            return self.rate, self.rate, hazard, np.flatnonzero(self.clock[rows] < hazard)
         (first, least), (last, least_ahead) = field.rates(t + now, x), field.rates(t + h, y)
         first, last = np.maximum(first, 0.0), np.maximum(last, 0.0)
         hazard = 0.5 * (first + last) * (h - now)
@@ -115,9 +123,7 @@ class Reference:
                 if faulty.any():
                     row = np.flatnonzero(faulty)[:1]
                     raise events.rate_fault(_picked(rate, row).item(), _picked(time, row).item(), h)
-        if not due.any():
-            self.clock[rows] -= hazard
-        return first, last, np.flatnonzero(due)
+        return first, last, hazard, np.flatnonzero(due)
 
 
 def _picked(column: Any, rows: Any) -> Array:

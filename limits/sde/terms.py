@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,11 +80,11 @@ class Terms:
     def noises(self) -> int:
         return self.diffusion.shape[-1]
 
-    @property
+    @cached_property
     def bounded(self) -> bool:
         return bool(np.isfinite([self.lower, self.upper]).any())
 
-    @property
+    @cached_property
     def formulas(self) -> bool:
         return all(isinstance(term, Formulas) for term in self)
 
