@@ -199,9 +199,7 @@ class Wasserstein(Distance):
             return self._null_distances
         even = self._sample.even
         cells = self._cells if even is self._sample else Cells(self._other, len(even.values))
-        stand_in = Sample(cells.typical(), even.effective)
-        areas = resampling.Bootstrap(stand_in, self._other, self._seed).areas
-        return areas + cells.distance(stand_in.values, 1)
+        return cells.errors(self._other, even.effective, self._seed)
 
     def _sampling_radius(self, level: float) -> float:
         """By the triangle inequality. A percentile bootstrap would not cover near distance 0."""

@@ -291,7 +291,8 @@ class PathFrame(Frame):
         run, chain = self.runs[-1], self.chain
         times, values = run.times, run.values[:SHOWN_PATHS, :, : self.dim]
         if self.own is not None:
-            times, values = self.own.trace[0], self.own.trace[1][..., : self.dim]
+            times, values = self.own.trace()
+            values = values[..., : self.dim]
         if chain is not None:
             clock = chain.steps_per_time
             times = (

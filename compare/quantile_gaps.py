@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from compare.resampling import Bootstrap
 from compare.samples import Sample
 from limitcore.inputs import Array
 from limitcore.laws import Normal
@@ -50,13 +51,20 @@ class Cells:
         ranks = middles * size if levels is None else np.searchsorted(levels, middles) - 1
         self._ranks, self._size = np.minimum(ranks.astype(int), size - 1), size
         self._quantiles, self._widths = law.ppf(middles), np.diff(edges)
+        self._last: tuple[Any, Array] = None, np.empty(0)
 
     def distance(self, values: Array, p: float) -> float:
         return _norm(values[self._ranks] - self._quantiles, self._widths, p)
 
-    def typical(self) -> Array:
-        """The law's mean on each of a sample's equal cells."""
-        return np.sort(np.bincount(self._ranks, self._quantiles * self._widths) * float(self._size))
+    def errors(self, law: Any, effective: float, seed: int) -> Array:
+        """W₁ from the law of many samples of it, by a bootstrap of its mean on each equal cell."""
+        key, errors = self._last
+        if key != (effective, seed):
+            means = np.bincount(self._ranks, self._quantiles * self._widths) * float(self._size)
+            typical = Sample(np.sort(means), effective)
+            errors = Bootstrap(typical, law, seed).areas + self.distance(typical.values, 1)
+            self._last = (effective, seed), errors
+        return errors
 
 
 def cells(law: Any, size: int) -> Cells:

@@ -38,6 +38,7 @@ def rwm(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
+    client: Any = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -54,7 +55,7 @@ def rwm(
     watched = Watched.of(points, functionals)
     step = scaled_step(ell, proposal_sd, dim)
     setup = MetropolisSetup(target, step, dim, target.start(x0), watched=watched)
-    options = {"replicas": replicas, "threads": threads, "progress": progress}
+    options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
     return run_setup(setup, save_at, keep=keep, rng=rng, compiled=compiled, **options)
 
 
@@ -70,6 +71,7 @@ def mala(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
+    client: Any = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -81,7 +83,7 @@ def mala(
     dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
     step = scaled_step(ell, proposal_sd, dim, MALA_POWER)
     setup = MetropolisSetup(target, step, dim, target.start(x0), Move.LANGEVIN)
-    options = {"replicas": replicas, "threads": threads, "progress": progress}
+    options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
     return run_setup(setup, save_at, keep=keep, rng=rng, compiled=compiled, **options)
 
 
@@ -98,6 +100,7 @@ def pcn(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
+    client: Any = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -120,7 +123,7 @@ def pcn(
         watched,
         compiled,
     )
-    options = {"replicas": replicas, "threads": threads, "progress": progress}
+    options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
     fields = sampler.record(steps.astype(float), np.empty(0), Source(seed, "pcn", dim), **options)
     setup = ChainSetup(f"pCN with N = {dim}, step = {size:.4g}")
     return recorded(**fields, times=steps, setup=setup, seed=seed)

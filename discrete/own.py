@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from discrete.protocol import Algorithm, Checked
 from limitcore import InputError, Run, inputs
 from limitcore.engine import executor
-from limitcore.engine.executor import Progress, Simulation
+from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
 from limitcore.inputs import Array, Seed
 from limitcore.run import OwnSetup, recorded
 
@@ -33,6 +34,7 @@ def simulate(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int = 1,
+    client: Any = None,
     progress: Progress | None = None,
 ) -> list[Run]:
     """One run of rescaled states for each size, as `compare.check` takes them.
@@ -78,7 +80,8 @@ def simulate(
             "threads": threads,
             "progress": partial(report, i),
         }
-        values, earlier, trace = plan.record(*shape, source=source, **options)
+        values, earlier = plan.record(*shape, source=source, client=client, **options)
+        trace = partial(plan.trace, source)
         setup = OwnSetup(type(algorithm).__name__, over, _PARAMETERS[over], plan.burn_in, trace)
         if over == "steps":
             parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
@@ -125,14 +128,11 @@ class _Plan:
             raise InputError("rescale is not finite at step 0. Define it there, or give a burn_in.")
         return x[0] if (x == x[0]).all() else None
 
-    def record(self, dim: int, group: int, **options: Any) -> tuple[Array, Array, Any]:
-        """The saves, the earlier states, and the times and values of a few paths."""
-        stops = sorted({*self.saves, *self.earlier})
-        shown = np.unique(np.linspace(self.first_shown, stops[-1], _SHOWN_POINTS).round())
-        trace: dict[int, Any] = dict.fromkeys(shown.astype(int).tolist())
-        size = self.algorithm.size
+    def record(self, dim: int, group: int, **options: Any) -> tuple[Array, Array]:
+        """The states at the saves, and at the earlier steps."""
+        stops, size = sorted({*self.saves, *self.earlier}), self.algorithm.size
         simulation = Simulation(
-            partial(_Group, self.algorithm, set(stops), trace, dim),
+            partial(_Group, self.algorithm, set(stops), dim),
             width=dim,
             state_size=2**20 // group,
             overflow=lambda n: (
@@ -141,11 +141,22 @@ class _Plan:
             ),
             grain=group,
             fixed_groups=True,
+            compiled=False,
         )
         saved = executor.simulate(simulation, stops, **options)
-        clock = np.array([self.algorithm.clock(n) for n in trace])
         values, earlier = (saved[:, np.searchsorted(stops, n)] for n in (self.saves, self.earlier))
-        return values, earlier, (clock - clock[0], np.stack(list(trace.values()), axis=1))
+        return values, earlier
+
+    def trace(self, source: Source) -> tuple[Array, Array]:
+        shown = np.unique(np.linspace(self.first_shown, self.saves[-1], _SHOWN_POINTS).astype(int))
+        group = _Group(self.algorithm, set(shown.tolist()), 0, Streams(source, 0, _SHOWN_PATHS))
+        states = []
+        with np.errstate(all="ignore"):
+            for n in shown.tolist():
+                group.advance(group.n, n)
+                states.append(group.observe())
+        clock = np.array([self.algorithm.clock(n) for n in shown.tolist()])
+        return clock - clock[0], np.stack(states, axis=1)
 
 
 def _over_steps(algorithm: Checked, saves: list[int], lag: float) -> _Plan:
@@ -176,27 +187,18 @@ def _moving(plan: _Plan) -> _Plan:
 class _Group:
     """Its size depends on the algorithm alone, so its draws do not depend on the threads."""
 
-    def __init__(
-        self, algorithm: Checked, stops: set[int], trace: dict[int, Any], dim: int, streams: Streams
-    ) -> None:
+    def __init__(self, algorithm: Checked, stops: set[int], dim: int, streams: Streams) -> None:
         self.algorithm, self.stops, self.shape = algorithm, stops, (streams.count, dim)
-        self.trace, self.rng = {} if streams.first else trace, streams.generator()
+        self.rng = streams.generator()
         self.state, self.n = algorithm.start(streams.count, self.rng), 0
-        self._show()
 
     def advance(self, start: int, stop: int) -> None:
         for n in range(start + 1, stop + 1):
             self.state, self.n = self.algorithm.step(self.state, n, self.rng), n
-            self._show()
-
-    def _show(self) -> None:
-        if self.n in self.trace:
-            self.trace[self.n] = self._rescaled()[:_SHOWN_PATHS].copy()
-
-    def _rescaled(self) -> Array:
-        with np.errstate(all="ignore"):
-            return self.algorithm.rescale(self.state, self.n, self.shape[0])
 
     def observe(self) -> Array:
         """A rescaling need not be defined between the saves."""
-        return self._rescaled() if self.n in self.stops else np.zeros(self.shape)
+        if self.n not in self.stops:
+            return np.zeros(self.shape)
+        with np.errstate(all="ignore"):
+            return self.algorithm.rescale(self.state, self.n, self.shape[0])

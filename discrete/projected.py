@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from discrete.projected_batches import Batch, Reference, Task
 from limitcore import InputError, LimitWarning, Run, Schedule, inputs
-from limitcore.engine.executor import Progress, Simulation, simulate
+from limitcore.engine.executor import Progress, simulate
 from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
 from limitcore.inputs import Array, Seed
 from limitcore.problems import Problem
 from limitcore.problems.base import KINDS
@@ -30,6 +31,7 @@ def lpsa(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
+    client: Any = None,
     progress: Progress | None = None,
     compiled: bool = True,
     record: Callable[[Array], ArrayLike] | None = None,
@@ -55,6 +57,7 @@ def lpsa(
         replicas=inputs.count("replicas", replicas),
         source=Source(seed, "lpsa"),
         threads=threads,
+        client=client,
         progress=progress,
     )
     if record is not None:
@@ -102,6 +105,7 @@ def _simulate(
         state_size=3 * dim + 2,
         threaded=kind is not Reference,
         grain=kind.grain,
+        extendable=True,
         overflow=lambda n: (
             f"at step {task.taken + n:,}: the steps are unstable. "
             + task.problem.step_advice(task.problem.feasible.model(np.atleast_2d(task.x0)[0]))
@@ -115,7 +119,7 @@ class _Recorder:
         self, start: Callable[[Streams], Batch], record: Callable[[Array], Any], streams: Streams
     ) -> None:
         self.batch, self.record = start(streams), record
-        self.advance = self.batch.advance
+        self.advance, self.arrays = self.batch.advance, getattr(self.batch, "arrays", None)
 
     def observe(self) -> Array:
         x, marks = np.hsplit(self.batch.observe(), [-2])

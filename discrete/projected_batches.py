@@ -145,9 +145,9 @@ class Lanes(Batch):
             assert isinstance(problem, Objective)
             constants["gradient"] = "formula"
             formula = (repr(problem.f), lambda: _slopes(problem))
+        self.arrays = [self.state, streams.allocate(2 * feasible.clients * noises)]
         arguments = (
-            self.state,
-            streams.allocate(2 * feasible.clients * noises),
+            *self.arrays,
             aligned((2, dim, LANES)),
             task.noise_root,
             (feasible.shares, feasible.projector, feasible.offset),
@@ -195,10 +195,9 @@ class Wide(Batch):
         shape = (min(max(stretch, 1), _LONGEST_STRETCH), 1 + flags["DEBIASED"], clients * slots)
         lanes = (aligned((blocks, problem.outputs, LANES)), aligned((blocks, 1, LANES)))
         order = np.arange(len(basis), dtype=np.uint32)
+        self.arrays = [self.state, aligned((count, clients * size * flags["PROXSKIP"])), self.marks]
         arguments = (
-            self.state,
-            aligned((count, clients * size * flags["PROXSKIP"])),
-            self.marks,
+            *self.arrays,
             np.full(shape, len(table) - 1, np.uint32),
             aligned((group * size,)),
             problem.offsets,

@@ -8,8 +8,9 @@ import numpy as np
 
 from limitcore import InputError, inputs
 from limitcore.chain import Chain
-from limitcore.engine.executor import Simulation, simulate
+from limitcore.engine.executor import simulate
 from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
 from limitcore.hilbert.base import measure
 from limitcore.inputs import Array
 from limitcore.run import LOG_RATIO_FLOOR, Diagnostics
@@ -86,6 +87,7 @@ class _Recorder:
     def __init__(self, sampler: Sampler, streams: Streams, saves: set[int]) -> None:
         self.sampler, self.saves, self.count = sampler, saves, streams.count
         self.chain, self.step = sampler.start(streams), 0
+        self.arrays = getattr(self.chain, "arrays", None)
 
     def advance(self, start: int, stop: int) -> None:
         self.chain.advance(self.sampler.sizes(np.arange(start, stop, dtype=float)))

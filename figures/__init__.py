@@ -6,6 +6,7 @@ from figures.ladder import distances
 from figures.marginals import density, qq
 from figures.orders import convergence
 from figures.phase_diagram import phases
+from figures.sweeps import verdict_map
 from figures.trajectories import paths
 from figures.tuning import burn_in, efficiency, schedule
 
@@ -22,4 +23,5 @@ __all__ = [
     "qq",
     "rate",
     "schedule",
+    "verdict_map",
 ]

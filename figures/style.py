@@ -1,5 +1,7 @@
 """One look for all figures: Okabe and Ito's colours, with line styles that survive grey print."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -25,9 +27,11 @@ def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
     return ax
 
 
-def legend(ax: Axes) -> None:
+def legend(ax: Axes, handles: Any = None) -> None:
     """Above the plot, where it cannot hide any data."""
     box = ax.legend(
+        handles=handles,
+        handlelength=1 if handles else None,
         loc="lower center",
         bbox_to_anchor=(0.5, 1.0),
         ncols=4,

@@ -133,6 +133,7 @@ class _Compiled:
         self._tallies = streams.allocate(3)
         first = energy.value(np.ascontiguousarray(np.atleast_2d(x)))
         self._tallies[:, :1] = streams.pack(first[:, None] if x.ndim == 2 else first)
+        self.arrays = [self._x, self._tallies]
         self._scratch = streams.one_block(max(self._dim, code.rows))
         self._rest = (streams.one_block(2 * len(code.sine[0])), code.table, *code.sine)
 

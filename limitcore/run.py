@@ -1,5 +1,6 @@
 """Saved states of many replicas, and the settings that produced them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -112,8 +113,8 @@ class OwnSetup:
     over: str
     parameter: str
     burn_in: float
-    trace: tuple[Array, Array]
-    """The times and the values, (paths, times, dim), of a few paths for a picture."""
+    trace: Callable[[], tuple[Array, Array]]
+    """Simulates a few paths for a picture: their times, and (paths, times, dim)."""
     x0: Array | None = None
     """Where the limit starts. None means in stationarity."""
 

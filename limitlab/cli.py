@@ -66,6 +66,12 @@ def run(
     tolerance: _Tolerance = None,
     expected_rate: _ExpectedRate = None,
     threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Simulate on the workers of this Dask scheduler.")
+    ] = None,
+    checkpoint_every: Annotated[
+        float, typer.Option(min=0, help="Seconds between checkpoints. 0 keeps none.")
+    ] = 10.0,
     strict: _Strict = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
 ) -> None:
@@ -86,14 +92,23 @@ def run(
             if studies
             else map(catalogue.builtin().__getitem__, catalogue.TOUR)
         )
-        loaded = [study.load(path, overrides) for path in paths]
+        loaded = [each for path in paths for each in study.load_all(path, overrides)]
         for each in loaded:
             for warning in each.warnings:
                 terminal.say(f"Warning: {each.name}: {warning}", problem=True)
-        from limitlab.runner import run_studies
+        from limitlab.runner import Runner
+        from limitlab.scheduler import connected
 
-        with terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress:
-            records = run_studies(loaded, out, threads=threads, progress=progress, strict=strict)
+        def tell(note: str) -> None:
+            if not quiet:
+                terminal.say(f"Note: {note}")
+
+        with (
+            connected(scheduler, tell) as client,
+            terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress,
+        ):
+            runner = Runner(out, threads, client, checkpoint_every, strict, progress, tell)
+            records = runner.run(loaded)
     if not quiet:
         _show_verdicts(records)
         for each in loaded:
@@ -341,7 +356,8 @@ def _clear_errors() -> Iterator[None]:
         _refuse(str(error))
     except OSError as error:
         _refuse(
-            f"{error}. Check that the folder is writable and has room, or choose another --out."
+            f"{error}. Check that the folder is writable and has room, or choose another --out. "
+            "The same command keeps the work that is done."
         )
     except MemoryError:
         _refuse("The study does not fit in memory. Use fewer replicas or sizes.")

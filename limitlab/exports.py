@@ -1,7 +1,8 @@
 """The table of verdicts for a paper, and for a CI server."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from compare import Check, Rate, Result, Verdict, markup, tables
@@ -11,14 +12,35 @@ Titled = tuple[str, str, Result]
 """A study's name, its title and its result."""
 
 
+_OUTCOME = ("verdict", "deciding check", "at", "KS [95%]", "W₁ [95%]")
+
+
+def _outcome(result: Result) -> tuple[str, ...]:
+    check = result.deciding
+    _, size, ks, w1, _ = tables.for_people([check])[-1]
+    at = f"{check.parameter} = {size}" if check.parameter else f"{size} draws"
+    return result.verdict, check.name, at, ks, w1
+
+
+def write_sweep(
+    stem: Path, parameters: Sequence[str], results: Mapping[Any, Result]
+) -> markup.Rows:
+    """One row for each point of the grid."""
+    rows = [(*parameters, *_OUTCOME)]
+    rows += [(*map(str, values), *_outcome(result)) for values, result in results.items()]
+    numbers = [(*parameters, "study_verdict", *tables.COLUMNS)]
+    for values, result in results.items():
+        numbers.append((*values, result.verdict, *list(tables.for_programs([result.deciding]))[-1]))
+    _write(stem.with_name(f"{stem.name}.sweep.tex"), markup.latex_table(rows))
+    _write(stem.with_name(f"{stem.name}.sweep.md"), markup.markdown_table(rows))
+    _write(stem.with_name(f"{stem.name}.sweep.csv"), markup.csv_table(numbers))
+    return rows
+
+
 def write_tables(folder: Path, studies: Sequence[Titled]) -> None:
     """A summary of all, and a table for each. No study's name holds a dot, so none can clash."""
-    rows = [("study", "verdict", "deciding check", "at", "KS [95%]", "W₁ [95%]")]
-    for name, title, result in studies:
-        check = result.deciding
-        _, size, ks, w1, _ = tables.for_people([check])[-1]
-        at = f"{check.parameter} = {size}" if check.parameter else f"{size} draws"
-        rows.append((title, result.verdict, check.name, at, ks, w1))
+    rows = [("study", *_OUTCOME), *((title, *_outcome(result)) for _, title, result in studies)]
+    for name, _, result in studies:
         _write(folder / f"{name}.checks.tex", result.to_latex())
         _write(folder / f"{name}.checks.md", result.to_markdown())
     _write(folder / "verdicts.tex", markup.latex_table(rows))
@@ -26,14 +48,12 @@ def write_tables(folder: Path, studies: Sequence[Titled]) -> None:
     numbers = [
         (title, *row) for _, title, result in studies for row in tables.for_programs(result.checks)
     ]
-    # Excel reads UTF-8 only after a byte-order mark.
-    _write(
-        folder / "verdicts.csv", "\ufeff" + markup.csv_table([("study", *tables.COLUMNS), *numbers])
-    )
+    _write(folder / "verdicts.csv", markup.csv_table([("study", *tables.COLUMNS), *numbers]))
 
 
 def _write(path: Path, contents: str) -> None:
-    path.write_bytes(contents.encode())
+    # Excel reads UTF-8 only after a byte-order mark.
+    path.write_bytes(contents.encode("utf-8-sig" if path.suffix == ".csv" else "utf-8"))
 
 
 def write_junit(path: Path, studies: Sequence[Titled], *, strict: bool) -> None:

@@ -72,17 +72,24 @@ def redraw(folder: Path, *, strict: bool) -> list[Record]:
 
 def _render(source: Path, stage: Path, contents: Mapping[str, Any], *, strict: bool) -> None:
     sections, studies = [], []
+    sweeps: dict[tuple[str, ...], dict[Any, Result]] = {}
     for record in contents["studies"]:
-        result = _recalled(source, record)
-        sections.append(
-            record | {"pictures": report.draw(result, stage / "plots" / record["name"])}
-        )
+        result, sweep = _recalled(source, record), record["sweep"]
+        pictures = report.draw(result, stage / "plots" / record["name"], brief=bool(sweep))
+        sections.append(record | {"pictures": pictures})
         studies.append((record["name"], record["title"], result))
+        if sweep:
+            key = sweep["name"], sweep["title"], *sweep["values"]
+            sweeps.setdefault(key, {})[*sweep["values"].values()] = result
+    grids, stems = [], output.file_stems([name for name, *_ in sweeps])
+    for stem, ((_, title, *parameters), results) in zip(stems, sweeps.items(), strict=True):
+        rows = exports.write_sweep(stage / "tables" / stem, parameters, results)
+        picture = report.draw_map(results, parameters, stage / "plots" / stem)
+        grids.append({"title": title, "rows": rows, "picture": picture, "at": len(parameters)})
     exports.write_tables(stage / "tables", studies)
     exports.write_junit(stage / "junit.xml", studies, strict=strict)
-    report.write_page(
-        stage / "report.html", "report.html", studies=sections, versions=contents["versions"]
-    )
+    parts = {"studies": sections, "sweeps": grids, "versions": contents["versions"]}
+    report.write_page(stage / "report.html", "report.html", **parts)
 
 
 def _recalled(folder: Path, record: Record) -> Result:

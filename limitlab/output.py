@@ -1,15 +1,27 @@
-"""The output folder. Files are written aside and moved in only when all of them are whole."""
+"""The output folder. One run at a time writes aside, and moves its files in when all are whole."""
 
+import json
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from limitcore import InputError
+from limitcore.files import write_whole
 
 FOLDERS = ("plots", "tables", "data")
+PRIVATE = ".limitlab"
+_ALWAYS = (
+    "results.json",
+    "report.html",
+    "junit.xml",
+    *(f"tables/verdicts.{s}" for s in ("tex", "md", "csv")),
+)
 
 
 def file_stems(names: Sequence[str]) -> list[str]:
@@ -38,39 +50,97 @@ def make_folder(out: Path) -> None:
 
 
 @contextmanager
-def staged(out: Path) -> Iterator[Path]:
-    """A scratch folder whose files replace those in `out` if the block ends without an error."""
-    fresh = not out.exists()
-    for path in (out, *(out / name for name in FOLDERS if (out / name).exists())):
-        make_folder(path)
-    stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=out))
+def locked(out: Path) -> Iterator[None]:
+    """The system lifts the lock when its process ends, however that comes."""
+    fresh, private = not out.exists(), out / PRIVATE
+    for folder in (out, private):
+        make_folder(folder)
     try:
+        lock = FileLock(private / "lock", blocking=False).acquire()
+    except Timeout:
+        raise InputError(
+            f"Another limitlab is writing to {out}. Wait for it, or choose another --out."
+        ) from None
+    with lock:
+        try:
+            for leftover in list(private.rglob(".partial-*")):
+                shutil.rmtree(leftover, ignore_errors=True)
+            yield
+        finally:
+            if {path.name for path in private.iterdir()} <= {"lock"}:
+                shutil.rmtree(private, ignore_errors=True)
+            if fresh:
+                with suppress(OSError):  # It succeeds only if nothing was written.
+                    out.rmdir()
+
+
+@contextmanager
+def staged(out: Path, stems: Sequence[str] = ()) -> Iterator[Path]:
+    """A scratch folder whose files replace those in `out` if the block ends without an error."""
+    with locked(out), tempfile.TemporaryDirectory(prefix=".partial-", dir=out / PRIVATE) as scratch:
         for name in FOLDERS:
-            (stage / name).mkdir()
-        yield stage
-        _publish(stage, out)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
-        if fresh:
-            with suppress(OSError):  # It succeeds only if nothing was written.
-                out.rmdir()
+            (Path(scratch) / name).mkdir()
+            if (out / name).exists():
+                make_folder(out / name)
+        _refuse_others_files(out, [*_ALWAYS, *(f"data/{stem}.nc" for stem in stems)])
+        yield Path(scratch)
+        _publish(Path(scratch), out)
+
+
+def _ours(out: Path) -> set[str]:
+    """What limitlab wrote here. A copy may lack the list, and then its results.json tells."""
+    with suppress(OSError, ValueError, TypeError):
+        return set(json.loads((out / PRIVATE / "files.json").read_bytes()))
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        results = json.loads((out / "results.json").read_bytes())
+        if "limitlab" in results["versions"]:
+            named = (record.get("sweep") or record for record in results["studies"])
+            stems = tuple(each["name"] for each in (*results["studies"], *named))
+            paths = (path for folder in FOLDERS for path in (out / folder).glob("*"))
+            return {
+                *_ALWAYS,
+                *(f"{p.parent.name}/{p.name}" for p in paths if p.name.startswith(stems)),
+            }
+    return set()
+
+
+def _refuse_others_files(out: Path, names: Iterable[str]) -> None:
+    ours = _ours(out)
+    for name in names:
+        if (out / name).is_dir() or (name not in ours and os.path.lexists(out / name)):
+            raise InputError(
+                f"{out / name} is in the way, and limitlab did not write it. It was left as it "
+                "is. Move it, or choose another --out."
+            )
 
 
 def _publish(stage: Path, out: Path) -> None:
-    """Move every file in, or if one move fails, none."""
-    names = [path.relative_to(stage) for folder in FOLDERS for path in (stage / folder).iterdir()]
-    names += sorted(Path(path.name) for path in stage.iterdir() if path.is_file())
+    """Move every file in, or if one move fails, none. results.json goes last."""
+    names = [path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()]
+    _refuse_others_files(out, names)
+    write_whole(out / PRIVATE / "files.json", json.dumps(sorted({*_ours(out), *names})).encode())
     with ExitStack() as undo:
-        for index, name in enumerate(names):
+        for index, name in enumerate(sorted(names, key="results.json".__eq__)):
             target, kept = out / name, stage / f"replaced-{index}"
             target.parent.mkdir(exist_ok=True)
-            if target.is_dir():
-                raise InputError(
-                    f"{target} is a folder, where a file must go. Choose another --out."
-                )
             if target.exists():
-                shutil.move(target, kept)
+                _duplicate(target, kept)
                 undo.callback(shutil.move, kept, target)
-            undo.callback(target.unlink, missing_ok=True)
-            shutil.move(stage / name, target)
+            else:
+                undo.callback(target.unlink, missing_ok=True)
+            _replace(stage / name, target)
         undo.pop_all()
+
+
+def _duplicate(path: Path, twin: Path) -> None:
+    try:
+        os.link(path, twin)
+    except OSError:
+        shutil.copyfile(path, twin)
+
+
+def _replace(source: Path, target: Path) -> None:
+    try:
+        source.replace(target)
+    except OSError:  # The folder may be a link to another disk.
+        write_whole(target, source.read_bytes())

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ class Picture:
     """In base 64."""
 
 
-def draw(result: Result, stem: Path) -> list[Picture]:
+def draw(result: Result, stem: Path, *, brief: bool = False) -> list[Picture]:
     """Save a study's figures as `stem`-….png and .pdf.
 
     The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
@@ -66,12 +66,23 @@ def draw(result: Result, stem: Path) -> list[Picture]:
     for i, rate in enumerate(result.rates, 1):
         plans.append((f"rate-{i}", f"The rate: {rate.verdict}.", figures.rate, rate))
     pictures = []
+    if brief:  # One of many, in a sweep.
+        plans = [plan for plan in plans if plan[0].endswith(("density", "distances"))][-2:]
     for suffix, caption, plot, subject in plans:
         figure = Figure(SIZE, dpi=150)
         figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
         plot(subject, figure.add_subplot())
         pictures.append(embedded(caption, save(figure, stem.with_name(f"{stem.name}-{suffix}"))))
     return pictures
+
+
+def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) -> Picture:
+    figure = Figure((6.4, 4.2 if len(parameters) > 1 else 2.2), dpi=150, layout="constrained")
+    figures.verdict_map(results, figure.add_subplot(), parameters=parameters)
+    caption = (
+        "A distance of 1 is at the tolerance. To agree, its whole interval must be below that."
+    )
+    return embedded(caption, save(figure, stem.with_name(f"{stem.name}-map")))
 
 
 def save(figure: Figure, stem: Path) -> Path:

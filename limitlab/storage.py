@@ -31,6 +31,7 @@ def study_record(
     seed: int | None,
     settings: dict[str, Any] | None = None,
     source: str | None = None,
+    sweep: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     return {
         "name": stem,
@@ -43,6 +44,7 @@ def study_record(
         "seed": seed,
         "settings": settings,
         "source": source,
+        "sweep": sweep,
         "data": f"data/{stem}.nc",
         "checks": list(map(check_record, result.checks)),
         "rates": list(map(_rate_record, result.rates)),

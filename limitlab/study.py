@@ -5,7 +5,7 @@ import tomllib
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,7 +17,7 @@ from compare.judging import MOST_RUNGS, frame_for
 from compare.results import as_tolerance
 from limitcore import InputError, LimitWarning, Run, inputs
 from limitcore.engine.executor import Progress
-from limitlab import catalogue, schema
+from limitlab import catalogue, output, schema, sweep
 from limitlab.readers.textfile import read_text
 from limitlab.schema.claims import JumpTable
 from limits.sampler_limit import MetropolisLimit
@@ -49,14 +49,16 @@ class Study:
     limit: Any
     claim_options: dict[str, Any]
     warnings: list[str]
+    sweep: dict[str, Any] | None = None
+    """For a point of a sweep: the sweep's `name` and `title`, and this point's `values`."""
 
     @property
     def remarks(self) -> tuple[str, ...]:
         """Where a sampler's limit is not proved."""
         return self.limit.notes if isinstance(self.limit, MetropolisLimit) else ()
 
-    def run(self, threads: int | None, progress: Progress) -> list[Run]:
-        options = {"replicas": self.replicas, "rng": self.seed, "threads": threads}
+    def run(self, progress: Progress, **options: Any) -> list[Run]:
+        options |= {"replicas": self.replicas, "rng": self.seed}
         return self.algorithm.run(self.model, self.ladder, progress, **options)
 
 
@@ -81,12 +83,34 @@ def locate(name: str) -> Path:
 
 
 def load(path: Path, overrides: Mapping[str, Any]) -> Study:
-    source = read_text(path, most_megabytes=_MOST_MEGABYTES)
-    with blaming(path.name), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", LimitWarning)
-        study = _build(path, source, {**_parse(source), **overrides})
-    study.warnings.extend(str(w.message) for w in caught if w.category is LimitWarning)
-    return study
+    first, *others = load_all(path, overrides)
+    if others:
+        raise InputError(f"{path.name} is a sweep. Here, give each of its keys one value.")
+    return first
+
+
+def load_all(path: Path, overrides: Mapping[str, Any]) -> list[Study]:
+    """One study, or one for each point of a sweep."""
+    source, found = read_text(path, most_megabytes=_MOST_MEGABYTES), []
+    with blaming(path.name):
+        cells = sweep.cells({**_parse(source), **overrides})
+    for values, contents in cells:
+        words = ", ".join(f"{key} = {value}" for key, value in values.items())
+        with (
+            blaming(path.name + f", at {words}" * bool(words)),
+            warnings.catch_warnings(record=True) as caught,
+        ):
+            warnings.simplefilter("always", LimitWarning)
+            study = _build(path, source, contents)
+        study.warnings.extend(str(w.message) for w in caught if w.category is LimitWarning)
+        if values:
+            whole = {"name": output.file_stems([study.name])[0], "title": study.title}
+            name = "-".join([study.name, *(f"{key}-{value}" for key, value in values.items())])
+            study = replace(
+                study, name=name, title=f"{study.title}: {words}", sweep=whole | {"values": values}
+            )
+        found.append(study)
+    return found
 
 
 class Outline(NamedTuple):

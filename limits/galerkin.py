@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from limitcore import DivergenceError, InputError, LimitWarning
-from limitcore.engine.executor import Simulation, simulate
+from limitcore.engine.executor import simulate
 from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
 from limitcore.hilbert import FunctionSpace
 from limitcore.hilbert.base import Discretised, Start
 from limitcore.inputs import Array

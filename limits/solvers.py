@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import InputError, LimitWarning, Run, inputs
-from limitcore.engine.executor import Progress, Simulation, simulate
+from limitcore.engine.executor import Progress, simulate
 from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
 from limitcore.inputs import Array, Seed
 from limitcore.run import SolverSetup, recorded
 from limits import sdeint_schemes
@@ -39,6 +40,7 @@ def solve(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
+    client: Any = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -60,7 +62,7 @@ def solve(
     start = initial(equation, x0, replicas, Source(seed, "solve start"))
     inputs.within_memory(replicas, len(saves), start.shape[-1])
     everyone, source = for_all(start, replicas), Source(seed, "solve")
-    options: dict[str, Any] = {"threads": threads, "progress": progress}
+    options: dict[str, Any] = {"threads": threads, "client": client, "progress": progress}
 
     def result(values: Array, name: str, grid: Grid | None = None) -> Run:
         setup = SolverSetup(name, start, t0, grid.longest if grid else None)

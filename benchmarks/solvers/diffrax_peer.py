@@ -74,28 +74,43 @@ def _ends(function, key, paths, steps):
     return np.asarray(function(key, steps)).reshape(paths, -1)
 
 
+class _Stored(diffrax.AbstractBrownianPath):
+    """W and its integral over time, on the finest grid."""
+
+    w: jax.Array
+    integral: jax.Array
+    levy_area = diffrax.SpaceTimeLevyArea
+    t0, t1 = 0.0, UNTIL
+
+    @property
+    def shape(self):
+        return jax.ShapeDtypeStruct(self.w.shape[1:], float)
+
+    def evaluate(self, t0, t1=None, left=True, use_levy=False):
+        i, j = (jnp.round(t * (_FINEST / UNTIL)).astype(int) for t in (t0, t1))
+        h, w = jnp.asarray(t1 - t0, float), self.w[j] - self.w[i]
+        area = (self.integral[j] - self.integral[i]) / jnp.maximum(h, 1e-9) - self.w[i] - w / 2
+        return diffrax.SpaceTimeLevyArea(dt=h, W=w, H=area) if use_levy else w
+
+
 class SharedPaths:
     """Brownian paths that every step size and every peer follows, for measuring errors."""
 
     def __init__(self, problem, count):
-        self.problem, self._keys = problem, jax.random.split(jax.random.key(1), count)
+        self.problem, h = problem, UNTIL / _FINEST
+        dw, area = np.random.default_rng(1).normal(0, h**0.5, (2, _FINEST, problem.dim, count))
+        self._w = np.cumsum(np.insert(dw, 0, 0, axis=0), axis=0)
+        pieces = h * (self._w[:-1] + dw / 2 + area / 12**0.5)
+        self._path = jnp.array(self._w), jnp.cumsum(np.insert(pieces, 0, 0, axis=0), axis=0)
         self.reference = self.solver("SlowRK" if problem.turn else "ShARK")(_FINEST)
 
-    def _tree(self, key):
-        return diffrax.VirtualBrownianTree(
-            0.0, UNTIL, UNTIL / _FINEST, (self.problem.dim,), key, diffrax.SpaceTimeLevyArea
-        )
-
     def solver(self, scheme):
-        def ends(steps):
-            return jax.vmap(lambda k: _solve(self.problem, scheme, steps, self._tree(k)))(
-                self._keys
-            )
+        def end(steps, *path):
+            return _solve(self.problem, scheme, steps, _Stored(*path))
 
-        compiled = jax.jit(ends)
-        return lambda steps: np.asarray(compiled(steps))
+        compiled = jax.jit(jax.vmap(end, (None, 2, 2)))
+        return lambda steps: np.asarray(compiled(steps, *self._path))
 
     def increments(self):
         """(steps, dim, paths), on the finest grid that is timed."""
-        at = jax.jit(jax.vmap(lambda k, t: self._tree(k).evaluate(0.0, t), (0, None), 1))
-        return np.diff([at(self._keys, t) for t in np.linspace(0, UNTIL, STEPS[-1] + 1)], axis=0)
+        return np.diff(self._w[:: _FINEST // STEPS[-1]], axis=0)

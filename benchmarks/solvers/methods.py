@@ -13,9 +13,9 @@ from benchmarks.solvers import diffrax_peer, numpy_peers
 from benchmarks.solvers.problems import STEPS, UNTIL
 from benchmarks.timing import seconds
 
-PATHS, ERROR_PATHS, SDEINT_PATHS = 2**16, 1024, 128
+PATHS, ERROR_PATHS, SDEINT_PATHS = 2**16, 2048, 96
 _TRIAL_STEPS = 64
-_LONGEST_RUN = 1.0
+_LONGEST_RUN = 0.8
 """Seconds. Beyond it a run's time is taken to be proportional to its steps."""
 
 
@@ -118,4 +118,4 @@ def peers(problem):
         ends = partial(numpy_peers.sdeint_ends, problem, scheme)
         along = partial(ends, SDEINT_PATHS, increments=increments)
         # It uses one core, and is credited with a perfect speed-up on all.
-        yield Method("sdeint", scheme, partial(ends, 8), errors(along), 8 * diffrax_peer.CORES)
+        yield Method("sdeint", scheme, partial(ends, 4), errors(along), 4 * diffrax_peer.CORES)

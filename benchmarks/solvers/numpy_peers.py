@@ -71,8 +71,8 @@ def loop_along(problem, increments, steps):
 
 
 def jump_reference(problem, paths):
-    """Increments, and the loop's own end states with steps 16 times finer than any timed one."""
-    steps = 16 * STEPS[-1]
+    """Increments, and the loop's own end states with steps 8 times finer than any timed one."""
+    steps = 8 * STEPS[-1]
     fine = np.random.default_rng(1).normal(0, (UNTIL / steps) ** 0.5, (steps, problem.dim, paths))
     return _coarser(fine, STEPS[-1]), loop_along(problem, fine, steps)
 

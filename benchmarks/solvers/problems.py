@@ -9,7 +9,7 @@ from scipy import stats
 from limits import Jump, JumpDiffusion
 
 UNTIL = 4.0
-STEPS = tuple(2**k for k in range(5, 12))
+STEPS = tuple(2**k for k in range(5, 11))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Map a simulation over groups of replicas, on threads and in short chunks.
+"""Map a simulation over groups of replicas, on threads or on a cluster.
 
 Each group runs from the first step to the last before the next one starts, so memory holds the
 saved points and one group's state for each thread.
@@ -8,60 +8,26 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
 from limitcore import inputs
-from limitcore.engine import LANES
-from limitcore.engine.streams import Source, Streams
-from limitcore.errors import DivergenceError
+from limitcore.engine import checkpoints, cluster
+from limitcore.engine.streams import Source
+from limitcore.engine.walk import Piece, Simulation, Walk
 from limitcore.inputs import Array
 
 Progress = Callable[[float], None]
 """Called now and then, from any thread, with the share of the work that is done."""
 
-Group = tuple[Source, int, int]
-"""The arguments of `Streams`."""
-
-_CHUNK_SECONDS = 0.1
-_LONGEST_CHUNK = 2**15  # Bounds the tables of step sizes that a chunk computes.
 _GROUP_VALUES = 2**20
 _GROUPS_PER_THREAD = 2
-
-
-class Batch(Protocol):
-    """The state of a group of replicas."""
-
-    def advance(self, start: int, stop: int) -> None:
-        """Take the steps numbered `start` to `stop − 1`. No call crosses a save."""
-
-    def observe(self) -> Array:
-        """What is saved, as (replicas, width)."""
-
-
-@dataclass(frozen=True)
-class Simulation:
-    start: Callable[[Streams], Batch]
-    width: int
-    """Numbers saved for each replica at each stop."""
-    state_size: int
-    """Numbers of state for each replica. It sets the size of a group and of its first chunk."""
-    overflow: Callable[[int], str]
-    """For a step count: where the overflow happened, and what to do about it."""
-    threaded: bool = True
-    """False for NumPy code that calls BLAS or a user's function, which may not be thread-safe."""
-    compiled: bool = True
-    """False if Python takes each step, which favours few large groups."""
-    whole: bool = False
-    """True if all replicas must be in one group."""
-    grain: int = LANES
-    """A group holds a multiple of this many replicas."""
-    fixed_groups: bool = False
-    """True if it holds just that many, because its replicas share one generator."""
+_PORTABLE_WORK, _PORTABLE_BLOCKS = 3e9, 8
+"""A long run is cut into groups of a few seconds, down to this many blocks, for later workers."""
 
 
 def thread_count(threads: int | None) -> int:
@@ -72,12 +38,6 @@ def thread_count(threads: int | None) -> int:
     return os.cpu_count() or 1
 
 
-def split(source: Source, replicas: int, groups: int, grain: int = LANES) -> Iterator[Group]:
-    """About `groups` groups of whole blocks."""
-    size = grain * -(-replicas // (grain * groups))
-    return ((source, first, min(size, replicas - first)) for first in range(0, replicas, size))
-
-
 def simulate(
     simulation: Simulation,
     stops: Sequence[int],
@@ -86,86 +46,132 @@ def simulate(
     source: Source,
     threads: int | None = None,
     progress: Progress | None = None,
+    client: Any = None,
 ) -> Array:
     """Observations after each of the increasing step counts `stops`: (replicas, stops, width)."""
     inputs.within_memory(replicas, len(stops), simulation.width)
     workers = thread_count(threads) if simulation.threaded else 1
-    fast = simulation.threaded and simulation.compiled
-    each = _GROUPS_PER_THREAD if simulation.compiled else 1
-    groups = max(each * workers, -(-replicas * simulation.state_size // _GROUP_VALUES))
-    if simulation.fixed_groups:
-        groups = -(-replicas // simulation.grain)
+    workers = workers if client is None else cluster.threads_of(client)
+    shelf = checkpoints.shelf(source, simulation.width)
+    steps = stops[-1] if shelf or client is not None else 0
+    size = _group_size(simulation, replicas, workers, steps)
     saved = np.empty((replicas, len(stops), simulation.width))
-    cancelled, lock, done = threading.Event(), threading.Lock(), 0
-
-    def run(group: Group) -> None:
-        nonlocal done
-        _, first, count = group
-        batch, step = simulation.start(Streams(*group)), 0
-        rate = 1e9 if fast else 1e6  # A first guess, in numbers of state a second.
-        chunk = _CHUNK_SECONDS * rate / (max(count, simulation.grain) * simulation.state_size)
-        seen = None
-        for index, stop in enumerate(stops):
-            while step < stop and not cancelled.is_set():
-                steps, began = min(stop - step, int(chunk) + 1, _LONGEST_CHUNK), time.perf_counter()
-                with np.errstate(all="ignore"):
-                    batch.advance(step, step + steps)
-                chunk = steps * _CHUNK_SECONDS / max(time.perf_counter() - began, 1e-6)
-                seen = batch.observe()
-                if not np.isfinite(seen).all():
-                    raise _locate_overflow(simulation, group, stops, step, step + steps)
-                step += steps
-                if progress is not None:
-                    with lock:
-                        done += count * steps
-                        progress(done / (replicas * stops[-1]))
-            saved[first : first + count, index] = batch.observe() if seen is None else seen
-
-    tasks = deque(split(source, replicas, 1 if simulation.whole else groups, simulation.grain))
-
-    def work() -> None:
-        try:
-            while not cancelled.is_set() and (task := _next(tasks)):
-                run(task)
-        except BaseException:  # Ctrl-C too: the other threads stop after their chunk.
-            cancelled.set()
-            raise
-
-    # The caller works too, so no core waits for a thread to wake. A pool that outlived the call
-    # would hang a child process after a fork.
-    with ThreadPoolExecutor(workers) as pool:
-        helpers = [pool.submit(work) for _ in range(min(workers, len(tasks)) - 1)]
-        work()
-        try:
-            for helper in helpers:
-                helper.result()
-        finally:
-            cancelled.set()
+    job, waiting = _Job(simulation, source, stops, saved, progress, shelf), []
+    for piece in _pieces(shelf.usable(stops, replicas) if shelf else [], replicas, size):
+        job.count(min(piece.count, replicas - piece.first) * min(piece.step, stops[-1]))
+        if len(piece.stops) < len(stops):
+            waiting.append(piece)
+        else:
+            job.collect(piece)
+    if shelf:
+        shelf.tally(job.done * simulation.state_size, replicas * stops[-1] * simulation.state_size)
+    waiting.sort(key=lambda piece: -piece.step)
+    if client is None:
+        job.on_threads(deque(waiting), workers)
+    else:
+        job.on_cluster(waiting, client, workers)
     return saved
 
 
-def _next(tasks: deque[Group]) -> Group | None:
+def _group_size(simulation: Simulation, replicas: int, workers: int, steps: int) -> int:
+    """`steps` is 0 unless the groups may outlive these workers."""
+    grain, values = simulation.grain, replicas * simulation.state_size
+    if simulation.whole or simulation.fixed_groups:
+        return replicas if simulation.whole else grain
+    groups = max(
+        workers * (_GROUPS_PER_THREAD if simulation.compiled else 1),
+        -(-values // _GROUP_VALUES),
+        min(int(values * steps / _PORTABLE_WORK), replicas // (grain * _PORTABLE_BLOCKS)),
+    )
+    return grain * -(-replicas // (grain * groups))
+
+
+def _pieces(stored: Sequence[Piece], replicas: int, size: int) -> list[Piece]:
+    """The stored pieces, and fresh ones in the gaps between them."""
+    found, reached = [], 0
+    for piece in (*stored, None):
+        end = replicas if piece is None else piece.first
+        found += [Piece(first, min(size, end - first)) for first in range(reached, end, size)]
+        if piece is not None:
+            found.append(piece)
+            reached = piece.first + piece.count
+    return found
+
+
+@dataclass(eq=False)
+class _Job:
+    simulation: Simulation
+    source: Source
+    stops: Sequence[int]
+    saved: Array
+    progress: Progress | None
+    shelf: checkpoints.Shelf | None
+
+    def __post_init__(self) -> None:
+        self.done, self._lock, self._cancelled = 0, threading.Lock(), threading.Event()
+
+    def count(self, replica_steps: int) -> None:
+        with self._lock:
+            self.done += replica_steps
+            if self.progress is not None and replica_steps:
+                self.progress(self.done / (len(self.saved) * self.stops[-1]))
+
+    def _rows(self, piece: Piece) -> Array:
+        return self.saved[piece.first : piece.first + piece.count]
+
+    def collect(self, piece: Piece) -> None:
+        rows = self._rows(piece)
+        rows[:] = piece.saved[: len(rows)]
+
+    def on_cluster(self, pieces: Sequence[Piece], client: Any, workers: int) -> None:
+        seconds = self.shelf.seconds if self.shelf else checkpoints.SECONDS
+        parcel = self.simulation, self.source, self.stops, seconds
+        with cluster.advanced(client, parcel, pieces, workers) as results:
+            for piece, steps in results:
+                if self.shelf:
+                    self.shelf.keep(piece)
+                if len(piece.stops) == len(self.stops):
+                    self.collect(piece)
+                self.count(piece.count * steps)
+
+    def on_threads(self, pieces: deque[Piece], workers: int) -> None:
+        # The caller works too, so no core waits for a thread to wake. But Ctrl-C strikes it
+        # in the middle of a chunk, where its state could not be kept.
+        caller = self.shelf is None
+        # A pool that outlived the call would hang a child process after a fork.
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                count = min(workers, len(pieces)) - caller
+                helpers = [pool.submit(self._work, pieces) for _ in range(count)]
+                if caller:
+                    self._work(pieces)
+                for helper in helpers:
+                    helper.result()
+            finally:
+                self._cancelled.set()
+
+    def _work(self, pieces: deque[Piece]) -> None:
+        try:
+            while not self._cancelled.is_set() and (piece := _next(pieces)):
+                self._walk(piece)
+        except BaseException:  # The other threads stop after their chunk.
+            self._cancelled.set()
+            raise
+
+    def _walk(self, piece: Piece) -> None:
+        walk = Walk(self.simulation, self.source, self.stops, piece, self._rows(piece))
+        kept = time.monotonic()
+        while not (walk.finished or self._cancelled.is_set()):
+            self.count(piece.count * walk.advance())
+            if self.shelf and walk.can_pause and time.monotonic() - kept > self.shelf.seconds:
+                self.shelf.keep(walk.piece())
+                kept = time.monotonic()
+        if self.shelf and (walk.finished or (walk.can_pause and walk.step)):
+            self.shelf.keep(walk.piece())
+
+
+def _next(pieces: deque[Piece]) -> Piece | None:
     try:
-        return tasks.popleft()
+        return pieces.popleft()
     except IndexError:
         return None
-
-
-def _locate_overflow(
-    simulation: Simulation, group: Group, stops: Sequence[int], good: int, bad: int
-) -> DivergenceError:
-    """Replay a group, and go through the chunk that failed one step at a time."""
-    batch, step = simulation.start(Streams(*group)), 0
-    marks = {
-        *range(0, good, _LONGEST_CHUNK),
-        *(s for s in stops if s < good),
-        *range(good, bad + 1),
-    }
-    for mark in sorted(marks - {0}):
-        with np.errstate(all="ignore"):
-            batch.advance(step, mark)
-        step, finite = mark, np.isfinite(batch.observe()).all(axis=1)
-        if not finite.all():
-            break
-    replica = group[1] + int(np.argmin(finite))
-    return DivergenceError(f"Replica {replica} became infinite or NaN {simulation.overflow(step)}")

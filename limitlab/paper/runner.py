@@ -26,7 +26,13 @@ def make_paper(
 ) -> tuple[list[Record], Path]:
     """The records of these figures, and the page, which shows all that the folder holds."""
     inputs.seed(options.seed)
-    output.make_folder(out)
+    with output.locked(out):
+        return _make_all(numbers, options, out, progress)
+
+
+def _make_all(
+    numbers: Sequence[int], options: Options, out: Path, progress: Callable[[int, float], None]
+) -> tuple[list[Record], Path]:
     records = {n: _stored(n, options, out) for n in FIGURES}
     page = out / f"paper{'-quick' * options.quick}.html"
     with threadpool_limits(1):

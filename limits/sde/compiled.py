@@ -153,6 +153,7 @@ class Compiled:
         self.state = streams.pack(np.hstack([x, clock]))
         self.state[-1, -1, streams.count - LANES * (streams.blocks - 1) :] = np.inf
         self.normals = streams.allocate(2 * task.width)
+        self.arrays = [self.state, self.normals, self.jump_streams.bits]
         self.scratch = aligned((4, max(self.dim, task.jump_draws + 1, 2), LANES))
         self.cells = streams.one_block(task.width * (task.cells or 1) * bool(task.terms.channels))
         self.constants = None if task.terms.means else program.constants(task.terms.known())

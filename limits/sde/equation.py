@@ -140,6 +140,9 @@ class JumpDiffusion:
 
         return law_of(self, t, x0, inputs.positive("accuracy", accuracy), inputs.seed(rng))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"parameters": dict(self.parameters)}
+
     def as_sde(self) -> "JumpDiffusion":
         return self
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from limitcore import InputError, LimitWarning, inputs
-from limitcore.engine.executor import Progress, Simulation, simulate
+from limitcore.engine.executor import simulate
 from limitcore.engine.streams import Source
+from limitcore.engine.walk import Simulation
 from limitcore.inputs import Array
 from limits.grid import Grid
 from limits.sde import events, structure
@@ -118,14 +119,14 @@ class Integration:
         cells: int | None = None,
         swapped: bool = False,
         threads: int | None = None,
-        progress: Progress | None = None,
+        **options: Any,
     ) -> Array:
         """(replicas, saves, dim). `cells` and `swapped` are as for a `Task`."""
         terms, task = self.terms, Task(self.terms, self.solver, self.x0, grid, cells, swapped)
         # A step's work, which sizes the groups and the first chunk.
         work = terms.dim * (cells or 1) * (1 + 20 * self.first_rate * grid.longest)
         # A callable may keep state, or couple the replicas in a way that trials did not show.
-        apart = terms.formulas or (threads is not None and threads != 1)
+        apart = terms.formulas or threads not in (None, 1) or options.get("client") is not None
         simulation = Simulation(
             partial(Compiled, Program(task)) if self.is_compiled() else partial(Reference, task),
             width=terms.dim,
@@ -135,7 +136,7 @@ class Integration:
             whole=not apart or terms.collective,
             compiled=self.is_compiled(),
         )
-        options: dict[str, Any] = {"source": source, "threads": threads, "progress": progress}
+        options |= {"source": source, "threads": threads}
         return simulate(simulation, grid.stops[1:].tolist(), replicas=len(self.x0), **options)
 
     def warn_if_unstable(self, h: float, end: Array) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from limitlab import catalogue, report
+from limitlab import catalogue, output, report
 from tests.limitlab.conftest import BRIDGE, METROPOLIS, QUADRATIC
 
 
@@ -16,7 +16,8 @@ def save(text, name="study.toml"):
 
 
 def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+    paths = (path for path in Path(folder).rglob("*") if ".limitlab" not in path.parts)
+    return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
 def results(folder="out"):
@@ -25,15 +26,16 @@ def results(folder="out"):
 
 def earlier_output():
     Path("out/plots").mkdir(parents=True)
-    for name in ("report.html", "results.json", "plots/study-qq.png"):
+    for name in ("report.html", "plots/study-qq.png"):
         save("earlier", f"out/{name}")
+    save('{"versions": {"limitlab": "0"}, "studies": [{"name": "study"}]}', "out/results.json")
     return snapshot("out")
 
 
 BAD = {
     "unstable drift": (
         METROPOLIS + '[limit]\nkind = "ou"\nmean_reversion = -1\nnoise_cov = 1',
-        "positive real part",
+        "pull back in every direction",
     ),
     "small eta0": (QUADRATIC.replace("eta0 = 3", "eta0 = 0.1"), "Take eta0 above 2/μ"),
     "indefinite": (QUADRATIC.replace("[[2, 0.5]", "[[-2, 0.5]"), "hessian is indefinite"),
@@ -104,11 +106,11 @@ def test_bad_input_gets_one_message_and_leaves_earlier_output_whole(limitlab, te
     ("failure", "status"), [(OSError(28, "No space left"), 2), (KeyboardInterrupt(), 130)]
 )
 def test_a_late_failure_leaves_earlier_output_whole(limitlab, monkeypatch, failure, status):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise failure
 
     before = earlier_output()
-    monkeypatch.setattr(report, "write_report", fail)
+    monkeypatch.setattr(report, "write_page", fail)
     assert limitlab("run", save(QUADRATIC), "--out", "out").exit_code == status
     assert snapshot("out") == before
 
@@ -183,9 +185,16 @@ def test_the_command_starts_without_heavy_imports():
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
-def test_a_move_that_fails_half_way_is_undone(limitlab):
-    earlier_output()
-    Path("out/data/study.nc").mkdir(parents=True)
-    before = snapshot("out")
-    assert limitlab("run", save(QUADRATIC), "--out", "out").exit_code == 2
-    assert snapshot("out") == before
+def test_a_move_that_fails_half_way_is_undone(limitlab, monkeypatch):
+    before, replace = earlier_output(), output._replace
+
+    def until_the_last(source, target):
+        if target.name == "results.json":
+            raise OSError(28, "No space left")
+        replace(source, target)
+
+    monkeypatch.setattr(output, "_replace", until_the_last)
+    assert limitlab("run", save(METROPOLIS), "--out", "out").exit_code == 2
+    assert {path: data for path, data in snapshot("out").items() if data} == {
+        path: data for path, data in before.items() if data
+    }

@@ -119,7 +119,11 @@ def test_bad_input_exits_with_2(limitlab, arguments, message):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    return {
+        path: path.read_bytes()
+        for path in Path(folder).rglob("*")
+        if path.is_file() and ".limitlab" not in path.parts
+    }
 
 
 def test_report_redraws_the_same_files_without_simulating(limitlab, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 import discrete
 import limits
 from limitcore import DivergenceError, InputError
-from limitcore.engine import executor
+from limitcore.engine import walk
 from tests.reference import DOUBLE_WELL, QUADRATIC, TRANSITION, anes, schedule
 
 SDE = limits.JumpDiffusion(drift="x - x**3", diffusion="1", jump_rate=3, jump_size="-x/2")
@@ -41,7 +41,7 @@ def test_same_numbers_on_any_number_of_threads(simulate):
 @pytest.mark.parametrize("length", [1, 3])
 def test_chunking_changes_nothing(simulate, length, monkeypatch):
     whole = simulate(replicas=70, rng=3).values
-    monkeypatch.setattr(executor, "_LONGEST_CHUNK", length)
+    monkeypatch.setattr(walk, "_LONGEST_CHUNK", length)
     assert np.array_equal(whole, simulate(replicas=70, rng=3).values)
 
 

@@ -1,0 +1,86 @@
+"""Keep each group's progress in a file of its own, so that a run can go on after any crash."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from limitcore.engine.streams import Source
+from limitcore.engine.walk import Piece
+from limitcore.files import write_whole
+
+SECONDS = 10.0
+
+
+@dataclass(eq=False)
+class Checkpoints:
+    folder: Path
+    """It must be for one model and one version of the code."""
+    seconds: float
+    reused: int = 0
+    work: int = 0
+    """Both in numbers of state × steps."""
+
+
+_ACTIVE: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
+
+
+@contextmanager
+def kept_in(folder: Path, seconds: float) -> Iterator[Checkpoints]:
+    """For the simulations that this block starts. With 0 seconds, nothing is kept or reused."""
+    kept = Checkpoints(folder, seconds)
+    token = _ACTIVE.set(kept if seconds else None)
+    try:
+        yield kept
+    finally:
+        _ACTIVE.reset(token)
+
+
+class Shelf:
+    """The pieces of one simulation."""
+
+    def __init__(self, kept: Checkpoints, name: str) -> None:
+        self._kept, self._folder, self.seconds = kept, kept.folder / name, kept.seconds
+
+    def usable(self, stops: Sequence[int], replicas: int) -> list[Piece]:
+        """In order, with no overlap. A finished one may reach beyond the replicas."""
+        stored = filter(None, map(_read, self._folder.glob("*.npz")))
+        fitting = filter(None, (piece.for_stops(stops) for piece in stored))
+        found, reached = [], 0
+        for piece in sorted(fitting, key=lambda piece: (piece.first, -piece.count * piece.step)):
+            inside = piece.first + piece.count <= replicas or len(piece.stops) == len(stops)
+            if reached <= piece.first < replicas and inside:
+                found.append(piece)
+                reached = piece.first + piece.count
+        return found
+
+    def keep(self, piece: Piece) -> None:
+        place = np.array([piece.first, piece.count, piece.step, *piece.stops], np.int64)
+        np.savez(buffer := io.BytesIO(), place, piece.saved, *piece.state)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_whole(self._folder / f"{piece.first}+{piece.count}.npz", buffer.getvalue())
+
+    def tally(self, reused: int, work: int) -> None:
+        self._kept.reused += reused
+        self._kept.work += work
+
+
+def shelf(source: Source, width: int) -> Shelf | None:
+    kept = _ACTIVE.get()
+    return kept and Shelf(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}")
+
+
+def _read(path: Path) -> Piece | None:
+    """A file that a lost machine left damaged fails its checksum, and its work is done again."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            place, saved, *state = (arrays[f"arr_{i}"] for i in range(len(arrays.files)))
+    except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
+        return None
+    first, count, step, *stops = place.tolist()
+    return Piece(first, count, step, stops, saved, state)
