@@ -7,6 +7,7 @@ import numpy as np
 
 from compare.frame import lag_partner, refuse_repeats
 from compare.rescaling import Rescaling
+from discrete.projected import LAG
 from limitcore import DivergenceError, Run, Schedule, inputs
 from limitcore.inputs import Array
 from limits.regimes import LPSALimit
@@ -56,7 +57,7 @@ def _rungs_of(run: Run, schedule: Schedule, curvature: float) -> list[LPSARung]:
         elif not rungs or (2 * n <= rungs[-1].n and n != rungs[-1].earlier_n):
             # In a user's own run, the saves shortly before a rung serve as its earlier states.
             near = steps[(steps < n) & (2 * steps >= n)]
-            j = lag_partner(schedule.clock(n) - schedule.clock(near), 0.5 / curvature)
+            j = lag_partner(schedule.clock(n) - schedule.clock(near), LAG / curvature)
             back = i if j is None else i - len(near) + j
             rungs.append(LPSARung(run, i, n, round(run.times[back]), run.values[:, back]))
     return rungs

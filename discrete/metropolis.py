@@ -17,6 +17,7 @@ from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.inputs import Array, Seed
 from limitcore.run import ChainSetup, MetropolisSetup, recorded
 from limitcore.step_size import MALA_POWER, deviation, ell_at, scaled_step
+from limitcore.target import KINDS
 
 LARGEST_DIMENSION = 2**20
 DEFAULT_MODES = 3
@@ -49,8 +50,7 @@ def rwm(
     between which the path is linear. `values` holds the first `keep` coordinates: by default 1, or
     3 modes. `quantities` holds the path at `points`, and the named `functionals`.
     """
-    kinds = "a ProductTarget, a HilbertTarget or a Bridge"
-    inputs.instance("target", target, ProductTarget | FunctionSpace, kinds)
+    inputs.instance("target", target, ProductTarget | FunctionSpace, KINDS)
     dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
     watched = Watched.of(points, functionals)
     step = scaled_step(ell, proposal_sd, dim)

@@ -18,7 +18,7 @@ from limitcore.problems import Problem
 from limitcore.problems.base import KINDS
 from limitcore.run import LPSASetup, recorded
 
-_LAG = 0.5
+LAG = 0.5
 """How long before a save the earlier state is taken, in relaxation times of the fastest axis."""
 
 
@@ -149,7 +149,7 @@ def _earlier_steps(saves: NDArray[np.int64], setup: LPSASetup) -> Any:
         curvature = setup.problem.minimum.curvatures[-1]
     except InputError:  # A problem with no limit can still be run.
         curvature = 0.0
-    lags = _LAG / np.maximum(curvature * setup.schedule.step_size(saves), _LAG / saves)
+    lags = LAG / np.maximum(curvature * setup.schedule.step_size(saves), LAG / saves)
     return saves - np.minimum(np.ceil(lags).astype(np.int64), saves // 2)
 
 

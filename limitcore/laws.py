@@ -312,6 +312,10 @@ def is_law(other: object) -> bool:
     return all(hasattr(other, method) for method in ("cdf", "ppf", "mean", "var"))
 
 
+def is_scipy_normal(law: object) -> bool:
+    return getattr(getattr(law, "dist", None), "name", "") == "norm"
+
+
 def from_scipy(given: Any) -> Any:
     """SciPy's multivariate normal as our Gaussian. Anything else stays as it is."""
     return Gaussian(given.mean, given.cov) if hasattr(given, "cov_object") else given

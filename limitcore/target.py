@@ -19,6 +19,7 @@ from limitcore.starts import StartLaw, refuse_word
 
 Start = float | Literal["stationary"] | StartLaw
 
+KINDS = "a ProductTarget, a HilbertTarget or a Bridge"
 NO_THEOREM = "The chain can run, but the limit theorem does not apply."
 _REACH = 1e12
 _GRID = 2**17 + 1

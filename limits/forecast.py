@@ -131,8 +131,8 @@ def lpsa_forecast(
     """The moments of `discrete.lpsa`'s iterates: exact for a quadratic, linearised otherwise."""
     linearise(problem)
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
-    saves, start = inputs.steps("save_at", save_at), problem.feasible.spread(problem.start(x0))
-    forecast = propagate(problem, schedule, saves, 0, start[None])
+    saves, start = inputs.steps("save_at", save_at), problem.start(x0)
+    forecast = from_start(problem, schedule, saves, start)
     if not forecast.reliable.all():
         cause = "rounding, because the early steps are unstable"
         if not problem.linear_gradient:
@@ -143,6 +143,13 @@ def lpsa_forecast(
         )
         warnings.warn(message, LimitWarning, stacklevel=2)
     return forecast
+
+
+def from_start(
+    problem: Problem, schedule: Schedule, saves: NDArray[np.int64], x0: Array
+) -> Forecast:
+    """The forecast for replicas that all begin with the model x0."""
+    return propagate(problem, schedule, saves, 0, problem.feasible.spread(x0)[None])
 
 
 def propagate(

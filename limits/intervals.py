@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from limitcore import DivergenceError, LimitWarning, Schedule, inputs
 from limitcore.problems import Problem
 from limitcore.schedule import LONGEST_INTERVAL
-from limits.forecast import propagate
+from limits.forecast import from_start
 from limits.linearisation import linearise
 
 _USUAL = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -53,20 +53,19 @@ def lpsa_intervals(
     make = partial(Schedule, eta0=eta0, alpha=alpha)
     if inputs.nonnegative("alpha", alpha) == 0:
         make = partial(Schedule.constant, eta0)
-    model = problem.start(x0)
-    start = problem.feasible.spread(model)[None]
-    usual = [interval for interval in _USUAL if interval <= steps][
-        : None if problem.feasible.binds else 1
-    ]
+    start = problem.start(x0)
+    usual = (
+        [interval for interval in _USUAL if interval <= steps] if problem.feasible.binds else [1]
+    )
     rows = []
     for length in inputs.vector("intervals", usual if intervals is None else intervals):
         interval = inputs.count("An interval", length, most=LONGEST_INTERVAL)
         schedule = make(interval=interval)
-        found = propagate(problem, schedule, np.array([steps]), 0, start)
+        found = from_start(problem, schedule, np.array([steps]), start)
         if not found.reliable[0] and (problem.linear_gradient or np.isnan(found.mse[0])):
             raise DivergenceError(
                 f"The early steps are unstable, and that still shows after {steps:,} steps. "
-                + problem.step_advice(model)
+                + problem.step_advice(start)
             )
         errors = float(found.excess_loss[0]), float(found.mse[0])
         rows.append(IntervalRow(schedule, steps, *errors, bool(found.reliable[0])))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from limitcore import ProductTarget, inputs
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
-from limitcore.laws import Normal, ScalarLaw, Simulated
+from limitcore.laws import Normal, ScalarLaw, Simulated, is_scipy_normal
 from limitcore.starts import StartLaw
 from limitcore.target import Start
 from limits.coefficients import Coefficients
@@ -57,9 +57,7 @@ class ProductLimit(MetropolisLimit):
 
 
 def stays_gaussian(target: ProductTarget, x0: Start) -> bool:
-    normal = not isinstance(x0, StartLaw) or (
-        getattr(getattr(x0.law, "dist", None), "name", "") == "norm"
-    )
+    normal = not isinstance(x0, StartLaw) or is_scipy_normal(x0.law)
     return normal and target.formula is not None and isinstance(target.derivative_trees[1], float)
 
 

@@ -10,7 +10,7 @@ from limitcore import InputError, Schedule, inputs, text
 from limitcore.curves import crossing
 from limitcore.inputs import Array
 from limitcore.problems import Problem
-from limits.forecast import CALM, propagate
+from limits.forecast import CALM, from_start
 from limits.linearisation import linearise
 from limits.regimes import regime_of
 from limits.search import SAVES, Search, steepest
@@ -51,15 +51,13 @@ class Plan:
     @cached_property
     def reliable(self) -> bool:
         """False if the forecast does not hold at the planned step, which is then a rough guess."""
-        start, last = self.problem.feasible.spread(self.x0)[None], np.array([self.steps])
-        return bool(propagate(self.problem, self.schedule, last, 0, start).reliable[0])
+        last = np.array([self.steps])
+        return bool(from_start(self.problem, self.schedule, last, self.x0).reliable[0])
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        always = (self.schedule.beta, self.schedule.gamma) == (
-            0,
-            1,
-        ) and self.schedule.stays_feasible
+        schedule = self.schedule
+        always = schedule.beta == 0 and schedule.gamma == 1 and schedule.stays_feasible
         largest = f"ηλ ≤ {CALM}, with λ = {steepest(self.problem, self.x0, always=always):.3g}"
         return (*ASSUMPTIONS, f"No step is unstable: the search keeps {largest}.")
 
@@ -122,11 +120,11 @@ def steps_to_reach(
     problem: Problem, schedule: Schedule, x0: Array, target: float, horizon: float
 ) -> int | None:
     """By the full forecast. None if its MSE is above the target at the horizon."""
-    start, saves = problem.feasible.spread(x0)[None], SAVES[::-1][::4][::-1]
+    saves = SAVES[::-1][::4][::-1]
     saves = np.union1d(1, saves[: np.searchsorted(saves, horizon) + 1])
 
     def arrival(saves: np.ndarray) -> float | None:
-        return crossing(saves, propagate(problem, schedule, saves, 0, start).mse, target)
+        return crossing(saves, from_start(problem, schedule, saves, x0).mse, target)
 
     rough = arrival(saves)
     if rough is None:

@@ -8,7 +8,7 @@ from limitcore.engine import LANES
 from limitcore.hilbert import FunctionSpace
 from limitcore.inputs import Seed
 from limitcore.step_size import MALA_POWER, scaled_step
-from limitcore.target import NO_THEOREM
+from limitcore.target import KINDS, NO_THEOREM
 from limits.hilbert import HilbertLimit
 from limits.mean_field import GaussianLimit, SolvedLimit, stays_gaussian
 from limits.pace import ClaimedPace, LangevinPace, Pace, mala_roughness
@@ -38,8 +38,7 @@ def rwm_limit(
     A quadratic formula has a Gaussian law (solver "exact"), and other products take
     "fokker-planck". "particles" is its cross-check, and the only solver for a Hilbert target.
     """
-    kinds = "a ProductTarget, a HilbertTarget or a Bridge"
-    inputs.instance("target", target, ProductTarget | FunctionSpace, kinds)
+    inputs.instance("target", target, ProductTarget | FunctionSpace, KINDS)
     if coefficients is None:
         pace = Pace(scaled_step(ell, proposal_sd, dim))
     elif (ell, proposal_sd) == (None, None):

@@ -20,7 +20,7 @@ from limits.grid import Grid
 from limits.initial import Equation, for_all, initial, require_equation
 from limits.linear import exact_form
 from limits.process import Process
-from limits.sde.accuracy import resolve, unresolved
+from limits.sde.accuracy import compared_saves, resolve, unresolved
 from limits.sde.equation import ACCURACY
 from limits.sde.field import Field
 from limits.sde.integration import Integration, require_smooth_noise
@@ -92,9 +92,9 @@ def _step(
         raise InputError('This equation needs a time step. Pass one, as in dt=0.01, or dt="auto".')
     if not isinstance(dt, str):
         return dt
-    if not any(term.collective for term in integration.terms):
+    if not integration.terms.needs_all:
         rows = np.arange(_FEWEST_TO_CHOOSE_A_STEP) % len(integration.x0)
-        some = np.unique(np.linspace(len(integration.saves) - 1, 0, 8).round().astype(int))
+        some = compared_saves(len(integration.saves))
         integration = replace(integration, x0=integration.x0[rows], saves=integration.saves[some])
     found = resolve(integration, ACCURACY, Source(seed, "step"), threads)
     if found.gap > ACCURACY:

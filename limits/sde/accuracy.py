@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore import DivergenceError
 from limitcore.engine.streams import Source
@@ -16,6 +17,7 @@ _PILOT = 4096
 _MOST_WORK = {True: 4e9, False: 2e8}
 """Replicas × steps × dim for one run, compiled or not: several seconds."""
 _MOST_STEPS = {True: 2**17, False: 2**13}
+_MOST_SAVES = 8
 _MOST_DIRECTIONS = 8
 _MOST_LOST = 0.15
 
@@ -56,6 +58,11 @@ def longest_step(integration: Integration, accuracy: float, source: Source) -> f
     return 2 * _halved(integration, dt, accuracy, source, None, len(integration.x0)).dt
 
 
+def compared_saves(count: int) -> NDArray[np.int64]:
+    """Of so many saves, those at which two steps' laws are compared. The last is always one."""
+    return np.unique(np.linspace(count - 1, 0, _MOST_SAVES).round().astype(np.int64))
+
+
 def unresolved(found: Resolved) -> str:
     return (
         f"The equation's laws had not settled at the shortest affordable step, {found.dt:.2g}: "
@@ -70,9 +77,8 @@ def _time_scale(integration: Integration) -> float:
     if not timed:
         return np.inf
     whole = any(term.collective for term in timed)
-    count = (
-        509 if whole else 16_381 if terms.formulas else 4_093
-    )  # Primes, which no period divides.
+    # Primes, which no period divides.
+    count = 509 if whole else 16_381 if terms.formulas else 4_093
     times, x = integration.t0 + np.arange(count + 1) * (span / count), integration.x0[:_PILOT]
     x = scattered(terms, integration.x0 if whole else x)
     marks = {id(channel.size): channel.marks.dim for channel in terms.channels}
@@ -124,7 +130,7 @@ def _halved(
                 ) from None
         else:
             with np.errstate(all="ignore"):
-                saves = np.unique(np.linspace(fine.shape[1] - 1, 0, 8).round().astype(int))
+                saves = compared_saves(fine.shape[1])
                 gap = max(law_gap(fine[:, i], coarse[:, i], integration.x0) for i in saves)
             if gap <= accuracy or last:
                 return Resolved(grid.longest, fine, coarse, gap)

@@ -127,7 +127,7 @@ class Field:
         return np.stack(columns, axis=1)
 
     def _rates(self, t: Any, x: Any) -> list[Any]:
-        return [self._value(channel.rate, t, x)[:, None] for channel in self.terms.channels]
+        return [self._value(rate, t, x)[:, None] for rate in self.terms.rates]
 
     def _signs(self, x: Any) -> Any:
         """Nudges in alternate directions leave a callable's means over the replicas as they are."""

@@ -68,13 +68,13 @@ class Integration:
     @property
     def orders(self) -> Orders:
         """The solver's, less what the equation takes away."""
-        terms, rates = self.terms, [channel.rate for channel in self.terms.channels]
+        terms = self.terms
         strong, weak = self.solver.orders[self.noise]
         if not terms.noises:
             strong = weak
-        elif terms.uses("x", *rates):  # An error of h in a jump's time is one of √h in W.
+        elif terms.uses("x", *terms.rates):  # An error of h in a jump's time is one of √h in W.
             strong, weak = 0.5, 1
-        elif terms.uses("t", *rates):
+        elif terms.uses("t", *terms.rates):
             strong = min(strong, 1)
         return Orders(min(strong, 1), 1) if terms.collective else Orders(strong, weak)
 
@@ -84,8 +84,7 @@ class Integration:
 
     def first(self, replicas: int) -> "Integration":
         """With no more than so many replicas, unless a callable needs them all."""
-        whole = any(term.collective for term in self.terms)
-        return self if whole else replace(self, x0=self.x0[:replicas])
+        return self if self.terms.needs_all else replace(self, x0=self.x0[:replicas])
 
     @cached_property
     def first_rate(self) -> float:
@@ -189,7 +188,7 @@ def _require_defined(terms: Terms, t: float, x0: Array) -> None:
         )
     known = terms.known(t, x0)
     x = x0[:1] if terms.formulas and not x0.strides[0] else x0
-    for term in (terms.drift, terms.diffusion, *(channel.rate for channel in terms.channels)):
+    for term in (terms.drift, terms.diffusion, *terms.rates):
         values = term(t, x, known)
         if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
             raise InputError(

@@ -8,7 +8,16 @@ from scipy.special import ndtri
 from limitcore import Gaussian, InputError, inputs
 from limitcore.engine import tracing
 from limitcore.inputs import Array
-from limitcore.laws import Normal, VectorLaw, describe_law, from_scipy, is_law, root, scalar_law
+from limitcore.laws import (
+    Normal,
+    VectorLaw,
+    describe_law,
+    from_scipy,
+    is_law,
+    is_scipy_normal,
+    root,
+    scalar_law,
+)
 from limitcore.starts import REACH, StartLaw
 
 EDGE, GUIDES = 9.0, 2**15
@@ -79,7 +88,7 @@ class Marks:
                     f"them, or a limitcore.Gaussian, but is {inputs.shown(given)}."
                 )
             law = scalar_law(law)
-            if isinstance(law, Normal) or getattr(getattr(law, "dist", 0), "name", "") == "norm":
+            if isinstance(law, Normal) or is_scipy_normal(law):
                 self.shift[i], self.mix[i, i] = law.mean(), law.std()
             else:
                 self.quantiles[i] = Quantiles(law)

@@ -94,7 +94,7 @@ def degree(term: Formulas | Function, parameters: set[str]) -> float:
 
 def constant_rate(terms: Terms) -> float | None:
     """Of all the jumps together, if there are any and it never changes."""
-    rates = [channel.rate for channel in terms.channels]
+    rates = terms.rates
     if not rates or any(degree(rate, set(terms.parameters)) for rate in rates):
         return None
     return sum(rate(0.0, np.zeros((1, terms.dim)), terms.known()).item() for rate in rates)
@@ -102,6 +102,6 @@ def constant_rate(terms: Terms) -> float | None:
 
 def moves_linearly(terms: Terms) -> bool:
     """Whether any step is exact: the drift, the noise and the rates are all constant."""
-    constant = (terms.drift, terms.diffusion, *(channel.rate for channel in terms.channels))
+    constant = (terms.drift, terms.diffusion, *terms.rates)
     free = not (terms.bounded or terms.collective)
     return free and not any(degree(term, set(terms.parameters)) for term in constant)

@@ -36,8 +36,7 @@ class Task:
 
     @property
     def varying(self) -> bool:
-        rates = [channel.rate for channel in self.terms.channels]
-        return self.terms.uses("t", *rates) or self.terms.uses("x", *rates)
+        return any(self.terms.uses(variable, *self.terms.rates) for variable in ("t", "x"))
 
     def start(self, streams: Streams) -> tuple[Array, Streams, Array]:
         """The group's first states, the streams of its jumps, and its first exponentials."""

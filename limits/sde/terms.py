@@ -89,9 +89,18 @@ class Terms:
         return all(isinstance(term, Formulas) for term in self)
 
     @property
+    def rates(self) -> list[Term]:
+        return [channel.rate for channel in self.channels]
+
+    @property
+    def needs_all(self) -> bool:
+        """Whether a callable must be given all the replicas at once."""
+        return any(term.collective for term in self)
+
+    @property
     def collective(self) -> bool:
         """Whether the replicas act on one another."""
-        return bool(self.means) or any(term.collective for term in self)
+        return bool(self.means) or self.needs_all
 
     def uses(self, variable: str, *terms: Term, means: bool = True) -> bool:
         """Whether any of these terms may depend on t, or on x. Means change with both."""
@@ -188,8 +197,8 @@ class Reader:
             return lower, upper
         try:
             for side, values in zip((lower, upper), given, strict=True):
-                numbers = np.array(values, float)  # None becomes NaN.
-                side[:] = np.where(np.isnan(numbers), side, numbers)
+                ends = np.array(values, float)  # None becomes NaN.
+                side[:] = np.where(np.isnan(ends), side, ends)
         except (TypeError, ValueError):
             lower = upper
         if not (lower < upper).all():
