@@ -1,4 +1,4 @@
-"""A plan as text, and as JSON."""
+"""LPSA's plan as text, and as JSON."""
 
 import json
 from typing import Any

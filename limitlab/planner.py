@@ -1,7 +1,8 @@
-"""What `limitlab plan` works out for a study."""
+"""What `limitlab plan` works out for LPSA, and the steps that a sampler's plan shares."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,6 +54,31 @@ class Answer:
     notes: list[str] = field(default_factory=list)
     diagram: Path | None = None
 
+    @property
+    def variant(self) -> str:
+        return self.schedule.variant if self.schedule else "plain"
+
+
+@contextmanager
+def working_on(path: Path, out: Path) -> Iterator[list[str]]:
+    """Errors name the study. Once the block ends, the list holds its warnings, each once."""
+    if out.exists():
+        output.make_folder(out)
+    warned: list[str] = []
+    with (
+        warnings.catch_warnings(record=True, action="always", category=LimitWarning) as caught,
+        blaming(path.name),
+        threadpool_limits(1),
+    ):
+        yield warned
+    warned += dict.fromkeys(str(w.message) for w in caught if w.category is LimitWarning)
+
+
+def figure_stem(path: Path, out: Path, kind: str) -> Path:
+    """For the study at this path, in a folder that is made if need be."""
+    output.make_folder(out / "plots")
+    return out / "plots" / f"{output.file_stems([path.stem])[0]}-{kind}"
+
 
 def answer(
     path: Path, study: Outline, question: Question, out: Path, doing: Callable[[str], None]
@@ -60,15 +86,9 @@ def answer(
     """`doing` is told of each stage. A question about a learning rate alone gets only the table."""
     inputs.positive("--step-price", question.step_price)
     inputs.nonnegative("--projection-price", question.projection_price)
-    if out.exists():
-        output.make_folder(out)
     found, table_only = Answer(), question.target is None and question.learning_rate is not None
     found.notes += study.warnings
-    with (
-        warnings.catch_warnings(record=True, action="always", category=LimitWarning) as caught,
-        blaming(path.name),
-        threadpool_limits(1),
-    ):
+    with working_on(path, out) as warned:
         doing("Forecasting")
         x0, found.data = (
             study.problem.start(getattr(study.algorithm, "start", None)),
@@ -86,10 +106,9 @@ def answer(
         if question.replicas:
             doing("Simulating")
             _simulate(study, x0, question.replicas, found)
-    found.notes += dict.fromkeys(str(w.message) for w in caught if w.category is LimitWarning)
+    found.notes += warned
     if not table_only:
-        output.make_folder(out / "plots")
-        stem = out / "plots" / f"{output.file_stems([path.stem])[0]}-phases"
+        stem = figure_stem(path, out, "phases")
         found.diagram = report.save(_diagram(study, found), stem)
     return found
 
@@ -138,7 +157,7 @@ def _choose(study: Outline, x0: np.ndarray, question: Question, found: Answer) -
         step_price=question.step_price,
         projection_price=question.projection_price,
         x0=x0,
-        variant=found.schedule.variant if found.schedule else "plain",
+        variant=found.variant,
     )
     if found.schedule is None:
         return
@@ -199,9 +218,8 @@ def _simulate(study: Outline, x0: np.ndarray, replicas: int, found: Answer) -> N
 def _diagram(study: Outline, found: Answer) -> Figure:
     named = {"the plan": found.best and found.best.schedule, "this study": found.schedule}
     marks = {name: schedule for name, schedule in named.items() if schedule}
-    variant = found.schedule.variant if found.schedule else "plain"
     kinds = ("step", "projection")[: 1 + study.problem.feasible.binds]
     figure = Figure((5.4 * len(kinds), 4.4), dpi=150, layout="constrained")
     for ax, per in zip(figure.subplots(1, len(kinds), squeeze=False)[0], kinds, strict=True):
-        figures.phases(study.problem, ax, per=per, variant=variant, marks=marks)
+        figures.phases(study.problem, ax, per=per, variant=found.variant, marks=marks)
     return figure

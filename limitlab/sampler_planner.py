@@ -1,25 +1,24 @@
 """What `limitlab plan` works out for a sampler, and how it shows that."""
 
 import json
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
-from threadpoolctl import threadpool_limits
 
 import compare
 import figures
 import limits
 from compare.burn_in import BurnInTrial, require_chains
-from limitcore import InputError, LimitWarning, text
+from limitcore import InputError, text
 from limitcore.step_size import Step, StepSchedule
-from limitlab import output, report, schema, terminal
+from limitlab import report, schema, terminal
 from limitlab.named_laws import start_of
 from limitlab.plan_output import FORMAT
-from limitlab.study import Outline, blaming
+from limitlab.planner import figure_stem, working_on
+from limitlab.study import Outline
 from limits.tuning import DISTANCE, SamplerPlan
 
 _NAMES = {"planned": "Planned schedule", "constant": "Stationary ell", "own": "This study"}
@@ -43,13 +42,7 @@ def advise(
     distance: float | None,
     replicas: int,
 ) -> Advice:
-    if out.exists():
-        output.make_folder(out)
-    with (
-        warnings.catch_warnings(record=True, action="always", category=LimitWarning) as caught,
-        blaming(path.name),
-        threadpool_limits(1),
-    ):
+    with working_on(path, out) as warned:
         if dim is None and not study.sizes:
             raise InputError("the plan needs the dimension N. Give --dim, or a [ladder].")
         dim, table = dim or study.sizes[-1], study.algorithm
@@ -69,9 +62,8 @@ def advise(
             for name, found in plan.burn_ins.items()
             if replicas and found.steps
         }
-    notes += [*plan.notes, *(str(w.message) for w in caught if w.category is LimitWarning)]
-    output.make_folder(out / "plots")
-    stem = out / "plots" / f"{output.file_stems([path.stem])[0]}-tuning"
+    notes += [*plan.notes, *warned]
+    stem = figure_stem(path, out, "tuning")
     return Advice(plan, trials, [*dict.fromkeys(notes)], report.save(_figure(plan, trials), stem))
 
 

@@ -11,7 +11,7 @@ from limitcore.curves import log_spaced
 from limitlab.paper.case import Case
 from limitlab.paper.findings import Finding, finding
 
-_COLOURS = ("#0072B2", "#009E73", "#E69F00", "#D55E00", "#CC79A7")
+_COLOURS = (style.RUN, "#009E73", "#E69F00", style.SECOND, "#CC79A7")
 _MARKERS = "os^vD"
 _FITTED = 11
 """Saves in the last decade, to which the rate is fitted."""

@@ -3,13 +3,12 @@
 from limitlab.schema.algorithms import ALGORITHMS, AlgorithmTable, LPSATable, MALATable
 from limitlab.schema.base import FORMAT, LadderTable, Table, Top
 from limitlab.schema.claims import CLAIMS
-from limitlab.schema.problems import LPSA_PROBLEMS, PROBLEMS
+from limitlab.schema.problems import PROBLEMS
 
 __all__ = [
     "ALGORITHMS",
     "CLAIMS",
     "FORMAT",
-    "LPSA_PROBLEMS",
     "PROBLEMS",
     "AlgorithmTable",
     "LPSATable",

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
 import discrete
 import limits
@@ -17,7 +17,7 @@ from limitcore.engine.executor import Progress
 from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.step_size import ell_at, scaled_step
 from limitlab.named_laws import start_of
-from limitlab.schema.base import LadderTable, Table
+from limitlab.schema.base import START_KEYS, LadderTable, Table
 from limitlab.schema.problems import LPSA_PROBLEMS, TARGETS
 from limits.sampler_limit import checked_times
 from limits.search import steepest
@@ -48,7 +48,7 @@ class LPSATable(AlgorithmTable):
     gamma: float = 1.0
     variant: str = "plain"
     interval: float | None = None
-    start: Any = Field(None, validation_alias=AliasChoices("start", "x0"))
+    start: Any = Field(None, validation_alias=START_KEYS)
 
     @property
     def schedule(self) -> Schedule:
@@ -83,7 +83,7 @@ class LPSATable(AlgorithmTable):
 class SamplerTable(AlgorithmTable):
     has_forecast = False
     ell: Any
-    start: Any = Field(validation_alias=AliasChoices("start", "x0"))
+    start: Any = Field(validation_alias=START_KEYS)
 
     @abstractmethod
     def _chain(self, model: Any, table: LadderTable, dim: int, **options: Any) -> Run: ...

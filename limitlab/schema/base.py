@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from limitcore import inputs
 
 FORMAT = 1
+START_KEYS = AliasChoices("start", "x0")
 
 
 class Table(BaseModel):

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
 import limits
 from limitcore import InputError
 from limitlab.named_laws import parse_law, start_of
 from limitlab.schema.algorithms import AlgorithmTable, SamplerTable
-from limitlab.schema.base import Table
+from limitlab.schema.base import START_KEYS, Table
 
 
 class ClaimTable(Table, ABC):
@@ -55,7 +55,7 @@ class DiffusionTable(ClaimTable):
     """RWM's limit on the study's target, with other settings or with constant coefficients."""
 
     ell: Any = None
-    start: Any = Field(None, validation_alias=AliasChoices("start", "x0"))
+    start: Any = Field(None, validation_alias=START_KEYS)
     drift: float | None = None
     squared_diffusion: float | None = None
 
@@ -93,7 +93,7 @@ class EquationTable(ClaimTable):
     interpretation: str = "ito"
     bounds: Any = None
     of: str | None = None
-    start: Any = Field(None, validation_alias=AliasChoices("start", "x0"))
+    start: Any = Field(None, validation_alias=START_KEYS)
 
     def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> limits.JumpDiffusion:
         terms = self.model_dump(exclude={"jumps", "of", "start"})
