@@ -93,8 +93,8 @@ class Forecasts:
         if self._truth_for(scale) is None:
             return np.nan
         forecast = self.found[self.rungs.index(rung)]
-        sound = forecast.reliable[forecast.times == rung.n].all()
-        return _mean_square(forecast, scale, rung.n) if sound else np.nan
+        reliable = forecast.reliable[forecast.times == rung.n].all()
+        return _mean_square(forecast, scale, rung.n) if reliable else np.nan
 
     @property
     def _dense(self) -> np.ndarray:

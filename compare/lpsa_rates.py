@@ -94,12 +94,12 @@ def _coupling(limit: LPSALimit, rung: LPSARung) -> Decay | None:
     x, source = rung.x[: max(_MOST_COUPLED_NUMBERS // feasible.dim, 2)], Source(0, "coupling")
     gaps = np.subtract(*(resume(setup, y, n, steps.tolist(), source) for y in (x, x + shift)))
     ratios = feasible.square(feasible.across(gaps)).T / feasible.square(shift)
-    squares, clock = [np.ones(len(x)), *ratios], limit.schedule.beta
-    times = schedule.clock(np.append(n, n + steps), power=clock) - schedule.clock(n, power=clock)
+    squares, beta = [np.ones(len(x)), *ratios], limit.schedule.beta
+    times = schedule.clock(np.append(n, n + steps), power=beta) - schedule.clock(n, power=beta)
     forecast, exact = _coupled_forecast(setup, n, steps, shift)
     gamma = limit.schedule.gamma
     curve = Curve(
-        f"clock Σ η^{clock:.3g}, from step {text.size(n)}",
+        f"clock Σ η^{beta:.3g}, from step {text.size(n)}",
         times,
         tuple(map(rates.mean_estimate, squares)),
         None if forecast is None else (times, forecast),
@@ -111,7 +111,7 @@ def _coupling(limit: LPSALimit, rung: LPSARung) -> Decay | None:
         span=f"at n = {text.size(n)}",
         fit=rates.fit(times, squares),
         predicted=gamma,
-        true=schedule.gamma if schedule.beta == clock else None,
+        true=schedule.gamma if schedule.beta == beta else None,
         forecast=None if forecast is None else float(rates.decay_rate(times, forecast)),
         exact=exact and all(map(light_tailed, squares)),
         tolerance=rates.TOLERANCE * gamma,

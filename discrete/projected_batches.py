@@ -38,7 +38,7 @@ class Task:
         if not (compiled and (formula or isinstance(problem, Quadratic | Regression))):
             return Reference
         large = problem.noise_cov is None and problem.feasible.size > _LARGEST_IN_LANES
-        return Wide if large else Lanes
+        return Wide if large else InLanes
 
     @cached_property
     def noise_root(self) -> Array:
@@ -117,7 +117,7 @@ class Batch:
         )
 
 
-class Lanes(Batch):
+class InLanes(Batch):
     def __init__(self, task: Task, streams: Streams) -> None:
         super().__init__(task, streams)
         problem, feasible, dim = task.problem, task.problem.feasible, task.problem.dim
@@ -246,7 +246,7 @@ class Reference(Batch):
             self.marks[projected, 0], self.marks[projected, 1] = self.marks[projected, 1], n
 
     def _sample(self, x: Array) -> Array:
-        problem, root = self.task.problem, self.task.noise_root
+        problem, noise_root = self.task.problem, self.task.noise_root
         if isinstance(problem, StochasticGradient):
             return problem.draw(x, self.generator)
         clients = problem.feasible.clients
@@ -256,9 +256,9 @@ class Reference(Batch):
             a, w = problem.features[picks], x.reshape(len(x), clients, problem.outputs, -1)
             errors = problem.errors(a @ w.swapaxes(2, 3), problem.targets[picks])
             return (problem.ridge * w + errors.swapaxes(2, 3) @ a / problem.batch).reshape(x.shape)
-        z = self.streams.step_normals(clients * root.shape[1], self.draws)
+        z = self.streams.step_normals(clients * noise_root.shape[1], self.draws)
         self.draws += 1
-        noise = z.reshape(len(x) * clients, root.shape[1]) @ root.T
+        noise = z.reshape(len(x) * clients, noise_root.shape[1]) @ noise_root.T
         return problem.gradient(x) + noise.reshape(x.shape)
 
     def observe(self) -> Array:

@@ -135,7 +135,7 @@ class Run:
 
     values: Array
     times: NDArray[Any]
-    """Steps n for LPSA, and time on the limit's clock otherwise."""
+    """Steps for LPSA, pCN and Metropolis–Hastings, and time on the limit's clock otherwise."""
     size: float | None
     """This run's rung, when a ladder has one run for each size."""
     earlier: Array | None

@@ -25,7 +25,7 @@ from limits.pace import Pace
 from limits.sampler_limit import LONGEST_TIME
 
 _MOST_STEPS = 20_000
-_FINEST_LEVEL = 5
+_FINEST_RESOLUTION = 5
 _LEADING_MODES = 4
 
 
@@ -111,7 +111,7 @@ class ProductApproach(Approach):
     def _settled(self, pace: Pace, first: int, margin: float, share: float) -> tuple[int, Descent]:
         """The first resolution whose arrival the next one confirms, and that one's descent."""
         before = self._follow(pace, first, LONGEST_TIME, margin)
-        for resolution in range(first, _FINEST_LEVEL):
+        for resolution in range(first, _FINEST_RESOLUTION):
             after = self._follow(pace, resolution + 1, LONGEST_TIME, margin)
             coarse, fine = before.arrival(self.level), after.arrival(self.level)
             if np.isclose(coarse, fine, share, 1e-6) and (fine < np.inf or resolution >= 2):

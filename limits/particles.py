@@ -13,8 +13,8 @@ from limitcore.target import Start
 from limits.coefficients import Coefficients
 from limits.grid import Grid
 
-Pace = Callable[[float, float, float], Coefficients]
-"""Of t, and of the particles' own a and b."""
+PaceLike = Callable[[float, float, float], Coefficients]
+"""A `Pace`, or any such function of t and of the particles' own a and b."""
 
 _FIRST_STEP = 0.01
 _REFINEMENTS = 5
@@ -23,7 +23,7 @@ _WANTED_BIAS = 0.003
 
 
 def solve_particles(
-    target: ProductTarget, pace: Pace, x0: Start, times: Array, count: int, source: Source
+    target: ProductTarget, pace: PaceLike, x0: Start, times: Array, count: int, source: Source
 ) -> tuple[Array, Array]:
     """Particles at the times, as (count, times), and the same ones with a step twice as long.
 
@@ -46,7 +46,7 @@ def solve_particles(
 
 def _solve(
     target: ProductTarget,
-    pace: Pace,
+    pace: PaceLike,
     x0: Start,
     count: int,
     source: Source,

@@ -12,7 +12,7 @@ NAMES = ("sdeint", "itoEuler", "itoSRI2", "stratHeun", "stratSRS2", "stratKP2iS"
 
 
 def chosen(name: str, stratonovich: bool) -> str:
-    """ "sdeint" stands for the scheme that its `itoint` or `stratint` takes."""
+    """The name "sdeint" stands for the scheme that its `itoint` or `stratint` takes."""
     return name if name != "sdeint" else "stratSRS2" if stratonovich else "itoSRI2"
 
 

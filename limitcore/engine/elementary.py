@@ -1,7 +1,8 @@
-"""The functions that a formula may call, on lanes and without branches.
+"""The functions that a formula may call, on lanes.
 
 The C library's versions are scalar. These agree with NumPy to a few units in the last place, on
-negatives, zeros, subnormals, infinities and NaN too.
+negatives, zeros, subnormals, infinities and NaN too. Only `atan`, `erf`, `erfc` and huge angles go
+to the C library, lane by lane. The rest has no branches.
 """
 
 import math

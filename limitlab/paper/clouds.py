@@ -41,7 +41,7 @@ def panel(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[Find
     image.set_rasterized(True)
     ax.figure.colorbar(image, ax=ax, label="density of the runs", shrink=0.85)
     _contours(ax, np.zeros(2), cov, style.LIMIT, "-", "limit, 50% and 95%")
-    if sound := forecast.reliable[0]:
+    if reliable := forecast.reliable[0]:
         _contours(ax, *moments[0], style.SECOND, "--", "forecast")
     ax.set(xlim=box[0], ylim=box[1], aspect="equal")
     style.legend(ax)
@@ -52,7 +52,7 @@ def panel(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[Find
         case,
         "mean square over the limit's",
         across_runs(np.sum(points @ inverse * points, axis=2).mean(axis=1) / 2),
-        float(ratios[0]) if sound else None,
+        float(ratios[0]) if reliable else None,
         1.0,
         _TOLERANCE,
         (forecast.times[forecast.reliable], ratios[forecast.reliable]),

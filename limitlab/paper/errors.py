@@ -44,7 +44,7 @@ def _curve(
     saves = np.union1d(log_spaced(1, last / 10, round(6 * np.log10(last))), fitted)
     squares = case.run(saves, runs, lambda x: np.sum(case.error(x) ** 2, axis=1)).values[..., 0]
     forecast, late = case.forecast(saves), saves >= fitted[0]
-    n, mse, sound = forecast.times, forecast.mse, forecast.reliable
+    n, mse, reliable = forecast.times, forecast.mse, forecast.reliable
     x_all = case.schedule.projections(n) if per_projection else n.astype(float)
     x, own = x_all[: len(saves)], slice(len(saves))
     value, low, high = np.array(list(map(rates.mean_estimate, squares.T))).T
@@ -54,7 +54,7 @@ def _curve(
         x[shown], value[shown], f"{marker}-", color=colour, ms=3, markevery=4, lw=1.2, label=label
     )
     ax.fill_between(x[shown], low[shown], high[shown], color=colour, alpha=0.12, linewidth=0)
-    if (drawn := shown & sound[own]).any():
+    if (drawn := shown & reliable[own]).any():
         ax.plot(x[drawn], mse[own][drawn], "--", color=colour, linewidth=1)
     predicted = case.limit.mse_rate
     assert predicted is not None
@@ -62,8 +62,8 @@ def _curve(
     guide = x[-1] * np.array([max(x[late][0] / x[-1], 0.1), 2.0])
     ax.plot(guide, value[-1] * (guide / x[-1]) ** -predicted, ":", color=colour, linewidth=1.6)
 
-    logs, known = np.log(x[late]), sound[own][late].all()
-    beyond = np.flatnonzero(sound & (n >= last))
+    logs, known = np.log(x[late]), reliable[own][late].all()
+    beyond = np.flatnonzero(reliable & (n >= last))
     slopes = -np.diff(np.log(mse[beyond])) / np.diff(np.log(x_all[beyond]))
     return finding(
         case,

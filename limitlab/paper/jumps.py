@@ -44,7 +44,7 @@ def sawtooth(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[F
 
     middle = round(np.sqrt(first * last))
     forecast = case.forecast([middle])
-    n, sound = forecast.times, forecast.reliable
+    n, reliable = forecast.times, forecast.reliable
     means = np.array([part_moments(forecast, "v", i)[0] @ g for i in range(len(n))])
     ratios = -means / (slope**2 * schedule.lookahead(n))
     weights = np.gradient(saves) / saves
@@ -53,10 +53,10 @@ def sawtooth(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[F
             case,
             "height of the teeth over the limit's",
             across_runs(values @ weights / (teeth @ weights)),
-            float(ratios[0]) if sound[0] else None,
+            float(ratios[0]) if reliable[0] else None,
             1.0,
             _TOLERANCE,
-            (n[sound], ratios[sound]),
+            (n[reliable], ratios[reliable]),
         )
     ]
 
@@ -68,7 +68,7 @@ def bias(ax: Axes, case: Case, steps: int, runs: int) -> list[Finding]:
     values = case.run(saves, runs, lambda x: case.error(x) @ along).values[..., 0]
     values = values / schedule.step_size(saves) ** (1 - case.beta)
     forecast = case.forecast(np.union1d(saves[::8], steps))
-    n, sound = forecast.times, forecast.reliable
+    n, reliable = forecast.times, forecast.reliable
     means = (
         (forecast.u_mean - case.limit.optimum) @ along / schedule.step_size(n) ** (1 - case.beta)
     )
@@ -77,17 +77,17 @@ def bias(ax: Axes, case: Case, steps: int, runs: int) -> list[Finding]:
     style.prepared(ax, f"{case}, η₀ = {schedule.eta0:g}", "steps n", quantity)
     lines = ax.plot(saves, values.T, color=style.RUN, linewidth=1, alpha=0.7)
     lines[0].set_label(f"{runs} runs")
-    ax.plot(n[sound], means[sound], "--", color=style.SECOND, linewidth=1.4, label="forecast")
+    ax.plot(n[reliable], means[reliable], "--", color=style.SECOND, linewidth=1.4, label="forecast")
     ax.axhline(1, color=style.LIMIT, linewidth=1, label="the bias m")
     ax.set_xscale("log")
     style.legend(ax)
-    end, beyond = np.searchsorted(n, steps), sound & (n >= steps)
+    end, beyond = np.searchsorted(n, steps), reliable & (n >= steps)
     return [
         finding(
             case,
             "u along m, over ‖m‖",
             across_runs(values[:, -1]),
-            float(means[end]) if sound[end] else None,
+            float(means[end]) if reliable[end] else None,
             1.0,
             _TOLERANCE,
             (n[beyond], means[beyond]),
