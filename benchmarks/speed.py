@@ -15,7 +15,7 @@ from benchmarks.timing import ROUNDS, race
 from limitcore import ProductTarget, text
 from tests.reference import QUADRATIC, schedule
 
-STEPS = 1000
+STEPS = 256
 
 
 def metropolis(dim, potential="x**4/4 + x**2/2", needed=8):
