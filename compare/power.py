@@ -11,6 +11,7 @@ from compare import samples
 from compare.distances import wasserstein
 from compare.results import Check, Tolerance, ToleranceLike, as_tolerance
 from limitcore import InputError, inputs
+from limitcore.curves import midpoints
 from limitcore.laws import Normal, scalar_law
 from limitcore.text import round_up
 
@@ -71,7 +72,7 @@ def replicas_needed(
     each = chance / (2 * checks)
     needed = replicas_for_ks(given, each)
     if 0 < law.var() < np.inf:
-        typical = wasserstein(law.ppf((np.arange(_TYPICAL_DRAWS) + 0.5) / _TYPICAL_DRAWS), law)
+        typical = wasserstein(law.ppf(midpoints(_TYPICAL_DRAWS)), law)
         radius = (typical.confidence_interval().high - typical.statistic) * math.sqrt(
             _TYPICAL_DRAWS / law.var()
         )

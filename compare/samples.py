@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from compare import effective
 from compare.draws import Draws, as_draws, like, scalar_draws
 from limitcore import InputError
+from limitcore.curves import midpoints
 from limitcore.inputs import Array
 from limitcore.laws import (
     Simulated,
@@ -66,7 +67,7 @@ class Sample:
         if self.levels is None:
             return self
         count = max(len(self.values), 1024)
-        return Sample(self.ppf((np.arange(count) + 0.5) / count), self.effective)
+        return Sample(self.ppf(midpoints(count)), self.effective)
 
 
 class Observed(Simulated):

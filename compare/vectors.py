@@ -13,6 +13,7 @@ from compare import resampling, samples
 from compare.distances import checked_order, wasserstein
 from compare.draws import Draws, as_draws, like
 from limitcore import Gaussian, InputError, inputs
+from limitcore.curves import midpoints
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array, Seed
 from limitcore.laws import VectorLaw, from_scipy, is_law, root
@@ -158,7 +159,7 @@ def _masses(draws: Draws) -> Array:
 
 
 def _on_the_line(a: Any, b: Any, p: float) -> float:
-    a = a.ppf((np.arange(2**15) + 0.5) / 2**15) if is_law(a) else a
+    a = a.ppf(midpoints(2**15)) if is_law(a) else a
     return wasserstein(a, b, p=p).statistic
 
 

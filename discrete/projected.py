@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from discrete.projected_batches import Batch, Reference, Task
-from limitcore import InputError, LimitWarning, Run, Schedule, inputs
+from limitcore import InputError, LimitWarning, Run, Schedule, StochasticGradient, inputs
 from limitcore.engine.executor import Progress, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
@@ -20,6 +20,8 @@ from limitcore.run import LPSASetup, recorded
 
 LAG = 0.5
 """How long before a save the earlier state is taken, in relaxation times of the fastest axis."""
+_OWN_GRADIENT_NUMBERS = 2**18
+"""In a group whose replicas take a user's noise from one generator."""
 
 
 def lpsa(
@@ -95,7 +97,7 @@ def _simulate(
 ) -> Array:
     kind, dim = task.batch(compiled), task.problem.dim
     start: Callable[[Streams], Any] = partial(kind, task)
-    width = dim + 2
+    width, shared = dim + 2, isinstance(task.problem, StochasticGradient)
     if record is not None:
         width = _summary(record, np.tile(task.x0, (3, 1))).shape[1] + 2
         start = partial(_Recorder, start, record)
@@ -104,7 +106,8 @@ def _simulate(
         width=width,
         state_size=3 * dim + 2,
         threaded=kind is not Reference,
-        grain=kind.grain,
+        grain=max(_OWN_GRADIENT_NUMBERS // max(dim, 16), 1) if shared else kind.grain,
+        fixed_groups=shared,
         extendable=True,
         overflow=lambda n: (
             f"at step {task.taken + n:,}: the steps are unstable. "

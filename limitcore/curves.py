@@ -6,6 +6,11 @@ from numpy.typing import NDArray
 from limitcore.inputs import Array
 
 
+def midpoints(count: int) -> Array:
+    """Of so many equal cells of (0, 1)."""
+    return (np.arange(count) + 0.5) / count
+
+
 def log_spaced(first: float, last: float, count: int) -> NDArray[np.int64]:
     """At most this many distinct whole numbers."""
     return np.unique(np.rint(np.geomspace(first, last, count)).astype(np.int64))

@@ -1,5 +1,7 @@
 """`limitlab compare`: draws in files against a law, other files, or a study's limit."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +24,7 @@ from limitlab.readers.draws import Reading, Selection
 FORMAT = 1
 _ROUNDING = 1e-3
 """Files round their numbers, so a narrower axis of standardised draws counts as a constraint."""
-_MOST_PAIRED, _MOST_TRANSPORTED = 10_000, 2_000
+_QUICKLY_PAIRED, _QUICKLY_TRANSPORTED = 10_000, 2_000
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,16 @@ def answer(question: Question) -> Answer:
     is_study = first.lower().endswith(".toml") or (
         first in catalogue.builtin() and not Path(first).is_file()
     )
-    is_law = not is_study and "(" in first and not Path(first[:255]).exists()
+    is_law = bool(re.match(r"\s*\w+\s*\(", first)) and not re.search(r"\)\.\w+$", first)
+    is_law = is_law and not os.path.exists(first)
     if (is_study or is_law) and (len(question.against) > 1 or question.other_variables):
         raise InputError(
             "A law or a study goes alone, with no second --against and no --other-var."
         )
     if question.time is not None and not is_study:
         raise InputError("--time is for a sampler's study. Leave it out.")
+    if question.toward_zero and is_study:
+        raise InputError("A study's sizes tend to infinity. Leave out --toward-zero.")
     law = parse_law(first) if is_law else None
     mine = question.selection.read(question.files)
     if mine.parameter:
@@ -124,7 +129,13 @@ def _other(question: Question, mine: Reading) -> Draws:
                 f"One file counts {base} from 0 and the other from 1. Name the matching "
                 "component with --other-var."
             )
-    return theirs.rungs[None]
+    draws, order = (
+        theirs.rungs[None],
+        [] if named else names.in_order_of(mine.variables, theirs.variables),
+    )
+    if len(order) > 1:
+        return like(draws, draws.values[:, list(map(theirs.variables.index, order))])
+    return draws
 
 
 def _with_order_note(result: Result, draws: Draws) -> Result:
@@ -187,8 +198,8 @@ def _vector_distances(found: Answer) -> dict[str, float | None] | None:
     return {
         "bures": compare.bures(*plain).statistic,
         "sliced_w2": compare.sliced_wasserstein(*plain).statistic,
-        "energy": compare.energy(*plain).statistic if most <= _MOST_PAIRED else None,
-        "w2": compare.exact_wasserstein(*plain).statistic if most <= _MOST_TRANSPORTED else None,
+        "energy": compare.energy(*plain).statistic if most <= _QUICKLY_PAIRED else None,
+        "w2": compare.exact_wasserstein(*plain).statistic if most <= _QUICKLY_TRANSPORTED else None,
     }
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from limitcore.files import write_whole
 
 FOLDERS = ("plots", "tables", "data")
 PRIVATE = ".limitlab"
+_PLOTS = r"[\w-]*(density|qq|distances|paths|course|forecast|rate|map)(-\d+)?\.(png|pdf)"
 _ALWAYS = (
     "results.json",
     "report.html",
@@ -75,8 +76,13 @@ def locked(out: Path) -> Iterator[None]:
 
 
 @contextmanager
-def staged(out: Path, stems: Sequence[str] = ()) -> Iterator[Path]:
-    """A scratch folder whose files replace those in `out` if the block ends without an error."""
+def staged(
+    out: Path, stems: Sequence[str] = (), then: Callable[[], None] = lambda: None
+) -> Iterator[Path]:
+    """A scratch folder whose files replace those in `out` if the block ends without an error.
+
+    `then` is called after that, under the same lock.
+    """
     with locked(out), tempfile.TemporaryDirectory(prefix=".partial-", dir=out / PRIVATE) as scratch:
         for name in FOLDERS:
             (Path(scratch) / name).mkdir()
@@ -85,6 +91,7 @@ def staged(out: Path, stems: Sequence[str] = ()) -> Iterator[Path]:
         _refuse_others_files(out, [*_ALWAYS, *(f"data/{stem}.nc" for stem in stems)])
         yield Path(scratch)
         _publish(Path(scratch), out)
+        then()
 
 
 def _ours(out: Path) -> set[str]:
@@ -94,13 +101,12 @@ def _ours(out: Path) -> set[str]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         results = json.loads((out / "results.json").read_bytes())
         if "limitlab" in results["versions"]:
-            named = (record.get("sweep") or record for record in results["studies"])
-            stems = tuple(each["name"] for each in (*results["studies"], *named))
-            paths = (path for folder in FOLDERS for path in (out / folder).glob("*"))
-            return {
-                *_ALWAYS,
-                *(f"{p.parent.name}/{p.name}" for p in paths if p.name.startswith(stems)),
-            }
+            sweeps = [record["sweep"] for record in results["studies"] if record.get("sweep")]
+            stems = "|".join(re.escape(each["name"]) for each in (*results["studies"], *sweeps))
+            own = rf"data/({stems})\.nc|tables/({stems})\.(checks|sweep)\.\w+"
+            own += f"|plots/({stems})-{_PLOTS}"
+            names = (path.relative_to(out).as_posix() for path in out.glob("*/*"))
+            return {*_ALWAYS, *(name for name in names if re.fullmatch(own, name))}
     return set()
 
 

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from compare import Check, Rate, Result, Tolerance, Verdict
 from compare.results import Course, Curve, Estimate, Paths, Prospect, Rung
+from limitcore.curves import midpoints
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, Tabulated
 
@@ -28,7 +29,7 @@ def drawing(result: Result) -> dict[str, Any]:
 def _sides(check: Check) -> dict[str, Any]:
     law, sample = check.law, np.sort(check.sample)
     if len(sample) > _MOST_DRAWS:
-        sample = sample[((np.arange(_MOST_DRAWS) + 0.5) * (len(sample) / _MOST_DRAWS)).astype(int)]
+        sample = sample[(midpoints(_MOST_DRAWS) * len(sample)).astype(int)]
     return {
         "sample": sample,
         "quantiles": np.asarray(law.ppf(_LEVELS), float),

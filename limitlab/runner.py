@@ -1,6 +1,7 @@
 """Run studies one after another, and write their folder."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 import compare
-from limitcore import Run, inputs
+from limitcore import LimitWarning, Run, inputs
 from limitcore.engine import checkpoints
 from limitlab import folder, output, resumption
 from limitlab.folder import Record
@@ -34,6 +35,9 @@ def run(
     inputs.instance("study", study, str | os.PathLike, "a study's path, or a built-in study's name")
     overrides = {key: x for key, x in (("seed", seed), ("replicas", replicas)) if x is not None}
     studies = load_all(locate(os.fspath(study)), overrides)
+    for each in studies:
+        for message in each.warnings:
+            warnings.warn(f"{each.name}: {message}", LimitWarning, stacklevel=2)
     Runner(Path(out), threads, client, checkpoint_every).run(studies)
     return folder.load(out)
 
@@ -54,8 +58,13 @@ class Runner:
         keeping = inputs.nonnegative("checkpoint_every", self.checkpoint_every) > 0
         records, stems = [], output.file_stems([study.name for study in studies])
         named = list(zip(stems, map(resumption.identity, studies), strict=True))
+
+        def settle() -> None:
+            if keeping:
+                ledger.settle(named)
+
         # The matrices are small. BLAS threads would only compete with ours and vary the rounding.
-        with output.staged(self.out, stems) as stage, threadpool_limits(1):
+        with output.staged(self.out, stems, settle) as stage, threadpool_limits(1):
             ledger = resumption.Ledger(self.out)
             for index, (study, (stem, identity)) in enumerate(zip(studies, named, strict=True)):
                 if keeping:
@@ -72,8 +81,6 @@ class Runner:
                     records.append(_judged(study, runs, stage, stem))
                 self.progress(index, 1.0)
             folder.finish(stage, records, strict=self.strict)
-            if keeping:
-                ledger.settle(named)
         return records
 
     def _simulate(self, study: Study, kept: Path, progress: Callable[[float], None]) -> list[Run]:

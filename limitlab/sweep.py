@@ -32,11 +32,11 @@ def cells(contents: Contents) -> list[tuple[dict[str, Any], Contents]]:
     lasts = [path[-1] for path in axes]
     names = [path[-1] if lasts.count(path[-1]) == 1 else ".".join(path) for path in axes]
     found = []
-    for values in product(*axes.values()):
+    for point in product(*axes.values()):
         cell = copy.deepcopy(contents) if axes else contents
-        for (*tables, key), value in zip(axes, values, strict=True):
+        for (*tables, key), value in zip(axes, point, strict=True):
             _inside(cell, tables)[key] = value
-        found.append((dict(zip(names, values, strict=True)), cell))
+        found.append((dict(zip(names, point, strict=True)), cell))
     return found
 
 

@@ -99,8 +99,7 @@ def _limit(
     target: Any, pace: Pace, x0: Any, solver: str | None, particles: int | None, rng: Seed
 ) -> Any:
     start = target.start(x0)
-    if solver is not None and solver not in _SOLVERS:
-        raise InputError(f"There is no solver {solver!r}. {inputs.suggestion(solver, _SOLVERS)}")
+    inputs.one_of("solver", solver, (None, *_SOLVERS))
     model = (target, pace, start, inputs.seed(rng), target.require_theorem(start))
     hilbert = isinstance(target, FunctionSpace)
     particles = _PARTICLES // (1 + hilbert) if particles is None else particles

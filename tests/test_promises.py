@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import inspect
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,10 @@ PACKAGES = (
 )
 
 
+KEPT = re.findall(r"`(\w+)`", (HERE.parent / "docs/api.md").read_text(encoding="utf-8"))
+"""The members of models and processes that the manual promises."""
+
+
 def signature(function):
     parameters = inspect.signature(function).parameters.values()
     return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
@@ -44,7 +49,10 @@ def describe(name, thing):
         made = name.startswith(("limitcore", "limits")) or name.endswith(("Draws", "Tolerance"))
         yield name + (signature(thing) if made and not issubclass(thing, Exception) else "")
         fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
-        members = {*(field.name for field in fields), *vars(thing)}
+        members = {*(field.name for field in fields), *dir(thing)} - {*dir(str), *dir(Exception)}
+        if name.startswith(("limitcore", "limits")):
+            members -= {"quantities"} if name != "limitcore.Run" else set()
+            members &= {*inspect.signature(thing.__init__).parameters, *KEPT}
         for member in sorted(each for each in members if not each.startswith("_")):
             yield from describe(f"{name}.{member}", getattr(thing, member, None))
 

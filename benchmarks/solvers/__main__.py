@@ -95,14 +95,14 @@ def draw(ax, name, found):
     ax.margins(0.08)
 
 
-def speed(path):
+def speed(path, problems):
     figure = Figure(figsize=(10, 7.5), layout="constrained")
     equal = [
         (True, ("", "error", "ours", "µs", "diffrax", "× ours", "callables", "NumPy", "sdeint"))
     ]
     euler = [(True, ("ns for an Euler path-step", *LOOKS))]
     shares = [(True, ("", "solver", "ns for a path-step", "share in normals"))]
-    for problem, ax in zip(PROBLEMS, figure.subplots(2, 2).flat, strict=True):
+    for problem, ax in zip(problems, figure.subplots(2, 2).flat, strict=False):
         print(problem.name, flush=True)
         found = [*methods.ours(problem), *methods.peers(problem)]
         equal += at_equal_error(problem.name, found)
@@ -154,8 +154,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--figure", default="solvers.png")
     parser.add_argument("--only", choices=["speed", "starts", "orders"])
+    parser.add_argument("--problem", choices=[each.name for each in PROBLEMS])
     options, failed = parser.parse_args(), False
-    parts = {"starts": starts, "speed": partial(speed, options.figure), "orders": orders}
+    problems = [each for each in PROBLEMS if options.problem in (None, each.name)]
+    parts = {"starts": starts, "speed": partial(speed, options.figure, problems), "orders": orders}
     for name, part in parts.items():
         for table in part() if options.only in (None, name) else ():
             passes, rows = zip(*table, strict=True)

@@ -71,8 +71,9 @@ class Shelf:
 
 
 def shelf(source: Source, width: int) -> Shelf | None:
-    kept = _ACTIVE.get()
-    return kept and Shelf(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}")
+    if (kept := _ACTIVE.get()) is None:
+        return None
+    return Shelf(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}")
 
 
 def _read(path: Path) -> Piece | None:

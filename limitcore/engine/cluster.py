@@ -23,7 +23,8 @@ from limitcore.errors import InputError
 
 _LEAST_BACKLOG = 256
 """Of tasks. An adaptive cluster sizes itself by them."""
-_SIMULATING = ("limitcore", "discrete")
+_SIMULATING = ("limitcore", "discrete", "limits")
+_LIBRARIES = ("numba", "numpy", "scipy", "sympy")
 
 
 @cache
@@ -34,7 +35,7 @@ def code_digest() -> str:
     root = Path(__file__).parents[2]
     sources = (path for package in _SIMULATING for path in sorted((root / package).rglob("*.py")))
     text = b"".join(path.read_bytes().replace(b"\r", b"") for path in sources)
-    return hashlib.sha256(text + f"{version('numba')} {version('numpy')}".encode()).hexdigest()
+    return hashlib.sha256(text + " ".join(map(version, _LIBRARIES)).encode()).hexdigest()
 
 
 def threads_of(client: Any) -> int:
@@ -99,8 +100,8 @@ def _advance(digest: str, job: bytes, stored: bytes) -> bytes:
 
     if digest != code_digest():
         raise InputError(
-            "A worker has other versions of limitlab, NumPy or Numba, which could change the "
-            "numbers. Install the same ones everywhere."
+            "A worker has other versions of limitlab, NumPy, SciPy, SymPy or Numba, which could "
+            "change the numbers. Install the same ones everywhere."
         )
     (simulation, source, stops, seconds), piece = pickle.loads(job), pickle.loads(stored)
     with threadpool_limits(1):

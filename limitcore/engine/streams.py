@@ -18,6 +18,8 @@ from limitcore.inputs import Array
 BITS = "uint64[:, :, ::1]"
 BLOCKS = "float64[:, :, ::1]"
 _CACHE_LINE = 64
+_SEEDED_AT_ONCE = 64
+"""Blocks. Their words stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ class Streams:
         self.blocks = -(-count // LANES)
         # Replica r starts from Philox block r. Slices of one SeedSequence would be correlated.
         philox = np.random.Philox(key=source.sequence().generate_state(2, np.uint64), counter=first)
-        words = philox.random_raw(4 * LANES * self.blocks).reshape(self.blocks, LANES, 4)
         self.bits = self.allocate(4, np.uint64)
-        self.bits[:] = words.transpose(0, 2, 1)
+        for part in np.split(self.bits, range(_SEEDED_AT_ONCE, self.blocks, _SEEDED_AT_ONCE)):
+            part[:] = philox.random_raw(part.size).reshape(-1, LANES, 4).transpose(0, 2, 1)
         self.bits[:, 3] = 1
         self._spare = np.empty((count, 0))
 
@@ -74,11 +76,13 @@ class Streams:
     def pack(self, values: Array) -> Array:
         """One state, or one for each replica, laid out in blocks. Padding repeats the last."""
         packed = self.allocate(values.shape[-1])
-        if values.ndim == 1:
-            packed[:] = values[:, None]
-        else:
-            padded = np.pad(values, [(0, self.blocks * LANES - self.count), (0, 0)], mode="edge")
-            packed[:] = padded.reshape(self.blocks, LANES, -1).transpose(0, 2, 1)
+        if values.ndim == 1 or not values.strides[0]:
+            packed[:] = np.atleast_2d(values)[0, :, None]
+            return packed
+        whole, rest = divmod(self.count, LANES)
+        lanes = packed.transpose(0, 2, 1)
+        lanes[:whole] = values[: whole * LANES].reshape(whole, LANES, values.shape[1])
+        lanes[whole:], lanes[whole:, :rest] = values[-1], values[whole * LANES :]
         return packed
 
     def unpack(self, packed: Array) -> Array:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from limitcore import inputs, smoothness
 from limitcore.chain import Code
+from limitcore.curves import midpoints
 from limitcore.engine import LANES
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BLOCKS, aligned
@@ -137,7 +138,7 @@ class Bridge(FunctionSpace):
     def path(self, x: Array, cells: int) -> Array:
         """At the midpoints of equal cells, as (replicas, components, cells)."""
         by_component = series.by_component(x, self.components)
-        return self.line(series.midpoints(cells)) + series.values(by_component, cells)
+        return self.line(midpoints(cells)) + series.values(by_component, cells)
 
     def _cells(self, dim: int) -> int:
         """Of the midpoint rule for Ψ: a power of 2, and enough for every mode."""
@@ -214,7 +215,7 @@ class Bridge(FunctionSpace):
 
     def _functional(self, name: str, given: Any) -> Quantity:
         """Of the path at fixed points, so that it means the same for every N and for the limit."""
-        name, t = f"The functional {name!r}", series.midpoints(FUNCTIONAL_POINTS)
+        name, t = f"The functional {name!r}", midpoints(FUNCTIONAL_POINTS)
         if isinstance(given, str):
             tree = Formula(given, (*self._names, "t"), name).tree
             return lambda x: self._evaluate(tree, self.path(x, len(t)), t=t).mean(axis=-1)
@@ -252,7 +253,7 @@ class Bridge(FunctionSpace):
 
         @cache
         def modes(dim: int) -> Array:
-            t = series.midpoints(max(2**17, 16 * self._cells(dim)))
+            t = midpoints(max(2**17, 16 * self._cells(dim)))
             path = np.array([function_values(part, "t", t) for part in parts])
             return series.interleaved(series.coefficients(path - self.line(t)))[:dim].copy()
 

@@ -5,10 +5,6 @@ import numpy as np
 from limitcore.inputs import Array
 
 
-def midpoints(cells: int) -> Array:
-    return (np.arange(cells) + 0.5) / cells
-
-
 def values(c: Array, cells: int) -> Array:
     from scipy.fft import dst
 

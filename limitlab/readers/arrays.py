@@ -52,7 +52,9 @@ class Arrays(DrawFile):
         wide = len(shape) == 2 and shape[0] <= _MOST_CHAINS_IN_ROWS and shape[0] < shape[1]
         lead = 2 if wide or len(shape) > 2 else 1
         rest = () if shape[lead:] == (1,) else shape[lead:]
-        if lead == 2 and shape[0] > shape[1]:
+        if 0 in shape:
+            self._refused[name] = f"{name} is empty: it has 0 draws. Save at least one."
+        elif lead == 2 and shape[0] > shape[1]:
             self._refused[name] = (
                 f"{name} has shape {shape}, with more chains than draws. Save it as (chains, "
                 "draws, …), or independent draws as (draws, variables)."

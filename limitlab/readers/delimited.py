@@ -41,6 +41,8 @@ class Delimited(DrawFile):
         else:
             self._header = list(map(cells.plain, layout.header[: layout.width]))
         self.names = [name for name in self._header if name and not name.startswith("Unnamed: ")]
+        if self.names[:1] == ["0"] == self._header[:1]:
+            self.notes.append(f"{path.name}: its first row, 0, was read as pandas's header.")
         if layout.skipped:
             self.notes.append(f"{path.name}: the first {layout.skipped} rows hold no draws.")
 

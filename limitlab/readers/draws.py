@@ -106,28 +106,36 @@ class Selection:
             else inputs.vector("sizes", self.size, len(files))
         )
         chains: dict[float | None, list[tuple[Path, Array]]] = defaultdict(list)
-        chosen, parameter = [], "" if listed is None else "n"
+        chosen: list[list[str]] = []
+        parameter = "" if listed is None else "n"
         for i, file in enumerate(files):
             with reading(file.path, binary=file.binary):
                 size = None if listed is not None else self._size_column(file)
                 extra = [_one(name, file) for name in (self.weights, size) if name]
-                chosen.append(self._variables(file, extra))
+                chosen.append(self._matched(self._variables(file, extra), chosen))
                 columns = self._columns(file, chosen[-1] + extra)
                 table, labels = np.column_stack([c.values for c in columns]), columns[0].chains
-                sizes = (
-                    table[:, -1]
-                    if size
-                    else None
-                    if listed is None
-                    else np.full(len(table), listed[i])
-                )
+                sizes = table[:, -1] if size else None
+                if listed is not None:
+                    sizes = np.full(len(table), listed[i])
                 for key, rows in _by_size_and_chain(sizes, labels):
                     chains[key].append((file.path, table[rows[int(self.discard) :]]))
             parameter, notes = size or parameter, notes + list(dict.fromkeys(file.notes))
-        if len(set(map(len, chosen))) > 1 or (None in chains and len(chains) > 1):
-            raise InputError("The files do not hold the same columns. Compare them apart.")
+        if None in chains and len(chains) > 1:
+            raise InputError("Only some of the files have a column of sizes. Give each one.")
         rungs = {key: self._draws(each, len(chosen[0]), notes) for key, each in chains.items()}
         return Reading(chosen[0], rungs, parameter, files[0].names)
+
+    def _matched(self, found: list[str], earlier: Sequence[list[str]]) -> list[str]:
+        """In the first file's order. Columns with no names can only go by their places."""
+        if not earlier or (same := names.in_order_of(earlier[0], found)):
+            return same if earlier else found
+        if len(found) == len(earlier[0]) and any(map(names.are_places, (found, earlier[0]))):
+            return found
+        raise InputError(
+            f"it holds {inputs.shown(found)}, and the first file {inputs.shown(earlier[0])}. "
+            "Files that are read together must be chains of the same variables."
+        )
 
     def _size_column(self, file: DrawFile) -> str | None:
         """A column called size, or one called n whose few values each have as many rows."""

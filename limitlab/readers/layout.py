@@ -45,6 +45,9 @@ def find_layout(lines: Sequence[str], comments: dict[int, str]) -> Layout:
     first = next((i for i, (_, row) in enumerate(rows) if _is_data(row, numeric)), None)
     if not numeric or first is None:
         raise InputError("there are no rows of numbers. It needs one row for each draw.")
+    if first > 1 and len(rows[first - 2][1]) == len(near := rows[first - 1][1]) > max(numeric):
+        # Below a header, a row that is nearly numbers is a mistyped draw, to be refused later.
+        first -= all(re.match(r"\s*[+-]?\d*[.,]\d", near[j]) for j in numeric)
     line = rows[first][0]
     if _counts_columns(rows[first][1][:width], rows[first + 1 :]) and not first:
         return Layout(separator, rows[0][1][:width], width, rows[1][0], 0)

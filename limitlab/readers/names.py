@@ -49,6 +49,21 @@ def find(wanted: str, names: Sequence[str]) -> list[str]:
     return found
 
 
+def in_order_of(model: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The names in the model's order if they are the same ones, and otherwise none."""
+    for fold in (str, str.casefold):
+        known = {parts(fold(name)): name for name in names}
+        keys = [parts(fold(name)) for name in model]
+        if len(known) == len(names) == len(keys) and set(keys) == set(known):
+            return [known[key] for key in keys]
+    return []
+
+
+def are_places(names: Sequence[str]) -> bool:
+    """Whether they were made up for columns that had none."""
+    return all(re.fullmatch(r"x(\[[\d,]+\])?|(arr_)?\d+", name) for name in names)
+
+
 def _position(name: str) -> tuple[int, ...]:
     index = parts(name)[1]
     return tuple(map(int, index)) if all(i.isdecimal() and len(i) < 18 for i in index) else ()

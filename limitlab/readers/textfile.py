@@ -30,7 +30,8 @@ def read_text(path: Path, *, most_megabytes: int) -> str:
         raise unreadable(path, error) from None
     if too_large or len(data) > most:
         raise InputError(
-            f"{path} is over the limit of {most_megabytes} MB. Use the Python interface."
+            f"{path} is over the limit of {most_megabytes} MB. Thin it, or load it yourself and "
+            "pass the arrays."
         )
     try:
         text = data.decode(_MARKS.get(data[:2], "utf-8-sig"))

@@ -150,7 +150,8 @@ class Compiled:
         self.program, self.task, self.streams = program, program.task, streams
         task, self.dim = program.task, program.task.terms.dim
         x, self.jump_streams, clock = task.start(streams)
-        self.state = streams.pack(np.hstack([x, clock]))
+        shared = not (x.strides[0] or clock.strides[0])
+        self.state = streams.pack(np.append(x[0], 0.0) if shared else np.hstack([x, clock]))
         self.state[-1, -1, streams.count - LANES * (streams.blocks - 1) :] = np.inf
         self.normals = streams.allocate(2 * task.width)
         self.arrays = [self.state, self.normals, self.jump_streams.bits]

@@ -163,20 +163,23 @@ class Integration:
 
     def _rates_of_change(self, t: float, states: Array, h: float) -> tuple[float, float]:
         """The drift's fastest decay and growth. An overshoot within a step h counts as decay."""
-        x = states if self.terms.drift.collective else states[:32]
+        x = states if self.terms.drift.collective else states[: 32 if states.strides[0] else 1]
         with np.errstate(all="ignore"):
             field = self._field(t, states if self.terms.means else x, drift_as_given=True)
             a = field.a(t, x)
             slopes = np.stack(np.broadcast_arrays(*field.slopes(t, x, a)), axis=2)[:32]
             overshoot = np.sum((a - field.a(t, x + a * h)) * a, axis=1) / np.sum(a * a * h, axis=1)
-        rates = np.linalg.eigvals(np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
-        decay = np.median(np.abs(rates * (rates.real <= 0)).max(axis=1))
-        overshoot = np.median(np.nan_to_num(overshoot, posinf=0.0, neginf=0.0))
-        return float(max(decay, overshoot)), float(np.median(rates.real.max(axis=1)))
+        rates = np.linalg.eigvals(np.where(np.isfinite(slopes), slopes, 0.0))
+        decay = _middle(np.abs(rates * (rates.real <= 0)).max(axis=1))
+        return max(decay, _middle(overshoot)), _middle(rates.real.max(axis=1))
 
     def _field(self, t: float, x: Array, *, drift_as_given: bool = False) -> Field:
         calculus = self.terms.stratonovich if drift_as_given else self.solver._stratonovich
         return Field(self.terms, self.terms.known(t, x), calculus)
+
+
+def _middle(values: Array) -> float:
+    return float(np.sort(np.where(np.isfinite(values), values, 0.0))[(len(values) - 1) // 2])
 
 
 def _require_defined(terms: Terms, t: float, x0: Array) -> None:

@@ -40,9 +40,9 @@ class Task:
 
     def start(self, streams: Streams) -> tuple[Array, Streams, Array]:
         """The group's first states, the streams of its jumps, and its first exponentials."""
-        x = self.x0[streams.first : streams.first + streams.count].copy()
+        x = self.x0[streams.first : streams.first + streams.count]
         if not self.terms.channels:
-            return x, streams, np.zeros((len(x), 1))
+            return x, streams, np.broadcast_to(0.0, (len(x), 1))
         jumps = streams.sibling("jumps")
         return x, jumps, -np.log(jumps.uniforms(1))
 

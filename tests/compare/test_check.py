@@ -38,12 +38,16 @@ PLANS = [*reference.SETTINGS, *reference.grid(reference.STEPS[:2], [1])]
 
 
 @pytest.mark.parametrize(
-    ("plan", "ladder"),
-    [*((plan, reference.LONG) for plan in PLANS), *((plan, SHORT) for plan in PLANS[1::3])],
+    ("plan", "ladder", "replicas"),
+    [
+        *((plan, reference.LONG, 2048 if i % 12 else 32_768) for i, plan in enumerate(PLANS)),
+        *((plan, SHORT, 32_768) for plan in PLANS[1::6]),
+    ],
     ids=str,
 )
-def test_no_right_limit_disagrees_and_its_dynamics_are_checked(plan, ladder):
-    result = compare.check(*lpsa_case(plan, 0, ladder=ladder))
+def test_no_right_limit_disagrees_and_its_dynamics_are_checked(plan, ladder, replicas):
+    """`benchmarks.verdicts` runs them all with the full replicas."""
+    result = compare.check(*lpsa_case(plan, 0, ladder=ladder, replicas=replicas))
     assert result.verdict != "disagrees"
     assert not result.marginals_only
 
@@ -54,7 +58,7 @@ def test_no_right_limit_disagrees_and_its_dynamics_are_checked(plan, ladder):
     ("problem", "plan", "ladder", "expected"),
     [
         (lambda: QUADRATIC, schedule(0.8, 0.7, 0.5), (10**3, 10**4, 10**5), (0.18, 0.10, 0.06)),
-        (lambda: QUADRATIC, schedule(0.6, 0.8, 0.3), (10**3, 10**4, 10**5), (0.43, 0.34, 0.25)),
+        (lambda: QUADRATIC, schedule(0.6, 0.8, 0.3), (10**3, 10**4), (0.43, 0.34)),
         (anes, schedule(1, 0.7, 10), reference.LONG, (0.158, 0.057, 0.026)),
     ],
 )

@@ -158,6 +158,7 @@ def test_ctrl_c_and_a_kill_then_the_same_answer(run):
     assert not list(Path("out").rglob(".partial-*"))
 
 
+@pytest.mark.filterwarnings("ignore::limitcore.LimitWarning")
 @pytest.mark.usefixtures("no_pictures")
 def test_two_workers_give_the_same_numbers_even_if_one_is_killed(run, tmp_path, monkeypatch):
     with processes.cluster(tmp_path) as (client, workers):
@@ -183,6 +184,7 @@ def test_two_workers_give_the_same_numbers_even_if_one_is_killed(run, tmp_path, 
             package.run("study.toml", "refused", client=client)
 
 
+@pytest.mark.filterwarnings("ignore::limitcore.LimitWarning")
 def test_a_missing_extra_and_a_wrong_client_are_named(limitlab, monkeypatch):
     Path("study.toml").write_text(METROPOLIS)
     assert "address is empty" in limitlab("run", "study.toml", "--scheduler", "").stderr

@@ -137,6 +137,15 @@ def test_unequal_and_interrupted_chains():
     np.testing.assert_array_equal(draws, THETA.reshape(-1, 2))
 
 
+def test_files_are_joined_by_name_and_not_by_place():
+    first, second = (
+        file(FRAME.set_axis([f"t[{c}]" for c in k], axis=1).to_csv(), k) for k in ("pq", "qp")
+    )
+    np.testing.assert_array_equal(read_draws([first, second]).values[12:], THETA[0, :, ::-1])
+    with pytest.raises(InputError, match="same variables"):
+        read_draws([file(FRAME.a.to_csv(), "a"), file(FRAME.b.to_csv(), "b")])
+
+
 def test_sizes_and_weights():
     file(FRAME.assign(h=[0.1, 0.5] * 6, w=range(12)).to_csv())
     rungs = read_ladder("draws", "b", size="h", weights="w", independent=True)
@@ -155,6 +164,8 @@ class Bomb:
     ("contents", "var", "message"),
     [
         (CLEAN, None, "several variables"),
+        ("b\n1.2.3\n" + "0.5\n" * 6, None, "line 2 holds"),
+        (saved(np.save, np.zeros((0, 5))), None, "0 draws"),
         (CLEAN, "bb", "Did you mean 'b'"),
         (CLEAN + "1,NA\n2,inf\n3,1\n", "b", "line 14 has no value .* 2 of 15"),
         (CLEAN + "1\n2,3\n", "b", "line 14 has 1 cells"),
@@ -171,7 +182,7 @@ class Bomb:
         (saved(np.save, B)[:-9], None, "file is whole"),
         (formats.CODA_INDEX, None, "its chain files"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_doubtful_file_is_refused(contents, var, message):
     with pytest.raises(InputError, match=message):
