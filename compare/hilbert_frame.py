@@ -12,7 +12,8 @@ from compare.probes import Probe
 from compare.sampler_frame import SamplerFrame
 from discrete.metropolis import run_setup
 from limitcore import Bridge, InputError, text
-from limitcore.hilbert import FunctionSpace, Watched, series
+from limitcore.curves import midpoints
+from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.hilbert.base import Point
 from limitcore.step_size import ell_at
 from limits.galerkin import UNRESOLVED
@@ -134,7 +135,7 @@ class HilbertFrame(SamplerFrame):
         return Paths(
             f"paths{words} at t = {last[0]:g}, N = {chain.dim}",
             "the bridge’s own time",
-            series.midpoints(_SHAPE_POINTS),
+            midpoints(_SHAPE_POINTS),
             across @ chain.target.path(x[:, 0], _SHAPE_POINTS),
             limit.fine[:, 0],
             "value",
