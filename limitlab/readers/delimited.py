@@ -150,6 +150,5 @@ class Stan(Delimited):
 
 
 def open_table(path: Path, text: str) -> Delimited:
-    from_stan = re.search(r'^"?lp__', text[: 2**16], re.MULTILINE | re.IGNORECASE)
-    configured = re.search(r"^\W*(stan_version|save_warmup)", text[: 2**16], re.MULTILINE)
-    return (Stan if from_stan and configured else Delimited)(path, text)
+    from_stan = re.search(r"^\W*(stan_version\w*|save_warmup)\s*=", text[: 2**16], re.MULTILINE)
+    return (Stan if from_stan else Delimited)(path, text)

@@ -45,9 +45,8 @@ def find_layout(lines: Sequence[str], comments: dict[int, str]) -> Layout:
     first = next((i for i, (_, row) in enumerate(rows) if _is_data(row, numeric)), None)
     if not numeric or first is None:
         raise InputError("there are no rows of numbers. It needs one row for each draw.")
-    if first > 1 and len(rows[first - 2][1]) == len(near := rows[first - 1][1]) > max(numeric):
-        # Below a header, a row that is nearly numbers is a mistyped draw, to be refused later.
-        first -= all(re.match(r"\s*[+-]?\d*[.,]\d", near[j]) for j in numeric)
+    if first > 1 and _is_mistyped(rows[first - 1][1], rows[first - 2][1], numeric):
+        first -= 1  # It is refused later, by its line.
     line = rows[first][0]
     if _counts_columns(rows[first][1][:width], rows[first + 1 :]) and not first:
         return Layout(separator, rows[0][1][:width], width, rows[1][0], 0)
@@ -78,6 +77,15 @@ def _is_data(row: list[str], numeric: Sequence[int]) -> bool:
     return len(row) > max(numeric, default=0) and all(
         _is_number(row[j]) or cells.spelled(row[j]) in cells.MISSING for j in numeric
     )
+
+
+def _is_mistyped(row: list[str], above: list[str], numeric: Sequence[int]) -> bool:
+    """Whether a row that is not all numbers is still less like a header than the one above it."""
+    if not len(above) == len(row) > max(numeric) or not all(above[j].strip() for j in numeric):
+        return False
+    unlike_a_name = r"\W*\d*[.,]\d|[\W\d]+$|\s*#[A-Z]"
+    own = [row[j] for j in numeric]
+    return any(map(_is_number, own)) or all(re.match(unlike_a_name, cell) for cell in own)
 
 
 def _later(rows: Rows) -> list[list[str]]:

@@ -104,6 +104,14 @@ def test_stans_warm_up_is_left_out_and_counted(word, thin, rows, marker):
     np.testing.assert_array_equal(draws, B)
     assert f"{rows} rows of warm-up" in repr(draws)
     assert len(read_draws(file(stan(THETA[0], saved="false", warm=10)))) == 12
+    renamed = stan(THETA[0], saved=word, warm=10, thin=thin, marker=marker).replace("lp__", "Lp")
+    np.testing.assert_array_equal(read_draws(file(renamed), "theta.2"), B)
+
+
+@pytest.mark.parametrize("row", ["1,#DIV/0!", "0.5,about 2", "-,-", "0.5x,0.3 kg"])
+def test_a_mistyped_first_row_is_not_taken_for_the_header(row):
+    with pytest.raises(InputError, match="line 2 "):
+        read_draws(file(CLEAN.replace("a,b\n", f"a,b\n{row}\n")), "b")
 
 
 def test_a_name_has_many_spellings_unless_they_tell_columns_apart():
