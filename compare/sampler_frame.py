@@ -17,7 +17,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.run import LOG_RATIO_FLOOR, ChainSetup, Diagnostics
 from limits.mean_field import ProductLimit
-from limits.sampler_limit import SHOWN_PATHS, checked_times
+from limits.sampler_limit import LEAST_PARTICLES, checked_times
 
 _CURVE_POINTS = 41
 _SMALLEST_UNIT = 0.05
@@ -131,7 +131,7 @@ class SamplerFrame(PathFrame):
             return []
 
         def curve(times: Array) -> Array:
-            paths = self.claim.sample_paths(times, replicas=2 * SHOWN_PATHS)
+            paths = self.claim.sample_paths(times, replicas=2 * LEAST_PARTICLES)
             return np.array([correlation_terms(paths[:, 0], z).mean() for z in paths.T])
 
         pairs = zip(states, self.runs, strict=True)

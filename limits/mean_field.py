@@ -18,7 +18,7 @@ from limits.fokker_planck import Evolution, FokkerPlanck
 from limits.gaussian_flow import gaussian_flow
 from limits.particles import solve_particles
 from limits.sampler_limit import (
-    SHOWN_PATHS,
+    LEAST_PARTICLES,
     MetropolisLimit,
     checked_time,
     checked_times,
@@ -176,4 +176,4 @@ class SolvedLimit(ProductLimit):
 
     def sample_paths(self, times: ArrayLike, *, replicas: int) -> Array:
         replicas = inputs.count("replicas", replicas)
-        return self._simulate(checked_times(times), max(replicas, SHOWN_PATHS))[0][:replicas].copy()
+        return self._simulate(checked_times(times), max(replicas, LEAST_PARTICLES))[0][:replicas].copy()

@@ -15,7 +15,7 @@ from limits.coefficients import Coefficients
 from limits.pace import Pace
 
 LONGEST_TIME = 1e4
-SHOWN_PATHS = 2**13
+LEAST_PARTICLES = 2**13
 
 
 def checked_times(times: ArrayLike) -> Array:
