@@ -176,4 +176,6 @@ class SolvedLimit(ProductLimit):
 
     def sample_paths(self, times: ArrayLike, *, replicas: int) -> Array:
         replicas = inputs.count("replicas", replicas)
-        return self._simulate(checked_times(times), max(replicas, LEAST_PARTICLES))[0][:replicas].copy()
+        return self._simulate(checked_times(times), max(replicas, LEAST_PARTICLES))[0][
+            :replicas
+        ].copy()
