@@ -49,6 +49,10 @@ def agreement(seen: Evidence, size: float) -> str:
 
 def too_few(seen: Evidence) -> str:
     lead = f"Too few independent draws to judge: {seen.last.effective:.0f}"
+    if seen.last.correlated and seen.last.effective < 3 < seen.last.rung.replicas / 100:
+        return (
+            f"{lead}. The chains hardly move, or do not mix. Check the sampler, or run it longer."
+        )
     if (ks := seen.last.rung.ks) and ks.low == 0 and ks.high < 1:
         lead += f". They are within {ks.high:.2g} in KS, with no evidence of a difference"
     return f"{lead}. {_more_replicas(seen)}"

@@ -67,6 +67,24 @@ def like(draws: Draws | None, values: Array) -> Draws:
     return twin
 
 
+def split(draws: Draws) -> tuple[Draws | None, Draws | None]:
+    """A quarter and the rest: each chain's beginning, or else at random. None for an empty part."""
+    if draws.chains is None:
+        chosen = np.random.default_rng(0).permutation(len(draws)) < len(draws) // 4
+    else:
+        chosen = np.concatenate([np.arange(n) < n // 4 for n in draws.chains])
+
+    def part(rows: Any) -> Draws | None:
+        weights = None if draws.weights is None else draws.weights[rows]
+        if not (rows if weights is None else weights).any():
+            return None
+        lengths = draws.chains and np.add.reduceat(rows, np.cumsum([0, *draws.chains[:-1]]))
+        chains = None if lengths is None else [n for n in lengths if n]
+        return as_draws("draws", draws.values[rows], chains, weights)
+
+    return part(chosen), part(~chosen)
+
+
 def noted(draws: Draws, notes: Sequence[str]) -> Draws:
     twin = like(draws, draws.values)
     twin.__dict__["notes"] = tuple(notes)

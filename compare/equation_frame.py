@@ -7,8 +7,8 @@ import numpy as np
 
 import limits
 from compare.frame import SHOWN_PATHS, Request, match_dimensions
-from compare.path_frame import PathFrame
-from compare.probes import Probe, along, directions
+from compare.path_frame import LEAST_CORRELATION, PathFrame
+from compare.probes import Probe, along, directions, sought
 from limitcore import Run
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
@@ -16,8 +16,8 @@ from limitcore.run import SolverSetup
 from limitcore.starts import StartLaw
 from limits import JumpDiffusion
 
-_BEST_CORRELATION, _LEAST_CORRELATION = 0.6, 0.13
-"""Those of an OU process after half a relaxation time, and after two."""
+_BEST_CORRELATION = 0.6
+"""That of an OU process after half a relaxation time."""
 
 
 class EquationFrame(PathFrame):
@@ -70,7 +70,7 @@ class EquationFrame(PathFrame):
             scores = centred / centred.std(axis=0)
             memory = np.abs(np.einsum("rsd,rd->sd", scores[:, :i], scores[:, i])) / len(values)
         least = np.nan_to_num(np.fmin.reduce(memory, axis=1))
-        if not (usable := np.flatnonzero(least > _LEAST_CORRELATION)).size:
+        if not (usable := np.flatnonzero(least > LEAST_CORRELATION)).size:
             return None
         return int(usable[np.abs(least[usable] - _BEST_CORRELATION).argmin()])
 
@@ -89,6 +89,7 @@ class EquationFrame(PathFrame):
             centred = before - before.mean(axis=0)
             weights["innovation"] = np.linalg.lstsq(centred, last.fine[:, 0], rcond=1e-6)[0]
         details: dict[str, Any] = {"kind": "dynamics", "time": t, "expected_rate": self.rate}
+        details["blind"] = self._blind(t - earlier[-1][0], before, last.fine[:, 0])
         found = []
         for what, weight in weights.items():
             states = zip(self.runs, earlier, strict=True)
@@ -98,7 +99,7 @@ class EquationFrame(PathFrame):
             found += [
                 along(name + words, values, [law.project(d) for law in laws], d, None, **details)
                 for words, d in directions(laws[-1], mixes=False).items()
-            ]
+            ] + sought(name, values, laws, **details)
         return found
 
     def _shown_law(self, t: float) -> Any:

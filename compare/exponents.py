@@ -60,14 +60,17 @@ def exponent(
         if toward is None and isinstance(setup := errors[0].setup, OwnSetup) and setup.toward_zero:
             toward = 0
         errors = {run.size or 0: run.values[:, -1] for run in errors}
-    ladder, draws = rungs_of(errors, "size", np.inf if toward is None else toward)
+    ladder, draws = rungs_of(errors, "size", toward)
     if len(draws) < 3 or min(map(len, draws)) < FEWEST_DRAWS:
         raise InputError(
             f"An exponent needs three sizes, to see whether it has settled, with {FEWEST_DRAWS} "
             "draws at each. Add more."
         )
     if any(each.chains or each.weights is not None for each in draws):
-        raise InputError("An exponent needs independent draws with equal weights. Thin them.")
+        raise InputError(
+            "An exponent needs independent draws with equal weights. Thin them, or if a file's "
+            "rows are independent, read it with independent=True."
+        )
     norms = [_norms(each.values.reshape(len(each), -1), centre) for each in draws]
     x = _MOMENT * np.log(ladder.reach)
     slopes = [rates.fit(x[i : i + 2], norms[i : i + 2]).interval() for i in range(len(x) - 1)]

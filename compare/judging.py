@@ -96,15 +96,16 @@ def judge(
     tolerance: ToleranceLike = None,
     expected_rate: float | None = None,
     parameter: str = "n",
-    toward: float = np.inf,
+    toward: float | None = None,
     chains: Chains = None,
     name: str = "sample",
     rng: Seed = 0,
 ) -> Result:
     """Do your own rescaled samples, keyed by size, tend to this law?
 
-    `law` is one of ours, a frozen SciPy law, or a sample. The sizes tend to infinity, or with
-    `toward=0` to zero. `parameter` names them; "N" marks a dimension, whose ladder may be shorter.
+    `law` is one of ours, a frozen SciPy law, or a sample. The sizes tend `toward` 0 or infinity,
+    by default to 0 if none is above 1. `parameter` names them; "N" marks a dimension, whose ladder
+    may be shorter.
 
     One sample with no size asks another question: whether these draws have this law.
     """
@@ -142,14 +143,13 @@ def judge_all(
 
 
 def rungs_of(
-    samples: Any, parameter: str, toward: float, chains: Chains = None
+    samples: Any, parameter: str, toward: float | None, chains: Chains = None
 ) -> tuple[Ladder, list[Draws]]:
     if not isinstance(samples, Mapping) or not samples:
         raise InputError("samples must map each size to its draws, as in {100: a, 1_000: b}.")
-    sizes = sorted(
-        samples, key=lambda size: inputs.positive("A size", size), reverse=to_zero(toward)
-    )
-    ladder = Ladder([float(size) for size in sizes], parameter, to_zero(toward))
+    down = to_zero(toward, [inputs.positive("A size", size) for size in samples])
+    sizes = sorted(samples, key=float, reverse=down)
+    ladder = Ladder([float(size) for size in sizes], parameter, down)
     return ladder, [as_draws(f"The sample at {ladder.label(n)}", samples[n], chains) for n in sizes]
 
 
@@ -186,7 +186,8 @@ def _result(rule: Rule, probes: Sequence[Probe], limit: str, notes: Sequence[str
     notes = [*notes, *foresight(rule.ladder, replicas, rule.tolerance, forecast=forecast)]
     if any(probe.name.endswith(f"axis {LEADING_AXES}") for probe in probes):
         notes.append(
-            f"The {LEADING_AXES} leading principal axes were checked, and fixed mixes of all."
+            f"The {LEADING_AXES} leading principal axes were checked, fixed mixes of all, and any "
+            "direction in which a search found a gap."
         )
     if any(check.verdict == Verdict.APPROACHING for check in checks):
         notes.append(

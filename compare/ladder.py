@@ -63,7 +63,10 @@ class Ladder:
         return f" at {self.label(size)}" if self.parameter else ""
 
 
-def to_zero(toward: Any) -> bool:
+def to_zero(toward: Any, sizes: Sequence[float]) -> bool:
+    """With no word on it, sizes of which none is above 1 are taken for step sizes."""
+    if toward is None:
+        return 0 < min(sizes) < max(sizes) <= 1
     if not (isinstance(toward, numbers.Real) and toward in (0, np.inf)):
         raise InputError(f"toward must be 0 or infinity, but is {inputs.shown(toward)}.")
     return toward == 0
@@ -75,6 +78,8 @@ class Measurement:
     def __init__(self, probe: Probe, index: int, size: float, seed: int) -> None:
         design = probe.designs[index] if probe.designs else None
         law, values = probe.laws[index], inputs.array(probe.name, probe.samples[index])
+        if isinstance(law, samples.Observed):
+            values = law.matched(values)
         self.sample = samples.Sample.of(like(design, values))
         self.effective = self.sample.effective
         """Of the side that has fewer."""

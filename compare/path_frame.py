@@ -19,7 +19,7 @@ from compare.frame import (
     refuse_repeats,
 )
 from compare.ladder import Ladder, to_zero
-from compare.probes import Probe, along, directions, vector_probes
+from compare.probes import Probe, along, directions, sought, vector_probes
 from compare.results import Paths
 from discrete.metropolis import run_setup
 from limitcore import Gaussian, InputError, Run, inputs
@@ -36,6 +36,8 @@ from limits import OrnsteinUhlenbeck, PoissonReset
 from limits.pace import LangevinPace
 from limits.sampler_limit import MetropolisLimit
 
+LEAST_CORRELATION = 0.13
+"""That of an OU process after two relaxation times. Below it a lag shows no dynamics."""
 _MOST_TIMES = 8
 _DRIFT_Z = 4.5
 _METROPOLIS_RATE = 0.5
@@ -63,9 +65,8 @@ class PathFrame(Frame):
         if len(request.runs) > 1 and any(run.size is None for run in request.runs):
             raise InputError("Each run of a ladder needs its size: Run(values, times, size=…).")
         own, toward = request.runs[0].setup, request.toward
-        down = (
-            to_zero(toward) if toward is not None else isinstance(own, OwnSetup) and own.toward_zero
-        )
+        down = to_zero(toward, [run.size or 0 for run in request.runs])
+        down = own.toward_zero if toward is None and isinstance(own, OwnSetup) else down
         self.runs = sorted(request.runs, key=lambda run: run.size or 0, reverse=down)
         last = self.runs[-1]
         self.own = last.setup if isinstance(last.setup, OwnSetup) else None
@@ -165,13 +166,24 @@ class PathFrame(Frame):
         for i in self.checked:
             usual = [*map(self._with_patience, (*self._marginals(i), *self._increments(i)))]
             found += [self._between_steps(i, p) for p in usual + self._further(i, usual)]
-        if self.own and self.own.burn_in and self._still_drifts():
-            early: dict[str, Any] = {
-                "too_early": "the last rung's law is still changing",
-                "remedy": "Raise burn_in.",
-            }
-            return [replace(probe, allowance=np.inf, **early) for probe in found]
-        return found
+        return self._if_not_stationary(found)
+
+    def _if_not_stationary(self, probes: list[Probe]) -> list[Probe]:
+        """A burn-in or a random start is taken for stationarity, which the run may contradict."""
+        if not (own := self.own) or own.over == "steps":
+            return probes
+        random = self.start is None and not isinstance(self.claim, MetropolisLimit)
+        if not ((own.burn_in or random) and self._still_drifts()):
+            return probes
+        remedy = "The start is random, so it was taken to be stationary. Give a burn_in, or claim "
+        early: dict[str, Any] = {
+            "allowance": np.inf,
+            "too_early": "the last rung's law is still changing",
+            "remedy": "Raise burn_in."
+            if own.burn_in
+            else remedy + "a JumpDiffusion and pass the start's law as x0.",
+        }
+        return [replace(p, **early) if own.burn_in or p.kind != "dynamics" else p for p in probes]
 
     def _still_drifts(self) -> bool:
         """Whether a coordinate's level or spread moves over the lag before the first save."""
@@ -248,6 +260,7 @@ class PathFrame(Frame):
             copies = np.tile(x, (_LIMIT_COPIES, 1))
             source = Source(self.runs[rung].seed or 0, f"limit increments {i}", rung)
             moves.append(self.process.after(copies, t - s, source) - copies)
+        details["blind"] = self._blind(t - s, copies, copies + moves[-1])
         # A reset process's increment has an atom, where a near miss is a full gap in KS.
         details["use_ks"] = not isinstance(self.process, PoissonReset)
         named = directions(SimulatedVector(moves[-1]), mixes=False)
@@ -270,7 +283,23 @@ class PathFrame(Frame):
         return [
             along(name + words, values, [law.project(d) for law in laws], d, None, **details)
             for words, d in directions(laws[-1], mixes=False).items()
-        ]
+        ] + sought(name, values, laws, **details)
+
+    def _blind(self, lag: float, before: Array, after: Array) -> str:
+        """Once the limit has forgotten its state, any faster process has the same increments."""
+        if self.chain is not None or self.runs[-1].earlier is None:
+            return ""  # The lag was not the user's choice.
+        sides = [x[:, np.ptp(x, axis=0) > 0] for x in (before, after)]
+        if not all(x.size for x in sides):
+            return ""
+        first, second = ((x - x.mean(axis=0)) / x.std(axis=0) for x in sides)
+        if (memory := np.abs(first.T @ second).max() / len(first)) >= LEAST_CORRELATION:
+            return ""
+        shorter = 0.5 * self.process.relaxation_time if self.process else lag / 10
+        return (
+            f"Over a lag of {lag:.2g} the limit keeps a correlation of only {memory:.2f}, so any "
+            f"faster process would agree too. Use a shorter one, such as lag={shorter:.1g}."
+        )
 
     def _with_patience(self, probe: Probe) -> Probe:
         """A chain that has hardly moved is not yet diffusing, and its distance need not fall."""

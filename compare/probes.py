@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compare.draws import Draws
+from compare import search
+from compare.draws import Draws, like
 from compare.means import Expected
 from compare.outlook import Gap, Miss, Outlook, gaps_from, mean_miss, square_miss
+from compare.samples import ObservedVector
 from limitcore import Gaussian, inputs
 from limitcore.inputs import Array
 from limitcore.laws import Normal, SimulatedVector, Spread, VectorLaw, principal_axes
@@ -46,6 +48,8 @@ class Probe:
     """The size from which that no longer holds, if it is known."""
     expected: Expected | None = None
     """If given, only the samples' mean is checked, against this."""
+    blind: str = ""
+    """Why an agreement would show nothing, and what to do."""
     designs: Sequence[Draws] = ()
     """For a user's own draws: the chains and weights of each rung."""
 
@@ -146,13 +150,18 @@ def vector_probes(
     `zero_unit` is the unit of W₁ against a point mass at the origin, which has none of its own.
     `point` is what to call a point mass.
     """
-    mean, (deviations, axes) = law.mean(), law.principal
+    pilot, law = law.parts() if isinstance(law, ObservedVector) else (law, law)
+    mean, (deviations, axes) = pilot.mean(), pilot.principal
     rank, dim = len(deviations), len(mean)
-    named = directions(law)
+    named = directions(pilot)
+    if moments and moments.destination and rank >= search.LEAST_RANK:
+        named |= search.by_moments(*moments.destination, law)
     probes = [
         along(f"{label}{name}", samples, [law.project(d)] * len(samples), d, moments, **details)
         for name, d in named.items()
     ]
+    if moments is None:
+        probes += sought(label, samples, [law] * len(samples), pilot, **details)
     if rank >= 2 and isinstance(law, Gaussian):
         from scipy.stats import chi
 
@@ -168,7 +177,7 @@ def vector_probes(
         if moments is not None and min(map(len, samples)) >= _DRAWS_FOR_EACH_AXIS * rank:
             radius = _with_shape(radius, [_own_radius(sample @ axes) for sample in samples])
         probes.append(radius)
-    if rank < dim:
+    if rank < dim and (not isinstance(pilot, ObservedVector) or pilot.spans_its_support):
         unit = float(np.linalg.norm(deviations) or np.linalg.norm(mean) or zero_unit)
         name = (
             f"{label}, distance from the limit’s support"
@@ -185,6 +194,25 @@ def vector_probes(
     # Moments that are still far from the limit in any direction can leave their mark on all.
     early = max((probe.outlook.unsettled for probe in probes if probe.outlook), default=0.0)
     return [replace(p, shape=p.shape and replace(p.shape, allowance=early)) for p in probes]
+
+
+def sought(
+    label: str,
+    samples: Sequence[Array],
+    laws: Sequence[VectorLaw],
+    pilot: VectorLaw | None = None,
+    *,
+    designs: Sequence[Draws] = (),
+    **details: Any,
+) -> list[Probe]:
+    """Along the directions in which a part of the last rung shows a gap."""
+    rungs = [like(designs[i] if designs else None, x) for i, x in enumerate(samples)]
+    ways, rest = search.by_draws(rungs, laws[-1], pilot or laws[-1])
+    values, details = [each.values for each in rest], details | {"designs": rest}
+    return [
+        along(label + words, values, [law.project(way) for law in laws], way, None, **details)
+        for words, way in ways.items()
+    ]
 
 
 def directions(law: VectorLaw, *, mixes: bool = True) -> dict[str, Array]:

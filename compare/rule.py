@@ -119,6 +119,8 @@ def _decide(probe: Probe, seen: Evidence, alpha: float) -> tuple[Verdict, str]:
         verdict = Verdict.DISAGREES if several else Verdict.INCONCLUSIVE
         return verdict, advice.astray(seen, outlook.end)
     if seen.agrees_from is not None:
+        if probe.blind:
+            return Verdict.INCONCLUSIVE, probe.blind
         return Verdict.AGREES, advice.agreement(seen, seen.agrees_from)
     if several and matched and seen.shows_a_gap:
         return Verdict.APPROACHING, advice.excused(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compare import effective
-from compare.draws import Draws, as_draws, like, scalar_draws
+from compare.draws import Draws, as_draws, like, scalar_draws, split
 from limitcore import InputError
 from limitcore.curves import midpoints
 from limitcore.inputs import Array
@@ -23,6 +23,7 @@ from limitcore.laws import (
 )
 
 _WORTH_A_THREAD = 2**17
+_FEW_DIMENSIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,17 @@ class Observed(Simulated):
     def var(self) -> float:
         return float(self._draws.cov().item())
 
+    def matched(self, values: Array) -> Array:
+        """An atom that was only written to another precision would be a full gap in KS."""
+        mine, theirs = (np.unique(x, return_counts=True) for x in (self.sample.values, values))
+        atoms, others = (x[n >= max(2, n.sum() / 1000)] for x, n in (mine, theirs))
+        if not (atoms.size and others.size):
+            return values
+        nearest = atoms[np.abs(others[:, None] - atoms).argmin(axis=1)]
+        near = np.abs(others - nearest) <= np.minimum(1e-5 * np.abs(nearest), 1e-3 * self.std())
+        place = np.searchsorted(others, values).clip(max=len(others) - 1)
+        return np.where(near[place] & (others[place] == values), nearest[place], values)
+
     def __repr__(self) -> str:
         return f"of {len(self._draws):,} draws, with mean {self.mean():.4g} and sd {self.std():.4g}"
 
@@ -97,6 +109,23 @@ class ObservedVector(SimulatedVector):
         deviations, axes = principal_axes(self._draws.cov(), np.inf)
         factor = axes * deviations * (deviations > self._rounding * deviations.max(initial=0.0))
         return factor @ factor.T
+
+    def parts(self) -> tuple["ObservedVector", "ObservedVector"]:
+        """One to choose directions by, and one to compare with along them.
+
+        A sample is too wide along its own leading axes. In a few dimensions that is well within
+        its sampling error, and it serves for both.
+        """
+        few, rest = split(self._draws) if self.dim > _FEW_DIMENSIONS else (None, None)
+        if few is None or rest is None or len(few) < 2:
+            return self, self
+        return ObservedVector(few, self._rounding), ObservedVector(rest, self._rounding)
+
+    @property
+    def spans_its_support(self) -> bool:
+        """Too few draws lie in a subspace, whatever their law is."""
+        rank = len(self.principal[0])
+        return len(np.unique(self.draws, axis=0)) > 2 * rank or len(self.draws) > 100 * self.dim
 
     def _project(self, direction: Array) -> Observed:
         return Observed(like(self._draws, self.draws @ direction))

@@ -92,7 +92,7 @@ def run(
             if studies
             else map(catalogue.builtin().__getitem__, catalogue.TOUR)
         )
-        loaded = [each for path in paths for each in study.load_all(path, overrides)]
+        loaded = study.load_all(list(paths), overrides)
         for each in loaded:
             for warning in each.warnings:
                 terminal.say(f"Warning: {each.name}: {warning}", problem=True)
@@ -108,7 +108,12 @@ def run(
             terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress,
         ):
             runner = Runner(out, threads, client, checkpoint_every, strict, progress, tell)
-            records = runner.run(loaded)
+            try:
+                records = runner.run(loaded)
+            except KeyboardInterrupt:
+                if checkpoint_every:
+                    terminal.say("Stopped. The same command goes on from here.", problem=True)
+                raise
     if not quiet:
         _show_verdicts(records)
         for each in loaded:
@@ -137,8 +142,11 @@ def compare(
         str | None, typer.Option(help="Or one size for each file, as in 100,1000,10000.")
     ] = None,
     toward_zero: Annotated[
-        bool, typer.Option("--toward-zero", help="The sizes tend to 0, as step sizes do.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--toward-zero/--toward-infinity", help="Default: zero if no size is above 1."
+        ),
+    ] = None,
     weights: Annotated[str | None, typer.Option(help="The column of weights.")] = None,
     discard: Annotated[int, typer.Option(min=0, help="Drop each chain's first draws.")] = 0,
     independent: Annotated[
@@ -169,7 +177,7 @@ def compare(
     question = comparison.Question(
         files, against, selection, other_var or (), time, toward_zero, tolerance, expected_rate
     )
-    with _clear_errors(), _shown_warnings():
+    with _clear_errors():
         found = comparison.answer(question)
         if out is not None:
             from limitlab.folder import save
@@ -336,8 +344,14 @@ def _exit_by(verdicts: set[str], *, strict: bool) -> None:
 def _shown_warnings() -> Iterator[None]:
     from limitcore import LimitWarning
 
-    with warnings.catch_warnings(action="once", category=LimitWarning):
-        warnings.showwarning = lambda said, *_, **__: terminal.say(f"Warning: {said}", problem=True)
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if (said := str(message)) not in shown:
+            shown.add(said)
+            terminal.say(f"Warning: {said}", problem=True)
+
+    shown: set[str] = set()
+    with warnings.catch_warnings(action="always", category=LimitWarning):
+        warnings.showwarning = show
         yield
 
 
@@ -351,7 +365,8 @@ def _clear_errors() -> Iterator[None]:
     from limitcore import InputError
 
     try:
-        yield
+        with _shown_warnings():
+            yield
     except InputError as error:
         _refuse(str(error))
     except OSError as error:

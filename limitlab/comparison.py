@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 import compare
 from compare import Draws, Result, tables
-from compare.draws import like
+from compare.draws import like, noted
 from compare.judging import judge_all, rungs_of
 from compare.ladder import Ladder
 from compare.samples import Observed, ObservedVector
@@ -34,7 +35,7 @@ class Question:
     selection: Selection
     other_variables: Sequence[str] = ()
     time: float | None = None
-    toward_zero: bool = False
+    toward_zero: bool | None = None
     tolerance: float | None = None
     expected_rate: float | None = None
 
@@ -66,7 +67,8 @@ def answer(question: Question) -> Answer:
     law = parse_law(first) if is_law else None
     mine = question.selection.read(question.files)
     if mine.parameter:
-        ladder, draws = rungs_of(mine.rungs, mine.parameter, 0 if question.toward_zero else np.inf)
+        toward = {True: 0, False: np.inf, None: np.inf if is_study else None}[question.toward_zero]
+        ladder, draws = rungs_of(mine.rungs, mine.parameter, toward)
     else:
         ladder, draws = Ladder([1], "", exact=True), [mine.rungs[None]]
     if is_study:
@@ -114,7 +116,8 @@ def _other(question: Question, mine: Reading) -> Draws:
         )
     own, named = question.selection, bool(question.other_variables)
     wanted = question.other_variables or own.variables or [names.parts(mine.variables[0])[0]]
-    theirs = replace(own, variables=wanted, size=None, group=None, of_a_reference=True).read(paths)
+    options: dict[str, Any] = {"size": None, "group": None, "any_name": not named}
+    theirs = replace(own, variables=wanted, of_a_reference=True, **options).read(paths)
     if theirs.parameter:
         raise InputError(f"{paths[0].name} holds several sizes. Give one sample to compare with.")
     if len(theirs.variables) != len(mine.variables):
@@ -129,13 +132,22 @@ def _other(question: Question, mine: Reading) -> Draws:
                 f"One file counts {base} from 0 and the other from 1. Name the matching "
                 "component with --other-var."
             )
-    draws, order = (
-        theirs.rungs[None],
-        [] if named else names.in_order_of(mine.variables, theirs.variables),
-    )
-    if len(order) > 1:
+    draws = theirs.rungs[None]
+    if named or len(mine.variables) == 1:
+        return draws
+    if order := names.in_order_of(mine.variables, theirs.variables):
         return like(draws, draws.values[:, list(map(theirs.variables.index, order))])
-    return draws
+    labels = [[names.parts(name)[1] for name in side.variables] for side in (mine, theirs)]
+    if set(labels[0]) == set(labels[1]) and len(set(labels[0])) == len(labels[0]):
+        draws = like(draws, draws.values[:, list(map(labels[1].index, labels[0]))])
+        return noted(draws, [*draws.notes, "The components were paired by their indices."])
+    if all(not all(map(str.isdecimal, chain(*each))) for each in labels):
+        raise InputError(
+            f"The components have other labels in each file: {inputs.shown(mine.variables)} and "
+            f"{inputs.shown(theirs.variables)}. Pair them with --var and --other-var."
+        )
+    pairs = ", ".join(map(" with ".join, zip(mine.variables[:3], theirs.variables, strict=False)))
+    return noted(draws, [*draws.notes, f"The components were paired in order: {pairs}."])
 
 
 def _with_order_note(result: Result, draws: Draws) -> Result:

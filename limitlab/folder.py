@@ -30,12 +30,11 @@ def save(
     for result in titled.values():
         inputs.instance("results", result, Result, "results of compare.check or compare.judge")
     titles = [str(title).encode(errors="replace").decode() for title in titled]
-    with output.staged(Path(out)) as stage:
+    stems = output.file_stems(titles)
+    with output.staged(Path(out), stems) as stage:
         records = [
             store(stage, result, stem, title, seed=result._runs[-1].seed if result._runs else None)
-            for stem, title, result in zip(
-                output.file_stems(titles), titles, titled.values(), strict=True
-            )
+            for stem, title, result in zip(stems, titles, titled.values(), strict=True)
         ]
         finish(stage, records, strict=strict)
     return Path(out) / "report.html"
@@ -99,7 +98,7 @@ def _recalled(folder: Path, record: Record) -> Result:
     if not (path := folder / "data" / f"{name}.nc").is_file():
         raise InputError(f"{path} is missing. Restore it, or run the study again.")
     try:
-        drawing = netcdf.read_drawing(path)
+        drawing = netcdf.read_drawing(path, record)
     except OSError as error:
         raise ValueError(f"{path.name}: {error}") from None
     return recall.recalled(record, drawing)

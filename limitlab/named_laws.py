@@ -3,6 +3,8 @@
 import ast
 from typing import Any
 
+import numpy as np
+
 from limitcore import InputError, inputs
 from limitcore.formula import LONGEST, Formula
 from limitcore.laws import scalar_law
@@ -66,7 +68,8 @@ def parse_law(text: str) -> Any:
     family, arguments = getattr(stats, name), list(map(value, call.args))
     keywords = {str(keyword.arg): value(keyword.value) for keyword in call.keywords}
     try:
-        return scalar_law(family(*arguments, **keywords))
+        with np.errstate(all="ignore"):
+            return scalar_law(family(*arguments, **keywords))
     except (TypeError, InputError):
         wanted = [family.shapes, "loc", None if hasattr(family, "pmf") else "scale"]
         raise InputError(

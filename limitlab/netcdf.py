@@ -38,12 +38,18 @@ def write(path: Path, runs: Sequence[Run], record: dict[str, Any], drawing: Any)
     path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
-def read_drawing(path: Path) -> Any:
+def read_drawing(path: Path, record: dict[str, Any]) -> Any:
     import h5netcdf
 
     with h5netcdf.File(path, "r") as file:
         if (version := file.attrs["format"]) != DATA_FORMAT:
             raise InputError(f"{path} has format {version}. Upgrade limitlab to read it.")
+        written_for = file.attrs.get("seed"), json.loads(file.attrs["settings"])
+        if written_for != (record["seed"], record["settings"]):
+            raise InputError(
+                f"{path} is from another run than results.json, as after a kill while they were "
+                "written. Give the run's command again."
+            )
         index, numbers = file[_GROUP].attrs["index"], file[_GROUP]["numbers"][:]
 
     def found(entry: dict[str, Any]) -> Any:

@@ -1,35 +1,30 @@
 """The output folder. One run at a time writes aside, and moves its files in when all are whole."""
 
-import json
 import os
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from limitcore import InputError
+from limitcore import InputError, LimitWarning
 from limitcore.files import write_whole
+from limitlab.ownership import OF_EVERY_RUN, PRIVATE, Register, digest, plots_of
 
 FOLDERS = ("plots", "tables", "data")
-PRIVATE = ".limitlab"
-_PLOTS = r"[\w-]*(density|qq|distances|paths|course|forecast|rate|map)(-\d+)?\.(png|pdf)"
-_ALWAYS = (
-    "results.json",
-    "report.html",
-    "junit.xml",
-    *(f"tables/verdicts.{s}" for s in ("tex", "md", "csv")),
-)
+LONGEST_STEM = 50
 
 
 def file_stems(names: Sequence[str]) -> list[str]:
     """Safe names that stay distinct, also on a file system that ignores letter case."""
     stems: list[str] = []
     for name in names:
-        base = stem = re.sub(r"[^\w-]+", "_", name).strip("_-")[:50] or "study"
+        base = stem = re.sub(r"[^\w-]+", "_", name).strip("_-")[:LONGEST_STEM] or "study"
         copies = 1
         while stem.lower() in map(str.lower, stems):
             copies += 1
@@ -79,54 +74,52 @@ def locked(out: Path) -> Iterator[None]:
 def staged(
     out: Path, stems: Sequence[str] = (), then: Callable[[], None] = lambda: None
 ) -> Iterator[Path]:
-    """A scratch folder whose files replace those in `out` if the block ends without an error.
-
-    `then` is called after that, under the same lock.
-    """
-    with locked(out), tempfile.TemporaryDirectory(prefix=".partial-", dir=out / PRIVATE) as scratch:
-        for name in FOLDERS:
-            (Path(scratch) / name).mkdir()
-            if (out / name).exists():
-                make_folder(out / name)
-        _refuse_others_files(out, [*_ALWAYS, *(f"data/{stem}.nc" for stem in stems)])
-        yield Path(scratch)
-        _publish(Path(scratch), out)
+    """A `draft` of these studies' results, under the lock. `then` is called once they are in."""
+    with locked(out):
+        with draft(out, [*OF_EVERY_RUN, *(f"data/{stem}.nc" for stem in stems)], stems) as stage:
+            for name in FOLDERS:
+                (stage / name).mkdir()
+                if (out / name).exists():
+                    make_folder(out / name)
+            yield stage
         then()
 
 
-def _ours(out: Path) -> set[str]:
-    """What limitlab wrote here. A copy may lack the list, and then its results.json tells."""
-    with suppress(OSError, ValueError, TypeError):
-        return set(json.loads((out / PRIVATE / "files.json").read_bytes()))
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        results = json.loads((out / "results.json").read_bytes())
-        if "limitlab" in results["versions"]:
-            sweeps = [record["sweep"] for record in results["studies"] if record.get("sweep")]
-            stems = "|".join(re.escape(each["name"]) for each in (*results["studies"], *sweeps))
-            own = rf"data/({stems})\.nc|tables/({stems})\.(checks|sweep)\.\w+"
-            own += f"|plots/({stems})-{_PLOTS}"
-            names = (path.relative_to(out).as_posix() for path in out.glob("*/*"))
-            return {*_ALWAYS, *(name for name in names if re.fullmatch(own, name))}
-    return set()
+@contextmanager
+def draft(out: Path, expected: Iterable[str] = (), stems: Sequence[str] = ()) -> Iterator[Path]:
+    """A scratch folder whose files go into a locked `out` if the block ends without an error.
+
+    The `expected` names are checked before the work. Older figures of the `stems` are removed.
+    """
+    Register(out).refuse_others(expected)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out / PRIVATE) as scratch:
+        yield (stage := Path(scratch))
+        names = [path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()]
+        (register := Register(out)).refuse_others(names)
+        for name in filter(register.was_edited, names):
+            _keep_a_copy(out / name)
+        new = {name: [digest(stage / name)] for name in names}
+        old = {name: [digest(out / name)] for name in names if (out / name).is_file()}
+        register.record({name: new[name] + old.get(name, []) for name in names})
+        _publish(stage, out, names)
+        with suppress(OSError):  # The results are whole, and the rest only tidies.
+            register.record(new)
+            for name in register.files.keys() - new.keys():
+                if re.fullmatch(plots_of(stems), name) and not register.was_edited(name):
+                    (out / name).unlink(missing_ok=True)
 
 
-def _refuse_others_files(out: Path, names: Iterable[str]) -> None:
-    ours = _ours(out)
-    for name in names:
-        if (out / name).is_dir() or (name not in ours and os.path.lexists(out / name)):
-            raise InputError(
-                f"{out / name} is in the way, and limitlab did not write it. It was left as it "
-                "is. Move it, or choose another --out."
-            )
+def _keep_a_copy(path: Path) -> None:
+    free = (path.with_name(f"{path.stem}.edited-{n}{path.suffix}") for n in count(1))
+    write_whole(copy := next(each for each in free if not os.path.lexists(each)), path.read_bytes())
+    message = f"{path} has changed since limitlab wrote it. That version is kept as {copy.name}."
+    warnings.warn(message, LimitWarning, stacklevel=1)
 
 
-def _publish(stage: Path, out: Path) -> None:
-    """Move every file in, or if one move fails, none. results.json goes last."""
-    names = [path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()]
-    _refuse_others_files(out, names)
-    write_whole(out / PRIVATE / "files.json", json.dumps(sorted({*_ours(out), *names})).encode())
+def _publish(stage: Path, out: Path, names: Sequence[str]) -> None:
+    """Move every file in, or if one move fails, none. A JSON file vouches for the rest: last."""
     with ExitStack() as undo:
-        for index, name in enumerate(sorted(names, key="results.json".__eq__)):
+        for index, name in enumerate(sorted(names, key=lambda name: name.endswith(".json"))):
             target, kept = out / name, stage / f"replaced-{index}"
             target.parent.mkdir(exist_ok=True)
             if target.exists():

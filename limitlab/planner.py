@@ -74,10 +74,14 @@ def working_on(path: Path, out: Path) -> Iterator[list[str]]:
     warned += dict.fromkeys(str(w.message) for w in caught if w.category is LimitWarning)
 
 
-def figure_stem(path: Path, out: Path, kind: str) -> Path:
-    """For the study at this path, in a folder that is made if need be."""
-    output.make_folder(out / "plots")
-    return out / "plots" / f"{output.file_stems([path.stem])[0]}-{kind}"
+def saved(figure: Figure, path: Path, out: Path, kind: str) -> Path:
+    """A figure of the study at this path, in a folder that is made if need be."""
+    with output.locked(out), output.draft(out) as stage:
+        (stage / "plots").mkdir()
+        if (out / "plots").exists():
+            output.make_folder(out / "plots")
+        png = report.save(figure, stage / "plots" / f"{output.file_stems([path.stem])[0]}-{kind}")
+    return out / png.relative_to(stage)
 
 
 def answer(
@@ -108,8 +112,7 @@ def answer(
             _simulate(study, x0, question.replicas, found)
     found.notes += warned
     if not table_only:
-        stem = figure_stem(path, out, "phases")
-        found.diagram = report.save(_diagram(study, found), stem)
+        found.diagram = saved(_diagram(study, found), path, out, "phases")
     return found
 
 

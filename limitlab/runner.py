@@ -34,7 +34,7 @@ def run(
     """`limitlab run` for one study file or built-in study. It returns what `load` does."""
     inputs.instance("study", study, str | os.PathLike, "a study's path, or a built-in study's name")
     overrides = {key: x for key, x in (("seed", seed), ("replicas", replicas)) if x is not None}
-    studies = load_all(locate(os.fspath(study)), overrides)
+    studies = load_all([locate(os.fspath(study))], overrides)
     for each in studies:
         for message in each.warnings:
             warnings.warn(f"{each.name}: {message}", LimitWarning, stacklevel=2)

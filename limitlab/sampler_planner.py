@@ -14,10 +14,10 @@ import limits
 from compare.burn_in import BurnInTrial, require_chains
 from limitcore import InputError, text
 from limitcore.step_size import Step, StepSchedule
-from limitlab import report, schema, terminal
+from limitlab import schema, terminal
 from limitlab.named_laws import start_of
 from limitlab.plan_output import FORMAT
-from limitlab.planner import figure_stem, working_on
+from limitlab.planner import saved, working_on
 from limitlab.study import Outline
 from limits.tuning import DISTANCE, SamplerPlan
 
@@ -63,8 +63,8 @@ def advise(
             if replicas and found.steps
         }
     notes += [*plan.notes, *warned]
-    stem = figure_stem(path, out, "tuning")
-    return Advice(plan, trials, [*dict.fromkeys(notes)], report.save(_figure(plan, trials), stem))
+    picture = saved(_figure(plan, trials), path, out, "tuning")
+    return Advice(plan, trials, [*dict.fromkeys(notes)], picture)
 
 
 def _plan(study: Outline, dim: int, distance: float | None) -> tuple[SamplerPlan, list[str]]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from limitcore import InputError
+from limitcore.engine.cluster import explaining
 
 _PATIENCE = 10
 """Seconds."""
@@ -32,7 +33,8 @@ def connected(address: str | None, tell: Callable[[str], None]) -> Iterator[Any]
             "scheduler` printed, such as tcp://host:8786."
         ) from None
     with client:
-        if not client.nthreads():
-            tell("The scheduler has no workers yet. The run starts with the first.")
-            client.wait_for_workers(1)
+        with explaining(client):
+            if not client.nthreads():
+                tell("The scheduler has no workers yet. The run starts with the first.")
+                client.wait_for_workers(1)
         yield client

@@ -1,9 +1,10 @@
 """Read a study file, and find everything that is wrong with it before any long work starts."""
 
+import math
 import re
 import tomllib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from limits.sampler_limit import MetropolisLimit
 
 _Table = TypeVar("_Table", bound=schema.Table)
 _MOST_MEGABYTES = 20
+_ONE_POINT = "Here, give each of its keys one value."
 _HINTS = (
     dict.fromkeys(schema.Top.model_fields, "Move it above the first table.")
     | dict.fromkeys(schema.LadderTable.model_fields, "Move it to [ladder].")
@@ -83,14 +85,20 @@ def locate(name: str) -> Path:
 
 
 def load(path: Path, overrides: Mapping[str, Any]) -> Study:
-    first, *others = load_all(path, overrides)
+    first, *others = load_all([path], overrides)
     if others:
-        raise InputError(f"{path.name} is a sweep. Here, give each of its keys one value.")
+        raise InputError(f"{path.name} is a sweep. {_ONE_POINT}")
     return first
 
 
-def load_all(path: Path, overrides: Mapping[str, Any]) -> list[Study]:
-    """One study, or one for each point of a sweep."""
+def load_all(paths: Sequence[Path], overrides: Mapping[str, Any]) -> list[Study]:
+    """One study for each file, or for each point of its sweep."""
+    stems = output.file_stems([path.stem for path in paths])
+    pairs = zip(paths, stems, strict=True)
+    return [study for path, stem in pairs for study in _load_file(path, stem, overrides)]
+
+
+def _load_file(path: Path, stem: str, overrides: Mapping[str, Any]) -> list[Study]:
     source, found = read_text(path, most_megabytes=_MOST_MEGABYTES), []
     with blaming(path.name):
         cells = sweep.cells({**_parse(source), **overrides})
@@ -104,11 +112,10 @@ def load_all(path: Path, overrides: Mapping[str, Any]) -> list[Study]:
             study = _build(path, source, contents)
         study.warnings.extend(str(w.message) for w in caught if w.category is LimitWarning)
         if values:
-            whole = {"name": output.file_stems([study.name])[0], "title": study.title}
-            name = "-".join([study.name, *(f"{key}-{value}" for key, value in values.items())])
-            study = replace(
-                study, name=name, title=f"{study.title}: {words}", sweep=whole | {"values": values}
-            )
+            whole = {"name": stem, "title": study.title, "values": _for_json(values)}
+            point = "".join(f"-{key}-{value}" for key, value in values.items())
+            name = stem[: max(output.LONGEST_STEM - len(point), 8)] + point
+            study = replace(study, name=name, title=f"{study.title}: {words}", sweep=whole)
         found.append(study)
     return found
 
@@ -128,7 +135,9 @@ def outline(path: Path) -> Outline:
     with blaming(path.name), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", LimitWarning)
         contents: dict[str, Any] = {"algorithm": {}, "ladder": {}} | _parse(source)
-        top = _validate(schema.Top, contents, "the top of the file")
+        if len(points := sweep.cells(contents)) > 1:
+            raise InputError(f"it is a sweep. {_ONE_POINT}")
+        top = _validate(schema.Top, points[0][1], "the top of the file")
         table = _by_kind(schema.PROBLEMS, top.problem, "[problem]")
         algorithm = (
             _by_kind(schema.ALGORITHMS, top.algorithm, "[algorithm]") if top.algorithm else None
@@ -198,7 +207,7 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
     return Study(
         name=name,
         title=top.title or name,
-        settings=settings,
+        settings=_for_json(settings),
         source=source,
         seed=top.seed,
         replicas=replicas,
@@ -211,6 +220,15 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
         claim_options=options,
         warnings=foresight(ladder, replicas, tolerance, forecast=algorithm.has_forecast),
     )
+
+
+def _for_json(value: Any) -> Any:
+    """JSON has no infinity, so an open bound is kept as "inf" or "-inf"."""
+    if isinstance(value, dict):
+        return {key: _for_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_for_json, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _require_match(top: schema.Top, algorithm: schema.AlgorithmTable) -> None:

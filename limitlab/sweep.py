@@ -29,6 +29,9 @@ def cells(contents: Contents) -> list[tuple[dict[str, Any], Contents]]:
         raise InputError(
             f"The sweep has {count:,} points, and the limit is {MOST_CELLS}. Split it."
         )
+    for path, values in axes.items():
+        if any(isinstance(value, dict | list) for value in values):
+            raise InputError(f"{path[-1]} lists values to sweep, so each must be a number or text.")
     lasts = [path[-1] for path in axes]
     names = [path[-1] if lasts.count(path[-1]) == 1 else ".".join(path) for path in axes]
     found = []
@@ -46,7 +49,8 @@ def _inside(contents: Any, tables: list[str]) -> Any:
 
 def _scalars(contents: Contents) -> Iterator[tuple[tuple[str, ...], Any]]:
     """The keys for which a list has no other meaning."""
-    yield ("seed",), contents.get("seed")
+    for key in ("seed", "replicas", "tolerance", "expected_rate"):
+        yield (key,), contents.get(key)
     problem = contents.get("problem")
     on_a_line = isinstance(problem, dict) and problem.get("kind") == "product"
     for name, kinds in _KINDS.items():

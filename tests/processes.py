@@ -31,7 +31,7 @@ def until(condition, seconds=120):
 
 @contextmanager
 def cluster(folder, workers=2):
-    """A client, and the one-thread workers' processes."""
+    """A client, and the processes of the one-thread workers and then of the scheduler."""
     from distributed import Client
 
     def address():
@@ -43,12 +43,12 @@ def cluster(folder, workers=2):
     quiet["env"] = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder)}
     with ExitStack() as stack:
         scheduler = ("dask", "scheduler", "--port", 0, "--scheduler-file", file, *LOOPBACK)
-        stack.enter_context(started(*scheduler, **quiet))
+        head = stack.enter_context(started(*scheduler, **quiet))
         worker = ("dask", "worker", until(address), "--nthreads", 1, "--no-nanny", *LOOPBACK)
         processes = [stack.enter_context(started(*worker, **quiet)) for _ in range(workers)]
-        client = stack.enter_context(Client(address(), set_as_default=False))
-        client.wait_for_workers(workers, timeout=120)
-        yield client, processes
+        client = stack.enter_context(Client(address(), set_as_default=False, timeout=5))
+        until(lambda: len(client.nthreads()) == workers)
+        yield client, [*processes, head]
 
 
 def newest_checkpoint(out):

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -42,14 +43,15 @@ def kept_in(folder: Path, seconds: float) -> Iterator[Checkpoints]:
 
 
 class Shelf:
-    """The pieces of one simulation."""
+    """The pieces of one simulation. Those made for other stops are read, and never replaced."""
 
-    def __init__(self, kept: Checkpoints, name: str) -> None:
+    def __init__(self, kept: Checkpoints, name: str, stops: Sequence[int]) -> None:
         self._kept, self._folder, self.seconds = kept, kept.folder / name, kept.seconds
+        self._stops, self._mark = stops, zlib.crc32(np.array(stops, np.int64).tobytes())
 
-    def usable(self, stops: Sequence[int], replicas: int) -> list[Piece]:
+    def usable(self, replicas: int) -> list[Piece]:
         """In order, with no overlap. A finished one may reach beyond the replicas."""
-        stored = filter(None, map(_read, self._folder.glob("*.npz")))
+        stops, stored = self._stops, filter(None, map(_read, self._folder.glob("*.npz")))
         fitting = filter(None, (piece.for_stops(stops) for piece in stored))
         found, reached = [], 0
         for piece in sorted(fitting, key=lambda piece: (piece.first, -piece.count * piece.step)):
@@ -63,17 +65,18 @@ class Shelf:
         place = np.array([piece.first, piece.count, piece.step, *piece.stops], np.int64)
         np.savez(buffer := io.BytesIO(), place, piece.saved, *piece.state)
         self._folder.mkdir(parents=True, exist_ok=True)
-        write_whole(self._folder / f"{piece.first}+{piece.count}.npz", buffer.getvalue())
+        name = f"{piece.first}+{piece.count}-{self._mark:08x}.npz"
+        write_whole(self._folder / name, buffer.getvalue())
 
     def tally(self, reused: int, work: int) -> None:
         self._kept.reused += reused
         self._kept.work += work
 
 
-def shelf(source: Source, width: int) -> Shelf | None:
+def shelf(source: Source, width: int, stops: Sequence[int]) -> Shelf | None:
     if (kept := _ACTIVE.get()) is None:
         return None
-    return Shelf(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}")
+    return Shelf(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}", stops)
 
 
 def _read(path: Path) -> Piece | None:

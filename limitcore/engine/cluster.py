@@ -6,9 +6,11 @@ cannot be made again, and need no shared disk.
 
 import hashlib
 import pickle
+import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
@@ -19,12 +21,20 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.engine.walk import Piece, Walk
-from limitcore.errors import InputError
+from limitcore.errors import InputError, LimitWarning
 
 _LEAST_BACKLOG = 256
 """Of tasks. An adaptive cluster sizes itself by them."""
-_SIMULATING = ("limitcore", "discrete", "limits")
+_SIMULATING = ("limitcore/**/*.py", "discrete/**/*.py", "limits/**/*.py")
 _LIBRARIES = ("numba", "numpy", "scipy", "sympy")
+_WATCH_SECONDS = 15.0
+
+
+@cache
+def source_digest(*patterns: str) -> str:
+    """Of our own files that match."""
+    paths = (path for each in patterns for path in sorted(Path(__file__).parents[2].glob(each)))
+    return hashlib.sha256(b"".join(p.read_bytes().replace(b"\r", b"") for p in paths)).hexdigest()
 
 
 @cache
@@ -32,19 +42,65 @@ def code_digest() -> str:
     """Of all that sets a simulation's numbers, but for the kind of CPU."""
     from importlib.metadata import version
 
-    root = Path(__file__).parents[2]
-    sources = (path for package in _SIMULATING for path in sorted((root / package).rglob("*.py")))
-    text = b"".join(path.read_bytes().replace(b"\r", b"") for path in sources)
-    return hashlib.sha256(text + " ".join(map(version, _LIBRARIES)).encode()).hexdigest()
+    return " ".join([source_digest(*_SIMULATING), *map(version, _LIBRARIES)])
 
 
 def threads_of(client: Any) -> int:
-    if not all(hasattr(client, name) for name in ("submit", "nthreads")):
+    if not all(hasattr(client, name) for name in ("submit", "nthreads", "status")):
         raise InputError(
             f"client must be a dask.distributed.Client, but is {inputs.shown(client)}. Make one "
             "from the scheduler's address."
         )
-    return max(sum(client.nthreads().values()), 1)
+    with explaining(client):
+        return max(sum(client.nthreads().values()), 1)
+
+
+@contextmanager
+def explaining(client: Any) -> Iterator[None]:
+    """Dask's failures in this block, with their remedies."""
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except InputError:
+        raise
+    except KilledWorker as error:
+        raise InputError(
+            f"One group of replicas outlived several workers: {error} Check their memory and "
+            "their logs, and that limitlab is installed there."
+        ) from None
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        raise InputError(
+            "The connection to the Dask scheduler is closed or lost. Check the scheduler, connect "
+            "again, and repeat the run. A study goes on from its checkpoints."
+        ) from None
+
+
+@contextmanager
+def _watched(client: Any) -> Iterator[None]:
+    """Dask waits for workers without a word, as when a queue's jobs have run out of time."""
+
+    def watch() -> None:
+        was_idle = False
+        while not over.wait(_WATCH_SECONDS):
+            try:
+                idle = not client.nthreads()
+            except Exception:  # The run itself reports a lost scheduler.
+                return
+            if idle and not was_idle:
+                message = "The cluster has no workers. The run waits, and goes on when one joins."
+                warnings.warn(message, LimitWarning, stacklevel=1)
+            was_idle = idle
+
+    over = threading.Event()
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 @contextmanager
@@ -53,8 +109,7 @@ def advanced(
 ) -> Iterator[Iterator[tuple[Piece, int]]]:
     """Each piece whenever it has moved on, with the steps that it took, until all are finished."""
     import cloudpickle
-    from distributed import KilledWorker, as_completed
-    from distributed.client import FutureCancelledError
+    from distributed import as_completed
 
     try:  # As bytes, which Dask does not search for its own collections.
         job = cloudpickle.dumps(parcel)
@@ -72,24 +127,20 @@ def advanced(
         arriving.add(future)
 
     def results() -> Iterator[tuple[Piece, int]]:
-        for piece in islice(waiting, max(4 * workers, _LEAST_BACKLOG)):
-            submit(piece)
-        for future in arriving:
-            piece, steps = pickle.loads(future.result())
-            running.remove(future)
-            for following in [piece] if len(piece.stops) < len(parcel[2]) else islice(waiting, 1):
-                submit(following)
-            yield piece, steps
+        with explaining(client):
+            for piece in islice(waiting, max(4 * workers, _LEAST_BACKLOG)):
+                submit(piece)
+            for future in arriving:
+                piece, steps = pickle.loads(future.result())
+                running.remove(future)
+                unfinished = len(piece.stops) < len(parcel[2])
+                for following in [piece] if unfinished else islice(waiting, 1):
+                    submit(following)
+                yield piece, steps
 
     try:
-        yield results()
-    except KilledWorker as error:
-        raise InputError(
-            f"One group of replicas outlived several workers: {error} Check their memory and "
-            "their logs, and that limitlab is installed there."
-        ) from None
-    except FutureCancelledError as error:
-        raise InputError(f"The cluster dropped the work: {error} Check the scheduler.") from None
+        with _watched(client):
+            yield results()
     finally:
         for future in running:
             future.release()

@@ -52,12 +52,12 @@ def simulate(
     inputs.within_memory(replicas, len(stops), simulation.width)
     workers = thread_count(threads) if simulation.threaded else 1
     workers = workers if client is None else cluster.threads_of(client)
-    shelf = checkpoints.shelf(source, simulation.width)
+    shelf = checkpoints.shelf(source, simulation.width, stops)
     steps = stops[-1] if shelf or client is not None else 0
     size = _group_size(simulation, replicas, workers, steps)
     saved = np.empty((replicas, len(stops), simulation.width))
     job, waiting = _Job(simulation, source, stops, saved, progress, shelf), []
-    for piece in _pieces(shelf.usable(stops, replicas) if shelf else [], replicas, size):
+    for piece in _pieces(shelf.usable(replicas) if shelf else [], replicas, size):
         job.count(min(piece.count, replicas - piece.first) * min(piece.step, stops[-1]))
         if len(piece.stops) < len(stops):
             waiting.append(piece)

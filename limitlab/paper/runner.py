@@ -39,7 +39,10 @@ def _make_all(
         for index, number in enumerate(numbers):
             progress(index, 0.0)
             if records[number] is None:
-                records[number] = _make(number, options, out, partial(progress, index))
+                stem = _stem(number, options, out).name
+                names = [page.name, *(stem + suffix for suffix in (".json", ".png", ".pdf"))]
+                with output.draft(out, names) as stage:
+                    records[number] = _make(number, options, stage, partial(progress, index))
             progress(index, 1.0)
     sections = [
         record
@@ -47,7 +50,9 @@ def _make_all(
         for n, record in records.items()
         if record is not None
     ]
-    report.write_page(page, "paper.html", figures=sections, quick=options.quick, seed=options.seed)
+    about = {"figures": sections, "quick": options.quick, "seed": options.seed}
+    with output.draft(out) as stage:
+        report.write_page(stage / page.name, "paper.html", **about)
     return [record for n in numbers if (record := records[n])], page
 
 
@@ -104,7 +109,6 @@ def _make(number: int, options: Options, out: Path, progress: Progress) -> Recor
         "findings": found,
     }
     stem = _stem(number, options, out)
-    stem.with_suffix(".json").unlink(missing_ok=True)
     report.save(figure, stem)
     write_whole(stem.with_suffix(".json"), json.dumps(record, indent=1, allow_nan=False).encode())
     return record

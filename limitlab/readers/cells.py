@@ -11,6 +11,7 @@ from limitcore import InputError, inputs
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 MISSING = {"", "na", "n/a", "nan", "-nan", "null", "#n/a"}
 TOTALS = {"total", "totals", "sum", "grand total", "mean", "average"}
+TOTALS |= {"summe", "gesamt", "mittelwert", "somme", "moyenne", "suma", "totale", "totaal"}
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 

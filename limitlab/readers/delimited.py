@@ -43,6 +43,12 @@ class Delimited(DrawFile):
         self.names = [name for name in self._header if name and not name.startswith("Unnamed: ")]
         if self.names[:1] == ["0"] == self._header[:1]:
             self.notes.append(f"{path.name}: its first row, 0, was read as pandas's header.")
+        if layout.indexed:
+            self.notes.append(
+                f"{path.name}: {self.names.pop(0)} counts the rows, and was left out."
+            )
+        if layout.doubt:
+            self.warn(layout.doubt)
         if layout.skipped:
             self.notes.append(f"{path.name}: the first {layout.skipped} rows hold no draws.")
 
@@ -55,10 +61,10 @@ class Delimited(DrawFile):
             raise InputError("there are no draws in it. Run the sampler for longer.")
         columns = list(zip(*table, strict=True))
         labels = np.char.strip(np.array(columns[-1])) if chain else np.zeros(len(lines), int)
-        return [
-            Column(self._numbers(name, lines, column), labels)
-            for name, column in zip(names, columns, strict=False)
-        ]
+        found = [self._numbers(name, lines, c) for name, c in zip(names, columns, strict=False)]
+        if any(map(_ends_in_its_sum, found)):
+            raise InputError(f"line {lines[-1]} looks like a row of totals. Remove it.")
+        return [Column(values, labels) for values in found]
 
     def _table(self, places: Sequence[int]) -> tuple[list[int], list[list[str]]]:
         """The line of each row, and its cells in these places."""
@@ -116,6 +122,14 @@ class Delimited(DrawFile):
         return np.array(cells.numbers(name, by_line, self._layout.separator))
 
 
+def _ends_in_its_sum(values: Any) -> bool:
+    """Among whole numbers that can be chance, unless the sum is larger than they all are."""
+    last, rest = abs(values[-1]), values[:-1]
+    with np.errstate(all="ignore"):
+        close = np.count_nonzero(rest) > 8 and abs(rest.sum() - values[-1]) < 1e-6 * last
+    return bool(close and (last > np.abs(rest).max() or len(np.unique(rest)) > len(rest) / 2))
+
+
 class Stan(Delimited):
     finds_columns = False
 
@@ -128,6 +142,8 @@ class Stan(Delimited):
 
     def _kept(self, lines: list[int], table: list[Any]) -> tuple[list[int], list[Any]]:
         method, dropped = self._setting("method", "sample"), 0
+        if sum(line.startswith("save_warmup") for line in self.comments.values()) > 1:
+            raise InputError("it holds several of Stan's files, joined. Pass each one by itself.")
         saved = self._setting("save_warmup", "0") in ("1", "true")
         if method == "variational":
             self.notes.append(f"{self.path.name}: the first row is a mean, and was left out.")

@@ -86,7 +86,9 @@ class Selection:
     independent: bool = False
     group: str | None = None
     of_a_reference: bool = False
-    """Its only variable then serves under any name, and it need not have the weights."""
+    """It then need not have the weights."""
+    any_name: bool = False
+    """Whether a file's only variable serves, whatever was asked for."""
 
     def read(self, paths: Sequence[Path]) -> Reading:
         files = open_files(paths, self.group)
@@ -157,7 +159,7 @@ class Selection:
         ]
         bases = list(dict.fromkeys(names.parts(name)[0] for name in free))
         asked = {names.parts(name.casefold())[0] for name in self.variables}
-        renamed = self.of_a_reference and len(bases) == 1 and bases[0].casefold() not in asked
+        renamed = self.any_name and len(bases) == 1 and bases[0].casefold() not in asked
         if self.variables and not renamed:
             found = [each for name in self.variables for each in names.find(name, file.names)]
         elif len(bases) == 1:

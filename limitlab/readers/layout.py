@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from limitcore import InputError
@@ -24,6 +24,9 @@ class Layout(NamedTuple):
     first_line: int
     skipped: int
     """Rows above the header, such as a title."""
+    doubt: str = ""
+    indexed: bool = False
+    """Whether the first column, of several with no names, only counts the rows."""
 
 
 def prepared(lines: Sequence[str], separator: str) -> Sequence[str]:
@@ -39,12 +42,17 @@ def find_layout(lines: Sequence[str], comments: dict[int, str]) -> Layout:
             break
     sample = lines[: head[-1] + 1] if head else []
     splits = {s: list(cells.rows(prepared(sample, s), s, strict=False)) for s in _SEPARATORS}
-    separator = next((s for s in _SEPARATORS if _splits_at(s, splits)), ONE_COLUMN)
+    separator, doubt = next((s for s in _SEPARATORS if _splits_at(s, splits)), ONE_COLUMN), ""
+    if separator == ",":
+        separator, doubt = _comma(splits[","], sample, comments)
     rows = list(cells.rows(prepared(sample, separator), separator, strict=False))
     width, numeric = _shape(rows)
     first = next((i for i, (_, row) in enumerate(rows) if _is_data(row, numeric)), None)
     if not numeric or first is None:
-        raise InputError("there are no rows of numbers. It needs one row for each draw.")
+        raise InputError(
+            "there are no rows of numbers. It needs one row for each draw, and one column for "
+            "each variable."
+        )
     if first > 1 and _is_mistyped(rows[first - 1][1], rows[first - 2][1], numeric):
         first -= 1  # It is refused later, by its line.
     line = rows[first][0]
@@ -64,8 +72,12 @@ def find_layout(lines: Sequence[str], comments: dict[int, str]) -> Layout:
                 len(header[: max(width, named)]),
                 line,
                 max(first - 1, 0),
+                doubt,
             )
-    return Layout(separator, None, width, line, first)
+    if _may_be_names(rows[first][1][:width], rows[first + 1 :]):
+        doubt = f"line {line} was read as a draw. If it names the columns, put a letter in each."
+    indexed = width > 1 and _counts_rows(rows[first:])
+    return Layout(separator, None, width, line, first, doubt, indexed)
 
 
 def _is_number(cell: str) -> bool:
@@ -104,25 +116,53 @@ def _shape(rows: Rows) -> tuple[int, list[int]]:
 
 
 def _splits_at(separator: str, splits: dict[str, Rows]) -> bool:
-    rows, (width, numeric) = splits[separator], _shape(splits[separator])
+    rows, (_, numeric) = splits[separator], _shape(splits[separator])
     if not numeric or max(map(len, _later(rows))) < 2:
         return False
-    if separator != ",":
-        return True
     spaced, spaced_numeric = _shape(splits[" "])
-    if spaced > 1:
-        return len(spaced_numeric) < spaced
-    words = [",".join(row) for row in _later(rows)]
-    if not all(cells.NUMBER.fullmatch(cells.spelled(word)) for word in words):
-        return True
-    # Each line is two whole numbers, or one number with a decimal comma.
-    if header := [row for _, row in rows[: len(rows) // 2 + 1] if not _is_data(row, [0])][-1:]:
-        return len(header[0]) > 1
-    if any(re.search(r"^[^,]*$|,0\d|[eE]|^-0,", word) for word in words) or width < 2:
+    return separator != "," or spaced < 2 or len(spaced_numeric) < spaced
+
+
+def _comma(rows: Rows, lines: Sequence[str], comments: dict[int, str]) -> tuple[str, str]:
+    """Whether commas separate cells or mark decimals, and any doubt about that."""
+    words, (width, numeric) = [",".join(row) for row in _later(rows)], _shape(rows)
+    spaced = all(" " in lines[n - 1].strip() for n, _ in rows[len(rows) // 2 :])
+    if spaced or not all(cells.NUMBER.fullmatch(cells.spelled(word)) for word in words):
+        return ",", ""
+    above = [(n, row) for n, row in rows[: len(rows) // 2 + 1] if not _is_data(row, numeric)]
+    line, header = (above or rows)[-1 if above else 0]
+    decimal = any(re.search(r",0\d|[eE]|^-0,", word) for word in words)
+    doubt = f"{words[0]!r} may be two numbers, or one with a decimal comma."
+    if above and len(header) > 1:
+        if decimal or re.search(r"^\w[^,]*, ", lines[line - 1]):
+            raise InputError(
+                f"{doubt} On line {line}, write one name with no comma, or two as a,b."
+            )
+        return ",", ""
+    if decimal or width < 2 or any("," not in word for word in words):
+        return ONE_COLUMN, ""
+    if not above and (_counts_columns(header, rows[1:]) or "," in comments.get(line - 1, "")):
+        return ",", ""
+    if not above or _counts_rows(rows[len(rows) // 2 :]):
+        raise InputError(f"{doubt} Add a header line with a name for each column.")
+    long = any(re.search(r",\d{7}", word) for word in words)
+    return ONE_COLUMN, "" if long else f"{doubt} It was read as one. If it is two, name both."
+
+
+def _counts_rows(rows: Rows) -> bool:
+    """Whether the first column goes up by 1, as an index does."""
+    firsts = [cells.spelled(row[0]) for _, row in rows[:-1]]
+    if len(firsts) < 4 or not all(map(cells.NUMBER.fullmatch, firsts)):
         return False
-    raise InputError(
-        f"{words[0]!r} may be two numbers, or one with a decimal comma. Add a header line."
-    )
+    return all(b - a == 1 for a, b in pairwise(map(cells.value, firsts)))
+
+
+def _may_be_names(row: list[str], others: Rows) -> bool:
+    """Whether it is whole numbers in rising order, over columns of fractions."""
+    names = [cell.strip() for cell in row]
+    rising = all(map(str.isdecimal, names)) and all(float(a) < float(b) for a, b in pairwise(names))
+    below = [cell for _, each in others[:3] for cell in each[: len(row)]]
+    return len(names) > 1 and rising and bool(below) and all(re.search("[.,]", c) for c in below)
 
 
 def _counts_columns(row: list[str], others: Rows) -> bool:

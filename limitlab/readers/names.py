@@ -42,6 +42,8 @@ def lookup(wanted: str, names: Sequence[str]) -> list[str]:
 
 
 def find(wanted: str, names: Sequence[str]) -> list[str]:
+    if not names:
+        raise InputError(f"there is no variable {wanted!r}, nor any other. Check the file.")
     if not (found := lookup(wanted, names)):
         close = lookup(parts(wanted)[0], names) if parts(wanted)[1] else []
         hint = f"It has {inputs.shown(close)}." if close else inputs.suggestion(wanted, names[:200])

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,11 @@ from typing import Any
 from limitcore import InputError
 
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+}
 
 
 def unreadable(path: Path, error: Exception) -> InputError:
@@ -24,7 +29,9 @@ def read_text(path: Path, *, most_megabytes: int) -> str:
     most = most_megabytes * 2**20
     try:
         too_large = path.stat().st_size > most
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        with path.open("rb") as raw:
+            marked = (opener for mark, opener in _OPENERS.items() if re.match(mark, raw.peek(10)))
+            file = next(marked, lambda plain: plain)(raw)
             data = b"" if too_large else file.read(most + 1)
     except (OSError, ValueError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise unreadable(path, error) from None

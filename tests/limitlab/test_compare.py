@@ -173,3 +173,14 @@ def test_users_text_stays_text(tmp_path):
     junit = ElementTree.parse(out / "junit.xml").getroot()
     assert junit[0].get("name") == NASTY
     assert [junit.get(key) for key in ("tests", "failures", "skipped")] == ["2", "1", "1"]
+
+
+def test_components_are_paired_by_their_labels(limitlab):
+    a, b = np.random.default_rng(0).normal([0, 5], 1, (2, 2000, 2))
+    pandas.DataFrame(a, columns=["t[north]", "t[south]"]).to_csv("a.csv")
+    pandas.DataFrame(b[:, ::-1], columns=["u[south]", "u[north]"]).to_csv("b.csv")
+    pandas.DataFrame(b, columns=["t[east]", "t[west]"]).to_csv("c.csv")
+    assert judged(limitlab, "a.csv", "--against", "b.csv", "--tolerance=0.1")["verdict"] == "agrees"
+    assert "other labels" in limitlab("compare", "a.csv", "--against", "c.csv").stderr
+    named = limitlab("compare", "a.csv", "--against", "b.csv", "--other-var", "nope")
+    assert "no variable 'nope'" in named.stderr

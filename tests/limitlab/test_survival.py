@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,13 @@ import pytest
 
 import discrete
 import limitlab as package
-from limitcore import InputError, Schedule, datasets
+from limitcore import InputError, LimitWarning, Schedule, datasets
 from limitcore.engine import checkpoints, cluster, walk
 from limitlab import output
 from tests import processes
 from tests.discrete.test_own import Walk
 from tests.limitcore.engine.test_executor import SIMULATIONS
-from tests.limitlab.conftest import METROPOLIS, QUADRATIC
+from tests.limitlab.conftest import BRIDGE, METROPOLIS, QUADRATIC
 from tests.processes import newest_checkpoint, started, until
 
 WIDE = datasets.synthetic(1, 1, clients=3, features=9, classes=3, rows=20)
@@ -101,6 +102,58 @@ def test_a_changed_study_and_a_damaged_checkpoint_are_noticed(run):
 
 
 @pytest.mark.usefixtures("no_pictures")
+def test_functionals_in_another_order_are_not_taken_from_the_old_columns(run):
+    orders = 'a = "x", b = "x**2"', 'b = "x**2", a = "x"'
+    first, second = (BRIDGE.replace('"<b>$area$" = "x"', each) for each in orders)
+    run(first, "out")
+    assert run(second, "out")[0] == run(second, "fresh")[0]
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_a_short_or_another_run_leaves_longer_and_unfinished_work(limitlab, run, monkeypatch):
+    run(QUADRATIC, "out")
+    run(QUADRATIC.replace("[10, 100]", "[7, 30]"), "out")
+    assert "100% came from" in run(QUADRATIC, "out")[1]
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    Path("study.toml").write_text(METROPOLIS)
+    with monkeypatch.context() as patch:
+        patch.setattr("limitlab.folder.finish", interrupt)
+        assert "same command goes on" in limitlab("run", "study.toml", "--out", "out").stderr
+    run(QUADRATIC, "out")
+    assert "100% came from" in run(METROPOLIS, "out")[1]
+
+
+def test_edited_files_are_kept_stale_figures_go_and_mixed_runs_are_refused(limitlab, run):
+    run(QUADRATIC, "out")
+    Path("out/tables/verdicts.tex").write_text("edited")
+    Path("out/plots/study-forecast.pdf").write_text("edited")
+    other = Path("out/data/study.nc").read_bytes()
+    Path("study.toml").write_text(METROPOLIS)
+    assert "kept as verdicts.edited-1.tex" in limitlab("run", "study.toml", "--out", "out").stderr
+    assert Path("out/tables/verdicts.edited-1.tex").read_text() == "edited"
+    assert [path.suffix for path in Path("out/plots").glob("*forecast*")] == [".pdf"]
+    Path("out/data/study.nc").write_bytes(other)
+    assert "from another run" in limitlab("report", "out").stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        (("plan", "mala-stationary"), "plots/mala-stationary-tuning.png"),
+        (("paper", "--quick", "--figure", "1"), "figure-01-quick.png"),
+    ],
+)
+def test_plan_and_paper_spare_other_peoples_files(limitlab, command, name):
+    (theirs := Path("out", name)).parent.mkdir(parents=True)
+    theirs.write_text("theirs")
+    assert "in the way" in limitlab(*command, "--out", "out").stderr
+    assert theirs.read_text() == "theirs"
+
+
+@pytest.mark.usefixtures("no_pictures")
 def test_changed_data_are_noticed(run):
     text = """replicas = 64
     problem = { kind = "least-squares", data = "d", label = "y", features = ["x"], ridge = 1 }
@@ -119,7 +172,7 @@ def test_a_full_disk_a_second_run_and_other_peoples_files(limitlab, run, monkeyp
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("theirs")
     asked = ("run", "study.toml", "--out", "out", "--threads", "1")
-    assert "did not write it" in limitlab(*asked).stderr
+    assert "no record of writing it" in limitlab(*asked).stderr
     theirs[-1] = theirs[-1].rename("out/data/other.nc")
     with output.locked(Path("out")):
         assert "Another limitlab is writing" in limitlab(*asked).stderr
@@ -184,6 +237,24 @@ def test_two_workers_give_the_same_numbers_even_if_one_is_killed(run, tmp_path, 
             package.run("study.toml", "refused", client=client)
 
 
+def test_no_workers_get_a_warning_and_a_lost_scheduler_an_error(tmp_path, monkeypatch):
+    def stop_the_scheduler(said, *_, **__):
+        if "no workers" in str(said):
+            scheduler.kill()
+
+    monkeypatch.setattr(cluster, "_WATCH_SECONDS", 0.05)
+    simulate = next(iter(SIMULATIONS.values()))
+    with (
+        processes.cluster(tmp_path, workers=0) as (client, [scheduler]),
+        warnings.catch_warnings(action="always", category=LimitWarning),
+    ):
+        warnings.showwarning = stop_the_scheduler
+        with pytest.raises(InputError, match="closed or lost"):
+            simulate(replicas=64, client=client)
+    with pytest.raises(InputError, match="closed or lost"):
+        simulate(replicas=64, client=client)
+
+
 @pytest.mark.filterwarnings("ignore::limitcore.LimitWarning")
 def test_a_missing_extra_and_a_wrong_client_are_named(limitlab, monkeypatch):
     Path("study.toml").write_text(METROPOLIS)
@@ -214,3 +285,21 @@ def test_a_sweep_runs_its_grid(limitlab, run):
     ):
         Path("bad.toml").write_text(METROPOLIS.replace("ell = 1", f"ell = {bad}"))
         assert message in limitlab("run", "bad.toml").stderr
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_two_sweeps_of_one_name_stay_apart_and_a_plan_refuses_one(limitlab):
+    for folder, values in (("a", "[100, 200]"), ("b", "[100, 150, 250]")):
+        Path(folder).mkdir()
+        Path(folder, "s.toml").write_text(METROPOLIS.replace("300", values))
+    assert limitlab("run", "a/s.toml", "b/s.toml", "--out", "out").exit_code == 0
+    tables = sorted(Path("out/tables").glob("*.sweep.csv"))
+    assert [len(path.read_text(encoding="utf-8").splitlines()) for path in tables] == [4, 3]
+    assert "is a sweep" in limitlab("plan", "a/s.toml").stderr
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_an_open_bound_is_stored(run):
+    claim = '[limit]\nkind = "sde"\ndrift = "-x/3"\ndiffusion = 0.8\nbounds = [-10, inf]\n'
+    results = json.loads(run("tolerance = 0.3\n" + METROPOLIS + claim, "out")[0])
+    assert results["studies"][0]["settings"]["limit"]["bounds"] == [-10, "inf"]

@@ -239,3 +239,49 @@ def test_libsvm_and_leaf_are_problem_data(text, more, clients):
 def test_doubtful_problem_data_are_refused(text, message):
     with pytest.raises(InputError, match=message):
         read_data(file(text))
+
+
+COUNTS = pandas.Series([3, 0, 12, 7, 7, 1, 25, 4, 2, 9, 3, 6], name="k")
+PAIRS = "".join(f"{k + 2},{k}\n" for k in COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "var"),
+    [
+        (COUNTS.to_csv(), None),
+        (COUNTS.rename(None).to_csv(), None),
+        (COUNTS.to_csv(quoting=2), None),
+        ("# j,k\n" + PAIRS, "k"),
+        ("Counts\nj,k\n" + PAIRS, "k"),
+        (COUNTS.astype(float).to_csv(header=False), None),
+        (gzip.compress(COUNTS.to_csv().encode()), None),
+    ],
+    ids=range(7),
+)
+def test_whole_numbers_and_an_index_with_no_name(text, var):
+    np.testing.assert_array_equal(read_draws(file(text), var), COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Length, mm\n" + PAIRS, "decimal comma"),
+        ("Counts\n" + COUNTS.to_csv(header=False), "decimal comma"),
+        (FRAME.b.to_csv(index=False) + f"{B.sum()}\n", "totals"),
+        (FRAME.b.to_csv() + "Summe,3\n", "totals"),
+        (stan(THETA[0], saved="1", warm=10) * 2, "joined"),
+    ],
+    ids=range(5),
+)
+def test_what_could_be_misread_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        read_draws(file(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("Length\n" + PAIRS, "read as one"), (CLEAN.replace("a,b", "10,100"), "read as a draw")],
+)
+def test_a_guess_is_told(text, message):
+    with pytest.warns(LimitWarning, match=message):
+        read_draws(file(text))

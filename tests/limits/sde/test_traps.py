@@ -69,7 +69,7 @@ def test_the_implicit_solver_does_not_run_backwards():
     ("drift", "x0", "dt", "solver", "message"),
     [
         ("100*(x - x**3)", 1.0, 0.02, "heun", "unstable"),
-        ("100*(x - x**3)", 0.1, 0.02, "heun", "unstable"),
+        ("100*(x - x**3)", 0.1, 0.02, "heun", "too long for this drift"),
         ("-18*tanh(x)", 0.0, 0.2, "heun", "unstable"),
         ("-18*x", 1.0, 0.1, "heun", "unstable"),
         ("x**2", 1.0, 0.01, "tamed", "may explode"),

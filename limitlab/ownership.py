@@ -1,0 +1,86 @@
+"""Which files in an output folder limitlab wrote, and whether they have changed since."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from limitcore import InputError
+from limitcore.files import write_whole
+
+FORMAT = 1
+PRIVATE = ".limitlab"
+OF_EVERY_RUN = (
+    "results.json",
+    "report.html",
+    "junit.xml",
+    *(f"tables/verdicts.{suffix}" for suffix in ("tex", "md", "csv")),
+)
+_PLOTS = r"((deciding-)?(density|qq|distances)|(whole-)?paths|course|forecast|rate|map)(-\d+)?"
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def plots_of(stems: Iterable[str]) -> str:
+    """A pattern for the names of these studies' figures."""
+    return rf"plots/({'|'.join(map(re.escape, stems))})-{_PLOTS}\.(png|pdf)"
+
+
+class Register:
+    """Each of limitlab's files with its checksums: two while it is replaced, none if unknown."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self._path = out, out / PRIVATE / "files.json"
+        self.files: dict[str, list[str]]
+        try:
+            stored = json.loads(self._path.read_bytes())["files"]
+            self.files = {name: list(digests) for name, digests in stored.items()}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            self.files = {name: [] for name in (*_of_a_run(out), *_of_the_paper(out))}
+
+    def refuse_others(self, names: Iterable[str]) -> None:
+        for name in names:
+            path = self._out / name
+            if path.is_dir() or (name not in self.files and os.path.lexists(path)):
+                raise InputError(
+                    f"{path} is in the way, and limitlab has no record of writing it. It was left "
+                    "as it is. Move it, or choose another --out."
+                )
+
+    def was_edited(self, name: str) -> bool:
+        path, known = self._out / name, self.files.get(name)
+        return bool(known and path.is_file() and digest(path) not in known)
+
+    def record(self, digests: Mapping[str, list[str]]) -> None:
+        self.files |= digests
+        write_whole(self._path, json.dumps({"format": FORMAT, "files": self.files}).encode())
+
+
+def _of_a_run(out: Path) -> list[str]:
+    """A copy of a folder may lack the register, and then its results.json tells."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        results = json.loads((out / "results.json").read_bytes())
+        if "limitlab" in results["versions"]:
+            sweeps = [record["sweep"] for record in results["studies"] if record.get("sweep")]
+            stems = [each["name"] for each in (*results["studies"], *sweeps)]
+            either = "|".join(map(re.escape, stems))
+            own = rf"data/({either})\.nc|tables/({either})\.(checks|sweep)\.\w+|{plots_of(stems)}"
+            names = (path.relative_to(out).as_posix() for path in out.glob("*/*"))
+            return [*OF_EVERY_RUN, *(name for name in names if re.fullmatch(own, name))]
+    return []
+
+
+def _of_the_paper(out: Path) -> list[str]:
+    found = []
+    for path in out.glob("figure-*.json"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if (record := json.loads(path.read_bytes()))["limitlab"]:
+                found += [path.stem + suffix for suffix in (".json", ".png", ".pdf")]
+                found.append(f"paper{'-quick' * record['quick']}.html")
+    return found
