@@ -52,7 +52,7 @@ def test_a_ladder_in_the_dimension_or_towards_zero():
     )
     steps = shifted([0.5, 0.05, 0.005], (1, 0.1, 0.01))
     assert "from h = 0.01 on" in compare.judge(steps, NORMAL, toward=0, parameter="h").summary
-    assert compare.judge(steps, NORMAL).verdict == "disagrees"
+    assert compare.judge(steps, NORMAL, toward=np.inf).verdict == "disagrees"
 
 
 def test_a_small_sample_leads_with_what_it_shows_and_its_advice_works():
