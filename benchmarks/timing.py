@@ -13,6 +13,15 @@ def seconds(function):
     return time.perf_counter() - began
 
 
+def least_seconds(function, patience=0.2):
+    """After a call that may compile. A short call is repeated for `patience` seconds."""
+    function()
+    times = [seconds(function)]
+    while sum(times) < patience:
+        times.append(seconds(function))
+    return min(times)
+
+
 def in_turns(*functions):
     """Taking turns exposes all of them to the same load."""
     return np.array([list(map(seconds, functions)) for _ in range(ROUNDS)])

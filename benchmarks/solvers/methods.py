@@ -11,7 +11,7 @@ import compare
 import limits
 from benchmarks.solvers import diffrax_peer, numpy_peers
 from benchmarks.solvers.problems import STEPS, UNTIL
-from benchmarks.timing import seconds
+from benchmarks.timing import least_seconds, seconds
 
 PATHS, ERROR_PATHS, SDEINT_PATHS = 2**16, 2048, 96
 _TRIAL_STEPS = 64
@@ -36,7 +36,7 @@ class Method:
         for steps in STEPS:
             slow = found and 2 * found[-1] > _LONGEST_RUN
             run = partial(self.run, steps)
-            found.append(2 * found[-1] if slow else min(seconds(run), seconds(run)))
+            found.append(2 * found[-1] if slow else least_seconds(run))
         return np.array(found) / self.paths
 
     def steps_for(self, error):
