@@ -153,7 +153,23 @@ class KS(Distance):
         small = isinstance(other, Sample) and max(len(mine.values), len(other.values)) <= 1000
         if small and mine.plain and other.plain:
             return float(stats.ks_2samp(mine.values, other.values).pvalue)
-        return float(stats.kstwo.sf(self.statistic, max(round(self._size), 1)))
+        count = max(round(self._size), 1)
+        if count > 1000 and 2.2 <= count * self.statistic**2 < 370:
+            return 2 * _one_sided_tail(self.statistic, count)
+        return float(stats.kstwo.sf(self.statistic, count))
+
+
+def _one_sided_tail(gap: float, count: int) -> float:
+    """Birnbaum and Tingey's sum. SciPy's `smirnov` takes it term by term, many times slower."""
+    from scipy.special import gammaln
+
+    below = np.arange(np.ceil(count * (1 - gap)))
+    above, reach = count - below, np.minimum(gap + below / count, 1)
+    ways = gammaln(count + 1) - gammaln(below + 1) - gammaln(above + 1)
+    with np.errstate(divide="ignore"):
+        return gap * float(
+            np.exp(ways + above * np.log1p(-reach) + (below - 1) * np.log(reach)).sum()
+        )
 
 
 class Wasserstein(Distance):

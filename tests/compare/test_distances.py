@@ -62,6 +62,14 @@ def test_a_law_without_the_moment_or_with_bad_parameters_is_refused():
         compare.ks([0.0], stats.norm(0, -1))
 
 
+@pytest.mark.parametrize("count", [1001, 4000, 32_768])
+@pytest.mark.parametrize("evidence", [1, 2.3, 20, 360])
+def test_small_pvalues_of_large_samples_are_scipys(count, evidence):
+    found = compare.ks(np.linspace(0, 1, count) + (evidence / count) ** 0.5, stats.uniform())
+    expected = stats.kstwo.sf(found.statistic, count)
+    assert found.pvalue == pytest.approx(expected, rel=1e-8, abs=1e-305)
+
+
 def test_millions_of_draws():
     a, b = np.random.default_rng(0).normal(size=(2, 3_000_000))
     assert 1e-4 < compare.ks(a, b).pvalue <= 1
