@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,14 @@ from threadpoolctl import threadpool_limits
 os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Numba and SymPy make millions of objects that stay, and the collector would scan them often.
+gc.set_threshold(100_000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def survivors_are_not_scanned_again():
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

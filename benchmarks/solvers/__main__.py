@@ -87,7 +87,7 @@ def draw(ax, name, found):
             chosen = any(best(found, library, error) is method for error in ERRORS)
             look = {"color": colour, "marker": marker, "markersize": 3, "linewidth": 1}
             ax.loglog(1e6 * method.times, method.errors, alpha=1 if chosen else 0.25, **look)
-            if chosen:
+            if chosen and library != CALLABLES:
                 end = 1e6 * method.times[-1], method.errors[-1]
                 words = {"fontsize": 7, "color": colour, "textcoords": "offset points"}
                 ax.annotate(method.scheme, end, (0, -9), ha="center", **words)

@@ -63,3 +63,8 @@ def limitlab(tmp_path, monkeypatch):
     """The command, run in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    monkeypatch.setattr("limitlab.report.draw", lambda *_, **__: [])

@@ -115,6 +115,7 @@ def test_a_late_failure_leaves_earlier_output_whole(limitlab, monkeypatch, failu
     assert snapshot("out") == before
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_same_results_on_one_and_two_threads(limitlab):
     studies = save(QUADRATIC), save(METROPOLIS.replace("x**2/2", "x**4/4"), "chain.toml")
     for out, options in {
@@ -128,6 +129,7 @@ def test_same_results_on_one_and_two_threads(limitlab):
     assert results("3")[0]["checks"] != results("1")[0]["checks"]
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_exit_statuses_and_options(limitlab):
     assert limitlab("run", "wrong-limit", "--out", "out").exit_code == 1
     assert results()[0]["verdict"] == "disagrees"
@@ -148,6 +150,7 @@ def test_exit_statuses_and_options(limitlab):
         ('kind = "ou"\nmean_reversion = [[1, 0], [0, 1]]\nnoise_cov = [[1, 0], [0, 1]]', 1),
     ],
 )
+@pytest.mark.usefixtures("no_pictures")
 def test_a_study_can_state_its_own_claim(limitlab, claim, status):
     # The optimum is (−3/2, 3/2), where the gradient is (−5/4, −5/4).
     assert limitlab("run", save(f"{QUADRATIC}[limit]\n{claim}"), "--out", "out").exit_code == status

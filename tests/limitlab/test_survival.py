@@ -63,11 +63,6 @@ def run(limitlab):
     return once
 
 
-@pytest.fixture
-def no_pictures(monkeypatch):
-    monkeypatch.setattr("limitlab.report.draw", lambda *_, **__: [])
-
-
 @pytest.mark.usefixtures("no_pictures")
 @pytest.mark.parametrize(
     ("text", "more", "share"),
