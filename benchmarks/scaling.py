@@ -65,7 +65,7 @@ def dimension_for(wanted):
 
 
 def workers(folder):
-    dim, times = dimension_for(130), []
+    dim, times = dimension_for(300), []
     for count in (1, 2):
         with processes.cluster(folder, count) as (client, _):
             chains(8, client=client)  # The workers import and load their kernel.
@@ -73,6 +73,8 @@ def workers(folder):
             times.append(seconds(partial(finished, folder, dim, f"{count} workers", *options)))
             if count == 2:
                 yield from task_cost(client)
+    alone = seconds(partial(finished, folder, dim, "2 workers"))
+    yield True, ("The same command from its checkpoints, which no worker shares", f"{alone:.0f} s")
     words = f"{times[0]:.0f} s and {times[1]:.0f} s: × {times[0] / times[1]:.2f}"
     yield times[0] >= max(60, 1.7 * times[1]), (f"The command on 1 and 2 workers, N = {dim}", words)
 
