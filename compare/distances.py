@@ -154,6 +154,7 @@ class KS(Distance):
         if small and mine.plain and other.plain:
             return float(stats.ks_2samp(mine.values, other.values).pvalue)
         count = max(round(self._size), 1)
+        # SciPy's own cut-offs: between them `kstwo` doubles the one-sided tail too.
         if count > 1000 and 2.2 <= count * self.statistic**2 < 370:
             return 2 * _one_sided_tail(self.statistic, count)
         return float(stats.kstwo.sf(self.statistic, count))
