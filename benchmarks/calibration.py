@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import compare
 from limitcore import text
-from limits.forecast import propagate
+from limits.projected.forecast import propagate
 from tests import reference
 from tests.families import FAMILIES, Family, autoregression
 
@@ -96,7 +96,7 @@ def caught(name, seed):
             _FORECASTS[name] = propagate(*arguments, **options)
         return _FORECASTS[name]
 
-    with mock.patch("compare.lpsa_forecasts.propagate", forecast):
+    with mock.patch("compare.projected.forecasts.propagate", forecast):
         return [compare.check(runs, claim).verdict == "disagrees"]
 
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 import compare
 from benchmarks.timing import race
-from compare.resampling import RESAMPLES
+from compare.distances.resampling import RESAMPLES
 from limitcore import text
 
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import compare
 import discrete
 import limits
-from compare import rates
+from compare.verdicts import rates
 from limitcore import LimitWarning, Schedule, text
 from tests.reference import PAPER_GRID, QUADRATIC, anes, mse_slopes, quiet_limit
 

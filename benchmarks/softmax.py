@@ -10,7 +10,8 @@ import numpy as np
 import discrete
 from benchmarks import softmax_peer
 from benchmarks.timing import in_turns, race, seconds
-from limitcore import Schedule, datasets, text
+from limitcore import Schedule, text
+from limitcore.projected import datasets
 
 PLAN = Schedule(eta0=0.1, alpha=0.6, beta=0.4, gamma=0.5)
 NEEDED, MOST_GROWTH = 1.5, 12

@@ -1,17 +1,17 @@
 """Distances between rescaled iterates and their limits, and the verdicts that follow."""
 
 from compare.assertion import assert_agrees
-from compare.burn_in import try_burn_in
-from compare.distances import ks, wasserstein
-from compare.draws import Draws
+from compare.distances.draws import Draws
+from compare.distances.quadratic import anderson_darling, corrected_pvalues, cramer_von_mises
+from compare.distances.scalar import ks, wasserstein
+from compare.distances.vectors import bures, energy, exact_wasserstein, sliced_wasserstein
 from compare.exponents import Exponent, exponent
 from compare.judging import check, judge, sample_paths
+from compare.metropolis.burn_in import try_burn_in
 from compare.orders import Convergence, convergence
-from compare.power import replicas_needed
-from compare.quadratic import anderson_darling, corrected_pvalues, cramer_von_mises
+from compare.projected.trials import try_interval, try_plan
 from compare.results import Check, Rate, Result, Tolerance, Verdict
-from compare.trials import try_interval, try_plan
-from compare.vectors import bures, energy, exact_wasserstein, sliced_wasserstein
+from compare.verdicts.power import replicas_needed
 
 __all__ = [
     "Check",

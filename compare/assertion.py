@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from compare import power
 from compare.judging import check, judge
 from compare.results import Result, Verdict
+from compare.verdicts import power
 from limitcore import InputError, LimitWarning, Run, text
 
 _FLAKY = 0.01

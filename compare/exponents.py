@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare import rates
-from compare.evidence import FEWEST_DRAWS
 from compare.judging import rungs_of
 from compare.markup import html_table
 from compare.results import Estimate
+from compare.verdicts import rates
+from compare.verdicts.evidence import FEWEST_DRAWS
 from limitcore import InputError, Run, inputs, text
 from limitcore.inputs import Array
 from limitcore.run import OwnSetup

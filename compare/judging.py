@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare import samples as sides
-from compare.advice import foresight
-from compare.draws import Chains, Draws, as_draws, scalar_draws
-from compare.equation_frame import EquationFrame
-from compare.frame import Frame, Request, describe, match_dimensions
-from compare.hilbert_frame import HilbertFrame
-from compare.ladder import Ladder, to_zero
-from compare.lpsa_frame import LPSAFrame
-from compare.path_frame import PathFrame
-from compare.probes import LEADING_AXES, Probe, vector_probes
-from compare.prospect import prospect
+from compare.distances import samples as sides
+from compare.distances.draws import Chains, Draws, as_draws, scalar_draws
+from compare.metropolis.hilbert import HilbertFrame
+from compare.metropolis.product import SamplerFrame
+from compare.pairing import Frame, Request, describe, match_dimensions
+from compare.paths.claims import PathFrame
+from compare.paths.equation import EquationFrame
+from compare.projected.pairing import LPSAFrame
 from compare.results import Paths, Result, ToleranceLike, Verdict, as_tolerance
-from compare.rule import Rule
-from compare.sampler_frame import SamplerFrame
+from compare.verdicts.advice import foresight
+from compare.verdicts.comparison import LEADING_AXES, Probe, vector_probes
+from compare.verdicts.forecast_summary import prospect
+from compare.verdicts.ladder import Ladder, to_zero
+from compare.verdicts.rule import Rule
 from limitcore import Bridge, InputError, Run, inputs
 from limitcore.inputs import Seed
 from limitcore.laws import VectorLaw, from_scipy, scalar_law

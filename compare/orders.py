@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from compare import rates
 from compare.markup import html_table
 from compare.results import Estimate
+from compare.verdicts import rates
 from limitcore import DivergenceError, InputError, inputs, text
 from limitcore.engine.streams import Source
-from limitcore.formula import Formula, coordinate_names, evaluate
+from limitcore.formulas.formula import Formula, coordinate_names, evaluate
 from limitcore.inputs import Array, Seed
 from limits import SOLVERS
-from limits.initial import Equation, for_all, initial, require_equation
+from limits.processes.initial import Equation, for_all, initial, require_equation
 from limits.sde.accuracy import longest_step
 from limits.sde.integration import Integration
 

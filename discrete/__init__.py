@@ -1,9 +1,9 @@
 """The algorithms, run for many independent replicas at once."""
 
-from discrete.hastings import metropolis_hastings
-from discrete.metropolis import mala, pcn, rwm
+from discrete.metropolis.hastings import metropolis_hastings
+from discrete.metropolis.samplers import mala, pcn, rwm
 from discrete.own import simulate
-from discrete.projected import lpsa
+from discrete.projected.lpsa import lpsa
 from discrete.protocol import Algorithm
 
 __all__ = ["Algorithm", "lpsa", "mala", "metropolis_hastings", "pcn", "rwm", "simulate"]

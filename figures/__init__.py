@@ -4,11 +4,11 @@ from figures.courses import course
 from figures.forecasts import forecast, rate
 from figures.ladder import distances
 from figures.marginals import density, qq
+from figures.metropolis.tuning import burn_in, efficiency, schedule
 from figures.orders import convergence
-from figures.phase_diagram import phases
+from figures.projected.phase_diagram import phases
 from figures.sweeps import verdict_map
 from figures.trajectories import paths
-from figures.tuning import burn_in, efficiency, schedule
 
 __all__ = [
     "burn_in",

@@ -2,9 +2,10 @@
 
 from limitcore import datasets
 from limitcore.errors import DivergenceError, InputError, LimitWarning
-from limitcore.hilbert import Bridge, HilbertTarget
 from limitcore.laws import Gaussian
-from limitcore.problems import (
+from limitcore.metropolis.hilbert import Bridge, HilbertTarget
+from limitcore.metropolis.target import ProductTarget
+from limitcore.projected import (
     LeastSquares,
     Logistic,
     Objective,
@@ -14,7 +15,6 @@ from limitcore.problems import (
 )
 from limitcore.run import Run
 from limitcore.schedule import Schedule
-from limitcore.target import ProductTarget
 
 __all__ = [
     "Bridge",

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs
-from limitcore.chain import Move
 from limitcore.errors import InputError
-from limitcore.hilbert import FunctionSpace, Watched
 from limitcore.inputs import Array
-from limitcore.problems import Problem
+from limitcore.metropolis.chain import Move
+from limitcore.metropolis.hilbert import FunctionSpace, Watched
+from limitcore.metropolis.step_size import MALA_POWER, Step, StepSchedule, deviation, ell_at
+from limitcore.metropolis.target import ProductTarget
+from limitcore.projected import Problem
 from limitcore.schedule import Schedule
-from limitcore.step_size import MALA_POWER, Step, StepSchedule, deviation, ell_at
-from limitcore.target import ProductTarget
 
 LOG_RATIO_FLOOR = -1e6
 """Of a recorded log acceptance ratio. It stands for a proposal outside the support, too."""

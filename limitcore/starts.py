@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from limitcore import inputs
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
-from limitcore.formula import ALL_NAMES, Formula
+from limitcore.formulas.formula import ALL_NAMES, Formula
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, describe_law, scalar_law
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from limitlab.folder import load, save
     from limitlab.readers.draws import read_draws, read_ladder
     from limitlab.readers.table import read_data
-    from limitlab.runner import run
+    from limitlab.studies.runner import run
 
 __version__ = "0.1.0"
 __all__ = ["load", "read_data", "read_draws", "read_ladder", "run", "save"]
@@ -16,7 +16,7 @@ _MODULES = {
     "read_data": "readers.table",
     "read_draws": "readers.draws",
     "read_ladder": "readers.draws",
-    "run": "runner",
+    "run": "studies.runner",
     "save": "folder",
 }
 

@@ -15,7 +15,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from limitlab import __version__, catalogue, terminal
+from limitlab import __version__, terminal
+from limitlab.studies import catalogue
 
 DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
 _STEP_PRICE, _PROJECTION_PRICE = 1.0, 10.0
@@ -77,7 +78,7 @@ def run(
 ) -> None:
     """Run studies and write a report. Exits with 1 if one disagrees, and 2 for bad input."""
     _require_our_limits()
-    from limitlab import study
+    from limitlab.studies import study
 
     options = {
         "seed": seed,
@@ -96,8 +97,8 @@ def run(
         for each in loaded:
             for warning in each.warnings:
                 terminal.say(f"Warning: {each.name}: {warning}", problem=True)
-        from limitlab.runner import Runner
-        from limitlab.scheduler import connected
+        from limitlab.commands.scheduler import connected
+        from limitlab.studies.runner import Runner
 
         def tell(note: str) -> None:
             if not quiet:
@@ -164,7 +165,7 @@ def compare(
 ) -> None:
     """Judge draws that you already have. Exits with 1 if they disagree, and 2 for bad input."""
     _require_our_limits()
-    from limitlab import comparison
+    from limitlab.commands import comparison
     from limitlab.readers.draws import Selection
 
     try:
@@ -244,9 +245,10 @@ def plan(
 ) -> None:
     """Choose settings from the limit: LPSA's cheapest schedule, or a sampler's step and burn-in."""
     _require_our_limits()
-    from limitcore.problems import Problem
-    from limitlab import plan_output, planner, sampler_planner
-    from limitlab.study import locate, outline
+    from limitcore.projected import Problem
+    from limitlab.metropolis import planner as sampler_planner
+    from limitlab.projected import plan_output, planner
+    from limitlab.studies.study import locate, outline
 
     question = planner.Question(
         target, step_price, projection_price, learning_rate, decay, steps, simulate

@@ -10,7 +10,8 @@ import jinja2
 
 from compare import Result
 from limitcore import InputError, inputs
-from limitlab import exports, netcdf, output, recall, report, storage
+from limitlab.report import exports, pages
+from limitlab.store import figure_data, netcdf, output, results_json
 
 Record = dict[str, Any]
 
@@ -46,24 +47,24 @@ def load(folder: str | os.PathLike[str]) -> dict[str, Result]:
     A check's law is kept as 2,049 quantiles, and its sample as up to 32,768 sorted draws.
     """
     with _undamaged(Path(folder)):
-        records = storage.read_results(Path(folder))["studies"]
+        records = results_json.read_results(Path(folder))["studies"]
         return {record["name"]: _recalled(Path(folder), record) for record in records}
 
 
 def store(stage: Path, result: Result, stem: str, title: str, **about: Any) -> Record:
-    record = storage.study_record(result, stem, title, **about)
-    netcdf.write(stage / record["data"], result._runs, record, recall.drawing(result))
+    record = results_json.study_record(result, stem, title, **about)
+    netcdf.write(stage / record["data"], result._runs, record, figure_data.drawing(result))
     return record
 
 
 def finish(stage: Path, records: Sequence[Record], *, strict: bool) -> None:
-    storage.write_results(stage / "results.json", records)
-    _render(stage, stage, storage.read_results(stage), strict=strict)
+    results_json.write_results(stage / "results.json", records)
+    _render(stage, stage, results_json.read_results(stage), strict=strict)
 
 
 def redraw(folder: Path, *, strict: bool) -> list[Record]:
     with _undamaged(folder):
-        contents = storage.read_results(folder)
+        contents = results_json.read_results(folder)
     with output.staged(folder) as stage, _undamaged(folder):
         _render(folder, stage, contents, strict=strict)
     return list(contents["studies"])
@@ -74,7 +75,7 @@ def _render(source: Path, stage: Path, contents: Mapping[str, Any], *, strict: b
     sweeps: dict[tuple[str, ...], dict[Any, Result]] = {}
     for record in contents["studies"]:
         result, sweep = _recalled(source, record), record["sweep"]
-        pictures = report.draw(result, stage / "plots" / record["name"], brief=bool(sweep))
+        pictures = pages.draw(result, stage / "plots" / record["name"], brief=bool(sweep))
         sections.append(record | {"pictures": pictures})
         studies.append((record["name"], record["title"], result))
         if sweep:
@@ -83,12 +84,12 @@ def _render(source: Path, stage: Path, contents: Mapping[str, Any], *, strict: b
     grids, stems = [], output.file_stems([name for name, *_ in sweeps])
     for stem, ((_, title, *parameters), results) in zip(stems, sweeps.items(), strict=True):
         rows = exports.write_sweep(stage / "tables" / stem, parameters, results)
-        picture = report.draw_map(results, parameters, stage / "plots" / stem)
+        picture = pages.draw_map(results, parameters, stage / "plots" / stem)
         grids.append({"title": title, "rows": rows, "picture": picture, "at": len(parameters)})
     exports.write_tables(stage / "tables", studies)
     exports.write_junit(stage / "junit.xml", studies, strict=strict)
     parts = {"studies": sections, "sweeps": grids, "versions": contents["versions"]}
-    report.write_page(stage / "report.html", "report.html", **parts)
+    pages.write_page(stage / "report.html", "report.html", **parts)
 
 
 def _recalled(folder: Path, record: Record) -> Result:
@@ -101,7 +102,7 @@ def _recalled(folder: Path, record: Record) -> Result:
         drawing = netcdf.read_drawing(path, record)
     except OSError as error:
         raise ValueError(f"{path.name}: {error}") from None
-    return recall.recalled(record, drawing)
+    return figure_data.recalled(record, drawing)
 
 
 @contextmanager

@@ -1,18 +1,18 @@
 """The continuous side: limit processes, their laws and solvers, and which limit a model has."""
 
-from limits.coefficients import rwm_coefficients
-from limits.forecast import lpsa_forecast
-from limits.intervals import lpsa_intervals
-from limits.ornstein_uhlenbeck import OrnsteinUhlenbeck
-from limits.planning import lpsa_plan
-from limits.poisson_reset import PoissonReset
-from limits.regimes import lpsa_limit
-from limits.samplers import mala_limit, rwm_limit
+from limits.metropolis.coefficients import rwm_coefficients
+from limits.metropolis.samplers import mala_limit, rwm_limit
+from limits.metropolis.tuning import mala_plan, rwm_plan
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.poisson_reset import PoissonReset
+from limits.processes.solvers import solve
+from limits.projected.forecast import lpsa_forecast
+from limits.projected.intervals import lpsa_intervals
+from limits.projected.planning import lpsa_plan
+from limits.projected.regimes import lpsa_limit
 from limits.sde import Jump, JumpDiffusion
 from limits.sde.schemes import SOLVERS
-from limits.sdeint_style import itoint, stratint
-from limits.solvers import solve
-from limits.tuning import mala_plan, rwm_plan
+from limits.sdeint.integrators import itoint, stratint
 
 __all__ = [
     "SOLVERS",

@@ -8,7 +8,7 @@ import numpy as np
 
 import discrete
 import limits
-from compare import rates
+from compare.verdicts import rates
 from limitcore import (
     Bridge,
     Gaussian,

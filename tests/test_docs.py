@@ -6,8 +6,9 @@ import pytest
 from matplotlib import pyplot
 from typer.testing import CliRunner
 
-from limitlab import named_laws, study
 from limitlab.cli import app
+from limitlab.schema import named_laws
+from limitlab.studies import study
 
 ROOT = Path(__file__).parents[1]
 

@@ -15,13 +15,13 @@ import xarray
 from typer.testing import CliRunner
 
 import limitlab
-from limitlab import study
 from limitlab.cli import app
+from limitlab.studies import study
 
 HERE = Path(__file__).parent
 PACKAGES = (
     "limitcore",
-    "limitcore.datasets",
+    "limitcore.projected.datasets",
     "discrete",
     "limits",
     "compare",

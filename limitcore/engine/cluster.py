@@ -25,15 +25,15 @@ from limitcore.errors import InputError, LimitWarning
 
 _LEAST_BACKLOG = 256
 """Of tasks. An adaptive cluster sizes itself by them."""
-_SIMULATING = ("limitcore/**/*.py", "discrete/**/*.py", "limits/**/*.py")
 _LIBRARIES = ("numba", "numpy", "scipy", "sympy")
 _WATCH_SECONDS = 15.0
 
 
 @cache
-def source_digest(*patterns: str) -> str:
-    """Of our own files that match."""
-    paths = (path for each in patterns for path in sorted(Path(__file__).parents[2].glob(each)))
+def source_digest(*packages: str) -> str:
+    """Of every module in these packages of ours, so that moving a module cannot hide it."""
+    root = Path(__file__).parents[2]
+    paths = (path for each in packages for path in sorted((root / each).rglob("*.py")))
     return hashlib.sha256(b"".join(p.read_bytes().replace(b"\r", b"") for p in paths)).hexdigest()
 
 
@@ -42,7 +42,7 @@ def code_digest() -> str:
     """Of all that sets a simulation's numbers, but for the kind of CPU."""
     from importlib.metadata import version
 
-    return " ".join([source_digest(*_SIMULATING), *map(version, _LIBRARIES)])
+    return " ".join([source_digest("limitcore", "discrete", "limits"), *map(version, _LIBRARIES)])
 
 
 def threads_of(client: Any) -> int:

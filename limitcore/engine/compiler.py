@@ -93,6 +93,6 @@ def _engine_digest() -> str:
     import numpy
 
     here = Path(__file__).parent
-    sources = [(here.parent / name).read_bytes() for name in ("symbolic.py", "formula.py")]
+    sources = folder_digest(here), folder_digest(here.with_name("formulas"))
     versions = (sys.version, numba.__version__, numpy.__version__)
-    return hashlib.sha256(repr((folder_digest(here), sources, versions)).encode()).hexdigest()
+    return hashlib.sha256(repr((sources, versions)).encode()).hexdigest()

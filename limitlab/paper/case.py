@@ -10,11 +10,12 @@ import numpy as np
 
 import discrete
 import limits
-from limitcore import LimitWarning, Run, Schedule, Softmax, datasets, inputs
+from limitcore import LimitWarning, Run, Schedule, Softmax, inputs
 from limitcore.curves import log_spaced
 from limitcore.inputs import Array
-from limits.forecast import Forecast, propagate
-from limits.regimes import LPSALimit
+from limitcore.projected import datasets
+from limits.projected.forecast import Forecast, propagate
+from limits.projected.regimes import LPSALimit
 
 
 class Options(NamedTuple):

@@ -9,7 +9,7 @@ from limitcore.inputs import Array
 from limitcore.laws import root
 from limitlab.paper.case import Case
 from limitlab.paper.findings import Finding, across_runs, finding
-from limits.forecast import part_moments
+from limits.projected.forecast import part_moments
 
 _SAVES, _TOLERANCE = 51, 0.1
 _RADII = np.sqrt(-2 * np.log([0.5, 0.05]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare import rates
+from compare.verdicts import rates
 from figures import style
 from limitcore.curves import log_spaced
 from limitlab.paper.case import Case

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from compare.outlook import arrival
 from compare.results import Estimate
+from compare.verdicts.forecast_fit import arrival
 from limitcore import inputs, text
 from limitcore.inputs import Array
 from limitlab.paper.case import Case

@@ -8,7 +8,7 @@ from limitcore import text
 from limitcore.curves import log_spaced
 from limitlab.paper.case import Case
 from limitlab.paper.findings import Finding, across_runs, finding
-from limits.forecast import part_moments
+from limits.projected.forecast import part_moments
 
 _SAWTOOTH_SAVES, _TOLERANCE = 800, 0.1
 _MOST_TEETH = 40

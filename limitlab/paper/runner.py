@@ -12,10 +12,12 @@ from threadpoolctl import threadpool_limits
 from limitcore import InputError, inputs
 from limitcore.engine.executor import Progress
 from limitcore.files import write_whole
-from limitlab import __version__, output, report
+from limitlab import __version__
 from limitlab.paper import findings
 from limitlab.paper.case import Options, problem_of
 from limitlab.paper.catalogue import FIGURES
+from limitlab.report import pages
+from limitlab.store import output
 
 FORMAT = 1
 Record = dict[str, Any]
@@ -46,13 +48,13 @@ def _make_all(
             progress(index, 1.0)
     sections = [
         record
-        | {"picture": report.embedded(record["title"], _stem(n, options, out).with_suffix(".png"))}
+        | {"picture": pages.embedded(record["title"], _stem(n, options, out).with_suffix(".png"))}
         for n, record in records.items()
         if record is not None
     ]
     about = {"figures": sections, "quick": options.quick, "seed": options.seed}
     with output.draft(out) as stage:
-        report.write_page(stage / page.name, "paper.html", **about)
+        pages.write_page(stage / page.name, "paper.html", **about)
     return [record for n in numbers if (record := records[n])], page
 
 
@@ -109,6 +111,6 @@ def _make(number: int, options: Options, out: Path, progress: Progress) -> Recor
         "findings": found,
     }
     stem = _stem(number, options, out)
-    report.save(figure, stem)
+    pages.save(figure, stem)
     write_whole(stem.with_suffix(".json"), json.dumps(record, indent=1, allow_nan=False).encode())
     return record

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compare import Draws
-from compare.draws import noted
+from compare.distances.draws import noted
 from compare.judging import MOST_RUNGS
 from limitcore import InputError, LimitWarning, inputs
 from limitcore.inputs import Array

@@ -9,18 +9,18 @@ from pydantic import Field
 
 import discrete
 import limits
-from compare.hilbert_frame import MOST_MODES
-from compare.ladder import Ladder
-from discrete.metropolis import DEFAULT_MODES, LARGEST_DIMENSION
+from compare.metropolis.hilbert import MOST_MODES
+from compare.verdicts.ladder import Ladder
+from discrete.metropolis.samplers import DEFAULT_MODES, LARGEST_DIMENSION
 from limitcore import InputError, LimitWarning, Run, Schedule, inputs
 from limitcore.engine.executor import Progress
-from limitcore.hilbert import FunctionSpace, Watched
-from limitcore.step_size import ell_at, scaled_step
-from limitlab.named_laws import start_of
+from limitcore.metropolis.hilbert import FunctionSpace, Watched
+from limitcore.metropolis.step_size import ell_at, scaled_step
 from limitlab.schema.base import START_KEYS, LadderTable, Table
+from limitlab.schema.named_laws import start_of
 from limitlab.schema.problems import LPSA_PROBLEMS, TARGETS
-from limits.sampler_limit import checked_times
-from limits.search import steepest
+from limits.metropolis.sampler_limit import checked_times
+from limits.projected.search import steepest
 
 
 class AlgorithmTable(Table, ABC):

@@ -7,9 +7,9 @@ from pydantic import Field
 
 import limits
 from limitcore import InputError
-from limitlab.named_laws import parse_law, start_of
 from limitlab.schema.algorithms import AlgorithmTable, SamplerTable
 from limitlab.schema.base import START_KEYS, Table
+from limitlab.schema.named_laws import parse_law, start_of
 
 
 class ClaimTable(Table, ABC):

@@ -20,10 +20,9 @@ from limitcore import (
     ProductTarget,
     Quadratic,
     Softmax,
-    datasets,
     inputs,
 )
-from limitcore.problems import Regression
+from limitcore.projected import Regression, datasets
 from limitlab.readers.table import read_table
 from limitlab.schema.base import Table
 

@@ -11,7 +11,7 @@ from limitcore.engine import LANES
 from limitcore.engine.compiler import folder_digest, kernel
 from limitcore.engine.streams import BITS, BLOCKS, Streams, aligned
 from limitcore.engine.tracing import source, symbols
-from limitcore.formula import Tree, evaluate, variables_in
+from limitcore.formulas.formula import Tree, evaluate, variables_in
 from limitcore.inputs import Array
 from limits.sde import events, marks
 from limits.sde.field import Field

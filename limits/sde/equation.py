@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from limitcore import InputError, inputs
-from limitcore.formula import ALL_NAMES
+from limitcore.formulas.formula import ALL_NAMES
 from limitcore.inputs import Array, Seed
 from limitcore.laws import VectorLaw
 from limits.sde.marks import Marks
@@ -136,7 +136,7 @@ class JumpDiffusion:
         It is exact where that is known. Otherwise it is simulated, with a step whose halving moves
         it by less than `accuracy`, and distances to it count what is left of its error.
         """
-        from limits.simulated import law_of
+        from limits.processes.simulated import law_of
 
         return law_of(self, t, x0, inputs.positive("accuracy", accuracy), inputs.seed(rng))
 

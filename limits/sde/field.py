@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from limitcore import InputError
-from limitcore.formula import Tree
+from limitcore.formulas.formula import Tree
 from limitcore.inputs import Array
 from limits.sde.callables import Function
 from limits.sde.marks import Quantiles
@@ -147,7 +147,7 @@ class Field:
 
 @lru_cache(maxsize=16)
 def _turns(diffusion: Formulas) -> Formulas:
-    from limitcore.symbolic import derivatives_along
+    from limitcore.formulas.symbolic import derivatives_along
 
     names = [f"x[{i}]" for i in range(diffusion.shape[0])]
     turned = [derivatives_along(column, names) for column in columns_of(diffusion)]

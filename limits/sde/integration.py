@@ -12,13 +12,13 @@ from limitcore.engine.executor import simulate
 from limitcore.engine.streams import Source
 from limitcore.engine.walk import Simulation
 from limitcore.inputs import Array
-from limits.grid import Grid
 from limits.sde import events, structure
 from limits.sde.callables import Function
 from limits.sde.compiled import Compiled, Program, worth_compiling
 from limits.sde.equation import JumpDiffusion
 from limits.sde.field import Field
-from limits.sde.reference import Reference
+from limits.sde.grid import Grid
+from limits.sde.numpy_steps import Reference
 from limits.sde.schemes import SOLVERS, Orders, Solver
 from limits.sde.task import Task
 from limits.sde.terms import Terms

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitcore.formula import Tree, variables_in
+from limitcore.formulas.formula import Tree, variables_in
 from limitcore.inputs import Array
 from limits.sde.callables import Function
 from limits.sde.terms import Formulas, Terms, columns_of

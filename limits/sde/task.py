@@ -7,8 +7,8 @@ import numpy as np
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
-from limits.grid import Grid
 from limits.sde.field import Field
+from limits.sde.grid import Grid
 from limits.sde.schemes import Solver
 from limits.sde.terms import Terms
 

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from limitcore import InputError, inputs
-from limitcore.formula import NUMPY, Formula, Tree, coordinate_names, evaluate, fold, variables_in
+from limitcore.formulas.formula import (
+    NUMPY,
+    Formula,
+    Tree,
+    coordinate_names,
+    evaluate,
+    fold,
+    variables_in,
+)
 from limitcore.inputs import Array
 from limits.sde.callables import Function
 from limits.sde.marks import Marks

@@ -67,4 +67,4 @@ def limitlab(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr("limitlab.report.draw", lambda *_, **__: [])
+    monkeypatch.setattr("limitlab.report.pages.draw", lambda *_, **__: [])

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from limitlab import catalogue, output, report
+from limitlab.report import pages
+from limitlab.store import output
+from limitlab.studies import catalogue
 from tests.limitlab.conftest import BRIDGE, METROPOLIS, QUADRATIC
 
 
@@ -110,7 +112,7 @@ def test_a_late_failure_leaves_earlier_output_whole(limitlab, monkeypatch, failu
         raise failure
 
     before = earlier_output()
-    monkeypatch.setattr(report, "write_page", fail)
+    monkeypatch.setattr(pages, "write_page", fail)
     assert limitlab("run", save(QUADRATIC), "--out", "out").exit_code == status
     assert snapshot("out") == before
 

@@ -13,7 +13,7 @@ import xarray
 from playwright.sync_api import sync_playwright
 
 import discrete
-from limitlab import catalogue
+from limitlab.studies import catalogue
 from tests.limitlab.conftest import QUADRATIC as SMALL_STUDY
 from tests.reference import QUADRATIC, schedule
 

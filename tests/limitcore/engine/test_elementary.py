@@ -5,7 +5,7 @@ import pytest
 
 from limitcore.engine import LANES, elementary
 from limitcore.engine.lanes import rows
-from limitcore.formula import FUNCTIONS
+from limitcore.formulas.formula import FUNCTIONS
 
 RNG = np.random.default_rng(0)
 SPECIAL = [

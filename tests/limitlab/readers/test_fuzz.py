@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from limitcore import InputError
-from limitcore.formula import ALL_NAMES, Formula
+from limitcore.formulas.formula import ALL_NAMES, Formula
 from limitlab import read_data, read_draws
-from limitlab.named_laws import parse_law
 from limitlab.readers.table import read_table
+from limitlab.schema.named_laws import parse_law
 from tests.limitlab.readers import formats
 from tests.limitlab.readers.test_draws import LAYOUTS
 

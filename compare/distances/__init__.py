@@ -1,0 +1,1 @@
+"""Distances between a sample and a law, with their intervals."""

@@ -1,0 +1,59 @@
+"""Checks of one number, such as an acceptance rate. Its gap is W₁ between two point masses."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from compare.distances.samples import Sample
+from compare.distances.scalar import Distance
+from compare.results import Estimate
+from limitcore.inputs import Array
+
+
+class Expected(NamedTuple):
+    value: float
+    unit: float
+    doubt: float = 0.0
+    """A bound on the value's numerical error."""
+
+
+class MeanGap(Distance):
+    name = "gap"
+
+    def __init__(self, sample: Sample, expected: Expected) -> None:
+        super().__init__(sample, expected, None)
+        self.bias = expected.doubt
+        self.standard_error = float(sample.values.std() / np.sqrt(sample.effective))
+
+    def _measure(self, sample: Sample) -> float:
+        return float(abs(sample.values.mean() - self._other.value))
+
+    def _sampling_radius(self, level: float) -> float:
+        return float(ndtri((1 + level) / 2)) * self.standard_error
+
+    @property
+    def pvalue(self) -> float:
+        return 2 * float(ndtr(-self.statistic / max(self.standard_error, 1e-300)))
+
+    @property
+    def mean(self) -> Estimate:
+        value, radius = float(self._sample.values.mean()), self._sampling_radius(0.95)
+        return Estimate(value, value - radius, value + radius)
+
+
+def correlation_terms(x: Array, y: Array) -> Array:
+    """One number for each replica. Their mean is the correlation, with its standard error."""
+    if not (np.ptp(x) and np.ptp(y)):
+        return np.zeros(len(x))
+    x, y = ((z - z.mean()) / z.std() for z in (x, y))
+    r = np.mean(x * y)
+    return r + x * y - r * (x * x + y * y) / 2
+
+
+def dependence_terms(x: Array, y: Array) -> dict[str, Array]:
+    """Rank correlations of two coordinates, and of their sizes, which sees a shared scale."""
+    from scipy.stats import rankdata
+
+    u, v = (rankdata(z) - (len(z) + 1) / 2 for z in (x, y))
+    return {"": correlation_terms(u, v), " in size": correlation_terms(np.abs(u), np.abs(v))}

@@ -1,0 +1,180 @@
+"""The two sides of a distance on the line: a sample, and another sample or a law."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from compare.distances import effective
+from compare.distances.draws import Draws, as_draws, like, scalar_draws, split
+from limitcore import InputError
+from limitcore.curves import midpoints
+from limitcore.inputs import Array
+from limitcore.laws import (
+    Simulated,
+    SimulatedVector,
+    from_scipy,
+    is_law,
+    principal_axes,
+    scalar_law,
+)
+
+_WORTH_A_THREAD = 2**17
+_FEW_DIMENSIONS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    values: Array
+    """Sorted."""
+    effective: float
+    """How many independent draws it is worth."""
+    levels: Array | None = None
+    """If the draws are weighted: the weight of the first 0, 1, …, n of them."""
+
+    @classmethod
+    def of(cls, draws: Draws) -> "Sample":
+        count = len(draws)
+        size = count if draws.chains is None else effective.of_chains(draws.values, draws.chains)
+        if draws.weights is None:
+            return cls(np.sort(draws.values), size)
+        order = np.argsort(draws.values)
+        order = order[draws.weights[order] > 0]
+        values, weights = draws.values[order], draws.weights[order]
+        levels = np.append(0.0, np.cumsum(weights))
+        worth = max(effective.of_weights(values, weights) * size / count, 1.0)
+        return cls(values, worth, levels / levels[-1])
+
+    @property
+    def plain(self) -> bool:
+        return self.levels is None and self.effective == len(self.values)
+
+    def level(self, ranks: Any) -> Any:
+        return ranks / len(self.values) if self.levels is None else self.levels[ranks]
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self.level(np.searchsorted(self.values, x, side="right"))
+
+    def ppf(self, q: ArrayLike) -> Any:
+        ranks = np.searchsorted(self.level(np.arange(len(self.values) + 1)), q)
+        return self.values[np.clip(ranks - 1, 0, len(self.values) - 1)]
+
+    @cached_property
+    def even(self) -> "Sample":
+        """With equal weights, for resampling and for pictures."""
+        if self.levels is None:
+            return self
+        count = max(len(self.values), 1024)
+        return Sample(self.ppf(midpoints(count)), self.effective)
+
+
+class Observed(Simulated):
+    """The law of a user's reference draws."""
+
+    def __init__(self, draws: Draws) -> None:
+        self._draws, self.sample = draws, Sample.of(draws)
+        self.draws, self.coarse = self.sample.even.values, None
+
+    def mean(self) -> float:
+        return float(self._draws.mean())
+
+    def var(self) -> float:
+        return float(self._draws.cov().item())
+
+    def matched(self, values: Array) -> Array:
+        """An atom that was only written to another precision would be a full gap in KS."""
+        mine, theirs = (np.unique(x, return_counts=True) for x in (self.sample.values, values))
+        atoms, others = (x[n >= max(2, n.sum() / 1000)] for x, n in (mine, theirs))
+        if not (atoms.size and others.size):
+            return values
+        nearest = atoms[np.abs(others[:, None] - atoms).argmin(axis=1)]
+        near = np.abs(others - nearest) <= np.minimum(1e-5 * np.abs(nearest), 1e-3 * self.std())
+        place = np.searchsorted(others, values).clip(max=len(others) - 1)
+        return np.where(near[place] & (others[place] == values), nearest[place], values)
+
+    def __repr__(self) -> str:
+        return f"of {len(self._draws):,} draws, with mean {self.mean():.4g} and sd {self.std():.4g}"
+
+
+class ObservedVector(SimulatedVector):
+    def __init__(self, draws: Draws, rounding: float = 0.0) -> None:
+        """An axis is null if its deviation is below this share of the largest."""
+        super().__init__(draws.values, draws.mean())
+        self._draws, self._rounding = draws, rounding
+
+    def cov(self) -> Array:
+        deviations, axes = principal_axes(self._draws.cov(), np.inf)
+        factor = axes * deviations * (deviations > self._rounding * deviations.max(initial=0.0))
+        return factor @ factor.T
+
+    def parts(self) -> tuple["ObservedVector", "ObservedVector"]:
+        """One to choose directions by, and one to compare with along them.
+
+        A sample is too wide along its own leading axes. In a few dimensions that is well within
+        its sampling error, and it serves for both.
+        """
+        few, rest = split(self._draws) if self.dim > _FEW_DIMENSIONS else (None, None)
+        if few is None or rest is None or len(few) < 2:
+            return self, self
+        return ObservedVector(few, self._rounding), ObservedVector(rest, self._rounding)
+
+    @property
+    def spans_its_support(self) -> bool:
+        """Too few draws lie in a subspace, whatever their law is."""
+        rank = len(self.principal[0])
+        return len(np.unique(self.draws, axis=0)) > 2 * rank or len(self.draws) > 100 * self.dim
+
+    def _project(self, direction: Array) -> Observed:
+        return Observed(like(self._draws, self.draws @ direction))
+
+    def __repr__(self) -> str:
+        return f"of {len(self.draws):,} draws in {self.dim} dimensions"
+
+
+def as_law(name: str, given: Any) -> Any:
+    """A law as it is, and a sample as its own law."""
+    if is_law(given := from_scipy(given)):
+        return given
+    refuse_other_objects(name, given)
+    draws = as_draws(name, given)
+    return Observed(draws) if draws.dim == 1 else ObservedVector(draws)
+
+
+def refuse_other_objects(name: str, other: Any) -> None:
+    if hasattr(other, "stationary") or hasattr(other, "law"):
+        raise InputError(f"{name} is a process, not a law. Pass its .stationary or its .law(t).")
+    if hasattr(other, "cdf"):
+        raise InputError(
+            f"{name} lacks one of cdf, ppf, mean and var. Pass a frozen SciPy law such as "
+            "scipy.stats.norm(0, 1), or for vectors limitcore.Gaussian(mean, cov)."
+        )
+
+
+def reference(other: Any) -> tuple[Any, Sample | None]:
+    """A law or a `Sample`, and the coarse twin of a simulated law."""
+    if not is_law(other := from_scipy(other)):
+        refuse_other_objects("other", other)
+        return Sample.of(scalar_draws("other", other)), None
+    law = scalar_law(other)
+    if isinstance(law, Observed):
+        return law.sample, None
+    if not isinstance(law, Simulated):
+        return law, None
+    count = len(law.draws)
+    return Sample(law.draws, count), None if law.coarse is None else Sample(law.coarse, count)
+
+
+def sides(sample: Any, other: Any, chains: Any, weights: Any) -> tuple[Sample, Any, Sample | None]:
+    """The sample, then the `reference`. Sorting is most of the work, so two go side by side."""
+
+    def mine() -> Sample:
+        return Sample.of(scalar_draws("sample", sample, chains, weights))
+
+    if not isinstance(sample, np.ndarray | Draws) or np.size(sample) < _WORTH_A_THREAD:
+        return mine(), *reference(other)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.submit(mine), pool.submit(reference, other)
+        return first.result(), *second.result()

@@ -1,0 +1,1 @@
+"""What is compared for a Metropolis sampler."""

@@ -1,0 +1,1 @@
+"""Rescaled paths against a limit that the user states."""

@@ -1,0 +1,1 @@
+"""What is compared for LPSA and its federated forms."""

@@ -1,0 +1,138 @@
+"""LPSA's three rates: of u's squared error, of v's square, and of two coupled runs' distance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from compare.projected import claims
+from compare.projected.forecasts import Forecasts
+from compare.projected.rungs import LPSARung
+from compare.results import Curve, Rate
+from compare.verdicts import rates
+from compare.verdicts.forecast_fit import light_tailed
+from compare.verdicts.rates import Decay
+from discrete.projected.lpsa import resume
+from limitcore import InputError, Schedule, text
+from limitcore.engine.streams import Source
+from limitcore.inputs import Array
+from limitcore.run import LPSASetup
+from limits.projected.forecast import propagate
+from limits.projected.linear_model import linear_model
+from limits.projected.linearisation import linearise
+from limits.projected.regimes import LPSALimit
+
+_FITTED_SPAN = 10
+"""A power is fitted over the last such factor in n, or else to the last two rungs."""
+_COUPLED_TIMES = np.array([0.25, 0.5, 0.75, 1.0])
+"""In mean gaps between projections."""
+_MOST_COUPLED_NUMBERS = 2**22
+
+
+def lpsa_rates(limit: LPSALimit, forecasts: Forecasts) -> list[Rate]:
+    rungs = forecasts.rungs
+    if min(rung.run.replicas for rung in rungs) < 2:
+        return []
+    found = [_power(part, limit, forecasts) for part in "uv"]
+    found.append(_coupling(limit, rungs[-1]))
+    return [decay.judged() for decay in found if decay is not None]
+
+
+def _power(part: str, limit: LPSALimit, forecasts: Forecasts) -> Decay | None:
+    rungs, truth, feasible = forecasts.rungs, forecasts.truth, limit.problem.feasible
+    name = "mse_rate" if part == "u" else "v_rate"
+    predicted, true = getattr(limit, name), getattr(truth, name, None)
+    if part == "v":  # Where nearly every step is projected, v is 0 up to rounding.
+        rungs = [rung for rung in rungs if _schedule(rung, limit).probability(rung.n) <= 0.9]
+    if predicted is None or len(rungs) < 2:
+        return None
+    scale = claims.rescaling(limit, part, limit.schedule, forecasts.x0)
+    weights = np.ones(feasible.size) if part == "u" else feasible.metric
+    squares = [scale.error(rung.x) ** 2 @ weights for rung in rungs]
+    n = np.array([rung.n for rung in rungs], float)
+    first = min(int(np.searchsorted(n, n[-1] / _FITTED_SPAN)), len(n) - 2)
+    dense, values = forecasts.mean_squares(scale)
+    on_rungs = np.array([forecasts.mean_square(scale, rung) for rung in rungs[first:]])
+    known = bool((on_rungs > 0).all())
+    law, shown = limit.u if part == "u" else limit.v, (dense >= n[0]) & (dense <= 100 * n[-1])
+    level = 0.0 if law is None else (law.var() + law.mean() ** 2) @ weights
+    ends = np.array([n[0], max(n[-1], dense[shown].max(initial=0))])
+    curve = Curve(
+        "steps n",
+        n,
+        tuple(map(rates.mean_estimate, squares)),
+        (dense[shown], values[shown]) if known else None,
+        (ends, level * scale.factor(ends) ** -2) if level else None,
+    )
+    return Decay(
+        name="mean squared error of u" if part == "u" else "mean square of v",
+        law="n^(−rate)",
+        span=f"from n = {text.size(n[first])} to {text.size(n[-1])}",
+        fit=rates.fit(np.log(n[first:]), squares[first:]),
+        predicted=predicted,
+        true=true,
+        forecast=float(rates.decay_rate(np.log(n[first:]), on_rungs)) if known else None,
+        exact=known and forecasts.found[-1].exact and all(map(light_tailed, squares[first:])),
+        tolerance=rates.TOLERANCE,
+        curve=curve,
+    )
+
+
+def _schedule(rung: LPSARung, limit: LPSALimit) -> Schedule:
+    return rung.run.setup.schedule if isinstance(rung.run.setup, LPSASetup) else limit.schedule
+
+
+def _coupling(limit: LPSALimit, rung: LPSARung) -> Decay | None:
+    """Each replica goes on twice with the same noise and coins, once from a displaced v."""
+    setup, n = rung.run.setup, rung.n
+    if not isinstance(setup, LPSASetup) or limit.regime != "jump" or not limit.gradient.any():
+        return None
+    schedule, feasible = setup.schedule, setup.problem.feasible
+    shift = feasible.across(limit.gradient) * -schedule.lookahead(n)
+    chance = float(schedule.probability(n))
+    if schedule.interval or not 1 / n < chance < 0.5 or not shift.any():
+        return None
+    steps = np.unique(np.ceil(_COUPLED_TIMES / chance)).astype(np.int64)
+    x, source = rung.x[: max(_MOST_COUPLED_NUMBERS // feasible.dim, 2)], Source(0, "coupling")
+    gaps = np.subtract(*(resume(setup, y, n, steps.tolist(), source) for y in (x, x + shift)))
+    ratios = feasible.square(feasible.across(gaps)).T / feasible.square(shift)
+    squares, beta = [np.ones(len(x)), *ratios], limit.schedule.beta
+    times = schedule.clock(np.append(n, n + steps), power=beta) - schedule.clock(n, power=beta)
+    forecast, exact = _coupled_forecast(setup, n, steps, shift)
+    gamma = limit.schedule.gamma
+    curve = Curve(
+        f"clock Σ η^{beta:.3g}, from step {text.size(n)}",
+        times,
+        tuple(map(rates.mean_estimate, squares)),
+        None if forecast is None else (times, forecast),
+        (times, np.exp(-gamma * times)),
+    )
+    return Decay(
+        name="squared distance between coupled copies of v",
+        law="exp(−rate × clock)",
+        span=f"at n = {text.size(n)}",
+        fit=rates.fit(times, squares),
+        predicted=gamma,
+        true=schedule.gamma if schedule.beta == beta else None,
+        forecast=None if forecast is None else float(rates.decay_rate(times, forecast)),
+        exact=exact and all(map(light_tailed, squares)),
+        tolerance=rates.TOLERANCE * gamma,
+        curve=curve,
+    )
+
+
+def _coupled_forecast(
+    setup: LPSASetup, n: int, steps: np.ndarray, shift: Array
+) -> tuple[Array | None, bool]:
+    """The difference of the two copies follows the recursion with no gradient and no noise."""
+    problem, feasible = setup.problem, setup.problem.feasible
+    try:
+        local = linearise(problem)
+        model = linear_model(local)
+        model = replace(model, gradient=0 * model.gradient, noise_cov=0 * model.noise_cov)
+        start = feasible.spread(local.optimum) + shift
+        found = propagate(problem, setup.schedule, n + steps, n, start[None], model)
+    except InputError:
+        return None, False
+    if not found.reliable.all():
+        return None, False
+    return np.append(1.0, found.v_square / feasible.square(shift)), found.exact

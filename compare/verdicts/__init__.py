@@ -1,0 +1,1 @@
+"""From comparisons to evidence, and from evidence to verdicts."""

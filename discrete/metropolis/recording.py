@@ -1,0 +1,109 @@
+"""Run a Metropolis–Hastings chain to its saves, and record what the checks need."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError, inputs
+from limitcore.engine.executor import simulate
+from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
+from limitcore.inputs import Array
+from limitcore.metropolis.chain import Chain
+from limitcore.metropolis.hilbert.base import measure
+from limitcore.run import LOG_RATIO_FLOOR, Diagnostics
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    start: Callable[[Streams], Chain]
+    sizes: Callable[[Array], Array]
+    """Of the proposals at the given step numbers."""
+    dim: int
+    keep: int
+    threaded: bool
+    deviations: Array | None = None
+    """For a Hilbert target, whose chains hold x/λ."""
+    quantities: Mapping[str, Callable[[Array], Array]] = field(default_factory=dict)
+    whole: bool = False
+
+    @property
+    def width(self) -> int:
+        """The kept coordinates and quantities, a neighbour or S, and the two tallies."""
+        return self.keep + len(self.quantities) + 3
+
+    def record(
+        self, steps: Array, earlier: Array, source: Source, **options: Any
+    ) -> dict[str, Any]:
+        """Fields of a run, saved at these step counts. Between two steps the path is linear."""
+        if steps[-1] > inputs.MOST_STEPS:
+            raise InputError(f"save_at is beyond {inputs.MOST_STEPS:.0e} steps. Stop sooner.")
+        saves, stops = _around(steps), _around(np.concatenate([steps, earlier]))
+        simulation = Simulation(
+            lambda streams: _Recorder(self, streams, set(saves)),
+            width=self.width,
+            state_size=2 * self.dim,
+            overflow=lambda k: f"at step {k:,}. Use smaller proposals.",
+            threaded=self.threaded,
+            whole=self.whole,
+        )
+        options["replicas"] = inputs.count("replicas", options["replicas"])
+        saved = simulate(simulation, stops, source=source, **options)
+
+        def at(counts: Array, columns: slice) -> Array:
+            before, after = (
+                saved[:, np.searchsorted(stops, end(counts)), columns]
+                for end in (np.floor, np.ceil)
+            )
+            return before + (counts % 1)[:, None] * (after - before)
+
+        taken = np.ceil(steps)
+        other, ratio, accepted = np.moveaxis(at(taken, slice(-3, None)), -1, 0)
+        tried = np.diff(taken, prepend=0)
+        shares = np.diff(accepted.mean(axis=0), prepend=0) / np.where(tried > 0, tried, np.nan)
+        quantities = np.moveaxis(at(steps, slice(self.keep, -3)), -1, 0)
+        hilbert = self.deviations is not None
+        return {
+            "values": at(steps, slice(self.keep)),
+            "earlier": at(earlier, slice(self.keep)) if len(earlier) else None,
+            "size": self.dim,
+            "acceptance": shares,
+            "quantities": dict(zip(self.quantities, quantities, strict=True)),
+            "diagnostics": Diagnostics(
+                np.where(taken > 0, ratio, np.nan),
+                s=other if hilbert else None,
+                neighbour=None if hilbert or self.dim == 1 else other,
+            ),
+        }
+
+
+def _around(steps: Array) -> list[int]:
+    return [int(step) for step in np.union1d(np.floor(steps), np.ceil(steps))]
+
+
+class _Recorder:
+    def __init__(self, sampler: Sampler, streams: Streams, saves: set[int]) -> None:
+        self.sampler, self.saves, self.count = sampler, saves, streams.count
+        self.chain, self.step = sampler.start(streams), 0
+        self.arrays = getattr(self.chain, "arrays", None)
+
+    def advance(self, start: int, stop: int) -> None:
+        self.chain.advance(self.sampler.sizes(np.arange(start, stop, dtype=float)))
+        self.step = stop
+
+    def observe(self) -> Array:
+        sampler, keep = self.sampler, self.sampler.keep
+        row = np.zeros((self.count, sampler.width))
+        row[:, :keep], row[:, -2:] = self.chain.state(keep), self.chain.tallies()
+        row[:, -2] = np.minimum(np.fmax(row[:, -2], LOG_RATIO_FLOOR), -LOG_RATIO_FLOOR)
+        if sampler.deviations is None:
+            row[:, -3] = self.chain.state(2)[:, -1]
+            return row
+        row[:, :keep] *= sampler.deviations[:keep]
+        if self.step in self.saves:  # The rest costs as much as many steps.
+            u = np.ascontiguousarray(self.chain.state())
+            row[:, -3] = np.mean(u * u, axis=1)
+            row[:, keep:-3] = measure(sampler.quantities, u * sampler.deviations)
+        return row

@@ -1,0 +1,1 @@
+"""LPSA and its federated forms."""

@@ -1,0 +1,171 @@
+"""Loopless projected stochastic approximation (LPSA), and its variants."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from discrete.projected.batches import Batch, Reference, Task
+from limitcore import InputError, LimitWarning, Run, Schedule, StochasticGradient, inputs
+from limitcore.engine.executor import Progress, simulate
+from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
+from limitcore.inputs import Array, Seed
+from limitcore.projected import Problem
+from limitcore.projected.problem import KINDS
+from limitcore.run import LPSASetup, recorded
+
+LAG = 0.5
+"""How long before a save the earlier state is taken, in relaxation times of the fastest axis."""
+_OWN_GRADIENT_NUMBERS = 2**18
+"""In a group whose replicas take a user's noise from one generator."""
+
+
+def lpsa(
+    problem: Problem,
+    schedule: Schedule,
+    *,
+    save_at: ArrayLike,
+    x0: ArrayLike | None = None,
+    replicas: int = inputs.DEFAULT_REPLICAS,
+    rng: Seed = None,
+    threads: int | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+    compiled: bool = True,
+    record: Callable[[Array], ArrayLike] | None = None,
+) -> Run:
+    """x′ = xₙ₋₁ − ηₙ ∇f(xₙ₋₁, ζₙ); then xₙ = P x′ with probability pₙ, and x′ otherwise.
+
+    `save_at` lists the steps n, and `values` holds xₙ, not rescaled. `x0` must be feasible and
+    defaults to the feasible point nearest the origin. `compiled=False` takes the same steps, with
+    the same noise, in NumPy. `record` maps states, as (replicas, dim), to the numbers that are
+    saved in their place. Such a run takes little memory, but cannot be checked against the limit.
+    """
+    inputs.instance("problem", problem, Problem, KINDS)
+    inputs.instance("schedule", schedule, Schedule, "a Schedule")
+    setup = LPSASetup(problem, schedule, problem.start(x0))
+    saves, seed, dim = inputs.steps("save_at", save_at), inputs.seed(rng), problem.dim
+    task = Task(problem, schedule, problem.feasible.spread(setup.x0))
+    if schedule.variant == "debiased":
+        _warn_of_growth(schedule, problem.steepest(setup.x0), saves[-1])
+    run = partial(
+        _simulate,
+        task,
+        compiled=compiled,
+        replicas=inputs.count("replicas", replicas),
+        source=Source(seed, "lpsa"),
+        threads=threads,
+        client=client,
+        progress=progress,
+    )
+    if record is not None:
+        saved = run(saves.tolist(), record=record)
+        marks = saved[..., -2:].astype(np.int64)
+        return recorded(values=saved[..., :-2], times=saves, projections=marks, seed=seed)
+    earlier = _earlier_steps(saves, setup)
+    stops = np.union1d(saves, earlier)
+    saved = run(stops.tolist())
+    at_saves, at_earlier = _positions(stops, saves), _positions(stops, earlier)
+    return recorded(
+        values=saved[:, at_saves, :dim],
+        times=saves,
+        earlier=saved[:, at_earlier, :dim],
+        earlier_times=earlier,
+        projections=saved[:, at_saves, dim:].astype(np.int64),
+        setup=setup,
+        seed=seed,
+    )
+
+
+def resume(setup: LPSASetup, x: Array, n: int, steps: Sequence[int], source: Source) -> Array:
+    """Each row of x, taken as an iterate at step n, after each number of further steps."""
+    task = Task(setup.problem, setup.schedule, x, n)
+    return _simulate(task, steps, replicas=len(x), source=source)[..., :-2]
+
+
+def _simulate(
+    task: Task,
+    stops: Sequence[int],
+    *,
+    compiled: bool = True,
+    record: Callable[[Array], ArrayLike] | None = None,
+    **options: Any,
+) -> Array:
+    kind, dim = task.batch(compiled), task.problem.dim
+    start: Callable[[Streams], Any] = partial(kind, task)
+    width, shared = dim + 2, isinstance(task.problem, StochasticGradient)
+    if record is not None:
+        width = _summary(record, np.tile(task.x0, (3, 1))).shape[1] + 2
+        start = partial(_Recorder, start, record)
+    simulation = Simulation(
+        start,
+        width=width,
+        state_size=3 * dim + 2,
+        threaded=kind is not Reference,
+        grain=max(_OWN_GRADIENT_NUMBERS // max(dim, 16), 1) if shared else kind.grain,
+        fixed_groups=shared,
+        extendable=True,
+        overflow=lambda n: (
+            f"at step {task.taken + n:,}: the steps are unstable. "
+            + task.problem.step_advice(task.problem.feasible.model(np.atleast_2d(task.x0)[0]))
+        ),
+    )
+    return simulate(simulation, stops, **options)
+
+
+class _Recorder:
+    def __init__(
+        self, start: Callable[[Streams], Batch], record: Callable[[Array], Any], streams: Streams
+    ) -> None:
+        self.batch, self.record = start(streams), record
+        self.advance, self.arrays = self.batch.advance, getattr(self.batch, "arrays", None)
+
+    def observe(self) -> Array:
+        x, marks = np.hsplit(self.batch.observe(), [-2])
+        with np.errstate(all="ignore"):
+            values = np.hstack([_summary(self.record, x), marks])
+        return np.where(np.isfinite(x).all(axis=1, keepdims=True), values, np.nan)
+
+
+def _summary(record: Callable[[Array], Any], x: Array) -> Array:
+    values = np.asarray(record(x.copy()), float) if callable(record) else np.empty(())
+    if values.shape[:1] != (len(x),) or values.ndim > 2:
+        raise InputError(
+            "record must be a function that returns one number or one row for each replica, but "
+            f"gave shape {values.shape} for states of shape {x.shape}."
+        )
+    return values.reshape(len(x), -1)
+
+
+def _positions(stops: NDArray[np.int64], steps: NDArray[np.int64]) -> Any:
+    """As a slice where every other stop is meant, which is usual, so that nothing is copied."""
+    found = np.searchsorted(stops, steps)
+    return slice(found[0], found[-1] + 1, 2) if (np.diff(found) == 2).all() else found
+
+
+def _earlier_steps(saves: NDArray[np.int64], setup: LPSASetup) -> Any:
+    try:
+        curvature = setup.problem.minimum.curvatures[-1]
+    except InputError:  # A problem with no limit can still be run.
+        curvature = 0.0
+    lags = LAG / np.maximum(curvature * setup.schedule.step_size(saves), LAG / saves)
+    return saves - np.minimum(np.ceil(lags).astype(np.int64), saves // 2)
+
+
+def _warn_of_growth(schedule: Schedule, curvature: float, last: int) -> None:
+    n = np.arange(1, min(last, 2**20) + 1)
+    rates = schedule.gain(n, curvature)
+    unstable = rates[rates > 2]
+    if unstable.size:
+        growth = np.log10(unstable - 1).sum()
+        warnings.warn(
+            f"Debiased LPSA is unstable up to step {unstable.size:,}, while ηλ(1 + λη^(1−β)/γ) > 2 "
+            f"with λ = {curvature:.3g}. Errors can grow by a factor of 10^{growth:.3g} until then. "
+            f"Lower eta0 = {schedule.eta0:g}, or raise gamma.",
+            LimitWarning,
+            stacklevel=3,
+        )

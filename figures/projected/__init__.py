@@ -1,0 +1,1 @@
+"""Pictures that only LPSA has."""

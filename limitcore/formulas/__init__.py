@@ -1,0 +1,1 @@
+"""Users' formulas: how they are parsed, evaluated and differentiated."""

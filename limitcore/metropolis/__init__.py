@@ -1,0 +1,1 @@
+"""Targets and proposals, which a sampler and its limit share."""

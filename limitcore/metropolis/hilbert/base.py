@@ -1,0 +1,287 @@
+"""What all function-space targets share.
+
+A state x lists its coefficients in C's eigenvectors. Simulations hold u = x/λ instead, which is
+standard normal under N(0, C).
+"""
+
+import re
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+
+from limitcore import inputs
+from limitcore.curves import long_run_mean
+from limitcore.engine.streams import Streams
+from limitcore.errors import InputError
+from limitcore.formulas import smoothness
+from limitcore.inputs import Array
+from limitcore.laws import Normal, is_law
+from limitcore.metropolis.chain import Code, Energy
+from limitcore.metropolis.hilbert.warm_up import WarmUp, tune
+from limitcore.metropolis.target import NO_THEOREM
+from limitcore.starts import StartLaw, refuse_word
+
+Quantity = Callable[[Array], Array]
+"""Of states x, as (replicas, dim) ↦ (replicas,)."""
+
+GAUSSIAN_PART = "@inline\ndef potential(u):\n    return (0.5 * u * u,)\n"
+"""Kernel source."""
+MOST_WATCHED = 16
+_TESTED_MODES = 32
+_USERS_CODE = threading.Lock()  # A callable need not be thread-safe.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Point:
+    modes: Callable[[int], Array]
+    """Its first so many coordinates."""
+    text: str
+    known: int
+    """How many of them show its trend."""
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+Start = Point | StartLaw | Literal["stationary"]
+
+
+@dataclass(frozen=True)
+class Watched:
+    """What to record besides the modes."""
+
+    points: tuple[float, ...] = ()
+    functionals: tuple[tuple[str, Any], ...] = ()
+
+    @classmethod
+    def of(cls, points: Any, functionals: Any) -> "Watched":
+        functionals = {} if functionals is None else functionals
+        if not isinstance(functionals, Mapping) or not all(
+            isinstance(name, str) and (isinstance(f, str) or callable(f))
+            for name, f in functionals.items()
+        ):
+            raise InputError(
+                "functionals must map names to formulas or callables, but is "
+                f"{inputs.shown(functionals)}."
+            )
+        for name in functionals:
+            if not name.strip() or re.match(r"mode \d|path x[(\[]|mean of S$", name):
+                raise InputError(
+                    f"A functional's name must not be empty or that of another check, but one is "
+                    f"{inputs.shown(name)}. Rename it."
+                )
+        listed = () if points is None or not np.size(points) else inputs.vector("points", points)
+        if not all(0 < point < 1 for point in listed):
+            raise InputError(
+                f"points must lie strictly between 0 and 1, but is {inputs.shown(points)}."
+            )
+        if max(len(listed), len(functionals)) > MOST_WATCHED:
+            raise InputError(f"Give at most {MOST_WATCHED} points, and as many functionals.")
+        return cls(tuple(dict.fromkeys(map(float, listed))), tuple(functionals.items()))
+
+
+@dataclass(frozen=True, eq=False)
+class Discretised:
+    """A target on finitely many coordinates, in terms of u."""
+
+    target: "FunctionSpace"
+    deviations: Array
+    compiled: bool = True
+
+    @cached_property
+    def energy(self) -> Energy:
+        def value(u: Array) -> Array:
+            return np.sum(u * u, axis=1) / 2 + self.target.psi_of(u * self.deviations)
+
+        return Energy(value, self.target.code(self.deviations) if self.compiled else None)
+
+    def force(self, u: Array) -> Array:
+        """The gradient of Ψ in u."""
+        return self.deviations * self.target.gradient_of(u * self.deviations)
+
+    def block_force(self, streams: Streams) -> Callable[[Array], Array]:
+        """The same for one group's states, laid out in blocks."""
+        compiled = self.energy.code and self.target.block_force(self.energy.code)
+        return compiled or (lambda u: streams.pack(self.force(streams.unpack(u))))
+
+    def whitened(self, point: Point) -> Array:
+        modes = point.modes(len(self.deviations))
+        with np.errstate(all="ignore"):
+            return np.where(modes == 0, 0.0, modes / self.deviations)
+
+    def draw(self, x0: Start, streams: Streams) -> Array:
+        """The first state: one for all replicas, or one for each."""
+        if isinstance(x0, Point):
+            return self.whitened(x0)
+        if isinstance(x0, StartLaw):
+            return x0.draw(streams, len(self.deviations))
+        return self.target.warm_up.draw(self.energy, len(self.deviations), streams)
+
+
+class FunctionSpace(ABC):
+    components = 1
+    """Coordinate i belongs to component i % components."""
+    most_modes = 2**20
+
+    @abstractmethod
+    def deviations(self, dim: int) -> Array:
+        """λ, the square roots of C's first eigenvalues."""
+
+    @abstractmethod
+    def psi_of(self, x: Array) -> Array:
+        """Ψ of each row, whose missing modes are 0."""
+
+    @abstractmethod
+    def gradient_of(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def code(self, deviations: Array) -> Code | None:
+        """None unless Ψ is a formula."""
+
+    @abstractmethod
+    def quantities(self, watched: Watched) -> dict[str, Quantity]: ...
+
+    @abstractmethod
+    def resolutions(self, watched: Watched, modes: int) -> list[tuple[Array, Array]]:
+        """Ever finer deviations that stand for all the modes, each with a coarser twin."""
+
+    @abstractmethod
+    def _point(self, x0: Any) -> Point: ...
+
+    @property
+    @abstractmethod
+    def is_formula(self) -> bool: ...
+
+    def block_force(self, code: Code) -> Callable[[Array], Array] | None:
+        """Compiled, where that pays."""
+        return None
+
+    def _require_trace(self) -> None:  # noqa: B027
+        """Refuse eigenvalues that have no finite sum."""
+
+    def mode_name(self, i: int) -> str:
+        mode, component = divmod(i, self.components)
+        return f"mode {mode + 1}" + f" of x[{component}]" * (self.components > 1)
+
+    def on(self, dim: int, *, compiled: bool = True) -> Discretised:
+        return Discretised(self, self.deviations(dim), compiled)
+
+    @cached_property
+    def _tested(self) -> Discretised:
+        return self.on(min(_TESTED_MODES * self.components, self.most_modes))
+
+    @cached_property
+    def warm_up(self) -> WarmUp:
+        self.require_density()
+        return tune(self._tested.energy, len(self._tested.deviations))
+
+    def start(self, x0: Any) -> Start:
+        """A point, "stationary", "prior", or a law for each xⱼ/λⱼ."""
+        if isinstance(x0, str) and x0 in ("stationary", "prior"):
+            return "stationary" if x0 == "stationary" else StartLaw(Normal(0.0, 1.0), "N(0, C)")
+        if isinstance(x0, StartLaw):
+            return x0
+        if is_law(x0):
+            law = StartLaw(x0)
+            return StartLaw(x0, f"xⱼ/λⱼ drawn from {law}")
+        point = x0 if isinstance(x0, Point) else self._point(x0)
+        u = self._tested.whitened(point)
+        with np.errstate(all="ignore"):
+            energy = replace(self._tested, compiled=False).energy.value(u[None])
+        if not np.isfinite(energy).all():
+            raise InputError(
+                f"The start x0 = {point} is outside the target's support: Ψ or Σ xⱼ²/λⱼ² is not "
+                "finite there. Start where the density is positive."
+            )
+        return point
+
+    def _refuse_word(self, x0: Any, *words: str) -> None:
+        refuse_word(x0, ("stationary", "prior", *words), "a point, a law or a function")
+
+    def first_s(self, x0: Start) -> float:
+        """S₀, the limit of (1/N) Σ xⱼ²/λⱼ²."""
+        if isinstance(x0, str):
+            return 1.0
+        if isinstance(x0, StartLaw):
+            found = float(x0.law.var() + x0.law.mean() ** 2)
+        else:
+            space = self.on(min(x0.known, self.most_modes))
+            with np.errstate(all="ignore"):
+                found = long_run_mean(space.whitened(x0)[space.deviations > 1e-140] ** 2)
+        if not np.isfinite(found):
+            raise InputError(
+                "The start is too rough for the target: S₀, the mean of xⱼ²/λⱼ² over the modes, "
+                f"is infinite. {NO_THEOREM} Start from modes that fall at least as fast as λⱼ."
+            )
+        return float(found)
+
+    def _directions(self) -> Array:
+        """Of unit length in u: the first axes, their diagonals, and fixed mixes of all."""
+        dim = len(self._tested.deviations)
+        mixes = np.random.default_rng(0).normal(size=(8, dim)) * self._tested.deviations
+        axes = np.eye(dim)
+        diagonals = [(a + k * b) / 2**0.5 for a, b in combinations(axes[:6], 2) for k in (1, -1)]
+        rays = np.vstack([axes, *diagonals, mixes / np.linalg.norm(mixes, axis=1, keepdims=True)])
+        return np.vstack([rays, -rays])
+
+    def require_density(self) -> None:
+        value, rays = replace(self._tested, compiled=False).energy.value, self._directions()
+        with np.errstate(all="ignore"):
+            near, far = (value(radius * rays) for radius in (1e3, 1e4))
+        if (far <= near)[near < np.inf].any():
+            raise InputError(
+                "The target cannot be normalised: in some direction Ψ falls at least as fast as "
+                "the Gaussian part rises, so there is no target to sample. Ψ is minus a log "
+                "density. Check its sign, or bound it from below."
+            )
+
+    def require_theorem(self, x0: Start) -> tuple[str, ...]:
+        """Refuse what has no diffusion limit. Returns notes on what is only not proved."""
+        self._require_trace()
+        self.require_density()
+        self.first_s(x0)
+        space, rays = self._tested, self._directions()
+        typical = np.random.default_rng(1).normal(size=(256, rays.shape[1]))
+        with np.errstate(all="ignore"):
+            if not np.isfinite(self.psi_of(2 * typical * space.deviations)).all():
+                raise InputError(
+                    f"Ψ is not defined on the whole space. {NO_THEOREM} Write it so that it has a "
+                    "value at every point."
+                )
+            for ray in rays[: len(rays) // 2][[0, -1]]:
+
+                def along(r: Array, ray: Array = ray) -> Array:
+                    return self.psi_of((typical[0] / 7 + r[:, None] * ray) * space.deviations)
+
+                if smoothness.kink(along, -6.0, 6.0, 10.0) is not None:
+                    raise InputError(
+                        f"Ψ is not smooth: its gradient has a jump. {NO_THEOREM} Round the corner, "
+                        "as sqrt(x**2 + 0.01) does for abs(x)."
+                    )
+            near, far = (space.force(radius * rays) / radius for radius in (16, 64))
+        if not smoothness.grows(near, far):
+            return ()
+        return (
+            "∇Ψ is not Lipschitz, which the published proofs assume. So the limit is expected "
+            "here, but not proved.",
+        )
+
+
+def measure(quantities: Mapping[str, Quantity], x: Array) -> Array:
+    """As (replicas, quantities)."""
+    values = np.empty((len(x), len(quantities)))
+    with _USERS_CODE:
+        for i, (name, quantity) in enumerate(quantities.items()):
+            values[:, i] = quantity(x)
+            if np.isfinite(x).all() and not np.isfinite(values[:, i]).all():
+                raise InputError(
+                    f"The functional {name!r} is infinite or NaN on some state. Write it so that "
+                    "it has a value at every point."
+                )
+    return values

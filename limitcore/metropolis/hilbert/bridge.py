@@ -1,0 +1,267 @@
+"""The paths of a diffusion that is conditioned on both of its ends."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import inputs
+from limitcore.curves import midpoints
+from limitcore.engine import LANES
+from limitcore.engine.compiler import kernel
+from limitcore.engine.streams import BLOCKS, aligned
+from limitcore.errors import InputError
+from limitcore.formulas import smoothness
+from limitcore.formulas.formula import Formula, Tree, coordinate_names, evaluate
+from limitcore.inputs import Array
+from limitcore.metropolis.chain import Code
+from limitcore.metropolis.hilbert import series
+from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point, Quantity, Watched
+from limitcore.starts import function_values
+
+FUNCTIONAL_POINTS = 64
+_MOST_COMPONENTS = 8
+_DIFFERENCE = 1e-3
+_TREND_MODES = 8192
+
+
+class Bridge(FunctionSpace):
+    """dx = −∇V(x) dt + √(2/β) dW on [0, 1], given x(0) and x(1).
+
+    A path is the straight line plus Σ xⱼ √2 sin(jπt). The Gaussian part has λⱼ² = (2/β)/(πj)², and
+    Ψ = ∫ (β/4)‖∇V‖² − ½ ΔV dt. `ends` are two numbers, or two points of a space with more
+    dimensions. V is a formula in x, or x[0], x[1], …, or a callable: elementwise in one
+    dimension, and otherwise of points along the last axis.
+    """
+
+    def __init__(
+        self, potential: str | Callable[[Array], Array], *, beta: float, ends: ArrayLike
+    ) -> None:
+        self.potential, self.beta = potential, inputs.positive("beta", beta)
+        given = inputs.array("ends", ends)
+        if (
+            given.ndim not in (1, 2)
+            or len(given) != 2
+            or not 2 <= given.size <= 2 * _MOST_COMPONENTS
+        ):
+            raise InputError(
+                f"ends must be two numbers, or two points of up to {_MOST_COMPONENTS} coordinates, "
+                f"as in [[-1, 0], [1, 0]], but is {inputs.shown(ends)}."
+            )
+        self.ends = inputs.frozen(given.reshape(2, -1))
+        self.components = self.ends.shape[1]
+        self._names = coordinate_names(self.components)
+        if isinstance(potential, str):
+            self._tree = Formula(potential, tuple(self._names), "potential").tree
+        else:
+            inputs.instance("potential", potential, Callable, "a formula or a callable")
+        self._require_smooth()
+
+    @property
+    def is_formula(self) -> bool:
+        return isinstance(self.potential, str)
+
+    def _evaluate(self, tree: Tree, path: Array, **others: Array) -> Array:
+        """A path is (…, components, points)."""
+        values = {name: path[..., i, :] for name, i in self._names.items()}
+        return np.broadcast_to(evaluate(tree, values | others), path[..., 0, :].shape)
+
+    def _for_callable(self, path: Array) -> Array:
+        return path[..., 0, :] if self.components == 1 else np.moveaxis(path, -2, -1)
+
+    def _v(self, path: Array) -> Array:
+        if isinstance(self.potential, str):
+            return self._evaluate(self._tree, path)
+        shape = path[..., 0, :].shape
+        return inputs.called("potential", self.potential, shape, self._for_callable(path))
+
+    def _require_smooth(self) -> None:
+        """Ψ holds ΔV, so without it there is not even a target."""
+        if not np.isfinite(self._v(self.line(np.linspace(0, 1, 65)))).all():
+            raise InputError(
+                "The potential is not finite on the line between the ends, so they are outside "
+                "the target's support. Move the ends, or correct the potential."
+            )
+        reach = np.ptp(self.ends) + 3 * self.beta**-0.5
+        for i, axis in enumerate(np.eye(self.components)[:, :, None]):
+            centre = self.line(np.array([0.47]))
+
+            def along(r: Array, axis: Array = axis, centre: Array = centre) -> Array:
+                return self._v(centre + axis * r)
+
+            if (place := smoothness.kink(along, -reach, reach, reach)) is not None:
+                name = "x" if self.components == 1 else f"x[{i}]"
+                corner = round(centre[i, 0] + place, 3) + 0
+                raise InputError(
+                    f"The potential is not smooth at {name} = {corner:g}, and the bridge's density "
+                    "holds its second derivative. Round the corner, as sqrt(x**2 + 0.01) does for "
+                    "abs(x)."
+                )
+
+    @cached_property
+    def _trees(self) -> list[Tree]:
+        """Ψ's integrand, then its gradient."""
+        from limitcore.formulas import symbolic
+
+        def gradient(tree: Tree) -> list[Tree]:
+            return symbolic.partial_derivatives(tree, self._names, between_kinks=True)
+
+        terms: list[Tree] = [
+            ("-", ("*", self.beta / 4, ("**", slope, 2.0)), ("*", 0.5, gradient(slope)[i]))
+            for i, slope in enumerate(gradient(self._tree))
+        ]
+        integrand = reduce(lambda a, b: ("+", a, b), terms)
+        return [integrand, *gradient(integrand)]
+
+    def _integrand(self, path: Array) -> Array:
+        if self.is_formula:
+            return self._evaluate(self._trees[0], path)
+        h, here, total = _DIFFERENCE * self.beta**-0.5, self._v(path), np.zeros(())
+        for shift in h * np.eye(self.components)[:, :, None]:
+            up, down = self._v(path + shift), self._v(path - shift)
+            total = total + (self.beta / 16 * (up - down) ** 2 - (up + down) / 2 + here) / h**2
+        return total
+
+    def _integrand_gradient(self, path: Array) -> Array:
+        if self.is_formula:
+            return np.stack([self._evaluate(tree, path) for tree in self._trees[1:]], axis=-2)
+        h = _DIFFERENCE * self.beta**-0.5
+        shifts = h * np.eye(self.components)[:, :, None]
+        rises = [self._integrand(path + shift) - self._integrand(path - shift) for shift in shifts]
+        return np.stack(rises, axis=-2) / (2 * h)
+
+    def line(self, t: Array) -> Array:
+        """As (components, points)."""
+        return np.outer(self.ends[0], 1 - t) + np.outer(self.ends[1], t)
+
+    def path(self, x: Array, cells: int) -> Array:
+        """At the midpoints of equal cells, as (replicas, components, cells)."""
+        by_component = series.by_component(x, self.components)
+        return self.line(midpoints(cells)) + series.values(by_component, cells)
+
+    def _cells(self, dim: int) -> int:
+        """Of the midpoint rule for Ψ: a power of 2, and enough for every mode."""
+        return max(16, 1 << (-(-dim // self.components) - 1).bit_length())
+
+    def deviations(self, dim: int) -> Array:
+        return np.sqrt(2 / self.beta) / (np.pi * (np.arange(dim) // self.components + 1))
+
+    def psi_of(self, x: Array) -> Array:
+        return self._integrand(self.path(x, self._cells(x.shape[1]))).mean(axis=-1)
+
+    def gradient_of(self, x: Array) -> Array:
+        slopes = self._integrand_gradient(self.path(x, self._cells(x.shape[1])))
+        return series.interleaved(series.coefficients(slopes))[:, : x.shape[1]]
+
+    def _source(self, head: str, trees: Sequence[Tree]) -> str:
+        """A kernel function of point r, whose row of the table is its weight, sign and line."""
+        from limitcore.formulas.symbolic import lanes_function
+
+        names = {"weight": "table[r, 0]", "turn": "table[r, 1]"} | {
+            name: f"(table[r, {i + 2}] + table[r, 1] * path[{i} * len(table) + r])"
+            for name, i in self._names.items()
+        }
+        return lanes_function(f"{head}(path, table, r)", names, [("*", "weight", t) for t in trees])
+
+    def code(self, deviations: Array) -> Code | None:
+        if not self.is_formula:
+            return None
+        from limitcore.engine.sine import sine_plan
+
+        cells = self._cells(len(deviations))
+        plan = sine_plan(np.sqrt(2) * deviations, self.components, cells)
+        table = np.column_stack([np.full(cells, 1 / cells), plan.signs, self.line(plan.places).T])
+        return Code(
+            f"bridge {self.components, self.beta, self._tree!r}",
+            lambda: f"PATH = True\n{GAUSSIAN_PART}{self._source('coupling', self._trees[:1])}",
+            np.ascontiguousarray(table),
+            plan[:3],
+        )
+
+    def block_force(self, code: Code) -> Callable[[Array], Array]:
+        from limitcore.engine.sine import TABLES
+
+        compiled = kernel(
+            "limitcore.metropolis.hilbert.force_kernel",
+            "force",
+            f"void({BLOCKS}, {BLOCKS}, {BLOCKS}, float64[:, ::1], {TABLES})",
+            key=code.key,
+            definitions=lambda: self._source("slopes", [("*", "turn", t) for t in self._trees[1:]]),
+        )
+        work = aligned((1, 2 * len(code.sine[0]), LANES))
+
+        def force(u: Array) -> Array:
+            compiled(u, forces := aligned(u.shape), work, code.table, *code.sine)
+            return forces
+
+        return force
+
+    def point_name(self, t: float, component: int) -> str:
+        return f"path x{f'[{component}]' * (self.components > 1)}({t:.10g})"
+
+    def quantities(self, watched: Watched) -> dict[str, Quantity]:
+        found: dict[str, Quantity] = {
+            self.point_name(t, i): partial(self._at, t, i)
+            for t in watched.points
+            for i in range(self.components)
+        }
+        return found | {name: self._functional(name, f) for name, f in watched.functionals}
+
+    def _at(self, t: float, component: int, x: Array) -> Array:
+        modes = x[:, component :: self.components]
+        shapes = np.sqrt(2) * np.sin(np.pi * t * np.arange(1, modes.shape[1] + 1))
+        return self.line(np.array([t]))[component] + np.einsum("rj,j->r", modes, shapes)
+
+    def _functional(self, name: str, given: Any) -> Quantity:
+        """Of the path at fixed points, so that it means the same for every N and for the limit."""
+        name, t = f"The functional {name!r}", midpoints(FUNCTIONAL_POINTS)
+        if isinstance(given, str):
+            tree = Formula(given, (*self._names, "t"), name).tree
+            return lambda x: self._evaluate(tree, self.path(x, len(t)), t=t).mean(axis=-1)
+        return lambda x: inputs.called(
+            name, given, x.shape[:1], self._for_callable(self.path(x, len(t)))
+        )
+
+    def resolutions(self, watched: Watched, modes: int) -> list[tuple[Array, Array]]:
+        """Each mode also carries the variance of those that equal it at the midpoints.
+
+        The Gaussian part is then exact there, and the error falls like 1/M², not 1/M.
+        """
+
+        def folded(cells: int) -> Array:
+            angles = np.pi * np.arange(1, cells + 1) / (2 * cells)
+            deviations = np.sqrt(2 / self.beta) / (2 * cells * np.sin(angles))
+            deviations[-1] *= 0.5**0.5
+            return np.repeat(deviations, self.components)
+
+        first = 2 * self._cells(modes)
+        return [(folded(first * k), folded(first * k // 2)) for k in (1, 2, 4, 8)]
+
+    def _point(self, x0: Any) -> Point:
+        if isinstance(x0, str) and x0 == "line":
+            return Point(np.zeros, "the straight line", 16)
+        self._refuse_word(x0, "line")
+        parts = (
+            list(x0) if isinstance(x0, Sequence | np.ndarray) and not isinstance(x0, str) else [x0]
+        )
+        if len(parts) != self.components:
+            raise InputError(
+                f"The start x0 must be a number or a function of t for each of the path's "
+                f"{self.components} components, but is {inputs.shown(x0)}."
+            )
+
+        @cache
+        def modes(dim: int) -> Array:
+            t = midpoints(max(2**17, 16 * self._cells(dim)))
+            path = np.array([function_values(part, "t", t) for part in parts])
+            return series.interleaved(series.coefficients(path - self.line(t)))[:dim].copy()
+
+        text = ", ".join("your function" if callable(part) else str(part) for part in parts)
+        return Point(modes, f"the path x(t) = {text}", _TREND_MODES * self.components)
+
+    def __repr__(self) -> str:
+        first, last = (f"{end[0]:g}" if len(end) == 1 else inputs.shown(end) for end in self.ends)
+        potential = self.potential if self.is_formula else "your callable"
+        return f"the bridge from {first} to {last} in V = {potential} at β = {self.beta:g}"

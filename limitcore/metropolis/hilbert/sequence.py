@@ -1,0 +1,199 @@
+"""A Hilbert target given by C's eigenvalues and a function Ψ of the modes."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.formulas.formula import Formula, Tree, evaluate, variables_in
+from limitcore.inputs import Array
+from limitcore.metropolis.chain import Code
+from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point, Quantity, Watched
+from limitcore.metropolis.target import NO_THEOREM
+from limitcore.starts import function_values
+
+_NAMES = {f"x[{i}]": i for i in range(32)}
+_FEWEST_LISTED = 16
+_LONG_START = 128
+
+
+class _OfModes:
+    """A formula in the first modes, or a callable of all."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        self.name, self.given = name, given
+        self.tree = Formula(given, tuple(_NAMES), name).tree if isinstance(given, str) else None
+        if self.tree is None and not callable(given):
+            raise InputError(
+                f'{name} must be a formula such as "x[0]**4", or a callable, but is '
+                f"{inputs.shown(given)}."
+            )
+        used = () if self.tree is None else variables_in(self.tree)
+        self.reach = max((_NAMES[name] + 1 for name in used), default=0)
+
+    def values(self, tree: Tree, x: Array) -> Array:
+        columns = {f"x[{i}]": x[:, i] if i < x.shape[1] else 0.0 for i in range(self.reach)}
+        return evaluate(tree, columns) + np.zeros(len(x))
+
+    def __call__(self, x: Array) -> Array:
+        if self.tree is None:
+            return inputs.called(self.name, self.given, x.shape[:1], x)
+        return self.values(self.tree, x)
+
+
+class HilbertTarget(FunctionSpace):
+    """dπ ∝ exp(−Ψ) dN(0, C), in the coordinates of C's eigenvectors.
+
+    `eigenvalues` are the variances λⱼ²: a formula in j = 1, 2, …, a callable, or a list. `psi` is a
+    formula in x[0] (mode 1), x[1], …, or a callable of (replicas, N) for any N. A callable's
+    `gradient` is optional, but makes the limit much quicker to solve.
+    """
+
+    def __init__(
+        self,
+        eigenvalues: str | Callable[[Array], Array] | ArrayLike,
+        psi: str | Callable[[Array], Array] = "0",
+        *,
+        gradient: Callable[[Array], Array] | None = None,
+    ) -> None:
+        self.eigenvalues: Any = eigenvalues
+        if not (isinstance(eigenvalues, str) or callable(eigenvalues)):
+            self.eigenvalues = inputs.vector("eigenvalues", eigenvalues)
+            self.most_modes = len(self.eigenvalues)
+        self.psi, self._psi, self._gradient = psi, _OfModes("psi", psi), gradient
+        x = np.random.default_rng(0).normal(size=(5, 1)) * 0.3 + np.linspace(-1, 1, 32)
+        x = x[:, : self.most_modes] * self.deviations(min(32, self.most_modes))
+        self.psi_of(x)
+        if gradient is not None:
+            given, found = self.gradient_of(x), self._differences(x)
+            if self.is_formula or np.abs(given - found).max() > 1e-4 * np.abs(found).max() + 1e-7:
+                cause = "a formula needs none" if self.is_formula else "it is not psi's gradient"
+                raise InputError(f"gradient cannot be used: {cause}. Correct it or leave it out.")
+
+    @property
+    def is_formula(self) -> bool:
+        return self._psi.tree is not None
+
+    def deviations(self, dim: int) -> Array:
+        if dim > self.most_modes:
+            raise InputError(
+                f"N = {dim:,} needs as many eigenvalues, but {self.most_modes:,} are listed. List "
+                "more, or give a formula in j."
+            )
+        if isinstance(self.eigenvalues, np.ndarray):
+            values = self.eigenvalues[:dim]
+        else:
+            values = function_values(self.eigenvalues, "j", np.arange(1.0, dim + 1), "eigenvalues")
+        if values.min() < 0 or values[0] == 0:
+            j = int(np.argmax(values < 0))
+            raise InputError(
+                f"eigenvalues are variances and must be above 0, but number {j + 1} is "
+                f"{values[j]:g}. Correct it."
+            )
+        return np.sqrt(values)
+
+    def _require_trace(self) -> None:
+        """Cauchy's condensation test: 2ᵏ λ²(2ᵏ) must fall faster than 1/k."""
+        if isinstance(self.eigenvalues, np.ndarray):
+            if (count := len(self.eigenvalues)) < _FEWEST_LISTED:
+                raise InputError(
+                    f"{count} eigenvalues are too few to stand for infinitely many. {NO_THEOREM} "
+                    f"List at least {_FEWEST_LISTED}, or give a formula in j."
+                )
+            quarter = count // 4
+            early, late = (self.eigenvalues[k * quarter : 2 * k * quarter].sum() for k in (1, 2))
+            finite = late <= 0.97 * early
+        else:
+            k, function = np.array([200.0, 400.0]), self.eigenvalues
+            function = Formula(function, ("j",)) if isinstance(function, str) else function
+            with np.errstate(all="ignore"):
+                early, late = np.nan_to_num(k * 2**k * function(2**k))
+            finite = late <= 0.9 * early
+        if not finite:
+            raise InputError(
+                "The eigenvalues have no finite sum, so N(0, C) is not a law on the Hilbert space. "
+                f"{NO_THEOREM} They are the variances λⱼ², and must fall faster than 1/j, as "
+                "j**-2 does."
+            )
+
+    def psi_of(self, x: Array) -> Array:
+        return self._psi(x)
+
+    @cached_property
+    def _gradient_trees(self) -> list[Tree]:
+        from limitcore.formulas import symbolic
+
+        assert self._psi.tree is not None
+        return [symbolic.derivative(self._psi.tree, f"x[{i}]", 1) for i in range(self._psi.reach)]
+
+    def gradient_of(self, x: Array) -> Array:
+        if self._gradient is not None:
+            return inputs.called("gradient", self._gradient, x.shape, x)
+        if not self.is_formula:
+            return self._differences(x)
+        gradient = np.zeros(x.shape)
+        for i, tree in enumerate(self._gradient_trees[: x.shape[1]]):
+            gradient[:, i] = self._psi.values(tree, x)
+        return gradient
+
+    def _differences(self, x: Array) -> Array:
+        gradient, moved, here = np.zeros(x.shape), x.copy(), self.psi_of(x).copy()
+        deviations = self.deviations(x.shape[1])
+        for i in np.flatnonzero(deviations > 1e-7 * deviations.max()):
+            moved[:, i] += (h := 1e-7 * np.sqrt(deviations[i] * deviations.max()))
+            gradient[:, i] = (self.psi_of(moved) - here) / h
+            moved[:, i] = x[:, i]
+        return gradient
+
+    def code(self, deviations: Array) -> Code | None:
+        if (tree := self._psi.tree) is None:
+            return None
+
+        def definitions() -> str:
+            from limitcore.formulas.symbolic import lanes_function
+
+            names = {name: f"(table[{i}, 0] * u[{i}])" for name, i in _NAMES.items()}
+            coupling = lanes_function("coupling(u, table, r)", names, [tree])
+            return f"COUPLED = True\n{GAUSSIAN_PART}{coupling}"
+
+        table = np.pad(deviations, (0, len(_NAMES)))[: len(_NAMES), None].copy()
+        return Code(f"modes {tree!r}", definitions, table, rows=self._psi.reach)
+
+    def quantities(self, watched: Watched) -> dict[str, Quantity]:
+        if watched.points:
+            raise InputError(
+                "points are for a Bridge, whose modes have a known shape. Here, write the value "
+                "at a point as one of the functionals."
+            )
+        return {name: _OfModes(f"The functional {name!r}", f) for name, f in watched.functionals}
+
+    def resolutions(self, watched: Watched, modes: int) -> list[tuple[Array, Array]]:
+        parts = [self._psi, *(_OfModes(name, f) for name, f in watched.functionals)]
+        least = min(max(modes, *(part.reach for part in parts)), self.most_modes)
+        if all(part.tree is not None for part in parts):  # No other mode has any effect.
+            return [(self.deviations(least),) * 2]
+        counts = [min(max(n, least), self.most_modes) for n in (16, 32, 64, 128, 256)]
+        pairs = dict.fromkeys(zip(counts[1:], counts, strict=False))
+        return [(self.deviations(fine), self.deviations(coarse)) for fine, coarse in pairs]
+
+    def _point(self, x0: Any) -> Point:
+        self._refuse_word(x0)
+        if isinstance(x0, str) or callable(x0) or np.ndim(x0) == 0:
+            text = "your function of j" if callable(x0) else f"xⱼ = {x0}"
+            return Point(lambda dim: function_values(x0, "j", np.arange(1.0, dim + 1)), text, 2**20)
+        first = inputs.vector("The start x0", x0)
+        # A long list stands for a sequence that goes on as it began.
+        known = len(first) if len(first) >= _LONG_START else 16 * _LONG_START
+        return Point(partial(_padded, first), f"{inputs.shown(first)}, then zeros", known)
+
+    def __repr__(self) -> str:
+        eigenvalues = self.eigenvalues if isinstance(self.eigenvalues, str) else "your eigenvalues"
+        return f"λⱼ² = {eigenvalues} and Ψ = {self.psi if self.is_formula else 'your callable'}"
+
+
+def _padded(first: Array, dim: int) -> Array:
+    return np.pad(first, (0, dim))[:dim]

@@ -1,0 +1,100 @@
+"""ℓ, which scales a sampler's proposals: one number, or a schedule in the limit's time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.formulas.formula import Formula
+from limitcore.inputs import Array
+
+MALA_POWER = 1 / 3
+"""MALA takes N to this power steps in a unit of time. RWM takes N."""
+_LONGEST_STRIDE = 0.05
+_LARGEST = 1e50  # The log acceptance ratio of MALA has ℓ⁶.
+
+
+class StepSchedule:
+    """ℓ(t): a formula in t, a callable, or rows (t, ℓ), linear between them and level outside."""
+
+    def __init__(self, given: Any) -> None:
+        self.rows: Array | None = None
+        self._function: Callable[[Array], Any]
+        if isinstance(given, str):
+            self._function, self._text = Formula(given, ("t",), "ell"), given
+        elif callable(given):
+            self._function, self._text = np.vectorize(given, otypes=[float]), "your function of t"
+        else:
+            self.rows = rows = inputs.frozen(inputs.array("ell", given))
+            if rows.ndim != 2 or rows.shape[1] != 2 or not rows.size:
+                raise InputError(
+                    "ell must be a number, a function of t, or rows of a time and a value, such "
+                    f"as [[0, 3], [2, 1.7]], but is {inputs.shown(given)}."
+                )
+            times = inputs.increasing("The times in ell", rows[:, 0])
+            self._function = lambda t: np.interp(t, times, rows[:, 1])
+            self._text = f"a schedule from {rows[0, 1]:.4g} to {rows[-1, 1]:.4g}"
+        self(0.0 if self.rows is None else self.rows[:, 0])
+
+    def __call__(self, t: ArrayLike) -> Any:
+        times = np.asarray(t, float)
+        values = self._function(times) + 0 * times
+        if not (valid := (values > 0) & (values < _LARGEST)).all():
+            first = np.argmin(valid)
+            raise InputError(
+                f"ell must be above 0 and finite at all times, but is {values.flat[first]:g} at "
+                f"t = {times.flat[first]:g}. Correct the schedule."
+            )
+        return values
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+Step = float | StepSchedule
+
+
+def scaled_step(ell: Any, proposal_sd: float | None, dim: int | None, power: float = 1.0) -> Step:
+    """ℓ, given as itself or as the proposal's standard deviation √(2ℓ²/N^power)."""
+    if (ell is None) == (proposal_sd is None):
+        variance = "2 ell² / dim" + "^(1/3)" * (power != 1)
+        raise InputError(f"Give exactly one of ell and proposal_sd, which is √({variance}).")
+    if isinstance(ell, StepSchedule):
+        return ell
+    if callable(ell) or isinstance(ell, str | list | tuple) or np.ndim(ell):
+        return StepSchedule(ell)
+    if ell is None:
+        if dim is None:
+            raise InputError("proposal_sd gives ell only for a known dimension. Pass dim too.")
+        ell = inputs.positive("proposal_sd", proposal_sd) / deviation(
+            1.0, inputs.count("dim", dim), power
+        )
+    if inputs.positive("ell", ell) >= _LARGEST:
+        raise InputError(f"ell must be below {_LARGEST:g}, but is {ell:g}. Rescale the target.")
+    return float(ell)
+
+
+def deviation(ell: Any, dim: int, power: float = 1.0) -> Any:
+    """Of a proposal."""
+    return ell * float(np.sqrt(2 / dim**power))
+
+
+def ell_at(ell: Step, t: Any) -> Any:
+    return ell(t) if isinstance(ell, StepSchedule) else ell + 0 * t
+
+
+def longest_stride(ell: Step, t: float = 0.0) -> float:
+    """How far an adaptive solver may go from t without overlooking a change of ℓ."""
+    if not isinstance(ell, StepSchedule):
+        return np.inf
+    if ell.rows is None:
+        return _LONGEST_STRIDE * max(1.0, t / 5)
+    ahead = ell.rows[ell.rows[:, 0] > t + 1e-9, 0]
+    return float(ahead[0] - t) if ahead.size else np.inf
+
+
+def shown(ell: Step) -> str:
+    return str(ell) if isinstance(ell, StepSchedule) else f"{ell:.4g}"

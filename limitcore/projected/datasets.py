@@ -1,0 +1,107 @@
+"""The three softmax problems of the LPSA paper, generated from a seed.
+
+Client k has features a ~ N(νₖ, D) with D = diag(j^(−1.2)), and labels argmax(Wₖ a + bₖ). The
+intercept is the first feature. The default ridges are twice the paper's λ, for a penalty λ‖w‖².
+"""
+
+from typing import Any
+
+import numpy as np
+
+from limitcore import inputs
+from limitcore.engine.streams import Source
+from limitcore.errors import InputError
+from limitcore.inputs import Array, Seed
+from limitcore.projected import Softmax
+from limitcore.projected.feasible import check_size
+
+_MOST_NUMBERS = 2**27
+_BATCH = 4
+
+
+def iid(
+    *,
+    clients: int = 100,
+    features: int = 60,
+    classes: int = 10,
+    rows: int = 100,
+    ridge: float = 0.01,
+    batch: int = _BATCH,
+    weights: str = "equal",
+    rng: Seed = 0,
+) -> Softmax:
+    """One W, b ~ N(0, 1) for all clients, and νₖ ~ N(0, I). A client has about `rows` rows."""
+    data = _Data(clients, features, classes, rows, rng)
+    return data.problem(*data.shared(), ridge=ridge, batch=batch, weights=weights)
+
+
+def synthetic(
+    a: float = 1.0,
+    b: float = 1.0,
+    *,
+    clients: int = 20,
+    features: int = 10,
+    classes: int = 5,
+    rows: int = 50,
+    ridge: float = 1.0,
+    batch: int = _BATCH,
+    weights: str = "equal",
+    rng: Seed = 0,
+) -> Softmax:
+    """Wₖ, bₖ ~ N(μₖ, 1) with μₖ ~ N(0, a), and νₖ ~ N(Bₖ, I) with Bₖ ~ N(0, bI)."""
+    data = _Data(clients, features, classes, rows, rng)
+    normal, (count, *_) = data.rng.normal, data.shape
+    models = normal(normal(0, inputs.nonnegative("a", a) ** 0.5, (count, 1, 1)), 1, data.shape)
+    centres = normal(normal(0, inputs.nonnegative("b", b) ** 0.5, data.centres), 1)
+    return data.problem(models, centres, ridge=ridge, batch=batch, weights=weights)
+
+
+def lincons(
+    *,
+    constraints: int = 400,
+    clients: int = 100,
+    features: int = 60,
+    classes: int = 10,
+    rows: int = 100,
+    ridge: float = 0.1,
+    batch: int = _BATCH,
+    rng: Seed = 0,
+) -> Softmax:
+    """The IID data of the same seed, pooled, under this many Gaussian constraints."""
+    data = _Data(clients, features, classes, rows, rng)
+    return data.problem(*data.shared(), constraints=constraints, ridge=ridge, batch=batch)
+
+
+class _Data:
+    def __init__(self, clients: int, features: int, classes: int, rows: int, rng: Seed) -> None:
+        clients, features = inputs.count("clients", clients), inputs.count("features", features)
+        classes, self.rows = inputs.count("classes", classes), inputs.count("rows", rows)
+        check_size(classes * (features + 1), clients)
+        if clients * self.rows * (features + classes) > _MOST_NUMBERS:
+            raise InputError(
+                f"clients × rows × (features + classes) is over the limit of {_MOST_NUMBERS:,}. "
+                "Use fewer."
+            )
+        self.shape, self.centres = (clients, classes, features + 1), (clients, features)
+        self.rng = Source(inputs.seed(rng), "data set").generator()
+
+    def shared(self) -> tuple[Array, Array]:
+        model = self.rng.normal(size=self.shape[1:])
+        return np.broadcast_to(model, self.shape), self.rng.normal(size=self.centres)
+
+    def problem(
+        self, models: Array, centres: Array, constraints: int | None = None, **options: Any
+    ) -> Softmax:
+        counts = np.maximum(self.rng.poisson(self.rows, len(models)), 1)
+        owners = np.repeat(np.arange(len(models)), counts)
+        deviations = np.arange(1, centres.shape[1] + 1) ** -0.6
+        table = np.pad(
+            self.rng.normal(centres[owners], deviations), [(0, 0), (1, 0)], constant_values=1.0
+        )
+        parts = np.split(table, np.cumsum(counts)[:-1])
+        labels = np.concatenate([(a @ w.T).argmax(1) for a, w in zip(parts, models, strict=True)])
+        if constraints is None:
+            return Softmax(table, labels, owners, **options)
+        size = len(np.unique(labels)) * table.shape[1]
+        shape = (inputs.count("constraints", constraints, most=size - 1), size)
+        return Softmax(table, labels, constraints=self.rng.normal(size=shape), **options)

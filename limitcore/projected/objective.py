@@ -1,0 +1,113 @@
+"""A problem given by its objective."""
+
+import re
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.formulas.formula import Formula, Tree, coordinate_names, evaluate
+from limitcore.inputs import Array
+from limitcore.projected import callables
+from limitcore.projected.feasible import LARGEST_MODEL, Feasible
+from limitcore.projected.problem import Problem, gaussian_noise
+
+MOST_VARIABLES = 32
+"""Of a formula, whose Hessian SymPy writes out."""
+_STEP = 1e-3
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Objective(Problem):
+    """f as a formula in x[0], x[1], …, whose gradient is seen with N(0, Σ) noise.
+
+    A callable takes x of shape (replicas, dim), and is differentiated numerically. `near` is a
+    point close to the minimum that is meant, and the default start.
+    """
+
+    f: Formula | Callable[[Array], Any]
+    noise_cov: Array
+
+    def __init__(
+        self,
+        f: str | Callable[[Array], Any],
+        *,
+        noise_cov: ArrayLike,
+        dim: int | None = None,
+        constraints: ArrayLike | None = None,
+        rhs: ArrayLike | None = None,
+        near: ArrayLike | None = None,
+    ) -> None:
+        if not (isinstance(f, str) or callable(f)):
+            raise InputError(f"f must be a formula or a callable, but is {inputs.shown(f)}.")
+        most = MOST_VARIABLES if isinstance(f, str) else LARGEST_MODEL
+        size = inputs.count("dim", _implied(f, noise_cov) if dim is None else dim, most=most)
+        self.__dict__.update(
+            f=Formula(f, tuple(coordinate_names(size)), "f") if isinstance(f, str) else f,
+            feasible=Feasible.of(size, constraints, rhs),
+            noise_cov=gaussian_noise(noise_cov, size),
+            near=None if near is None else inputs.vector("near", near, size),
+            rounding=inputs.ROUNDING if isinstance(f, str) else 1e-7,
+        )
+
+    @cached_property
+    def slopes(self) -> list[Tree]:
+        """A formula's partial derivatives."""
+        assert isinstance(self.f, Formula)
+        return self._derivatives(self.f.tree)
+
+    @cached_property
+    def _bends(self) -> list[list[Tree]]:
+        return list(map(self._derivatives, self.slopes))
+
+    def gradient(self, x: Array) -> Array:
+        if isinstance(self.f, Formula):
+            return self._values(self.slopes, x)
+        return callables.differences(
+            partial(callables.call, "f", self.f, scalar=True), x, self._step
+        )
+
+    def hessian_at(self, u: Array) -> Array:
+        if isinstance(self.f, Formula):
+            return np.array([self._values(row, u) for row in self._bends])
+        return callables.hessian_from(self.gradient, u, self._step)
+
+    @cached_property
+    def _step(self) -> float:
+        """Of a callable's differences, chosen near its minimum."""
+
+        def at(step: float) -> Objective:
+            other = copy(self)
+            other.__dict__["_step"] = step
+            return other
+
+        try:
+            point = at(_STEP).minimum.point
+        except InputError:
+            point = self.start(None)
+        with np.errstate(all="ignore"):
+            return callables.settled_step(lambda step: at(step).hessian_at(point), _STEP, 1e-6)[0]
+
+    def _derivatives(self, tree: Tree) -> list[Tree]:
+        from limitcore.formulas.symbolic import partial_derivatives
+
+        return partial_derivatives(tree, coordinate_names(self.dim))
+
+    def _values(self, trees: list[Tree], x: Array) -> Array:
+        at = {name: x[..., i] for name, i in coordinate_names(self.dim).items()}
+        return np.stack([np.broadcast_to(evaluate(t, at), x.shape[:-1]) for t in trees], axis=-1)
+
+
+def _implied(f: object, noise_cov: ArrayLike) -> int:
+    """The dimension that the noise or the formula shows."""
+    if (noise := inputs.array("noise_cov", noise_cov)).ndim:
+        return len(noise)
+    if not isinstance(f, str):
+        raise InputError("A callable f does not show its dimension. Give dim.")
+    return 1 + max(map(int, re.findall(r"\[\s*(\d{1,9})\s*\]", f)), default=0)

@@ -1,0 +1,291 @@
+"""Regressions with a ridge, on one table or across clients."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement, pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, softmax
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.projected.feasible import Feasible
+from limitcore.projected.problem import Problem, gaussian_noise
+from limitcore.projected.table import categories, design_matrix
+
+LARGEST_BATCH = 4096
+_NUMBERS_AT_ONCE = 2**19
+_SEPARABLE = (
+    "The data are separable: a hyperplane splits some labels from the others, so the weights grow "
+    "without bound. Add a ridge, or raise it."
+)
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Regression(Problem):
+    """fₖ is client k's mean loss + ½ ridge ‖w‖², and f is the clients' weighted average.
+
+    A step draws `batch` rows for each client, with replacement. With `noise_cov` it takes each
+    client's full gradient instead, and adds Gaussian noise. `weights` is "equal", or "rows" as in
+    FedAvg. A state holds the clients' models in the sorted order of their names.
+    """
+
+    features: Array
+    """Sorted by client."""
+    targets: Array
+    offsets: NDArray[np.int64]
+    """Client k owns the rows from offsets[k] up to offsets[k + 1]."""
+    outputs: int
+    """A model holds one weight for each feature, for each output in turn."""
+    ridge: float
+    batch: int
+
+    def __init__(
+        self,
+        features: ArrayLike,
+        labels: ArrayLike,
+        clients: ArrayLike | None = None,
+        *,
+        ridge: float,
+        batch: int = 1,
+        weights: str = "equal",
+        noise_cov: ArrayLike | None = None,
+        constraints: ArrayLike | None = None,
+        rhs: ArrayLike | None = None,
+    ) -> None:
+        table = inputs.array("features", features)
+        if table.ndim != 2 or table.size == 0:
+            raise InputError(f"features must have shape (rows, features), but has {table.shape}.")
+        if weights not in ("equal", "rows"):
+            raise InputError(f'weights must be "equal" or "rows", but is {inputs.shown(weights)}.')
+        if noise_cov is not None and batch != 1:
+            raise InputError("noise_cov replaces minibatches by full gradients. Leave batch out.")
+        targets, outputs = self._encode(labels, len(table))
+        names = np.zeros(len(table)) if clients is None else clients
+        owners = categories("clients", names, len(table))[1]
+        order, counts = np.argsort(owners, kind="stable"), np.bincount(owners)
+        size = outputs * table.shape[1]
+        self.__dict__.update(
+            feasible=Feasible.of(size, constraints, rhs, counts ** int(weights == "rows")),
+            features=inputs.frozen(table[order]),
+            targets=inputs.frozen(targets[order]),
+            offsets=np.concatenate([[0], np.cumsum(counts)]),
+            outputs=outputs,
+            ridge=inputs.nonnegative("ridge", ridge),
+            batch=inputs.count("batch", batch, most=LARGEST_BATCH),
+            noise_cov=None if noise_cov is None else gaussian_noise(noise_cov, size),
+            summary=_summary(counts, labels if outputs > 1 else None),
+            gradient_cost=len(table) * (size + 10 * outputs) / 4,
+        )
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        *,
+        label: str,
+        features: Sequence[str],
+        client: str | None = None,
+        standardize: bool = True,
+        intercept: bool = True,
+        **options: Any,
+    ) -> Self:
+        """From a DataFrame or a dict of columns. The intercept is the first feature."""
+        columns = design_matrix(table, label, features, client, standardize)
+        design = np.pad(columns, [(0, 0), (int(intercept), 0)], constant_values=1.0)
+        problem = cls(design, table[label], None if client is None else table[client], **options)
+        names = _listed(["the intercept"] * intercept + list(map(str, features)))
+        problem.__dict__["summary"] += (
+            f" The weights are those of {names}{', standardised' * standardize}"
+            f"{', for each class in turn' * (problem.outputs > 1)}."
+        )
+        return problem
+
+    @abstractmethod
+    def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
+        """One number for each row, and the number of outputs."""
+
+    @abstractmethod
+    def errors(self, scores: Array, targets: Array) -> Array:
+        """The loss's derivative in the scores. The last axis is the outputs'."""
+
+    @abstractmethod
+    def _bend(self, scores: Array, changes: Array) -> Array:
+        """Its second derivative, times a change of the scores."""
+
+    def step_advice(self, u: Array) -> str:
+        size = np.sqrt(np.mean(self.features**2, axis=0).max())
+        scaling = f" Better, standardise the features: one has values near {size:.2g}."
+        return super().step_advice(u) + scaling * bool(size > 10)
+
+    def gradient(self, x: Array) -> Array:
+        blocks = self._blocks(x)
+        result = self.ridge * blocks
+        for k, rows, targets in self._clients():
+            some = max(_NUMBERS_AT_ONCE // (len(rows) * self.outputs), 1)
+            for i in range(0, len(blocks), some):
+                errors = self.errors(_scores(rows, blocks[i : i + some, k]), targets)
+                result[i : i + some, k] += _pull(errors, rows)
+        return result.reshape(x.shape)
+
+    def hessian_times(self, u: Array, changes: Array) -> Array:
+        blocks = self._blocks(changes)
+        result = self.ridge * blocks
+        for k, rows, _ in self._clients():
+            bent = self._bend(self._scores_of(rows, u), _scores(rows, blocks[:, k]))
+            result[:, k] += _pull(bent, rows)
+        return result.reshape(changes.shape)
+
+    def hessian_at(self, u: Array) -> Array:
+        rows, counts = self.features, np.diff(self.offsets)
+        weights, scores = np.repeat(self.feasible.shares / counts, counts), self._scores_of(rows, u)
+        blocks = np.empty((self.outputs, rows.shape[1]) * 2)
+        columns = [weights[:, None] * self._bend(scores, unit) for unit in np.eye(self.outputs)]
+        for c, d in combinations_with_replacement(range(self.outputs), 2):
+            blocks[c, :, d] = blocks[d, :, c] = (rows.T * columns[c][:, d]) @ rows
+        hessian = blocks.reshape(len(u), len(u))
+        return (hessian + hessian.T) / 2 + self.ridge * np.eye(len(u))
+
+    def noise_cov_at(self, u: Array) -> Array:
+        if self.noise_cov is not None:
+            return super().noise_cov_at(u)
+        total = np.zeros((len(u), len(u)))
+        for k, deviations in self._deviations(u):
+            total += self.feasible.shares[k] ** 2 * (deviations.T @ deviations)
+        return total
+
+    def noise_times(self, u: Array, changes: Array) -> Array:
+        if self.noise_cov is not None:
+            return super().noise_times(u, changes)
+        blocks = changes.reshape(len(changes), -1, len(u))
+        result = np.zeros_like(blocks)
+        for k, deviations in self._deviations(u):
+            result[:, k] += blocks[:, k] @ deviations.T @ deviations
+        return result.reshape(changes.shape)
+
+    def _deviations(self, u: Array) -> Iterator[tuple[int, Array]]:
+        """Pieces D of each client's rows, whose DᵀD add up to its noise covariance."""
+        some = max(_NUMBERS_AT_ONCE // len(u), 1)
+        for k, rows, targets in self._clients():
+            errors = self.errors(self._scores_of(rows, u), targets)
+            # An exact fit leaves rounding errors, which are not noise.
+            errors *= np.abs(errors).max() > 1e-12 * np.abs(targets).max()
+            mean = _pull(errors, rows)
+            for i in range(0, len(rows), some):
+                slopes = errors[i : i + some, :, None] * rows[i : i + some, None] - mean
+                yield k, slopes.reshape(-1, len(u)) / np.sqrt(len(rows) * self.batch)
+
+    def _clients(self) -> Iterator[tuple[int, Array, Array]]:
+        for k, (first, last) in enumerate(pairwise(self.offsets)):
+            yield k, self.features[first:last], self.targets[first:last]
+
+    def _blocks(self, x: Array) -> Array:
+        return x.reshape(-1, self.feasible.clients, self.outputs, self.features.shape[1])
+
+    def _scores_of(self, rows: Array, u: Array) -> Array:
+        return rows @ u.reshape(self.outputs, -1).T
+
+    def __repr__(self) -> str:
+        rows, features = self.features.shape
+        return (
+            f"{type(self).__name__}({rows:,} rows, {self.feasible.clients:,} clients, {features} "
+            f"features{f' × {self.outputs} classes' * (self.outputs > 1)}, ridge={self.ridge:g})"
+        )
+
+
+def _summary(counts: NDArray[np.intp], classes: ArrayLike | None) -> str:
+    words = f"The data have {counts.sum():,} rows"
+    if len(counts) > 1:
+        words += f" and {len(counts):,} clients, of {counts.min():,} to {counts.max():,} rows"
+    if classes is not None:
+        pairs = zip(*np.unique(np.asarray(classes), return_counts=True), strict=True)
+        words += f". The classes are {_listed([f'{inputs.shown(c)} ({n:,})' for c, n in pairs])}"
+    return words + "."
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= 12 else [*names[:11], f"and {len(names) - 11} more"])
+
+
+def _scores(rows: Array, models: Array) -> Array:
+    """As (models, rows, outputs), in one matrix product."""
+    flat = models.reshape(-1, rows.shape[1]) @ rows.T
+    return flat.reshape(len(models), -1, len(rows)).swapaxes(1, 2)
+
+
+def _pull(errors: Array, rows: Array) -> Array:
+    """The mean over the rows of error ⊗ features."""
+    turned = errors.swapaxes(-1, -2)
+    return (turned.reshape(-1, len(rows)) @ rows / len(rows)).reshape(*turned.shape[:-1], -1)
+
+
+class LeastSquares(Regression):
+    """The loss is ½ (a·w − y)²."""
+
+    linear_gradient = True
+
+    @property
+    def minibatch_curvature(self) -> float:
+        norms = np.sum(self.features**2, axis=1) * (self.noise_cov is None)
+        fourth, second = (np.add.reduceat(x, self.offsets[:-1]) for x in (norms**2, norms))
+        return float(np.max(fourth / np.maximum(second, 1e-300))) / self.batch
+
+    def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
+        return inputs.vector("labels", labels, rows), 1
+
+    def errors(self, scores: Array, targets: Array) -> Array:
+        return scores - targets[..., None]
+
+    def _bend(self, scores: Array, changes: Array) -> Array:
+        return changes + 0 * scores
+
+
+class Logistic(Regression):
+    """The loss is log(1 + exp(−y a·w)). Labels are 0 and 1, or −1 and 1."""
+
+    flat_cause = _SEPARABLE
+
+    def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
+        values, which = categories("labels", labels, rows)
+        if not (set(values.tolist()) <= {0, 1} or set(values.tolist()) <= {-1, 1}):
+            raise InputError(
+                f"labels must be 0 or 1, but the values are {inputs.shown(values)}. Recode them, "
+                "or use softmax regression, which takes any classes."
+            )
+        return np.where(values[which] == 1, 1.0, -1.0), 1
+
+    def errors(self, scores: Array, targets: Array) -> Array:
+        return -targets[..., None] * expit(-targets[..., None] * scores)
+
+    def _bend(self, scores: Array, changes: Array) -> Array:
+        return expit(scores) * expit(-scores) * changes
+
+
+class Softmax(Regression):
+    """The loss is −log softmax(W a)[y]. The classes are the labels' distinct values, sorted."""
+
+    flat_cause = _SEPARABLE
+
+    def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
+        classes, which = categories("labels", labels, rows)
+        if len(classes) < 2:
+            raise InputError(
+                f"Every label is {inputs.shown(classes[0])}. Give two classes or more."
+            )
+        if classes.dtype.kind == "f" and (classes % 1).any():
+            raise InputError(
+                f"labels must name classes, but hold fractions: {inputs.shown(classes)}. For a "
+                "quantity use least squares."
+            )
+        return which.astype(float), len(classes)
+
+    def errors(self, scores: Array, targets: Array) -> Array:
+        return softmax(scores, axis=-1) - (targets[..., None] == np.arange(self.outputs))
+
+    def _bend(self, scores: Array, changes: Array) -> Array:
+        chances = softmax(scores, axis=-1)
+        return chances * (changes - (chances * changes).sum(axis=-1, keepdims=True))

@@ -1,0 +1,129 @@
+"""A problem given by a user's own stochastic gradient."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import inputs
+from limitcore.engine.streams import Source
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.projected import callables
+from limitcore.projected.feasible import LARGEST_MODEL, Feasible
+from limitcore.projected.minimum import Minimum, find_minimum
+from limitcore.projected.problem import Problem
+
+_SEARCH_NUMBERS, _NOISE_NUMBERS, _FINAL_NUMBERS = 2**18, 2**22, 2**26
+"""Draws × dim: for each gradient of the search, for Σ, and for the gradient at the minimum."""
+_FEWEST_DRAWS = 2**10
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class StochasticGradient(Problem):
+    """`sample(x, rng)` draws ∇f(x, ζ) for each row of x, with all its noise from the generator.
+
+    `mean(x)` is the exact ∇f, if you have it. Otherwise the minimum and the Hessian are estimated
+    from draws, and the limit says how well. `near` is a point close to the minimum, and the
+    default start.
+    """
+
+    sample: Callable[[Array, np.random.Generator], Any]
+    mean: Callable[[Array], Any] | None
+
+    def __init__(
+        self,
+        sample: Callable[[Array, np.random.Generator], Any],
+        *,
+        dim: int,
+        mean: Callable[[Array], Any] | None = None,
+        constraints: ArrayLike | None = None,
+        rhs: ArrayLike | None = None,
+        near: ArrayLike | None = None,
+    ) -> None:
+        for name, given in (("sample", sample), ("mean", sample if mean is None else mean)):
+            if not callable(given):
+                raise InputError(f"{name} must be a function, but is {inputs.shown(given)}.")
+        size = inputs.count("dim", dim, most=LARGEST_MODEL)
+        self.__dict__.update(
+            sample=sample,
+            mean=mean,
+            feasible=Feasible.of(size, constraints, rhs),
+            near=None if near is None else inputs.vector("near", near, size),
+            rounding=1e-7,
+            gradient_cost=10.0 * (size if mean else _SEARCH_NUMBERS),
+            _correction=np.zeros(size),
+            _errors=(0.0, 0.0),
+            # A wide step averages over the kinks of a sampled gradient, such as a quantile loss's.
+            _step=1e-3 if mean else 0.05,
+        )
+        first, again = [next(self._batches(self.start(None), 0, "search")) for _ in range(2)]
+        if not np.array_equal(first, again, equal_nan=True):
+            raise InputError(
+                "sample gave different results for the same x and seed. Draw all its noise from "
+                "its argument rng, and keep no state between calls."
+            )
+
+    def draw(self, x: Array, rng: np.random.Generator) -> Array:
+        return callables.call("sample", self.sample, x, rng, scalar=False)
+
+    def gradient(self, x: Array) -> Array:
+        if self.mean is not None:
+            return callables.call("mean", self.mean, x, scalar=False)
+        # The same draws at every point make the average a smooth function.
+        found = np.apply_along_axis(self._average, -1, x, _SEARCH_NUMBERS, "search")
+        return found + self.__dict__["_correction"]
+
+    def hessian_at(self, u: Array) -> Array:
+        return callables.hessian_from(self.gradient, u, self.__dict__["_step"])
+
+    def noise_cov_at(self, u: Array) -> Array:
+        draws = np.vstack(list(self._batches(u, _NOISE_NUMBERS, "noise")))
+        return np.atleast_2d(np.cov(inputs.array("sample's result", draws - draws[0]).T))
+
+    @property
+    def gradient_error(self) -> float:
+        return float(self.__dict__["_errors"][0])
+
+    @property
+    def hessian_error(self) -> float:
+        return float(self.__dict__["_errors"][1])
+
+    @cached_property
+    def minimum(self) -> Minimum:
+        own = self.__dict__
+        own["_errors"] = (0.0 if self.mean else np.inf, 0.0)
+        rough = find_minimum(self).point
+        hessian = partial(callables.hessian_from, self.gradient, rough)
+        own["_step"], bias = callables.settled_step(
+            hessian, own["_step"], 1e-6 if self.mean else 3e-3
+        )
+        if self.mean is not None:
+            self._refuse_another_mean(rough)
+            return find_minimum(self)
+        again = partial(self._average, numbers=_SEARCH_NUMBERS, purpose="second search")
+        noise = hessian(own["_step"]) - callables.hessian_from(again, rough, own["_step"])
+        variance = np.trace(self.noise_cov_at(rough))
+        own["_correction"] += self._average(rough, _FINAL_NUMBERS, "final") - self.gradient(rough)
+        own["_errors"] = (np.sqrt(variance * self.dim / _FINAL_NUMBERS), bias + np.abs(noise).max())
+        return find_minimum(self)
+
+    def _refuse_another_mean(self, u: Array) -> None:
+        gap = self._average(u, _NOISE_NUMBERS, "noise") - self.gradient(u)
+        error = np.sqrt(np.diag(self.noise_cov_at(u)) * self.dim / _NOISE_NUMBERS)
+        if (np.abs(gap) > 6 * error + 1e-9 * (1 + np.abs(self.gradient(u)))).any():
+            raise InputError(
+                f"mean is not the average of sample: at x = {inputs.shown(u)} they differ by "
+                f"{inputs.shown(gap)}. Correct one of them, or leave mean out."
+            )
+
+    def _average(self, u: Array, numbers: int, purpose: str) -> Array:
+        return np.mean([batch.mean(axis=0) for batch in self._batches(u, numbers, purpose)], axis=0)
+
+    def _batches(self, u: Array, numbers: int, purpose: str) -> Iterator[Array]:
+        rng = Source(0, f"stochastic gradient, {purpose}").generator()
+        points = np.tile(u, (max(2**16 // self.dim, _FEWEST_DRAWS), 1))
+        return (self.draw(points, rng) for _ in range(max(-(-numbers // points.size), 1)))

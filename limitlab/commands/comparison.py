@@ -1,0 +1,248 @@
+"""`limitlab compare`: draws in files against a law, other files, or a study's limit."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import compare
+from compare import Draws, Result, tables
+from compare.distances.draws import like, noted
+from compare.distances.samples import Observed, ObservedVector
+from compare.judging import judge_all, rungs_of
+from compare.verdicts.ladder import Ladder
+from limitcore import InputError, inputs
+from limitlab import terminal
+from limitlab.commands import study_limit
+from limitlab.readers import names
+from limitlab.readers.draws import Reading, Selection
+from limitlab.schema.named_laws import parse_law
+from limitlab.store import results_json
+from limitlab.studies import catalogue
+
+FORMAT = 1
+_ROUNDING = 1e-3
+"""Files round their numbers, so a narrower axis of standardised draws counts as a constraint."""
+_QUICKLY_PAIRED, _QUICKLY_TRANSPORTED = 10_000, 2_000
+
+
+@dataclass(frozen=True)
+class Question:
+    files: Sequence[Path]
+    against: Sequence[str]
+    selection: Selection
+    other_variables: Sequence[str] = ()
+    time: float | None = None
+    toward_zero: bool | None = None
+    tolerance: float | None = None
+    expected_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    result: Result
+    variables: list[str]
+    draws: Draws
+    """On the last rung."""
+    other: Draws | None = None
+
+
+def answer(question: Question) -> Answer:
+    first, options = question.against[0], {"expected_rate": question.expected_rate}
+    is_study = first.lower().endswith(".toml") or (
+        first in catalogue.builtin() and not Path(first).is_file()
+    )
+    is_law = bool(re.match(r"\s*\w+\s*\(", first)) and not re.search(r"\)\.\w+$", first)
+    is_law = is_law and not os.path.exists(first)
+    if (is_study or is_law) and (len(question.against) > 1 or question.other_variables):
+        raise InputError(
+            "A law or a study goes alone, with no second --against and no --other-var."
+        )
+    if question.time is not None and not is_study:
+        raise InputError("--time is for a sampler's study. Leave it out.")
+    if question.toward_zero and is_study:
+        raise InputError("A study's sizes tend to infinity. Leave out --toward-zero.")
+    law = parse_law(first) if is_law else None
+    mine = question.selection.read(question.files)
+    if mine.parameter:
+        toward = {True: 0, False: np.inf, None: np.inf if is_study else None}[question.toward_zero]
+        ladder, draws = rungs_of(mine.rungs, mine.parameter, toward)
+    else:
+        ladder, draws = Ladder([1], "", exact=True), [mine.rungs[None]]
+    if is_study:
+        result = study_limit.check(
+            first, mine, draws, question.time, tolerance=question.tolerance, **options
+        )
+        return Answer(result, mine.variables, draws[-1])
+    other = None if is_law else _other(question, mine)
+    claims = {
+        name: ([column(each, j) for each in draws], law or Observed(column(other, j)))
+        for j, name in enumerate(mine.variables)
+    }
+    if other is not None and other.dim > 1:
+        standard = _standardiser(other)
+        claims["standardised vector"] = (
+            list(map(standard, draws)),
+            ObservedVector(standard(other), _ROUNDING),
+        )
+    result = judge_all(claims, ladder, question.tolerance, question.expected_rate, 0)
+    if other is not None:
+        files = ", ".join(Path(each).name for each in question.against)
+        limit = f"The {len(other):,} draws in {files}."
+        result = replace(
+            result, limit=limit, notes=tuple(dict.fromkeys(result.notes + other.notes))
+        )
+    return Answer(_with_order_note(result, draws[-1]), mine.variables, draws[-1], other)
+
+
+def column(draws: Any, j: int) -> Draws:
+    return like(draws, draws.values.reshape(len(draws), -1)[:, j])
+
+
+def _standardiser(other: Draws) -> Callable[[Draws], Draws]:
+    mean, deviations = other.mean(), np.sqrt(np.diag(other.cov()))
+    scale = np.where(deviations > 0, deviations, np.maximum(np.abs(mean), 1.0))
+    return lambda draws: like(draws, (draws.values - mean) / scale)
+
+
+def _other(question: Question, mine: Reading) -> Draws:
+    paths = [Path(each).expanduser() for each in question.against]
+    if not paths[0].exists():
+        raise InputError(
+            f"--against {paths[0]} is neither a file, nor a built-in study, nor a law such as "
+            '"norm(0, 1)". Check the path, or put the law in quotes.'
+        )
+    own, named = question.selection, bool(question.other_variables)
+    wanted = question.other_variables or own.variables or [names.parts(mine.variables[0])[0]]
+    options: dict[str, Any] = {"size": None, "group": None, "any_name": not named}
+    theirs = replace(own, variables=wanted, of_a_reference=True, **options).read(paths)
+    if theirs.parameter:
+        raise InputError(f"{paths[0].name} holds several sizes. Give one sample to compare with.")
+    if len(theirs.variables) != len(mine.variables):
+        raise InputError(
+            f"The draws have {inputs.shown(mine.variables)}, and {paths[0].name} has "
+            f"{inputs.shown(theirs.variables)}. Name as many with --other-var."
+        )
+    for base, index in map(names.parts, () if named else wanted):
+        firsts = [names.lookup(base, side.names)[:1] for side in (mine, theirs)] if index else []
+        if {names.parts(name)[1][:1] for each in firsts for name in each} == {("0",), ("1",)}:
+            raise InputError(
+                f"One file counts {base} from 0 and the other from 1. Name the matching "
+                "component with --other-var."
+            )
+    draws = theirs.rungs[None]
+    if named or len(mine.variables) == 1:
+        return draws
+    if order := names.in_order_of(mine.variables, theirs.variables):
+        return like(draws, draws.values[:, list(map(theirs.variables.index, order))])
+    labels = [[names.parts(name)[1] for name in side.variables] for side in (mine, theirs)]
+    if set(labels[0]) == set(labels[1]) and len(set(labels[0])) == len(labels[0]):
+        draws = like(draws, draws.values[:, list(map(labels[1].index, labels[0]))])
+        return noted(draws, [*draws.notes, "The components were paired by their indices."])
+    if all(not all(map(str.isdecimal, chain(*each))) for each in labels):
+        raise InputError(
+            f"The components have other labels in each file: {inputs.shown(mine.variables)} and "
+            f"{inputs.shown(theirs.variables)}. Pair them with --var and --other-var."
+        )
+    pairs = ", ".join(map(" with ".join, zip(mine.variables[:3], theirs.variables, strict=False)))
+    return noted(draws, [*draws.notes, f"The components were paired in order: {pairs}."])
+
+
+def _with_order_note(result: Result, draws: Draws) -> Result:
+    worth = min(check.rungs[-1].effective or len(draws) for check in result.checks)
+    if draws.chains is None or worth > len(draws) / 2:
+        return result
+    note = (
+        f"As chains, the {len(draws):,} draws are worth {worth:,.0f} independent ones. If they are "
+        "independent, and only sorted or grouped, pass --independent."
+    )
+    return replace(result, notes=(note, *result.notes))
+
+
+def record(found: Answer) -> dict[str, Any]:
+    """One object. Its own figures are those of the variable that is furthest from agreeing."""
+    result, variables = found.result, _variables(found)
+    named = {each["name"]: each for each in variables}
+    lead = named.get(result.deciding.name, variables[0])
+    last = results_json.check_record(result.deciding)["rungs"][-1]
+    return {
+        "format": FORMAT,
+        "verdict": result.verdict,
+        "summary": result.summary,
+        "limit": result.limit,
+        "draws": len(found.draws),
+        "chains": found.draws.chains and len(found.draws.chains),
+        **{key: value for key, value in lead.items() if key != "verdict"},
+        **{key: last[key] for key in ("ks", "w1", "w1_unit", "w2", "ks_pvalue", "effective")},
+        "variables": variables,
+        "vector": _vector_distances(found),
+        "checks": list(map(results_json.check_record, result.checks)),
+        "notes": list(result.notes),
+    }
+
+
+def _variables(found: Answer) -> list[dict[str, Any]]:
+    checks, rows = {check.name: check for check in found.result.checks}, []
+    for j, name in enumerate(found.variables):
+        draws, check = column(found.draws, j), checks.get(name)
+        row = {"name": name, "mean": float(draws.mean()), "sd": float(draws.cov().item() ** 0.5)}
+        for test in (compare.anderson_darling, compare.cramer_von_mises):
+            fit = check and test(draws, check.law)
+            row[test.__name__] = fit and {"statistic": fit.statistic, "pvalue": fit.pvalue}
+        rows.append(row | {"verdict": check and check.verdict})
+    pvalues = [
+        checks[name].rungs[-1].pvalue if name in checks else None for name in found.variables
+    ]
+    corrected = compare.corrected_pvalues(np.array(pvalues, float))
+    return [
+        row | {"ks_pvalue_holm": None if np.isnan(p) else p}
+        for row, p in zip(rows, corrected, strict=True)
+    ]
+
+
+def _vector_distances(found: Answer) -> dict[str, float | None] | None:
+    if found.other is None or found.other.dim == 1:
+        return None
+    pair, most = (found.draws, found.other), max(len(found.draws), len(found.other))
+    plain = [Draws(side.values, weights=side.weights) for side in pair]
+    return {
+        "bures": compare.bures(*plain).statistic,
+        "sliced_w2": compare.sliced_wasserstein(*plain).statistic,
+        "energy": compare.energy(*plain).statistic if most <= _QUICKLY_PAIRED else None,
+        "w2": compare.exact_wasserstein(*plain).statistic if most <= _QUICKLY_TRANSPORTED else None,
+    }
+
+
+def show(result: Result, numbers: dict[str, Any]) -> None:
+    terminal.say(f"{result.verdict}. {result.summary}")
+    rows = tables.for_people(result.checks)
+    terminal.show_table(rows[0], rows[1:])
+    tests = ("anderson_darling", "cramer_von_mises")
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        pvalues = [row["ks_pvalue_holm"], *(row[test] and row[test]["pvalue"] for test in tests)]
+        return [
+            row["name"],
+            f"{row['mean']:.7g}",
+            f"{row['sd']:.4g}",
+            *("–" if p is None else f"{p:.2g}" for p in pvalues),
+        ]
+
+    terminal.say("")
+    header = ("variable", "mean", "sd", "p of KS, by Holm", "p of AD", "p of CvM")
+    terminal.show_table(header, map(cells, numbers["variables"]))
+    known = [
+        f"{key} {value:.3g}"
+        for key, value in (numbers["vector"] or {}).items()
+        if value is not None
+    ]
+    for line in [f"As vectors: {', '.join(known)}."] * bool(known) + [
+        *result.limit.splitlines(),
+        *result.notes,
+    ]:
+        terminal.say(line)

@@ -1,0 +1,110 @@
+"""The figures of a study, and the self-contained HTML report."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+import figures
+from compare import Result, Verdict
+from figures.style import SIZE
+from limitcore import text
+from limitcore.files import write_whole
+from limitlab.store.results_json import versions
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    png: str
+    """In base 64."""
+
+
+def draw(result: Result, stem: Path, *, brief: bool = False) -> list[Picture]:
+    """Save a study's figures as `stem`-….png and .pdf.
+
+    The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
+    """
+    lead, deciding = result.checks[0], result.deciding
+    if deciding.kind == "marginal" and deciding.law.var() > 0:
+        lead = deciding
+    plans: list[tuple[str, str, Callable[..., Any], Any]] = [
+        ("density", "Density on the last rung, with the limit over it.", figures.density, lead),
+        ("qq", "Q–Q plot: agreement puts the points on the line.", figures.qq, lead),
+        ("distances", "To agree, each band must end below its tolerance.", figures.distances, lead),
+    ]
+    paths, caption = (
+        result._paths(),
+        "Sample paths. The sides share no noise: compare their character.",
+    )
+    plans += [("paths", caption, figures.paths, first) for first in paths[:1]]
+    plans += [
+        (f"whole-paths-{i}", "States of the chain and of the limit.", figures.paths, p)
+        for i, p in enumerate(paths[1:], 1)
+    ]
+    for i, course in enumerate(result.courses, 1):
+        named = partial(figures.course, of=course.name)
+        plans.append((f"course-{i}", "Each rung’s value, on the limit’s curve.", named, result))
+    if deciding is not lead and result.verdict != Verdict.AGREES:
+        caption = "The check that sets the verdict"
+        if not deciding.rungs[-1].mean:
+            plans.append(
+                ("deciding-density", f"{caption}, on the last rung.", figures.density, deciding)
+            )
+        plans.append(
+            ("deciding-distances", f"{caption}, against size.", figures.distances, deciding)
+        )
+    if result.forecast is not None:
+        caption = "The forecast has two moments. The run also has its shape and sampling noise."
+        plans.append(("forecast", caption, figures.forecast, result))
+    for i, rate in enumerate(result.rates, 1):
+        plans.append((f"rate-{i}", f"The rate: {rate.verdict}.", figures.rate, rate))
+    pictures = []
+    if brief:  # One of many, in a sweep.
+        plans = [plan for plan in plans if plan[0].endswith(("density", "distances"))][-2:]
+    for suffix, caption, plot, subject in plans:
+        figure = Figure(SIZE, dpi=150)
+        figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
+        plot(subject, figure.add_subplot())
+        pictures.append(embedded(caption, save(figure, stem.with_name(f"{stem.name}-{suffix}"))))
+    return pictures
+
+
+def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) -> Picture:
+    figure = Figure((6.4, 4.2 if len(parameters) > 1 else 2.2), dpi=150, layout="constrained")
+    figures.verdict_map(results, figure.add_subplot(), parameters=parameters)
+    caption = (
+        "A distance of 1 is at the tolerance. To agree, its whole interval must be below that."
+    )
+    return embedded(caption, save(figure, stem.with_name(f"{stem.name}-map")))
+
+
+def save(figure: Figure, stem: Path) -> Path:
+    """As PDF, and as PNG, whose path is returned."""
+    for suffix, metadata in ((".pdf", {"CreationDate": None}), (".png", None)):
+        figure.savefig(buffer := io.BytesIO(), format=suffix[1:], metadata=metadata)
+        write_whole(path := stem.with_name(stem.name + suffix), buffer.getvalue())
+    return path
+
+
+def embedded(caption: str, png: Path) -> Picture:
+    return Picture(caption, base64.b64encode(png.read_bytes()).decode())
+
+
+def write_page(path: Path, template: str, **contents: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("limitlab.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["size"] = text.size
+    page = environment.get_template(template).render({"versions": versions()} | contents)
+    write_whole(path, page.encode())

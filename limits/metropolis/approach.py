@@ -1,0 +1,223 @@
+"""How far a sampler's limit is from the target as time goes on, for any schedule ℓ(t)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from limitcore import InputError, ProductTarget
+from limitcore.engine.streams import Source, Streams
+from limitcore.inputs import Array
+from limitcore.laws import Simulated
+from limitcore.metropolis.hilbert.base import Point
+from limitcore.metropolis.step_size import Step
+from limitcore.starts import StartLaw
+from limits.metropolis.coefficients import Coefficients, unchecked
+from limits.metropolis.dynamics import Pace
+from limits.metropolis.fokker_planck import Evolution
+from limits.metropolis.gaussian_flow import gaussian_flow
+from limits.metropolis.hilbert import HilbertLimit
+from limits.metropolis.sampler_limit import LONGEST_TIME
+
+_MOST_STEPS = 20_000
+_FINEST_RESOLUTION = 5
+_LEADING_MODES = 4
+
+
+class Descent(NamedTuple):
+    times: Array
+    distances: Array
+    """From the target, in KS."""
+
+    def arrival(self, level: float) -> float:
+        """When it falls to the level for the last time. Infinite if it ends above."""
+        above = np.flatnonzero(self.distances > level)
+        if not above.size or above[-1] == len(self.times) - 1:
+            return np.inf if above.size else float(self.times[0])
+        pair = [above[-1] + 1, above[-1]]
+        logs = np.log(np.maximum(self.distances[pair], 1e-12))
+        return float(np.interp(np.log(level), logs, self.times[pair]))
+
+
+@dataclass(frozen=True, eq=False)
+class Greedy(Pace):
+    """Close to the ℓ that moves a Gaussian fastest, with the curvature kept from going below I."""
+
+    information: float
+
+    def choice(self, a: float, b: float) -> float:
+        b = max(b, self.information)
+        return float(np.sqrt((1 + 1.835 * min(a / b, 1) + 0.75 * max(a / b - 1, 0)) / b))
+
+    def __call__(self, t: float, a: float, b: float) -> Coefficients:
+        return unchecked(self.choice(a, b), a, b)
+
+
+class Approach(ABC):
+    level: float
+    """The distance to reach."""
+    smallest_level: float
+    work = 0
+    """Solver steps so far, or their like, by which a search keeps to a budget."""
+
+    @abstractmethod
+    def rough(self, pace: Pace, horizon: float) -> Descent:
+        """Quick enough to search with. It may end soon after the level is reached."""
+
+    @abstractmethod
+    def careful(self, ell: Step) -> Descent: ...
+
+    @abstractmethod
+    def moments(self, pace: Pace, times: Array) -> Array:
+        """a and b, roughly, as (times, 2)."""
+
+    @property
+    @abstractmethod
+    def references(self) -> dict[int, Any]:
+        """The target's law of each coordinate that counts."""
+
+    def calibrate(self, pace: Pace) -> None:  # noqa: B027
+        """Make `rough` good enough for schedules like this one."""
+
+
+class ProductApproach(Approach):
+    smallest_level = 0.002
+
+    def __init__(self, target: ProductTarget, x0: Any, level: float) -> None:
+        self._target, self._start, self.level, self._rough = target, target.start_law(x0), level, 0
+
+    @property
+    def references(self) -> dict[int, Any]:
+        return {0: self._target.law}
+
+    def _follow(self, pace: Pace, resolution: int, horizon: float, margin: float) -> Descent:
+        evolution, rows = Evolution(self._target, self._start, pace, resolution), []
+        arrived = np.inf
+        for state in islice(evolution.states(), _MOST_STEPS):
+            law = evolution.law(state)
+            gap = np.abs(law.cdf(law.edges) - self._target.law.cdf(law.edges)).max()
+            rows.append((state.t, gap))
+            arrived = min(arrived, state.t) if gap <= self.level else np.inf
+            if gap <= margin * self.level or state.t >= min(horizon, 2 * arrived + 1):
+                break
+        self.work += len(rows) * max(1, 2 ** (resolution - 2))
+        return Descent(*np.array(rows).T)
+
+    def _settled(self, pace: Pace, first: int, margin: float, share: float) -> tuple[int, Descent]:
+        """The first resolution whose arrival the next one confirms, and that one's descent."""
+        before = self._follow(pace, first, LONGEST_TIME, margin)
+        for resolution in range(first, _FINEST_RESOLUTION):
+            after = self._follow(pace, resolution + 1, LONGEST_TIME, margin)
+            coarse, fine = before.arrival(self.level), after.arrival(self.level)
+            if np.isclose(coarse, fine, share, 1e-6) and (fine < np.inf or resolution >= 2):
+                break
+            before = after
+        return resolution, after
+
+    def calibrate(self, pace: Pace) -> None:
+        self._rough = self._settled(pace, 0, 1.0, 0.03)[0]
+
+    def rough(self, pace: Pace, horizon: float) -> Descent:
+        return self._follow(pace, self._rough, horizon, 1.0)
+
+    def careful(self, ell: Step) -> Descent:
+        return self._settled(Pace(ell), max(self._rough, 2), 0.5, 0.003)[1]
+
+    def moments(self, pace: Pace, times: Array) -> Array:
+        evolution = Evolution(self._target, self._start, pace, self._rough)
+        return np.array([evolution.moments(evolution.at(t)) for t in times])
+
+
+class HilbertApproach(Approach):
+    """The worst of the leading modes and of two more, if they start further from the target.
+
+    The search treats each as an OU process with the target's own mean and variance. The times
+    that are reported come from the SDE itself.
+    """
+
+    smallest_level = 0.02
+
+    def __init__(self, limit: HilbertLimit, level: float) -> None:
+        self._limit, self.level, target = limit, level, limit.target
+        space = target.on(min(32, target.most_modes))
+        if not target.warm_up.complete:
+            raise InputError(
+                "The target mixes too slowly to draw from, so the distance from it is not known. "
+                "Leave the start out, to get the step size alone."
+            )
+        if isinstance(limit.x0, Point):
+            mean, self._variance = space.whitened(limit.x0), 0.0
+        else:
+            assert isinstance(limit.x0, StartLaw)
+            mean, self._variance = limit.x0.law.mean() + 0 * space.deviations, limit.x0.law.var()
+        u = space.draw("stationary", Streams(Source(0, "furthest modes"), 0, 4096))
+        gaps = np.hypot(mean - u.mean(axis=0), self._variance**0.5 - u.std(axis=0)) / u.std(axis=0)
+        leading = min(_LEADING_MODES * target.components, len(gaps))
+        further = [i for i in np.argsort(-gaps)[:2] if gaps[i] > gaps[:leading].max() + 0.1]
+        self._modes = sorted([*range(leading), *map(int, further)])
+        self._mean, self._deviations = mean[self._modes], space.deviations[self._modes]
+
+    def _draws(self, limit: HilbertLimit, times: Array, count: int) -> Array:
+        modes = self._modes
+        draws = limit.draw(times, lambda x: x[:, modes], len(modes), count, modes[-1] + 1)
+        draws.warn_unless_resolved()
+        return draws.fine
+
+    @cached_property
+    def references(self) -> dict[int, Any]:
+        stationary = HilbertLimit(self._limit.target, Pace(1.0), "stationary", 1, (), 0)
+        draws = self._draws(stationary, np.zeros(1), 2**18)[:, 0]
+        return dict(zip(self._modes, map(Simulated, draws.T), strict=True))
+
+    def moments(self, pace: Pace, times: Array) -> Array:
+        return replace(self._limit, pace=pace).moments(times)
+
+    def rough(self, pace: Pace, horizon: float) -> Descent:
+        laws, scores = self.references.values(), np.linspace(-4, 4, 161)[:, None]
+        centres = np.array([law.mean() for law in laws]) / self._deviations
+        spreads = np.array([law.std() for law in laws]) / self._deviations
+        end = min(horizon, 8.0)
+        while True:
+            times = np.linspace(0, end, 200)
+            s, decay = gaussian_flow(pace, times, self._limit.s(0.0))
+            variance, gaps = self._variance + 0 * centres, []
+            for k, h in enumerate(np.maximum(np.diff(decay, prepend=0), 1e-12)):
+                # G/2D over the step, as S itself shows it.
+                heat = (s[k] - np.exp(-2 * h) * s[max(k - 1, 0)]) / -np.expm1(-2 * h)
+                variance += -np.expm1(-2 * h / spreads**2) * (heat * spreads**2 - variance)
+                offset = (self._mean - centres) * np.exp(-decay[k] / spreads**2)
+                own = ndtr((scores * spreads - offset) / np.sqrt(np.maximum(variance, 1e-300)))
+                gaps.append(np.abs(own - ndtr(scores)).max())
+            self.work += 400
+            if gaps[-1] <= self.level or end >= horizon:
+                return Descent(times, np.array(gaps))
+            end = min(4 * end, horizon)
+
+    def careful(self, ell: Step) -> Descent:
+        guess = self.rough(Pace(ell), LONGEST_TIME)
+        if (end := guess.arrival(self.level)) > 100:
+            return Descent(guess.times[:1], guess.distances[:1])  # It is too long to simulate.
+        limit = replace(self._limit, pace=Pace(ell), _solved=[])
+        for stretch in (1.5, 3, 6):
+            times = np.linspace(0, stretch * max(end, 0.5), 25)
+            draws = self._draws(limit, times, 2**16)
+            found = Descent(times, distances_of(draws, list(self.references.values())))
+            if found.arrival(self.level) < np.inf:
+                break
+        return found
+
+
+def distances_of(draws: Array, laws: Sequence[Any]) -> Array:
+    """For each time of (draws, times, quantities): the largest KS distance from the laws."""
+    steps = np.arange(len(draws) + 1) / len(draws)
+
+    def distance(values: Array, law: Any) -> float:
+        below = law.cdf(np.sort(values))
+        return float(max((steps[1:] - below).max(), (below - steps[:-1]).max()))
+
+    return np.array([max(map(distance, at.T, laws)) for at in draws.swapaxes(0, 1)])

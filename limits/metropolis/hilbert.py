@@ -1,0 +1,157 @@
+"""The limit of random-walk Metropolis on a Hilbert target: an SDE that an ODE drives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import InputError, inputs
+from limitcore.engine.streams import Source
+from limitcore.inputs import Array
+from limitcore.laws import Simulated
+from limitcore.metropolis.hilbert import FunctionSpace, Watched
+from limitcore.metropolis.hilbert.base import Start, measure
+from limits.metropolis import galerkin
+from limits.metropolis.gaussian_flow import gaussian_flow
+from limits.metropolis.sampler_limit import (
+    MetropolisLimit,
+    checked_time,
+    checked_times,
+    simulated_correlation,
+)
+
+_MOST_MODES = 128
+_USUAL_MODES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Draws of the first modes and of the watched quantities."""
+
+    times: Array
+    modes: int
+    draws: galerkin.Draws
+
+    def columns(self, index: int, *times: float) -> tuple[Array, Array]:
+        """Of both twins, as (draws, times). The quantities follow the modes."""
+        places = np.searchsorted(self.times, times)
+        return self.draws.fine[:, places, index], self.draws.coarse[:, places, index]
+
+    def law(self, index: int, t: float) -> Simulated:
+        return Simulated(*(z[:, 0] for z in self.columns(index, t)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HilbertLimit(MetropolisLimit):
+    """dz = −D (z + C∇Ψ(z)) dt + √G dW_C, with a = S and b = 1, and dS/dt = G − 2SD."""
+
+    target: FunctionSpace
+    x0: Start
+    particles: int
+    _solved: list[tuple[Watched, Solution]] = field(default_factory=list)
+
+    @cached_property
+    def _first_s(self) -> float:
+        return self.target.first_s(self.x0)
+
+    def flow(self, times: Array) -> tuple[Array, Array]:
+        """S and ∫D dt."""
+        return gaussian_flow(self.pace, times, self._first_s)
+
+    def s(self, t: float) -> float:
+        """The limit of (1/N) Σ xⱼ²/λⱼ². It does not depend on Ψ."""
+        return float(self.flow(np.array([checked_time(t)]))[0][0])
+
+    def moments(self, times: Array) -> Array:
+        return np.column_stack([self.flow(times)[0], np.ones(len(times))])
+
+    def law(
+        self,
+        t: float,
+        *,
+        mode: int | None = None,
+        point: float | None = None,
+        functional: Any = None,
+        component: int = 0,
+    ) -> Simulated:
+        """At time t, of a mode (by default mode 1), of the path at a point, or of a functional.
+
+        A functional is given as itself, a formula or a callable.
+        """
+        t, count = checked_time(t), self.target.components
+        if sum(choice is not None for choice in (mode, point, functional)) > 1:
+            raise InputError("Give only one of mode, point and functional.")
+        if component not in range(count):
+            raise InputError(f"component must be from 0 to {count - 1}, but is {component!r}.")
+        if point is None and functional is None:
+            number = inputs.count("mode", 1 if mode is None else mode, most=_MOST_MODES)
+            index = (number - 1) * count + component
+            self.target.deviations(index + 1)
+            solved = self.solution([t], index + 1)
+        else:
+            named = None if functional is None else {"asked for": functional}
+            solved = self.solution([t], 1, Watched.of(point, named))
+            index = solved.modes + component * (functional is None)
+        solved.draws.warn_unless_resolved()
+        return solved.law(index, t)
+
+    def increment(self, s: float, t: float) -> Simulated:
+        pair = self.solution(checked_times([s, t]), 1).columns(0, s, t)
+        return Simulated(*(z[:, 1] - z[:, 0] for z in pair))
+
+    def correlation(self, s: float, t: float) -> tuple[float, float]:
+        return simulated_correlation(*self.solution(checked_times([s, t]), 1).columns(0, s, t))
+
+    def sample_paths(self, times: ArrayLike, *, replicas: int) -> Array:
+        count = inputs.count("replicas", replicas)
+        return self.draw(checked_times(times), lambda x: x[:, :1], 1, count).fine[..., 0]
+
+    def solution(
+        self, times: Sequence[float] | Array, modes: int, watched: Watched | None = None
+    ) -> Solution:
+        """One that is kept serves if it holds all that is asked for."""
+        for seen, solved in self._solved:
+            if (
+                watched in (None, seen)
+                and solved.modes >= modes
+                and set(times) <= set(solved.times)
+            ):
+                return solved
+        watched = watched or Watched()
+        modes = max(modes, min(_USUAL_MODES, self.target.most_modes))
+        quantities = self.target.quantities(watched)
+
+        def observe(x: Array) -> Array:
+            return np.hstack([x[:, :modes], measure(quantities, x)])
+
+        saves, width = np.unique(times), modes + len(quantities)
+        found = self.draw(saves, observe, width, self.particles, modes, watched)
+        self._solved[:] = [(watched, Solution(saves, modes, found)), *self._solved[:1]]
+        return self._solved[0][1]
+
+    def draw(
+        self,
+        times: Array,
+        observe: Callable[[Array], Array],
+        width: int,
+        count: int,
+        modes: int = 1,
+        watched: Watched | None = None,
+    ) -> galerkin.Draws:
+        """`observe` takes states, as (draws, coordinates), to `width` numbers each."""
+        if self.x0 == "stationary":
+            _ = self.target.warm_up  # Once, before the threads start.
+        first, *finer = self.target.resolutions(watched or Watched(), modes)
+        scheme = galerkin.Scheme(self.target, self.x0, self.flow, times, observe, width, *first)
+        return galerkin.solve(scheme, finer, count, Source(self.seed, "hilbert limit"))
+
+    def __repr__(self) -> str:
+        start = "in stationarity" if self.x0 == "stationary" else f"from {self.x0}"
+        return (
+            f"Hilbert-space diffusion dz = −D (z + C∇Ψ(z)) dt + √G dW_C {start}, for "
+            f"{self.target} and {self.pace}. S follows dS/dt = G − 2SD from "
+            f"S₀ = {self._first_s:.3g}{self._first_coefficients()}"
+        )

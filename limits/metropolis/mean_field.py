@@ -1,0 +1,181 @@
+"""The limit of one coordinate of a sampler on a product target, as the dimension grows."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import ProductTarget, inputs
+from limitcore.engine.streams import Source, Streams
+from limitcore.inputs import Array
+from limitcore.laws import Normal, ScalarLaw, Simulated, is_scipy_normal
+from limitcore.metropolis.target import Start
+from limitcore.starts import StartLaw
+from limits.metropolis.coefficients import Coefficients
+from limits.metropolis.fokker_planck import Evolution, FokkerPlanck
+from limits.metropolis.gaussian_flow import gaussian_flow
+from limits.metropolis.particles import solve_particles
+from limits.metropolis.sampler_limit import (
+    LEAST_PARTICLES,
+    MetropolisLimit,
+    checked_time,
+    checked_times,
+    simulated_correlation,
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProductLimit(MetropolisLimit):
+    target: ProductTarget
+    x0: Start
+
+    @property
+    def _stays(self) -> bool:
+        return self.x0 == "stationary" and self.pace.keeps_target
+
+    def _start_law(self) -> Any:
+        start = self.target.start_law(self.x0)
+        return start.law if isinstance(start, StartLaw) else Normal(start, 0.0)
+
+    def __repr__(self) -> str:
+        formula = self.target.formula
+        start = (
+            "in stationarity"
+            if self.x0 == "stationary"
+            else f"from {self.x0}"
+            if isinstance(self.x0, StartLaw)
+            else f"from Z₀ = {self.x0:g}"
+        )
+        name = "Langevin" if self._stays else "Mean-field"
+        return (
+            f"{name} diffusion dZ = −D V′(Z) dt + √G dW {start}, with V = "
+            f"{formula.text if formula else 'your callable'} and {self.pace}"
+            f"{self._first_coefficients()}"
+        )
+
+
+def stays_gaussian(target: ProductTarget, x0: Start) -> bool:
+    normal = not isinstance(x0, StartLaw) or is_scipy_normal(x0.law)
+    return normal and target.formula is not None and isinstance(target.derivative_trees[1], float)
+
+
+class GaussianLimit(ProductLimit):
+    """V = k (x − μ)²/2, from a point or a Gaussian. Z stays Gaussian."""
+
+    @cached_property
+    def _parabola(self) -> tuple[float, float]:
+        slope, k = (float(part[0]) for part in self.target.derivatives(np.zeros(1)))
+        return -slope / k, k
+
+    def _flow(self, times: Array) -> tuple[Array, Array, Array]:
+        """E Z, Var Z, and the decay of a deviation from the mean."""
+        (centre, k), start = self._parabola, self._start_law()
+        offset, first = (
+            (0.0, 1 / k) if self.x0 == "stationary" else (start.mean() - centre, start.var())
+        )
+        variance, decay = gaussian_flow(self.pace, times, first, offset, k)
+        return centre + offset * np.exp(-decay), variance, decay
+
+    def moments(self, times: Array) -> Array:
+        (centre, k), (mean, variance, _) = self._parabola, self._flow(times)
+        return np.column_stack([k * k * (variance + (mean - centre) ** 2), np.full(len(times), k)])
+
+    def law(self, t: float) -> Normal:
+        """The law of one coordinate at time t."""
+        mean, variance, _ = self._flow(np.array([checked_time(t)]))
+        return Normal(float(mean[0]), float(np.sqrt(variance[0])))
+
+    def increment(self, s: float, t: float) -> Normal:
+        mean, variance, decay = self._flow(checked_times([s, t]))
+        spread = variance.sum() - 2 * variance[0] * np.exp(decay[0] - decay[1])
+        return Normal(float(mean[1] - mean[0]), float(np.sqrt(max(spread, 0))))
+
+    def correlation(self, s: float, t: float) -> tuple[float, float]:
+        _, variance, decay = self._flow(checked_times([s, t]))
+        if not variance.all():
+            return np.nan, np.nan
+        return float(np.exp(decay[0] - decay[1]) * np.sqrt(variance[0] / variance[1])), 0.0
+
+    def sample_paths(self, times: ArrayLike, *, replicas: int) -> Array:
+        mean, variance, decay = self._flow(checked_times(times))
+        inputs.within_memory(replicas := inputs.count("replicas", replicas), len(mean), 1)
+        kept = np.exp(-np.diff(decay))
+        fresh = np.append(variance[0], np.maximum(variance[1:] - kept**2 * variance[:-1], 0))
+        z = Streams(Source(self.seed, "mean field"), 0, replicas).normals(len(mean)) * fresh**0.5
+        for i, share in enumerate(kept):
+            z[:, i + 1] += share * z[:, i]
+        return mean + z
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SolvedLimit(ProductLimit):
+    """The Fokker–Planck equation gives the law at one time, and particles what needs two."""
+
+    particles: int
+    particles_only: bool
+    _solved: dict[float, Array] = field(default_factory=dict)
+
+    @cached_property
+    def _equation(self) -> FokkerPlanck:
+        start = self.target.start_law(self.x0)
+        return FokkerPlanck(partial(Evolution, self.target, start, self.pace))
+
+    def _simulate(self, times: Array, count: int) -> tuple[Array, Array]:
+        inputs.within_memory(count, len(times), 2)
+        source = Source(self.seed, "mean field")
+        if self.particles_only:
+            return solve_particles(self.target, self.pace, self.x0, times, count, source)
+        # Given a and b, the equation is an ordinary SDE, and the particles need not estimate them.
+        known = (
+            [[0.0, *self.moments(np.zeros(1))[0]]]
+            if self._stays
+            else self._equation.history(times[-1])
+        )
+        clock, a, b = np.array(known).T
+
+        def pace(t: float, *_: float) -> Coefficients:
+            return self.pace(t, float(np.interp(t, clock, a)), float(np.interp(t, clock, b)))
+
+        return solve_particles(self.target, pace, self.x0, times, count, source)
+
+    def prepare(self, times: Array) -> None:
+        if not set(times) <= set(self._solved):
+            fine, coarse = self._simulate(times, self.particles)
+            self._solved.clear()
+            self._solved.update(zip(times, np.stack([fine.T, coarse.T], axis=1), strict=True))
+
+    def _particles(self, *times: float) -> Array:
+        """As (fine and coarse, particles, times)."""
+        self.prepare(saves := checked_times(times))
+        return np.stack([self._solved[t] for t in saves], axis=-1)
+
+    def moments(self, times: Array) -> Array:
+        if self._stays:
+            return np.full((len(times), 2), self.target.information)
+        point = self.x0 if isinstance(self.x0, float) else None
+        x = np.array([point or 0.0])
+        first = float(self.target.derivatives(x)[0][0] ** 2), float(self.target.curvature(x)[0])
+        solve = self._equation.solve
+        return np.array([first if t == 0 and point is not None else solve(t)[1:] for t in times])
+
+    def law(self, t: float) -> ScalarLaw:
+        """The law of one coordinate at time t. A solved law states its `error`, in KS."""
+        if (t := checked_time(t)) == 0 or self._stays:
+            return self._start_law()
+        if self.particles_only:
+            return Simulated(*(z[:, 0] for z in self._particles(t)))
+        return self._equation.solve(t)[0]
+
+    def increment(self, s: float, t: float) -> Simulated:
+        return Simulated(*(z[:, 1] - z[:, 0] for z in self._particles(s, t)))
+
+    def correlation(self, s: float, t: float) -> tuple[float, float]:
+        return simulated_correlation(*self._particles(s, t))
+
+    def sample_paths(self, times: ArrayLike, *, replicas: int) -> Array:
+        replicas = inputs.count("replicas", replicas)
+        return self._simulate(checked_times(times), max(replicas, LEAST_PARTICLES))[0][
+            :replicas
+        ].copy()

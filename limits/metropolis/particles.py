@@ -1,0 +1,124 @@
+"""A particle solver for dZ = −D V′(Z) dt + √G dW, whose D and G depend on the law of Z."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from limitcore import DivergenceError, ProductTarget
+from limitcore.engine.compiler import kernel
+from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
+from limitcore.inputs import Array
+from limitcore.metropolis.target import Start
+from limits.metropolis.coefficients import Coefficients
+from limits.sde.grid import Grid
+
+PaceLike = Callable[[float, float, float], Coefficients]
+"""A `Pace`, or any such function of t and of the particles' own a and b."""
+
+_FIRST_STEP = 0.01
+_REFINEMENTS = 5
+_WANTED_BIAS = 0.003
+"""In W₁, as a share of the standard deviation: small beside the default tolerance of 0.05."""
+
+
+def solve_particles(
+    target: ProductTarget, pace: PaceLike, x0: Start, times: Array, count: int, source: Source
+) -> tuple[Array, Array]:
+    """Particles at the times, as (count, times), and the same ones with a step twice as long.
+
+    The step is halved until the two agree. What is left of their gap enters the intervals.
+    """
+    solve = partial(_solve, target, pace, x0, count, source)
+    for halvings in range(_REFINEMENTS + 1):
+        grid = Grid(times, 2 * _FIRST_STEP / 2**halvings)
+        fine, coarse = solve(grid, doubled=False), solve(grid, doubled=True)
+        if fine is None or coarse is None:
+            continue
+        gap = np.abs(np.sort(fine, axis=0) - np.sort(coarse, axis=0)).mean(axis=0)
+        if halvings == _REFINEMENTS or (gap <= _WANTED_BIAS * fine.std(axis=0)).all():
+            return fine, coarse
+    raise DivergenceError(
+        "The limit's particles became infinite or NaN, even with a short time step. The limit "
+        "theorem needs a potential that is finite and smooth on the whole real line."
+    )
+
+
+def _solve(
+    target: ProductTarget,
+    pace: PaceLike,
+    x0: Start,
+    count: int,
+    source: Source,
+    grid: Grid,
+    *,
+    doubled: bool,
+) -> Array | None:
+    streams = Streams(source, 0, count)
+    z = target.draw(x0, streams, 1).ravel() + np.zeros(count)
+    cloud = (_Reference if target.formula is None else _Compiled)(target, z, streams, doubled)
+    substeps, step, saved = 2 - doubled, 0, []
+    with np.errstate(all="ignore"):
+        slope, curvature = target.derivatives(z)
+        a, b = float(np.mean(slope**2)), float(np.mean(curvature))
+        for stop in grid.stops[1:]:
+            while step < stop * substeps:
+                began, length, first = grid.segment(step // substeps)
+                h = length / substeps
+                d, g, _ = pace(began + (step + 0.5 - first * substeps) * h, a, b)
+                a, b = cloud.advance(step, d * h, np.sqrt(g * h))
+                step += 1
+                if not np.isfinite(a):
+                    return None
+            saved.append(cloud.observe())
+    result = np.column_stack(saved)
+    return result if np.isfinite(target(result)).all() else None
+
+
+class _Compiled:
+    def __init__(self, target: ProductTarget, z: Array, streams: Streams, doubled: bool) -> None:
+        assert target.formula is not None
+
+        def definitions() -> str:
+            from limitcore.formulas.symbolic import lanes_function
+
+            return lanes_function("derivatives(x)", {}, target.derivative_trees)
+
+        self.kernel = kernel(
+            "limits.metropolis.particles_kernel",
+            "advance",
+            f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, int64, boolean, float64, float64)",
+            key=repr(target.formula.tree),
+            definitions=definitions,
+        )
+        self.streams, self.doubled = streams, doubled
+        self.state = streams.pack(np.column_stack([z, target.derivatives(z)[0]]))
+        self.normals, self.sums = streams.allocate(2), streams.allocate(2)[:1]
+
+    def advance(self, step: int, drift: float, sd: float) -> tuple[float, float]:
+        """Take one step, and return the new E V′² and E V″."""
+        arrays = (self.streams.bits, self.state, self.normals, self.sums)
+        self.kernel(*arrays, step, self.doubled, drift, sd)
+        a, b = self.sums[0].sum(axis=1) / self.state[:, 0].size
+        return float(a), float(b)
+
+    def observe(self) -> Array:
+        return self.streams.unpack(self.state[:, :1])[:, 0].copy()
+
+
+class _Reference:
+    def __init__(self, target: ProductTarget, z: Array, streams: Streams, doubled: bool) -> None:
+        self.target, self.z, self.streams, self.doubled = target, z, streams, doubled
+        self.slope = target.derivatives(z)[0]
+
+    def advance(self, step: int, drift: float, sd: float) -> tuple[float, float]:
+        if self.doubled:
+            noise = self.streams.normals(2).sum(axis=1) * 0.5**0.5
+        else:
+            noise = self.streams.step_normals(1, step)[:, 0]
+        self.z = self.z + sd * noise - drift * self.slope
+        self.slope, curvature = self.target.derivatives(self.z)
+        return float(np.mean(self.slope**2)), float(np.mean(curvature))
+
+    def observe(self) -> Array:
+        return self.z

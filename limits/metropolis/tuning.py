@@ -1,0 +1,236 @@
+"""Advice for a sampler from its limit: the step size, a schedule from a cold start, the burn-in."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from limitcore import DivergenceError, InputError, ProductTarget, inputs, text
+from limitcore.inputs import Array
+from limitcore.metropolis.hilbert import FunctionSpace
+from limitcore.metropolis.step_size import MALA_POWER, Step, StepSchedule, deviation, ell_at
+from limits.metropolis.approach import Approach, Descent, Greedy, HilbertApproach, ProductApproach
+from limits.metropolis.dynamics import Pace
+from limits.metropolis.sampler_limit import LONGEST_TIME
+from limits.metropolis.samplers import mala_limit, rwm_limit
+
+DISTANCE = 0.05
+_ROWS, _KNOBS = 13, 7
+_SEARCH_WORK = 40_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BurnIn:
+    ell: Step
+    time: float | None
+    steps: int | None
+    """From then on the limit stays within the distance. None if it is not seen to get there."""
+    descent: Descent
+
+    def __repr__(self) -> str:
+        return (
+            "not reached" if self.steps is None else f"{self.steps:,} steps (t = {self.time:.3g})"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SamplerPlan:
+    sampler: str
+    target: ProductTarget | FunctionSpace
+    dim: int
+    ell: float
+    """The best in stationarity, like the next three."""
+    proposal_sd: float
+    acceptance: float
+    speed: float
+    """D, the rate of the Langevin diffusion."""
+    curve: Array
+    """Rows of ℓ, acceptance and speed."""
+    notes: tuple[str, ...]
+    own: tuple[float, float, float] | None = None
+    """Such a row for your own constant ℓ."""
+    x0: Any = None
+    distance: float | None = None
+    burn_in: BurnIn | None = None
+    """With the planned schedule."""
+    constant_burn_in: BurnIn | None = None
+    """With the stationary ℓ throughout."""
+    own_burn_in: BurnIn | None = None
+    references: dict[int, Any] | None = None
+    """The target's law of each coordinate in which the distance is taken."""
+
+    @property
+    def schedule(self) -> Step:
+        """ℓ(t), for `discrete.rwm` and `rwm_limit`."""
+        return self.ell if self.burn_in is None else self.burn_in.ell
+
+    @property
+    def burn_ins(self) -> dict[str, BurnIn]:
+        named = {
+            "planned": self.burn_in,
+            "constant": self.constant_burn_in,
+            "own": self.own_burn_in,
+        }
+        return {name: found for name, found in named.items() if found}
+
+    def __repr__(self) -> str:
+        lead = (
+            f"{self.sampler} with N = {self.dim:,}: in stationarity ell = {self.ell:.4g}, "
+            f"proposal_sd = {self.proposal_sd:.4g}, acceptance {self.acceptance:.3f}"
+        )
+        rows = [(f"{name} ell", str(found)) for name, found in self.burn_ins.items()]
+        burn_ins = [f"Burn-in to {self.distance:g} in KS:", text.table(rows)] if rows else []
+        return "\n".join([lead, *burn_ins, *self.notes])
+
+
+def rwm_plan(
+    target: ProductTarget | FunctionSpace,
+    *,
+    dim: int,
+    x0: Any = "stationary",
+    distance: float | None = None,
+    ell: Any = None,
+) -> SamplerPlan:
+    """The fastest ℓ in stationarity, and from `x0` the schedule that soonest comes within
+    `distance` (0.05) of the target, in KS. Give your own `ell` to see how it compares.
+    """
+    limit = rwm_limit(target, x0=x0, ell=1.0 if ell is None else ell)
+    information = target.information if isinstance(target, ProductTarget) else 1.0
+    plan = _stationary("RWM", limit, dim, information, 1.0, ell is not None)
+    if limit.x0 == "stationary":
+        if distance is not None:
+            raise InputError("distance is about a burn-in. Give a cold start x0, or leave it out.")
+        return plan
+    kind = ProductApproach if isinstance(target, ProductTarget) else HilbertApproach
+    if (
+        not kind.smallest_level
+        <= (level := inputs.number("distance", DISTANCE if distance is None else distance))
+        < 1
+    ):
+        raise InputError(
+            f"distance is in KS, and must be from {kind.smallest_level} to below 1 for this kind "
+            f"of target, but is {level:g}."
+        )
+    approach: Approach = (
+        ProductApproach(target, limit.x0, level)
+        if isinstance(target, ProductTarget)
+        else HilbertApproach(limit, level)
+    )
+
+    def burn_in(step: Step) -> BurnIn:
+        time = (descent := approach.careful(step)).arrival(level)
+        if time == np.inf:
+            return BurnIn(step, None, None, descent)
+        return BurnIn(step, time, math.ceil(time * plan.dim), descent)
+
+    schedule = _search(approach, plan.ell, information)
+    best = constant = burn_in(plan.ell)
+    if schedule is not None and (found := burn_in(schedule)).time is not None:
+        best = found if constant.time is None or found.time < constant.time else constant
+    own, notes = None, plan.notes
+    try:
+        own = None if ell is None else burn_in(limit.ell)
+    except InputError as error:
+        notes = (*notes, f"Your own ell has no burn-in. {error}")
+    plan = replace(
+        plan,
+        x0=limit.x0,
+        distance=level,
+        burn_in=best,
+        constant_burn_in=constant,
+        own_burn_in=own,
+        references=approach.references,
+    )
+    return replace(plan, notes=(*notes, *_doubts(plan)))
+
+
+def mala_plan(target: ProductTarget, *, dim: int, ell: Any = None) -> SamplerPlan:
+    """The fastest ℓ in stationarity. Give your own `ell` to see how it compares."""
+    limit = mala_limit(target, ell=1.0 if ell is None else ell)
+    information = (4 * limit.pace.roughness) ** (2 / 3)
+    return _stationary("MALA", limit, dim, information, MALA_POWER, ell is not None)
+
+
+def _stationary(
+    sampler: str, limit: Any, dim: int, information: float, power: float, has_own: bool
+) -> SamplerPlan:
+    from scipy.optimize import minimize_scalar
+
+    def row(ell: float) -> tuple[float, float, float]:
+        speed, _, acceptance = replace(limit.pace, ell=ell)(0.0, information, information)
+        return float(ell), acceptance, speed
+
+    dim, scale = inputs.count("dim", dim, most=inputs.MOST_STEPS), information**-0.5
+    best = minimize_scalar(lambda x: -row(x * scale)[2], (0.5, 1.3, 3), tol=1e-10).x * scale
+    ell, acceptance, speed = row(best)
+    curve = np.array([row(x) for x in ell * np.linspace(0.02, 3, 150)])
+    own = row(limit.ell) if has_own and isinstance(limit.ell, float) else None
+    sd = deviation(ell, dim, power)
+    return SamplerPlan(
+        sampler, limit.target, dim, ell, sd, acceptance, speed, curve, limit.notes, own
+    )
+
+
+def _search(approach: Approach, stationary: float, information: float) -> StepSchedule | None:
+    """Start from the greedy rule or the constant, and stretch ℓ at a few times to arrive sooner."""
+    from scipy.optimize import minimize
+
+    greedy, level = Greedy(stationary, information), approach.level
+    approach.calibrate(greedy)
+    paces = (greedy, Pace(stationary))
+    first, second = (approach.rough(pace, LONGEST_TIME).arrival(level) for pace in paces)
+    if not 0 < (end := min(first, second)) < np.inf:
+        return None
+    times, ells = np.linspace(0, end, _ROWS), np.full(_ROWS, stationary)
+    if first < second:
+        ells = np.array([greedy.choice(*pair) for pair in approach.moments(greedy, times)])
+
+    def stretched(knobs: Array) -> Array:
+        return ells * np.exp(np.interp(times, np.linspace(0, end, _KNOBS), knobs))
+
+    def lateness(knobs: Array) -> float:
+        pace = Pace(StepSchedule(np.column_stack([times, stretched(knobs)])))
+        try:
+            descent = approach.rough(pace, 1.5 * end)
+        except DivergenceError:
+            return 10.0
+        if (arrival := descent.arrival(level)) < np.inf:
+            return arrival / end
+        return 1.5 + float(np.log(descent.distances[-1] / level))
+
+    for _ in range(2):  # The second round lays the rows over the shorter time.
+        before, zero = approach.work, np.zeros(_KNOBS)
+        lateness(zero)
+        calls = int(np.clip(_SEARCH_WORK / 2 / (approach.work - before), 24, 160))
+        options = {"eps": 0.02, "maxfun": calls, "ftol": 1e-4}
+        found = minimize(lateness, zero, bounds=[(-1.0, 1.0)] * _KNOBS, options=options)
+        knobs, share = found.x, min(lateness(found.x), 1.5)
+        later = np.linspace(0, end * share, _ROWS)
+        times, ells, end = later, np.interp(later, times, stretched(knobs)), end * share
+    rows = np.column_stack([[*times, 1.1 * end], [*ells, stationary]])
+    return StepSchedule([[float(f"{x:.4g}") for x in row] for row in rows])
+
+
+def _doubts(plan: SamplerPlan) -> list[str]:
+    assert plan.burn_in is not None
+    notes = []
+    if plan.burn_in.time is None:
+        notes.append(
+            "No step size is seen to reach that distance in a time that can be solved for. The "
+            "target may have modes that lie far apart, or the start may be very far out."
+        )
+    times = np.linspace(0, plan.burn_in.time or 0, 100)
+    if isinstance(plan.target, ProductTarget):
+        width = deviation(np.max(ell_at(plan.schedule, times)), plan.dim) / plan.target.law.spread
+        if width > 1:
+            notes.append(
+                f"At N = {plan.dim:,} some planned proposals are about as wide as the target, or "
+                "wider, so the limit may be a rough guide. Simulate the plan."
+            )
+    else:
+        notes.append(
+            "The burn-in is for a large N, and is simulated, to about 10%. At a small N, Ψ and the "
+            "start also sway each acceptance."
+        )
+    return notes

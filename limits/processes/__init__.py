@@ -1,0 +1,1 @@
+"""Limit processes, their laws, and `solve`."""

@@ -1,0 +1,72 @@
+"""Where the replicas of a process start."""
+
+from typing import Any
+
+import numpy as np
+
+from limitcore import InputError, inputs
+from limitcore.engine.streams import Source
+from limitcore.inputs import Array
+from limitcore.laws import VectorLaw, is_law, scalar_law
+from limits.processes.linear import exact_form
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.poisson_reset import PoissonReset
+from limits.sde import JumpDiffusion
+
+Equation = OrnsteinUhlenbeck | PoissonReset | JumpDiffusion
+
+
+def require_equation(equation: Any) -> None:
+    example = "an OrnsteinUhlenbeck, a PoissonReset or a JumpDiffusion"
+    inputs.instance("equation", equation, Equation, example)
+
+
+def initial(equation: Equation, x0: Any, replicas: int, source: Source) -> Array:
+    """One point, or (replicas, dim)."""
+    dim = equation.dim
+    if isinstance(x0, str):
+        if x0 != "stationary":
+            raise InputError(f'x0 must be numbers, a law or "stationary", but is {x0!r}.')
+        if (process := exact_form(equation)) is None:
+            raise InputError(
+                "This equation's stationary law has no closed form. Simulate it, and start there: "
+                "x0=equation.law(numpy.inf, x0=…)."
+            )
+        x0 = process.stationary
+    listed = isinstance(x0, list | tuple) and any(hasattr(each, "rvs") for each in x0)
+    if listed or hasattr(x0, "rvs"):
+        inputs.within_memory(replicas, 1, dim or 1)
+        generator = source.generator()
+        if not listed and is_law(x0) and not isinstance(x0, VectorLaw):
+            x0, listed = [x0] * (dim or 1), True
+        x0 = np.column_stack(
+            [_drawn(each, replicas, generator) for each in (x0 if listed else [x0])]
+        )
+    start = inputs.array("x0", x0)
+    if start.ndim < 2:
+        if isinstance(equation, JumpDiffusion) and dim not in (None, start.size):
+            raise InputError(
+                f"x0 has dimension {start.size}, and the equation's formulas and numbers have "
+                f"{dim}. Give each an entry for each coordinate, such as diffusion=[1, 1]."
+            )
+        return inputs.vector("x0", start, dim)
+    wanted = (replicas, dim or start.shape[1])
+    if start.shape != wanted:
+        raise InputError(
+            f"x0 must be one point, or give each replica one in shape {wanted}, but has shape "
+            f"{start.shape}. Check its dimension, and pass replicas=."
+        )
+    return start
+
+
+def for_all(start: Array, replicas: int) -> Array:
+    inputs.within_memory(replicas, 1, start.shape[-1])
+    return np.broadcast_to(start, (replicas, start.shape[-1]))
+
+
+def _drawn(law: Any, replicas: int, generator: np.random.Generator) -> Array:
+    if not hasattr(law, "rvs"):
+        return np.full(replicas, inputs.number("x0", law))
+    if is_law(law) and not isinstance(law, VectorLaw):
+        law = scalar_law(law)
+    return np.reshape(law.rvs(size=replicas, random_state=generator), (replicas, -1))

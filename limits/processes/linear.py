@@ -1,0 +1,33 @@
+"""Recognise the equations that are Ornstein–Uhlenbeck processes, and so have exact laws."""
+
+import numpy as np
+
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.process import Process
+from limits.sde import JumpDiffusion
+from limits.sde.structure import degree
+
+
+def exact_form(equation: Process | JumpDiffusion) -> Process | None:
+    if isinstance(equation, Process):
+        return equation
+    if equation.dim is None:
+        return None
+    terms = equation.terms(equation.dim)
+    names = set(terms.parameters)
+    if terms.channels or terms.bounded or degree(terms.drift, names) != 1:
+        return None
+    if degree(terms.diffusion, names):
+        return None
+    origin, units, known = np.zeros((1, terms.dim)), np.eye(terms.dim), terms.known()
+    with np.errstate(all="ignore"):
+        push, b = terms.drift(0.0, origin, known)[0], terms.diffusion(0.0, origin, known)[0]
+        # A large probe keeps the constant term's rounding out of the slopes.
+        reach = 2.0 ** np.ceil(np.log2(1e8 * (1 + np.abs(push).max())))
+        pull = ((push - terms.drift(0.0, reach * units, known)) / reach).T
+    if not (np.isfinite(pull).all() and np.isfinite(b).all()):
+        return None
+    mean = np.linalg.lstsq(pull, push, rcond=1e-7)[0]
+    if np.abs(pull @ mean - push).max() > 1e-12 * np.abs(push).max() or np.abs(mean).max() > 1e8:
+        return None  # A push that no pull balances.
+    return OrnsteinUhlenbeck(pull, np.diag(b**2) if b.ndim == 1 else b @ b.T, mean=mean)

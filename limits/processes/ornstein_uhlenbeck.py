@@ -1,0 +1,136 @@
+"""The Ornstein–Uhlenbeck process, whose stationary covariance solves a Lyapunov equation."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import expm, schur, solve_continuous_lyapunov
+
+from limitcore import Gaussian, InputError, inputs, text
+from limitcore.engine.streams import Streams
+from limitcore.inputs import Array
+from limitcore.laws import root
+from limits.processes.process import Process
+from limits.sde import JumpDiffusion
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class OrnsteinUhlenbeck(Process):
+    """dX = −M (X − mean) dt + Σ^½ dW, with M = `mean_reversion` and Σ = `noise_cov`."""
+
+    mean_reversion: Array
+    noise_cov: Array
+    mean: Array
+
+    def __init__(
+        self, mean_reversion: ArrayLike, noise_cov: ArrayLike, *, mean: ArrayLike | None = None
+    ) -> None:
+        drift = inputs.square("mean_reversion", mean_reversion)
+        self.__dict__.update(
+            mean_reversion=drift,
+            noise_cov=inputs.semidefinite(
+                "noise_cov", noise_cov, len(drift), inputs.TYPED_ROUNDING
+            ),
+            mean=inputs.vector("mean", np.zeros(len(drift)) if mean is None else mean, len(drift)),
+        )
+
+    @property
+    def dim(self) -> int:
+        return len(self.mean)
+
+    @property
+    def relaxation_time(self) -> float:
+        return 1 / max(float(np.abs(np.linalg.eigvals(self.mean_reversion)).max()), 1e-300)
+
+    @cached_property
+    def stationary(self) -> Gaussian:
+        """N(mean, Σ̃) with M Σ̃ + Σ̃ Mᵀ = Σ. Directions that no noise reaches need not be stable."""
+        m, noise = self.mean_reversion, root(self.noise_cov)
+        floor = inputs.ROUNDING * np.abs(m).max()
+        # The leading Schur vectors span the stable subspace, in which all the noise must lie.
+        form, vectors, stable = schur(m, sort=lambda real, imaginary: real > floor)
+        basis, stray = vectors[:, :stable], vectors[:, stable:].T @ noise
+        if np.linalg.norm(stray) > 1e-7 * np.linalg.norm(noise):
+            values, left = np.linalg.eig(form[stable:, stable:].T)
+            excited = values[np.linalg.norm(left.T @ stray, axis=1).argmax()]
+            raise InputError(
+                "The drift is unstable: noise excites mean_reversion's eigenvalue "
+                f"{np.real_if_close(excited):.4g}, so there is no stationary law. Written as "
+                "−M X, the drift has M = mean_reversion. Make it pull back in every direction."
+            )
+        if stable == 0:
+            return Gaussian(self.mean, 0 * m)
+        drift, inside = form[:stable, :stable], basis.T @ noise
+        cov = basis @ solve_continuous_lyapunov(drift, inside @ inside.T) @ basis.T
+        return _gaussian(self.mean, cov, np.abs(m).max() / np.diag(drift).min())
+
+    def expected(self, x: Array, lag: float) -> Array:
+        """The mean of each row of `x` a time `lag` later."""
+        return self.mean + (x - self.mean) @ self._propagate(lag)[0].T
+
+    def law(self, t: float, *, x0: ArrayLike) -> Gaussian:
+        """The law at time t, from the point x0."""
+        decay, cov = self._propagate(inputs.nonnegative("t", t))
+        return _gaussian(self.mean + decay @ (inputs.vector("x0", x0, self.dim) - self.mean), cov)
+
+    def autocovariance(self, lag: float) -> Array:
+        """Cov(X_{t+lag}, X_t) = e^(−M lag) Σ̃, in stationarity."""
+        return expm(-inputs.nonnegative("lag", lag) * self.mean_reversion) @ self.stationary.cov()
+
+    def increment(self, lag: float) -> Gaussian:
+        """The law of X_{t+lag} − X_t, in stationarity."""
+        cross = self.autocovariance(lag)
+        return _gaussian(0 * self.mean, 2 * self.stationary.cov() - cross - cross.T)
+
+    def transition(self, x: Array, lag: float, streams: Streams) -> Array:
+        decay, noise = _step(self, float(lag))
+        return self.mean + (x - self.mean) @ decay.T + streams.normals(noise.shape[1]) @ noise.T
+
+    def as_sde(self) -> JumpDiffusion:
+        noise = root(self.noise_cov) if self.noise_cov.any() else np.zeros((self.dim, 1))
+        return JumpDiffusion(
+            drift=lambda t, x: (self.mean - x) @ self.mean_reversion.T,
+            diffusion=noise,
+        )
+
+    def _propagate(self, t: float) -> tuple[Array, Array]:
+        """e^(−Mt) and ∫₀ᵗ e^(−Ms) Σ e^(−Mᵀs) ds.
+
+        Van Loan's block exponential holds e^(+Mt), so it is taken over a short time and doubled.
+        """
+        m, dim = self.mean_reversion, self.dim
+        doublings = int(np.ceil(np.log2(max(t * np.linalg.norm(m, 1), 1.0))))
+        scale = np.abs(self.noise_cov).max() or 1.0
+        block = expm(np.block([[m, self.noise_cov / scale], [0 * m, -m.T]]) * (t / 2.0**doublings))
+        decay = block[dim:, dim:].T
+        cov = scale * decay @ block[:dim, dim:]
+        with np.errstate(all="ignore"):
+            for _ in range(doublings):
+                cov, decay = cov + decay @ cov @ decay.T, decay @ decay
+        if not (np.isfinite(decay).all() and np.isfinite(cov).all()):
+            raise InputError(
+                f"The drift is unstable, and the process overflows within a time {t:g}. "
+                "Stop sooner, or give mean_reversion eigenvalues with positive real part."
+            )
+        return decay, cov
+
+    def __str__(self) -> str:
+        centre = f"(X − m) dt + Σ^½ dW, m = {text.numbers(self.mean)}"
+        return (
+            f"Ornstein–Uhlenbeck process dX = −M {centre if self.mean.any() else 'X dt + Σ^½ dW'}, "
+            f"M = {text.numbers(self.mean_reversion)}, Σ = {text.numbers(self.noise_cov)}"
+        )
+
+
+@lru_cache(maxsize=1)
+def _step(process: OrnsteinUhlenbeck, lag: float) -> tuple[Array, Array]:
+    """Equal lags share one matrix exponential."""
+    decay, cov = process._propagate(lag)
+    return decay, root(cov, 100.0)
+
+
+def _gaussian(mean: Array, cov: Array, conditioning: float = 100.0) -> Gaussian:
+    """Rounding can leave a computed covariance asymmetric, indefinite, or of too high a rank."""
+    factor = root((cov + cov.T) / 2, max(conditioning, 1.0))
+    return Gaussian(mean, factor @ factor.T)

@@ -1,0 +1,156 @@
+"""Straight-line motion that is put back to the origin at Poisson times, and its laws."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammainc
+
+from limitcore import inputs, text
+from limitcore.engine.streams import Streams
+from limitcore.inputs import Array
+from limitcore.laws import Normal, ScalarLaw, VectorLaw, oriented, principal_axes
+from limits.processes.process import Process
+from limits.sde import JumpDiffusion
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class PoissonReset(Process):
+    """dY = c dt − Y₋ dN, with c = `drift` and N a Poisson process of the given rate."""
+
+    drift: Array
+    rate: float
+
+    def __init__(self, drift: ArrayLike, rate: float) -> None:
+        self.__dict__.update(
+            drift=inputs.vector("drift", drift), rate=inputs.positive("rate", rate)
+        )
+
+    @property
+    def dim(self) -> int:
+        return len(self.drift)
+
+    @property
+    def relaxation_time(self) -> float:
+        return 1 / self.rate
+
+    @property
+    def stationary(self) -> "ResetLaw":
+        """c times an exponential of mean 1/rate."""
+        return ResetLaw(self.drift, self.rate, np.inf, 0 * self.drift)
+
+    def law(self, t: float, *, x0: ArrayLike | None = None) -> "ResetLaw":
+        """The law at time t from x0, or the origin. Its atom at x0 + ct has mass e^(−rate t)."""
+        t = inputs.nonnegative("t", t)
+        start = 0.0 if x0 is None else inputs.vector("x0", x0, self.dim)
+        return ResetLaw(self.drift, self.rate, t, start + self.drift * t)
+
+    def transition(self, x: Array, lag: float, streams: Streams) -> Array:
+        # Only the last reset matters, and looking back the time to it is exponential too.
+        age = -np.log(streams.uniforms(1)) / self.rate
+        return np.where(age < lag, age * self.drift, x + lag * self.drift)
+
+    def as_sde(self) -> JumpDiffusion:
+        return JumpDiffusion(
+            drift=self.drift, jump_rate=self.rate, jump_size=[f"-x[{i}]" for i in range(self.dim)]
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"Poisson-reset process dY = c dt − Y₋ dN, c = {text.numbers(self.drift)}, "
+            f"resets at rate {self.rate:.4g}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ResetLaw(VectorLaw):
+    """`drift` times an exponential age if that age is below t, and `atom` otherwise."""
+
+    drift: Array
+    rate: float
+    t: float
+    atom: Array
+
+    @property
+    def survival(self) -> float:
+        return float(np.exp(-self.rate * self.t))
+
+    def mean(self) -> Array:
+        return self.drift * gammainc(2, self.rate * self.t) / self.rate + self.survival * self.atom
+
+    def cov(self) -> Array:
+        inputs.within_memory(self.dim, 1, self.dim)
+        return self._root @ self._root.T
+
+    def var(self) -> Array:
+        return np.sum(self._root**2, axis=1)
+
+    @cached_property
+    def principal(self) -> tuple[Array, Array]:
+        plane, inside = np.linalg.qr(self._root)
+        deviations, axes = principal_axes(inside @ inside.T)
+        return deviations, oriented(plane @ axes)
+
+    @cached_property
+    def _root(self) -> Array:
+        """The spread along the ray, and that between the ray and the atom."""
+        reset = gammainc(1, self.rate * self.t)
+        if reset == 0:
+            return np.zeros((self.dim, 1))
+        age = gammainc(2, self.rate * self.t) / self.rate / reset
+        age_variance = 2 * gammainc(3, self.rate * self.t) / self.rate**2 / reset - age**2
+        weights = reset * np.array([max(age_variance, 0.0), self.survival])
+        return np.column_stack([self.drift, self.atom - age * self.drift]) * np.sqrt(weights)
+
+    def _project(self, direction: Array) -> ScalarLaw:
+        parts = np.array([self.drift, self.atom])
+        rounding = inputs.ROUNDING * np.linalg.norm(parts, axis=1) * np.linalg.norm(direction)
+        slope, atom = np.where(np.abs(parts @ direction) > rounding, parts @ direction, 0.0)
+        if self.t == 0 or slope == atom == 0:
+            return Normal(float(atom), 0.0)
+        return _ProjectedResetLaw(ResetLaw(np.array([slope]), self.rate, self.t, np.array([atom])))
+
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
+        age = generator.exponential(1 / self.rate, (*shape, 1))
+        return np.where(age < self.t, age * self.drift, self.atom)
+
+
+class _ProjectedResetLaw(ScalarLaw):
+    def __init__(self, line: ResetLaw) -> None:
+        self._line, self._survival = line, line.survival
+        self._scale, self._atom = float(line.drift[0] / line.rate), float(line.atom[0])
+
+    def mean(self) -> float:
+        return float(self._line.mean()[0])
+
+    def var(self) -> float:
+        return float(self._line.cov()[0, 0])
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        return (self._atom,) * (self._survival > 0) + (0.0,) * (self._scale == 0)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        x = np.asarray(x, float)
+        return self._reset_mass(x) + self._survival * (x >= self._atom)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        q, below = np.asarray(q, float), self._reset_mass(np.array(self._atom))
+        mass = np.clip(np.where(q <= below, q, q - self._survival), 0, 1 - self._survival)
+        with np.errstate(divide="ignore"):
+            ages = -np.log1p(-mass) if self._scale > 0 else -np.log(mass + self._survival)
+        on_atom = (q >= below) & (q <= below + self._survival) & (self._survival > 0)
+        return np.where(on_atom, self._atom, self._scale * ages)[()]
+
+    def _reset_mass(self, x: Array) -> Any:
+        """The probability of having been reset and lying at or below x."""
+        if self._scale == 0:
+            return (1 - self._survival) * (x >= 0)
+        ages = np.clip(x / self._scale, 0, self._line.rate * self._line.t)
+        return -np.expm1(-ages) if self._scale > 0 else np.exp(-ages) - self._survival
+
+    def __repr__(self) -> str:
+        atom = f", cut off by an atom of mass {self._survival:.4g} at {self._atom:.4g}"
+        return f"{self._scale:.4g} × Exp(1){atom if self._survival else ''}"

@@ -1,0 +1,1 @@
+"""The limits of LPSA, its forecast and its plans."""

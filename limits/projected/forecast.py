@@ -1,0 +1,252 @@
+"""LPSA's mean and covariance at finite n, with no Monte Carlo error."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from limitcore import DivergenceError, InputError, LimitWarning, Schedule, inputs, text
+from limitcore.inputs import Array
+from limitcore.laws import Spread
+from limitcore.projected import Problem
+from limits.projected.curvature import Curvature
+from limits.projected.linear_model import LinearModel, linear_model
+from limits.projected.linearisation import linearise
+from limits.projected.log_steps import FEWEST_STEPS, Integrator, State
+from limits.projected.recursion import Recursion
+
+_SINGLE_STEPS, _SINGLE_NUMBERS = 1024, 2**21
+"""Steps are taken one by one for this long, or until they have touched this many numbers."""
+CALM = 1.8
+"""Below this ηλ a direction is damped, and soon smooth in n."""
+_MOST_UNCALM_STEPS = 2**16
+_MILD_GROWTH = np.log(1e3)
+_LARGEST_SHIFT = 0.5
+"""Of x by the second order, over its distance from x*. Beyond it the expansion has failed."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    times: NDArray[np.int64]
+    exact: bool
+    """True for a quadratic, unless v is too large to be followed in all its directions."""
+    method: str
+    reliable: NDArray[np.bool_]
+    """False at a save that unstable early steps, or the distance from x*, may have spoilt."""
+    _model: LinearModel
+    _integrator: Integrator
+    _optimum: Array
+    _means: Array
+    _covs: Array
+
+    @property
+    def mean(self) -> Array:
+        """E xₙ, as (saves, dim)."""
+        model, spread = self._model, self._model.local.problem.feasible.spread
+        return spread(self.u_mean) + self._means[:, model.rank : model.dim] @ model.across
+
+    @property
+    def cov(self) -> Array:
+        """Cov xₙ, as (saves, dim, dim)."""
+        return np.array([self.cross_cov(i, i) for i in range(len(self.times))])
+
+    @property
+    def u_mean(self) -> Array:
+        """E uₙ, for the one model that a projection leaves."""
+        return self._optimum + self._means[:, : self._model.rank] @ self._model.local.axes.T
+
+    @property
+    def u_cov(self) -> Array:
+        axes, r = self._model.local.axes, self._model.rank
+        return axes @ self._covs[:, :r, :r] @ axes.T
+
+    @property
+    def mse(self) -> Array:
+        """E ‖uₙ − x*‖²."""
+        return self._squares[:, : self._model.rank].sum(axis=1)
+
+    @property
+    def v_square(self) -> Array:
+        """E ‖vₙ‖². With clients, their average squared distance from uₙ."""
+        return self._squares[:, self._model.rank : self._model.dim].sum(axis=1)
+
+    @property
+    def excess_loss(self) -> Array:
+        """E f(uₙ) − f(x*), to second order."""
+        return self._squares[:, : self._model.rank] @ self._model.local.curvatures / 2
+
+    @cached_property
+    def _squares(self) -> Array:
+        return self._means**2 + np.maximum(np.diagonal(self._covs, axis1=1, axis2=2), 0)
+
+    def cross_cov(self, later: int, earlier: int) -> Array:
+        """The covariance of the iterates at two saves, given by their positions in `times`."""
+        model = self._model
+        if not model.complete:
+            raise InputError(
+                f"A state of {model.local.problem.dim:,} numbers is too large for a forecast of "
+                "its whole covariance. Use u_cov, mean, mse or v_square."
+            )
+        inputs.within_memory(model.local.problem.dim, len(self.times), model.local.problem.dim)
+        return model.basis.T @ self._cross(later, earlier)[: model.dim, : model.dim] @ model.basis
+
+    def _cross(self, later: int, earlier: int) -> Array:
+        """The coins are independent of the past, so it follows the mean's recursion."""
+        if later < earlier:
+            return self._cross(earlier, later).T
+        first, last = self.times[[earlier, later]].tolist()
+        with np.errstate(all="ignore"):
+            return next(self._integrator.follow((self._covs[earlier],), first, [last]))[0]
+
+    def __repr__(self) -> str:
+        columns = (map(text.numbers, values) for values in (self.mse, self.u_mean))
+        rows = zip(map(text.size, self.times), *columns, strict=True)
+        return f"Forecast ({self.method})\n{text.table([('n', 'MSE', 'mean of u'), *rows])}"
+
+
+def part_moments(forecast: Forecast, part: str, index: int) -> tuple[Array, Spread]:
+    """Of u or of v, at one save."""
+    model, r, cov = forecast._model, forecast._model.rank, forecast._covs[index]
+    if part == "u":
+        mean = forecast._optimum + model.local.axes @ forecast._means[index, :r]
+        return mean, Spread(model.local.axes, cov[:r, :r])
+    v = slice(r, model.dim)
+    rest = model.rest_weight * cov[model.dim - 1, model.dim - 1]
+    return forecast._means[index, v] @ model.across, Spread(model.across.T, cov[v, v], rest)
+
+
+def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> Spread:
+    """Of weights[0] × u at the first of these saves − weights[1] × u at the second."""
+    (i, j), (a, b), r = saves, weights, forecast._model.rank
+    cross = a * b * forecast._cross(i, j)[:r, :r]
+    own = a**2 * forecast._covs[i, :r, :r] + b**2 * forecast._covs[j, :r, :r]
+    return Spread(forecast._model.local.axes, own - cross - cross.T)
+
+
+def lpsa_forecast(
+    problem: Problem, schedule: Schedule, *, save_at: ArrayLike, x0: ArrayLike | None = None
+) -> Forecast:
+    """The moments of `discrete.lpsa`'s iterates: exact for a quadratic, linearised otherwise."""
+    linearise(problem)
+    inputs.instance("schedule", schedule, Schedule, "a Schedule")
+    saves, start = inputs.steps("save_at", save_at), problem.start(x0)
+    forecast = from_start(problem, schedule, saves, start)
+    if not forecast.reliable.all():
+        cause = "rounding, because the early steps are unstable"
+        if not problem.linear_gradient:
+            cause = "the linearisation, because the iterates are or were far from the optimum"
+        message = (
+            f"The forecast at n = {inputs.shown(saves[~forecast.reliable])} may be spoilt by "
+            f"{cause}. Simulate those sizes, or change eta0 = {schedule.eta0:g}."
+        )
+        warnings.warn(message, LimitWarning, stacklevel=2)
+    return forecast
+
+
+def from_start(
+    problem: Problem, schedule: Schedule, saves: NDArray[np.int64], x0: Array
+) -> Forecast:
+    """The forecast for replicas that all begin with the model x0."""
+    return propagate(problem, schedule, saves, 0, problem.feasible.spread(x0)[None])
+
+
+def propagate(
+    problem: Problem,
+    schedule: Schedule,
+    saves: NDArray[np.int64],
+    step: int,
+    states: Array,
+    model: LinearModel | None = None,
+) -> Forecast:
+    """The forecast from the moments of some states, as rows, at a step up to the first save."""
+    local, feasible = linearise(problem), problem.feasible
+    own, model = model is None, model or linear_model(local)
+    recursion, exact = Recursion(model, schedule), problem.exactly_linear and model.complete
+    inputs.within_memory(recursion.dim, len(saves), recursion.dim)
+    optimum = local.optimum_from(feasible.model(states.mean(axis=0)))
+    state = recursion.state(*_moments(model, states - feasible.spread(optimum)))
+    calm, growth = _instability(model, schedule, step, int(saves[-1]))
+    rates = model.spectrum[0]
+    slowest = rates[rates > inputs.ROUNDING * rates[-1]][0]
+    decay = 2 * slowest * np.maximum(schedule.clock(saves) - schedule.clock(calm), 0)
+    if growth < _MILD_GROWTH:
+        reliable = np.full(len(saves), True)
+    elif problem.linear_gradient:
+        # Rounding errors arise at the peak, and fade no faster than the slowest direction.
+        reliable = 2 * growth - decay + 2 * schedule.alpha * np.log(saves) < np.log(1e-6 / 2e-16)
+    else:
+        # The linearisation would explode where the problem does not, so it starts afresh.
+        step, state, reliable = calm, (0 * state[0], 0 * state[1]), decay > np.log(100)
+    cost = recursion.dim * (recursion.dim + recursion.period)
+    single = int(np.clip(_SINGLE_NUMBERS // cost, FEWEST_STEPS, _SINGLE_STEPS))
+    integrator = Integrator(recursion, calm // recursion.period + single, 1e-6 if exact else 1e-4)
+    curvature = None
+    if own and not problem.linear_gradient and step <= saves[-1]:
+        curvature = Curvature(model, schedule, optimum, step, int(saves[-1]))
+    with np.errstate(all="ignore"):
+        means, covs = _follow(integrator, state, step, saves, curvature)
+        if curvature is not None:
+            shifts, x = np.zeros_like(means), slice(model.dim)
+            shifts[saves >= step] = curvature.shifts(integrator, saves[saves >= step])
+            square = np.sum(means[:, x] ** 2, axis=1) + np.einsum("kii->k", covs[:, x, x])
+            small = np.sum(shifts[:, x] ** 2, axis=1) <= _LARGEST_SHIFT**2 * square + 1e-30
+            means[small], reliable = (means + shifts)[small], reliable & small
+    linear = "exact" if exact else "linear" if problem.exactly_linear else "linearised"
+    method = (
+        linear
+        + ", with a second-order mean" * bool(curvature)
+        + ", v reduced" * (not model.complete)
+    )
+    return Forecast(saves, exact, method, reliable, model, integrator, optimum, means, covs)
+
+
+def _follow(
+    integrator: Integrator,
+    state: State,
+    step: int,
+    saves: NDArray[np.int64],
+    curvature: Curvature | None,
+) -> tuple[Array, Array]:
+    """The means and covariances, which are NaN at saves before `step`."""
+    recursion, nodes = integrator.recursion, curvature.steps if curvature else set()
+    means = np.full((len(saves), recursion.dim), np.nan)
+    covs = np.full((*means.shape, recursion.dim), np.nan)
+    places = {n: i for i, n in enumerate(saves.tolist()) if n >= step}
+    stops = sorted({*places, *nodes})
+    for n, (mean, cov) in zip(stops, integrator.follow(state, step, stops), strict=True):
+        if not np.abs(cov).max() < 1e250 or not np.abs(mean).max() < 1e125:
+            raise _unstable(recursion.model, f"overflows by step {n:,}")
+        if n in places:
+            means[places[n]], covs[places[n]] = mean[:, 0], cov
+        if curvature and n in nodes:
+            curvature.note(n, (mean, cov))
+    return means, covs
+
+
+def _moments(model: LinearModel, errors: Array) -> tuple[Array, Array]:
+    z = model.coordinates(errors)
+    centred = z - z.mean(axis=0)
+    cov = centred.T @ centred / max(len(z) - 1, 1)
+    if model.rest_weight:
+        whole = model.local.problem.feasible.square(errors) - np.sum(z**2, axis=1)
+        cov[-1, -1] = max(whole.mean(), 0.0)
+    return z.mean(axis=0), cov
+
+
+def _instability(model: LinearModel, schedule: Schedule, step: int, last: int) -> tuple[int, float]:
+    """The last step that is not well damped, and the log of the growth up to it."""
+    n = step + np.arange(1, min(last - step, _MOST_UNCALM_STEPS + 1) + 1)
+    # While every step is projected, only the feasible curvatures count.
+    always = (schedule.probability(n) == 1) & schedule.stays_feasible
+    rates = schedule.gain(n, np.where(always, model.local.curvatures[-1], model.spectrum[0][-1]))
+    calm = int(n[rates > CALM].max(initial=step))
+    if calm - step > _MOST_UNCALM_STEPS and rates[-1] > 1.999:
+        raise _unstable(model, f"is still not damped at step {calm:,}")
+    return calm, float(np.log(rates[rates > 2] - 1).sum())
+
+
+def _unstable(model: LinearModel, symptom: str) -> DivergenceError:
+    advice = model.local.problem.step_advice(model.local.optimum)
+    return DivergenceError(f"The forecast {symptom}: the steps are unstable. {advice}")

@@ -1,0 +1,81 @@
+"""Local SGD at a given learning rate: what each averaging interval costs and achieves."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import DivergenceError, LimitWarning, Schedule, inputs
+from limitcore.projected import Problem
+from limitcore.schedule import LONGEST_INTERVAL
+from limits.projected.forecast import from_start
+from limits.projected.linearisation import linearise
+
+_USUAL = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
+_MILD_GAIN = 0.3
+
+
+@dataclass(frozen=True)
+class IntervalRow:
+    schedule: Schedule
+    steps: int
+    excess_loss: float
+    """E f(u) − f(x*) of the consensus model after the last step, to second order."""
+    mse: float
+    reliable: bool
+    """False if the iterates are too far from the optimum for the forecast."""
+
+    @property
+    def interval(self) -> int:
+        return self.schedule.interval or 1
+
+    @property
+    def rounds(self) -> int:
+        """Of communication. The last one forms the answer."""
+        return -(-self.steps // self.interval)
+
+
+def lpsa_intervals(
+    problem: Problem,
+    *,
+    eta0: float,
+    alpha: float = 0.0,
+    steps: int,
+    intervals: Sequence[int] | None = None,
+    x0: ArrayLike | None = None,
+) -> list[IntervalRow]:
+    """One row for each interval, at the step sizes η₀ n^(−α). α = 0 keeps them constant."""
+    linearise(problem)
+    steps = inputs.count("steps", steps, most=inputs.MOST_STEPS)
+    make = partial(Schedule, eta0=eta0, alpha=alpha)
+    if inputs.nonnegative("alpha", alpha) == 0:
+        make = partial(Schedule.constant, eta0)
+    start = problem.start(x0)
+    usual = (
+        [interval for interval in _USUAL if interval <= steps] if problem.feasible.binds else [1]
+    )
+    rows = []
+    for length in inputs.vector("intervals", usual if intervals is None else intervals):
+        interval = inputs.count("An interval", length, most=LONGEST_INTERVAL)
+        schedule = make(interval=interval)
+        found = from_start(problem, schedule, np.array([steps]), start)
+        if not found.reliable[0] and (problem.linear_gradient or np.isnan(found.mse[0])):
+            raise DivergenceError(
+                f"The early steps are unstable, and that still shows after {steps:,} steps. "
+                + problem.step_advice(start)
+            )
+        errors = float(found.excess_loss[0]), float(found.mse[0])
+        rows.append(IntervalRow(schedule, steps, *errors, bool(found.reliable[0])))
+    # Such noise grows with the error. It multiplies the error's variance by about 1/(1 − ηR/2).
+    if (gain := schedule.step_size(steps) * problem.minibatch_curvature) > _MILD_GAIN:
+        warnings.warn(
+            "At this learning rate a minibatch's noise grows with the error, which the table "
+            "leaves out. The true loss is larger, and may diverge. Simulate it, or lower the rate "
+            f"to {eta0 * _MILD_GAIN / gain:.2g}.",
+            LimitWarning,
+            stacklevel=2,
+        )
+    return rows

@@ -1,0 +1,77 @@
+"""A problem's constrained optimum, and the gradient, Hessian and noise there."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from limitcore import InputError, inputs
+from limitcore.inputs import Array
+from limitcore.projected import Problem
+from limitcore.projected.problem import KINDS
+
+_STANDARD_ERRORS = 5
+"""An estimated g or PHg within this many counts as 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class Linearisation:
+    """Everything but the gradient is in terms of the one model that the clients share."""
+
+    problem: Problem
+    optimum: Array
+    hessian: Array
+    curvatures: Array
+    """The positive eigenvalues of H on the feasible subspace, lowest first."""
+    axes: Array
+    """Their eigenvectors. The other feasible directions are flat."""
+    noise_cov: Array
+    gradient: Array
+    """g, for all clients. It is exactly 0 where it is 0 up to rounding."""
+
+    @cached_property
+    def pull(self) -> Array:
+        """PHg, likewise."""
+        feasible = self.problem.feasible
+        bent = self.problem.hessian_times(self.optimum, self.gradient[None])[0]
+        pull = feasible.along(bent)
+        size = np.sqrt(feasible.square(self.gradient))
+        scale = np.sqrt(feasible.square(bent)) + np.abs(self.hessian).max() * size
+        doubt = self.problem.rounding * scale + _STANDARD_ERRORS * self.problem.hessian_error * size
+        return pull * (np.linalg.norm(pull) > doubt) + 0.0
+
+    def solve(self, vector: Array, shift: float = 0.0) -> Array:
+        """{P(H − shift I)P}† vector."""
+        return vector @ self.axes / (self.curvatures - shift) @ self.axes.T
+
+    def optimum_from(self, x0: Array) -> Array:
+        """The optimum that a run from x0 tends to. It differs only along flat directions."""
+        return self.optimum + self.flat_projector @ (x0 - self.optimum)
+
+    @cached_property
+    def flat_projector(self) -> Array:
+        if len(self.curvatures) == self.problem.feasible.rank:
+            return np.zeros_like(self.hessian)
+        return self.problem.feasible.projector - self.axes @ self.axes.T
+
+
+def linearise(problem: Problem) -> Linearisation:
+    inputs.instance("problem", problem, Problem, KINDS)
+    return _linearise(problem)
+
+
+@lru_cache(maxsize=4)
+def _linearise(problem: Problem) -> Linearisation:
+    feasible, (optimum, hessian, *_) = problem.feasible, problem.minimum
+    first, whole = (problem.gradient(feasible.spread(u)) for u in (problem.start(None), optimum))
+    gradient = feasible.across(whole)
+    scale = np.sqrt(feasible.square(first)) + np.linalg.norm(hessian @ optimum)
+    doubt = problem.rounding * scale + _STANDARD_ERRORS * problem.gradient_error
+    gradient = gradient * (feasible.square(gradient) > doubt**2) + 0.0
+    local = Linearisation(problem, *problem.minimum, problem.noise_cov_at(optimum), gradient)
+    if np.sum(local.flat_projector * local.noise_cov) > inputs.ROUNDING * np.trace(local.noise_cov):
+        raise InputError(
+            "The drift is unstable: noise excites a feasible direction in which the Hessian has "
+            "the eigenvalue 0, so the iterates never settle. Add curvature there, such as a ridge."
+        )
+    return local

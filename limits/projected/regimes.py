@@ -1,0 +1,248 @@
+"""Which limit LPSA has, derived from the problem and the schedule."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from limitcore import Gaussian, InputError, LimitWarning, Schedule, inputs, text
+from limitcore.inputs import Array, Seed
+from limitcore.laws import SimulatedVector, VectorLaw
+from limitcore.projected import Problem
+from limitcore.schedule import PowerLaws
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.poisson_reset import PoissonReset
+from limits.projected.linear_model import linear_model
+from limits.projected.linearisation import Linearisation, linearise
+from limits.projected.projected_flow import ProjectedFlow
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LPSALimit:
+    """The limits of (uₙ − x*)/η^u_power, with uₙ = P xₙ, and of vₙ/η^(1−β), with vₙ = xₙ − uₙ.
+
+    With clients, u is their one consensus model, while v and g have a block for each client.
+    """
+
+    _local: Linearisation
+    schedule: Schedule
+    regime: str
+    """"diffusion", "critical", "jump" or "stalled"."""
+    u_power: float
+    bias: Array
+    """m, where the rescaled u is centred in the critical and jump regimes. Otherwise zero."""
+    u_process: OrnsteinUhlenbeck | ProjectedFlow | None
+    """None where u tends to the constant m. A flow carries u and v together."""
+    v_process: PoissonReset | ProjectedFlow | None
+    """None at β = 0, where v stays discrete, for ProxSkip, and where there is no constraint."""
+    notes: tuple[str, ...]
+
+    @property
+    def problem(self) -> Problem:
+        return self._local.problem
+
+    @property
+    def optimum(self) -> Array:
+        return self._local.optimum.copy()
+
+    def optimum_from(self, x0: Array) -> Array:
+        return self._local.optimum_from(x0)
+
+    @property
+    def curvatures(self) -> Array:
+        """The positive eigenvalues of the Hessian on the feasible subspace, lowest first."""
+        return self._local.curvatures.copy()
+
+    @property
+    def gradient(self) -> Array:
+        return self._local.gradient.copy()
+
+    @property
+    def hessian(self) -> Array:
+        return self._local.hessian.copy()
+
+    @property
+    def noise_cov(self) -> Array:
+        return self._local.noise_cov.copy()
+
+    @cached_property
+    def u(self) -> VectorLaw:
+        if self.u_process is None:
+            return Gaussian(self.bias, np.zeros_like(self.hessian))
+        return _part(self.u_process.stationary, self.problem.feasible.along)
+
+    @cached_property
+    def v(self) -> VectorLaw | None:
+        if self.v_process is None:
+            return None
+        return _part(self.v_process.stationary, self.problem.feasible.across)
+
+    @property
+    def mse_rate(self) -> float | None:
+        """E‖u − x*‖² ∝ n^(−rate). None where the rescaled limit is 0, and gives only a bound."""
+        if not (self.u.mean().any() or self.u.var().any()):
+            return None
+        return 2 * self.schedule.alpha * self.u_power
+
+    @property
+    def v_rate(self) -> float | None:
+        """E‖v‖² ∝ n^(−rate). None where v is 0, or the theory gives no rate."""
+        schedule, model = self.schedule, linear_model(self._local)
+        always = schedule.beta == 0 and schedule.gamma >= 1
+        if always or schedule.variant == "proxskip" or model.dim == model.rank:
+            return None
+        if self._local.gradient.any():
+            return 2 * schedule.alpha * (1 - schedule.beta)
+        noises = np.diag(model.noise_cov)
+        noisy = noises[model.rank :].sum() > inputs.ROUNDING * noises.sum()
+        return schedule.alpha * (2 - schedule.beta) if noisy else None
+
+    def __repr__(self) -> str:
+        process, u = self.u_process, rescaled_name("u", self.u_power)
+        whose = " for the clients' consensus" if self.problem.feasible.clients > 1 else ""
+        lines = [
+            f"{self.regime.capitalize()} regime, with x* = {text.numbers(self.optimum)}{whose}."
+        ]
+        lines += filter(None, [self.problem.summary])
+        if isinstance(process, OrnsteinUhlenbeck):
+            lines.append(f"{u} tends to the {process}.")
+            lines.append(f"Its stationary covariance is {text.numbers(self.u.cov())}.")
+        elif process is None:
+            lines.append(f"{u} tends to the constant m = {text.numbers(self.bias)}.")
+        else:
+            stall = text.numbers(self.u.mean())
+            lines.append(f"x tends to {process}. It stalls at E u − x* = {stall}.")
+        if self.regime == "jump":
+            v = rescaled_name("v", 1 - self.schedule.beta)
+            lines.append(f"{v} tends to the {self.v_process}.")
+        return "\n".join(lines)
+
+
+def rescaled_name(part: str, power: float) -> str:
+    if power == 0:
+        return "u − x*" if part == "u" else "v"
+    scale = "√η" if power == 0.5 else "η" if power == 1 else f"η^{power:.3g}"
+    return f"(u − x*)/{scale}" if part == "u" else f"v/{scale}"
+
+
+def _part(law: VectorLaw, take: Callable[[Array], Array]) -> VectorLaw:
+    """Only a flow's law holds both parts."""
+    if not isinstance(law, SimulatedVector):
+        return law
+    draws, mean = take(law.draws), take(law.mean())
+    rounding = 1e-9 * np.abs(law.draws).max()
+    if np.ptp(draws, axis=0).max() > rounding:
+        return SimulatedVector(draws, mean)
+    return Gaussian(mean * (np.abs(mean) > rounding), np.zeros((len(mean),) * 2))
+
+
+def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALimit:
+    """The limit of LPSA on this problem. `rng` matters only at β = 1, where it is simulated."""
+    inputs.instance("schedule", schedule, Schedule, "a Schedule")
+    local, beta, gamma = linearise(problem), schedule.beta, schedule.gamma
+    regime, g, pull = regime_of(problem, schedule), local.gradient, local.pull
+    _refuse_without_limit(schedule, regime)
+    notes = _estimates(local)
+    if regime == "stalled" and g.any():
+        flow = ProjectedFlow(local, gamma, inputs.seed(rng))
+        return LPSALimit(local, schedule, regime, 0.0, 0 * pull, flow, flow, notes)
+    power = u_power(local, schedule)
+    notes += _degeneracies(local, regime, power)
+    notes += _check_first_step(schedule, local.curvatures[0], power)
+    # At α = 1 the rescaling itself grows at a rate that counts on the limit's clock.
+    shift = power / schedule.eta0 if schedule.alpha == 1 else 0.0
+    debiased = schedule.variant == "debiased" and pull.any()
+    biased = regime != "diffusion" and not debiased
+    bias = local.solve(pull, shift) * (biased / gamma) + 0.0
+    diffusion = None
+    if power == 0.5 or debiased:
+        noise = local.noise_cov * (power == 0.5)
+        if debiased and beta >= 2 / 3:  # The resets' own noise, which the bias hides otherwise.
+            noise = noise + 2 * np.outer(pull, pull) / gamma**3
+        diffusion = _diffusion(local, shift, noise, bias)
+    resets = problem.feasible.binds and beta > 0 and schedule.variant != "proxskip"
+    reset = PoissonReset(0.0 - g, gamma) if resets else None
+    return LPSALimit(local, schedule, regime, power, bias, diffusion, reset, notes)
+
+
+def regime_of(problem: Problem, schedule: PowerLaws) -> str:
+    beta = schedule.beta * problem.feasible.binds
+    if beta == 1:
+        return "stalled"
+    if beta < 0.5 or schedule.variant == "proxskip":
+        return "diffusion"
+    if beta == 0.5:
+        return "critical" if schedule.variant == "plain" else "diffusion"
+    return "jump"
+
+
+def u_power(local: Linearisation, schedule: PowerLaws) -> float:
+    """u − x* is of the order of η to this power, or smaller."""
+    beta = schedule.beta
+    if regime_of(local.problem, schedule) in ("diffusion", "critical"):
+        return 0.5
+    if local.pull.any():
+        return min(0.5, 1.5 * (1 - beta)) if schedule.variant == "debiased" else 1 - beta
+    # Without a bias the noise at √η is the largest term, until the resets' own noise overtakes it.
+    return 0.5 if beta < (0.75 if local.gradient.any() else 1) else 1 - beta
+
+
+def _diffusion(local: Linearisation, shift: float, noise: Array, mean: Array) -> OrnsteinUhlenbeck:
+    drift = (local.axes * (local.curvatures - shift)) @ local.axes.T
+    # The projection leaves rounding errors of the size of the whole Σ, which are not noise.
+    variances, axes = np.linalg.eigh(local.axes.T @ noise @ local.axes)
+    variances *= variances > 1e-15 * len(noise) * np.abs(noise).max()
+    inside = (local.axes @ axes * variances) @ (local.axes @ axes).T
+    return OrnsteinUhlenbeck(drift, inside, mean=mean)
+
+
+def _refuse_without_limit(schedule: Schedule, regime: str) -> None:
+    if schedule.alpha == 0:
+        raise InputError(
+            "A constant step size has no limit in n. Take alpha above 0, or use lpsa_forecast."
+        )
+    if regime == "stalled" and schedule.variant != "plain":
+        raise InputError(
+            f"No limit is known for the {schedule.variant} variant at beta = 1. Take beta below 1."
+        )
+
+
+def _estimates(local: Linearisation) -> tuple[str, ...]:
+    if not (error := local.problem.gradient_error / local.curvatures[0]):
+        return ()
+    return (
+        f"The optimum was estimated from draws, to about {error:.1g}, and the Hessian to about "
+        f"{local.problem.hessian_error:.1g}. A run can show either error. Give the exact gradient "
+        "as `mean` to avoid them.",
+    )
+
+
+def _degeneracies(local: Linearisation, regime: str, power: float) -> tuple[str, ...]:
+    if regime == "diffusion" or local.pull.any():
+        return ()
+    cause = (
+        "PHg = 0, as when all clients have the same Hessian, so the bias m is 0."
+        if local.gradient.any()
+        else "g = 0, as when all clients have the same optimum, so v's limit and m are 0."
+    )
+    return (cause + " u is compared at the scale √η." * (power == 0.5),)
+
+
+def _check_first_step(schedule: Schedule, curvature: float, power: float) -> tuple[str, ...]:
+    if schedule.alpha < 1 or power == 0 or schedule.eta0 > 2 / curvature:
+        return ()
+    if schedule.eta0 * curvature <= power * (1 + 1e-9):
+        raise InputError(
+            f"With alpha = 1, eta0 = {schedule.eta0:g} is too small: the rescaled iterates have an "
+            f"unstable drift and no limit. The smallest curvature is μ = {curvature:.4g}, so eta0 "
+            f"must exceed {power / curvature:.4g}. Take eta0 above 2/μ = {2 / curvature:.4g}, or "
+            "alpha below 1."
+        )
+    note = (
+        f"With alpha = 1, eta0 = {schedule.eta0:g} is at most 2/μ = {2 / curvature:.4g}, which the "
+        "published rates assume. The limit exists, but the start may be forgotten slowly."
+    )
+    warnings.warn(note, LimitWarning, stacklevel=3)
+    return (note,)

@@ -1,0 +1,1 @@
+"""Solvers with the signatures of the sdeint package, and its own schemes."""

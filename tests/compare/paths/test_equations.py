@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import compare
+import discrete
+import limits
+from limitcore import InputError, Quadratic, Run
+from limitlab.studies import catalogue, study
+from limits import Jump, JumpDiffusion
+from tests.reference import DOUBLE_WELL, GAUSSIAN, chains, lpsa_case, schedule
+
+SIZES = (10, 100, 1000)
+
+
+def ladder(paths, times):
+    """`paths(rng)` gives the limit itself, on every rung."""
+    return [Run(paths(np.random.default_rng(n)), times, size=n) for n in SIZES]
+
+
+def gbm(rng, times=(0.5, 1.0)):
+    w = rng.normal(0, 0.5**0.5, (32_768, 2)).cumsum(axis=1)
+    return np.exp((1 - 0.125) * np.array(times) + 0.5 * w)
+
+
+def test_a_simulated_law_is_as_accurate_as_asked_and_its_interval_covers():
+    sde = JumpDiffusion(drift="x", diffusion="x/2")
+    law, exact = sde.law(1, x0=1.0), stats.lognorm(0.5, scale=np.exp(0.875))
+    assert compare.ks(law.draws, exact).statistic < 0.006
+    sample = gbm(np.random.default_rng(0))[:, 1]
+    assert compare.ks(sample, law).confidence_interval().low == 0
+    assert compare.ks(1.04 * sample, law).confidence_interval().low > 0
+
+
+def test_the_step_follows_the_tolerance():
+    runs, sde = ladder(gbm, [0.5, 1]), JumpDiffusion(drift="x", diffusion="abs(x)/2")
+    results = [compare.check(runs[-1], sde, x0=1.0, tolerance=ks) for ks in (0.05, 0.02)]
+    loose, tight = (float(r.notes[0].split("steps of ")[1].split()[0]) for r in results)
+    assert tight < loose
+    assert [r.verdict for r in results] == ["agrees"] * 2
+
+
+def test_the_wrong_interpretation_disagrees():
+    sde = JumpDiffusion(drift="x", diffusion="x/2", interpretation="stratonovich")
+    assert compare.check(ladder(gbm, [0.5, 1]), sde, x0=1.0).verdict == "disagrees"
+
+
+def test_a_stationary_law_and_its_clock():
+    runs = chains(DOUBLE_WELL, "stationary", 0, sizes=(16, 64, 256))
+    a, b = limits.rwm_limit(DOUBLE_WELL, ell=1, x0="stationary").coefficients(0)[:2]
+
+    def claim(speed):
+        values = {"a": speed * a, "b": speed * b}
+        return JumpDiffusion(drift="a*(x - x**3)", diffusion="sqrt(b)", parameters=values)
+
+    assert compare.check(runs, claim(1)).verdict == "agrees"
+    fast = compare.check(runs, claim(2))
+    assert [c.verdict for c in fast.checks] == ["agrees", "disagrees"]
+    assert compare.sample_paths(runs, claim(1)).limit.shape[0] == 2
+
+
+def test_a_rotation_is_told_from_its_reverse():
+    ou = limits.OrnsteinUhlenbeck([[1, 2], [-2, 1]], np.eye(2))
+    runs = ladder(
+        lambda g: limits.solve(ou, x0="stationary", save_at=[0, 0.3], rng=g).values, [0, 0.3]
+    )
+    for turn, verdict in ((2, "agrees"), (-2, "disagrees")):
+        drift = ["-x[0] - w*x[1]", "w*x[0] - x[1]"]
+        sde = JumpDiffusion(drift=drift, diffusion=[1, 1], parameters={"w": turn})
+        assert compare.check(runs, sde).verdict == verdict
+
+
+def test_an_atom_that_the_solver_misses_by_a_hair_is_no_disagreement():
+    def decay(rng):  # Back to 1 at the rate 1, and falling like e^(−t) in between.
+        return np.exp(-np.minimum(rng.exponential(size=(32_768, 1)), 1.0))
+
+    for rate, verdict in ((1, "agrees"), (1.5, "disagrees")):
+        sde = JumpDiffusion(drift="-x", jumps=Jump(rate="r", size="1 - x"), parameters={"r": rate})
+        assert compare.check(ladder(decay, [1]), sde, x0=1.0).verdict == verdict
+
+
+def test_lpsa_against_its_reset_limit_as_an_equation():
+    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), 0)
+    right = limit.v_process
+    expected = compare.check(run, right)
+    for rate, verdict in ((2, expected.verdict), (3, "disagrees")):
+        size = [f"-x[{i}]" for i in range(3)]
+        sde = JumpDiffusion(drift=right.drift, jump_rate=rate, jump_size=size)
+        result = compare.check(run, sde, of="v")
+        assert (result.verdict, result.checks[-1].name) == (verdict, "gap between projections")
+    assert compare.sample_paths(run, sde, of="v").limit.min() >= 0
+
+
+def test_lpsa_against_a_nonlinear_equation():
+    problem = Quadratic(hessian=[[1]], linear=[0], noise_cov=[[1]])
+    run = discrete.lpsa(problem, schedule(1, 0, 2, 1), save_at=[100, 1000, 10_000], rng=0)
+    for drift, verdict in (("-0.75*x - x**3/1000", "agrees"), ("-0.75*x**3", "disagrees")):
+        result = compare.check(run, JumpDiffusion(drift=drift, diffusion=1))
+        assert (result.verdict, result.marginals_only) == (verdict, False)
+
+
+def test_a_study_states_the_mean_field_limit_as_an_equation(tmp_path):
+    text = catalogue.builtin()["own-equation"].read_text(encoding="utf-8")
+    head, marker, jumps = text.partition("# [[limit.jumps]]")
+    runs = chains(GAUSSIAN, 2.0, 0, times=(1.0, 2.0), sizes=(16, 64, 256))
+    for more, verdict in (("", "agrees"), ((marker + jumps).replace("# ", ""), "disagrees")):
+        (path := tmp_path / "own.toml").write_text(head + more, encoding="utf-8")
+        assert compare.check(runs, study.load(path, {}).limit).verdict == verdict
+    path.write_text(head + "[[limit.jumps]]\nrate = 1\nsise = 1", encoding="utf-8")
+    with pytest.raises(
+        InputError, match=r"number 1 has the unknown key 'sise'\. Did you mean 'size'"
+    ):
+        study.load(path, {})
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ({"diffusion": 1}, "has not forgotten its start"),
+        ({"drift": "sin(t) - x", "diffusion": 1}, "depends on t"),
+        ({"drift": "x**2", "diffusion": 1}, "cannot be simulated, even in steps of"),
+        ({"drift": ["-x[0]", "-x[1]"]}, "dimension 2"),
+    ],
+)
+def test_a_claim_with_no_stationary_law_is_refused(terms, message):
+    run = Run(np.random.default_rng(0).normal(size=(100, 1)), [1])
+    with pytest.raises(InputError, match=message):
+        compare.check(run, JumpDiffusion(**terms))
