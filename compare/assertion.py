@@ -8,7 +8,9 @@ from typing import Any
 from compare.judging import check, judge
 from compare.results import Result, Verdict
 from compare.verdicts import power
-from limitcore import InputError, LimitWarning, Run, text
+from limitcore import text
+from limitcore.errors import InputError, LimitWarning
+from limitcore.run import Run
 
 _FLAKY = 0.01
 _MARGINAL = ("marginal", "shape")

@@ -13,9 +13,10 @@ from compare.markup import html_table
 from compare.results import Estimate
 from compare.verdicts import rates
 from compare.verdicts.evidence import FEWEST_DRAWS
-from limitcore import InputError, Run, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.run import OwnSetup
+from limitcore.run import OwnSetup, Run
 
 _MOMENT = 0.25
 """So low a moment of the norm has a finite variance even under Cauchy's tails."""

@@ -21,9 +21,12 @@ from compare.verdicts.comparison import LEADING_AXES, Probe, vector_probes
 from compare.verdicts.forecast_summary import prospect
 from compare.verdicts.ladder import Ladder, to_zero
 from compare.verdicts.rule import Rule
-from limitcore import Bridge, InputError, Run, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.inputs import Seed
 from limitcore.laws import VectorLaw, from_scipy, scalar_law
+from limitcore.metropolis.hilbert import Bridge
+from limitcore.run import Run
 
 _FRAMES: tuple[type[Frame], ...] = (LPSAFrame, SamplerFrame, HilbertFrame, EquationFrame, PathFrame)
 MOST_RUNGS = 100

@@ -9,14 +9,15 @@ import numpy as np
 from compare.markup import html_table
 from compare.results import Estimate
 from compare.verdicts import rates
-from limitcore import DivergenceError, InputError, inputs, text
+from limitcore import inputs, text
 from limitcore.engine.streams import Source
+from limitcore.errors import DivergenceError, InputError
 from limitcore.formulas.formula import Formula, coordinate_names, evaluate
 from limitcore.inputs import Array, Seed
-from limits import SOLVERS
 from limits.processes.initial import Equation, for_all, initial, require_equation
 from limits.sde.accuracy import longest_step
 from limits.sde.integration import Integration
+from limits.sde.schemes import SOLVERS
 
 _REFERENCE_HALVINGS = 5
 """The reference's own error then adds at most about 0.02 to a strong order."""

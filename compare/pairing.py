@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 from compare.results import Course, Paths, Rate, Tolerance
 from compare.verdicts.comparison import Probe
 from compare.verdicts.ladder import Ladder
-from limitcore import InputError, Run, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import describe_law, is_law
+from limitcore.run import Run
 from limits.processes.simulated import Simulator
 
 SHOWN_PATHS = 2

@@ -7,8 +7,10 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from compare import markup, tables
-from limitcore import InputError, Run, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.run import Run
 
 
 class Verdict(StrEnum):

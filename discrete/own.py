@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrete.protocol import Algorithm, Checked
-from limitcore import InputError, Run, inputs
+from limitcore import inputs
 from limitcore.engine import executor
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
+from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.run import OwnSetup, recorded
+from limitcore.run import OwnSetup, Run, recorded
 
 _PARAMETERS = {"steps": "n", "horizon": "n", "dimension": "N", "step size": "h"}
 _SHOWN_LAGS, _SHOWN_PATHS, _SHOWN_POINTS = 12, 2, 400

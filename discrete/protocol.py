@@ -5,7 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 _METHODS = {

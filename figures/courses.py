@@ -3,9 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare import Result
+from compare.results import Result
 from figures import style
-from limitcore import InputError, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import InputError
 
 _LOOKS = (("o", style.RUN), ("s", style.SECOND), ("^", "grey"))
 

@@ -3,9 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare import Rate, Result
+from compare.results import Rate, Result
 from figures import style
-from limitcore import InputError, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import InputError
 
 
 def rate(result: Result | Rate, ax: Axes | None = None) -> Axes:

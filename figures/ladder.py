@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare import Check, Result
+from compare.results import Check, Result
 from figures import style
 from limitcore import text
 

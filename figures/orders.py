@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare import Convergence
+from compare.orders import Convergence
 from figures import style
 from limitcore import inputs
 

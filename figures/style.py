@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from compare import Check, Result
-from limitcore import InputError, inputs, text
+from compare.results import Check, Result
+from limitcore import inputs, text
+from limitcore.errors import InputError
 
 RUN, LIMIT, SECOND = "#0072B2", "#000000", "#D55E00"
 SIZE = (5.2, 3.8)

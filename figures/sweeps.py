@@ -6,9 +6,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
-from compare import Result, Verdict
+from compare.results import Result, Verdict
 from figures import style
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 
 _LOOKS = {
     Verdict.AGREES: ("#8fd4ba", "✓", "black"),

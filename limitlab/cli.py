@@ -344,7 +344,7 @@ def _exit_by(verdicts: set[str], *, strict: bool) -> None:
 
 @contextmanager
 def _shown_warnings() -> Iterator[None]:
-    from limitcore import LimitWarning
+    from limitcore.errors import LimitWarning
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if (said := str(message)) not in shown:
@@ -364,7 +364,7 @@ def _refuse(message: str) -> NoReturn:
 
 @contextmanager
 def _clear_errors() -> Iterator[None]:
-    from limitcore import InputError
+    from limitcore.errors import InputError
 
     try:
         with _shown_warnings():

@@ -8,8 +8,9 @@ from typing import Any
 
 import jinja2
 
-from compare import Result
-from limitcore import InputError, inputs
+from compare.results import Result
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitlab.report import exports, pages
 from limitlab.store import figure_data, netcdf, output, results_json
 

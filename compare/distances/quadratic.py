@@ -13,7 +13,8 @@ from compare.distances import samples
 from compare.distances.draws import Chains
 from compare.distances.samples import Sample
 from compare.distances.scalar import around, joint_size
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 _LIMIT_DEVIATION = np.sqrt(2 * (np.pi**2 - 9) / 3)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from compare.distances import effective
 from compare.distances.draws import Draws, as_draws, like, scalar_draws, split
-from limitcore import InputError
 from limitcore.curves import midpoints
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import (
     Simulated,

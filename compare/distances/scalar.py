@@ -11,8 +11,9 @@ from compare.distances import quantile_gaps, resampling, samples
 from compare.distances.draws import Chains
 from compare.distances.quantile_gaps import Cells, between_sorted
 from compare.distances.samples import Sample
-from limitcore import InputError, inputs
+from limitcore import inputs
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 from limitcore.laws import Tabulated
 

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from compare.distances import resampling, samples
 from compare.distances.draws import Draws, as_draws, like
 from compare.distances.scalar import checked_order, wasserstein
-from limitcore import Gaussian, InputError, inputs
+from limitcore import inputs
 from limitcore.curves import midpoints
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.laws import VectorLaw, from_scipy, is_law, root
+from limitcore.laws import Gaussian, VectorLaw, from_scipy, is_law, root
 
 MOST_TRANSPORTED = 5_000**2
 MOST_PAIRED = 2**16

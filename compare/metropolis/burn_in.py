@@ -7,8 +7,10 @@ import numpy as np
 
 import discrete
 from compare.results import Estimate
-from limitcore import InputError, ProductTarget, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import InputError
 from limitcore.inputs import Seed
+from limitcore.metropolis.target import ProductTarget
 from limits.metropolis.approach import Descent, distances_of
 from limits.metropolis.tuning import BurnIn, SamplerPlan
 

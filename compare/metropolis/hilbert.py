@@ -11,9 +11,10 @@ from compare.metropolis.product import SamplerFrame
 from compare.pairing import Paths, Request
 from compare.verdicts.comparison import Probe
 from discrete.metropolis.samplers import run_setup
-from limitcore import Bridge, InputError, text
+from limitcore import text
 from limitcore.curves import midpoints
-from limitcore.metropolis.hilbert import FunctionSpace, Watched
+from limitcore.errors import InputError
+from limitcore.metropolis.hilbert import Bridge, FunctionSpace, Watched
 from limitcore.metropolis.hilbert.base import Point
 from limitcore.metropolis.step_size import ell_at
 from limits.metropolis.galerkin import UNRESOLVED

@@ -11,7 +11,7 @@ from compare.pairing import Request
 from compare.paths.claims import PathFrame
 from compare.results import Course
 from compare.verdicts.comparison import Probe
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.metropolis.hilbert import FunctionSpace

@@ -22,19 +22,21 @@ from compare.results import Paths
 from compare.verdicts.comparison import Probe, along, directions, sought, vector_probes
 from compare.verdicts.ladder import Ladder, to_zero
 from discrete.metropolis.samplers import run_setup
-from limitcore import Gaussian, InputError, Run, inputs
+from limitcore import inputs
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
+from limitcore.laws import Gaussian, Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
 from limitcore.metropolis.chain import Move
 from limitcore.metropolis.hilbert import FunctionSpace, Watched
 from limitcore.metropolis.hilbert.base import Point
 from limitcore.metropolis.step_size import MALA_POWER, deviation, ell_at
-from limitcore.run import MetropolisSetup, OwnSetup, SolverSetup
+from limitcore.run import MetropolisSetup, OwnSetup, Run, SolverSetup
 from limitcore.starts import StartLaw
-from limits import OrnsteinUhlenbeck, PoissonReset
 from limits.metropolis.dynamics import LangevinPace
 from limits.metropolis.sampler_limit import MetropolisLimit
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.poisson_reset import PoissonReset
 
 LEAST_CORRELATION = 0.13
 """That of an OU process after two relaxation times. Below it a lag shows no dynamics."""

@@ -9,12 +9,11 @@ import limits
 from compare.pairing import SHOWN_PATHS, Request, match_dimensions
 from compare.paths.claims import LEAST_CORRELATION, PathFrame
 from compare.verdicts.comparison import Probe, along, directions, sought
-from limitcore import Run
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
-from limitcore.run import SolverSetup
+from limitcore.run import Run, SolverSetup
 from limitcore.starts import StartLaw
-from limits import JumpDiffusion
+from limits.sde import JumpDiffusion
 
 _BEST_CORRELATION = 0.6
 """That of an OU process after half a relaxation time."""

@@ -8,15 +8,19 @@ import numpy as np
 from compare.pairing import Request, match_dimensions
 from compare.projected.rescaling import Rescaling
 from compare.verdicts.comparison import Moment, directions, moment_of
-from limitcore import Gaussian, InputError, Schedule, inputs, text
+from limitcore import inputs, text
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import SimulatedVector, VectorLaw, is_law, scalar_law
-from limits import JumpDiffusion, OrnsteinUhlenbeck, PoissonReset
+from limitcore.laws import Gaussian, SimulatedVector, VectorLaw, is_law, scalar_law
+from limitcore.schedule import Schedule
 from limits.processes.linear import exact_form
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.poisson_reset import PoissonReset
 from limits.processes.process import Process
 from limits.processes.simulated import SimulatedProcess
 from limits.projected.regimes import LPSALimit
+from limits.sde import JumpDiffusion
 from limits.sde.structure import constant_rate
 
 

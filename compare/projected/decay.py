@@ -12,10 +12,12 @@ from compare.verdicts import rates
 from compare.verdicts.forecast_fit import light_tailed
 from compare.verdicts.rates import Decay
 from discrete.projected.lpsa import resume
-from limitcore import InputError, Schedule, text
+from limitcore import text
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.run import LPSASetup
+from limitcore.schedule import Schedule
 from limits.projected.forecast import propagate
 from limits.projected.linear_model import linear_model
 from limits.projected.linearisation import linearise

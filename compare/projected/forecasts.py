@@ -9,8 +9,9 @@ from compare.projected import claims
 from compare.projected.rescaling import Rescaling
 from compare.projected.rungs import LPSARung
 from compare.verdicts.comparison import Moment, Moments, moment_of
-from limitcore import DivergenceError, inputs
+from limitcore import inputs
 from limitcore.curves import log_spaced
+from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
 from limitcore.run import LPSASetup
 from limits.projected.forecast import Forecast, part_moments, propagate, u_difference

@@ -25,15 +25,16 @@ from compare.verdicts.comparison import (
     vector_probes,
 )
 from compare.verdicts.ladder import Ladder
-from limitcore import InputError, LimitWarning, text
+from limitcore import text
 from limitcore.engine.streams import Source, Streams
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.laws import Spread, VectorLaw
 from limitcore.run import LPSASetup
-from limits import PoissonReset, lpsa_limit
+from limits.processes.poisson_reset import PoissonReset
 from limits.processes.simulated import SimulatedProcess
 from limits.projected.gaps import gap_moments
-from limits.projected.regimes import LPSALimit
+from limits.projected.regimes import LPSALimit, lpsa_limit
 
 
 class LPSAFrame(Frame):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import Schedule
 from limitcore.inputs import Array
 from limitcore.projected.feasible import Feasible
+from limitcore.schedule import Schedule
 from limits.projected.regimes import rescaled_name
 
 

@@ -8,8 +8,11 @@ import numpy as np
 from compare.pairing import lag_partner, refuse_repeats
 from compare.projected.rescaling import Rescaling
 from discrete.projected.lpsa import LAG
-from limitcore import DivergenceError, Run, Schedule, inputs
+from limitcore import inputs
+from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
+from limitcore.run import Run
+from limitcore.schedule import Schedule
 from limits.projected.regimes import LPSALimit
 
 LARGEST_ITERATE = 1e60

@@ -10,8 +10,9 @@ import discrete
 from compare.projected.rungs import LARGEST_ITERATE
 from compare.results import Estimate
 from compare.verdicts.rates import mean_estimate
-from limitcore import DivergenceError, inputs, text
+from limitcore import inputs, text
 from limitcore.curves import crossing
+from limitcore.errors import DivergenceError
 from limitcore.inputs import Array, Seed
 from limitcore.projected import Problem
 from limits.projected.intervals import IntervalRow

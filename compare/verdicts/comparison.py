@@ -11,9 +11,9 @@ from compare.distances.means import Expected
 from compare.distances.samples import ObservedVector
 from compare.verdicts import search
 from compare.verdicts.forecast_fit import Gap, Miss, Outlook, gaps_from, mean_miss, square_miss
-from limitcore import Gaussian, inputs
+from limitcore import inputs
 from limitcore.inputs import Array
-from limitcore.laws import Normal, SimulatedVector, Spread, VectorLaw, principal_axes
+from limitcore.laws import Gaussian, Normal, SimulatedVector, Spread, VectorLaw, principal_axes
 
 LEADING_AXES = 4
 _MIXES = 2

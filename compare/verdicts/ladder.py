@@ -14,7 +14,8 @@ from compare.distances.means import MeanGap
 from compare.distances.scalar import KS, Wasserstein
 from compare.results import Estimate, Rung, Tolerance
 from compare.verdicts.comparison import Probe
-from limitcore import InputError, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 _SIGNIFICANT_Z = 2.33  # One-sided, 1%.

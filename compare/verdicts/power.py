@@ -10,8 +10,9 @@ from scipy.special import ndtr, ndtri
 from compare.distances import samples
 from compare.distances.scalar import wasserstein
 from compare.results import Check, Tolerance, ToleranceLike, as_tolerance
-from limitcore import InputError, inputs
+from limitcore import inputs
 from limitcore.curves import midpoints
+from limitcore.errors import InputError
 from limitcore.laws import Normal, scalar_law
 from limitcore.text import round_up
 

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrete.metropolis.recording import Sampler
-from limitcore import InputError, LimitWarning, Run, inputs
+from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
+from limitcore.errors import InputError, LimitWarning
 from limitcore.formulas.formula import Formula, coordinate_names, evaluate
 from limitcore.inputs import Array, Seed
 from limitcore.metropolis.chain import Chain, Hastings
-from limitcore.run import ChainSetup, recorded
+from limitcore.run import ChainSetup, Run, recorded
 
 _FEWEST_TO_COMPARE = 16
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
 from limitcore.engine.executor import simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import Chain
 from limitcore.metropolis.hilbert.base import measure

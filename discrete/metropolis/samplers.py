@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrete.metropolis.recording import Sampler
-from limitcore import InputError, LimitWarning, ProductTarget, Run, inputs
+from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
 from limitcore.metropolis.chain import Chain, Move, gaussian_chain
 from limitcore.metropolis.hilbert import FunctionSpace, Watched
 from limitcore.metropolis.step_size import MALA_POWER, deviation, ell_at, scaled_step
-from limitcore.metropolis.target import KINDS
-from limitcore.run import ChainSetup, MetropolisSetup, recorded
+from limitcore.metropolis.target import KINDS, ProductTarget
+from limitcore.run import ChainSetup, MetropolisSetup, Run, recorded
 
 LARGEST_DIMENSION = 2**20
 DEFAULT_MODES = 3

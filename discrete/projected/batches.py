@@ -7,14 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import LeastSquares, Logistic, Objective, Quadratic, Schedule, StochasticGradient
 from limitcore.engine import LANES
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import Streams, aligned
 from limitcore.formulas.formula import Formula, coordinate_names
 from limitcore.inputs import Array
 from limitcore.laws import root
-from limitcore.projected import Problem, Regression
+from limitcore.projected import (
+    LeastSquares,
+    Logistic,
+    Objective,
+    Problem,
+    Quadratic,
+    Regression,
+    StochasticGradient,
+)
+from limitcore.schedule import Schedule
 
 _LARGEST_IN_LANES = 16
 """Of a regression's model. A larger one is faster with its features side by side."""

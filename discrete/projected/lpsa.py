@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from discrete.projected.batches import Batch, Reference, Task
-from limitcore import InputError, LimitWarning, Run, Schedule, StochasticGradient, inputs
+from limitcore import inputs
 from limitcore.engine.executor import Progress, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
-from limitcore.projected import Problem
+from limitcore.projected import Problem, StochasticGradient
 from limitcore.projected.problem import KINDS
-from limitcore.run import LPSASetup, recorded
+from limitcore.run import LPSASetup, Run, recorded
+from limitcore.schedule import Schedule
 
 LAG = 0.5
 """How long before a save the earlier state is taken, in relaxation times of the fastest axis."""

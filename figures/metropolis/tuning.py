@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from compare.metropolis.burn_in import BurnInTrial
 from figures import style
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.metropolis.step_size import ell_at
 from limits.metropolis.tuning import SamplerPlan
 

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from figures import style
-from limitcore import InputError, Schedule, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.projected import Problem
-from limitcore.schedule import PowerLaws
+from limitcore.schedule import PowerLaws, Schedule
 from limits.projected.linearisation import linearise
 from limits.projected.regimes import regime_of, u_power
 

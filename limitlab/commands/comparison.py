@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 import compare
-from compare import Draws, Result, tables
-from compare.distances.draws import like, noted
+from compare import tables
+from compare.distances.draws import Draws, like, noted
 from compare.distances.samples import Observed, ObservedVector
 from compare.judging import judge_all, rungs_of
+from compare.results import Result
 from compare.verdicts.ladder import Ladder
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitlab import terminal
 from limitlab.commands import study_limit
 from limitlab.readers import names

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from limitcore import InputError
 from limitcore.engine.cluster import explaining
+from limitcore.errors import InputError
 
 _PATIENCE = 10
 """Seconds."""

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import compare
-from compare import Draws, Result
-from compare.distances.draws import like
+from compare.distances.draws import Draws, like
 from compare.distances.samples import Sample
 from compare.judging import frame_for
-from limitcore import InputError, Run, inputs
+from compare.results import Result
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.laws import is_law
-from limitcore.run import LPSASetup, recorded
+from limitcore.run import LPSASetup, Run, recorded
 from limitlab import schema
 from limitlab.readers.draws import Reading
 from limitlab.studies.study import Study, load, locate

@@ -12,7 +12,8 @@ import compare
 import figures
 import limits
 from compare.metropolis.burn_in import BurnInTrial, require_chains
-from limitcore import InputError, text
+from limitcore import text
+from limitcore.errors import InputError
 from limitcore.metropolis.step_size import Step, StepSchedule
 from limitlab import schema, terminal
 from limitlab.projected.plan_output import FORMAT

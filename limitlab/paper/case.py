@@ -10,10 +10,13 @@ import numpy as np
 
 import discrete
 import limits
-from limitcore import LimitWarning, Run, Schedule, Softmax, inputs
+from limitcore import inputs
 from limitcore.curves import log_spaced
+from limitcore.errors import LimitWarning
 from limitcore.inputs import Array
-from limitcore.projected import datasets
+from limitcore.projected import Softmax, datasets
+from limitcore.run import Run
+from limitcore.schedule import Schedule
 from limits.projected.forecast import Forecast, propagate
 from limits.projected.regimes import LPSALimit
 

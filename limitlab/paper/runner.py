@@ -9,8 +9,9 @@ from typing import Any
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from limitcore import InputError, inputs
+from limitcore import inputs
 from limitcore.engine.executor import Progress
+from limitcore.errors import InputError
 from limitcore.files import write_whole
 from limitlab import __version__
 from limitlab.paper import findings

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from limitcore import Schedule, text
+from limitcore import text
+from limitcore.schedule import Schedule
 from limitlab import terminal
 from limitlab.projected.planner import Answer
 from limits.projected.planning import ASSUMPTIONS, Plan

@@ -16,7 +16,9 @@ import figures
 import limits
 from compare.projected.trials import Trial
 from compare.results import Estimate
-from limitcore import DivergenceError, InputError, LimitWarning, Schedule, inputs
+from limitcore import inputs
+from limitcore.errors import DivergenceError, InputError, LimitWarning
+from limitcore.schedule import Schedule
 from limitlab.report import pages
 from limitlab.store import output
 from limitlab.studies.study import Outline, blaming

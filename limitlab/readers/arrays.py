@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from numpy.lib import format as npy
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitlab.readers.base import Column, DrawFile, by_chain, components, within_limit
 
 _MOST_CHAINS_IN_ROWS = 64

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limitcore import InputError, LimitWarning
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array
 
 MOST_NUMBERS = 2**27

@@ -6,7 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 MISSING = {"", "na", "n/a", "nan", "-nan", "null", "#n/a"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitlab.readers import cells
 from limitlab.readers.base import Column, DrawFile
 from limitlab.readers.textfile import read_text

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitlab.readers import cells
 from limitlab.readers.base import Column, DrawFile, within_limit
 from limitlab.readers.layout import find_layout, prepared

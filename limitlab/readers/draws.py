@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compare import Draws
-from compare.distances.draws import noted
+from compare.distances.draws import Draws, noted
 from compare.judging import MOST_RUNGS
-from limitcore import InputError, LimitWarning, inputs
+from limitcore import inputs
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array
 from limitlab.readers import names
 from limitlab.readers.base import Column, DrawFile

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitlab.readers import coda
 from limitlab.readers.arrays import Arrays
 from limitlab.readers.base import DrawFile

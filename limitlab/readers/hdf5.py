@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitlab.readers.base import Column, DrawFile, by_chain, components, within_limit
 
 _AXES = ("chain", "draw")

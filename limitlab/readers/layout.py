@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitlab.readers import cells
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitlab.readers.cells import plain
 
 _DOTTED = re.compile(r"(\.\d+)+\.?$")

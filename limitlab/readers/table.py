@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitlab.readers import learning
 from limitlab.readers.cells import MISSING, TOTALS, TRUTH, numbers, plain, rows, value
 from limitlab.readers.textfile import read_text

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from limitcore import InputError
+from limitcore.errors import InputError
 
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _OPENERS: dict[bytes, Any] = {

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from compare import Check, Rate, Result, Verdict, markup, tables
+from compare import markup, tables
 from compare.markup import one_line
+from compare.results import Check, Rate, Result, Verdict
 
 Titled = tuple[str, str, Result]
 """A study's name, its title and its result."""

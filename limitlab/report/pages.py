@@ -12,7 +12,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 import figures
-from compare import Result, Verdict
+from compare.results import Result, Verdict
 from figures.style import SIZE
 from limitcore import text
 from limitcore.files import write_whole

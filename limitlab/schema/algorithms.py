@@ -12,10 +12,13 @@ import limits
 from compare.metropolis.hilbert import MOST_MODES
 from compare.verdicts.ladder import Ladder
 from discrete.metropolis.samplers import DEFAULT_MODES, LARGEST_DIMENSION
-from limitcore import InputError, LimitWarning, Run, Schedule, inputs
+from limitcore import inputs
 from limitcore.engine.executor import Progress
+from limitcore.errors import InputError, LimitWarning
 from limitcore.metropolis.hilbert import FunctionSpace, Watched
 from limitcore.metropolis.step_size import ell_at, scaled_step
+from limitcore.run import Run
+from limitcore.schedule import Schedule
 from limitlab.schema.base import START_KEYS, LadderTable, Table
 from limitlab.schema.named_laws import start_of
 from limitlab.schema.problems import LPSA_PROBLEMS, TARGETS

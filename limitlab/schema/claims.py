@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 import limits
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitlab.schema.algorithms import AlgorithmTable, SamplerTable
 from limitlab.schema.base import START_KEYS, Table
 from limitlab.schema.named_laws import parse_law, start_of

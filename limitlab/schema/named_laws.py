@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.formulas.formula import LONGEST, Formula
 from limitcore.laws import scalar_law
 from limitcore.starts import calls_a_law

@@ -10,19 +10,19 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from limitcore import (
-    Bridge,
-    HilbertTarget,
+from limitcore import inputs
+from limitcore.errors import LimitWarning
+from limitcore.metropolis.hilbert import Bridge, HilbertTarget
+from limitcore.metropolis.target import ProductTarget
+from limitcore.projected import (
     LeastSquares,
-    LimitWarning,
     Logistic,
     Objective,
-    ProductTarget,
     Quadratic,
+    Regression,
     Softmax,
-    inputs,
+    datasets,
 )
-from limitcore.projected import Regression, datasets
 from limitlab.readers.table import read_table
 from limitlab.schema.base import Table
 

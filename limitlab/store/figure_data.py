@@ -7,8 +7,19 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from compare import Check, Rate, Result, Tolerance, Verdict
-from compare.results import Course, Curve, Estimate, Paths, Prospect, Rung
+from compare.results import (
+    Check,
+    Course,
+    Curve,
+    Estimate,
+    Paths,
+    Prospect,
+    Rate,
+    Result,
+    Rung,
+    Tolerance,
+    Verdict,
+)
 from limitcore.curves import midpoints
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, Tabulated

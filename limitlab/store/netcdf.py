@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, Run
+from limitcore.errors import InputError
+from limitcore.run import Run
 from limitlab import __version__
 
 DATA_FORMAT = 1

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from limitcore import InputError, LimitWarning
+from limitcore.errors import InputError, LimitWarning
 from limitcore.files import write_whole
 from limitlab.store.ownership import OF_EVERY_RUN, PRIVATE, Register, digest, plots_of
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitcore.files import write_whole
 
 FORMAT = 1

@@ -7,9 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from compare import Check, Rate, Result
-from compare.results import Estimate, Prospect
-from limitcore import InputError
+from compare.results import Check, Estimate, Prospect, Rate, Result
+from limitcore.errors import InputError
 from limitlab import __version__
 from limitlab.readers.textfile import read_text
 

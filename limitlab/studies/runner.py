@@ -11,8 +11,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 import compare
-from limitcore import LimitWarning, Run, inputs
+from limitcore import inputs
 from limitcore.engine import checkpoints
+from limitcore.errors import LimitWarning
+from limitcore.run import Run
 from limitlab import folder
 from limitlab.folder import Record
 from limitlab.store import output

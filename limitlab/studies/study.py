@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
-from compare import Tolerance
 from compare.judging import MOST_RUNGS, frame_for
-from compare.results import as_tolerance
+from compare.results import Tolerance, as_tolerance
 from compare.verdicts.advice import foresight
-from limitcore import InputError, LimitWarning, Run, inputs
+from limitcore import inputs
 from limitcore.engine.executor import Progress
+from limitcore.errors import InputError, LimitWarning
+from limitcore.run import Run
 from limitlab import schema
 from limitlab.readers.textfile import read_text
 from limitlab.schema.claims import JumpTable

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any, get_args, get_origin
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitlab import schema
 
 MOST_CELLS = 256

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from limitcore import InputError, ProductTarget
 from limitcore.engine.streams import Source, Streams
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Simulated
 from limitcore.metropolis.hilbert.base import Point
 from limitcore.metropolis.step_size import Step
+from limitcore.metropolis.target import ProductTarget
 from limitcore.starts import StartLaw
 from limits.metropolis.coefficients import Coefficients, unchecked
 from limits.metropolis.dynamics import Pace

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from limitcore import ProductTarget
 from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.metropolis import step_size
 from limitcore.metropolis.step_size import Step, ell_at
+from limitcore.metropolis.target import ProductTarget
 from limits.metropolis.coefficients import Coefficients, unchecked
 
 

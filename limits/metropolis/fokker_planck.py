@@ -16,9 +16,10 @@ import numpy as np
 from scipy.linalg.lapack import dgtsv
 from scipy.special import exprel, ndtr
 
-from limitcore import DivergenceError, LimitWarning, ProductTarget
+from limitcore.errors import DivergenceError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.laws import Tabulated
+from limitcore.metropolis.target import ProductTarget
 from limitcore.starts import StartLaw
 from limits.metropolis.dynamics import Pace
 

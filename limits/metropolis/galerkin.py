@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitcore import DivergenceError, InputError, LimitWarning
 from limitcore.engine.executor import simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
+from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.hilbert.base import Discretised, Start

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitcore import DivergenceError
+from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
 from limits.metropolis.dynamics import Pace
 

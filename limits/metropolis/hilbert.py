@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import InputError, inputs
+from limitcore import inputs
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Simulated
 from limitcore.metropolis.hilbert import FunctionSpace, Watched

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import ProductTarget, inputs
+from limitcore import inputs
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw, Simulated, is_scipy_normal
-from limitcore.metropolis.target import Start
+from limitcore.metropolis.target import ProductTarget, Start
 from limitcore.starts import StartLaw
 from limits.metropolis.coefficients import Coefficients
 from limits.metropolis.fokker_planck import Evolution, FokkerPlanck

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from limitcore import DivergenceError, ProductTarget
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
+from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
-from limitcore.metropolis.target import Start
+from limitcore.metropolis.target import ProductTarget, Start
 from limits.metropolis.coefficients import Coefficients
 from limits.sde.grid import Grid
 

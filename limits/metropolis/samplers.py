@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from limitcore import InputError, ProductTarget, inputs
+from limitcore import inputs
 from limitcore.engine import LANES
+from limitcore.errors import InputError
 from limitcore.formulas import smoothness
 from limitcore.inputs import Seed
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.step_size import MALA_POWER, scaled_step
-from limitcore.metropolis.target import KINDS, NO_THEOREM
+from limitcore.metropolis.target import KINDS, NO_THEOREM, ProductTarget
 from limits.metropolis.dynamics import ClaimedPace, LangevinPace, Pace, mala_roughness
 from limits.metropolis.hilbert import HilbertLimit
 from limits.metropolis.mean_field import GaussianLimit, SolvedLimit, stays_gaussian

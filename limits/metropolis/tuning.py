@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import DivergenceError, InputError, ProductTarget, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.step_size import MALA_POWER, Step, StepSchedule, deviation, ell_at
+from limitcore.metropolis.target import ProductTarget
 from limits.metropolis.approach import Approach, Descent, Greedy, HilbertApproach, ProductApproach
 from limits.metropolis.dynamics import Pace
 from limits.metropolis.sampler_limit import LONGEST_TIME

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import VectorLaw, is_law, scalar_law
 from limits.processes.linear import exact_form

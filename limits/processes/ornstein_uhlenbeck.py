@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import expm, schur, solve_continuous_lyapunov
 
-from limitcore import Gaussian, InputError, inputs, text
+from limitcore import inputs, text
 from limitcore.engine.streams import Streams
+from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import root
+from limitcore.laws import Gaussian, root
 from limits.processes.process import Process
 from limits.sde import JumpDiffusion
 

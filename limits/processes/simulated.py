@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import DivergenceError, InputError, LimitWarning, inputs
+from limitcore import inputs
 from limitcore.engine.streams import Source, Streams
+from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector, VectorLaw
 from limits.processes.initial import for_all, initial

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import InputError, LimitWarning, Run, inputs
+from limitcore import inputs
 from limitcore.engine.executor import Progress, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
-from limitcore.run import SolverSetup, recorded
+from limitcore.run import Run, SolverSetup, recorded
 from limits.processes.initial import Equation, for_all, initial, require_equation
 from limits.processes.linear import exact_form
 from limits.processes.process import Process

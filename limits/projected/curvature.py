@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import hadamard
 
-from limitcore import Schedule
 from limitcore.inputs import Array
+from limitcore.schedule import Schedule
 from limits.projected.linear_model import LinearModel
 from limits.projected.log_steps import Integrator, State
 from limits.projected.recursion import Recursion

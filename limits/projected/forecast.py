@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from limitcore import DivergenceError, InputError, LimitWarning, Schedule, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.laws import Spread
 from limitcore.projected import Problem
+from limitcore.schedule import Schedule
 from limits.projected.curvature import Curvature
 from limits.projected.linear_model import LinearModel, linear_model
 from limits.projected.linearisation import linearise

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from limitcore import Schedule
 from limitcore.engine.compiler import kernel
 from limitcore.inputs import Array
+from limitcore.schedule import Schedule
 
 _CHUNK = 2**16
 

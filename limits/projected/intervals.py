@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import DivergenceError, LimitWarning, Schedule, inputs
+from limitcore import inputs
+from limitcore.errors import DivergenceError, LimitWarning
 from limitcore.projected import Problem
-from limitcore.schedule import LONGEST_INTERVAL
+from limitcore.schedule import LONGEST_INTERVAL, Schedule
 from limits.projected.forecast import from_start
 from limits.projected.linearisation import linearise
 

@@ -5,7 +5,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.projected import Problem
 from limitcore.projected.problem import KINDS

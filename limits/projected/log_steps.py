@@ -12,7 +12,7 @@ from functools import reduce
 
 import numpy as np
 
-from limitcore import DivergenceError
+from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
 from limits.projected.recursion import Recursion, Step
 

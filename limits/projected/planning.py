@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import InputError, Schedule, inputs, text
+from limitcore import inputs, text
 from limitcore.curves import crossing
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.projected import Problem
+from limitcore.schedule import Schedule
 from limits.projected.forecast import CALM, from_start
 from limits.projected.linearisation import linearise
 from limits.projected.regimes import regime_of

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import exprel
 
-from limitcore import InputError, inputs
+from limitcore import inputs
 from limitcore.engine.streams import Source, Streams
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
 from limits.processes.process import Process

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from limitcore import Gaussian, InputError, LimitWarning, Schedule, inputs, text
+from limitcore import inputs, text
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
-from limitcore.laws import SimulatedVector, VectorLaw
+from limitcore.laws import Gaussian, SimulatedVector, VectorLaw
 from limitcore.projected import Problem
-from limitcore.schedule import PowerLaws
+from limitcore.schedule import PowerLaws, Schedule
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.projected.linear_model import linear_model

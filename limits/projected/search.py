@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import Schedule, inputs
+from limitcore import inputs
 from limitcore.curves import crossing, log_spaced
 from limitcore.inputs import Array
 from limitcore.projected import Problem
-from limitcore.schedule import PowerLaws
+from limitcore.schedule import PowerLaws, Schedule
 from limits.projected.forecast import CALM
 from limits.projected.linear_model import coarse_model
 from limits.projected.linearisation import linearise

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from limitcore import DivergenceError
 from limitcore.engine.streams import Source
+from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector, principal_axes, sorted_atoms
 from limits.sde.integration import Integration

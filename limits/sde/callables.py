@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 _FEW = 7

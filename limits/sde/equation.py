@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES
 from limitcore.inputs import Array, Seed
 from limitcore.laws import VectorLaw

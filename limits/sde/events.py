@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import DivergenceError, InputError
+from limitcore.errors import DivergenceError, InputError
 
 MOST_JUMPS = 1000.0
 """That a rate may promise for one step. It turns an explosion into an error, and soon."""

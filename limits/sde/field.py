@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitcore.formulas.formula import Tree
 from limitcore.inputs import Array
 from limits.sde.callables import Function

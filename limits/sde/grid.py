@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 

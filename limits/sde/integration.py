@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, LimitWarning, inputs
+from limitcore import inputs
 from limitcore.engine.executor import simulate
 from limitcore.engine.streams import Source
 from limitcore.engine.walk import Simulation
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array
 from limits.sde import events, structure
 from limits.sde.callables import Function

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from limitcore import Gaussian, InputError, inputs
+from limitcore import inputs
 from limitcore.engine import tracing
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import (
+    Gaussian,
     Normal,
     VectorLaw,
     describe_law,

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError, inputs
+from limitcore import inputs
+from limitcore.errors import InputError
 from limitcore.formulas.formula import (
     NUMPY,
     Formula,

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import DivergenceError, InputError, inputs
+from limitcore import inputs
+from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array, Seed
 from limits.sde import JumpDiffusion
 from limits.sde.field import Field

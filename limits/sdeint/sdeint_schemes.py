@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from limitcore import InputError
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 NAMES = ("sdeint", "itoEuler", "itoSRI2", "stratHeun", "stratSRS2", "stratKP2iS")
