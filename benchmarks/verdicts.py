@@ -95,10 +95,10 @@ def right_samplers(seed):
         HilbertTarget("2**-j", "10*(x[0] + x[2] - 1)**2"): (0, stats.uniform(0, 1), "stationary"),
     }
     for (target, starts), ell in product(spaces.items(), (0.6, 1.7)):
-        watched = {"points": [0.3]} if isinstance(target, Bridge) else {}
-        watched["functionals"] = {"square": "x[0]**2"}
+        observables = {"points": [0.3]} if isinstance(target, Bridge) else {}
+        observables["functionals"] = {"square": "x[0]**2"}
         for x0 in starts:
-            runs = reference.chains(target, x0, seed, ell, **watched)
+            runs = reference.chains(target, x0, seed, ell, **observables)
             yield "RWM, Hilbert", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
 
 

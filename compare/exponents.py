@@ -16,7 +16,7 @@ from compare.verdicts.evidence import FEWEST_DRAWS
 from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.run import OwnSetup, Run
+from limitcore.run import Run
 
 _MOMENT = 0.25
 """So low a moment of the norm has a finite variance even under Cauchy's tails."""
@@ -58,7 +58,7 @@ def exponent(
     is from each size's own median, which measures the spread and leaves out a bias.
     """
     if isinstance(errors, Sequence) and errors and all(isinstance(run, Run) for run in errors):
-        if toward is None and isinstance(setup := errors[0].setup, OwnSetup) and setup.toward_zero:
+        if toward is None and (setup := errors[0].setup) and setup.over == "step size":
             toward = 0
         errors = {run.size or 0: run.values[:, -1] for run in errors}
     ladder, draws = rungs_of(errors, "size", toward)

@@ -12,7 +12,7 @@ from compare.verdicts import rates
 from limitcore import inputs, text
 from limitcore.engine.streams import Source
 from limitcore.errors import DivergenceError, InputError
-from limitcore.formulas.formula import Formula, coordinate_names, evaluate
+from limitcore.formulas.formula import StateFunction, coordinate_names, state_function
 from limitcore.inputs import Array, Seed
 from limits.processes.initial import Equation, for_all, initial, require_equation
 from limits.sde.accuracy import longest_step
@@ -83,7 +83,7 @@ def convergence(
     dt: float | None = None,
     levels: int = 6,
     solver: str | None = None,
-    functional: str | Callable[[Array], Any] | None = None,
+    functional: StateFunction | None = None,
     replicas: int = 2**18,
     rng: Seed = 0,
     threads: int | None = None,
@@ -102,7 +102,7 @@ def convergence(
     if levels < 3 or replicas < 100:
         raise InputError("An order needs at least 3 levels and 100 replicas. Raise them.")
     start = for_all(initial(equation, x0, replicas, Source(seed, "convergence start")), replicas)
-    functionals = _functionals(functional, start)
+    functionals = _functionals(functional, start.shape[1])
     integration = Integration.of(equation.as_sde(), start, np.array([until]), solver)
     source, declared = Source(seed, "convergence"), integration.orders
     few = integration.first(_STRONG_REPLICAS)
@@ -141,29 +141,21 @@ def convergence(
     return Convergence(integration.solver.name, tuple(steps.tolist()), strong, weak)
 
 
-def _functionals(given: Any, start: Array) -> dict[str, Callable[[Array], Array]]:
-    dim = start.shape[1]
-    if callable(given):
-        return {"f(x)": lambda x: _finite(inputs.called("functional", given, (len(x),), x))}
-    inputs.instance("functional", given, str | None, "a formula in x, or a callable")
+def _functionals(given: StateFunction | None, dim: int) -> dict[str, Callable[[Array], Array]]:
     own = ["x"] if dim == 1 else list(coordinate_names(dim))
+    wanted = [*own, *(f"{x}**2" for x in own)] if given is None or given == "" else [given]
 
-    def parsed(formula: str) -> Callable[[Array], Array]:
-        names = coordinate_names(dim)
-        tree = Formula(formula, tuple(names), "functional").tree
-        return lambda x: _finite(
-            evaluate(tree, {k: x[:, i] for k, i in names.items()}) + 0 * x[:, 0]
-        )
+    def finite(f: Callable[[Array], Array]) -> Callable[[Array], Array]:
+        return lambda x: inputs.array("The functional", f(x))
 
-    return {each: parsed(each) for each in ([given] if given else own + [f"{x}**2" for x in own])}
+    return {
+        each if isinstance(each, str) else "f(x)": finite(state_function("functional", each, dim))
+        for each in wanted
+    }
 
 
 def _clarity(change: Array) -> float:
     return float(abs(change.mean()) / max(change.std(), 1e-300))
-
-
-def _finite(values: Array) -> Array:
-    return inputs.array("The functional", values)
 
 
 def _order(name: str, steps: Array, changes: list[Array], sizes: Array, declared: float) -> Order:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +16,43 @@ from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.run import OwnSetup, Run, recorded
+from limitcore.run import (
+    PATH_POINTS,
+    SHOWN_PATHS,
+    SIZE_SYMBOLS,
+    InitialCondition,
+    Run,
+    Setup,
+    recorded,
+)
 
-_PARAMETERS = {"steps": "n", "horizon": "n", "dimension": "N", "step size": "h"}
-_SHOWN_LAGS, _SHOWN_PATHS, _SHOWN_POINTS = 12, 2, 400
-
+_SHOWN_LAGS = 12
+_DIFFUSION_RATE = 0.25
+"""Diffusion limits in a step size or a dimension come at a rate of ⅓ or more."""
 PerRung = float | Callable[[Any], float]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OwnSetup(Setup):
+    """A user's algorithm, whose states are saved already rescaled."""
+
+    name: str
+    over: str
+    expected_rate: float | None
+    burn_in: float | None
+    dense_paths: Callable[[], tuple[Array, Array]]
+    x0: Array | None = None
+    """Where the limit starts. None means in stationarity."""
+
+    @property
+    def start(self) -> InitialCondition | Literal["stationary"]:
+        return "stationary" if self.x0 is None else InitialCondition(0.0, self.x0)
+
+    def trace(self, run: Run) -> tuple[Array, Array]:
+        return self.dense_paths()
+
+    def __str__(self) -> str:
+        return f"{self.name}, on a ladder over {'' if self.over == 'steps' else 'its '}{self.over}"
 
 
 def simulate(
@@ -47,7 +78,7 @@ def simulate(
     `times`, `burn_in` and `lag` are on the algorithm's clock. The dynamics are checked over the
     `lag` before each save, for which half the limit's relaxation time is best.
     """
-    inputs.one_of("over", over, list(_PARAMETERS))
+    inputs.one_of("over", over, list(SIZE_SYMBOLS))
     lag, replicas = inputs.positive("lag", lag), inputs.count("replicas", replicas)
     rungs, seed = _sizes(over, sizes), inputs.seed(rng)
     if over == "steps":
@@ -82,8 +113,13 @@ def simulate(
             "progress": partial(report, i),
         }
         values, earlier = plan.record(*shape, source=source, client=client, **options)
-        trace = partial(plan.trace, source)
-        setup = OwnSetup(type(algorithm).__name__, over, _PARAMETERS[over], plan.burn_in, trace)
+        setup = OwnSetup(
+            name=type(algorithm).__name__,
+            over=over,
+            expected_rate=_DIFFUSION_RATE if over in ("dimension", "step size") else None,
+            burn_in=None if over == "steps" else plan.burn_in,
+            dense_paths=partial(plan.trace, source),
+        )
         if over == "steps":
             parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
         else:
@@ -149,8 +185,8 @@ class _Plan:
         return values, earlier
 
     def trace(self, source: Source) -> tuple[Array, Array]:
-        shown = np.unique(np.linspace(self.first_shown, self.saves[-1], _SHOWN_POINTS).astype(int))
-        group = _Group(self.algorithm, set(shown.tolist()), 0, Streams(source, 0, _SHOWN_PATHS))
+        shown = np.unique(np.linspace(self.first_shown, self.saves[-1], PATH_POINTS).astype(int))
+        group = _Group(self.algorithm, set(shown.tolist()), 0, Streams(source, 0, SHOWN_PATHS))
         states = []
         with np.errstate(all="ignore"):
             for n in shown.tolist():

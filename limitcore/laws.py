@@ -92,7 +92,7 @@ class VectorLaw(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class Covariance:
     """The covariance basis · core · basisᵀ, which may be too large to write out."""
 
     basis: Array
@@ -103,7 +103,7 @@ class Spread:
     """Of the whole, so that a rescaling copies nothing."""
 
     @classmethod
-    def of(cls, law: VectorLaw) -> "Spread":
+    def of(cls, law: VectorLaw) -> "Covariance":
         deviations, axes = law.principal
         return cls(axes, np.diag(deviations**2))
 
@@ -117,8 +117,8 @@ class Spread:
         known = max(float(np.sum(self.basis.T @ self.basis * self.core)), 0.0)
         return self.factor * (known + self.rest)
 
-    def __mul__(self, factor: float) -> "Spread":
-        return Spread(self.basis, self.core, self.rest, self.factor * factor)
+    def __mul__(self, factor: float) -> "Covariance":
+        return Covariance(self.basis, self.core, self.rest, self.factor * factor)
 
 
 def principal_axes(cov: Array, conditioning: float = 1.0) -> tuple[Array, Array]:

@@ -1,8 +1,7 @@
-"""Saved states of many replicas, and the settings that produced them."""
+"""Saved states of many replicas, and what they know of the algorithm that made them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,74 +9,47 @@ from numpy.typing import ArrayLike, NDArray
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.metropolis.chain import Move
-from limitcore.metropolis.hilbert import FunctionSpace, Watched
-from limitcore.metropolis.step_size import MALA_POWER, Step, StepSchedule, deviation, ell_at
-from limitcore.metropolis.target import ProductTarget
-from limitcore.projected import Problem
-from limitcore.schedule import Schedule
 
 LOG_RATIO_FLOOR = -1e6
 """Of a recorded log acceptance ratio. It stands for a proposal outside the support, too."""
+SIZE_SYMBOLS = {"steps": "n", "horizon": "n", "dimension": "N", "step size": "h"}
+"""What a ladder can run over, with the usual symbol for its sizes."""
+SHOWN_PATHS, PATH_POINTS = 2, 400
+"""How many paths a picture shows, and at how many times."""
 
 
-@dataclass(frozen=True, eq=False)
-class LPSASetup:
-    problem: Problem
-    schedule: Schedule
-    x0: Array
-    """A model."""
-
-    def __str__(self) -> str:
-        return f"LPSA with {self.schedule}"
-
-
-@dataclass(frozen=True, eq=False)
-class MetropolisSetup:
-    """RWM or MALA, which have diffusion limits."""
-
-    target: ProductTarget | FunctionSpace
-    ell: Step
-    dim: int
+class InitialCondition(NamedTuple):
+    time: float
     x0: Any
-    """As the target's `start` gives it."""
-    move: Move = Move.WALK
-    watched: Watched = field(default_factory=Watched)
+    """A point, a row for each replica, or a law."""
+
+
+class Setup:
+    """What a run knows of itself. Each simulator has a subclass, whose `str` describes the run.
+
+    The defaults claim nothing, and stand for paths that a user brings.
+    """
+
+    over: str | None = None
+    """What a ladder of such runs goes over: one of `SIZE_SYMBOLS`."""
+    expected_rate: float | None = None
+    """The power of the size at which such runs are known to approach their limits."""
+    burn_in: float | None = None
+    """The time before the clock starts, where stationarity may be the user's assumption."""
 
     @property
-    def name(self) -> str:
-        return "MALA" if self.move is Move.LANGEVIN else "RWM"
+    def start(self) -> InitialCondition | Literal["stationary"] | None:
+        """Where the limit starts. None if only the saved states can tell."""
+        return None
 
     @property
-    def power(self) -> float:
-        return MALA_POWER if self.move is Move.LANGEVIN else 1.0
+    def clock(self) -> str:
+        """What the times are, as the label of an axis."""
+        return "t"
 
-    @property
-    def steps_per_time(self) -> float:
-        return round(self.dim**self.power, 10)
-
-    @property
-    def proposal_sd(self) -> float:
-        """At time 0."""
-        return float(deviation(ell_at(self.ell, 0.0), self.dim, self.power))
-
-    def __str__(self) -> str:
-        if isinstance(self.ell, StepSchedule):
-            return f"{self.name} with N = {self.dim}, ell = {self.ell}"
-        return (
-            f"{self.name} with N = {self.dim}, ell = {self.ell:.4g} (classical ell "
-            f"{self.ell * np.sqrt(2):.4g}), proposal_sd = {self.proposal_sd:.4g}"
-        )
-
-
-@dataclass(frozen=True)
-class ChainSetup:
-    """A sampler whose times are its steps."""
-
-    description: str
-
-    def __str__(self) -> str:
-        return self.description
+    def trace(self, run: "Run") -> tuple[Array, Array]:
+        """A few paths for a picture: their times, and their states as (paths, times, dim)."""
+        return run.times, run.values[:SHOWN_PATHS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,40 +62,6 @@ class Diagnostics:
     """For a Hilbert target: (1/N) Σ xⱼ²/λⱼ²."""
     neighbour: Array | None = None
     """Otherwise: the second coordinate."""
-
-
-@dataclass(frozen=True, eq=False)
-class SolverSetup:
-    solver: str
-    x0: Array
-    """One point, or one for each replica."""
-    t0: float = 0.0
-    dt: float | None = None
-    """The longest step that was taken. None if the solver is exact."""
-
-    def __str__(self) -> str:
-        return f"the {self.solver} solver" + (f", in steps of {self.dt:.4g}" if self.dt else "")
-
-
-@dataclass(frozen=True, eq=False)
-class OwnSetup:
-    """A user's algorithm, whose states are saved already rescaled."""
-
-    name: str
-    over: str
-    parameter: str
-    burn_in: float
-    trace: Callable[[], tuple[Array, Array]]
-    """Simulates a few paths for a picture: their times, and (paths, times, dim)."""
-    x0: Array | None = None
-    """Where the limit starts. None means in stationarity."""
-
-    @property
-    def toward_zero(self) -> bool:
-        return self.over == "step size"
-
-    def __str__(self) -> str:
-        return f"{self.name}, on a ladder over {'its ' * (self.over != 'steps')}{self.over}"
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -148,7 +86,7 @@ class Run:
     quantities: dict[str, Array] | None
     """Of a Hilbert target: the path at points, and functionals, each as (replicas, saves)."""
     diagnostics: Diagnostics | None
-    setup: LPSASetup | MetropolisSetup | ChainSetup | SolverSetup | OwnSetup | None
+    setup: Setup | None
     seed: int | None
 
     def __init__(self, values: ArrayLike, times: ArrayLike, *, size: float | None = None) -> None:

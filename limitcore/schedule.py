@@ -10,9 +10,9 @@ from scipy.special import exprel
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.variants import VARIANTS, Variant
 
 _SUMMED_TERMS = 4096
-VARIANTS = ("plain", "debiased", "proxskip")
 LONGEST_INTERVAL = 10_000
 
 
@@ -26,6 +26,10 @@ class PowerLaws:
     gamma: Any = 1.0
     variant: str = "plain"
     interval: int | None = None
+
+    @property
+    def form(self) -> Variant:
+        return VARIANTS[self.variant]
 
     def step_size(self, n: ArrayLike) -> Array:
         return self.eta0 * np.asarray(n, float) ** -self.alpha
@@ -42,11 +46,11 @@ class PowerLaws:
     @property
     def stays_feasible(self) -> bool:
         """Whether steps that are sure to be projected take their gradients on the feasible set."""
-        return (self.interval or 1) == 1 and self.variant != "debiased"
+        return (self.interval or 1) == 1 and not self.form.looks_ahead
 
     def gain(self, n: ArrayLike, curvature: Any) -> Array:
         """The share of an error that a step removes, at this curvature. Above 2 it is unstable."""
-        ahead = self.lookahead(n) if self.variant == "debiased" else 0.0
+        ahead = self.lookahead(n) if self.form.looks_ahead else 0.0
         return self.step_size(n) * curvature * (1 + curvature * ahead)
 
 

@@ -1,7 +1,6 @@
 """The continuous side: limit processes, their laws and solvers, and which limit a model has."""
 
-from limits.metropolis.coefficients import rwm_coefficients
-from limits.metropolis.samplers import mala_limit, rwm_limit
+from limits.metropolis.samplers import mala_limit, rwm_coefficients, rwm_limit
 from limits.metropolis.tuning import mala_plan, rwm_plan
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset

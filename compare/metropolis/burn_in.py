@@ -11,7 +11,7 @@ from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Seed
 from limitcore.metropolis.target import ProductTarget
-from limits.metropolis.approach import Descent, distances_of
+from limits.metropolis.approach import DistanceCurve, distances_of
 from limits.metropolis.tuning import BurnIn, SamplerPlan
 
 _DRAWS = 2**17
@@ -28,7 +28,7 @@ class BurnInTrial:
     predicted: BurnIn
     steps: Estimate | None
     """None if the chains are not within the distance after twice the predicted steps."""
-    descent: Descent
+    descent: DistanceCurve
 
     def __repr__(self) -> str:
         if self.steps is None:
@@ -91,12 +91,12 @@ def try_burn_in(
     ).values
     laws = list(plan.references.values())
 
-    def descent(chains: Any) -> Descent:
+    def descent(chains: Any) -> DistanceCurve:
         if pooled:
-            return Descent(
+            return DistanceCurve(
                 times, distances_of(chains.swapaxes(1, 2).reshape(-1, len(times), 1), laws)
             )
-        return Descent(times, distances_of(chains[..., list(plan.references or ())], laws))
+        return DistanceCurve(times, distances_of(chains[..., list(plan.references or ())], laws))
 
     whole, groups = descent(values), np.arange(len(values)) % _GROUPS
     if (time := whole.arrival(level)) == np.inf:

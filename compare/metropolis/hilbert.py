@@ -10,11 +10,10 @@ from compare.distances.means import Expected
 from compare.metropolis.product import SamplerFrame
 from compare.pairing import Paths, Request
 from compare.verdicts.comparison import Probe
-from discrete.metropolis.samplers import run_setup
 from limitcore import text
 from limitcore.curves import midpoints
 from limitcore.errors import InputError
-from limitcore.metropolis.hilbert import Bridge, FunctionSpace, Watched
+from limitcore.metropolis.hilbert import Bridge, FunctionSpace, Observables
 from limitcore.metropolis.hilbert.base import Point
 from limitcore.metropolis.step_size import ell_at
 from limits.metropolis.galerkin import UNRESOLVED
@@ -40,8 +39,8 @@ class HilbertFrame(SamplerFrame):
         self.across = request.unit_direction(len(axes), axes[0]) if of else None
         self.label = target.mode_name(0)
         self.modes = min(MOST_MODES, target.most_modes, *(run.values.shape[2] for run in self.runs))
-        self.watched = self.chain.watched if self.chain else Watched()
-        self.names = list(target.quantities(self.watched))
+        self.observables = self.chain.observables if self.chain else Observables()
+        self.names = list(target.quantities(self.observables))
         if any(list(run.quantities or ()) != self.names for run in self.runs):
             raise InputError(
                 "The runs of one ladder must have the same points and functionals, on a target "
@@ -51,7 +50,7 @@ class HilbertFrame(SamplerFrame):
     @cached_property
     def _solution(self) -> Solution:
         """One solution serves every check."""
-        solution: Solution = self.claim.solution(self._needed_times, self.modes, self.watched)
+        solution: Solution = self.claim.solution(self._needed_times, self.modes, self.observables)
         if self.chain and self.chain.x0 == "stationary":
             self.notes.append(self.chain.target.warm_up.note)  # type: ignore[union-attr]
         if not solution.draws.resolved:
@@ -123,8 +122,8 @@ class HilbertFrame(SamplerFrame):
         run, chain, bridge, across = self.runs[-1], self.chain, self.claim.target, self.across
         assert chain is not None
         assert isinstance(chain.target, Bridge)
-        last, setup = run.times[-1:], replace(chain, watched=Watched())
-        x = run_setup(setup, last, keep=chain.dim, replicas=_SHOWN_SHAPES, rng=run.seed).values
+        last, setup = run.times[-1:], replace(chain, observables=Observables())
+        x = setup.run(last, keep=chain.dim, replicas=_SHOWN_SHAPES, rng=run.seed).values
         limit = self.claim.draw(
             last,
             lambda z: across @ bridge.path(z, _SHAPE_POINTS),

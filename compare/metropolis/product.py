@@ -11,11 +11,12 @@ from compare.pairing import Request
 from compare.paths.claims import PathFrame
 from compare.results import Course
 from compare.verdicts.comparison import Probe
+from discrete.metropolis.recording import ChainSetup
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.metropolis.hilbert import FunctionSpace
-from limitcore.run import LOG_RATIO_FLOOR, ChainSetup, Diagnostics
+from limitcore.run import LOG_RATIO_FLOOR, Diagnostics
 from limits.metropolis.mean_field import ProductLimit
 from limits.metropolis.sampler_limit import LEAST_PARTICLES, checked_times
 
@@ -99,7 +100,7 @@ class SamplerFrame(PathFrame):
 
         def curve(times: Array) -> list[float]:
             pairs = zip(times, limit.moments(times), strict=True)
-            return [limit.pace(s, *moments).acceptance for s, moments in pairs]
+            return [limit.dynamics(s, *moments).acceptance for s, moments in pairs]
 
         ratios, p = [d.log_ratio[:, i] for d in self.diagnostics], limit.coefficients(t).acceptance
         chances = [np.exp(np.minimum(ratio, 0)) for ratio in ratios]

@@ -21,22 +21,22 @@ from compare.pairing import (
 from compare.results import Paths
 from compare.verdicts.comparison import Probe, along, directions, sought, vector_probes
 from compare.verdicts.ladder import Ladder, to_zero
-from discrete.metropolis.samplers import run_setup
+from discrete.metropolis.samplers import MetropolisSetup
+from discrete.own import OwnSetup
 from limitcore import inputs
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Gaussian, Simulated, SimulatedVector, VectorLaw, is_law, scalar_law
-from limitcore.metropolis.chain import Move
-from limitcore.metropolis.hilbert import FunctionSpace, Watched
+from limitcore.metropolis.hilbert import FunctionSpace, Observables
 from limitcore.metropolis.hilbert.base import Point
-from limitcore.metropolis.step_size import MALA_POWER, deviation, ell_at
-from limitcore.run import MetropolisSetup, OwnSetup, Run, SolverSetup
+from limitcore.metropolis.step_size import deviation, ell_at
+from limitcore.run import SIZE_SYMBOLS, Run
 from limitcore.starts import StartLaw
-from limits.metropolis.dynamics import LangevinPace
 from limits.metropolis.sampler_limit import MetropolisLimit
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
+from limits.processes.solvers import SolverSetup
 
 LEAST_CORRELATION = 0.13
 """That of an OU process after two relaxation times. Below it a lag shows no dynamics."""
@@ -68,7 +68,7 @@ class PathFrame(Frame):
             raise InputError("Each run of a ladder needs its size: Run(values, times, size=…).")
         own, toward = request.runs[0].setup, request.toward
         down = to_zero(toward, [run.size or 0 for run in request.runs])
-        down = own.toward_zero if toward is None and isinstance(own, OwnSetup) else down
+        down = (own.over == "step size") if toward is None and isinstance(own, OwnSetup) else down
         self.runs = sorted(request.runs, key=lambda run: run.size or 0, reverse=down)
         last = self.runs[-1]
         self.own = last.setup if isinstance(last.setup, OwnSetup) else None
@@ -80,9 +80,11 @@ class PathFrame(Frame):
         if self.own and self.own.over in ("dimension", "step size") and not coordinate:
             self.rate = _DIFFUSION_RATE
         self.setups = list(map(self._setup, self.runs))
-        if (setup := self.setups[-1]) and setup.power == MALA_POWER:
-            self.rate = MALA_POWER
-        usual = self.own.parameter if self.own else "N" if coordinate else "h" if down else "n"
+        if setup := self.setups[-1]:
+            self.rate = setup.proposal.expected_rate
+        usual = (
+            SIZE_SYMBOLS[self.own.over] if self.own else "N" if coordinate else "h" if down else "n"
+        )
         parameter = "" if last.size is None else request.parameter or usual
         self.ladder = Ladder([run.size or 1 for run in self.runs], parameter, down)
         refuse_repeats(self.ladder.sizes)
@@ -111,8 +113,9 @@ class PathFrame(Frame):
             return run.setup
         if not isinstance(claim := self.claim, MetropolisLimit) or run.size is None:
             return None
-        move = Move.LANGEVIN if isinstance(claim.pace, LangevinPace) else Move.WALK
-        return MetropolisSetup(claim.target, claim.ell, max(round(run.size), 1), claim.x0, move)
+        return MetropolisSetup(
+            claim.dynamics.proposal, claim.target, claim.ell, max(round(run.size), 1), claim.x0
+        )
 
     def _find_start(self) -> tuple[float, Any] | None:
         """The time and point from which every path starts. None means stationarity."""
@@ -309,12 +312,15 @@ class PathFrame(Frame):
         if (setup := self.setups[rung]) is None:
             return probe
         ell = np.max(ell_at(setup.ell, np.linspace(0, probe.time or 0, 9)))
-        width, spread = deviation(ell, setup.dim, setup.power), np.sqrt(probe.laws[rung].var())
+        width, spread = (
+            deviation(ell, setup.dim, setup.proposal.power),
+            np.sqrt(probe.laws[rung].var()),
+        )
         if isinstance(setup.target, FunctionSpace):
             width *= setup.target.deviations(1)[0]
         if 0 < spread < width:
             clause = f"at N = {setup.dim} one proposal is still wider than the limit's whole law"
-            ripe = setup.dim * min(width / spread, 1e20) ** (2 / setup.power)
+            ripe = setup.dim * min(width / spread, 1e20) ** (2 / setup.proposal.power)
             return replace(probe, allowance=1 + width / spread, too_early=clause, ripe_at=ripe)
         return probe
 
@@ -322,15 +328,15 @@ class PathFrame(Frame):
         run, chain = self.runs[-1], self.chain
         times, values = run.times, run.values[:SHOWN_PATHS, :, : self.dim]
         if self.own is not None:
-            times, values = self.own.trace()
+            times, values = self.own.trace(run)
             values = values[..., : self.dim]
         if chain is not None:
             clock = chain.steps_per_time
             times = (
                 np.unique(np.linspace(0, np.ceil(times[-1] * clock), PATH_POINTS).round()) / clock
             )
-            setup = replace(chain, watched=Watched())
-            values = run_setup(setup, times, keep=1, replicas=SHOWN_PATHS, rng=run.seed).values
+            setup = replace(chain, observables=Observables())
+            values = setup.run(times, keep=1, replicas=SHOWN_PATHS, rng=run.seed).values
         law = self._shown_law(float(run.times[-1])) if self.dim > 1 else None
         words, direction = ", one coordinate" * (self.label == "Z"), np.ones(1)
         if isinstance(law, VectorLaw):
@@ -339,7 +345,11 @@ class PathFrame(Frame):
             words, direction = " along the claim’s direction", self.request.unit_direction(self.dim)
         limit = self._limit_paths(times)
         limit = None if limit is None else limit @ direction
-        axis = f"t = k/N{'^(1/3)' * (chain.power != 1)}, with N = {chain.dim}" if chain else "t"
+        axis = (
+            f"t = k/N{'^(1/3)' * (chain.proposal.power != 1)}, with N = {chain.dim}"
+            if chain
+            else "t"
+        )
         return Paths(self.label + words, axis, times, values @ direction, limit, "value")
 
     def _shown_law(self, t: float) -> Any:

@@ -11,8 +11,9 @@ from compare.paths.claims import LEAST_CORRELATION, PathFrame
 from compare.verdicts.comparison import Probe, along, directions, sought
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
-from limitcore.run import Run, SolverSetup
+from limitcore.run import Run
 from limitcore.starts import StartLaw
+from limits.processes.solvers import SolverSetup
 from limits.sde import JumpDiffusion
 
 _BEST_CORRELATION = 0.6

@@ -11,12 +11,11 @@ from compare.results import Curve, Rate
 from compare.verdicts import rates
 from compare.verdicts.forecast_fit import light_tailed
 from compare.verdicts.rates import Decay
-from discrete.projected.lpsa import resume
+from discrete.projected.lpsa import LPSASetup, resume
 from limitcore import text
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.run import LPSASetup
 from limitcore.schedule import Schedule
 from limits.projected.forecast import propagate
 from limits.projected.linear_model import linear_model

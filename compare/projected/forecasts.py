@@ -9,11 +9,11 @@ from compare.projected import claims
 from compare.projected.rescaling import Rescaling
 from compare.projected.rungs import LPSARung
 from compare.verdicts.comparison import Moment, Moments, moment_of
+from discrete.projected.lpsa import LPSASetup
 from limitcore import inputs
 from limitcore.curves import log_spaced
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
-from limitcore.run import LPSASetup
 from limits.projected.forecast import Forecast, part_moments, propagate, u_difference
 from limits.projected.regimes import LPSALimit
 
@@ -41,7 +41,7 @@ class Forecasts:
         steps = np.union1d([(rung.earlier_n, rung.n) for rung in self.rungs], far[far > first.n])
         if self.x0 is None:
             # The start of a user's own run is unknown, but its first rung's moments are not.
-            hidden = truth.schedule.variant == "proxskip"
+            hidden = truth.schedule.form.has_control
             if last.n < _SHORTEST_SPAN * first.n or first.run.replicas < 2 or hidden:
                 return []
             start = (first.earlier_n, first.earlier)

@@ -25,12 +25,12 @@ from compare.verdicts.comparison import (
     vector_probes,
 )
 from compare.verdicts.ladder import Ladder
+from discrete.projected.lpsa import LPSASetup
 from limitcore import text
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array
-from limitcore.laws import Spread, VectorLaw
-from limitcore.run import LPSASetup
+from limitcore.laws import Covariance, VectorLaw
 from limits.processes.poisson_reset import PoissonReset
 from limits.processes.simulated import SimulatedProcess
 from limits.projected.gaps import gap_moments
@@ -161,7 +161,7 @@ class LPSAFrame(Frame):
         moments = None
         if scale.clock_power == self.schedule.beta > 0:
             exact = gap_moments(self.schedule, np.array(self.ladder.sizes))
-            rungs = [Moment(row[:1], Spread(np.eye(1), row[1:, None])) for row in exact]
+            rungs = [Moment(row[:1], Covariance(np.eye(1), row[1:, None])) for row in exact]
             end = moment_of(PoissonReset([1.0], self.schedule.gamma).stationary)
             moments = Moments(rungs, True, end)
         laws = [PoissonReset([1.0], jump_rate).stationary.scalar()] * len(values)

@@ -13,7 +13,7 @@ from compare.verdicts import search
 from compare.verdicts.forecast_fit import Gap, Miss, Outlook, gaps_from, mean_miss, square_miss
 from limitcore import inputs
 from limitcore.inputs import Array
-from limitcore.laws import Gaussian, Normal, SimulatedVector, Spread, VectorLaw, principal_axes
+from limitcore.laws import Covariance, Gaussian, Normal, SimulatedVector, VectorLaw, principal_axes
 
 LEADING_AXES = 4
 _MIXES = 2
@@ -56,7 +56,7 @@ class Probe:
 
 class Moment(NamedTuple):
     mean: Array
-    spread: Spread
+    spread: Covariance
 
     @property
     def size(self) -> float:
@@ -67,8 +67,8 @@ def moment_of(law: VectorLaw) -> Moment:
     if isinstance(law, SimulatedVector):
         # Its projections are its draws', and beside a spike even their sampling error shows in KS.
         cov = np.atleast_2d(np.cov(law.draws.T, ddof=0))
-        return Moment(law.draws.mean(axis=0), Spread(np.eye(law.dim), cov))
-    return Moment(law.mean(), Spread.of(law))
+        return Moment(law.draws.mean(axis=0), Covariance(np.eye(law.dim), cov))
+    return Moment(law.mean(), Covariance.of(law))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from compare.distances import scalar
 from compare.distances.draws import Draws, like, split
 from limitcore.inputs import Array
-from limitcore.laws import Spread, VectorLaw
+from limitcore.laws import Covariance, VectorLaw
 
 LEAST_RANK = 3
 """In a plane, the axes and their mixes leave no direction more than an eighth of a turn away."""
@@ -15,7 +15,7 @@ _FEWEST_DRAWS, _MOST_COORDINATES = 200, 64
 _NEGLIGIBLE = 0.01
 
 
-def by_moments(mean: Array, spread: Spread, law: VectorLaw) -> dict[str, Array]:
+def by_moments(mean: Array, spread: Covariance, law: VectorLaw) -> dict[str, Array]:
     """Where these moments are furthest from the law's, keyed by the words that follow a name."""
     deviations, axes = law.principal
     whitening = axes / deviations
@@ -43,7 +43,7 @@ def by_draws(
     if (few := split(rungs[-1])[0]) is None:
         return {}, []
     rest = [split(each)[1] or each for each in rungs]
-    ways = by_moments(few.mean(), Spread(np.eye(law.dim), few.cov()), pilot)
+    ways = by_moments(few.mean(), Covariance(np.eye(law.dim), few.cov()), pilot)
     ways |= _worst_coordinate(few, pilot)
 
     def shows_a_gap(way: Array) -> bool:

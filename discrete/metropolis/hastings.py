@@ -6,15 +6,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrete.metropolis.recording import Sampler
+from discrete.metropolis.recording import ChainSetup, Sampler
 from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError, LimitWarning
-from limitcore.formulas.formula import Formula, coordinate_names, evaluate
+from limitcore.formulas.formula import state_function
 from limitcore.inputs import Array, Seed
 from limitcore.metropolis.chain import Chain, Hastings
-from limitcore.run import ChainSetup, Run, recorded
+from limitcore.run import Run, recorded
 
 _FEWEST_TO_COMPARE = 16
 
@@ -47,10 +47,10 @@ def metropolis_hastings(
     dim = start.shape[-1]
     inputs.within_memory(replicas, 4, dim)
     inputs.instance("proposal", proposal, Callable, "a callable (x, rng) -> y")
-    density = _as_callable(log_density, dim)
+    density = state_function("log_density", log_density, dim)
 
     def energy(x: Array) -> Array:
-        values = inputs.called("log_density", density, (replicas,), x)
+        values = density(x)
         if (values == np.inf).any():
             raise InputError("log_density is +∞ at some point, which no chain can leave. Bound it.")
         return -values
@@ -84,15 +84,6 @@ def metropolis_hastings(
         warnings.warn(message, LimitWarning, stacklevel=2)
     setup = ChainSetup(f"Metropolis–Hastings with N = {dim}")
     return recorded(**fields, times=steps, setup=setup, seed=seed)
-
-
-def _as_callable(log_density: object, dim: int) -> Callable[[Array], Array]:
-    if callable(log_density):
-        return log_density
-    inputs.instance("log_density", log_density, str, "a formula in x[0], x[1], …, or a callable")
-    names = coordinate_names(dim)
-    tree = Formula(str(log_density), tuple(names), "log_density").tree
-    return lambda x: evaluate(tree, {name: x[:, i] for name, i in names.items()}) + 0 * x[:, 0]
 
 
 def _refuse_shared_noise(proposal: Callable[..., Array], x: Array) -> None:

@@ -14,7 +14,17 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import Chain
 from limitcore.metropolis.hilbert.base import measure
-from limitcore.run import LOG_RATIO_FLOOR, Diagnostics
+from limitcore.run import LOG_RATIO_FLOOR, Diagnostics, Setup
+
+
+@dataclass(frozen=True)
+class ChainSetup(Setup):
+    """A sampler whose times are its steps."""
+
+    description: str
+
+    def __str__(self) -> str:
+        return self.description
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,28 +2,125 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrete.metropolis.recording import Sampler
+from discrete.metropolis.recording import ChainSetup, Sampler
 from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
-from limitcore.metropolis.chain import Chain, Move, gaussian_chain
-from limitcore.metropolis.hilbert import FunctionSpace, Watched
-from limitcore.metropolis.step_size import MALA_POWER, deviation, ell_at, scaled_step
-from limitcore.metropolis.target import KINDS, ProductTarget
-from limitcore.run import ChainSetup, MetropolisSetup, Run, recorded
+from limitcore.metropolis import step_size
+from limitcore.metropolis.chain import Chain, CrankNicolson, Move, start_chain
+from limitcore.metropolis.hilbert import FunctionSpace, Observables
+from limitcore.metropolis.hilbert.base import Point
+from limitcore.metropolis.proposals import MALA, RWM, Proposal, Target
+from limitcore.metropolis.step_size import Step, StepSchedule, deviation, ell_at, scaled_step
+from limitcore.metropolis.target import ProductTarget
+from limitcore.run import PATH_POINTS, SHOWN_PATHS, InitialCondition, Run, Setup, recorded
+from limitcore.starts import StartLaw
 
 LARGEST_DIMENSION = 2**20
 DEFAULT_MODES = 3
 _LAG = 0.5
 """How long before a save the earlier state is taken. The limit never relaxes much faster."""
+
+
+@dataclass(frozen=True, eq=False)
+class MetropolisSetup(Setup):
+    """A sampler that has a diffusion limit, on that limit's clock."""
+
+    proposal: Proposal
+    target: Target
+    ell: Step
+    dim: int
+    x0: Any
+    """As the target's `start` gives it."""
+    observables: Observables = field(default_factory=Observables)
+    over = "dimension"
+
+    @property
+    def steps_per_time(self) -> float:
+        return round(self.dim**self.proposal.power, 10)
+
+    @property
+    def proposal_sd(self) -> float:
+        """At time 0."""
+        return float(deviation(ell_at(self.ell, 0.0), self.dim, self.proposal.power))
+
+    @property
+    def start(self) -> InitialCondition | Literal["stationary"]:
+        """Of the first coordinate."""
+        if isinstance(x0 := self.x0, str):
+            return "stationary"
+        if isinstance(x0, StartLaw):
+            return InitialCondition(0.0, x0.law)
+        return InitialCondition(0.0, x0.modes(1) if isinstance(x0, Point) else np.array([x0]))
+
+    @property
+    def clock(self) -> str:
+        return f"t = k/N{step_size.exponent(self.proposal.power)}, with N = {self.dim}"
+
+    def trace(self, run: Run) -> tuple[Array, Array]:
+        last = np.ceil(run.times[-1] * self.steps_per_time)
+        times = np.unique(np.linspace(0, last, PATH_POINTS).round()) / self.steps_per_time
+        bare = replace(self, observables=Observables())
+        return times, bare.run(times, keep=1, replicas=SHOWN_PATHS, rng=run.seed).values
+
+    def run(
+        self,
+        save_at: ArrayLike,
+        *,
+        keep: int | None = None,
+        rng: Seed,
+        compiled: bool = True,
+        **options: Any,
+    ) -> Run:
+        times, seed = inputs.increasing("save_at", save_at), inputs.seed(rng)
+        earlier, clock = np.maximum(times - _LAG, times / 2), self.steps_per_time
+
+        def sizes(steps: Array) -> Array:
+            return deviation(ell_at(self.ell, steps / clock), self.dim, self.proposal.power)
+
+        sizes(np.linspace(0, max(np.ceil(times[-1] * clock) - 1, 0), 1000).round())  # Fail early.
+        sampler = _sampler(
+            self.target, self.proposal, sizes, self.dim, self.x0, keep, self.observables, compiled
+        )
+        source = Source(seed, self.proposal.name.lower(), self.dim)
+        fields = sampler.record(
+            np.round(times * clock, 9), np.round(earlier * clock, 9), source, **options
+        )
+        return recorded(**fields, times=times, earlier_times=earlier, setup=self, seed=seed)
+
+    def __str__(self) -> str:
+        lead = f"{self.proposal.name} with N = {self.dim}, ell = {step_size.shown(self.ell)}"
+        if isinstance(self.ell, StepSchedule):
+            return lead
+        return (
+            f"{lead} (classical ell {self.ell * 2**0.5:.4g}), proposal_sd = {self.proposal_sd:.4g}"
+        )
+
+
+def set_up(
+    proposal: Proposal,
+    target: Target,
+    dim: int,
+    x0: Any,
+    ell: Any,
+    proposal_sd: float | None = None,
+    observables: Observables | None = None,
+) -> MetropolisSetup:
+    """Any proposal's chain, from a user's arguments as `rwm` takes them."""
+    proposal.require_target(target)
+    dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
+    step = scaled_step(ell, proposal_sd, dim, proposal.power)
+    return MetropolisSetup(
+        proposal, target, step, dim, target.start(x0), observables or Observables()
+    )
 
 
 def rwm(
@@ -51,13 +148,9 @@ def rwm(
     between which the path is linear. `values` holds the first `keep` coordinates: by default 1, or
     3 modes. `quantities` holds the path at `points`, and the named `functionals`.
     """
-    inputs.instance("target", target, ProductTarget | FunctionSpace, KINDS)
-    dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
-    watched = Watched.of(points, functionals)
-    step = scaled_step(ell, proposal_sd, dim)
-    setup = MetropolisSetup(target, step, dim, target.start(x0), watched=watched)
+    setup = set_up(RWM, target, dim, x0, ell, proposal_sd, Observables.of(points, functionals))
     options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
-    return run_setup(setup, save_at, keep=keep, rng=rng, compiled=compiled, **options)
+    return setup.run(save_at, keep=keep, rng=rng, compiled=compiled, **options)
 
 
 def mala(
@@ -80,12 +173,9 @@ def mala(
 
     Step k is time t = k/N^(1/3). The arguments are those of `rwm`.
     """
-    inputs.instance("target", target, ProductTarget, "a ProductTarget")
-    dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
-    step = scaled_step(ell, proposal_sd, dim, MALA_POWER)
-    setup = MetropolisSetup(target, step, dim, target.start(x0), Move.LANGEVIN)
+    setup = set_up(MALA, target, dim, x0, ell, proposal_sd)
     options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
-    return run_setup(setup, save_at, keep=keep, rng=rng, compiled=compiled, **options)
+    return setup.run(save_at, keep=keep, rng=rng, compiled=compiled, **options)
 
 
 def pcn(
@@ -113,48 +203,24 @@ def pcn(
     dim, seed = inputs.count("dim", dim, most=LARGEST_DIMENSION), inputs.seed(rng)
     if (size := inputs.positive("step", step)) > 1:
         raise InputError(f"step must be at most 1, which proposes from N(0, C), but is {size:g}.")
-    steps, watched = inputs.steps("save_at", save_at, first=0), Watched.of(points, functionals)
+    steps, observables = (
+        inputs.steps("save_at", save_at, first=0),
+        Observables.of(points, functionals),
+    )
     sampler = _sampler(
         target,
-        Move.CRANK_NICOLSON,
+        CrankNicolson(),
         lambda k: size + 0 * k,
         dim,
         target.start(x0),
         keep,
-        watched,
+        observables,
         compiled,
     )
     options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
     fields = sampler.record(steps.astype(float), np.empty(0), Source(seed, "pcn", dim), **options)
     setup = ChainSetup(f"pCN with N = {dim}, step = {size:.4g}")
     return recorded(**fields, times=steps, setup=setup, seed=seed)
-
-
-def run_setup(
-    setup: MetropolisSetup,
-    save_at: ArrayLike,
-    *,
-    keep: int | None = None,
-    rng: Seed,
-    compiled: bool = True,
-    **options: Any,
-) -> Run:
-    """A sampler that has a diffusion limit, on that limit's clock."""
-    times, seed = inputs.increasing("save_at", save_at), inputs.seed(rng)
-    earlier, clock = np.maximum(times - _LAG, times / 2), setup.steps_per_time
-
-    def sizes(steps: Array) -> Array:
-        return deviation(ell_at(setup.ell, steps / clock), setup.dim, setup.power)
-
-    sizes(np.linspace(0, max(np.ceil(times[-1] * clock) - 1, 0), 1000).round())  # Fail early.
-    sampler = _sampler(
-        setup.target, setup.move, sizes, setup.dim, setup.x0, keep, setup.watched, compiled
-    )
-    source = Source(seed, setup.name.lower(), setup.dim)
-    fields = sampler.record(
-        np.round(times * clock, 9), np.round(earlier * clock, 9), source, **options
-    )
-    return recorded(**fields, times=times, earlier_times=earlier, setup=setup, seed=seed)
 
 
 def _sampler(
@@ -164,7 +230,7 @@ def _sampler(
     dim: int,
     x0: Any,
     keep: int | None,
-    watched: Watched,
+    observables: Observables,
     compiled: bool,
 ) -> Sampler:
     stationary = isinstance(x0, str)
@@ -177,13 +243,13 @@ def _sampler(
     kept = min(dim, 1 if isinstance(target, ProductTarget) else DEFAULT_MODES)
     kept = kept if keep is None else inputs.count("keep", keep, most=dim)
     if isinstance(target, ProductTarget):
-        if watched != Watched():
+        if observables != Observables():
             raise InputError("points and functionals are for Hilbert targets. Leave them out.")
-        energy = target.energy(with_gradient=move is Move.LANGEVIN)
+        energy = target.energy(with_gradient=move.needs_gradient)
         energy = energy if compiled else replace(energy, code=None)
 
         def begin(streams: Streams) -> Chain:
-            return gaussian_chain(energy, move, target.draw(x0, streams, dim), streams)
+            return start_chain(energy, move, target.draw(x0, streams, dim), streams)
 
         return Sampler(begin, sizes, dim, kept, threaded=target.formula is not None)
     space = target.on(dim, compiled=compiled)
@@ -191,9 +257,9 @@ def _sampler(
         _ = target.warm_up  # Once, before the threads start.
 
     def begin_in_space(streams: Streams) -> Chain:
-        return gaussian_chain(space.energy, move, space.draw(x0, streams), streams)
+        return start_chain(space.energy, move, space.draw(x0, streams), streams)
 
-    quantities = target.quantities(watched)
+    quantities = target.quantities(observables)
     return Sampler(
         begin_in_space, sizes, dim, kept, target.is_formula, space.deviations, quantities
     )

@@ -44,7 +44,7 @@ class Task:
         problem = self.problem
         formula = isinstance(problem, Objective) and isinstance(problem.f, Formula)
         if not (compiled and (formula or isinstance(problem, Quadratic | Regression))):
-            return Reference
+            return InNumPy
         large = problem.noise_cov is None and problem.feasible.size > _LARGEST_IN_LANES
         return Wide if large else InLanes
 
@@ -55,12 +55,12 @@ class Task:
 
     @cached_property
     def constants(self) -> dict[str, int]:
-        feasible, variant = self.problem.feasible, self.schedule.variant
+        feasible, form = self.problem.feasible, self.schedule.form
         return {
             "CLIENTS": feasible.clients,
             "CONSTRAINED": feasible.rank < feasible.size,
-            "DEBIASED": variant == "debiased",
-            "PROXSKIP": variant == "proxskip",
+            "DEBIASED": form.looks_ahead,
+            "PROXSKIP": form.has_control,
         }
 
     @cached_property
@@ -85,7 +85,7 @@ class Task:
     def steps(self, start: int, stop: int) -> Array:
         """For each step: n, η, p and the lookahead."""
         n, schedule = self.taken + np.arange(start + 1, stop + 1), self.schedule
-        ahead = schedule.lookahead(n) if schedule.variant == "debiased" else 0 * n
+        ahead = schedule.lookahead(n) if schedule.form.looks_ahead else 0 * n
         return np.column_stack([n, schedule.step_size(n), schedule.probability(n), ahead])
 
 
@@ -146,7 +146,8 @@ class InLanes(Batch):
                 "OUTPUTS, FEATURES": (problem.outputs, table.shape[1]),
                 "BATCH": problem.batch if problem.noise_cov is None else 0,
             }
-            constants["IN_PLACE"] = constants["BATCH"] == 1 and task.schedule.variant == "plain"
+            plain = not task.schedule.form.corrects_bias
+            constants["IN_PLACE"] = plain and constants["BATCH"] == 1
             scratch = aligned((2, max(problem.outputs, table.shape[1]), LANES))
             tables = (table, problem.targets, problem.offsets, problem.ridge, scratch)
         else:
@@ -230,7 +231,7 @@ def _widened(values: Array, features: int, extra: int = 0) -> Array:
     return wide.reshape(count + extra, runs * width)
 
 
-class Reference(Batch):
+class InNumPy(Batch):
     """The same steps as the kernels', with the same noise."""
 
     def __init__(self, task: Task, streams: Streams) -> None:
@@ -240,15 +241,15 @@ class Reference(Batch):
         self.draws, self.generator = 0, streams.generator()
 
     def advance(self, start: int, stop: int) -> None:
-        x, feasible, variant = self.x, self.task.problem.feasible, self.task.schedule.variant
+        x, feasible, form = self.x, self.task.problem.feasible, self.task.schedule.form
         for n, eta, chance, lookahead in self.task.steps(start, stop):
             projected = np.flatnonzero(self.streams.uniforms(1)[:, 0] < chance)
             gradient = self._sample(x)
-            if variant == "debiased":
+            if form.looks_ahead:
                 gradient = self._sample(x + lookahead * gradient)
-            x -= eta * (gradient - self.h if variant == "proxskip" else gradient)
+            x -= eta * (gradient - self.h if form.has_control else gradient)
             image = feasible.spread(feasible.model(x[projected]))
-            if variant == "proxskip":
+            if form.has_control:
                 self.h[projected] += chance / eta * (image - x[projected])
             x[projected] = image
             self.marks[projected, 0], self.marks[projected, 1] = self.marks[projected, 1], n

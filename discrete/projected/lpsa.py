@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from discrete.projected.batches import Batch, Reference, Task
+from discrete.projected.batches import Batch, InNumPy, Task
 from limitcore import inputs
 from limitcore.engine.executor import Progress, simulate
 from limitcore.engine.streams import Source, Streams
@@ -17,13 +18,25 @@ from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
 from limitcore.projected import Problem, StochasticGradient
 from limitcore.projected.problem import KINDS
-from limitcore.run import LPSASetup, Run, recorded
+from limitcore.run import Run, Setup, recorded
 from limitcore.schedule import Schedule
 
 LAG = 0.5
 """How long before a save the earlier state is taken, in relaxation times of the fastest axis."""
 _OWN_GRADIENT_NUMBERS = 2**18
 """In a group whose replicas take a user's noise from one generator."""
+
+
+@dataclass(frozen=True, eq=False)
+class LPSASetup(Setup):
+    problem: Problem
+    schedule: Schedule
+    x0: Array
+    """A model."""
+    over = "steps"
+
+    def __str__(self) -> str:
+        return f"LPSA with {self.schedule}"
 
 
 def lpsa(
@@ -52,7 +65,7 @@ def lpsa(
     setup = LPSASetup(problem, schedule, problem.start(x0))
     saves, seed, dim = inputs.steps("save_at", save_at), inputs.seed(rng), problem.dim
     task = Task(problem, schedule, problem.feasible.spread(setup.x0))
-    if schedule.variant == "debiased":
+    if schedule.form.looks_ahead:
         _warn_of_growth(schedule, problem.steepest(setup.x0), saves[-1])
     run = partial(
         _simulate,
@@ -107,7 +120,7 @@ def _simulate(
         start,
         width=width,
         state_size=3 * dim + 2,
-        threaded=kind is not Reference,
+        threaded=kind is not InNumPy,
         grain=max(_OWN_GRADIENT_NUMBERS // max(dim, 16), 1) if shared else kind.grain,
         fixed_groups=shared,
         extendable=True,

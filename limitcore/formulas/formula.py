@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import erf, erfc
 
 from limitcore import inputs
 from limitcore.errors import InputError
+from limitcore.inputs import Array
 
 LONGEST = 4_000
 DEEPEST = 100
@@ -56,6 +58,8 @@ _OTHER_NAMES = {"ln": "log", "arctan": "atan", "fabs": "abs", "maximum": "max", 
 ALL_NAMES = (*FUNCTIONS, *EXTREMES, *_OTHER_NAMES)
 _CONSTANTS = {"pi": np.pi, "e": np.e}
 
+StateFunction = str | Callable[[Array], ArrayLike]
+"""A formula in x, or a callable from (replicas, dim) to (replicas,)."""
 Tree = float | str | tuple[Any, ...]
 """A number, a variable's name, or an operation's name followed by its operands."""
 
@@ -190,3 +194,13 @@ def coordinate_names(dim: int) -> dict[str, int]:
 def evaluate(tree: Tree, values: Mapping[str, Any]) -> Any:
     with np.errstate(all="ignore"):
         return fold(tree, NUMPY, lambda leaf: np.asarray(values.get(leaf, leaf), float))
+
+
+def state_function(name: str, given: object, dim: int) -> Callable[[Array], Array]:
+    """A formula in x, or a user's callable, as a function from (replicas, dim) to (replicas,)."""
+    if callable(given):
+        return lambda x: inputs.called(name, given, x.shape[:1], x)
+    inputs.instance(name, given, str, "a formula in x[0], x[1], …, or a callable")
+    names = coordinate_names(dim)
+    tree = Formula(str(given), tuple(names), name).tree
+    return lambda x: evaluate(tree, {k: x[:, i] for k, i in names.items()}) + np.zeros(len(x))

@@ -3,24 +3,19 @@
 It lies below the algorithms because a Hilbert target needs it to draw from itself.
 """
 
+import inspect
+import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum
-from typing import Any, Protocol
+from functools import cache, partial
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BITS, BLOCKS, Streams
 from limitcore.inputs import Array
-
-
-class Move(Enum):
-    """A proposal y = m(x) + s ξ with ξ ~ N(0, I), by its mean."""
-
-    WALK = "x"
-    LANGEVIN = "x − ½ s² ∇E(x)"
-    CRANK_NICOLSON = "√(1 − s²) x"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +37,55 @@ class Energy:
     value: Callable[[Array], Array]
     code: Code | None = None
     gradient: Callable[[Array], Array] | None = None
+
+
+class Move(ABC):
+    """How a chain proposes y from x. `size` is the proposal's standard deviation."""
+
+    symmetric: ClassVar[bool]
+    """Whether q(x, y) = q(y, x). If not, `log_density` is needed."""
+    needs_gradient: ClassVar[bool] = False
+    on_lanes: ClassVar[Callable[..., tuple[Any, Any, Any]] | None] = None
+    """The same move for one coordinate, as a static method that is compiled into `chain_kernel`.
+
+    It maps (x, a standard normal z, size, potential) to y, V(y) and log q(y, x) − log q(x, y).
+    `potential(x)` is (V(x),), or with `needs_gradient` (V(x), V′(x)). Without it NumPy steps.
+    """
+
+    @abstractmethod
+    def draw(self, energy: Energy, streams: Streams, x: Array, size: float) -> Array:
+        """A proposal from each row of x."""
+
+    def log_density(self, energy: Energy, y: Array, x: Array, size: float) -> Array:
+        """Of proposing y from x, up to a constant."""
+        raise NotImplementedError(f"{type(self).__name__} is not symmetric, so it needs this.")
+
+
+class GaussianMove(Move):
+    """y = m(x) + size ξ, with ξ ~ N(0, I)."""
+
+    @abstractmethod
+    def mean(self, energy: Energy, x: Array, size: float) -> Array: ...
+
+    def draw(self, energy: Energy, streams: Streams, x: Array, size: float) -> Array:
+        return self.mean(energy, x, size) + size * streams.normals(x.shape[1])
+
+    def log_density(self, energy: Energy, y: Array, x: Array, size: float) -> Array:
+        return -np.sum((y - self.mean(energy, x, size)) ** 2, axis=1) / (2 * size * size)
+
+
+class CrankNicolson(GaussianMove):
+    """pCN, which leaves N(0, I) invariant."""
+
+    symmetric = False
+
+    def mean(self, energy: Energy, x: Array, size: float) -> Array:
+        return (1 - size * size) ** 0.5 * x
+
+    @staticmethod
+    def on_lanes(x: Any, z: Any, size: float, potential: Any) -> tuple[Any, Any, Any]:
+        y = (1 - size * size) ** 0.5 * x + size * z
+        return y, potential(y)[0], 0.5 * (y * y - x * x)
 
 
 class Chain(Protocol):
@@ -94,24 +138,19 @@ class Hastings:
         return self._tallies
 
 
-def gaussian_chain(energy: Energy, move: Move, x: Array, streams: Streams) -> Chain:
-    """Compiled if the energy has code. The two forms take the same steps with the same noise."""
-    if energy.code is not None:
+def start_chain(energy: Energy, move: Move, x: Array, streams: Streams) -> Chain:
+    """Compiled if both parts have code. The two forms take the same steps with the same noise."""
+    if energy.code is not None and move.on_lanes is not None:
         return _Compiled(energy, move, x, streams)
+    log_q = None if move.symmetric else partial(move.log_density, energy)
+    return Hastings(energy.value, partial(move.draw, energy, streams), log_q, x, streams)
 
-    def mean(x: Array, s: float) -> Array:
-        if move is Move.LANGEVIN:
-            assert energy.gradient is not None
-            return x - s * s / 2 * energy.gradient(x)
-        return x if move is Move.WALK else (1 - s * s) ** 0.5 * x
 
-    def draw(x: Array, s: float) -> Array:
-        return mean(x, s) + s * streams.normals(x.shape[1])
-
-    def log_q(y: Array, x: Array, s: float) -> Array:
-        return -np.sum((y - mean(x, s)) ** 2, axis=1) / (2 * s * s)
-
-    return Hastings(energy.value, draw, None if move is Move.WALK else log_q, x, streams)
+@cache
+def _kernel_source(move: type[Move]) -> str:
+    assert move.on_lanes is not None
+    function = textwrap.dedent(inspect.getsource(move.on_lanes)).replace("@staticmethod", "@inline")
+    return f"SYMMETRIC = {move.symmetric}\n{function}\n"
 
 
 class _Compiled:
@@ -120,14 +159,14 @@ class _Compiled:
 
         code = energy.code
         assert code is not None
-        flags = f"LANGEVIN, CRANK_NICOLSON = {move is Move.LANGEVIN, move is Move.CRANK_NICOLSON}\n"
+        source = _kernel_source(type(move))
         self._kernel = kernel(
             "limitcore.metropolis.chain_kernel",
             "advance",
             f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, int64, float64[::1], {BLOCKS}, "
             f"float64[:, ::1], {TABLES})",
-            key=flags + code.key,
-            definitions=lambda: flags + code.definitions(),
+            key=source + code.key,
+            definitions=lambda: source + code.definitions(),
         )
         self._streams, self._dim, self._x = streams, x.shape[-1], streams.pack(x)
         self._tallies = streams.allocate(3)

@@ -7,28 +7,14 @@ acceptance ratio, and how many proposals it has accepted.
 from typing import Any
 
 from limitcore.engine.draws import exponential, normal_pair
-from limitcore.engine.lanes import inline, rows, spread, where
+from limitcore.engine.lanes import rows, spread, where
 from limitcore.engine.sine import transform
 
 # Generated from the target and the proposal.
-LANGEVIN, CRANK_NICOLSON, COUPLED, PATH = False, False, False, False
-potential: Any = None  # x ↦ (V(x),), and for a Langevin proposal (V(x), V′(x))
+SYMMETRIC, COUPLED, PATH = False, False, False
+on_lanes: Any = None  # See `Move.on_lanes`.
+potential: Any = None  # x ↦ (V(x),), or if the move needs the gradient (V(x), V′(x))
 coupling: Any = None  # (x, table, r) ↦ (Ψ,), or for a path Ψ's term at its point r
-
-
-@inline
-def propose(x: Any, z: Any, sd: float) -> tuple[Any, Any, Any]:
-    """y, V(y), and log q(y, x) − log q(x, y)."""
-    if LANGEVIN:
-        y = x - sd * sd / 2 * potential(x)[-1] + sd * z
-        at_y = potential(y)
-        back = (x - y) * (1 / sd) + sd / 2 * at_y[-1]
-        return y, at_y[0], 0.5 * (z * z - back * back)
-    if CRANK_NICOLSON:
-        y = (1 - sd * sd) ** 0.5 * x + sd * z
-        return y, potential(y)[0], 0.5 * (y * y - x * x)
-    y = x + sd * z
-    return y, potential(y)[0], spread(0.0)
 
 
 def advance(
@@ -54,13 +40,13 @@ def advance(
             for i in range(0, dim, 2):
                 first, second = normal_pair(bits)
                 x[i] = where(accepted, y[i], x[i])
-                y[i], energy, bias = propose(x[i], first, sd)
+                y[i], energy, bias = on_lanes(x[i], first, sd, potential)
                 if i + 1 < dim:
                     x[i + 1] = where(accepted, y[i + 1], x[i + 1])
-                    y[i + 1], more_energy, more_bias = propose(x[i + 1], second, sd)
+                    y[i + 1], more_energy, more_bias = on_lanes(x[i + 1], second, sd, potential)
                     energy, bias = energy + more_energy, bias + more_bias
                 proposed += energy
-                if LANGEVIN or CRANK_NICOLSON:
+                if not SYMMETRIC:
                     correction += bias
             if PATH:
                 transform(y, path, picks, weights, turns)

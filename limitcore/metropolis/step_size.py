@@ -1,6 +1,7 @@
 """ℓ, which scales a sampler's proposals: one number, or a schedule in the limit's time."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,6 @@ from limitcore.errors import InputError
 from limitcore.formulas.formula import Formula
 from limitcore.inputs import Array
 
-MALA_POWER = 1 / 3
-"""MALA takes N to this power steps in a unit of time. RWM takes N."""
 _LONGEST_STRIDE = 0.05
 _LARGEST = 1e50  # The log acceptance ratio of MALA has ℓ⁶.
 
@@ -60,7 +59,7 @@ Step = float | StepSchedule
 def scaled_step(ell: Any, proposal_sd: float | None, dim: int | None, power: float = 1.0) -> Step:
     """ℓ, given as itself or as the proposal's standard deviation √(2ℓ²/N^power)."""
     if (ell is None) == (proposal_sd is None):
-        variance = "2 ell² / dim" + "^(1/3)" * (power != 1)
+        variance = f"2 ell² / dim{exponent(power)}"
         raise InputError(f"Give exactly one of ell and proposal_sd, which is √({variance}).")
     if isinstance(ell, StepSchedule):
         return ell
@@ -75,6 +74,10 @@ def scaled_step(ell: Any, proposal_sd: float | None, dim: int | None, power: flo
     if inputs.positive("ell", ell) >= _LARGEST:
         raise InputError(f"ell must be below {_LARGEST:g}, but is {ell:g}. Rescale the target.")
     return float(ell)
+
+
+def exponent(power: float) -> str:
+    return "" if power == 1 else f"^({Fraction(power).limit_denominator(12)})"
 
 
 def deviation(ell: Any, dim: int, power: float = 1.0) -> Any:

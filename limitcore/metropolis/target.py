@@ -92,10 +92,6 @@ class ProductTarget:
                 np.isclose(second, found, 1e-3, 1e-6 / self.law.spread**2), second, found
             )
 
-    def third_derivative(self, x: Array) -> Array:
-        h = 1e-3 * self.law.spread
-        return (self.derivatives(x + h)[1] - self.derivatives(x - h)[1]) / (2 * h)
-
     @cached_property
     def law(self) -> "TargetLaw":
         """The law of one coordinate under π."""
@@ -121,6 +117,29 @@ class ProductTarget:
     def information(self) -> float:
         """I = E V′² under π."""
         return self.law.expect(lambda x: self.derivatives(x)[0] ** 2)
+
+    @cached_property
+    def roughness(self) -> float:
+        """K, with K² = E (5 V‴² + 3 V″³) / 48 under π. It sets MALA's acceptance rate."""
+        spread, (low, high) = self.law.spread, self.law.ppf([1e-4, 1 - 1e-4])
+        h = 1e-3 * spread
+
+        def slope(x: Array) -> Array:
+            """Differences of a callable are too noisy to difference twice more, unless wide."""
+            return self.derivatives(x)[0] if self.formula else (self(x + h) - self(x - h)) / h
+
+        place = smoothness.kink(slope, low, high, spread * (1 if self.formula else 3e3))
+        if place is not None:
+            raise InputError(
+                f"The potential is not smooth enough for MALA's limit at x = {place:.3g}: V‴ is "
+                f"unbounded there. {NO_THEOREM} Use a smoother potential, or RWM."
+            )
+
+        def terms(x: Array) -> Array:
+            third = (self.derivatives(x + h)[1] - self.derivatives(x - h)[1]) / (2 * h)
+            return 5 * third**2 + 3 * self.derivatives(x)[1] ** 3
+
+        return float(np.sqrt(self.law.expect(terms) / 48))
 
     @cached_property
     def _stationary(self) -> StartLaw:

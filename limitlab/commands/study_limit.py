@@ -9,10 +9,11 @@ from compare.distances.draws import Draws, like
 from compare.distances.samples import Sample
 from compare.judging import frame_for
 from compare.results import Result
+from discrete.projected.lpsa import LPSASetup
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.laws import is_law
-from limitcore.run import LPSASetup, Run, recorded
+from limitcore.run import Run, recorded
 from limitlab import schema
 from limitlab.readers.draws import Reading
 from limitlab.studies.study import Study, load, locate

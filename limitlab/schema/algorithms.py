@@ -15,7 +15,7 @@ from discrete.metropolis.samplers import DEFAULT_MODES, LARGEST_DIMENSION
 from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.errors import InputError, LimitWarning
-from limitcore.metropolis.hilbert import FunctionSpace, Watched
+from limitcore.metropolis.hilbert import FunctionSpace, Observables
 from limitcore.metropolis.step_size import ell_at, scaled_step
 from limitcore.run import Run
 from limitcore.schedule import Schedule
@@ -105,8 +105,8 @@ class SamplerTable(AlgorithmTable):
             model.deviations(dims[-1])
             if table.modes is not None:
                 inputs.count("[ladder] modes", table.modes, most=min(dims[0], MOST_MODES))
-            watched = model.quantities(Watched.of(table.points, table.functionals))
-            width += (table.modes or DEFAULT_MODES) + len(watched)
+            observables = model.quantities(Observables.of(table.points, table.functionals))
+            width += (table.modes or DEFAULT_MODES) + len(observables)
         else:
             _refuse_keys(table, ("modes", "points", "functionals"), "a Hilbert target")
         inputs.within_memory(replicas, len(times), (4 + len(sizes)) * width)

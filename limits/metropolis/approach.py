@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -15,11 +15,11 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Simulated
 from limitcore.metropolis.hilbert.base import Point
+from limitcore.metropolis.proposals import Coefficients, walk_coefficients
 from limitcore.metropolis.step_size import Step
 from limitcore.metropolis.target import ProductTarget
 from limitcore.starts import StartLaw
-from limits.metropolis.coefficients import Coefficients, unchecked
-from limits.metropolis.dynamics import Pace
+from limits.metropolis.dynamics import Dynamics
 from limits.metropolis.fokker_planck import Evolution
 from limits.metropolis.gaussian_flow import gaussian_flow
 from limits.metropolis.hilbert import HilbertLimit
@@ -30,7 +30,7 @@ _FINEST_RESOLUTION = 5
 _LEADING_MODES = 4
 
 
-class Descent(NamedTuple):
+class DistanceCurve(NamedTuple):
     times: Array
     distances: Array
     """From the target, in KS."""
@@ -45,18 +45,15 @@ class Descent(NamedTuple):
         return float(np.interp(np.log(level), logs, self.times[pair]))
 
 
-@dataclass(frozen=True, eq=False)
-class Greedy(Pace):
+class Greedy(Dynamics):
     """Close to the ℓ that moves a Gaussian fastest, with the curvature kept from going below I."""
 
-    information: float
-
     def choice(self, a: float, b: float) -> float:
-        b = max(b, self.information)
+        b = max(b, self.target.information)
         return float(np.sqrt((1 + 1.835 * min(a / b, 1) + 0.75 * max(a / b - 1, 0)) / b))
 
     def __call__(self, t: float, a: float, b: float) -> Coefficients:
-        return unchecked(self.choice(a, b), a, b)
+        return walk_coefficients(self.choice(a, b), a, b)
 
 
 class Approach(ABC):
@@ -67,14 +64,14 @@ class Approach(ABC):
     """Solver steps so far, or their like, by which a search keeps to a budget."""
 
     @abstractmethod
-    def rough(self, pace: Pace, horizon: float) -> Descent:
+    def rough(self, dynamics: Dynamics, horizon: float) -> DistanceCurve:
         """Quick enough to search with. It may end soon after the level is reached."""
 
     @abstractmethod
-    def careful(self, ell: Step) -> Descent: ...
+    def careful(self, ell: Step) -> DistanceCurve: ...
 
     @abstractmethod
-    def moments(self, pace: Pace, times: Array) -> Array:
+    def moments(self, dynamics: Dynamics, times: Array) -> Array:
         """a and b, roughly, as (times, 2)."""
 
     @property
@@ -82,7 +79,7 @@ class Approach(ABC):
     def references(self) -> dict[int, Any]:
         """The target's law of each coordinate that counts."""
 
-    def calibrate(self, pace: Pace) -> None:  # noqa: B027
+    def calibrate(self, dynamics: Dynamics) -> None:  # noqa: B027
         """Make `rough` good enough for schedules like this one."""
 
 
@@ -96,8 +93,10 @@ class ProductApproach(Approach):
     def references(self) -> dict[int, Any]:
         return {0: self._target.law}
 
-    def _follow(self, pace: Pace, resolution: int, horizon: float, margin: float) -> Descent:
-        evolution, rows = Evolution(self._target, self._start, pace, resolution), []
+    def _follow(
+        self, dynamics: Dynamics, resolution: int, horizon: float, margin: float
+    ) -> DistanceCurve:
+        evolution, rows = Evolution(self._target, self._start, dynamics, resolution), []
         arrived = np.inf
         for state in islice(evolution.states(), _MOST_STEPS):
             law = evolution.law(state)
@@ -107,30 +106,32 @@ class ProductApproach(Approach):
             if gap <= margin * self.level or state.t >= min(horizon, 2 * arrived + 1):
                 break
         self.work += len(rows) * max(1, 2 ** (resolution - 2))
-        return Descent(*np.array(rows).T)
+        return DistanceCurve(*np.array(rows).T)
 
-    def _settled(self, pace: Pace, first: int, margin: float, share: float) -> tuple[int, Descent]:
+    def _settled(
+        self, dynamics: Dynamics, first: int, margin: float, share: float
+    ) -> tuple[int, DistanceCurve]:
         """The first resolution whose arrival the next one confirms, and that one's descent."""
-        before = self._follow(pace, first, LONGEST_TIME, margin)
+        before = self._follow(dynamics, first, LONGEST_TIME, margin)
         for resolution in range(first, _FINEST_RESOLUTION):
-            after = self._follow(pace, resolution + 1, LONGEST_TIME, margin)
+            after = self._follow(dynamics, resolution + 1, LONGEST_TIME, margin)
             coarse, fine = before.arrival(self.level), after.arrival(self.level)
             if np.isclose(coarse, fine, share, 1e-6) and (fine < np.inf or resolution >= 2):
                 break
             before = after
         return resolution, after
 
-    def calibrate(self, pace: Pace) -> None:
-        self._rough = self._settled(pace, 0, 1.0, 0.03)[0]
+    def calibrate(self, dynamics: Dynamics) -> None:
+        self._rough = self._settled(dynamics, 0, 1.0, 0.03)[0]
 
-    def rough(self, pace: Pace, horizon: float) -> Descent:
-        return self._follow(pace, self._rough, horizon, 1.0)
+    def rough(self, dynamics: Dynamics, horizon: float) -> DistanceCurve:
+        return self._follow(dynamics, self._rough, horizon, 1.0)
 
-    def careful(self, ell: Step) -> Descent:
-        return self._settled(Pace(ell), max(self._rough, 2), 0.5, 0.003)[1]
+    def careful(self, ell: Step) -> DistanceCurve:
+        return self._settled(Dynamics(self._target, ell), max(self._rough, 2), 0.5, 0.003)[1]
 
-    def moments(self, pace: Pace, times: Array) -> Array:
-        evolution = Evolution(self._target, self._start, pace, self._rough)
+    def moments(self, dynamics: Dynamics, times: Array) -> Array:
+        evolution = Evolution(self._target, self._start, dynamics, self._rough)
         return np.array([evolution.moments(evolution.at(t)) for t in times])
 
 
@@ -171,21 +172,23 @@ class HilbertApproach(Approach):
 
     @cached_property
     def references(self) -> dict[int, Any]:
-        stationary = HilbertLimit(self._limit.target, Pace(1.0), "stationary", 1, (), 0)
+        stationary = HilbertLimit(
+            self._limit.target, Dynamics(self._limit.target, 1.0), "stationary", 1, (), 0
+        )
         draws = self._draws(stationary, np.zeros(1), 2**18)[:, 0]
         return dict(zip(self._modes, map(Simulated, draws.T), strict=True))
 
-    def moments(self, pace: Pace, times: Array) -> Array:
-        return replace(self._limit, pace=pace).moments(times)
+    def moments(self, dynamics: Dynamics, times: Array) -> Array:
+        return replace(self._limit, dynamics=dynamics).moments(times)
 
-    def rough(self, pace: Pace, horizon: float) -> Descent:
+    def rough(self, dynamics: Dynamics, horizon: float) -> DistanceCurve:
         laws, scores = self.references.values(), np.linspace(-4, 4, 161)[:, None]
         centres = np.array([law.mean() for law in laws]) / self._deviations
         spreads = np.array([law.std() for law in laws]) / self._deviations
         end = min(horizon, 8.0)
         while True:
             times = np.linspace(0, end, 200)
-            s, decay = gaussian_flow(pace, times, self._limit.s(0.0))
+            s, decay = gaussian_flow(dynamics, times, self._limit.s(0.0))
             variance, gaps = self._variance + 0 * centres, []
             for k, h in enumerate(np.maximum(np.diff(decay, prepend=0), 1e-12)):
                 # G/2D over the step, as S itself shows it.
@@ -196,18 +199,20 @@ class HilbertApproach(Approach):
                 gaps.append(np.abs(own - ndtr(scores)).max())
             self.work += 400
             if gaps[-1] <= self.level or end >= horizon:
-                return Descent(times, np.array(gaps))
+                return DistanceCurve(times, np.array(gaps))
             end = min(4 * end, horizon)
 
-    def careful(self, ell: Step) -> Descent:
-        guess = self.rough(Pace(ell), LONGEST_TIME)
+    def careful(self, ell: Step) -> DistanceCurve:
+        guess = self.rough(Dynamics(self._limit.target, ell), LONGEST_TIME)
         if (end := guess.arrival(self.level)) > 100:
-            return Descent(guess.times[:1], guess.distances[:1])  # It is too long to simulate.
-        limit = replace(self._limit, pace=Pace(ell), _solved=[])
+            return DistanceCurve(
+                guess.times[:1], guess.distances[:1]
+            )  # It is too long to simulate.
+        limit = replace(self._limit, dynamics=Dynamics(self._limit.target, ell), _solved=[])
         for stretch in (1.5, 3, 6):
             times = np.linspace(0, stretch * max(end, 0.5), 25)
             draws = self._draws(limit, times, 2**16)
-            found = Descent(times, distances_of(draws, list(self.references.values())))
+            found = DistanceCurve(times, distances_of(draws, list(self.references.values())))
             if found.arrival(self.level) < np.inf:
                 break
         return found

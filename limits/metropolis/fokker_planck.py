@@ -21,7 +21,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Tabulated
 from limitcore.metropolis.target import ProductTarget
 from limitcore.starts import StartLaw
-from limits.metropolis.dynamics import Pace
+from limits.metropolis.dynamics import Dynamics
 
 WANTED_ERROR = 1e-4
 """In KS, between the solution and the one with cells and steps twice as long."""
@@ -62,10 +62,10 @@ class Evolution:
         self,
         target: ProductTarget,
         start: float | StartLaw,
-        pace: Pace,
+        dynamics: Dynamics,
         level: int,
     ) -> None:
-        self._target, self._pace = target, pace
+        self._target, self._dynamics = target, dynamics
         self._tolerance = 2e-3 / 4**level
         points = _CORE * np.sinh(
             np.arcsinh(_REACH / _CORE) * np.linspace(-1, 1, 2**level * 256 + 1)
@@ -106,7 +106,7 @@ class Evolution:
         y, mass, scale = self._nodes, state.mass, state.variance**0.5
         across, slope, b = self._slopes(state)
         a, pull = float(mass @ slope**2), float(mass @ slope)
-        d, g, _ = self._pace(state.t, a, b)
+        d, g, _ = self._dynamics(state.t, a, b)
         offset, spread = float(mass @ y), float(mass @ y**2)
         diffusion = max(g / (2 * state.variance), 1e-200)
         # The cells follow the mean and the variance, and are drawn back if they stray from them.
@@ -154,7 +154,7 @@ class Evolution:
             yield state
             with np.errstate(all="ignore"):
                 now = self.rates(state)
-                h = min(state.step, 1 / now.relaxation, self._pace.stride(state.t))
+                h = min(state.step, 1 / now.relaxation, self._dynamics.stride(state.t))
                 for _ in range(60):
                     after, error = self._step(state, now, h)
                     if error <= 1:

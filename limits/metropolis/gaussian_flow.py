@@ -4,11 +4,11 @@ import numpy as np
 
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
-from limits.metropolis.dynamics import Pace
+from limits.metropolis.dynamics import Dynamics
 
 
 def gaussian_flow(
-    pace: Pace, times: Array, variance: float, offset: float = 0.0, k: float = 1.0
+    dynamics: Dynamics, times: Array, variance: float, offset: float = 0.0, k: float = 1.0
 ) -> tuple[Array, Array]:
     """At the times: Var Z, and k ∫D dt, over which a deviation decays. E Z starts at `offset`.
 
@@ -18,7 +18,7 @@ def gaussian_flow(
 
     def rates(t: float, state: Array) -> list[float]:
         scaled, decay = state  # The variance is in units of 1/k.
-        d, g, _ = pace(t, max(k * scaled + (k * offset * np.exp(-decay)) ** 2, 0), k)
+        d, g, _ = dynamics(t, max(k * scaled + (k * offset * np.exp(-decay)) ** 2, 0), k)
         if k * g < 1e-100:  # The solver's error estimate would underflow.
             return [0.0, 0.0]
         return [k * (g - 2 * d * scaled), k * d]
@@ -26,7 +26,7 @@ def gaussian_flow(
     t, state = 0.0, np.array([k * variance, 0.0])
     found = np.repeat(state[:, None], len(times), axis=1)
     while t < times[-1]:
-        end = min(t + pace.stride(t), times[-1])
+        end = min(t + dynamics.stride(t), times[-1])
         solved = solve_ivp(rates, (t, end), state, "DOP853", None, True, rtol=1e-11, atol=1e-14)
         if not solved.success:
             raise DivergenceError(f"The limit's ODE fails at t = {t:g}. Start nearer the target.")

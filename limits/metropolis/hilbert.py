@@ -13,7 +13,7 @@ from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Simulated
-from limitcore.metropolis.hilbert import FunctionSpace, Watched
+from limitcore.metropolis.hilbert import FunctionSpace, Observables
 from limitcore.metropolis.hilbert.base import Start, measure
 from limits.metropolis import galerkin
 from limits.metropolis.gaussian_flow import gaussian_flow
@@ -30,7 +30,7 @@ _USUAL_MODES = 4
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Draws of the first modes and of the watched quantities."""
+    """Draws of the first modes and of the observables."""
 
     times: Array
     modes: int
@@ -52,7 +52,7 @@ class HilbertLimit(MetropolisLimit):
     target: FunctionSpace
     x0: Start
     particles: int
-    _solved: list[tuple[Watched, Solution]] = field(default_factory=list)
+    _solved: list[tuple[Observables, Solution]] = field(default_factory=list)
 
     @cached_property
     def _first_s(self) -> float:
@@ -60,7 +60,7 @@ class HilbertLimit(MetropolisLimit):
 
     def flow(self, times: Array) -> tuple[Array, Array]:
         """S and ∫D dt."""
-        return gaussian_flow(self.pace, times, self._first_s)
+        return gaussian_flow(self.dynamics, times, self._first_s)
 
     def s(self, t: float) -> float:
         """The limit of (1/N) Σ xⱼ²/λⱼ². It does not depend on Ψ."""
@@ -94,7 +94,7 @@ class HilbertLimit(MetropolisLimit):
             solved = self.solution([t], index + 1)
         else:
             named = None if functional is None else {"asked for": functional}
-            solved = self.solution([t], 1, Watched.of(point, named))
+            solved = self.solution([t], 1, Observables.of(point, named))
             index = solved.modes + component * (functional is None)
         solved.draws.warn_unless_resolved()
         return solved.law(index, t)
@@ -111,26 +111,26 @@ class HilbertLimit(MetropolisLimit):
         return self.draw(checked_times(times), lambda x: x[:, :1], 1, count).fine[..., 0]
 
     def solution(
-        self, times: Sequence[float] | Array, modes: int, watched: Watched | None = None
+        self, times: Sequence[float] | Array, modes: int, observables: Observables | None = None
     ) -> Solution:
         """One that is kept serves if it holds all that is asked for."""
         for seen, solved in self._solved:
             if (
-                watched in (None, seen)
+                observables in (None, seen)
                 and solved.modes >= modes
                 and set(times) <= set(solved.times)
             ):
                 return solved
-        watched = watched or Watched()
+        observables = observables or Observables()
         modes = max(modes, min(_USUAL_MODES, self.target.most_modes))
-        quantities = self.target.quantities(watched)
+        quantities = self.target.quantities(observables)
 
         def observe(x: Array) -> Array:
             return np.hstack([x[:, :modes], measure(quantities, x)])
 
         saves, width = np.unique(times), modes + len(quantities)
-        found = self.draw(saves, observe, width, self.particles, modes, watched)
-        self._solved[:] = [(watched, Solution(saves, modes, found)), *self._solved[:1]]
+        found = self.draw(saves, observe, width, self.particles, modes, observables)
+        self._solved[:] = [(observables, Solution(saves, modes, found)), *self._solved[:1]]
         return self._solved[0][1]
 
     def draw(
@@ -140,12 +140,12 @@ class HilbertLimit(MetropolisLimit):
         width: int,
         count: int,
         modes: int = 1,
-        watched: Watched | None = None,
+        observables: Observables | None = None,
     ) -> galerkin.Draws:
         """`observe` takes states, as (draws, coordinates), to `width` numbers each."""
         if self.x0 == "stationary":
             _ = self.target.warm_up  # Once, before the threads start.
-        first, *finer = self.target.resolutions(watched or Watched(), modes)
+        first, *finer = self.target.resolutions(observables or Observables(), modes)
         scheme = galerkin.Scheme(self.target, self.x0, self.flow, times, observe, width, *first)
         return galerkin.solve(scheme, finer, count, Source(self.seed, "hilbert limit"))
 
@@ -153,6 +153,6 @@ class HilbertLimit(MetropolisLimit):
         start = "in stationarity" if self.x0 == "stationary" else f"from {self.x0}"
         return (
             f"Hilbert-space diffusion dz = −D (z + C∇Ψ(z)) dt + √G dW_C {start}, for "
-            f"{self.target} and {self.pace}. S follows dS/dt = G − 2SD from "
+            f"{self.target} and {self.dynamics}. S follows dS/dt = G − 2SD from "
             f"S₀ = {self._first_s:.3g}{self._first_coefficients()}"
         )

@@ -11,9 +11,9 @@ from limitcore import inputs
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw, Simulated, is_scipy_normal
+from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.target import ProductTarget, Start
 from limitcore.starts import StartLaw
-from limits.metropolis.coefficients import Coefficients
 from limits.metropolis.fokker_planck import Evolution, FokkerPlanck
 from limits.metropolis.gaussian_flow import gaussian_flow
 from limits.metropolis.particles import solve_particles
@@ -33,7 +33,7 @@ class ProductLimit(MetropolisLimit):
 
     @property
     def _stays(self) -> bool:
-        return self.x0 == "stationary" and self.pace.keeps_target
+        return self.x0 == "stationary" and self.dynamics.keeps_target
 
     def _start_law(self) -> Any:
         start = self.target.start_law(self.x0)
@@ -51,7 +51,7 @@ class ProductLimit(MetropolisLimit):
         name = "Langevin" if self._stays else "Mean-field"
         return (
             f"{name} diffusion dZ = −D V′(Z) dt + √G dW {start}, with V = "
-            f"{formula.text if formula else 'your callable'} and {self.pace}"
+            f"{formula.text if formula else 'your callable'} and {self.dynamics}"
             f"{self._first_coefficients()}"
         )
 
@@ -75,7 +75,7 @@ class GaussianLimit(ProductLimit):
         offset, first = (
             (0.0, 1 / k) if self.x0 == "stationary" else (start.mean() - centre, start.var())
         )
-        variance, decay = gaussian_flow(self.pace, times, first, offset, k)
+        variance, decay = gaussian_flow(self.dynamics, times, first, offset, k)
         return centre + offset * np.exp(-decay), variance, decay
 
     def moments(self, times: Array) -> Array:
@@ -120,13 +120,13 @@ class SolvedLimit(ProductLimit):
     @cached_property
     def _equation(self) -> FokkerPlanck:
         start = self.target.start_law(self.x0)
-        return FokkerPlanck(partial(Evolution, self.target, start, self.pace))
+        return FokkerPlanck(partial(Evolution, self.target, start, self.dynamics))
 
     def _simulate(self, times: Array, count: int) -> tuple[Array, Array]:
         inputs.within_memory(count, len(times), 2)
         source = Source(self.seed, "mean field")
         if self.particles_only:
-            return solve_particles(self.target, self.pace, self.x0, times, count, source)
+            return solve_particles(self.target, self.dynamics, self.x0, times, count, source)
         # Given a and b, the equation is an ordinary SDE, and the particles need not estimate them.
         known = (
             [[0.0, *self.moments(np.zeros(1))[0]]]
@@ -135,10 +135,10 @@ class SolvedLimit(ProductLimit):
         )
         clock, a, b = np.array(known).T
 
-        def pace(t: float, *_: float) -> Coefficients:
-            return self.pace(t, float(np.interp(t, clock, a)), float(np.interp(t, clock, b)))
+        def dynamics(t: float, *_: float) -> Coefficients:
+            return self.dynamics(t, float(np.interp(t, clock, a)), float(np.interp(t, clock, b)))
 
-        return solve_particles(self.target, pace, self.x0, times, count, source)
+        return solve_particles(self.target, dynamics, self.x0, times, count, source)
 
     def prepare(self, times: Array) -> None:
         if not set(times) <= set(self._solved):

@@ -9,12 +9,12 @@ from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
+from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.target import ProductTarget, Start
-from limits.metropolis.coefficients import Coefficients
 from limits.sde.grid import Grid
 
-PaceLike = Callable[[float, float, float], Coefficients]
-"""A `Pace`, or any such function of t and of the particles' own a and b."""
+DynamicsLike = Callable[[float, float, float], Coefficients]
+"""A `Dynamics`, or any such function of t and of the particles' own a and b."""
 
 _FIRST_STEP = 0.01
 _REFINEMENTS = 5
@@ -23,13 +23,18 @@ _WANTED_BIAS = 0.003
 
 
 def solve_particles(
-    target: ProductTarget, pace: PaceLike, x0: Start, times: Array, count: int, source: Source
+    target: ProductTarget,
+    dynamics: DynamicsLike,
+    x0: Start,
+    times: Array,
+    count: int,
+    source: Source,
 ) -> tuple[Array, Array]:
     """Particles at the times, as (count, times), and the same ones with a step twice as long.
 
     The step is halved until the two agree. What is left of their gap enters the intervals.
     """
-    solve = partial(_solve, target, pace, x0, count, source)
+    solve = partial(_solve, target, dynamics, x0, count, source)
     for halvings in range(_REFINEMENTS + 1):
         grid = Grid(times, 2 * _FIRST_STEP / 2**halvings)
         fine, coarse = solve(grid, doubled=False), solve(grid, doubled=True)
@@ -46,7 +51,7 @@ def solve_particles(
 
 def _solve(
     target: ProductTarget,
-    pace: PaceLike,
+    dynamics: DynamicsLike,
     x0: Start,
     count: int,
     source: Source,
@@ -65,7 +70,7 @@ def _solve(
             while step < stop * substeps:
                 began, length, first = grid.segment(step // substeps)
                 h = length / substeps
-                d, g, _ = pace(began + (step + 0.5 - first * substeps) * h, a, b)
+                d, g, _ = dynamics(began + (step + 0.5 - first * substeps) * h, a, b)
                 a, b = cloud.advance(step, d * h, np.sqrt(g * h))
                 step += 1
                 if not np.isfinite(a):

@@ -11,9 +11,9 @@ from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw
+from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.step_size import Step
-from limits.metropolis.coefficients import Coefficients
-from limits.metropolis.dynamics import Pace
+from limits.metropolis.dynamics import Dynamics
 
 LONGEST_TIME = 1e4
 LEAST_PARTICLES = 2**13
@@ -35,14 +35,14 @@ class MetropolisLimit(ABC):
     """Z is one coordinate, or for a Hilbert target the first mode."""
 
     target: Any
-    pace: Pace
+    dynamics: Dynamics
     x0: Any
     seed: int
     notes: tuple[str, ...]
 
     @property
     def ell(self) -> Step:
-        return self.pace.ell
+        return self.dynamics.ell
 
     @abstractmethod
     def law(self, t: float) -> ScalarLaw: ...
@@ -72,11 +72,11 @@ class MetropolisLimit(ABC):
 
     def coefficients(self, t: float) -> Coefficients:
         """D, G and the acceptance rate at time t."""
-        return self.pace(t := checked_time(t), *self.moments(np.array([t]))[0])
+        return self.dynamics(t := checked_time(t), *self.moments(np.array([t]))[0])
 
     def log_ratio(self, t: float) -> Normal | None:
         """The law of the log acceptance ratio. None for claimed coefficients."""
-        return self.pace.log_ratio(t := checked_time(t), *self.moments(np.array([t]))[0])
+        return self.dynamics.log_ratio(t := checked_time(t), *self.moments(np.array([t]))[0])
 
     def _first_coefficients(self) -> str:
         d, g, acceptance = self.coefficients(0.0)

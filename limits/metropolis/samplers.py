@@ -1,17 +1,23 @@
 """Which diffusion limit a sampler has."""
 
-from dataclasses import replace
 from typing import Any
 
 from limitcore import inputs
 from limitcore.engine import LANES
 from limitcore.errors import InputError
-from limitcore.formulas import smoothness
 from limitcore.inputs import Seed
 from limitcore.metropolis.hilbert import FunctionSpace
-from limitcore.metropolis.step_size import MALA_POWER, scaled_step
-from limitcore.metropolis.target import KINDS, NO_THEOREM, ProductTarget
-from limits.metropolis.dynamics import ClaimedPace, LangevinPace, Pace, mala_roughness
+from limitcore.metropolis.proposals import (
+    MALA,
+    RWM,
+    Coefficients,
+    Proposal,
+    Target,
+    walk_coefficients,
+)
+from limitcore.metropolis.step_size import scaled_step
+from limitcore.metropolis.target import ProductTarget
+from limits.metropolis.dynamics import ClaimedDynamics, Dynamics
 from limits.metropolis.hilbert import HilbertLimit
 from limits.metropolis.mean_field import GaussianLimit, SolvedLimit, stays_gaussian
 
@@ -40,19 +46,23 @@ def rwm_limit(
     A quadratic formula has a Gaussian law (solver "exact"), and other products take
     "fokker-planck". "particles" is its cross-check, and the only solver for a Hilbert target.
     """
-    inputs.instance("target", target, ProductTarget | FunctionSpace, KINDS)
+    options: dict[str, Any] = {"x0": x0, "solver": solver, "particles": particles, "rng": rng}
     if coefficients is None:
-        pace = Pace(scaled_step(ell, proposal_sd, dim))
-    elif (ell, proposal_sd) == (None, None):
-        drift, noise = inputs.vector("coefficients", coefficients, 2)
-        pace = ClaimedPace(
-            1.0,
-            inputs.positive("The drift D", drift),
-            inputs.positive("The squared diffusion G", noise),
-        )
-    else:
+        return limit_of(RWM, target, ell=ell, proposal_sd=proposal_sd, dim=dim, **options)
+    if (ell, proposal_sd) != (None, None):
         raise InputError("Give ell or constant coefficients, not both.")
-    return _limit(target, pace, x0, solver, particles, rng)
+    drift, noise = inputs.vector("coefficients", coefficients, 2)
+    drift, noise = map(inputs.positive, ("The drift D", "The squared diffusion G"), (drift, noise))
+    return _limit(ClaimedDynamics(target, 1.0, drift=drift, squared_diffusion=noise), **options)
+
+
+def rwm_coefficients(ell: float, a: float, b: float) -> Coefficients:
+    """D = 2ℓ²T, G = 2ℓ² acc and acc = T + Φ(−ℓb/√(2a)), with T = e^(ℓ²(a−b)) Φ(ℓ(b − 2a)/√(2a)).
+
+    a is E V′² and b is E V″. At a = b = 0, D has no limit and is taken to be 0.
+    """
+    ell, a = inputs.positive("ell", ell), inputs.nonnegative("a", a)
+    return walk_coefficients(ell, a, inputs.number("b", b))
 
 
 def mala_limit(
@@ -65,44 +75,37 @@ def mala_limit(
     rng: Seed = 0,
 ) -> Any:
     """dZ = −h V′(Z) dt + √(2h) dW on the clock k/N^(1/3), with h = ℓ² × 2Φ(−√2 K ℓ³)."""
-    inputs.instance("target", target, ProductTarget, "a ProductTarget")
-    if not (isinstance(x0, str) and x0 == "stationary"):
-        raise InputError(
-            f'MALA has this limit only from x0 = "stationary". {NO_THEOREM} From a cold start its '
-            "steps must shrink like N^(−1/2), or it may never move."
-        )
-    step = scaled_step(ell, proposal_sd, dim, MALA_POWER)
-    limit = _limit(target, LangevinPace(step, _roughness(target)), x0, None, None, rng)
-    return replace(limit, notes=())  # They are about the proofs for RWM.
+    return limit_of(MALA, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, rng=rng)
 
 
-def _roughness(target: ProductTarget) -> float:
-    target.require_theorem("stationary")
-    low, high = target.law.ppf([1e-4, 1 - 1e-4])
-    # Differences of a callable are too noisy to be differenced twice more, so they are wide.
-    h = 1e-3 * target.law.spread
-    place = smoothness.kink(
-        lambda x: (
-            target.derivatives(x)[0] if target.formula else (target(x + h) - target(x - h)) / h
-        ),
-        low,
-        high,
-        target.law.spread * (1 if target.formula else 3e3),
-    )
-    if place is not None:
-        raise InputError(
-            f"The potential is not smooth enough for MALA's limit at x = {place:.3g}: V‴ is "
-            f"unbounded there. {NO_THEOREM} Use a smoother potential, or RWM."
-        )
-    return mala_roughness(target)
+def limit_of(
+    proposal: Proposal,
+    target: Target,
+    *,
+    ell: Any,
+    proposal_sd: float | None = None,
+    dim: int | None = None,
+    **options: Any,
+) -> Any:
+    """Any proposal's limit. The arguments are those of `rwm_limit`."""
+    step = scaled_step(ell, proposal_sd, dim, proposal.power)
+    return _limit(Dynamics(target, step, proposal), **options)
 
 
 def _limit(
-    target: Any, pace: Pace, x0: Any, solver: str | None, particles: int | None, rng: Seed
+    dynamics: Dynamics,
+    *,
+    x0: Any,
+    solver: str | None = None,
+    particles: int | None = None,
+    rng: Seed = 0,
 ) -> Any:
+    target: Any = dynamics.target
+    dynamics.proposal.require_target(target)
     start = target.start(x0)
     inputs.one_of("solver", solver, (None, *_SOLVERS))
-    model = (target, pace, start, inputs.seed(rng), target.require_theorem(start))
+    notes = dynamics.proposal.require_theorem(target, start)
+    model = (target, dynamics, start, inputs.seed(rng), notes)
     hilbert = isinstance(target, FunctionSpace)
     particles = _PARTICLES // (1 + hilbert) if particles is None else particles
     count = LANES * -(-inputs.count("particles", particles) // LANES)

@@ -10,12 +10,19 @@ from limitcore import inputs, text
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
 from limitcore.metropolis.hilbert import FunctionSpace
-from limitcore.metropolis.step_size import MALA_POWER, Step, StepSchedule, deviation, ell_at
+from limitcore.metropolis.proposals import MALA, Proposal, Target
+from limitcore.metropolis.step_size import Step, StepSchedule, deviation, ell_at
 from limitcore.metropolis.target import ProductTarget
-from limits.metropolis.approach import Approach, Descent, Greedy, HilbertApproach, ProductApproach
-from limits.metropolis.dynamics import Pace
+from limits.metropolis.approach import (
+    Approach,
+    DistanceCurve,
+    Greedy,
+    HilbertApproach,
+    ProductApproach,
+)
+from limits.metropolis.dynamics import Dynamics
 from limits.metropolis.sampler_limit import LONGEST_TIME
-from limits.metropolis.samplers import mala_limit, rwm_limit
+from limits.metropolis.samplers import limit_of, rwm_limit
 
 DISTANCE = 0.05
 _ROWS, _KNOBS = 13, 7
@@ -28,7 +35,7 @@ class BurnIn:
     time: float | None
     steps: int | None
     """From then on the limit stays within the distance. None if it is not seen to get there."""
-    descent: Descent
+    descent: DistanceCurve
 
     def __repr__(self) -> str:
         return (
@@ -98,8 +105,7 @@ def rwm_plan(
     `distance` (0.05) of the target, in KS. Give your own `ell` to see how it compares.
     """
     limit = rwm_limit(target, x0=x0, ell=1.0 if ell is None else ell)
-    information = target.information if isinstance(target, ProductTarget) else 1.0
-    plan = _stationary("RWM", limit, dim, information, 1.0, ell is not None)
+    plan = _stationary(limit, dim, ell is not None)
     if limit.x0 == "stationary":
         if distance is not None:
             raise InputError("distance is about a burn-in. Give a cold start x0, or leave it out.")
@@ -126,7 +132,7 @@ def rwm_plan(
             return BurnIn(step, None, None, descent)
         return BurnIn(step, time, math.ceil(time * plan.dim), descent)
 
-    schedule = _search(approach, plan.ell, information)
+    schedule = _search(approach, target, plan.ell)
     best = constant = burn_in(plan.ell)
     if schedule is not None and (found := burn_in(schedule)).time is not None:
         best = found if constant.time is None or found.time < constant.time else constant
@@ -149,39 +155,47 @@ def rwm_plan(
 
 def mala_plan(target: ProductTarget, *, dim: int, ell: Any = None) -> SamplerPlan:
     """The fastest ℓ in stationarity. Give your own `ell` to see how it compares."""
-    limit = mala_limit(target, ell=1.0 if ell is None else ell)
-    information = (4 * limit.pace.roughness) ** (2 / 3)
-    return _stationary("MALA", limit, dim, information, MALA_POWER, ell is not None)
+    return stationary_plan(MALA, target, dim=dim, ell=ell)
 
 
-def _stationary(
-    sampler: str, limit: Any, dim: int, information: float, power: float, has_own: bool
-) -> SamplerPlan:
+def stationary_plan(proposal: Proposal, target: Target, *, dim: int, ell: Any) -> SamplerPlan:
+    limit = limit_of(proposal, target, x0="stationary", ell=1.0 if ell is None else ell)
+    return _stationary(limit, dim, ell is not None)
+
+
+def _stationary(limit: Any, dim: int, has_own: bool) -> SamplerPlan:
     from scipy.optimize import minimize_scalar
 
+    proposal, target = limit.dynamics.proposal, limit.target
+
     def row(ell: float) -> tuple[float, float, float]:
-        speed, _, acceptance = replace(limit.pace, ell=ell)(0.0, information, information)
+        speed, _, acceptance = proposal.coefficients(target, ell, *[target.information] * 2)
         return float(ell), acceptance, speed
 
-    dim, scale = inputs.count("dim", dim, most=inputs.MOST_STEPS), information**-0.5
+    dim, scale = (
+        inputs.count("dim", dim, most=inputs.MOST_STEPS),
+        proposal.stiffness(target) ** -0.5,
+    )
     best = minimize_scalar(lambda x: -row(x * scale)[2], (0.5, 1.3, 3), tol=1e-10).x * scale
     ell, acceptance, speed = row(best)
     curve = np.array([row(x) for x in ell * np.linspace(0.02, 3, 150)])
     own = row(limit.ell) if has_own and isinstance(limit.ell, float) else None
-    sd = deviation(ell, dim, power)
+    sd = deviation(ell, dim, proposal.power)
     return SamplerPlan(
-        sampler, limit.target, dim, ell, sd, acceptance, speed, curve, limit.notes, own
+        proposal.name, target, dim, ell, sd, acceptance, speed, curve, limit.notes, own
     )
 
 
-def _search(approach: Approach, stationary: float, information: float) -> StepSchedule | None:
+def _search(approach: Approach, target: Target, stationary: float) -> StepSchedule | None:
     """Start from the greedy rule or the constant, and stretch ℓ at a few times to arrive sooner."""
     from scipy.optimize import minimize
 
-    greedy, level = Greedy(stationary, information), approach.level
+    greedy, level = Greedy(target, stationary), approach.level
     approach.calibrate(greedy)
-    paces = (greedy, Pace(stationary))
-    first, second = (approach.rough(pace, LONGEST_TIME).arrival(level) for pace in paces)
+    candidates = (greedy, Dynamics(target, stationary))
+    first, second = (
+        approach.rough(dynamics, LONGEST_TIME).arrival(level) for dynamics in candidates
+    )
     if not 0 < (end := min(first, second)) < np.inf:
         return None
     times, ells = np.linspace(0, end, _ROWS), np.full(_ROWS, stationary)
@@ -192,9 +206,9 @@ def _search(approach: Approach, stationary: float, information: float) -> StepSc
         return ells * np.exp(np.interp(times, np.linspace(0, end, _KNOBS), knobs))
 
     def lateness(knobs: Array) -> float:
-        pace = Pace(StepSchedule(np.column_stack([times, stretched(knobs)])))
+        dynamics = Dynamics(target, StepSchedule(np.column_stack([times, stretched(knobs)])))
         try:
-            descent = approach.rough(pace, 1.5 * end)
+            descent = approach.rough(dynamics, 1.5 * end)
         except DivergenceError:
             return 10.0
         if (arrival := descent.arrival(level)) < np.inf:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +15,7 @@ from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
-from limitcore.run import Run, SolverSetup, recorded
+from limitcore.run import InitialCondition, Run, Setup, recorded
 from limits.processes.initial import Equation, for_all, initial, require_equation
 from limits.processes.linear import exact_form
 from limits.processes.process import Process
@@ -28,6 +28,23 @@ from limits.sde.schemes import SOLVERS
 from limits.sdeint import sdeint_schemes
 
 _FEWEST_TO_CHOOSE_A_STEP = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class SolverSetup(Setup):
+    solver: str
+    x0: Array
+    """One point, or one for each replica."""
+    t0: float = 0.0
+    dt: float | None = None
+    """The longest step that was taken. None if the solver is exact."""
+
+    @property
+    def start(self) -> InitialCondition:
+        return InitialCondition(self.t0, self.x0)
+
+    def __str__(self) -> str:
+        return f"the {self.solver} solver" + (f", in steps of {self.dt:.4g}" if self.dt else "")
 
 
 def solve(

@@ -40,7 +40,7 @@ class Curvature:
         model = self.model
         mean, cov = state[0][: model.dim, 0], state[1][: model.dim, : model.dim]
         excess = self._excess(mean, cov)
-        if self.schedule.variant == "debiased":  # Its step takes a second gradient, further on.
+        if self.schedule.form.looks_ahead:  # Its step takes a second gradient, further on.
             c = self.schedule.lookahead(n + 1)
             ahead = np.eye(model.dim) + c * model.hessian
             moved = ahead @ mean + c * model.gradient, ahead @ cov @ ahead + c**2 * model.noise_cov

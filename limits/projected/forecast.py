@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from limitcore import inputs, text
 from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
-from limitcore.laws import Spread
+from limitcore.laws import Covariance
 from limitcore.projected import Problem
 from limitcore.schedule import Schedule
 from limits.projected.curvature import Curvature
@@ -108,23 +108,23 @@ class Forecast:
         return f"Forecast ({self.method})\n{text.table([('n', 'MSE', 'mean of u'), *rows])}"
 
 
-def part_moments(forecast: Forecast, part: str, index: int) -> tuple[Array, Spread]:
+def part_moments(forecast: Forecast, part: str, index: int) -> tuple[Array, Covariance]:
     """Of u or of v, at one save."""
     model, r, cov = forecast._model, forecast._model.rank, forecast._covs[index]
     if part == "u":
         mean = forecast._optimum + model.local.axes @ forecast._means[index, :r]
-        return mean, Spread(model.local.axes, cov[:r, :r])
+        return mean, Covariance(model.local.axes, cov[:r, :r])
     v = slice(r, model.dim)
     rest = model.rest_weight * cov[model.dim - 1, model.dim - 1]
-    return forecast._means[index, v] @ model.across, Spread(model.across.T, cov[v, v], rest)
+    return forecast._means[index, v] @ model.across, Covariance(model.across.T, cov[v, v], rest)
 
 
-def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> Spread:
+def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> Covariance:
     """Of weights[0] × u at the first of these saves − weights[1] × u at the second."""
     (i, j), (a, b), r = saves, weights, forecast._model.rank
     cross = a * b * forecast._cross(i, j)[:r, :r]
     own = a**2 * forecast._covs[i, :r, :r] + b**2 * forecast._covs[j, :r, :r]
-    return Spread(forecast._model.local.axes, own - cross - cross.T)
+    return Covariance(forecast._model.local.axes, own - cross - cross.T)
 
 
 def lpsa_forecast(

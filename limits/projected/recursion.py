@@ -77,13 +77,13 @@ class Recursion:
     ) -> None:
         self.slope = slope
         self.model, self.schedule, self.period = model, schedule, schedule.interval or 1
-        extra = (model.dim - model.rank) * (schedule.variant == "proxskip")
+        extra = (model.dim - model.rank) * (schedule.form.has_control)
         self.dim, self.groups = model.dim + extra, (model.rank, model.dim - model.rank, extra)
         self._infeasible: Any = 1.0 * (np.arange(self.dim) >= model.rank)[:, None]
         self._gradient = model.gradient[:, None]
         self._noise: Any = np.pad(model.noise_cov, (0, extra))
         self._diagonal: Array = np.pad(np.diag(model.hessian), (0, extra))[:, None]
-        if schedule.variant == "debiased":
+        if schedule.form.looks_ahead:
             self._bent_noise = model.bend(model.bend(model.noise_cov).T)
             self._squares = np.sum(model.hessian**2, axis=1)[:, None]
 
@@ -102,13 +102,13 @@ class Recursion:
         return replace(self._single(k), push=self.schedule.step_size(k) * push)
 
     def _single(self, k: float) -> Step:
-        bend, variant = self.model.bend, self.schedule.variant
+        bend, form = self.model.bend, self.schedule.form
         eta = self.schedule.step_size(k)
         chance = 1.0 if self.schedule.interval else self.schedule.probability(k)
-        if variant == "proxskip":
+        if form.has_control:
             return self._proxskip(eta, chance)
         push, noise, diagonal = self._gradient, self._noise, self._diagonal
-        c = self.schedule.lookahead(k) if variant == "debiased" else None
+        c = self.schedule.lookahead(k) if form.looks_ahead else None
         if c is not None:
             push, noise = push + c * bend(push), noise + c**2 * self._bent_noise
             diagonal = diagonal + c * self._squares

@@ -92,7 +92,7 @@ class LPSALimit:
         """E‖v‖² ∝ n^(−rate). None where v is 0, or the theory gives no rate."""
         schedule, model = self.schedule, linear_model(self._local)
         always = schedule.beta == 0 and schedule.gamma >= 1
-        if always or schedule.variant == "proxskip" or model.dim == model.rank:
+        if always or schedule.form.has_control or model.dim == model.rank:
             return None
         if self._local.gradient.any():
             return 2 * schedule.alpha * (1 - schedule.beta)
@@ -154,7 +154,7 @@ def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALi
     notes += _check_first_step(schedule, local.curvatures[0], power)
     # At α = 1 the rescaling itself grows at a rate that counts on the limit's clock.
     shift = power / schedule.eta0 if schedule.alpha == 1 else 0.0
-    debiased = schedule.variant == "debiased" and pull.any()
+    debiased = schedule.form.looks_ahead and pull.any()
     biased = regime != "diffusion" and not debiased
     bias = local.solve(pull, shift) * (biased / gamma) + 0.0
     diffusion = None
@@ -163,7 +163,7 @@ def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALi
         if debiased and beta >= 2 / 3:  # The resets' own noise, which the bias hides otherwise.
             noise = noise + 2 * np.outer(pull, pull) / gamma**3
         diffusion = _diffusion(local, shift, noise, bias)
-    resets = problem.feasible.binds and beta > 0 and schedule.variant != "proxskip"
+    resets = problem.feasible.binds and beta > 0 and not schedule.form.has_control
     reset = PoissonReset(0.0 - g, gamma) if resets else None
     return LPSALimit(local, schedule, regime, power, bias, diffusion, reset, notes)
 
@@ -172,10 +172,10 @@ def regime_of(problem: Problem, schedule: PowerLaws) -> str:
     beta = schedule.beta * problem.feasible.binds
     if beta == 1:
         return "stalled"
-    if beta < 0.5 or schedule.variant == "proxskip":
+    if beta < 0.5 or schedule.form.has_control:
         return "diffusion"
     if beta == 0.5:
-        return "critical" if schedule.variant == "plain" else "diffusion"
+        return "diffusion" if schedule.form.corrects_bias else "critical"
     return "jump"
 
 
@@ -185,7 +185,7 @@ def u_power(local: Linearisation, schedule: PowerLaws) -> float:
     if regime_of(local.problem, schedule) in ("diffusion", "critical"):
         return 0.5
     if local.pull.any():
-        return min(0.5, 1.5 * (1 - beta)) if schedule.variant == "debiased" else 1 - beta
+        return min(0.5, 1.5 * (1 - beta)) if schedule.form.looks_ahead else 1 - beta
     # Without a bias the noise at √η is the largest term, until the resets' own noise overtakes it.
     return 0.5 if beta < (0.75 if local.gradient.any() else 1) else 1 - beta
 
@@ -204,7 +204,7 @@ def _refuse_without_limit(schedule: Schedule, regime: str) -> None:
         raise InputError(
             "A constant step size has no limit in n. Take alpha above 0, or use lpsa_forecast."
         )
-    if regime == "stalled" and schedule.variant != "plain":
+    if regime == "stalled" and schedule.form.corrects_bias:
         raise InputError(
             f"No limit is known for the {schedule.variant} variant at beta = 1. Take beta below 1."
         )

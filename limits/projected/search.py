@@ -10,6 +10,7 @@ from limitcore.curves import crossing, log_spaced
 from limitcore.inputs import Array
 from limitcore.projected import Problem
 from limitcore.schedule import PowerLaws, Schedule
+from limitcore.variants import VARIANTS
 from limits.projected.forecast import CALM
 from limits.projected.linear_model import coarse_model
 from limits.projected.linearisation import linearise
@@ -55,7 +56,7 @@ class Search:
         local = linearise(problem)
         self.target, self.cost, self.variant = target, cost, variant
         self.bounds = _STEP_BOUNDS + _COIN_BOUNDS[projecting]
-        always = projecting == "always" and variant != "debiased"
+        always = projecting == "always" and not VARIANTS[variant].looks_ahead
         self.curvature = steepest(problem, x0, always=always)
         self.model, self.start = coarse_model(local, x0 - local.optimum_from(x0))
         self.least, self.steps = np.inf, float(inputs.MOST_STEPS)
@@ -80,7 +81,7 @@ class Search:
     def _laws(self, parameters: Array) -> PowerLaws:
         alpha, share, beta, chance = (*parameters, 0 * parameters[0], 0 * parameters[0])[:4]
         chance, gain = np.exp(chance), CALM
-        if self.variant == "debiased":  # x (1 + x/p) = gain, for x = ηλ.
+        if VARIANTS[self.variant].looks_ahead:  # x (1 + x/p) = gain, for x = ηλ.
             gain = 2 * gain / (1 + np.sqrt(1 + 4 * gain / chance))
         eta0 = np.exp(share) * gain / self.curvature
         gamma = chance / eta0**beta

@@ -19,7 +19,7 @@ from limits.sde.compiled import Compiled, Program, worth_compiling
 from limits.sde.equation import JumpDiffusion
 from limits.sde.field import Field
 from limits.sde.grid import Grid
-from limits.sde.numpy_steps import Reference
+from limits.sde.numpy_steps import NumPySteps
 from limits.sde.schemes import SOLVERS, Orders, Solver
 from limits.sde.task import Task
 from limits.sde.terms import Terms
@@ -128,7 +128,7 @@ class Integration:
         # A callable may keep state, or couple the replicas in a way that trials did not show.
         apart = terms.formulas or threads not in (None, 1) or options.get("client") is not None
         simulation = Simulation(
-            partial(Compiled, Program(task)) if self.is_compiled() else partial(Reference, task),
+            partial(Compiled, Program(task)) if self.is_compiled() else partial(NumPySteps, task),
             width=terms.dim,
             state_size=int(work),
             overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {BLOW_UP}",

@@ -13,7 +13,7 @@ from limits.sde.structure import constant_rate
 from limits.sde.task import Task
 
 
-class Reference:
+class NumPySteps:
     def __init__(self, task: Task, streams: Streams) -> None:
         self.task, self.streams, self.varying = task, streams, task.varying
         self.x, self.jump_streams, self.clock = task.start(streams)

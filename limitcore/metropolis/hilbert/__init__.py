@@ -1,7 +1,7 @@
 """Targets on a function space: dπ ∝ exp(−Ψ) dN(0, C)."""
 
-from limitcore.metropolis.hilbert.base import FunctionSpace, Watched
+from limitcore.metropolis.hilbert.base import FunctionSpace, Observables
 from limitcore.metropolis.hilbert.bridge import Bridge
 from limitcore.metropolis.hilbert.sequence import HilbertTarget
 
-__all__ = ["Bridge", "FunctionSpace", "HilbertTarget", "Watched"]
+__all__ = ["Bridge", "FunctionSpace", "HilbertTarget", "Observables"]

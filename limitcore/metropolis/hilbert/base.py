@@ -32,7 +32,7 @@ Quantity = Callable[[Array], Array]
 
 GAUSSIAN_PART = "@inline\ndef potential(u):\n    return (0.5 * u * u,)\n"
 """Kernel source."""
-MOST_WATCHED = 16
+MOST_OBSERVABLES = 16
 _TESTED_MODES = 32
 _USERS_CODE = threading.Lock()  # A callable need not be thread-safe.
 
@@ -53,14 +53,14 @@ Start = Point | StartLaw | Literal["stationary"]
 
 
 @dataclass(frozen=True)
-class Watched:
+class Observables:
     """What to record besides the modes."""
 
     points: tuple[float, ...] = ()
     functionals: tuple[tuple[str, Any], ...] = ()
 
     @classmethod
-    def of(cls, points: Any, functionals: Any) -> "Watched":
+    def of(cls, points: Any, functionals: Any) -> "Observables":
         functionals = {} if functionals is None else functionals
         if not isinstance(functionals, Mapping) or not all(
             isinstance(name, str) and (isinstance(f, str) or callable(f))
@@ -81,8 +81,8 @@ class Watched:
             raise InputError(
                 f"points must lie strictly between 0 and 1, but is {inputs.shown(points)}."
             )
-        if max(len(listed), len(functionals)) > MOST_WATCHED:
-            raise InputError(f"Give at most {MOST_WATCHED} points, and as many functionals.")
+        if max(len(listed), len(functionals)) > MOST_OBSERVABLES:
+            raise InputError(f"Give at most {MOST_OBSERVABLES} points, and as many functionals.")
         return cls(tuple(dict.fromkeys(map(float, listed))), tuple(functionals.items()))
 
 
@@ -128,6 +128,8 @@ class FunctionSpace(ABC):
     components = 1
     """Coordinate i belongs to component i % components."""
     most_modes = 2**20
+    information = 1.0
+    """a and b of the limit in stationarity, as for a product of standard normals."""
 
     @abstractmethod
     def deviations(self, dim: int) -> Array:
@@ -145,10 +147,10 @@ class FunctionSpace(ABC):
         """None unless Ψ is a formula."""
 
     @abstractmethod
-    def quantities(self, watched: Watched) -> dict[str, Quantity]: ...
+    def quantities(self, observables: Observables) -> dict[str, Quantity]: ...
 
     @abstractmethod
-    def resolutions(self, watched: Watched, modes: int) -> list[tuple[Array, Array]]:
+    def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
         """Ever finer deviations that stand for all the modes, each with a coarser twin."""
 
     @abstractmethod

@@ -18,7 +18,13 @@ from limitcore.formulas.formula import Formula, Tree, coordinate_names, evaluate
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import Code
 from limitcore.metropolis.hilbert import series
-from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point, Quantity, Watched
+from limitcore.metropolis.hilbert.base import (
+    GAUSSIAN_PART,
+    FunctionSpace,
+    Observables,
+    Point,
+    Quantity,
+)
 from limitcore.starts import function_values
 
 FUNCTIONAL_POINTS = 64
@@ -201,13 +207,13 @@ class Bridge(FunctionSpace):
     def point_name(self, t: float, component: int) -> str:
         return f"path x{f'[{component}]' * (self.components > 1)}({t:.10g})"
 
-    def quantities(self, watched: Watched) -> dict[str, Quantity]:
+    def quantities(self, observables: Observables) -> dict[str, Quantity]:
         found: dict[str, Quantity] = {
             self.point_name(t, i): partial(self._at, t, i)
-            for t in watched.points
+            for t in observables.points
             for i in range(self.components)
         }
-        return found | {name: self._functional(name, f) for name, f in watched.functionals}
+        return found | {name: self._functional(name, f) for name, f in observables.functionals}
 
     def _at(self, t: float, component: int, x: Array) -> Array:
         modes = x[:, component :: self.components]
@@ -224,7 +230,7 @@ class Bridge(FunctionSpace):
             name, given, x.shape[:1], self._for_callable(self.path(x, len(t)))
         )
 
-    def resolutions(self, watched: Watched, modes: int) -> list[tuple[Array, Array]]:
+    def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
         """Each mode also carries the variance of those that equal it at the midpoints.
 
         The Gaussian part is then exact there, and the error falls like 1/M², not 1/M.

@@ -12,7 +12,13 @@ from limitcore.errors import InputError
 from limitcore.formulas.formula import Formula, Tree, evaluate, variables_in
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import Code
-from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point, Quantity, Watched
+from limitcore.metropolis.hilbert.base import (
+    GAUSSIAN_PART,
+    FunctionSpace,
+    Observables,
+    Point,
+    Quantity,
+)
 from limitcore.metropolis.target import NO_THEOREM
 from limitcore.starts import function_values
 
@@ -163,16 +169,18 @@ class HilbertTarget(FunctionSpace):
         table = np.pad(deviations, (0, len(_NAMES)))[: len(_NAMES), None].copy()
         return Code(f"modes {tree!r}", definitions, table, rows=self._psi.reach)
 
-    def quantities(self, watched: Watched) -> dict[str, Quantity]:
-        if watched.points:
+    def quantities(self, observables: Observables) -> dict[str, Quantity]:
+        if observables.points:
             raise InputError(
                 "points are for a Bridge, whose modes have a known shape. Here, write the value "
                 "at a point as one of the functionals."
             )
-        return {name: _OfModes(f"The functional {name!r}", f) for name, f in watched.functionals}
+        return {
+            name: _OfModes(f"The functional {name!r}", f) for name, f in observables.functionals
+        }
 
-    def resolutions(self, watched: Watched, modes: int) -> list[tuple[Array, Array]]:
-        parts = [self._psi, *(_OfModes(name, f) for name, f in watched.functionals)]
+    def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
+        parts = [self._psi, *(_OfModes(name, f) for name, f in observables.functionals)]
         least = min(max(modes, *(part.reach for part in parts)), self.most_modes)
         if all(part.tree is not None for part in parts):  # No other mode has any effect.
             return [(self.deviations(least),) * 2]

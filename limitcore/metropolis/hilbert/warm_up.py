@@ -8,7 +8,7 @@ import numpy as np
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import LimitWarning
 from limitcore.inputs import Array
-from limitcore.metropolis.chain import Energy, Move, gaussian_chain
+from limitcore.metropolis.chain import CrankNicolson, Energy, start_chain
 
 _PILOT_CHAINS = 8192
 _LEAST_ACCEPTANCE = 0.35
@@ -24,7 +24,7 @@ class WarmUp:
     complete: bool
 
     def draw(self, energy: Energy, dim: int, streams: Streams) -> Array:
-        chain = gaussian_chain(energy, Move.CRANK_NICOLSON, streams.normals(dim), streams)
+        chain = start_chain(energy, CrankNicolson(), streams.normals(dim), streams)
         with np.errstate(all="ignore"):
             chain.advance(np.full(self.steps, self.size))
         return chain.state()
@@ -44,14 +44,14 @@ def tune(energy: Energy, dim: int) -> WarmUp:
     """Shrink the step until enough are accepted. Then find how many forget the start."""
     streams = Streams(Source(0, "warm-up"), 0, _PILOT_CHAINS)
     with np.errstate(all="ignore"):
-        chain = gaussian_chain(energy, Move.CRANK_NICOLSON, streams.normals(dim), streams)
+        chain = start_chain(energy, CrankNicolson(), streams.normals(dim), streams)
         for size in 0.8 ** np.arange(40):
             chain.advance(np.full(8, size))
             if np.exp(np.minimum(np.nan_to_num(chain.tallies()[:, 0], nan=-np.inf), 0)).mean() >= (
                 _LEAST_ACCEPTANCE
             ):
                 break
-        chain = gaussian_chain(energy, Move.CRANK_NICOLSON, streams.normals(dim), streams)
+        chain = start_chain(energy, CrankNicolson(), streams.normals(dim), streams)
         before, steps = _features(chain.state()), 0
         while steps < _MOST_STEPS:
             chain.advance(np.full(more := max(steps, 1), size))

@@ -8,7 +8,7 @@ import compare
 import discrete
 import limits
 from limitcore import InputError, ProductTarget
-from limits.metropolis.dynamics import Pace
+from limits.metropolis.dynamics import Dynamics
 from limits.metropolis.fokker_planck import Evolution
 from tests.reference import DOUBLE_WELL
 
@@ -56,7 +56,9 @@ def test_double_well_reference_table():
 )
 def test_every_step_conserves_mass_and_stays_positive(potential, x0):
     target = ProductTarget(potential)
-    states = list(islice(Evolution(target, target.start(x0), Pace(0.1), 0).states(), 150))
+    states = list(
+        islice(Evolution(target, target.start(x0), Dynamics(target, 0.1), 0).states(), 150)
+    )
     assert states[-1].t > 1
     assert min(state.mass.min() for state in states) >= 0
     assert [state.mass.sum() for state in states] == pytest.approx([1] * 150, abs=1e-11)
