@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,17 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 
 Size = int | tuple[int, ...] | None
+
+
+class Distribution(Protocol):
+    """A law on the line: one of ours, or a frozen SciPy law."""
+
+    def cdf(self, x: ArrayLike, /) -> Array: ...
+    def ppf(self, q: ArrayLike, /) -> Array: ...
+    def mean(self) -> float: ...
+    def var(self) -> float: ...
+    def std(self) -> float: ...
+    def rvs(self, size: Size = None, random_state: Seed = None) -> Array: ...
 
 
 class Law(ABC):

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
 from limitcore import inputs
@@ -13,7 +13,7 @@ from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES, Formula
 from limitcore.inputs import Array
-from limitcore.laws import Simulated, describe_law, scalar_law
+from limitcore.laws import Distribution, Simulated, describe_law, scalar_law
 
 REACH = 8.0  # Beyond it the normal distribution function rounds to 1.
 _CELLS = 2**14
@@ -70,6 +70,10 @@ class StartLaw:
 
     def __repr__(self) -> str:
         return self._text
+
+
+StartLike = ArrayLike | str | Distribution | StartLaw | Callable[[Array], ArrayLike]
+"""A sampler's start as a user gives it."""
 
 
 def function_values(

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -27,6 +27,14 @@ _LEAST_BACKLOG = 256
 """Of tasks. An adaptive cluster sizes itself by them."""
 _LIBRARIES = ("numba", "numpy", "scipy", "sympy")
 _WATCH_SECONDS = 15.0
+
+
+class Client(Protocol):
+    """A `dask.distributed.Client`. Dask is optional, so its own type cannot be named."""
+
+    status: str
+
+    def nthreads(self) -> dict[str, int]: ...
 
 
 @cache

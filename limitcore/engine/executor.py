@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -28,6 +28,14 @@ _GROUP_VALUES = 2**20
 _GROUPS_PER_THREAD = 2
 _PORTABLE_WORK, _PORTABLE_BLOCKS = 3e9, 8
 """A long run is cut into groups of a few seconds, down to this many blocks, for later workers."""
+
+
+class Execution(TypedDict, total=False):
+    """Where a simulation runs, and whom it tells. None of it changes the numbers."""
+
+    threads: int | None
+    client: cluster.Client | None
+    progress: Progress | None
 
 
 def thread_count(threads: int | None) -> int:

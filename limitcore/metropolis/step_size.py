@@ -54,6 +54,8 @@ class StepSchedule:
 
 
 Step = float | StepSchedule
+StepLike = Step | str | Callable[[float], float] | ArrayLike
+"""ℓ as a user gives it."""
 
 
 def scaled_step(ell: Any, proposal_sd: float | None, dim: int | None, power: float = 1.0) -> Step:
