@@ -14,7 +14,7 @@ from limitcore.laws import SimulatedVector
 from limitcore.run import Run
 from limitcore.starts import StartLaw
 from limits.processes.solvers import SolverSetup
-from limits.sde import JumpDiffusion
+from limits.sde.equation import SDE
 
 _BEST_CORRELATION = 0.6
 """That of an OU process after half a relaxation time."""
@@ -25,7 +25,7 @@ class EquationFrame(PathFrame):
 
     @staticmethod
     def accepts(request: Request) -> bool:
-        return isinstance(request.claim, JumpDiffusion)
+        return isinstance(request.claim, SDE)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)

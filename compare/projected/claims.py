@@ -20,7 +20,7 @@ from limits.processes.poisson_reset import PoissonReset
 from limits.processes.process import Process
 from limits.processes.simulated import SimulatedProcess
 from limits.projected.regimes import LPSALimit
-from limits.sde import JumpDiffusion
+from limits.sde.equation import SDE
 from limits.sde.structure import constant_rate
 
 
@@ -61,7 +61,7 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
     if request.of not in (None, "u", "v"):
         raise InputError(f'of must be "u" or "v", but is {request.of!r}.')
     claim = request.claim
-    if isinstance(claim, JumpDiffusion):
+    if isinstance(claim, SDE):
         claim = None if request.of == "v" else exact_form(claim)
         if claim is None:
             return _equation_claim(request, truth, x0)

@@ -12,9 +12,9 @@ from limitcore.laws import VectorLaw, is_law, scalar_law
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
-from limits.sde import JumpDiffusion
+from limits.sde.equation import SDE
 
-Equation = OrnsteinUhlenbeck | PoissonReset | JumpDiffusion
+Equation = OrnsteinUhlenbeck | PoissonReset | SDE
 
 
 def require_equation(equation: Any) -> None:
@@ -45,7 +45,7 @@ def initial(equation: Equation, x0: Any, replicas: int, source: Source) -> Array
         )
     start = inputs.array("x0", x0)
     if start.ndim < 2:
-        if isinstance(equation, JumpDiffusion) and dim not in (None, start.size):
+        if isinstance(equation, SDE) and dim not in (None, start.size):
             raise InputError(
                 f"x0 has dimension {start.size}, and the equation's formulas and numbers have "
                 f"{dim}. Give each an entry for each coordinate, such as diffusion=[1, 1]."

@@ -4,11 +4,11 @@ import numpy as np
 
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.process import Process
-from limits.sde import JumpDiffusion
+from limits.sde.equation import SDE
 from limits.sde.structure import degree
 
 
-def exact_form(equation: Process | JumpDiffusion) -> Process | None:
+def exact_form(equation: Process | SDE) -> Process | None:
     if isinstance(equation, Process):
         return equation
     if equation.dim is None:

@@ -13,7 +13,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Gaussian, root
 from limits.processes.process import Process
-from limits.sde import JumpDiffusion
+from limits.sde.equation import SDE
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -88,9 +88,9 @@ class OrnsteinUhlenbeck(Process):
         decay, noise = _step(self, float(lag))
         return self.mean + (x - self.mean) @ decay.T + streams.normals(noise.shape[1]) @ noise.T
 
-    def as_sde(self) -> JumpDiffusion:
+    def as_sde(self) -> SDE:
         noise = root(self.noise_cov) if self.noise_cov.any() else np.zeros((self.dim, 1))
-        return JumpDiffusion(
+        return SDE(
             drift=lambda t, x: (self.mean - x) @ self.mean_reversion.T,
             diffusion=noise,
         )

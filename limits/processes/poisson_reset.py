@@ -13,7 +13,7 @@ from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw, VectorLaw, oriented, principal_axes
 from limits.processes.process import Process
-from limits.sde import JumpDiffusion
+from limits.sde.equation import SDE
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -52,8 +52,8 @@ class PoissonReset(Process):
         age = -np.log(streams.uniforms(1)) / self.rate
         return np.where(age < lag, age * self.drift, x + lag * self.drift)
 
-    def as_sde(self) -> JumpDiffusion:
-        return JumpDiffusion(
+    def as_sde(self) -> SDE:
+        return SDE(
             drift=self.drift, jump_rate=self.rate, jump_size=[f"-x[{i}]" for i in range(self.dim)]
         )
 

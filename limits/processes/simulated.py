@@ -16,8 +16,8 @@ from limits.processes.initial import for_all, initial
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.process import Process
-from limits.sde import JumpDiffusion
 from limits.sde.accuracy import Resolved, law_gap, resolve, unresolved
+from limits.sde.equation import SDE
 from limits.sde.integration import Integration
 from limits.sde.terms import Formulas
 
@@ -35,7 +35,7 @@ _SETTLED = 0.04
 class Simulator:
     """Draws from an equation, each with a twin whose steps are twice as long."""
 
-    equation: JumpDiffusion
+    equation: SDE
     accuracy: float
     seed: int
     fewest_draws: int = 0
@@ -148,7 +148,7 @@ def _settled(x: Array, y: Array, scale: float) -> bool:
     )
 
 
-def law_of(equation: JumpDiffusion, t: Any, x0: Any, accuracy: float, seed: int) -> VectorLaw:
+def law_of(equation: SDE, t: Any, x0: Any, accuracy: float, seed: int) -> VectorLaw:
     forever = isinstance(t, float) and t == np.inf
     t = t if forever else inputs.nonnegative("t", t)
     simulator = Simulator(equation, accuracy, seed)

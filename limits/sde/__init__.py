@@ -1,5 +1,1 @@
 """General jump diffusions: how they are stated, and the schemes that step them."""
-
-from limits.sde.equation import Jump, JumpDiffusion
-
-__all__ = ["Jump", "JumpDiffusion"]

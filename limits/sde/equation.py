@@ -12,8 +12,7 @@ import numpy as np
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES
-from limitcore.inputs import Array, Seed
-from limitcore.laws import VectorLaw
+from limitcore.inputs import Array
 from limits.sde.marks import Marks
 from limits.sde.terms import Channel, Reader, Terms, is_zero, length_of
 
@@ -45,19 +44,10 @@ class Jump:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class JumpDiffusion:
-    """dX = a(t, X) dt + b(t, X) dW + Σ φ(t, X₋, mark) dN, with a = `drift` and b = `diffusion`.
+class SDE:
+    """The terms of dX = a(t, X) dt + b(t, X) dW + Σ φ(t, X₋, mark) dN, which the schemes step.
 
-    Formulas use t, the `parameters`, and x, or x[0], x[1], … with a list of one formula for each
-    coordinate. mean(…) is the mean of a formula over the replicas. A list for `diffusion` is
-    diagonal, independent noise, and a list of lists is a matrix.
-
-    A callable is f(t, x) with x of shape (replicas, dim), and returns that shape. `diffusion` may
-    also return (replicas, dim, noises), and a rate returns (replicas,).
-
-    `jump_rate`, `jump_size` and `jump_marks` state one `Jump`, and `jumps` any number.
-    `bounds` = (lower, upper) is a region that the true process never leaves. The coefficients are
-    never evaluated outside it.
+    Users build its subclass `JumpDiffusion`, which describes the fields and adds the laws.
     """
 
     drift: Coefficient = 0
@@ -91,7 +81,7 @@ class JumpDiffusion:
             )
         found = {f"jumps[{i}].": jump for i, jump in enumerate(listed)}
         if self.jump_size is not None:
-            if self.jump_rate is JumpDiffusion.jump_rate:
+            if self.jump_rate is SDE.jump_rate:
                 raise InputError("jump_size needs a jump_rate above 0.")
             found["jump_"] = Jump(rate=self.jump_rate, size=self.jump_size, marks=self.jump_marks)
         elif not is_zero(self.jump_rate) or self.jump_marks is not None:
@@ -131,20 +121,10 @@ class JumpDiffusion:
             self.interpretation == "stratonovich",
         )
 
-    def law(self, t: float, *, x0: Any, accuracy: float = ACCURACY, rng: Seed = 0) -> VectorLaw:
-        """The law at time t, or with t = inf the stationary law that x0 leads to.
-
-        It is exact where that is known. Otherwise it is simulated, with a step whose halving moves
-        it by less than `accuracy`, and distances to it count what is left of its error.
-        """
-        from limits.processes.simulated import law_of
-
-        return law_of(self, t, x0, inputs.positive("accuracy", accuracy), inputs.seed(rng))
-
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"parameters": dict(self.parameters)}
 
-    def as_sde(self) -> "JumpDiffusion":
+    def as_sde(self) -> "SDE":
         return self
 
     def __str__(self) -> str:

@@ -16,7 +16,7 @@ from limitcore.inputs import Array
 from limits.sde import events, structure
 from limits.sde.callables import Function
 from limits.sde.compiled import Compiled, Program, worth_compiling
-from limits.sde.equation import JumpDiffusion
+from limits.sde.equation import SDE
 from limits.sde.field import Field
 from limits.sde.grid import Grid
 from limits.sde.numpy_steps import NumPySteps
@@ -49,7 +49,7 @@ class Integration:
     @classmethod
     def of(
         cls,
-        equation: JumpDiffusion,
+        equation: SDE,
         x0: Array,
         saves: Array,
         solver: str | None = None,

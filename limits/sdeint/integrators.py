@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array, Seed
-from limits.sde import JumpDiffusion
+from limits.sde.equation import SDE
 from limits.sde.field import Field
 from limits.sde.integration import BLOW_UP, Integration
 from limits.sde.schemes import SOLVERS
@@ -140,7 +140,7 @@ def _paths(
     generator: Any,
 ) -> Array:
     functions: dict[str, Any] = {"drift": system.drift, "diffusion": system.diffusion}
-    equation = JumpDiffusion(**functions, interpretation="stratonovich" if stratonovich else "ito")
+    equation = SDE(**functions, interpretation="stratonovich" if stratonovich else "ito")
     x = np.tile(system.start, (count, 1))
     # A few copies of the start show the kind of noise, even for one path.
     with system.one_by_one():
