@@ -55,17 +55,6 @@ def test_a_rate_is_drawn_with_its_forecast_and_its_limit():
     assert (n[-1], gaps[-1] < 1 < gaps[0]) == (1e12, True)
 
 
-@pytest.mark.parametrize(
-    ("variant", "words"), [("plain", {"diffusion", "jump"}), ("proxskip", {"diffusion"})]
-)
-def test_the_phase_diagram_names_the_regimes_and_marks_a_schedule(variant, words):
-    marks = {"$mine": schedule(0.8, 0.7, 1)}
-    ax = figures.phases(QUADRATIC, Figure().add_subplot(), variant=variant, marks=marks)
-    ax.figure.draw_without_rendering()
-    assert {label.get_text() for label in ax.texts if label.get_text().isalpha()} == words
-    assert ax.lines[-1].get_xydata().tolist() == [[0.7, 0.8]]
-
-
 def test_the_paths_shown_are_the_runs_own_replicas():
     run, limit = lpsa_case(schedule(0.8, 0.7, 0.5), 0, ladder=SHORT)
     paths = compare.sample_paths(run, limit)

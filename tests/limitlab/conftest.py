@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from typer.testing import CliRunner
 
@@ -68,3 +70,14 @@ def limitlab(tmp_path, monkeypatch):
 @pytest.fixture
 def no_pictures(monkeypatch):
     monkeypatch.setattr("limitlab.report.pages.draw", lambda *_, **__: [])
+
+
+@pytest.fixture
+def run(limitlab):
+    def once(text, out, *options):
+        Path("study.toml").write_text(text)
+        outcome = limitlab("run", "study.toml", "--out", out, *options)
+        assert outcome.exit_code == 0, outcome.stderr
+        return Path(out, "results.json").read_bytes(), outcome.stdout
+
+    return once

@@ -203,3 +203,23 @@ def test_a_move_that_fails_half_way_is_undone(limitlab, monkeypatch):
     assert {path: data for path, data in snapshot("out").items() if data} == {
         path: data for path, data in before.items() if data
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (METROPOLIS, ("--target", "0.1"), "The rest is for LPSA"),
+        (METROPOLIS.partition("[algorithm]")[0], (), "Give --dim"),
+        (METROPOLIS.replace("start = 2", 'start = "stationary"'), ("--simulate=9",), "a burn-in"),
+        (QUADRATIC, ("--dim", "9"), "for a sampler"),
+        (QUADRATIC.partition("[algorithm]")[0], (), "Give --target"),
+        (QUADRATIC, ("--target", "-1"), "target must be above 0"),
+        (QUADRATIC, ("--learning-rate", "50"), "Lower --learning-rate"),
+        (QUADRATIC, ("--decay", "2"), "from 0 to 1"),
+    ],
+)
+def test_a_bad_question_gets_one_message_and_writes_nothing(limitlab, text, options, message):
+    Path("study.toml").write_text(text)
+    outcome = limitlab("plan", "study.toml", *options)
+    assert (outcome.exit_code, Path("limitlab-out").exists()) == (2, False)
+    assert message in outcome.stderr

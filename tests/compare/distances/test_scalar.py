@@ -208,3 +208,12 @@ def test_chains_of_unequal_length_have_their_known_worth():
     x = np.concatenate([autoregression(0.8, length, rng) for length in lengths])
     worth = compare.judge(x, LAW, chains=lengths).checks[0].rungs[0].effective
     assert worth == pytest.approx(len(x) / 9, rel=0.15)
+
+
+@pytest.mark.parametrize("law", [stats.lognorm(1.5), stats.pareto(2.5), stats.bernoulli(0.01)])
+def test_intervals_cover_where_a_small_sample_misses_the_tail(law):
+    rng = np.random.default_rng(0)
+    intervals = [
+        compare.wasserstein(law.rvs(100, rng), law).confidence_interval() for _ in range(100)
+    ]
+    assert stats.binom.cdf(sum(low == 0 for low, _ in intervals), 100, 0.95) > 1e-3

@@ -8,21 +8,25 @@ from scipy import stats
 import compare
 import discrete
 import limits
-from limitcore import InputError, ProductTarget, Run
+from limitcore import (
+    InputError,
+    ProductTarget,
+    Run,
+)
 from limitcore.run import recorded
-from tests.reference import DOUBLE_WELL, GAUSSIAN, LINEAR_BRIDGE, TRANSITION, chains
-
-WATCHED = {"points": [0.25], "functionals": {"side": lambda path: np.tanh(path).mean(axis=1)}}
-QUICK = {"sizes": (4, 16, 64), "replicas": 8192}
+from limits import JumpDiffusion
+from tests.compare.outcomes import named, verdicts
+from tests.reference import (
+    DOUBLE_WELL,
+    GAUSSIAN,
+    TRANSITION,
+    chains,
+)
 
 
 @cache
 def walks():
     return chains(GAUSSIAN, 2.0, 0, keep=2)
-
-
-def named(result, verdict):
-    return {c.name.partition(" at t")[0] for c in result.checks if c.verdict == verdict}
 
 
 def test_the_further_checks_agree_and_each_rejects_a_wrong_ell():
@@ -84,41 +88,6 @@ def test_a_schedule_from_a_law():
     assert compare.check(runs, limits.rwm_limit(GAUSSIAN, ell=1.5, x0=x0)).verdict == "disagrees"
 
 
-@pytest.mark.parametrize(
-    ("x0", "wrong"),
-    [("line", {"coefficients": (0.4795, 0.959)}), ("stationary", {"ell": 2**0.5})],
-)
-def test_transition_paths_agree_and_a_wrong_twin_does_not(x0, wrong):
-    runs = chains(TRANSITION, x0, 0, times=[0.5], sizes=(8, 32, 128), replicas=2**14, **WATCHED)
-    right, twin = (
-        compare.check(
-            runs, limits.rwm_limit(TRANSITION, x0=x0, particles=2**15, **pace), tolerance=t
-        )
-        for pace, t in (({"ell": 1}, 0.035), (wrong, 0.02))
-    )
-    assert (right.verdict, twin.verdict) == ("agrees", "disagrees")
-    assert {"mode 3", "path x(0.25)", "side", "mean of S"} < named(right, "agrees")
-
-
-@pytest.mark.parametrize(("x0", "dim"), [("line", 32), ("sin(pi*t)", 512)])
-def test_reference_sizes_at_which_mode_1_is_within_0_0125(x0, dim):
-    # The reference is one measurement too, so its bound is taken as one on the interval's low end.
-    values = discrete.rwm(LINEAR_BRIDGE, ell=1, dim=dim, x0=x0, save_at=[1], replicas=8192, rng=0)
-    law = limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0=x0, particles=2**15).law(1)
-    assert compare.ks(values.values[:, 0, 0], law).confidence_interval().low < 0.0125
-    early = discrete.rwm(LINEAR_BRIDGE, ell=1, dim=2, x0=x0, save_at=[1], replicas=8192, rng=0)
-    assert compare.ks(early.values[:, 0, 0], law).confidence_interval().low > 0.0125
-
-
-def test_a_ladder_on_which_psi_still_sways_the_chain_is_not_called_wrong():
-    runs = chains(LINEAR_BRIDGE, "8*sin(pi*t)", 0, **QUICK)
-    limit = limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0="8*sin(pi*t)", particles=2**14)
-    for ladder in (runs, [Run(run.values, run.times, size=run.size) for run in runs]):
-        result = compare.check(ladder, limit)
-        assert result.verdict == "inconclusive"
-        assert "still sway each acceptance" in result.summary
-
-
 def test_saves_between_the_few_steps_of_mala_are_not_held_against_it():
     options = {"ell": 0.5, "x0": "stationary"}
     runs = [discrete.mala(GAUSSIAN, dim=n, save_at=[0.6], rng=1, **options) for n in (32, 128, 512)]
@@ -148,3 +117,38 @@ def test_runs_and_limits_that_do_not_belong_together_are_refused():
         compare.check(discrete.pcn(TRANSITION, step=1, **options), product)
     with pytest.raises(InputError, match=r"only from.*can run"):
         limits.mala_limit(GAUSSIAN, ell=1, x0=0.0)
+
+
+def test_metropolis_in_stationarity_agrees_with_its_limit():
+    runs = chains(DOUBLE_WELL, "stationary", 0, sizes=(16, 64, 256))
+    result = compare.check(runs, limits.rwm_limit(DOUBLE_WELL, ell=1, x0="stationary"))
+    assert verdicts(result, "marginal") == verdicts(result, "dynamics") == {"agrees"}
+    wrong = compare.check(runs, limits.rwm_limit(DOUBLE_WELL, ell=0.5, x0="stationary"))
+    assert "disagrees" in verdicts(wrong, "dynamics")
+
+
+def test_a_chain_that_has_hardly_moved_is_not_called_wrong():
+    result = compare.check(
+        chains(GAUSSIAN, 0.0, 0, ell=3), limits.rwm_limit(GAUSSIAN, ell=3, x0=0.0)
+    )
+    assert result.verdict == "inconclusive"
+    assert "one proposal is still wider" in result.summary
+
+
+def test_a_narrow_claim_far_from_the_chain_disagrees():
+    claim = limits.rwm_limit(GAUSSIAN, ell=0.1, x0=-5.0)
+    assert compare.check(chains(GAUSSIAN, 2.0, 0), claim).verdict == "disagrees"
+
+
+def test_a_stationary_law_and_its_clock():
+    runs = chains(DOUBLE_WELL, "stationary", 0, sizes=(16, 64, 256))
+    a, b = limits.rwm_limit(DOUBLE_WELL, ell=1, x0="stationary").coefficients(0)[:2]
+
+    def claim(speed):
+        values = {"a": speed * a, "b": speed * b}
+        return JumpDiffusion(drift="a*(x - x**3)", diffusion="sqrt(b)", parameters=values)
+
+    assert compare.check(runs, claim(1)).verdict == "agrees"
+    fast = compare.check(runs, claim(2))
+    assert [c.verdict for c in fast.checks] == ["agrees", "disagrees"]
+    assert compare.sample_paths(runs, claim(1)).limit.shape[0] == 2

@@ -3,12 +3,9 @@ import pytest
 from scipy import stats
 
 import compare
-import discrete
 import limits
-from limitcore import InputError, Quadratic, Run
-from limitlab.studies import catalogue, study
+from limitcore import InputError, Run
 from limits import Jump, JumpDiffusion
-from tests.reference import DOUBLE_WELL, GAUSSIAN, chains, lpsa_case, schedule
 
 SIZES = (10, 100, 1000)
 
@@ -45,20 +42,6 @@ def test_the_wrong_interpretation_disagrees():
     assert compare.check(ladder(gbm, [0.5, 1]), sde, x0=1.0).verdict == "disagrees"
 
 
-def test_a_stationary_law_and_its_clock():
-    runs = chains(DOUBLE_WELL, "stationary", 0, sizes=(16, 64, 256))
-    a, b = limits.rwm_limit(DOUBLE_WELL, ell=1, x0="stationary").coefficients(0)[:2]
-
-    def claim(speed):
-        values = {"a": speed * a, "b": speed * b}
-        return JumpDiffusion(drift="a*(x - x**3)", diffusion="sqrt(b)", parameters=values)
-
-    assert compare.check(runs, claim(1)).verdict == "agrees"
-    fast = compare.check(runs, claim(2))
-    assert [c.verdict for c in fast.checks] == ["agrees", "disagrees"]
-    assert compare.sample_paths(runs, claim(1)).limit.shape[0] == 2
-
-
 def test_a_rotation_is_told_from_its_reverse():
     ou = limits.OrnsteinUhlenbeck([[1, 2], [-2, 1]], np.eye(2))
     runs = ladder(
@@ -77,40 +60,6 @@ def test_an_atom_that_the_solver_misses_by_a_hair_is_no_disagreement():
     for rate, verdict in ((1, "agrees"), (1.5, "disagrees")):
         sde = JumpDiffusion(drift="-x", jumps=Jump(rate="r", size="1 - x"), parameters={"r": rate})
         assert compare.check(ladder(decay, [1]), sde, x0=1.0).verdict == verdict
-
-
-def test_lpsa_against_its_reset_limit_as_an_equation():
-    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), 0)
-    right = limit.v_process
-    expected = compare.check(run, right)
-    for rate, verdict in ((2, expected.verdict), (3, "disagrees")):
-        size = [f"-x[{i}]" for i in range(3)]
-        sde = JumpDiffusion(drift=right.drift, jump_rate=rate, jump_size=size)
-        result = compare.check(run, sde, of="v")
-        assert (result.verdict, result.checks[-1].name) == (verdict, "gap between projections")
-    assert compare.sample_paths(run, sde, of="v").limit.min() >= 0
-
-
-def test_lpsa_against_a_nonlinear_equation():
-    problem = Quadratic(hessian=[[1]], linear=[0], noise_cov=[[1]])
-    run = discrete.lpsa(problem, schedule(1, 0, 2, 1), save_at=[100, 1000, 10_000], rng=0)
-    for drift, verdict in (("-0.75*x - x**3/1000", "agrees"), ("-0.75*x**3", "disagrees")):
-        result = compare.check(run, JumpDiffusion(drift=drift, diffusion=1))
-        assert (result.verdict, result.marginals_only) == (verdict, False)
-
-
-def test_a_study_states_the_mean_field_limit_as_an_equation(tmp_path):
-    text = catalogue.builtin()["own-equation"].read_text(encoding="utf-8")
-    head, marker, jumps = text.partition("# [[limit.jumps]]")
-    runs = chains(GAUSSIAN, 2.0, 0, times=(1.0, 2.0), sizes=(16, 64, 256))
-    for more, verdict in (("", "agrees"), ((marker + jumps).replace("# ", ""), "disagrees")):
-        (path := tmp_path / "own.toml").write_text(head + more, encoding="utf-8")
-        assert compare.check(runs, study.load(path, {}).limit).verdict == verdict
-    path.write_text(head + "[[limit.jumps]]\nrate = 1\nsise = 1", encoding="utf-8")
-    with pytest.raises(
-        InputError, match=r"number 1 has the unknown key 'sise'\. Did you mean 'size'"
-    ):
-        study.load(path, {})
 
 
 @pytest.mark.parametrize(

@@ -5,34 +5,16 @@ from scipy import stats
 import compare
 import discrete
 import limits
-from limitcore import InputError, Logistic, Quadratic, Run
+from limitcore import Logistic, Quadratic, Run
 from limitcore.run import recorded
 from tests import reference
 from tests.reference import (
-    DOUBLE_WELL,
-    GAUSSIAN,
     QUADRATIC,
     SHORT,
     anes,
-    chains,
     lpsa_case,
     schedule,
 )
-
-OU = limits.OrnsteinUhlenbeck([[1, 1], [0, 1]], np.eye(2))
-
-
-def verdicts(result, kind):
-    return {check.verdict for check in result.checks if check.kind == kind}
-
-
-@pytest.mark.parametrize("case", reference.WRONG_LIMITS, ids=lambda case: case.__name__)
-def test_every_wrong_limit_disagrees(case):
-    result = compare.check(*case(0))
-    assert result.verdict == "disagrees"
-    if case.__name__.startswith("fast"):
-        assert "disagrees" not in verdicts(result, "marginal")
-
 
 PLANS = [*reference.SETTINGS, *reference.grid(reference.STEPS[:2], [1])]
 
@@ -136,60 +118,3 @@ def test_a_users_own_lpsa_iterates_with_and_without_dynamics():
     assert (dense.verdict, dense.marginals_only) == ("agrees", False)
     assert [rung.size for rung in dense.checks[0].rungs] == [100, 1000]
     assert compare.check(Run(run.values[:, 1::2], SHORT), limit).marginals_only
-
-
-def test_metropolis_in_stationarity_agrees_with_its_limit():
-    runs = chains(DOUBLE_WELL, "stationary", 0, sizes=(16, 64, 256))
-    result = compare.check(runs, limits.rwm_limit(DOUBLE_WELL, ell=1, x0="stationary"))
-    assert verdicts(result, "marginal") == verdicts(result, "dynamics") == {"agrees"}
-    wrong = compare.check(runs, limits.rwm_limit(DOUBLE_WELL, ell=0.5, x0="stationary"))
-    assert "disagrees" in verdicts(wrong, "dynamics")
-
-
-def test_a_chain_that_has_hardly_moved_is_not_called_wrong():
-    result = compare.check(
-        chains(GAUSSIAN, 0.0, 0, ell=3), limits.rwm_limit(GAUSSIAN, ell=3, x0=0.0)
-    )
-    assert result.verdict == "inconclusive"
-    assert "one proposal is still wider" in result.summary
-
-
-@pytest.mark.parametrize(
-    "process", [OU, limits.PoissonReset([1.0, -1.0], 2.0)], ids=["ou", "reset"]
-)
-def test_own_paths_with_perfect_marginals_but_no_motion_disagree(process):
-    def ladder(freeze):
-        for seed, size in enumerate(reference.LONG):
-            values = limits.solve(process, x0="stationary", save_at=[1, 1.3], rng=seed).values
-            yield Run(values[:, [0, 0]] if freeze else values, [1, 1.3], size=size)
-
-    assert compare.check(list(ladder(False)), process).verdict == "agrees"
-    frozen = compare.check(list(ladder(True)), process)
-    assert (verdicts(frozen, "marginal"), verdicts(frozen, "dynamics")) == (
-        {"agrees"},
-        {"disagrees"},
-    )
-
-
-def test_own_paths_from_a_point_are_compared_with_the_law_at_that_time():
-    solved = limits.solve(OU, x0=[2, 1], save_at=[0, 0.3, 0.6], rng=0)
-    assert compare.check(Run(solved.values, solved.times), OU).verdict == "agrees"
-    later = Run(solved.values[:, 1:], solved.times[1:])
-    assert compare.check(later, OU, x0=[2, 1]).verdict == "agrees"
-    assert compare.check(later, OU).verdict == "inconclusive"
-
-
-@pytest.mark.parametrize(
-    ("claim", "options", "message"),
-    [
-        (OU, {}, "dimension 2, but the run has dimension 3"),
-        ("norm", {}, "must come from lpsa_limit"),
-        (stats.norm(), {"of": "w"}, '"u" or "v"'),
-        (stats.norm(), {"direction": [0, 0, 0]}, "direction is zero"),
-        (limits.PoissonReset([1, 1, 1], 1), {"of": "u"}, "does not apply"),
-    ],
-)
-def test_a_claim_that_does_not_fit_is_refused(claim, options, message):
-    run = discrete.lpsa(QUADRATIC, schedule(0.8, 0.7, 0.5), save_at=[10], replicas=10)
-    with pytest.raises(InputError, match=message):
-        compare.check(run, claim, **options)

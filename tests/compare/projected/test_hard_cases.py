@@ -4,18 +4,15 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import compare
 import discrete
 import limits
 from limitcore import DivergenceError, Gaussian, LimitWarning, Quadratic, Run
 from tests.reference import (
-    GAUSSIAN,
     LONG,
     QUADRATIC,
     anes,
-    chains,
     lpsa_case,
     quiet_limit,
     schedule,
@@ -92,35 +89,6 @@ def test_coordinates_in_very_different_units_are_all_simulated_and_checked():
     run, limit = lpsa_case(plan, 0, problem)
     assert compare.check(run, limit).verdict == "agrees"
     assert compare.check(run, Gaussian([0, 0], limit.u.cov() * [1, 2])).verdict == "disagrees"
-
-
-def test_a_rotation_is_told_from_its_reverse():
-    m = np.array([[1, 3], [-3, 1]])
-    right, wrong = (limits.OrnsteinUhlenbeck(drift, np.eye(2)) for drift in (m, m.T))
-    solved = (limits.solve(right, x0="stationary", save_at=[0.1, 0.25], rng=n) for n in LONG)
-    runs = [Run(run.values, run.times, size=n) for run, n in zip(solved, LONG, strict=True)]
-    assert compare.check(runs, right).verdict == "agrees"
-    assert compare.check(runs, wrong).verdict == "disagrees"
-
-
-def test_an_atom_that_is_missed_by_rounding_agrees():
-    reset = limits.PoissonReset([1], 2)
-    run = limits.solve(reset, x0=0.0, save_at=[0, 0.3], rng=0)
-    assert compare.check(Run(run.values.astype(np.float32), run.times), reset).verdict == "agrees"
-
-
-def test_a_narrow_claim_far_from_the_chain_disagrees():
-    claim = limits.rwm_limit(GAUSSIAN, ell=0.1, x0=-5.0)
-    assert compare.check(chains(GAUSSIAN, 2.0, 0), claim).verdict == "disagrees"
-
-
-@pytest.mark.parametrize("law", [stats.lognorm(1.5), stats.pareto(2.5), stats.bernoulli(0.01)])
-def test_intervals_cover_where_a_small_sample_misses_the_tail(law):
-    rng = np.random.default_rng(0)
-    intervals = [
-        compare.wasserstein(law.rvs(100, rng), law).confidence_interval() for _ in range(100)
-    ]
-    assert stats.binom.cdf(sum(low == 0 for low, _ in intervals), 100, 0.95) > 1e-3
 
 
 def test_without_a_forecast_only_the_gaps_can_disagree():

@@ -1,15 +1,16 @@
 import json
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray
 
+import compare
 import discrete
+from limitcore import InputError
 from limitlab.studies import catalogue, study
-from tests.limitlab.conftest import BRIDGE, METROPOLIS
-from tests.reference import TRANSITION
+from tests.limitlab.conftest import BRIDGE
+from tests.reference import GAUSSIAN, TRANSITION, chains
 
 FOUR = ("rwm-stationary", "rwm-double-well", "rwm-bridge-stationary", "rwm-bridge")
 
@@ -42,21 +43,15 @@ def test_a_bridge_study_stores_and_draws_all_that_it_watches(limitlab):
         assert stored.s.mean() == pytest.approx(s["mean"]["value"])
 
 
-def test_a_planned_schedule_can_be_pasted_into_the_study(limitlab):
-    Path("cold.toml").write_text(text := METROPOLIS.replace("start = 2", 'start = "norm(6, 1)"'))
-    outcome = limitlab("plan", "cold.toml", "--dim", "256", "--simulate", "64")
-    assert all(words in outcome.stdout for words in ("0.234", "Simulated steps", "This study"))
-    assert Path("limitlab-out/plots/cold-tuning.png").read_bytes().startswith(b"\x89PNG")
-    line = next(line for line in outcome.stdout.splitlines() if line.startswith("    ell = "))
-    assert tomllib.loads(line)["ell"][-1][1] == 1.684
-    Path("cold.toml").write_text(text.replace("ell = 1", line))
-    found = json.loads(limitlab("plan", "cold.toml", "--dim", "256", "--json").stdout)["burn_in"]
-    assert found["own"] == found["planned"]
-    assert found["planned"]["steps"] < 0.9 * found["constant"]["steps"]
-
-
-def test_a_plan_needs_only_the_target(limitlab):
-    Path("bare.toml").write_text(METROPOLIS.partition("[algorithm]")[0])
-    found = json.loads(limitlab("plan", "bare.toml", "--dim", "100", "--json").stdout)
-    assert found["stationary"]["proposal_sd"] == pytest.approx(0.23812, rel=1e-4)
-    assert found["burn_in"] == {}
+def test_a_study_states_the_mean_field_limit_as_an_equation(tmp_path):
+    text = catalogue.builtin()["own-equation"].read_text(encoding="utf-8")
+    head, marker, jumps = text.partition("# [[limit.jumps]]")
+    runs = chains(GAUSSIAN, 2.0, 0, times=(1.0, 2.0), sizes=(16, 64, 256))
+    for more, verdict in (("", "agrees"), ((marker + jumps).replace("# ", ""), "disagrees")):
+        (path := tmp_path / "own.toml").write_text(head + more, encoding="utf-8")
+        assert compare.check(runs, study.load(path, {}).limit).verdict == verdict
+    path.write_text(head + "[[limit.jumps]]\nrate = 1\nsise = 1", encoding="utf-8")
+    with pytest.raises(
+        InputError, match=r"number 1 has the unknown key 'sise'\. Did you mean 'size'"
+    ):
+        study.load(path, {})

@@ -12,7 +12,7 @@ from limitlab import read_data, read_draws, read_ladder
 from limitlab.studies import study
 from tests.limitlab.readers import formats
 from tests.limitlab.readers.formats import FRAME, THETA, saved, stan
-from tests.limitlab.studies.test_files import ENCODINGS
+from tests.limitlab.readers.test_table import ENCODINGS
 
 CLEAN, B = FRAME.to_csv(index=False), THETA[0, :, 1]
 R = FRAME.set_axis(map(str, range(1, 13))).to_csv(quoting=2)

@@ -97,16 +97,3 @@ def test_finite_nonsense_gets_a_warning(drift, x0, dt, solver, message):
 def test_a_slip_is_named(terms, x0, message):
     with pytest.raises(InputError, match=message):
         ends(JumpDiffusion(**terms), x0, 1, 0.1)
-
-
-@pytest.mark.parametrize("since", [0.0, 0.3])
-def test_a_function_that_reduces_over_y_gets_one_path_at_a_time(since):
-    def f(y, t):
-        return np.zeros(2) + 20.0 * (t >= since and np.all(y > 0.7))
-
-    dw = np.random.default_rng(0).normal(0, 0.1, (60, 100, 2))
-    given = (f, lambda y, t: np.eye(2), np.zeros(2), np.linspace(0, 1, 101))
-    together = limits.itoint(*given, dW=dw, solver="euler")
-    alone = [limits.itoint(*given, dW=w, solver="euler") for w in dw]
-    np.testing.assert_allclose(together, alone)
-    assert together.max() > 6

@@ -108,3 +108,16 @@ def test_bad_arguments_are_refused(change, message):
 def test_a_blow_up_names_its_time():
     with pytest.raises(DivergenceError, match=r"at time -0\.\d+\. Use a finer tspan.*tamed"):
         limits.itoint(lambda y, t: -(y**3), lambda y, t: 1.0, 30.0, TIMES)
+
+
+@pytest.mark.parametrize("since", [0.0, 0.3])
+def test_a_function_that_reduces_over_y_gets_one_path_at_a_time(since):
+    def f(y, t):
+        return np.zeros(2) + 20.0 * (t >= since and np.all(y > 0.7))
+
+    dw = np.random.default_rng(0).normal(0, 0.1, (60, 100, 2))
+    given = (f, lambda y, t: np.eye(2), np.zeros(2), np.linspace(0, 1, 101))
+    together = limits.itoint(*given, dW=dw, solver="euler")
+    alone = [limits.itoint(*given, dW=w, solver="euler") for w in dw]
+    np.testing.assert_allclose(together, alone)
+    assert together.max() > 6

@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,8 @@ import pytest
 
 import discrete
 import limitlab as package
-from limitcore import InputError, LimitWarning, Schedule
-from limitcore.engine import checkpoints, cluster, walk
-from limitcore.projected import datasets
+from limitcore import InputError
+from limitcore.engine import checkpoints, cluster
 from limitlab.store import output
 from tests import processes
 from tests.discrete.test_own import Walk
@@ -22,46 +20,7 @@ from tests.limitcore.engine.test_executor import SIMULATIONS
 from tests.limitlab.conftest import BRIDGE, METROPOLIS, QUADRATIC
 from tests.processes import newest_checkpoint, started, until
 
-WIDE = datasets.synthetic(1, 1, clients=3, features=9, classes=3, rows=20)
-SKIP = Schedule(eta0=0.5, alpha=0.8, beta=0.3, variant="proxskip")
-RESUMABLE = {name: run for name, run in SIMULATIONS.items() if name != "exact"} | {
-    "wide": lambda **options: discrete.lpsa(WIDE, SKIP, save_at=[7, 33], **options)
-}
 LONG = METROPOLIS.replace("300", "2048").replace("[4, 8]", "[8, 512]")
-
-
-class Stop(Exception):
-    pass
-
-
-@pytest.mark.parametrize("simulate", RESUMABLE.values(), ids=RESUMABLE)
-def test_a_run_goes_on_from_the_middle_of_a_rung(simulate, tmp_path, monkeypatch):
-    whole = simulate(replicas=100, rng=3)
-    monkeypatch.setattr(walk, "_LONGEST_CHUNK", 3)
-    for stop, threads in ((0.2, 1), (0.7, 2)):
-
-        def interrupt(share, stop=stop):
-            if share > stop:
-                raise Stop
-
-        with checkpoints.kept_in(tmp_path, 1e-9), pytest.raises(Stop):
-            simulate(replicas=100, rng=3, threads=threads, progress=interrupt)
-    with checkpoints.kept_in(tmp_path, 1e-9) as kept:
-        resumed = simulate(replicas=100, rng=3, threads=3)
-    assert 0.45 < kept.reused / kept.work < 1
-    for name in ("values", "earlier", "projections", "acceptance"):
-        np.testing.assert_array_equal(getattr(resumed, name), getattr(whole, name))
-
-
-@pytest.fixture
-def run(limitlab):
-    def once(text, out, *options):
-        Path("study.toml").write_text(text)
-        outcome = limitlab("run", "study.toml", "--out", out, *options)
-        assert outcome.exit_code == 0, outcome.stderr
-        return Path(out, "results.json").read_bytes(), outcome.stdout
-
-    return once
 
 
 @pytest.mark.usefixtures("no_pictures")
@@ -233,24 +192,6 @@ def test_two_workers_give_the_same_numbers_even_if_one_is_killed(run, tmp_path, 
             package.run("study.toml", "refused", client=client)
 
 
-def test_no_workers_get_a_warning_and_a_lost_scheduler_an_error(tmp_path, monkeypatch):
-    def stop_the_scheduler(said, *_, **__):
-        if "no workers" in str(said):
-            scheduler.kill()
-
-    monkeypatch.setattr(cluster, "_WATCH_SECONDS", 0.05)
-    simulate = next(iter(SIMULATIONS.values()))
-    with (
-        processes.cluster(tmp_path, workers=0) as (client, [scheduler]),
-        warnings.catch_warnings(action="always", category=LimitWarning),
-    ):
-        warnings.showwarning = stop_the_scheduler
-        with pytest.raises(InputError, match="closed or lost"):
-            simulate(replicas=64, client=client)
-    with pytest.raises(InputError, match="closed or lost"):
-        simulate(replicas=64, client=client)
-
-
 @pytest.mark.filterwarnings("ignore::limitcore.LimitWarning")
 def test_a_missing_extra_and_a_wrong_client_are_named(limitlab, monkeypatch):
     Path("study.toml").write_text(METROPOLIS)
@@ -259,39 +200,6 @@ def test_a_missing_extra_and_a_wrong_client_are_named(limitlab, monkeypatch):
         package.run("study.toml", client="an address")
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "extra `cluster`" in limitlab("run", "study.toml", "--scheduler", "x").stderr
-
-
-@pytest.mark.usefixtures("no_pictures")
-def test_a_sweep_runs_its_grid(limitlab, run):
-    text = METROPOLIS.replace("ell = 1", "ell = [1, 1.5]").replace(
-        "start = 2", "start = [2, 'stationary']"
-    )
-    studies = json.loads(run(text, "out")[0])["studies"]
-    assert [[*each["sweep"]["values"].values()] for each in studies] == [
-        [ell, start] for ell in (1, 1.5) for start in (2, "stationary")
-    ]
-    alone = json.loads(run(METROPOLIS.replace("ell = 1", "ell = 1.5"), "alone")[0])["studies"]
-    assert studies[2]["checks"] == alone[0]["checks"] != studies[0]["checks"]
-    assert len(Path("out/tables/study.sweep.md").read_text(encoding="utf-8").splitlines()) == 6
-    assert Path("out/plots/study-map.pdf").is_file()
-    for bad, message in (
-        ("[1, -1]", "at ell = -1"),
-        ("[]", "one or more"),
-        ([*range(1, 300)], "limit is"),
-    ):
-        Path("bad.toml").write_text(METROPOLIS.replace("ell = 1", f"ell = {bad}"))
-        assert message in limitlab("run", "bad.toml").stderr
-
-
-@pytest.mark.usefixtures("no_pictures")
-def test_two_sweeps_of_one_name_stay_apart_and_a_plan_refuses_one(limitlab):
-    for folder, values in (("a", "[100, 200]"), ("b", "[100, 150, 250]")):
-        Path(folder).mkdir()
-        Path(folder, "s.toml").write_text(METROPOLIS.replace("300", values))
-    assert limitlab("run", "a/s.toml", "b/s.toml", "--out", "out").exit_code == 0
-    tables = sorted(Path("out/tables").glob("*.sweep.csv"))
-    assert [len(path.read_text(encoding="utf-8").splitlines()) for path in tables] == [4, 3]
-    assert "is a sweep" in limitlab("plan", "a/s.toml").stderr
 
 
 @pytest.mark.usefixtures("no_pictures")

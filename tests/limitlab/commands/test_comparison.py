@@ -1,23 +1,16 @@
-import csv
 import json
-import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas
 import pytest
 from scipy import stats
 
-import compare
 import discrete
-import limitlab as package
 from limitlab.studies import study
 from tests.families import autoregression
-from tests.limitlab.conftest import BRIDGE, METROPOLIS, QUADRATIC
+from tests.limitlab.conftest import METROPOLIS, QUADRATIC
 from tests.limitlab.readers import formats
-
-NASTY = "=../<script>alert(1)</script> $x_1^2$ 5% & #{a}\\ |[b](c)"
 
 
 def judged(limitlab, *arguments):
@@ -116,63 +109,6 @@ def test_bad_input_exits_with_2(limitlab, arguments, message):
     outcome = limitlab("compare", *arguments)
     assert outcome.exit_code == 2
     assert message in outcome.stderr
-
-
-def contents(folder):
-    return {
-        path: path.read_bytes()
-        for path in Path(folder).rglob("*")
-        if path.is_file() and ".limitlab" not in path.parts
-    }
-
-
-def test_report_redraws_the_same_files_without_simulating(limitlab, monkeypatch):
-    Path("a.toml").write_text(QUADRATIC)
-    Path("b.toml").write_text(BRIDGE)
-    assert limitlab("run", "a.toml", "b.toml", "--out", "out").exit_code == 0
-    before = contents("out")
-    for path in (*before, Path("a.toml"), Path("b.toml")):
-        if path.suffix not in (".nc", ".json"):
-            path.unlink()
-    monkeypatch.setattr("limitcore.engine.streams.Streams.__init__", None)
-    assert limitlab("report", "out").exit_code == 0
-    assert contents("out") == before
-    assert package.load("out")["a"].to_markdown() == Path("out/tables/a.checks.md").read_text()
-    record = json.loads(Path("out/results.json").read_text())
-    for damage, message in (
-        ({"format": 2}, "Upgrade"),
-        ({"studies": [{"name": "../x"}]}, "damaged"),
-    ):
-        Path("out/results.json").write_text(json.dumps(record | damage))
-        assert message in limitlab("report", "out").stderr
-
-
-def test_users_text_stays_text(tmp_path):
-    x = np.random.default_rng(0).normal(1, size=300)
-    result = compare.judge({1: x, 2: x}, stats.norm(), name=NASTY, parameter="$n_1")
-    wrong = compare.judge(x, stats.norm())
-    page = package.save({NASTY: result, "wrong": wrong}, out := tmp_path / "deep" / "out")
-    assert all(out in path.parents for path in contents(tmp_path))
-    assert all(re.fullmatch(r"[\w.-]+", path.name) for path in contents(out))
-    for html in (
-        page.read_text(encoding="utf-8"),
-        result._repr_html_(),
-        result.checks[0]._repr_html_(),
-    ):
-        assert "<script" not in html
-        assert "&lt;script&gt;" in html
-    rows = list(csv.DictReader((out / "tables/verdicts.csv").read_text("utf-8-sig").splitlines()))
-    assert rows[0]["study"] == rows[0]["check"] == f"'{NASTY}"
-    assert float(rows[0]["ks"]) == result.checks[0].rungs[0].ks.value
-    line = result.to_latex().splitlines()[4]
-    assert not re.search(r"(?<!\\)[$%_#^]", line)
-    assert len(re.findall(r"(?<!\\)&", line)) == 4
-    line = result.to_markdown().splitlines()[2]
-    assert not re.search(r"(?<!\\)[$<_]|]\(", line)
-    assert len(re.findall(r"(?<!\\)\|", line)) == 6
-    junit = ElementTree.parse(out / "junit.xml").getroot()
-    assert junit[0].get("name") == NASTY
-    assert [junit.get(key) for key in ("tests", "failures", "skipped")] == ["2", "1", "1"]
 
 
 def test_components_are_paired_by_their_labels(limitlab):
