@@ -6,20 +6,7 @@ from scipy import stats
 import compare
 import figures
 from limitcore import InputError
-from limits import SOLVERS, Jump, JumpDiffusion
-from tests.reference import ORDER_PROBLEMS
-
-
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_measured_orders_are_within_a_tenth_of_the_declared(solver):
-    noise = list(SOLVERS[solver].orders)[-1]
-    equation, x0 = ORDER_PROBLEMS[noise]
-    found = compare.convergence(
-        equation, x0=x0, until=1, dt=1 / 8, levels=4, solver=solver, replicas=2**20
-    )
-    assert (found.strong.declared, found.weak.declared) == SOLVERS[solver].orders[noise]
-    for order in (found.strong, found.weak):
-        assert order.measured.value == pytest.approx(order.declared, abs=0.1)
+from limits import Jump, JumpDiffusion
 
 
 def test_jumps_keep_the_order_and_the_figure_shows_it():

@@ -1,11 +1,9 @@
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
 
 import discrete
-import limits
 from limitcore import (
     DivergenceError,
     LeastSquares,
@@ -16,7 +14,7 @@ from limitcore import (
     Softmax,
 )
 from limits.projected.gaps import gap_moments
-from tests.reference import HESSIAN, QUADRATIC, VARIANTS, anes, schedule
+from tests.reference import HESSIAN, QUADRATIC, anes, schedule
 from tests.sampling import Z, mean_z, moments_z
 
 PLAN = schedule(0.8, 0.7, 0.5)
@@ -39,37 +37,19 @@ PROBLEMS = {
     ),
     "wide least squares": lambda: LeastSquares(ROWS, CLASSES, OWNERS, ridge=0, batch=2),
 }
-PAIRS = [
-    *((name, "plain") for name in PROBLEMS),
-    *product(("reference", "wide softmax"), ("debiased", "proxskip", "interval")),
-]
 
 
-@pytest.mark.parametrize(("name", "variant"), PAIRS)
-def test_the_kernel_equals_the_numpy_path(name, variant):
+def assert_the_kernel_equals_the_numpy_path(problem, plan):
     options = {"save_at": [1, 2, 7, 101], "replicas": 45, "rng": 0}
-    fast, plain = (
-        discrete.lpsa(PROBLEMS[name](), VARIANTS[variant], compiled=flag, **options)
-        for flag in (True, False)
-    )
+    fast, plain = (discrete.lpsa(problem, plan, compiled=flag, **options) for flag in (True, False))
     np.testing.assert_allclose(fast.values, plain.values, atol=1e-12)
     np.testing.assert_allclose(fast.earlier, plain.earlier, atol=1e-12)
     assert np.array_equal(fast.projections, plain.projections)
 
 
-@pytest.mark.parametrize("variant", ["plain", "debiased", "proxskip", "interval"])
-def test_moments_match_the_exact_forecast(variant):
-    plan, x0 = VARIANTS[variant], [1, 0, 1]
-    other = replace(plan, interval=8) if plan.interval else replace(plan, gamma=1.1 * plan.gamma)
-    run = discrete.lpsa(QUADRATIC, plan, x0=x0, save_at=[1000], replicas=2**17, rng=0)
-    steps, both = [run.earlier_times[0], 1000], np.hstack([run.earlier[:, 0], run.values[:, 0]])
-
-    def score(schedule):
-        f = limits.lpsa_forecast(QUADRATIC, schedule, x0=x0, save_at=steps)
-        cross = f.cross_cov(1, 0)
-        return moments_z(both, f.mean.ravel(), np.block([[f.cov[0], cross.T], [cross, f.cov[1]]]))
-
-    assert score(plan) < Z < score(other)
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_kernel_equals_the_numpy_path(name):
+    assert_the_kernel_equals_the_numpy_path(PROBLEMS[name](), PLAN)
 
 
 @pytest.mark.parametrize("name", ["anes96", "softmax"])

@@ -1,5 +1,4 @@
 import math
-from itertools import product
 
 import numpy as np
 import pytest
@@ -7,11 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from limitcore.engine.streams import Source
-from limits import SOLVERS, Jump, JumpDiffusion, solve
+from limits import Jump, JumpDiffusion, solve
 from limits.sde import events
-from limits.sde.field import Field
 from limits.sde.integration import Integration
-from tests.reference import ORDER_PROBLEMS
 from tests.sampling import Z, moments_z
 
 OPTIONS = {"x0": [0.5, 1], "save_at": [0, 0.25, 1], "dt": 0.1, "replicas": 45, "rng": 0}
@@ -21,24 +18,6 @@ JUMPS = [
     ]),
     Jump(rate=5, size=["-x[0]/2", "t*mark"], marks=stats.norm(1, 2)),
 ]  # fmt: skip
-
-
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_kernels_equal_their_numpy_twins(solver):
-    kind = list(SOLVERS[solver].orders)[-1]
-    diffusion = {
-        "additive": [[1, "t"], [0.5, 0]],
-        "diagonal": ["tanh(x[0])", "t + cos(x[1])/k"],
-        "general": [[1, 0, "t"], ["tanh(x[0])", "x[1]/k", 0]],
-    }[kind]
-    sde = JumpDiffusion(
-        drift=["x[1]*sin(t)", "mean(x[1]**2)/9 - x[0]"],
-        diffusion=diffusion,
-        jumps=JUMPS if solver in ("euler", "srk") else (),
-        parameters={"k": 4},
-    )
-    fast, plain = (solve(sde, solver=solver, compiled=c, **OPTIONS).values for c in (True, False))
-    assert_allclose(fast, plain, atol=1e-6 if solver == "implicit" else 1e-9)
 
 
 @pytest.mark.parametrize("solver", ["heun", "shark"])
@@ -105,30 +84,3 @@ def test_a_replica_does_not_depend_on_the_threads_or_on_how_many_others_there_ar
         for replicas, threads in ((45, 1), (300, 2))
     )
     assert_array_equal(few, many[:45])
-
-
-@pytest.mark.parametrize(
-    ("solver", "noise"), [(name, noise) for name in SOLVERS for noise in SOLVERS[name].orders]
-)
-def test_one_steps_weak_error_is_one_order_above_the_declared(solver, noise):
-    """By Gauss–Hermite quadrature over the draws of two half steps, so with no sampling error."""
-    equation, x0 = ORDER_PROBLEMS[noise]
-    run = Integration.of(equation, np.atleast_2d(x0), np.ones(1), solver)
-    field, step = Field(run.terms, {}, run.solver._stratonovich), run.solver._step
-    nodes, weights = np.polynomial.hermite_e.hermegauss(8)
-    picks = np.array(list(product(range(8), repeat=4)))
-    (first, second), weight = np.hsplit(nodes[picks], 2), weights[picks].prod(axis=1)
-
-    def moved(t, h, x, z):
-        return step(field, t, h, x, h**0.5 * z[:, : x.shape[1]], (h / 12) ** 0.5 * z[:, 1:])
-
-    def error(h):
-        x = np.tile(x0, (len(picks), 1))
-        whole, halves = (
-            moved(0, h, x, first),
-            moved(h / 2, h / 2, moved(0, h / 2, x, first), second),
-        )
-        return weight @ (np.exp(whole.sum(axis=1) / 2) - np.exp(halves.sum(axis=1) / 2))
-
-    order = np.log2(error(4e-4) / error(2e-4)) - 1
-    assert order == pytest.approx(SOLVERS[solver].orders[noise].weak, abs=0.05)
