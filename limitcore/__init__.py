@@ -2,7 +2,7 @@
 
 from limitcore import datasets
 from limitcore.errors import DivergenceError, InputError, LimitWarning
-from limitcore.laws import Gaussian
+from limitcore.laws import Gaussian, ScalarLaw, VectorLaw
 from limitcore.metropolis.hilbert import Bridge, HilbertTarget
 from limitcore.metropolis.target import ProductTarget
 from limitcore.projected import (
@@ -29,8 +29,10 @@ __all__ = [
     "ProductTarget",
     "Quadratic",
     "Run",
+    "ScalarLaw",
     "Schedule",
     "Softmax",
     "StochasticGradient",
+    "VectorLaw",
     "datasets",
 ]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 
 Size = int | tuple[int, ...] | None
+Moment = TypeVar("Moment", float, Array)
 
 
 class Distribution(Protocol):
@@ -27,45 +28,224 @@ class Distribution(Protocol):
     def rvs(self, size: Size = None, random_state: Seed = None) -> Array: ...
 
 
-class Law(ABC):
-    def rvs(self, size: Size = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
-        """Independent draws. `rng` is another name for SciPy's `random_state`."""
+class Law(ABC, Generic[Moment]):
+    """What laws on the line and laws of vectors share."""
+
+    def rvs(self, size: Size = None, random_state: Seed = None, *, rng: Seed = None) -> Array:
+        """Draw independent samples from the law.
+
+        Parameters
+        ----------
+        size
+            How many draws, or their shape. By default there is one.
+        random_state
+            A seed or a NumPy generator, under SciPy's name for it.
+        rng
+            The same, under the name that the rest of limitlab uses.
+
+        Returns
+        -------
+        ndarray
+            The draws, of shape `size`. A vector law adds a last axis for its coordinates.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> Gaussian([0, 0], [[1, 0], [0, 4]]).rvs(5, rng=0).shape
+        (5, 2)
+        """
         generator = np.random.default_rng(random_state if rng is None else rng)
         shape = () if size is None else tuple(np.atleast_1d(size))
         return self._draw(shape, generator)
 
     @abstractmethod
-    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Any: ...
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array: ...
 
     @abstractmethod
-    def mean(self) -> Any: ...
+    def mean(self) -> Moment:
+        """The mean, E X.
+
+        Returns
+        -------
+        float or ndarray
+            One number, or one for each coordinate of a vector law.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> Gaussian([1, 2], [[1, 0], [0, 4]]).mean()
+        array([1., 2.])
+        """
 
     @abstractmethod
-    def var(self) -> Any: ...
+    def var(self) -> Moment:
+        """The variance, E (X − E X)².
 
-    def std(self) -> Any:
+        Returns
+        -------
+        float or ndarray
+            One number, or one for each coordinate of a vector law.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> Gaussian([1, 2], [[1, 0], [0, 4]]).var()
+        array([1., 4.])
+        """
+
+    def std(self) -> Moment:
+        """The standard deviation, which is the square root of the variance.
+
+        Returns
+        -------
+        float or ndarray
+            One number, or one for each coordinate of a vector law.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> Gaussian([1, 2], [[1, 0], [0, 4]]).std()
+        array([1., 2.])
+        """
         return np.sqrt(self.var())
 
 
-class ScalarLaw(Law):
-    @abstractmethod
-    def cdf(self, x: ArrayLike) -> Any: ...
+class ScalarLaw(Law[float]):
+    """A probability law on the real line, with the methods of a frozen SciPy distribution.
+
+    You do not build one. Limits and targets return them, and so does `VectorLaw.project`. A
+    law may be known exactly, as a table or through draws, and has the same methods in each case.
+
+    Methods
+    -------
+    cdf
+        The distribution function.
+    ppf
+        The quantile function.
+    mean
+        The mean.
+    var
+        The variance.
+    std
+        The standard deviation.
+    rvs
+        Independent draws.
+
+    Examples
+    --------
+    >>> from limitcore import ProductTarget
+    >>> law = ProductTarget("(x - 3)**2 / 8").law
+    >>> print(f"mean {law.mean():.2f}, standard deviation {law.std():.2f}")
+    mean 3.00, standard deviation 2.00
+    """
 
     @abstractmethod
-    def ppf(self, q: ArrayLike) -> Any: ...
+    def cdf(self, x: ArrayLike) -> Array:
+        """The distribution function, F(x) = P(X ≤ x).
+
+        Parameters
+        ----------
+        x
+            A point, or an array of points.
+
+        Returns
+        -------
+        ndarray
+            F at each point, in the shape of `x`.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> law = Gaussian([0, 0], [[1, 0], [0, 4]]).project([1, 0])
+        >>> law.cdf([0, 1.96]).round(3)
+        array([0.5  , 0.975])
+        """
+
+    @abstractmethod
+    def ppf(self, q: ArrayLike) -> Array:
+        """The quantile function: the least x with P(X ≤ x) ≥ q.
+
+        Parameters
+        ----------
+        q
+            A probability, or an array of them.
+
+        Returns
+        -------
+        ndarray
+            The quantiles, in the shape of `q`.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> law = Gaussian([0, 0], [[1, 0], [0, 4]]).project([1, 0])
+        >>> law.ppf([0.5, 0.975]).round(2)
+        array([0.  , 1.96])
+        """
 
     @property
     def atoms(self) -> tuple[float, ...]:
         """Points with mass whose position is only known to rounding."""
         return ()
 
-    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Any:
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
         return self.ppf((generator.integers(2**52, size=shape) + 0.5) / 2**52)
 
 
-class VectorLaw(Law):
+class VectorLaw(Law[Array]):
+    """The probability law of a random vector X.
+
+    You do not build one, except as a `Gaussian`. Limits return them. To look at one coordinate,
+    or at any other linear combination, use `project`.
+
+    Attributes
+    ----------
+    dim
+        The number of coordinates.
+
+    Methods
+    -------
+    mean
+        The mean vector.
+    cov
+        The covariance matrix.
+    var
+        Each coordinate's variance.
+    std
+        Each coordinate's standard deviation.
+    project
+        The law of a linear combination of the coordinates.
+    cdf
+        The distribution function, in dimension 1.
+    ppf
+        The quantile function, in dimension 1.
+    rvs
+        Independent draws.
+
+    Examples
+    --------
+    >>> from limitcore import Gaussian, VectorLaw
+    >>> law = Gaussian([1, 2], [[1, 0], [0, 4]])
+    >>> isinstance(law, VectorLaw), law.dim, law.project([0, 1]).mean()
+    (True, 2, 2.0)
+    """
+
     @abstractmethod
-    def cov(self) -> Array: ...
+    def cov(self) -> Array:
+        """The covariance matrix, E (X − E X)(X − E X)ᵀ.
+
+        Returns
+        -------
+        ndarray
+            Of shape (dim, dim). It may be singular.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> Gaussian([0, 0], [[2, 1], [1, 2]]).cov()
+        array([[2., 1.],
+               [1., 2.]])
+        """
 
     @abstractmethod
     def _project(self, direction: Array) -> ScalarLaw: ...
@@ -75,7 +255,25 @@ class VectorLaw(Law):
         return len(self.mean())
 
     def project(self, direction: ArrayLike) -> ScalarLaw:
-        """The law of direction · X. The direction is not normalised."""
+        """The law of the linear combination direction · X.
+
+        Parameters
+        ----------
+        direction
+            One weight for each coordinate. It is used as given, and not scaled to length 1.
+
+        Returns
+        -------
+        ScalarLaw
+            The law of the weighted sum.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> total = Gaussian([1, 2], [[2, 1], [1, 2]]).project([1, 1])
+        >>> print(f"mean {total.mean():.1f}, variance {total.var():.1f}")
+        mean 3.0, variance 6.0
+        """
         return self._project(inputs.vector("direction", direction, self.dim))
 
     def var(self) -> Array:
@@ -86,10 +284,46 @@ class VectorLaw(Law):
         """`principal_axes` of the covariance."""
         return principal_axes(self.cov())
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
+        """The distribution function P(X ≤ x) of a law of dimension 1. Otherwise `project` first.
+
+        Parameters
+        ----------
+        x
+            A point, or an array of points.
+
+        Returns
+        -------
+        ndarray
+            The probabilities, in the shape of `x`.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> Gaussian(0, 1).cdf([0, 1.96]).round(3)
+        array([0.5  , 0.975])
+        """
         return self.scalar().cdf(x)
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: ArrayLike) -> Array:
+        """The quantile function of a law of dimension 1. Otherwise `project` first.
+
+        Parameters
+        ----------
+        q
+            A probability, or an array of them.
+
+        Returns
+        -------
+        ndarray
+            The quantiles, in the shape of `q`.
+
+        Examples
+        --------
+        >>> from limitcore import Gaussian
+        >>> Gaussian(0, 1).ppf([0.5, 0.975]).round(2)
+        array([0.  , 1.96])
+        """
         return self.scalar().ppf(q)
 
     def scalar(self) -> ScalarLaw:
@@ -171,16 +405,61 @@ class Normal(ScalarLaw):
     def atoms(self) -> tuple[float, ...]:
         return () if self.scale else (self.loc,)
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
         gap = np.asarray(x, float) - self.loc
         return ndtr(gap / self.scale) if self.scale else np.heaviside(gap, 1.0)
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: ArrayLike) -> Array:
         return self.loc + (self.scale * ndtri(q) if self.scale else 0.0 * np.asarray(q))
 
 
 class Gaussian(VectorLaw):
-    """N(mean, cov). The covariance may be singular, or zero for a point mass."""
+    """The normal law N(mean, cov) of a vector.
+
+    The covariance may be singular, as it is for a limit that lives on a subspace. A covariance of
+    zero gives a point mass.
+
+    Parameters
+    ----------
+    mean
+        The mean vector, or one number in dimension 1.
+    cov
+        The covariance matrix, or the variance in dimension 1. It must be symmetric and positive
+        semidefinite, up to the rounding of a matrix typed to four digits.
+
+    Attributes
+    ----------
+    dim
+        The number of coordinates.
+
+    Methods
+    -------
+    mean
+        The mean vector.
+    cov
+        The covariance matrix.
+    var
+        Each coordinate's variance.
+    std
+        Each coordinate's standard deviation.
+    project
+        The law of a linear combination of the coordinates.
+    cdf
+        The distribution function, in dimension 1.
+    ppf
+        The quantile function, in dimension 1.
+    rvs
+        Independent draws.
+
+    Examples
+    --------
+    This law lives on the line x₀ + x₁ = 0, so the sum of its coordinates does not vary.
+
+    >>> from limitcore import Gaussian
+    >>> law = Gaussian([0, 0], [[1, -1], [-1, 1]])
+    >>> law.project([1, 1]).var()
+    0.0
+    """
 
     def __init__(self, mean: ArrayLike, cov: ArrayLike) -> None:
         self._mean = inputs.vector("mean", mean)
@@ -225,10 +504,10 @@ class Simulated(ScalarLaw):
     def var(self) -> float:
         return float(self.draws.var()) if self.draws[-1] > self.draws[0] else 0.0
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
         return np.searchsorted(self.draws, x, side="right") / len(self.draws)
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: ArrayLike) -> Array:
         ranks = np.ceil(np.asarray(q) * len(self.draws)).astype(int)
         return self.draws[np.clip(ranks - 1, 0, len(self.draws) - 1)]
 
@@ -277,10 +556,10 @@ class Tabulated(ScalarLaw):
         middles = (self.edges[1:] + self.edges[:-1]) / 2
         return float(self.masses @ ((middles - self.mean()) ** 2 + np.diff(self.edges) ** 2 / 12))
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
         return np.interp(np.asarray(x, float), self.edges, self._below)
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: ArrayLike) -> Array:
         return np.interp(np.asarray(q, float), self._below, self.edges)
 
     def __repr__(self) -> str:
