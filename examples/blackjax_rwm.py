@@ -26,9 +26,8 @@ def blackjax_run(dim):
 
     def half_a_unit_of_time(state, key):
         state = jax.lax.scan(step, state, jax.random.split(key, dim // 2))[0]
-        return state, state.position[
-            :2
-        ]  # The second coordinate shows whether they are independent.
+        # Keep two coordinates, so that their independence is checked too.
+        return state, state.position[:2]
 
     def chain(key):
         keys = jax.random.split(key, len(TIMES))
