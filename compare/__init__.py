@@ -2,25 +2,43 @@
 
 from compare.assertion import assert_agrees
 from compare.distances.draws import Draws
-from compare.distances.quadratic import anderson_darling, corrected_pvalues, cramer_von_mises
-from compare.distances.scalar import ks, wasserstein
-from compare.distances.vectors import bures, energy, exact_wasserstein, sliced_wasserstein
+from compare.distances.quadratic import (
+    GoodnessOfFit,
+    anderson_darling,
+    corrected_pvalues,
+    cramer_von_mises,
+)
+from compare.distances.scalar import ConfidenceInterval, Distance, ks, wasserstein
+from compare.distances.vectors import (
+    VectorDistance,
+    bures,
+    energy,
+    exact_wasserstein,
+    sliced_wasserstein,
+)
 from compare.exponents import Exponent, exponent
 from compare.judging import check, judge, sample_paths
-from compare.metropolis.burn_in import try_burn_in
-from compare.orders import Convergence, convergence
-from compare.projected.trials import try_interval, try_plan
+from compare.metropolis.burn_in import BurnInTrial, try_burn_in
+from compare.orders import Convergence, Order, convergence
+from compare.projected.trials import Trial, try_interval, try_plan
 from compare.results import Check, Rate, Result, Tolerance, Verdict
 from compare.verdicts.power import replicas_needed
 
 __all__ = [
+    "BurnInTrial",
     "Check",
+    "ConfidenceInterval",
     "Convergence",
+    "Distance",
     "Draws",
     "Exponent",
+    "GoodnessOfFit",
+    "Order",
     "Rate",
     "Result",
     "Tolerance",
+    "Trial",
+    "VectorDistance",
     "Verdict",
     "anderson_darling",
     "assert_agrees",

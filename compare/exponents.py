@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,15 +23,38 @@ _MOMENT = 0.25
 
 @dataclass(frozen=True, repr=False)
 class Exponent:
-    """The error scales like size^(−value), or on a ladder toward 0 like size^value."""
+    """The power of the size at which an error shrinks, as `exponent` measures it.
+
+    The error scales like size^(−value), or like size^value if the sizes tend to 0.
+
+    Attributes
+    ----------
+    value
+        The slope between the last two sizes, on log scales.
+    low, high
+        A 95% interval for it, widened by as much as the last two slopes differ.
+    sizes
+        The sizes, with the one nearest the limit last.
+    slopes
+        The slope from each size to the next, with an interval for its sampling error alone.
+    summary
+        The finding as a sentence, with a warning if the slopes have not settled.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> rng = np.random.default_rng(0)
+    >>> errors = {n: rng.gamma(n, size=20_000) / n - 1 for n in (100, 1_000, 10_000)}
+    >>> found = compare.exponent(errors)
+    >>> found.low < 0.5 < found.high, len(found.slopes)
+    (True, 2)
+    """
 
     value: float
     low: float
     high: float
-    """A 95% interval for the last slope, widened by as much as the slopes are still changing."""
     sizes: tuple[float, ...]
     slopes: tuple[Estimate, ...]
-    """From each size to the next, with intervals of sampling error alone."""
     summary: str
 
     def _rows(self) -> list[tuple[str, ...]]:
@@ -52,10 +74,37 @@ def exponent(
     centre: ArrayLike | None = 0.0,
     toward: float | None = None,
 ) -> Exponent:
-    """From independent draws at three or more sizes, or from the runs of `discrete.simulate`.
+    """Find r such that size^r × error has a limit, when theory does not give it.
 
-    Leave the factor out of their rescaling. The error is the distance from `centre`. With None it
-    is from each size's own median, which measures the spread and leaves out a bias.
+    If the error scales like size^(−r), then log E‖error‖^¼ falls with log size at the slope r/4.
+    So low a moment can be estimated even under heavy tails.
+
+    Parameters
+    ----------
+    errors
+        Independent draws of the error, not rescaled, by size. It needs three sizes or more. Runs of
+        `discrete.simulate` serve too, each with its last save.
+    centre
+        The point from which the error is measured. With None it is each size's own median, which
+        measures the spread and leaves out a bias.
+    toward
+        0 if the limit is at size 0, as for a step size. By default the sizes tend to infinity,
+        unless the runs say otherwise.
+
+    Returns
+    -------
+    Exponent
+        r with its interval, and the slope between each two sizes.
+
+    Examples
+    --------
+    The error of a mean of n draws shrinks like n^(−1/2).
+
+    >>> import numpy as np, compare
+    >>> rng = np.random.default_rng(0)
+    >>> errors = {n: rng.gamma(n, size=20_000) / n - 1 for n in (100, 1_000, 10_000)}
+    >>> round(compare.exponent(errors).value, 1)
+    0.5
     """
     if isinstance(errors, Sequence) and errors and all(isinstance(run, Run) for run in errors):
         if toward is None and (setup := errors[0].setup) and setup.over == "step size":
@@ -86,7 +135,7 @@ def exponent(
     return Exponent(*found, tuple(ladder.sizes), tuple(slopes), summary)
 
 
-def _norms(x: Array, centre: Any) -> Array:
+def _norms(x: Array, centre: ArrayLike | None) -> Array:
     middle = np.median(x, axis=0) if centre is None else inputs.array("centre", centre)
     if middle.shape not in ((), x.shape[1:]):
         raise InputError(

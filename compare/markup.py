@@ -4,9 +4,8 @@ import csv
 import html
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
 
 Rows = Sequence[Sequence[str]]
 
@@ -42,28 +41,26 @@ def markdown_table(rows: Rows) -> str:
 
 
 @cache
-def _encoder() -> Any:
-    from pylatexenc.latexencode import (
-        RULE_DICT,
-        UnicodeToLatexConversionRule,
-        UnicodeToLatexEncoder,
-    )
+def _latex_encoder() -> Callable[[str], str]:
+    from pylatexenc import latexencode
 
     own = {c: f"\\textsuperscript{{{d}}}" for c, d in zip(_RAISED, "0123456789-", strict=True)}
     own |= {c: f"\\textsubscript{{{i}}}" for i, c in enumerate(_LOWERED)}
     own |= {"|": r"\textbar{}", "‖": r"\ensuremath{\|}", "√": r"\ensuremath{\surd}"}
-    rule = UnicodeToLatexConversionRule(RULE_DICT, {ord(c): code for c, code in own.items()})
-    return UnicodeToLatexEncoder(conversion_rules=[rule, "defaults"], unknown_char_warning=False)
+    codes = {ord(c): code for c, code in own.items()}
+    rules = [latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, codes), "defaults"]
+    encoder = latexencode.UnicodeToLatexEncoder(conversion_rules=rules, unknown_char_warning=False)
+    return encoder.unicode_to_latex
 
 
 def latex_text(words: str) -> str:
-    return str(_encoder().unicode_to_latex(one_line(words)))
+    return _latex_encoder()(one_line(words))
 
 
 def latex_table(rows: Rows) -> str:
     """It needs no package. The empty group keeps a leading [ or * from the \\\\ before it."""
     header, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in rows)
-    body = ["{}" * line.startswith(("[", "*")) + line for line in body]
+    body = ["{}" + line if line.startswith(("[", "*")) else line for line in body]
     lines = [f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}", r"\hline", header, r"\hline", *body]
     return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
 
@@ -71,10 +68,10 @@ def latex_table(rows: Rows) -> str:
 def csv_table(rows: Iterable[Sequence[str | float | None]]) -> str:
     """An apostrophe goes before text that a spreadsheet would run as a formula."""
 
-    def inert(cell: str | float | None) -> Any:
+    def inert(cell: str | float | None) -> str | float | None:
         if not isinstance(cell, str):
             return cell
-        return "'" * (cell := one_line(cell)).startswith(_FORMULA_STARTS) + cell
+        return "'" + cell if (cell := one_line(cell)).startswith(_FORMULA_STARTS) else cell
 
     out = io.StringIO()
     # Quotes also keep a cell whole for a spreadsheet that splits at semicolons.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from limitcore.engine.streams import Source
 from limitcore.errors import DivergenceError, InputError
 from limitcore.formulas.formula import StateFunction, coordinate_names, state_function
 from limitcore.inputs import Array, Seed
+from limitcore.starts import StartLike
 from limits.processes.initial import Equation, for_all, initial, require_equation
 from limits.sde.accuracy import longest_step
 from limits.sde.integration import Integration
@@ -28,22 +28,45 @@ _CLEAR, _PRECISE = 4.0, 30.0
 """Standard errors by which an error must differ from 0: to be fitted, and to be preferred."""
 _ROUNDING = 1e-11
 _TOO_LONG = (
-    "The shorter steps' errors are not known to 3%, and at these the next power of dt can still "
-    "show. More replicas would reach shorter ones."
+    "The fit uses long steps, where a higher power of dt can still show, because the errors of "
+    "the shorter ones are not known to 3%. More replicas would reach shorter steps."
 )
 
 
 @dataclass(frozen=True)
 class Order:
-    """One kind of error at each step, and the power of the step at which it falls."""
+    """A solver's strong or weak error at each time step, and the order q in error ∝ dt^q.
+
+    Attributes
+    ----------
+    errors
+        The error at each time step, with its 95% interval.
+    declared
+        The order that the solver should have on this equation.
+    measured
+        The fitted order, with an interval for its sampling error alone. None unless three errors
+        in a row stand clear of their noise.
+    fitted
+        The three time steps of the fit: if possible, the shortest whose errors are known to 3%.
+    remark
+        Why the order is missing or doubtful. Empty if it is neither.
+
+    Examples
+    --------
+    >>> import compare, limits
+    >>> equation = limits.JumpDiffusion(drift="-x", diffusion="x")
+    >>> study = compare.convergence(
+    ...     equation, x0=1.0, until=1, dt=1 / 16, levels=3, solver="euler", replicas=4096
+    ... )
+    >>> study.strong.declared, round(study.strong.measured.value * 2) / 2
+    (0.5, 0.5)
+    """
 
     name: str
     errors: tuple[Estimate, ...]
     declared: float
     measured: Estimate | None
-    """None unless three errors stand clear of their noise. The interval is of sampling error."""
     fitted: tuple[float, ...]
-    """The three steps of the fit: the shortest whose errors are known to about 3%."""
     remark: str = ""
 
     def __str__(self) -> str:
@@ -55,6 +78,30 @@ class Order:
 
 @dataclass(frozen=True)
 class Convergence:
+    """How a solver's errors fall with its time step, as `convergence` measures them.
+
+    Attributes
+    ----------
+    solver
+        The solver's name.
+    steps
+        The time steps, from the longest down.
+    strong
+        The error of the paths, and its order.
+    weak
+        The error of an expectation, and its order.
+
+    Examples
+    --------
+    >>> import compare, limits
+    >>> equation = limits.JumpDiffusion(drift="-x", diffusion="x")
+    >>> study = compare.convergence(
+    ...     equation, x0=1.0, until=1, dt=1 / 16, levels=3, solver="euler", replicas=4096
+    ... )
+    >>> study.solver, study.steps
+    ('euler', (0.0625, 0.03125, 0.015625))
+    """
+
     solver: str
     steps: tuple[float, ...]
     strong: Order
@@ -70,15 +117,14 @@ class Convergence:
         return f"The {self.solver} solver\n{text.table(self._rows())}\n{self.strong}\n{self.weak}"
 
     def _repr_html_(self) -> str:
-        return html_table(
-            self._rows(), f"The {self.solver} solver", str(self.strong), str(self.weak)
-        )
+        words = f"The {self.solver} solver", str(self.strong), str(self.weak)
+        return html_table(self._rows(), *words)
 
 
 def convergence(
     equation: Equation,
     *,
-    x0: Any,
+    x0: StartLike,
     until: float,
     dt: float | None = None,
     levels: int = 6,
@@ -88,12 +134,53 @@ def convergence(
     rng: Seed = 0,
     threads: int | None = None,
 ) -> Convergence:
-    """The strong error E‖X − X*‖ and the weak error |E f(X) − E f(X*)| at the time `until`.
+    """Measure a solver's strong and weak orders of convergence on an equation.
 
-    The steps are dt and its halves, `levels` in all. By default dt is the longest that gives
-    roughly the right law. Every step follows the same Brownian path and the same jump draws.
-    f is the `functional`, a formula in x or a callable on (replicas, dim). By default it is the
-    coordinate or squared coordinate whose error is the clearest.
+    The strong error is E‖X − X*‖, and the weak error |E f(X) − E f(X*)|, where X is the solver's
+    state at the time `until` and X* the true one. All time steps follow the same Brownian path and
+    the same jump draws. For the strong error, a step 32 times shorter than the shortest stands in
+    for X*. The weak error is extrapolated from the change that each halving of the step makes.
+
+    Parameters
+    ----------
+    equation
+        A `limits.JumpDiffusion`, or a process such as `limits.OrnsteinUhlenbeck`.
+    x0
+        The start: a point, a law, or "stationary".
+    until
+        The time at which the errors are measured.
+    dt
+        The longest time step. By default it is the longest that gives roughly the right law.
+    levels
+        The number of time steps, from 3 to 12. Each is half the one before.
+    solver
+        A name in `limits.SOLVERS`. By default it is chosen to suit the equation.
+    functional
+        f, as a formula in x or a callable on (replicas, dim). By default it is the coordinate or
+        squared coordinate whose error stands clearest of its noise.
+    replicas
+        The number of paths, at least 100. The strong error uses at most 4,096 of them.
+    rng
+        A seed or a generator.
+    threads
+        How many threads to use. By default it is one for each core.
+
+    Returns
+    -------
+    Convergence
+        Both errors at each time step, and their orders. `figures.convergence` draws it.
+
+    Examples
+    --------
+    With multiplicative noise, Euler's scheme has strong order ½.
+
+    >>> import compare, limits
+    >>> equation = limits.JumpDiffusion(drift="-x", diffusion="x")
+    >>> study = compare.convergence(
+    ...     equation, x0=1.0, until=1, dt=1 / 16, levels=3, solver="euler", replicas=4096
+    ... )
+    >>> 0.4 < study.strong.measured.value < 0.7
+    True
     """
     require_equation(equation)
     inputs.one_of("solver", solver, (None, *SOLVERS))
@@ -132,7 +219,7 @@ def convergence(
         return (f(coarse) - (f(fine[0]) + f(fine[1])) / 2) / (1 - 2.0**-declared.weak)
 
     second = halved(1)
-    name = max(functionals, key=lambda name: _clarity(change(name, *second)))
+    name = max(functionals, key=lambda name: _signal_to_noise(change(name, *second)))
     changes = [change(name, *(second if level == 1 else halved(level))) for level in range(levels)]
     sizes = np.abs(functionals[name](best))
     weak = _order(f"weak error in E {name}", steps, changes, sizes, declared.weak)
@@ -154,7 +241,7 @@ def _functionals(given: StateFunction | None, dim: int) -> dict[str, Callable[[A
     }
 
 
-def _clarity(change: Array) -> float:
+def _signal_to_noise(change: Array) -> float:
     return float(abs(change.mean()) / max(change.std(), 1e-300))
 
 
@@ -181,7 +268,7 @@ def _order(name: str, steps: Array, changes: list[Array], sizes: Array, declared
             window = windows[-1 if least == _PRECISE else 0]
             signed = [np.sign(change.mean()) * change for change in changes[window]]
             order = rates.fit(-np.log(steps[window]), signed).interval()
-            remark = _TOO_LONG * (window.stop < len(steps) and window.start < 2)
+            remark = _TOO_LONG if window.stop < len(steps) and window.start < 2 else ""
             return Order(name, errors, declared, order, tuple(steps[window].tolist()), remark)
     remark = "The errors are lost in their noise. Use a longer dt, or more replicas."
     if np.abs(changes[-1]).mean() <= rounding:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -16,21 +15,55 @@ Chains = int | Sequence[int] | None
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Draws:
-    """Draws that are correlated or weighted. They go wherever a sample does.
+    """Draws that are correlated or weighted. They can be passed wherever a sample can.
 
-    `chains` declares them to be the consecutive states of so many chains of equal length, one
-    after another, or of chains with these lengths. The values may then be (chains, draws).
-    `weights` count in proportion, as importance weights do.
+    Such draws tell less about their law than as many independent ones would. Distances to them
+    take their intervals from the effective sample size, so the intervals are wider.
+
+    Parameters
+    ----------
+    values
+        The draws, as (draws,) or (draws, dim). If `chains` is a count, they may also be
+        (chains, draws) or (chains, draws, dim).
+    chains
+        Declares the draws to be the consecutive states of Markov chains, one chain after another.
+        Give the number of chains if they are equally long, and otherwise a list of their lengths.
+    weights
+        One number of at least 0 for each draw. As with importance weights, only ratios matter.
+
+    Attributes
+    ----------
+    values
+        The draws, as (draws,) or (draws, dim).
+    chains
+        The length of each chain. None if the draws are independent.
+    weights
+        The weights, scaled to sum to 1. None if there are none.
+    dim
+        The number of coordinates of one draw.
+    notes
+        What a file reader did to the draws, such as leaving out a warm-up.
+
+    Methods
+    -------
+    mean()
+        The weighted mean.
+    cov()
+        The weighted covariance matrix.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> compare.Draws(np.arange(400.0).reshape(4, 100), chains=4)
+    Draws of shape (400,), in 4 chains
+    >>> compare.Draws([0.0, 1.0], weights=[1, 3]).weights
+    array([0.25, 0.75])
     """
 
     values: Array
-    """(draws,) or (draws, dim)."""
     chains: tuple[int, ...] | None
-    """Their lengths. None if the draws are independent."""
     weights: Array | None
-    """They sum to 1."""
     notes: tuple[str, ...] = ()
-    """What a reader did to them, such as leaving out a warm-up."""
 
     def __init__(
         self, values: ArrayLike, *, chains: Chains = None, weights: ArrayLike | None = None
@@ -41,24 +74,54 @@ class Draws:
     def dim(self) -> int:
         return self.values[0].size
 
-    def mean(self) -> Any:
+    def mean(self) -> Array:
+        """The weighted mean Σ wᵢ xᵢ, where the weights sum to 1.
+
+        Returns
+        -------
+        float or ndarray
+            A number for scalar draws, and otherwise one for each coordinate.
+
+        Examples
+        --------
+        >>> import compare
+        >>> print(compare.Draws([0.0, 1.0], weights=[1, 3]).mean())
+        0.75
+        """
         return np.average(self.values, axis=0, weights=self.weights)
 
     def cov(self) -> Array:
-        """Of the draws themselves, so with divisor n."""
+        """The weighted covariance Σ wᵢ (xᵢ − x̄)(xᵢ − x̄)ᵀ. With equal weights the divisor is n.
+
+        Returns
+        -------
+        ndarray
+            A (dim, dim) matrix, for scalar draws too.
+
+        Examples
+        --------
+        >>> import compare
+        >>> compare.Draws([0.0, 1.0], weights=[1, 3]).cov()
+        array([[0.1875]])
+        """
         shifted = (self.values - self.values[0]).reshape(len(self), -1)
         return np.atleast_2d(np.cov(shifted.T, aweights=self.weights, ddof=0))
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
     def __repr__(self) -> str:
-        words, count = f"Draws of shape {self.values.shape}", len(self.chains or ())
-        words += f", in {count:,} chain{'s' * (count > 1)}" * bool(count)
-        return "\n".join([words + ", weighted" * (self.weights is not None), *self.notes])
+        parts = [f"Draws of shape {self.values.shape}"]
+        if self.chains:
+            parts.append(
+                "in 1 chain" if len(self.chains) == 1 else f"in {len(self.chains):,} chains"
+            )
+        if self.weights is not None:
+            parts.append("weighted")
+        return "\n".join([", ".join(parts), *self.notes])
 
 
 def like(draws: Draws | None, values: Array) -> Draws:
@@ -75,7 +138,7 @@ def split(draws: Draws) -> tuple[Draws | None, Draws | None]:
     else:
         chosen = np.concatenate([np.arange(n) < n // 4 for n in draws.chains])
 
-    def part(rows: Any) -> Draws | None:
+    def part(rows: NDArray[np.bool_]) -> Draws | None:
         weights = None if draws.weights is None else draws.weights[rows]
         if not (rows if weights is None else weights).any():
             return None
@@ -92,7 +155,7 @@ def noted(draws: Draws, notes: Sequence[str]) -> Draws:
     return twin
 
 
-def as_draws(name: str, given: Any, chains: Chains = None, weights: Any = None) -> Draws:
+def as_draws(name: str, given: object, chains: Chains = None, weights: object = None) -> Draws:
     if isinstance(given, Draws):
         if chains is not None or weights is not None:
             raise InputError(f"{name} states its own chains and weights. Leave those out.")
@@ -119,7 +182,7 @@ def as_draws(name: str, given: Any, chains: Chains = None, weights: Any = None) 
     return draws
 
 
-def scalar_draws(name: str, given: Any, chains: Chains = None, weights: Any = None) -> Draws:
+def scalar_draws(name: str, given: object, chains: Chains = None, weights: object = None) -> Draws:
     if (draws := as_draws(name, given, chains, weights)).dim > 1:
         raise InputError(
             f"{name} must be one number for each draw, but has shape {draws.values.shape}. Select "
@@ -129,7 +192,7 @@ def scalar_draws(name: str, given: Any, chains: Chains = None, weights: Any = No
     return draws
 
 
-def _lengths(name: str, chains: Any, total: int) -> tuple[int, ...]:
+def _lengths(name: str, chains: int | Sequence[int], total: int) -> tuple[int, ...]:
     if np.ndim(chains) == 0:
         if total % (count := inputs.count("chains", chains)):
             raise InputError(
@@ -146,7 +209,7 @@ def _lengths(name: str, chains: Any, total: int) -> tuple[int, ...]:
     return tuple(lengths.astype(int).tolist())
 
 
-def _weights(given: Any, rows: tuple[int, ...], total: int) -> Array:
+def _weights(given: object, rows: tuple[int, ...], total: int) -> Array:
     weights = inputs.array("weights", given)
     if weights.shape not in (rows, (total,)):
         raise InputError(

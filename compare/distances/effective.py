@@ -6,8 +6,8 @@ import numpy as np
 
 from limitcore.inputs import Array
 
-_CUTS = (0.05, 0.25, 0.5, 0.75, 0.95)
-_DOUBT = 20.0
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_UNMIXED_SIZE = 20.0
 """An estimate E counts as E²/(E + 20). A chain that has not mixed at all shows up to about 20."""
 
 
@@ -22,15 +22,14 @@ def of_chains(values: Array, lengths: Sequence[int]) -> float:
     sizes = np.array(lengths)
     firsts = np.cumsum(sizes) - sizes
     blocks = [firsts[sizes == length, None] + np.arange(length) for length in np.unique(sizes)]
-    indicators = (values <= cut for cut in np.unique(np.quantile(values, _CUTS)))
-    times = [
-        _time(series, blocks) for series in (values, *indicators) if series.min() != series.max()
-    ]
+    indicators = (values <= cut for cut in np.unique(np.quantile(values, _QUANTILES)))
+    varying = (series for series in (values, *indicators) if series.min() != series.max())
+    times = [_autocorrelation_time(series, blocks) for series in varying]
     size = len(values) / max(max(times, default=np.inf), 1.0)
-    return float(max(size**2 / (size + _DOUBT), len(lengths)))
+    return float(max(size**2 / (size + _UNMIXED_SIZE), len(lengths)))
 
 
-def _time(series: Array, blocks: Sequence[Array]) -> float:
+def _autocorrelation_time(series: Array, blocks: Sequence[Array]) -> float:
     """The integrated autocorrelation time. Each block indexes the chains of one length."""
     from scipy import fft
 

@@ -9,6 +9,7 @@ from compare.distances.samples import Sample
 from compare.distances.scalar import Distance
 from compare.results import Estimate
 from limitcore.inputs import Array
+from limitcore.laws import Normal
 
 
 class Expected(NamedTuple):
@@ -22,12 +23,13 @@ class MeanGap(Distance):
     name = "gap"
 
     def __init__(self, sample: Sample, expected: Expected) -> None:
-        super().__init__(sample, expected, None)
+        self._expected = expected.value
+        super().__init__(sample, Normal(expected.value, 0.0), None)
         self.bias = expected.doubt
         self.standard_error = float(sample.values.std() / np.sqrt(sample.effective))
 
     def _measure(self, sample: Sample) -> float:
-        return float(abs(sample.values.mean() - self._other.value))
+        return float(abs(sample.values.mean() - self._expected))
 
     def _sampling_radius(self, level: float) -> float:
         return float(ndtri((1 + level) / 2)) * self.standard_error

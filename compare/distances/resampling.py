@@ -5,12 +5,11 @@ alone. So one table of errors, at a few hundred ranks, serves every sample of th
 """
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compare.distances.samples import Sample
+from compare.distances.samples import Sample, Side
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
 
@@ -38,7 +37,7 @@ def _errors(size: int, seed: int, side: int) -> NDArray[np.float32]:
 class Bootstrap:
     """The errors of a distribution function, or of the difference of two, in each resample."""
 
-    def __init__(self, sample: Sample, other: Any, seed: int) -> None:
+    def __init__(self, sample: Sample, other: Side, seed: int) -> None:
         sides = [side.even for side in (sample, other) if isinstance(side, Sample)]
         knots = np.unique(np.concatenate([s.values[_ranks(len(s.values))[1:] - 1] for s in sides]))
         middles, span = (knots[1:] + knots[:-1]) / 2, float(np.ptp(knots)) or 1.0

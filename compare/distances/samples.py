@@ -3,24 +3,27 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from compare.distances import effective
-from compare.distances.draws import Draws, as_draws, like, scalar_draws, split
+from compare.distances.draws import Chains, Draws, as_draws, like, scalar_draws, split
 from limitcore.curves import midpoints
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import (
+    Distribution,
     Simulated,
     SimulatedVector,
+    VectorLaw,
     from_scipy,
     is_law,
     principal_axes,
     scalar_law,
 )
+
+DrawsOrLaw = ArrayLike | Distribution | VectorLaw
 
 _WORTH_A_THREAD = 2**17
 _FEW_DIMENSIONS = 8
@@ -52,13 +55,13 @@ class Sample:
     def plain(self) -> bool:
         return self.levels is None and self.effective == len(self.values)
 
-    def level(self, ranks: Any) -> Any:
+    def level(self, ranks: NDArray[np.intp]) -> Array:
         return ranks / len(self.values) if self.levels is None else self.levels[ranks]
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: Array) -> Array:
         return self.level(np.searchsorted(self.values, x, side="right"))
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: Array) -> Array:
         ranks = np.searchsorted(self.level(np.arange(len(self.values) + 1)), q)
         return self.values[np.clip(ranks - 1, 0, len(self.values) - 1)]
 
@@ -69,6 +72,10 @@ class Sample:
             return self
         count = max(len(self.values), 1024)
         return Sample(self.ppf(midpoints(count)), self.effective)
+
+
+Side = Sample | Distribution
+"""What a sample is compared with."""
 
 
 class Observed(Simulated):
@@ -134,16 +141,16 @@ class ObservedVector(SimulatedVector):
         return f"of {len(self.draws):,} draws in {self.dim} dimensions"
 
 
-def as_law(name: str, given: Any) -> Any:
+def as_law(name: str, given: object) -> Distribution | VectorLaw:
     """A law as it is, and a sample as its own law."""
-    if is_law(given := from_scipy(given)):
-        return given
+    if is_law(law := from_scipy(given)):
+        return law
     refuse_other_objects(name, given)
     draws = as_draws(name, given)
     return Observed(draws) if draws.dim == 1 else ObservedVector(draws)
 
 
-def refuse_other_objects(name: str, other: Any) -> None:
+def refuse_other_objects(name: str, other: object) -> None:
     if hasattr(other, "stationary") or hasattr(other, "law"):
         raise InputError(f"{name} is a process, not a law. Pass its .stationary or its .law(t).")
     if hasattr(other, "cdf"):
@@ -153,7 +160,7 @@ def refuse_other_objects(name: str, other: Any) -> None:
         )
 
 
-def reference(other: Any) -> tuple[Any, Sample | None]:
+def reference(other: object) -> tuple[Side, Sample | None]:
     """A law or a `Sample`, and the coarse twin of a simulated law."""
     if not is_law(other := from_scipy(other)):
         refuse_other_objects("other", other)
@@ -167,7 +174,9 @@ def reference(other: Any) -> tuple[Any, Sample | None]:
     return Sample(law.draws, count), None if law.coarse is None else Sample(law.coarse, count)
 
 
-def sides(sample: Any, other: Any, chains: Any, weights: Any) -> tuple[Sample, Any, Sample | None]:
+def sides(
+    sample: object, other: object, chains: Chains, weights: object
+) -> tuple[Sample, Side, Sample | None]:
     """The sample, then the `reference`. Sorting is most of the work, so two go side by side."""
 
     def mine() -> Sample:

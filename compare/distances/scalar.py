@@ -2,53 +2,42 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from compare.distances import quantile_gaps, resampling, samples
 from compare.distances.draws import Chains
 from compare.distances.quantile_gaps import Cells, between_sorted
-from compare.distances.samples import Sample
+from compare.distances.samples import DrawsOrLaw, Sample, Side
 from limitcore import inputs
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.laws import Tabulated
+from limitcore.laws import Distribution, Tabulated
 
 
 class ConfidenceInterval(NamedTuple):
+    """The two ends of an interval for a distance.
+
+    Attributes
+    ----------
+    low, high
+        The lower and the upper end.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> from scipy import stats
+    >>> sample = np.random.default_rng(0).normal(0.5, 1, size=10_000)
+    >>> low, high = compare.ks(sample, stats.norm()).confidence_interval()
+    >>> round(low, 2), round(high, 2)
+    (0.19, 0.21)
+    """
+
     low: float
     high: float
-
-
-def ks(
-    sample: ArrayLike, other: Any, *, chains: Chains = None, weights: ArrayLike | None = None
-) -> "KS":
-    """sup |F − G|, with atoms and ties counted properly.
-
-    `other` is a sample, one of our laws, or a frozen SciPy law. `chains` and `weights` describe
-    `sample` as they do `Draws`, and widen the interval. For `other`, pass `Draws`.
-    """
-    return KS(*samples.sides(sample, other, chains, weights))
-
-
-def wasserstein(
-    sample: ArrayLike,
-    other: Any,
-    *,
-    p: float = 1,
-    chains: Chains = None,
-    weights: ArrayLike | None = None,
-    rng: Seed = 0,
-) -> "Wasserstein":
-    """(∫₀¹ |F⁻¹ − G⁻¹|^p)^(1/p), in the sample's own units. The arguments are those of `ks`."""
-    order, (mine, law, coarse) = checked_order(p), samples.sides(sample, other, chains, weights)
-    if not isinstance(law, Sample) and not np.isfinite(law.mean() if order == 1 else law.var()):
-        moment = "mean" if order == 1 else "variance"
-        raise InputError(f"The law has no finite {moment}, which p = {order:g} needs. Use ks.")
-    return Wasserstein(mine, law, coarse, order, inputs.seed(rng))
 
 
 def checked_order(p: float) -> float:
@@ -57,7 +46,7 @@ def checked_order(p: float) -> float:
     return order
 
 
-def around(other: Any, values: Array, scale: float) -> tuple[Array, Array]:
+def cdf_limits(other: Side, values: Array, scale: float) -> tuple[Array, Array]:
     """P(X < x) and P(X ≤ x) for a law or a `Sample`. `scale` is that of rounding errors."""
     if isinstance(other, Sample):
         return other.level(np.searchsorted(other.values, values)), other.cdf(values)
@@ -69,15 +58,41 @@ def around(other: Any, values: Array, scale: float) -> tuple[Array, Array]:
     return other.cdf(np.nextafter(values, -np.inf)), right
 
 
-def joint_size(sample: Sample, other: Any) -> float:
+def joint_size(sample: Sample, other: Side) -> float:
     return 1 / (1 / sample.effective + (1 / other.effective if isinstance(other, Sample) else 0))
 
 
 class Distance(ABC):
+    """A distance between two laws on the line, estimated from draws by `ks` or `wasserstein`.
+
+    Attributes
+    ----------
+    statistic
+        The estimate of the distance.
+    pvalue
+        For the hypothesis that the two laws are equal. It never decides a verdict, because with
+        enough draws it is tiny for any gap, however small.
+
+    Methods
+    -------
+    confidence_interval(confidence_level=0.95)
+        An interval for the distance between the two underlying laws.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> from scipy import stats
+    >>> sample = np.random.default_rng(0).normal(0.5, 1, size=10_000)
+    >>> distance = compare.ks(sample, stats.norm())
+    >>> round(distance.statistic, 2), distance.pvalue < 0.001
+    (0.2, True)
+    """
+
     name: str
+    statistic: float
     _largest = np.inf
 
-    def __init__(self, sample: Sample, other: Any, coarse: Sample | None) -> None:
+    def __init__(self, sample: Sample, other: Side, coarse: Sample | None) -> None:
         self._sample, self._other, self._coarse = sample, other, coarse
         self.statistic = self._measure(sample)
 
@@ -96,11 +111,38 @@ class Distance(ABC):
     def bias(self) -> float:
         """The other side's own numerical error."""
         if isinstance(self._other, Tabulated):
-            return self._other.error if isinstance(self, KS) else self._other.area_error
+            return self._table_error(self._other)
         return 0.0 if self._coarse is None else self._measure(self._coarse)
 
+    def _table_error(self, law: Tabulated) -> float:
+        """The error of a tabulated law in this distance. Unless overridden, that is an area."""
+        return law.area_error
+
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
-        """An interval for the distance between the two underlying laws."""
+        """An interval for the distance between the two underlying laws.
+
+        It is the statistic ± a bound on the sampling error, which holds at any true distance,
+        0 included. If the other law was computed numerically, its own error is added.
+
+        Parameters
+        ----------
+        confidence_level
+            The probability that the interval should cover, between 0 and 1.
+
+        Returns
+        -------
+        ConfidenceInterval
+            Its ends, `low` and `high`.
+
+        Examples
+        --------
+        >>> import numpy as np, compare
+        >>> from scipy import stats
+        >>> sample = np.random.default_rng(0).normal(0.5, 1, size=10_000)
+        >>> interval = compare.ks(sample, stats.norm(0.5)).confidence_interval(0.99)
+        >>> interval.low, round(interval.high, 3)
+        (0.0, 0.025)
+        """
         if not 0 < inputs.number("confidence_level", confidence_level) < 1:
             raise InputError(f"confidence_level must lie in (0, 1), but is {confidence_level}.")
         radius = self._sampling_radius(confidence_level) + self.bias
@@ -120,18 +162,21 @@ class KS(Distance):
         count, scale = len(sample.values), np.abs(sample.values[[0, -1]]).max()
         stride = int(count**0.5 / 6) + 2  # Well below the gap that chance alone makes.
 
-        def gaps(ranks: Any) -> tuple[float, Array]:
+        def gaps(ranks: NDArray[np.intp]) -> tuple[float, Array]:
             """The largest at these ranks, and a bound between each two of them."""
-            left, right = around(self._other, sample.values[ranks], scale)
+            left, right = cdf_limits(self._other, sample.values[ranks], scale)
             below, upto = sample.level(ranks), sample.level(ranks + 1)
             bounds = np.maximum(upto[1:] - right[:-1], left[1:] - below[:-1])
             return float(np.maximum(upto - right, left - below).max(initial=0.0)), bounds
 
         largest, bounds = gaps(np.append(np.arange(0, count - 1, stride), count - 1))
         inside = np.flatnonzero(bounds > largest)[:, None] * stride + np.arange(1, stride)
-        return (
-            max(largest, gaps(inside[inside < count])[0]) if inside.size and count > 1 else largest
-        )
+        if inside.size and count > 1:
+            return max(largest, gaps(inside[inside < count])[0])
+        return largest
+
+    def _table_error(self, law: Tabulated) -> float:
+        return law.error
 
     @property
     def _size(self) -> float:
@@ -151,14 +196,17 @@ class KS(Distance):
         from scipy import stats
 
         mine, other = self._sample, self._other
-        small = isinstance(other, Sample) and max(len(mine.values), len(other.values)) <= 1000
-        if small and mine.plain and other.plain:
+        if isinstance(other, Sample) and _small_and_plain(mine) and _small_and_plain(other):
             return float(stats.ks_2samp(mine.values, other.values).pvalue)
         count = max(round(self._size), 1)
         # SciPy's own cut-offs: between them `kstwo` doubles the one-sided tail too.
         if count > 1000 and 2.2 <= count * self.statistic**2 < 370:
             return 2 * _one_sided_tail(self.statistic, count)
         return float(stats.kstwo.sf(self.statistic, count))
+
+
+def _small_and_plain(sample: Sample) -> bool:
+    return sample.plain and len(sample.values) <= 1000
 
 
 def _one_sided_tail(gap: float, count: int) -> float:
@@ -175,7 +223,7 @@ def _one_sided_tail(gap: float, count: int) -> float:
 
 
 class Wasserstein(Distance):
-    def __init__(self, sample: Sample, other: Any, coarse: Sample | None, p: float, seed: int):
+    def __init__(self, sample: Sample, other: Side, coarse: Sample | None, p: float, seed: int):
         self._p, self._seed, self.name = p, seed, f"W{p:g}"
         super().__init__(sample, other, coarse)
 
@@ -190,12 +238,8 @@ class Wasserstein(Distance):
 
     @cached_property
     def _cells(self) -> Cells:
-        size, levels = len(self._sample.values), self._sample.levels
-        return (
-            quantile_gaps.cells(self._other, size)
-            if levels is None
-            else Cells(self._other, size, levels)
-        )
+        assert not isinstance(self._other, Sample)
+        return quantile_gaps.cells(self._other, len(self._sample.values), self._sample.levels)
 
     @cached_property
     def _bootstrap(self) -> resampling.Bootstrap:
@@ -210,20 +254,19 @@ class Wasserstein(Distance):
             total += [between_sorted(pick, side.values, self._p) for pick in picks]
         return total
 
-    @cached_property
-    def _errors_under_the_law(self) -> Array:
+    def _errors_under(self, law: Distribution) -> Array:
         """W(draws from the law, law). A bootstrap cannot see past the sample's own extremes."""
         if self._p != 1:
             return self._null_distances
         even = self._sample.even
-        cells = self._cells if even is self._sample else Cells(self._other, len(even.values))
-        return cells.errors(self._other, even.effective, self._seed)
+        cells = self._cells if even is self._sample else Cells(law, len(even.values))
+        return cells.errors(law, even.effective, self._seed)
 
     def _sampling_radius(self, level: float) -> float:
         """By the triangle inequality. A percentile bootstrap would not cover near distance 0."""
         errors = [self._bootstrap.areas if self._p == 1 else self._resampled_distances]
         if not isinstance(self._other, Sample):
-            errors.append(self._errors_under_the_law)
+            errors.append(self._errors_under(self._other))
         return max(float(np.quantile(each, level)) for each in errors)
 
     @property
@@ -257,3 +300,95 @@ class Wasserstein(Distance):
     def pvalue(self) -> float:
         """By Monte Carlo."""
         return resampling.pvalue(self.statistic, self._null_distances)
+
+
+def ks(
+    sample: ArrayLike, other: DrawsOrLaw, *, chains: Chains = None, weights: ArrayLike | None = None
+) -> Distance:
+    """The Kolmogorov–Smirnov distance sup |F(x) − G(x)| between two distribution functions.
+
+    Atoms and ties are counted properly. By the Dvoretzky–Kiefer–Wolfowitz inequality, the 95%
+    interval is ± √(ln 40 / 2R) for R independent draws. For two samples R = R₁R₂/(R₁ + R₂), and
+    for chains or weights R is the effective sample size.
+
+    Parameters
+    ----------
+    sample
+        The draws, one number each, or `Draws`.
+    other
+        A second sample, one of our laws, or a frozen SciPy law. Pass `Draws` if a second sample has
+        chains or weights.
+    chains
+        If `sample` comes from Markov chains: their number, or a list of their lengths.
+    weights
+        A weight for each draw of `sample`.
+
+    Returns
+    -------
+    Distance
+        The statistic, from 0 to 1, with its interval and its p-value. The p-value is exact for a
+        continuous law, conservative with atoms, and approximate for chains or weights.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> from scipy import stats
+    >>> sample = np.random.default_rng(0).normal(0.5, 1, size=10_000)
+    >>> round(compare.ks(sample, stats.norm()).statistic, 2)
+    0.2
+    >>> compare.ks([1, 2, 3, 4], [3, 4, 5, 6])
+    KS = 0.5, from 4 draws
+    """
+    return KS(*samples.sides(sample, other, chains, weights))
+
+
+def wasserstein(
+    sample: ArrayLike,
+    other: DrawsOrLaw,
+    *,
+    p: float = 1,
+    chains: Chains = None,
+    weights: ArrayLike | None = None,
+    rng: Seed = 0,
+) -> Distance:
+    """The Wasserstein distance W_p = (∫₀¹ |F⁻¹(q) − G⁻¹(q)|^p dq)^(1/p) on the line.
+
+    W₁ is also the area between the two distribution functions. Unlike KS, it sees how far the mass
+    must move. Its interval comes from a bootstrap and the triangle inequality.
+
+    Parameters
+    ----------
+    sample
+        The draws, one number each, or `Draws`.
+    other
+        A second sample, one of our laws, or a frozen SciPy law. Pass `Draws` if a second sample has
+        chains or weights.
+    p
+        The order, from 1 to 2. A law needs a finite mean for p = 1, and else a finite variance.
+    chains
+        If `sample` comes from Markov chains: their number, or a list of their lengths.
+    weights
+        A weight for each draw of `sample`.
+    rng
+        A seed or a generator, for the bootstrap and the Monte Carlo p-value.
+
+    Returns
+    -------
+    Distance
+        The statistic, in the sample's own units, with its interval and its p-value.
+
+    Examples
+    --------
+    A shift by 0.5 moves every quantile by 0.5.
+
+    >>> import numpy as np, compare
+    >>> from scipy import stats
+    >>> sample = np.random.default_rng(0).normal(0.5, 1, size=10_000)
+    >>> round(compare.wasserstein(sample, stats.norm()).statistic, 1)
+    0.5
+    """
+    order, (mine, law, coarse) = checked_order(p), samples.sides(sample, other, chains, weights)
+    if not isinstance(law, Sample) and not np.isfinite(law.mean() if order == 1 else law.var()):
+        moment = "mean" if order == 1 else "variance"
+        raise InputError(f"The law has no finite {moment}, which p = {order:g} needs. Use ks.")
+    return Wasserstein(mine, law, coarse, order, inputs.seed(rng))

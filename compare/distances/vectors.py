@@ -3,14 +3,14 @@
 import math
 import warnings
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.distances import resampling, samples
 from compare.distances.draws import Draws, as_draws, like
+from compare.distances.samples import DrawsOrLaw
 from compare.distances.scalar import checked_order, wasserstein
 from limitcore import inputs
 from limitcore.curves import midpoints
@@ -25,19 +25,40 @@ _ITERATIONS = (10**6, 10**9)
 _REPEATS = 199
 _BLOCK = 2**20
 
-Side = Draws | VectorLaw
+VectorSide = Draws | VectorLaw
 
 
 class VectorDistance:
+    """A distance between two laws of vectors. It has no interval, and it decides no verdict.
+
+    Attributes
+    ----------
+    statistic
+        The estimate of the distance.
+    pvalue
+        For the hypothesis that the two laws are equal, from 199 permutations or fresh samples. So
+        it takes 199 times as long as the statistic, and it is at least 0.005. It needs independent
+        draws with equal weights.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> distance = compare.bures(x, x + [3, 4])
+    >>> round(distance.statistic, 6), distance.pvalue
+    (5.0, 0.005)
+    """
+
+    statistic: float
+
     def __init__(
-        self, name: str, measure: Callable[[Any, Any], float], a: Side, b: Side, seed: int
+        self, name: str, measure: Callable[..., float], a: VectorSide, b: VectorSide, seed: int
     ) -> None:
         self.name, self._measure, self._sides, self._seed = name, measure, (a, b), seed
         self.statistic = measure(a, b)
 
     @cached_property
     def pvalue(self) -> float:
-        """For distance 0, from 199 permutations or fresh samples. Each costs a statistic."""
         drawn = [side for side in self._sides if isinstance(side, Draws)]
         if not drawn or any(each.chains or each.weights is not None for each in drawn):
             raise InputError(
@@ -59,18 +80,71 @@ class VectorDistance:
         return f"{self.name} = {self.statistic:.4g}"
 
 
-def bures(sample: Any, other: Any, *, rng: Seed = 0) -> VectorDistance:
-    """W₂ between the Gaussians with the two sides' means and covariances.
+def bures(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDistance:
+    """The Bures–Wasserstein distance: W₂ between Gaussians with the two sides' moments.
 
-    Each side is an array of shape (draws, dim), `Draws`, or a vector law.
+    With means a, b and covariances A, B, its square is ‖a − b‖² + tr(A + B − 2 (A^½ B A^½)^½).
+    It is fast, and the covariances may be singular, but it sees nothing beyond two moments.
+
+    Parameters
+    ----------
+    sample, other
+        Each is an array of shape (draws, dim), `Draws`, or a vector law such as
+        `limitcore.Gaussian`.
+    rng
+        A seed or a generator, for the p-value.
+
+    Returns
+    -------
+    VectorDistance
+        The statistic, and a p-value on request.
+
+    Examples
+    --------
+    >>> import compare
+    >>> from limitcore import Gaussian
+    >>> compare.bures(Gaussian([0, 0], [[1, 0], [0, 1]]), Gaussian([4, 0], [[1, 0], [0, 16]]))
+    Bures = 5
     """
     return VectorDistance("Bures", _bures, *_sides(sample, other), inputs.seed(rng))
 
 
 def sliced_wasserstein(
-    sample: Any, other: Any, *, p: float = 2, directions: int | ArrayLike = 128, rng: Seed = 0
+    sample: DrawsOrLaw,
+    other: DrawsOrLaw,
+    *,
+    p: float = 2,
+    directions: int | ArrayLike = 128,
+    rng: Seed = 0,
 ) -> VectorDistance:
-    """(E W_p(θ·X, θ·Y)^p)^(1/p), over so many random unit vectors θ, or over these rows."""
+    """The sliced Wasserstein distance (E W_p(θ·X, θ·Y)^p)^(1/p), a mean over unit vectors θ.
+
+    Each term is a distance on the line, which costs only a sort, so it suits large samples.
+
+    Parameters
+    ----------
+    sample, other
+        Each is an array of shape (draws, dim), `Draws`, or a vector law such as
+        `limitcore.Gaussian`.
+    p
+        The order, from 1 to 2.
+    directions
+        The number of random directions θ, or your own directions as the rows of a matrix.
+    rng
+        A seed or a generator, for the directions and the p-value.
+
+    Returns
+    -------
+    VectorDistance
+        The statistic, and a p-value on request.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> compare.sliced_wasserstein(x, x + [3, 4], p=1, directions=[[1, 0], [0, 1]])
+    sliced W1 = 3.5
+    """
     order, seed, (a, b) = checked_order(p), inputs.seed(rng), _sides(sample, other)
     if np.ndim(directions) == 0:
         count = inputs.count("directions", directions, most=2**16)
@@ -79,25 +153,44 @@ def sliced_wasserstein(
     if rows.shape[1:] != (a.dim,) or not rows.size or not rows.any(axis=1).all():
         raise InputError(f"directions must be a count, or rows of {a.dim} numbers, not all zero.")
 
-    def along(side: Side, direction: Array) -> Any:
-        if isinstance(side, Draws):
-            return like(side, _rows(side) @ direction)
-        return side.project(direction)
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
-    def measure(a: Side, b: Side) -> float:
-        units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-        pairs = ((along(a, unit), along(b, unit)) for unit in units)
-        return float(
-            np.mean([_on_the_line(*pair, order) ** order for pair in pairs]) ** (1 / order)
-        )
+    def measure(a: VectorSide, b: VectorSide) -> float:
+        return float(np.mean([_along(unit, a, b, order) ** order for unit in units]) ** (1 / order))
 
     return VectorDistance(f"sliced W{order:g}", measure, a, b, seed)
 
 
-def exact_wasserstein(sample: Any, other: Any, *, p: float = 2, rng: Seed = 0) -> VectorDistance:
-    """W_p by POT's network simplex, for up to 5,000 draws a side. Its noise grows with dim.
+def exact_wasserstein(
+    sample: DrawsOrLaw, other: DrawsOrLaw, *, p: float = 2, rng: Seed = 0
+) -> VectorDistance:
+    """The Wasserstein distance (min E‖X − Y‖^p)^(1/p), over all couplings of the two sides.
 
-    A law is stood in for by as many draws as the sample has. Two Gaussians are exact at p = 2.
+    It uses the network simplex of the POT library, for up to 5,000 draws a side. A law is replaced
+    by as many draws as the sample has, except that two Gaussians are exact at p = 2. Two samples of
+    one law are some way apart, and the more so the higher the dimension.
+
+    Parameters
+    ----------
+    sample, other
+        Each is an array of shape (draws, dim), `Draws`, or a vector law such as
+        `limitcore.Gaussian`.
+    p
+        The order, from 1 to 2.
+    rng
+        A seed or a generator, for a law's draws and the p-value.
+
+    Returns
+    -------
+    VectorDistance
+        The statistic, and a p-value on request.
+
+    Examples
+    --------
+    >>> import numpy as np, compare
+    >>> x = np.random.default_rng(0).normal(size=(200, 2))
+    >>> compare.exact_wasserstein(x, x + [3, 4])
+    W2 = 5
     """
     order, seed, (a, b) = checked_order(p), inputs.seed(rng), _sides(sample, other)
     if order == 2 and isinstance(a, Gaussian) and isinstance(b, Gaussian):
@@ -108,13 +201,34 @@ def exact_wasserstein(sample: Any, other: Any, *, p: float = 2, rng: Seed = 0) -
             f"Exact transport of {len(a):,} × {len(b):,} draws is past the limit of 5,000 × 5,000. "
             "Use compare.sliced_wasserstein or compare.bures."
         )
-    return VectorDistance(f"W{order:g}", lambda a, b: _transport(a, b, order), a, b, seed)
+    return VectorDistance(f"W{order:g}", partial(_transport, p=order), a, b, seed)
 
 
-def energy(sample: Any, other: Any, *, rng: Seed = 0) -> VectorDistance:
-    """√(2 E‖X − Y‖ − E‖X − X′‖ − E‖Y − Y′‖), which is SciPy's on the line.
+def energy(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDistance:
+    """The energy distance √(2 E‖X − Y‖ − E‖X − X′‖ − E‖Y − Y′‖).
 
-    A law is stood in for by as many draws as the sample has. For vectors the time is quadratic.
+    X′ and Y′ are independent copies of X and Y. On the line it is `scipy.stats.energy_distance`.
+    For vectors it visits every pair of draws, and takes up to 65,536 draws in all. A law is
+    replaced by as many draws as the sample has.
+
+    Parameters
+    ----------
+    sample, other
+        Each is an array of shape (draws, dim), `Draws`, or a vector law such as
+        `limitcore.Gaussian`.
+    rng
+        A seed or a generator, for a law's draws and the p-value.
+
+    Returns
+    -------
+    VectorDistance
+        The statistic, and a p-value on request.
+
+    Examples
+    --------
+    >>> import compare
+    >>> compare.energy([[0, 0], [0, 0]], [[0, 8], [0, 8]])
+    energy = 4
     """
     a, b = _drawn(*_sides(sample, other), seed := inputs.seed(rng))
     if a.dim > 1 and len(a) + len(b) > MOST_PAIRED:
@@ -125,16 +239,17 @@ def energy(sample: Any, other: Any, *, rng: Seed = 0) -> VectorDistance:
     return VectorDistance("energy", _energy, a, b, seed)
 
 
-def _sides(sample: Any, other: Any) -> tuple[Side, Side]:
-    found: list[Side] = []
-    for name, given in (("sample", sample), ("other", other)):
-        if not isinstance(given := from_scipy(given), VectorLaw):
-            if is_law(given):
-                raise InputError(f"{name} is a scalar law. Use compare.wasserstein or compare.ks.")
-            samples.refuse_other_objects(name, given)
-            given = as_draws(name, given)
-        found.append(given)
-    a, b = found
+def _side(name: str, given: object) -> VectorSide:
+    if isinstance(law := from_scipy(given), VectorLaw):
+        return law
+    if is_law(given):
+        raise InputError(f"{name} is a scalar law. Use compare.wasserstein or compare.ks.")
+    samples.refuse_other_objects(name, given)
+    return as_draws(name, given)
+
+
+def _sides(sample: object, other: object) -> tuple[VectorSide, VectorSide]:
+    a, b = _side("sample", sample), _side("other", other)
     if a.dim != b.dim:
         raise InputError(
             f"sample has dimension {a.dim}, and other has {b.dim}. Give each as (draws, dim), with "
@@ -143,7 +258,7 @@ def _sides(sample: Any, other: Any) -> tuple[Side, Side]:
     return (a, b) if isinstance(a, Draws) else (b, a)
 
 
-def _drawn(a: Side, b: Side, seed: int) -> tuple[Draws, Draws]:
+def _drawn(a: VectorSide, b: VectorSide, seed: int) -> tuple[Draws, Draws]:
     if not isinstance(a, Draws):
         raise InputError("This distance needs draws on one side. For two laws use compare.bures.")
     if isinstance(b, Draws):
@@ -159,12 +274,17 @@ def _masses(draws: Draws) -> Array:
     return np.full(len(draws), 1 / len(draws)) if draws.weights is None else draws.weights
 
 
-def _on_the_line(a: Any, b: Any, p: float) -> float:
-    a = a.ppf(midpoints(2**15)) if is_law(a) else a
-    return wasserstein(a, b, p=p).statistic
+def _along(unit: Array, a: VectorSide, b: VectorSide, p: float) -> float:
+    """W_p between the projections. Of two laws, the first is replaced by its quantiles."""
+    first, second = (
+        like(side, _rows(side) @ unit) if isinstance(side, Draws) else side.project(unit)
+        for side in (a, b)
+    )
+    sample = first if isinstance(first, Draws) else first.ppf(midpoints(2**15))
+    return wasserstein(sample, second, p=p).statistic
 
 
-def _bures(a: Side, b: Side) -> float:
+def _bures(a: VectorSide, b: VectorSide) -> float:
     """‖Δmean‖² + min ‖L − M U‖² over rotations U. Unlike a sum of traces it is exact near 0."""
     first, second = (root(side.cov()) for side in (a, b))
     first, second = (np.pad(m, [(0, 0), (0, a.dim - m.shape[1])]) for m in (first, second))
@@ -196,9 +316,8 @@ def _energy(a: Draws, b: Draws) -> float:
     from scipy.spatial.distance import cdist
 
     if a.dim == 1:
-        return float(
-            stats.energy_distance(a.values.ravel(), b.values.ravel(), a.weights, b.weights)
-        )
+        x, y = a.values.ravel(), b.values.ravel()
+        return float(stats.energy_distance(x, y, a.weights, b.weights))
     points, signed = np.vstack([a.values, b.values]), np.append(_masses(a), -_masses(b))
     rows, total = max(_BLOCK // len(points), 1), 0.0
     for i in range(0, len(points), rows):  # Each pair once, but twice within a block.

@@ -1,15 +1,16 @@
 """Run chains to see whether a predicted burn-in holds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
-import discrete
 from compare.results import Estimate
+from discrete.metropolis.samplers import rwm
 from limitcore import inputs, text
+from limitcore.engine.executor import Execution
 from limitcore.errors import InputError
-from limitcore.inputs import Seed
+from limitcore.inputs import Array, Seed
 from limitcore.metropolis.target import ProductTarget
 from limits.metropolis.approach import DistanceCurve, distances_of
 from limits.metropolis.tuning import BurnIn, SamplerPlan
@@ -23,20 +24,42 @@ _MOST_WORK = 1e13
 _WINDOW = np.concatenate([np.linspace(0, 0.7, 8), np.linspace(0.76, 1.24, 9), [1.35, 1.5, 1.75, 2]])
 
 
+class ChainOptions(Execution, total=False):
+    compiled: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class BurnInTrial:
+    """What `try_burn_in` measured when it ran the chains of a sampler's plan.
+
+    Attributes
+    ----------
+    predicted
+        The burn-in that the plan predicts, with its `steps` and its `time`.
+    steps
+        The steps that the chains took, with a 95% interval. None if they are not within the plan's
+        distance of the target after twice the predicted steps.
+
+    Examples
+    --------
+    >>> import compare, limits
+    >>> from limitcore import ProductTarget
+    >>> plan = limits.rwm_plan(ProductTarget("x**2/2"), dim=64, x0=0.0, distance=0.1)
+    >>> trial = compare.try_burn_in(plan, replicas=256)
+    >>> 0.7 < trial.steps.value / trial.predicted.steps < 1.4
+    True
+    """
+
     predicted: BurnIn
     steps: Estimate | None
-    """None if the chains are not within the distance after twice the predicted steps."""
     descent: DistanceCurve
 
     def __repr__(self) -> str:
         if self.steps is None:
             return "Chains are not within the distance after twice the predicted steps."
         change = self.steps.value / max(self.predicted.steps or 0, 1) - 1
-        return "Chains took {} [{}, {}] steps: {:+.1%} on the prediction.".format(
-            *map(text.amount, np.rint(self.steps)), change
-        )
+        steps = "{} [{}, {}]".format(*map(text.amount, np.rint(self.steps)))
+        return f"Chains took {steps} steps: {change:+.1%} on the prediction."
 
 
 def require_chains(target: object, dim: int, distance: float, replicas: int) -> None:
@@ -54,12 +77,43 @@ def try_burn_in(
     of: str = "planned",
     replicas: int | None = None,
     rng: Seed = 0,
-    **options: Any,
+    **options: Unpack[ChainOptions],
 ) -> BurnInTrial:
-    """Measure the burn-in with the "planned", the "constant" or your "own" ℓ, at the plan's N.
+    """Run random-walk Metropolis chains, and measure the burn-in that a plan predicts.
 
-    A product target's coordinates all have one law, so they are pooled, and few chains are enough.
-    The interval is a jackknife over whole chains.
+    The burn-in is the number of steps after which the chains stay within the plan's KS distance of
+    the target. The plan takes it from the limit N → ∞ (Jourdain, Lelièvre and Miasojedow, 2015),
+    and this measures it at the plan's own dimension N. A product target's coordinates all have one
+    law, so they are pooled, and few chains are enough. The interval is a jackknife over chains.
+
+    Parameters
+    ----------
+    plan
+        The result of `limits.rwm_plan`, with a start `x0` that is not stationary.
+    of
+        Which step size ℓ to try: the "planned" schedule, the "constant" ℓ that is best in
+        stationarity, or your "own", if the plan was given one.
+    replicas
+        The number of chains. By default it is enough for about 131,072 pooled coordinates, or
+        16,384 for a target on a function space.
+    rng
+        A seed or a generator.
+    **options
+        `threads`, `client`, `progress` and `compiled`, as for `discrete.rwm`.
+
+    Returns
+    -------
+    BurnInTrial
+        The predicted and the measured burn-in. `figures.burn_in` can draw it over the plan.
+
+    Examples
+    --------
+    >>> import compare, limits
+    >>> from limitcore import ProductTarget
+    >>> plan = limits.rwm_plan(ProductTarget("x**2/2"), dim=64, x0=0.0, distance=0.1)
+    >>> trial = compare.try_burn_in(plan, replicas=256)
+    >>> trial
+    Chains took ... steps: ...% on the prediction.
     """
     inputs.instance("plan", plan, SamplerPlan, "the result of rwm_plan")
     if (predicted := plan.burn_ins.get(of)) is None or not predicted.steps:
@@ -78,7 +132,7 @@ def try_burn_in(
             "Simulating this burn-in would take hours. Use a smaller N, or fewer chains."
         )
     times = np.unique(np.rint(predicted.steps * _WINDOW)) / plan.dim
-    values = discrete.rwm(
+    values = rwm(
         plan.target,
         dim=plan.dim,
         x0=plan.x0,
@@ -89,14 +143,11 @@ def try_burn_in(
         rng=rng,
         **options,
     ).values
-    laws = list(plan.references.values())
+    coordinates, laws = list(plan.references), list(plan.references.values())
 
-    def descent(chains: Any) -> DistanceCurve:
-        if pooled:
-            return DistanceCurve(
-                times, distances_of(chains.swapaxes(1, 2).reshape(-1, len(times), 1), laws)
-            )
-        return DistanceCurve(times, distances_of(chains[..., list(plan.references or ())], laws))
+    def descent(chains: Array) -> DistanceCurve:
+        x = chains.swapaxes(1, 2).reshape(-1, len(times), 1) if pooled else chains[..., coordinates]
+        return DistanceCurve(times, distances_of(x, laws))
 
     whole, groups = descent(values), np.arange(len(values)) % _GROUPS
     if (time := whole.arrival(level)) == np.inf:
