@@ -10,57 +10,108 @@ from limitcore.errors import InputError
 
 
 def rate(result: Result | Rate, ax: Axes | None = None) -> Axes:
-    """A mean square as it falls. A result stands for its first rate."""
+    """Draw how a mean square, such as the mean squared error, falls in a run of LPSA.
+
+    The dots are the run's, with 95% intervals, and the lines are the forecast and the limit. The
+    legend gives the rate of each.
+
+    Parameters
+    ----------
+    result
+        One of the `rates` of a result of `compare.check`. For a whole result, its first is drawn.
+    ax
+        The Axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import compare, discrete, figures, limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem = Quadratic(
+    ...     hessian=[[2, 0.5], [0.5, 1]],
+    ...     linear=[1, -2],
+    ...     constraints=[[1, 1]],
+    ...     noise_cov=[[1, 0], [0, 1]],
+    ... )
+    >>> schedule = Schedule(eta0=3, alpha=1, beta=0.1, gamma=1.5)
+    >>> run = discrete.lpsa(problem, schedule, save_at=[100, 300, 1_000], replicas=1024, rng=0)
+    >>> limit = limits.lpsa_limit(problem, schedule)
+    >>> figures.rate(compare.check(run, limit)).get_ylabel()
+    'mean square, with 95% interval'
+    """
     found = result.rates[0] if isinstance(result, Result) and result.rates else result
     inputs.instance("result", found, Rate, "a result of compare.check that has rates, or a rate")
     assert isinstance(found, Rate)
     curve = found.curve
-    ax = style.prepared(ax, found.name, curve.label, "mean square, with 95% interval")
-    value, low, high = np.array(curve.run).T
-    label = f"run, rate {found.measured.value:.2f}"
-    ax.plot(curve.x, value, "o", color=style.RUN, markersize=4, zorder=3, label=label)
-    ax.vlines(curve.x, low, high, color=style.RUN)
+    ax = style.prepare(ax, found.name, curve.label, "mean square, with 95% interval")
+    style.points(ax, curve.x, curve.run, f"run, rate {found.measured.value:.2f}")
     if curve.forecast is not None:
-        label = f"forecast, {found.forecast:.2f}"
-        ax.plot(*curve.forecast, "--", color=style.SECOND, linewidth=1.4, label=label)
-    slope = (
-        (curve.x, value[-1] * (curve.x / curve.x[-1]) ** -found.predicted * 0.5)
-        if curve.x[0]
-        else ()
-    )
-    label = f"limit{'' if curve.limit else '’s slope'}, {found.predicted:.2f}"
-    ax.plot(*curve.limit or slope, color=style.LIMIT, linewidth=1, label=label)
+        style.forecast_line(ax, *curve.forecast, f"forecast, {found.forecast:.2f}")
+    if curve.limit:
+        ax.plot(*curve.limit, color=style.LIMIT, lw=1, label=f"limit, {found.predicted:.2f}")
+    elif curve.x[0]:  # Only the slope is known. It is drawn at half height, clear of the dots.
+        slope = curve.run[-1].value * (curve.x / curve.x[-1]) ** -found.predicted * 0.5
+        label = f"limit’s slope, {found.predicted:.2f}"
+        ax.plot(curve.x, slope, color=style.LIMIT, lw=1, label=label)
     ax.set(xscale="log" if curve.x[0] else "linear", yscale="log")
-    style.plain_log_ticks(ax)
-    style.legend(ax)
-    return ax
+    return style.finish(ax, log_y=True)
 
 
 def forecast(result: Result, ax: Axes | None = None) -> Axes:
-    """How far the run is from the limit, and how far the forecast's moments are up to n = 10¹²."""
+    """Draw how far a run of LPSA is from its limit, and the forecast of that up to 10¹² steps.
+
+    Distances are divided by their tolerances, so below 1 is within tolerance. At each size the
+    marginal that is furthest from its limit counts. The forecast knows only means and variances.
+
+    Parameters
+    ----------
+    result
+        A result of `compare.check` for LPSA.
+    ax
+        The Axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import compare, discrete, figures, limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem = Quadratic(
+    ...     hessian=[[2, 0.5], [0.5, 1]],
+    ...     linear=[1, -2],
+    ...     constraints=[[1, 1]],
+    ...     noise_cov=[[1, 0], [0, 1]],
+    ... )
+    >>> schedule = Schedule(eta0=3, alpha=1, beta=0.1, gamma=1.5)
+    >>> run = discrete.lpsa(problem, schedule, save_at=[100, 300, 1_000], replicas=1024, rng=0)
+    >>> limit = limits.lpsa_limit(problem, schedule)
+    >>> figures.forecast(compare.check(run, limit)).get_ylabel()
+    'distance ÷ tolerance'
+    """
     inputs.instance("result", result, Result, "a result of compare.check")
     if (ahead := result.forecast) is None:
         raise InputError("This result has no forecast. Only LPSA runs have one.")
-    title = "worst marginal’s distance from the limit"
-    ax = style.prepared(ax, title, "steps n", "distance in tolerances")
+    title = "largest distance of a marginal from its limit"
+    ax = style.prepare(ax, title, "steps n", "distance ÷ tolerance")
     marginals = [check.rungs for check in result.checks if check.kind == "marginal"]
     tolerance, sizes = result.checks[0].tolerance, [rung.size for rung in marginals[0]]
     worst = [
         max(tuple(np.divide(e, limit)) for rung in rungs for _, e, limit in rung.against(tolerance))
         for rungs in zip(*marginals, strict=True)
     ]
-    value, low, high = np.maximum(worst, 0.05).T
-    ax.plot(
-        sizes, value, "o", color=style.RUN, markersize=4, zorder=3, label="run, with 95% interval"
-    )
-    ax.vlines(sizes, low, high, color=style.RUN)
-    ax.plot(ahead.sizes, ahead.gaps, "--", color=style.SECOND, linewidth=1.4, label="forecast")
+    shown = np.maximum(worst, 0.05)
+    style.points(ax, sizes, shown, "run, with 95% interval")
+    style.forecast_line(ax, ahead.sizes, ahead.gaps)
     ax.axhline(1, color=style.LIMIT, linewidth=1, label="tolerance")
     if size := ahead.reaches_limit_at:
-        words = f"The forecast arrives by n = {text.size(size)}"
+        words = f"The forecast is within tolerance by n = {text.size(size)}"
         ax.text(0.98, 0.98, words, transform=ax.transAxes, ha="right", va="top", size="small")
-    ax.set(xscale="log", yscale="log")
-    ax.set_ylim(0.05, 3 * max(high.max(), ahead.gaps.max(), 1))
-    style.plain_log_ticks(ax)
-    style.legend(ax)
-    return ax
+    ax.set(xscale="log", yscale="log", ylim=(0.05, 3 * max(shown.max(), ahead.gaps.max(), 1)))
+    return style.finish(ax, log_y=True)

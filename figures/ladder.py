@@ -12,10 +12,37 @@ _LOOKS = {"KS": (style.RUN, "o", ":"), "W₁": (style.SECOND, "s", "--")}
 
 
 def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
-    """KS and W₁ on log scales, with their 95% bands and their tolerances."""
+    """Draw the KS and W₁ distances from the limit against the size, on log scales.
+
+    Each has its 95% band and its tolerance. The limit lies to the right, so the distances of a run
+    that follows it fall from left to right, until they reach the sampling noise.
+
+    Parameters
+    ----------
+    result
+        A result of `compare.check` or `compare.judge`, or one of its checks. For a whole result,
+        the check that decides its verdict is drawn.
+    ax
+        The Axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np, compare, figures
+    >>> from scipy import stats
+    >>> rng = np.random.default_rng(0)
+    >>> means = {n: (rng.gamma(n, size=4096) - n) / n**0.5 for n in (4, 16, 64)}
+    >>> result = compare.judge(means, stats.norm())
+    >>> [label.get_text() for label in figures.distances(result).get_legend().get_texts()]
+    ['KS', 'KS tolerance', 'W₁', 'W₁ tolerance']
+    """
     check = style.chosen(result)
     size_label = _PARAMETERS.get(check.parameter, check.parameter)
-    ax = style.prepared(ax, check.name, size_label, "distance, with 95% band")
+    ax = style.prepare(ax, check.name, size_label, "distance, with 95% band")
     sizes = [rung.size for rung in check.rungs]
     series: dict[tuple[str, float], list[tuple[float, ...]]] = {}
     for rung in check.rungs:
@@ -31,16 +58,11 @@ def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
         ax.plot(x, value, color=colour, marker=marker, markersize=4, label=name)
         ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         ax.vlines(x, low, high, color=colour, linewidth=0.8)
-        ax.axhline(
-            tolerance, color=colour, linestyle=dashes, linewidth=1.1, label=f"{name} tolerance"
-        )
-    ax.set(xscale="log", yscale="log")
-    ax.set_ylim(bottom=floor)
+        ax.axhline(tolerance, color=colour, ls=dashes, linewidth=1.1, label=f"{name} tolerance")
+    ax.set(xscale="log", yscale="log", ylim=(floor, None))
     ticks = sizes if len(sizes) < 6 else sizes[::-1][:: len(sizes) // 4][::-1]
     ax.set_xticks(ticks, list(map(text.size, ticks)))
     ax.set_xticks([], minor=True)
     if sizes[0] > sizes[-1]:  # The limit lies to the right.
         ax.invert_xaxis()
-    style.plain_log_ticks(ax)
-    style.legend(ax)
-    return ax
+    return style.finish(ax, log_y=True)

@@ -9,10 +9,35 @@ from limitcore import inputs
 
 
 def convergence(result: Convergence, ax: Axes | None = None) -> Axes:
-    """The strong and the weak errors with their 95% bands, beside the declared slopes."""
+    """Draw a solver's strong and weak errors against its time step, on log scales.
+
+    Each has its 95% band, and beside it a line with the slope that the solver should have.
+
+    Parameters
+    ----------
+    result
+        A result of `compare.convergence`.
+    ax
+        The Axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import compare, figures, limits
+    >>> equation = limits.JumpDiffusion(drift="-x", diffusion="x")
+    >>> study = compare.convergence(
+    ...     equation, x0=1.0, until=1, dt=1 / 16, levels=3, solver="euler", replicas=4096
+    ... )
+    >>> figures.convergence(study).get_xlabel()
+    'time step dt'
+    """
     inputs.instance("result", result, Convergence, "a result of compare.convergence")
     title = f"the {result.solver} solver, {result.weak.name}"
-    ax = style.prepared(ax, title, "step dt", "error, with 95% band")
+    ax = style.prepare(ax, title, "time step dt", "error, with 95% band")
     steps, orders = np.array(result.steps), (result.strong, result.weak)
     floor = max(min(e.value for order in orders for e in order.errors), 1e-17) / 4
     looks = (("strong", style.RUN, "o", "--"), ("weak", style.SECOND, "s", ":"))
@@ -23,11 +48,8 @@ def convergence(result: Convergence, ax: Axes | None = None) -> Axes:
         ax.fill_between(steps, low, high, color=colour, alpha=0.18, linewidth=0)
         slope = 1.5 * value[0] * (steps / steps[0]) ** order.declared
         ax.plot(steps, slope, dashes, color=colour, linewidth=1, label=f"slope {order.declared:g}")
-    ax.set(xscale="log", yscale="log")
-    ax.set_ylim(bottom=floor)
+    ax.set(xscale="log", yscale="log", ylim=(floor, None))
     shown = steps[:: 1 + len(steps) // 7]
     ax.set_xticks(shown, [f"{step:.3g}" for step in shown])
     ax.set_xticks([], minor=True)
-    style.plain_log_ticks(ax)
-    style.legend(ax)
-    return ax
+    return style.finish(ax, log_y=True)

@@ -1,10 +1,12 @@
 """One look for all figures: Okabe and Ito's colours, with line styles that survive grey print."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from compare.results import Check, Result
 from limitcore import inputs, text
@@ -14,7 +16,7 @@ RUN, LIMIT, SECOND = "#0072B2", "#000000", "#D55E00"
 SIZE = (5.2, 3.8)
 
 
-def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
+def prepare(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
@@ -28,8 +30,12 @@ def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
     return ax
 
 
-def legend(ax: Axes, handles: Any = None) -> None:
-    """Above the plot, where it cannot hide any data."""
+def finish(ax: Axes, handles: Sequence[Artist] | None = None, *, log_y: bool = False) -> Axes:
+    """Tidy the ticks, and put the legend above the plot, where it cannot hide any data."""
+    if log_y:
+        _plain_log_ticks(ax)
+    if not (handles or ax.get_legend_handles_labels()[0]):
+        return ax
     box = ax.legend(
         handles=handles,
         handlelength=1 if handles else None,
@@ -43,9 +49,21 @@ def legend(ax: Axes, handles: Any = None) -> None:
     )
     for label in box.get_texts():
         label.set_parse_math(False)
+    return ax
 
 
-def plain_log_ticks(ax: Axes) -> None:
+def points(ax: Axes, x: ArrayLike, estimates: ArrayLike, label: str) -> None:
+    """A run's values as dots, with their intervals as bars. `estimates` is (points, 3)."""
+    value, low, high = np.transpose(estimates)
+    ax.plot(x, value, "o", color=RUN, markersize=4, zorder=3, label=label)
+    ax.vlines(x, low, high, color=RUN)
+
+
+def forecast_line(ax: Axes, x: ArrayLike, y: ArrayLike, label: str = "forecast") -> None:
+    ax.plot(x, y, "--", color=SECOND, linewidth=1.4, label=label)
+
+
+def _plain_log_ticks(ax: Axes) -> None:
     """On a logarithmic y axis: 0.02, 0.05, 0.1 while they fit, and powers of 10 otherwise."""
     low, high = ax.get_ylim()
     narrow = high < 1000 * low
@@ -68,6 +86,5 @@ def chosen(subject: Result | Check, *, of_a_law: bool = False) -> Check:
 
 
 def run_label(check: Check) -> str:
-    return (
-        f"run, {check.parameter} = {text.size(check.rungs[-1].size)}" if check.parameter else "run"
-    )
+    size = text.size(check.rungs[-1].size)
+    return f"run, {check.parameter} = {size}" if check.parameter else "run"

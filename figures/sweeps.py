@@ -1,7 +1,7 @@
 """The verdicts over a grid of settings."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
@@ -18,57 +18,66 @@ _LOOKS = {
     Verdict.DISAGREES: ("#a63c00", "✗", "white"),
 }
 _MOST_WITH_NUMBERS = 8
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 def verdict_map(
-    results: Mapping[Any, Result], ax: Axes | None = None, *, parameters: Sequence[str]
+    results: Mapping[_Key, Result], ax: Axes | None = None, *, parameters: Sequence[str]
 ) -> Axes:
-    """`results` is keyed by the parameters' values. The first runs across, and the others up.
+    """Draw the verdicts over a grid of settings, with one coloured cell for each.
 
-    A cell also gives its largest distance on the last rung, in tolerances.
+    In a grid of up to 8 by 8, a cell also gives its largest distance at the last size, divided by
+    the tolerance.
+
+    Parameters
+    ----------
+    results
+        The result for each setting. A key is one parameter's value, or a tuple of several.
+    ax
+        The Axes to draw on. By default a new figure is made.
+    parameters
+        A name for each value in a key. The first runs across, and the others up.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np, compare, figures
+    >>> from scipy import stats
+    >>> draws = np.random.default_rng(0).normal(size=4096)
+    >>> results = {shift: compare.judge(draws + shift, stats.norm()) for shift in (0, 1)}
+    >>> figures.verdict_map(results, parameters=["shift"]).get_xlabel()
+    'shift'
     """
     inputs.instance("results", results or None, Mapping, "a dict from settings to their results")
     cells = {key if isinstance(key, tuple) else (key,): each for key, each in results.items()}
     if isinstance(parameters, str) or any(len(key) != len(parameters) for key in cells):
         raise InputError("parameters must be a list with a name for each value in a key.")
-    columns, rows = (
-        list(dict.fromkeys(key[part] for key in cells)) for part in (slice(1), slice(1, None))
-    )
-    ax = style.prepared(
-        ax, "verdict, and distance in tolerances", parameters[0], ", ".join(parameters[1:])
-    )
+    columns = list(dict.fromkeys(key[:1] for key in cells))
+    rows = list(dict.fromkeys(key[1:] for key in cells))
+    title = "verdict, and largest distance ÷ tolerance"
+    ax = style.prepare(ax, title, parameters[0], ", ".join(parameters[1:]))
     roomy = max(len(columns), len(rows)) <= _MOST_WITH_NUMBERS
     for key, result in cells.items():
         inputs.instance("results", result, Result, "results of compare.check")
-        (face, sign, ink), x, y = (
-            _LOOKS[result.verdict],
-            columns.index(key[:1]),
-            rows.index(key[1:]),
-        )
-        worst = max(
-            e.value / limit
-            for c in result.checks
-            for _, e, limit in c.rungs[-1].against(c.tolerance)
-        )
+        face, sign, ink = _LOOKS[result.verdict]
+        x, y = columns.index(key[:1]), rows.index(key[1:])
         ax.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=face, edgecolor="white"))
-        number = f"{worst:.0f}" if 10 <= worst < 1000 else f"{worst:.2g}"
-        ax.text(
-            x,
-            y,
-            f"{sign} {number}" if roomy else sign,
-            ha="center",
-            va="center",
-            color=ink,
-            size="small",
-        )
+        words = f"{sign} {_largest_ratio(result)}" if roomy else sign
+        ax.text(x, y, words, ha="center", va="center", color=ink, size="small")
     ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-0.5, len(rows) - 0.5))
     for axis, keys in ((ax.xaxis, columns), (ax.yaxis, rows if parameters[1:] else [])):
         labels = [", ".join(str(value)[:24] for value in key) for key in keys]
-        axis.set_ticks(
-            range(len(keys)), labels, parse_math=False, size="medium" if roomy else "x-small"
-        )
-    style.legend(
-        ax,
-        [Patch(facecolor=face, label=f"{sign} {name}") for name, (face, sign, _) in _LOOKS.items()],
-    )
-    return ax
+        size = "medium" if roomy else "x-small"
+        axis.set_ticks(range(len(keys)), labels, parse_math=False, size=size)
+    patches = [Patch(facecolor=c, label=f"{sign} {name}") for name, (c, sign, _) in _LOOKS.items()]
+    return style.finish(ax, patches)
+
+
+def _largest_ratio(result: Result) -> str:
+    distances = (each for c in result.checks for each in c.rungs[-1].against(c.tolerance))
+    ratio = max(estimate.value / tolerance for _, estimate, tolerance in distances)
+    return f"{ratio:.0f}" if 10 <= ratio < 1000 else f"{ratio:.2g}"

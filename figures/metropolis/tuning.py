@@ -20,57 +20,121 @@ _LOOKS = {
 
 
 def efficiency(plan: SamplerPlan, ax: Axes | None = None) -> Axes:
-    """The limit's speed in stationarity against the acceptance rate, as ℓ varies."""
+    """Draw the speed of a sampler's limit against its acceptance rate, as the step size ℓ varies.
+
+    The chain is taken to be stationary. The peak is at 0.234 for random-walk Metropolis (Roberts,
+    Gelman and Gilks, 1997), and at 0.574 for MALA (Roberts and Rosenthal, 1998).
+
+    Parameters
+    ----------
+    plan
+        The result of `limits.rwm_plan` or `limits.mala_plan`.
+    ax
+        The Axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import figures, limits
+    >>> from limitcore import ProductTarget
+    >>> ax = figures.efficiency(limits.rwm_plan(ProductTarget("x**2/2"), dim=64))
+    >>> ax.get_legend().get_texts()[1].get_text()
+    'best: 0.234, ℓ = 1.68'
+    """
     inputs.instance("plan", plan, SamplerPlan, "the result of rwm_plan or mala_plan")
     title = f"{plan.sampler} in stationarity"
-    ax = style.prepared(ax, title, "acceptance rate", "speed, as a share of the best")
+    ax = style.prepare(ax, title, "acceptance rate", "speed, as a share of the best")
     ax.plot(plan.curve[:, 1], plan.curve[:, 2] / plan.speed, color=style.LIMIT, label="limit")
     label = f"best: {plan.acceptance:.3f}, ℓ = {plan.ell:.3g}"
     ax.plot(plan.acceptance, 1, "o", color=style.RUN, label=label)
     if plan.own:
         ell, acceptance, speed = plan.own
-        ax.plot(
-            acceptance, speed / plan.speed, "^", color=style.SECOND, label=f"own: ℓ = {ell:.3g}"
-        )
+        label = f"own: ℓ = {ell:.3g}"
+        ax.plot(acceptance, speed / plan.speed, "^", color=style.SECOND, label=label)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.05))
-    style.legend(ax)
-    return ax
+    return style.finish(ax)
 
 
 def schedule(plan: SamplerPlan, ax: Axes | None = None) -> Axes:
-    """ℓ against the step, as planned and as it would be otherwise."""
+    """Draw a sampler's planned step size ℓ against the step number, over the burn-in.
+
+    Beside it are the constant ℓ that is best in stationarity, and your own if the plan has one.
+
+    Parameters
+    ----------
+    plan
+        The result of `limits.rwm_plan`, with a start `x0` that is not stationary.
+    ax
+        The Axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import figures, limits
+    >>> from limitcore import ProductTarget
+    >>> plan = limits.rwm_plan(ProductTarget("x**2/2"), dim=64, x0=0.0, distance=0.1)
+    >>> figures.schedule(plan).get_title()
+    'step size, N = 64'
+    """
     _require_start(plan)
-    ax = style.prepared(ax, f"step size, N = {plan.dim:,}", "step", "ℓ")
+    ax = style.prepare(ax, f"step size, N = {plan.dim:,}", "step", "scaled step size ℓ")
     times = np.linspace(0, 1.3 * ((plan.burn_in and plan.burn_in.time) or 1), 300)
     for name, found in plan.burn_ins.items():
         colour, dashes, _ = _LOOKS[name]
         ax.plot(times * plan.dim, ell_at(found.ell, times), dashes, color=colour, label=name)
     ax.set_ylim(bottom=0)
-    style.legend(ax)
-    return ax
+    return style.finish(ax)
 
 
 def burn_in(
     plan: SamplerPlan, ax: Axes | None = None, *, trials: Mapping[str, BurnInTrial] | None = None
 ) -> Axes:
-    """The distance from the target. `trials` adds chains as marks, under the names of their ℓ."""
+    """Draw the KS distance from the target that a sampler's limit predicts at each step.
+
+    There is a curve for each of the plan's choices of the step size ℓ. The burn-in ends where a
+    curve falls below the grey line, which is the plan's distance.
+
+    Parameters
+    ----------
+    plan
+        The result of `limits.rwm_plan`, with a start `x0` that is not stationary.
+    ax
+        The Axes to draw on. By default a new figure is made.
+    trials
+        Results of `compare.try_burn_in`, keyed by "planned", "constant" or "own". They are drawn
+        as marks on their curves.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import figures, limits
+    >>> from limitcore import ProductTarget
+    >>> plan = limits.rwm_plan(ProductTarget("x**2/2"), dim=64, x0=0.0, distance=0.1)
+    >>> figures.burn_in(plan).get_ylabel()
+    'KS distance from the target'
+    """
     level = _require_start(plan)
-    ax = style.prepared(ax, f"burn-in, N = {plan.dim:,}", "step", "KS distance from the target")
+    ax = style.prepare(ax, f"burn-in, N = {plan.dim:,}", "step", "KS distance from the target")
     for name, found in plan.burn_ins.items():
         colour, dashes, marker = _LOOKS[name]
-        ax.plot(
-            found.descent.times * plan.dim,
-            found.descent.distances,
-            dashes,
-            color=colour,
-            label=name,
-        )
-        if trial := (trials or {}).get(name):
-            times, distances = trial.descent
-            label = "chains" if name == next(iter(trials or ())) else None
-            ax.plot(
-                times * plan.dim, distances, marker, color=colour, ms=3, mfc="none", label=label
-            )
+        times, distances = found.descent
+        ax.plot(times * plan.dim, distances, dashes, color=colour, label=name)
+        if trials and (trial := trials.get(name)):
+            steps, distances = trial.descent.times * plan.dim, trial.descent.distances
+            label = "chains" if name == next(iter(trials)) else None
+            ax.plot(steps, distances, marker, color=colour, ms=3, mfc="none", label=label)
     ax.axhline(level, color="grey", linewidth=0.8)
     ends = [found.steps for found in plan.burn_ins.values() if found.steps]
     ax.set(yscale="log", ylim=(level / 2, 1.15))
@@ -81,13 +145,10 @@ def burn_in(
         ax.set_xlim(0, 1.25 * max(ends))
     else:
         ax.set_xlim(0, 100 * plan.dim)
-        words = (
-            "The start is within" if plan.burn_in and plan.burn_in.steps == 0 else "None reaches"
-        )
-        ax.text(0.5, 0.5, f"{words} the distance.", transform=ax.transAxes, ha="center")
-    style.plain_log_ticks(ax)
-    style.legend(ax)
-    return ax
+        within = plan.burn_in and plan.burn_in.steps == 0
+        words = "The start is already close enough." if within else "No ℓ comes close enough."
+        ax.text(0.5, 0.5, words, transform=ax.transAxes, ha="center")
+    return style.finish(ax, log_y=True)
 
 
 def _require_start(plan: SamplerPlan) -> float:

@@ -1,7 +1,6 @@
 """LPSA's regimes and rates over (α, β)."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,9 +13,9 @@ from limitcore.schedule import PowerLaws, Schedule
 from limits.projected.linearisation import linearise
 from limits.projected.regimes import regime_of, u_power
 
-_LEVELS: dict[str, Any] = {
+_LEVELS = {
     "step": np.arange(0, 1.01, 0.1),
-    "projection": [0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3],
+    "projection": np.array([0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3]),
 }
 
 
@@ -28,14 +27,50 @@ def phases(
     variant: str = "plain",
     marks: Mapping[str, Schedule] | None = None,
 ) -> Axes:
-    """r in MSE ∝ (steps)^(−r) in the limit, or with `per="projection"` in (projections)^(−r)."""
+    """Draw LPSA's regimes, and the rate r at which its mean squared error falls, over α and β.
+
+    The step size is η = η₀ n^(−α), and a step ends in a projection with probability γ η^β. Plain
+    LPSA tends to a diffusion for β < ½, and to a jump process for β > ½ (Liang, Han, Li and Zhang,
+    2022). The rates are the limit's, so nothing is simulated.
+
+    Parameters
+    ----------
+    problem
+        The problem, such as a `limitcore.Quadratic`.
+    ax
+        The Axes to draw on. By default a new figure is made.
+    per
+        "step" for r in MSE ∝ (steps)^(−r), or "projection" for r in MSE ∝ (projections)^(−r).
+    variant
+        The variant of LPSA, as for `limitcore.Schedule`.
+    marks
+        Up to six schedules to mark at their α and β, keyed by their names in the legend.
+
+    Returns
+    -------
+    Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import figures
+    >>> from limitcore import Quadratic
+    >>> problem = Quadratic(
+    ...     hessian=[[2, 0.5], [0.5, 1]],
+    ...     linear=[1, -2],
+    ...     constraints=[[1, 1]],
+    ...     noise_cov=[[1, 0], [0, 1]],
+    ... )
+    >>> figures.phases(problem, per="projection").get_title()
+    'MSE ∝ (projections)^(−r), plain LPSA'
+    """
     local = linearise(problem)
     if per not in _LEVELS:
-        raise InputError(
-            f"per cannot be {inputs.shown(per)}. {inputs.suggestion(str(per), _LEVELS)}"
-        )
-    Schedule(eta0=1, alpha=1, variant=variant)
-    ax = style.prepared(ax, f"MSE ∝ ({per}s)^(−r), {variant} LPSA", "β", "α")
+        hint = inputs.suggestion(str(per), _LEVELS)
+        raise InputError(f"per cannot be {inputs.shown(per)}. {hint}")
+    Schedule(eta0=1, alpha=1, variant=variant)  # It refuses an unknown variant.
+    title = f"MSE ∝ ({per}s)^(−r), {variant} LPSA"
+    ax = style.prepare(ax, title, "β, in the chance γ η^β of projecting", "α, in η ∝ n^(−α)")
     alphas, betas = np.linspace(0.005, 1, 200)[:, None], np.linspace(0, 0.999, 201)
     laws = [PowerLaws(eta0=1, alpha=1, beta=beta, variant=variant) for beta in (*betas, 0.5, 1)]
     rates = 2 * alphas * [u_power(local, law) for law in laws[:-2]]
@@ -46,23 +81,15 @@ def phases(
     ax.clabel(ax.contour(*grid, levels[1:], colors=style.RUN, linewidths=0.5), fontsize=7, fmt="%g")
     ax.figure.colorbar(filled, ax=ax, label="rate r")
     below, above, middle, last = (regime_of(problem, laws[i]) for i in (0, -3, -2, -1))
-    words: dict[str, Any] = {"ha": "center", "fontsize": "small"}
-    ax.text(0.25 if below != above else 0.5, 0.04, below, color=style.LIMIT, **words)
+    for x, regime in [(0.5, below)] if below == above else [(0.25, below), (0.75, above)]:
+        ax.text(x, 0.04, regime, ha="center", fontsize="small")
     if below != above:
-        ax.text(0.75, 0.04, above, **words)
-        ax.axvline(0.5, color=style.LIMIT, linewidth=1, label=middle * (middle == "critical"))
+        label = middle if middle == "critical" else ""
+        ax.axvline(0.5, color=style.LIMIT, linewidth=1, label=label)
     if last == "stalled":
         ax.axvline(1, color=style.LIMIT, linestyle=":", linewidth=2, clip_on=False, label=last)
     for marker, (name, schedule) in zip("*oDs^v", (marks or {}).items(), strict=False):
-        size = 12 if marker == "*" else 6
-        look: dict[str, Any] = {
-            "color": style.SECOND,
-            "markeredgecolor": "white",
-            "markersize": size,
-            "zorder": 5,
-        }
-        ax.plot(schedule.beta, schedule.alpha, marker, clip_on=False, label=name, **look)
+        (mark,) = ax.plot(schedule.beta, schedule.alpha, marker, color=style.SECOND, label=name)
+        mark.set(mec="white", markersize=12 if marker == "*" else 6, zorder=5, clip_on=False)
     ax.set(xlim=(0, 1), ylim=(0, 1))
-    if ax.get_legend_handles_labels()[0]:
-        style.legend(ax)
-    return ax
+    return style.finish(ax)

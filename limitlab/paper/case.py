@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-import discrete
-import limits
+from discrete.projected.lpsa import lpsa
 from limitcore import inputs
 from limitcore.curves import log_spaced
 from limitcore.errors import LimitWarning
@@ -18,7 +18,7 @@ from limitcore.projected import Softmax, datasets
 from limitcore.run import Run
 from limitcore.schedule import Schedule
 from limits.projected.forecast import Forecast, propagate
-from limits.projected.regimes import LPSALimit
+from limits.projected.regimes import LPSALimit, lpsa_limit
 
 
 class Options(NamedTuple):
@@ -37,10 +37,9 @@ class Data(NamedTuple):
 
 
 _SMALL = (("clients", 10), ("features", 10), ("classes", 4), ("rows", 50))
+_SMALL_SYNTHETIC = (("clients", 5), ("features", 5))
 IID = Data("IID", datasets.iid, (200, 40, 20), _SMALL)
-SYNTHETIC = Data(
-    "Synthetic(1, 1)", datasets.synthetic, (1, 0.3, 0.1), (("clients", 5), ("features", 5))
-)
+SYNTHETIC = Data("Synthetic(1, 1)", datasets.synthetic, (1, 0.3, 0.1), _SMALL_SYNTHETIC)
 LINCONS = Data("Lincons", datasets.lincons, (8, 2, 0.8), (*_SMALL, ("constraints", 28)))
 ALPHAS = (1.0, 0.8, 0.6)
 FAR = log_spaced(1, inputs.MOST_STEPS, 25)
@@ -73,21 +72,20 @@ class Case:
     def limit(self) -> LPSALimit:
         # The paper's η₀ is at or below 2/μ for α = 1. Its page says so once.
         with warnings.catch_warnings(action="ignore", category=LimitWarning):
-            return limits.lpsa_limit(self.problem, self.schedule)
+            return lpsa_limit(self.problem, self.schedule)
 
-    def __str__(self) -> str:
-        return f"α = {self.alpha:g}, β = {self.beta:g}"
+    @property
+    def title(self) -> str:
+        return f"α = {self.alpha:g}, β = {self.beta:g}, η₀ = {self.schedule.eta0:g}"
 
-    def run(self, saves: Any, replicas: int, record: Callable[[Array], Any]) -> Run:
-        options: dict[str, Any] = {"rng": self.options.seed, "threads": self.options.threads}
-        return discrete.lpsa(
-            self.problem, self.schedule, save_at=saves, replicas=replicas, record=record, **options
-        )
+    def run(self, saves: ArrayLike, replicas: int, record: Callable[[Array], Array]) -> Run:
+        run = partial(lpsa, rng=self.options.seed, threads=self.options.threads)
+        return run(self.problem, self.schedule, save_at=saves, replicas=replicas, record=record)
 
     def error(self, x: Array) -> Array:
         return self.problem.feasible.model(x) - self.limit.optimum
 
-    def forecast(self, saves: Any) -> Forecast:
+    def forecast(self, saves: ArrayLike) -> Forecast:
         """At these steps, and at `FAR` beyond them."""
         steps = np.union1d(saves, FAR[np.max(saves) < FAR]).astype(np.int64)
         return propagate(self.problem, self.schedule, steps, 0, np.zeros((1, self.problem.dim)))

@@ -8,10 +8,10 @@ from limitcore.engine.streams import Source
 from limitcore.inputs import Array
 from limitcore.laws import root
 from limitlab.paper.case import Case
-from limitlab.paper.findings import Finding, across_runs, finding
+from limitlab.paper.findings import Finding, across_runs, ratio_finding
 from limits.projected.forecast import part_moments
 
-_SAVES, _TOLERANCE = 51, 0.1
+_SAVES = 51
 _RADII = np.sqrt(-2 * np.log([0.5, 0.05]))
 """Of the contours that hold 50% and 95% of a Gaussian in the plane."""
 
@@ -32,7 +32,7 @@ def panel(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[Find
         centre = (mean - case.limit.optimum) @ plane / np.sqrt(eta)
         moments.append((centre, inside @ spread.core @ inside.T / eta))
 
-    style.prepared(ax, f"{case}, η₀ = {schedule.eta0:g}", "(u − x*)/√η, direction 1", "direction 2")
+    style.prepare(ax, case.title, "(u − x*)/√η, direction 1", "direction 2")
     flat, ring = points.reshape(-1, 2), _RADII[1] * np.sqrt(np.diag(cov))
     corners = np.vstack([np.quantile(flat, [0.001, 0.999], axis=0), -ring, ring])
     centre, reach = (corners.min(0) + corners.max(0)) / 2, 0.56 * np.ptp(corners, axis=0).max()
@@ -41,28 +41,20 @@ def panel(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[Find
     image.set_rasterized(True)
     ax.figure.colorbar(image, ax=ax, label="density of the runs", shrink=0.85)
     _contours(ax, np.zeros(2), cov, style.LIMIT, "-", "limit, 50% and 95%")
-    if reliable := forecast.reliable[0]:
+    if forecast.reliable[0]:
         _contours(ax, *moments[0], style.SECOND, "--", "forecast")
     ax.set(xlim=box[0], ylim=box[1], aspect="equal")
-    style.legend(ax)
+    style.finish(ax)
 
     inverse = np.linalg.inv(cov)
     ratios = np.array([np.sum(inverse * (c + np.outer(m, m))) / 2 for m, c in moments])
-    found = finding(
-        case,
-        "mean square over the limit's",
-        across_runs(np.sum(points @ inverse * points, axis=2).mean(axis=1) / 2),
-        float(ratios[0]) if reliable else None,
-        1.0,
-        _TOLERANCE,
-        (forecast.times[forecast.reliable], ratios[forecast.reliable]),
-    )
     offset = np.sqrt(flat.mean(axis=0) @ inverse @ flat.mean(axis=0))
-    found["evidence"] += (
-        f" The cloud is {offset:.2g} of the limit's standard deviations off centre, with "
+    remark = (
+        f"The cloud is {offset:.2g} of the limit's standard deviations off centre, with "
         f"{np.sum(inverse * np.cov(flat.T)) / 2:.2g} times its variance."
     )
-    return [found]
+    measured = across_runs(np.sum(points @ inverse * points, axis=2).mean(axis=1) / 2)
+    return [ratio_finding(case, "mean square over the limit's", measured, forecast, ratios, remark)]
 
 
 def _contours(ax: Axes, mean: Array, cov: Array, colour: str, dashes: str, label: str) -> None:

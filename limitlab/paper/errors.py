@@ -22,7 +22,7 @@ def panel(
 ) -> list[Finding]:
     unit = "expected projections" if per_projection else "steps n"
     title = f"α = {cases[0].alpha:g}, η₀ = {cases[0].schedule.eta0:g}"
-    style.prepared(ax, title, unit, "MSE of u, with 95% band")
+    style.prepare(ax, title, unit, "MSE of u, with 95% band")
     found = [
         _curve(ax, case, last, runs, per_projection, look)
         for case, last, *look in zip(cases, steps, _COLOURS, _MARKERS, strict=True)
@@ -31,8 +31,7 @@ def panel(
         ax.plot([], [], "--", color=style.LIMIT, linewidth=1, label="forecast")
     ax.plot([], [], ":", color=style.LIMIT, linewidth=1.6, label="limit’s slope")
     ax.set(xscale="log", yscale="log")
-    style.plain_log_ticks(ax)
-    style.legend(ax)
+    style.finish(ax, log_y=True)
     ax.set_title(title, fontsize="medium", pad=38)
     return found
 
@@ -49,16 +48,14 @@ def _curve(
     x, own = x_all[: len(saves)], slice(len(saves))
     value, low, high = np.array(list(map(rates.mean_estimate, squares.T))).T
     shown = x >= 1
-    label = f"β = {case.beta:g}"
-    ax.plot(
-        x[shown], value[shown], f"{marker}-", color=colour, ms=3, markevery=4, lw=1.2, label=label
-    )
+    (line,) = ax.plot(x[shown], value[shown], color=colour, lw=1.2, label=f"β = {case.beta:g}")
+    line.set(marker=marker, markersize=3, markevery=4)
     ax.fill_between(x[shown], low[shown], high[shown], color=colour, alpha=0.12, linewidth=0)
     if (drawn := shown & reliable[own]).any():
         ax.plot(x[drawn], mse[own][drawn], "--", color=colour, linewidth=1)
     predicted = case.limit.mse_rate
     assert predicted is not None
-    predicted /= 1 - case.alpha * case.beta * per_projection
+    predicted /= 1 - case.alpha * case.beta if per_projection else 1
     guide = x[-1] * np.array([max(x[late][0] / x[-1], 0.1), 2.0])
     ax.plot(guide, value[-1] * (guide / x[-1]) ** -predicted, ":", color=colour, linewidth=1.6)
 

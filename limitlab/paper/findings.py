@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,10 +11,12 @@ from compare.verdicts.forecast_fit import arrival
 from limitcore import inputs, text
 from limitcore.inputs import Array
 from limitlab.paper.case import Case
+from limits.projected.forecast import Forecast
 
-Finding = dict[str, Any]
+Finding = dict[str, object]
 SHOWN, TOO_EARLY, NOISY, NOT_SHOWN = "shown", "too early", "too noisy", "not reproduced"
 UNSTABLE = "too early to forecast"
+_RATIO_TOLERANCE = 0.1
 
 
 def across_runs(values: Array) -> Estimate:
@@ -33,6 +34,7 @@ def finding(
     limit: float,
     tolerance: float,
     ahead: tuple[np.ndarray, Array],
+    remark: str = "",
 ) -> Finding:
     """`ahead` holds steps up to 10¹², and the forecast of the quantity at each."""
 
@@ -41,26 +43,22 @@ def finding(
 
     sizes, values = ahead
     size = arrival(sizes, np.abs(values - limit) / tolerance)
-    when = (
-        f"near n = {text.size(size)}" if size else f"only after n = {text.size(inputs.MOST_STEPS)}"
-    )
     already = bool(size == sizes[0])
-    reach = f"The forecast {'is within' if already else 'comes within'} {tolerance:g} of the limit"
-    evidence = [f"{reach}{f' by n = {text.size(sizes[0])}' if already else f' {when}'}."]
+    verb, when = ("is", "by") if already else ("comes", "near" if size else "only after")
+    steps = text.size(size or inputs.MOST_STEPS)
+    evidence = [f"The forecast {verb} within {tolerance:g} of the limit {when} n = {steps}."]
     if near(limit):
         wide = measured.high - measured.low > 4 * tolerance
         # A transient can pass through the limit's value on its way.
         passing = not already and (size is None or bool(size > 10 * sizes[0]))
         outcome = TOO_EARLY if passing else NOISY if wide else SHOWN
-        evidence += ["The run's nearness to it is no evidence yet."] * passing
+        evidence += ["The run's nearness to it is no evidence yet."] if passing else []
     else:
         outcome = UNSTABLE if forecast is None else TOO_EARLY if near(forecast) else NOT_SHOWN
-    if forecast is None or not near(forecast):
-        gap = (
-            "It does not hold yet at these sizes"
-            if forecast is None
-            else "The run is off its forecast"
-        )
+    if not near(forecast):
+        gap = "The run is off its forecast"
+        if forecast is None:
+            gap = "It does not hold yet at these sizes"
         until = case.unstable_until
         cause = f": steps are unstable (ηλ > 2) up to n = {text.size(until)}" if until > 1 else ""
         evidence.append(f"{gap}{cause}.")
@@ -74,15 +72,24 @@ def finding(
         "tolerance": tolerance,
         "forecast_reaches_limit_at": size,
         "outcome": outcome,
-        "evidence": " ".join(evidence),
+        "evidence": " ".join([*evidence, remark]).strip(),
     }
+
+
+def ratio_finding(
+    case: Case, quantity: str, measured: Estimate, ahead: Forecast, ratios: Array, remark: str = ""
+) -> Finding:
+    """For a quantity whose limit is 1.
+
+    `ratios` forecasts it at each of `ahead.times`, from the step at which it was measured on.
+    """
+    steps, reliable = ahead.times[-len(ratios) :], ahead.reliable[-len(ratios) :]
+    now, later = float(ratios[0]) if reliable[0] else None, (steps[reliable], ratios[reliable])
+    return finding(case, quantity, measured, now, 1.0, _RATIO_TOLERANCE, later, remark)
 
 
 def summary(findings: Sequence[Finding]) -> str:
     counts = Counter(each["outcome"] for each in findings)
-    parts = [
-        f"{counts[name]} {name}"
-        for name in (SHOWN, NOISY, TOO_EARLY, UNSTABLE, NOT_SHOWN)
-        if counts[name]
-    ]
-    return f"Of {len(findings)} setting{'s' * (len(findings) > 1)}: {', '.join(parts)}."
+    outcomes = (SHOWN, NOISY, TOO_EARLY, UNSTABLE, NOT_SHOWN)
+    parts = ", ".join(f"{counts[name]} {name}" for name in outcomes if counts[name])
+    return f"Of {len(findings)} setting{'s' if len(findings) > 1 else ''}: {parts}."

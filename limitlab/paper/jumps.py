@@ -7,10 +7,10 @@ from figures import style
 from limitcore import text
 from limitcore.curves import log_spaced
 from limitlab.paper.case import Case
-from limitlab.paper.findings import Finding, across_runs, finding
+from limitlab.paper.findings import Finding, across_runs, ratio_finding
 from limits.projected.forecast import part_moments
 
-_SAWTOOTH_SAVES, _TOLERANCE = 800, 0.1
+_SAWTOOTH_SAVES = 800
 _MOST_TEETH = 40
 """With more in the window, only its end is drawn."""
 
@@ -30,35 +30,22 @@ def sawtooth(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[F
 
     shown = saves >= drawn_from
     label = f"clock Σ η^{case.beta:g}, steps {text.size(saves[shown][0])} to {text.size(last)}"
-    style.prepared(
-        ax, f"{case}, η₀ = {schedule.eta0:g}", label, f"v/η^{1 - case.beta:.1f} along −g"
-    )
+    style.prepare(ax, case.title, label, f"v/η^{1 - case.beta:.1f} along −g")
     ax.plot(clock[shown], values[0, shown], color=style.RUN, linewidth=1.4, label="one run")
     ax.plot(clock[shown], teeth[0, shown], color="0.45", lw=0.6, zorder=1, label="limit: slope ‖g‖")
     # Teeth that bend early would be lost under the limit's.
-    ax.set_ylim(
-        min(values[0, shown].min(), 0),
-        1.05 * min(teeth[0, shown].max(), 4 * values[0, shown].max()),
-    )
-    style.legend(ax)
+    drawn = values[0, shown]
+    ax.set_ylim(min(drawn.min(), 0), 1.05 * min(teeth[0, shown].max(), 4 * drawn.max()))
+    style.finish(ax)
 
     middle = round(np.sqrt(first * last))
     forecast = case.forecast([middle])
-    n, reliable = forecast.times, forecast.reliable
+    n = forecast.times
     means = np.array([part_moments(forecast, "v", i)[0] @ g for i in range(len(n))])
     ratios = -means / (slope**2 * schedule.lookahead(n))
     weights = np.gradient(saves) / saves
-    return [
-        finding(
-            case,
-            "height of the teeth over the limit's",
-            across_runs(values @ weights / (teeth @ weights)),
-            float(ratios[0]) if reliable[0] else None,
-            1.0,
-            _TOLERANCE,
-            (n[reliable], ratios[reliable]),
-        )
-    ]
+    measured = across_runs(values @ weights / (teeth @ weights))
+    return [ratio_finding(case, "height of the teeth over the limit's", measured, forecast, ratios)]
 
 
 def bias(ax: Axes, case: Case, steps: int, runs: int) -> list[Finding]:
@@ -69,27 +56,16 @@ def bias(ax: Axes, case: Case, steps: int, runs: int) -> list[Finding]:
     values = values / schedule.step_size(saves) ** (1 - case.beta)
     forecast = case.forecast(np.union1d(saves[::8], steps))
     n, reliable = forecast.times, forecast.reliable
-    means = (
-        (forecast.u_mean - case.limit.optimum) @ along / schedule.step_size(n) ** (1 - case.beta)
-    )
+    errors = (forecast.u_mean - case.limit.optimum) @ along
+    means = errors / schedule.step_size(n) ** (1 - case.beta)
 
     quantity = f"(u − x*)/η^{1 - case.beta:.1f} along m, over ‖m‖"
-    style.prepared(ax, f"{case}, η₀ = {schedule.eta0:g}", "steps n", quantity)
+    style.prepare(ax, case.title, "steps n", quantity)
     lines = ax.plot(saves, values.T, color=style.RUN, linewidth=1, alpha=0.7)
     lines[0].set_label(f"{runs} runs")
-    ax.plot(n[reliable], means[reliable], "--", color=style.SECOND, linewidth=1.4, label="forecast")
+    style.forecast_line(ax, n[reliable], means[reliable])
     ax.axhline(1, color=style.LIMIT, linewidth=1, label="the bias m")
     ax.set_xscale("log")
-    style.legend(ax)
-    end, beyond = np.searchsorted(n, steps), reliable & (n >= steps)
-    return [
-        finding(
-            case,
-            "u along m, over ‖m‖",
-            across_runs(values[:, -1]),
-            float(means[end]) if reliable[end] else None,
-            1.0,
-            _TOLERANCE,
-            (n[beyond], means[beyond]),
-        )
-    ]
+    style.finish(ax)
+    measured = across_runs(values[:, -1])
+    return [ratio_finding(case, "u along m, over ‖m‖", measured, forecast, means[n >= steps])]

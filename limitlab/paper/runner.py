@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
@@ -14,14 +14,29 @@ from limitcore.engine.executor import Progress
 from limitcore.errors import InputError
 from limitcore.files import write_whole
 from limitlab import __version__
-from limitlab.paper import findings
 from limitlab.paper.case import Options, problem_of
 from limitlab.paper.catalogue import FIGURES
+from limitlab.paper.findings import Finding, summary
 from limitlab.report import pages
 from limitlab.store import output
 
 FORMAT = 1
-Record = dict[str, Any]
+
+
+class Record(TypedDict):
+    """What figure-NN.json holds."""
+
+    format: int
+    limitlab: str
+    figure: int
+    quick: bool
+    seed: int
+    title: str
+    method: str
+    problem: str
+    dimension: int
+    summary: str
+    findings: list[Finding]
 
 
 def make_paper(
@@ -29,16 +44,9 @@ def make_paper(
 ) -> tuple[list[Record], Path]:
     """The records of these figures, and the page, which shows all that the folder holds."""
     inputs.seed(options.seed)
-    with output.locked(out):
-        return _make_all(numbers, options, out, progress)
-
-
-def _make_all(
-    numbers: Sequence[int], options: Options, out: Path, progress: Callable[[int, float], None]
-) -> tuple[list[Record], Path]:
-    records = {n: _stored(n, options, out) for n in FIGURES}
-    page = out / f"paper{'-quick' * options.quick}.html"
-    with threadpool_limits(1):
+    page = out / ("paper-quick.html" if options.quick else "paper.html")
+    with output.locked(out), threadpool_limits(1):
+        records = {n: _stored(n, options, out) for n in FIGURES}
         for index, number in enumerate(numbers):
             progress(index, 0.0)
             if records[number] is None:
@@ -47,25 +55,21 @@ def _make_all(
                 with output.draft(out, names) as stage:
                     records[number] = _make(number, options, stage, partial(progress, index))
             progress(index, 1.0)
-    sections = [
-        record
-        | {"picture": pages.embedded(record["title"], _stem(n, options, out).with_suffix(".png"))}
-        for n, record in records.items()
-        if record is not None
-    ]
-    about = {"figures": sections, "quick": options.quick, "seed": options.seed}
-    with output.draft(out) as stage:
-        pages.write_page(stage / page.name, "paper.html", **about)
+        sections = [_section(record, options, out) for record in records.values() if record]
+        about = {"figures": sections, "quick": options.quick, "seed": options.seed}
+        with output.draft(out) as stage:
+            pages.write_page(stage / page.name, "paper.html", **about)
     return [record for n in numbers if (record := records[n])], page
+
+
+def _section(record: Record, options: Options, out: Path) -> dict[str, object]:
+    png = _stem(record["figure"], options, out).with_suffix(".png")
+    return {**record, "picture": pages.embedded(record["title"], png)}
 
 
 def _stem(number: int, options: Options, out: Path) -> Path:
     """A quick version never replaces a full one."""
-    return out / f"figure-{number:02}{'-quick' * options.quick}"
-
-
-def _identity(number: int, options: Options) -> Record:
-    return {"format": FORMAT, "limitlab": __version__, "figure": number, "quick": options.quick}
+    return out / f"figure-{number:02}{'-quick' if options.quick else ''}"
 
 
 def _stored(number: int, options: Options, out: Path) -> Record | None:
@@ -73,10 +77,7 @@ def _stored(number: int, options: Options, out: Path) -> Record | None:
     stem = _stem(number, options, out)
     try:
         record: Record = json.loads(stem.with_suffix(".json").read_bytes())
-        seed, whole = (
-            record["seed"],
-            {"title", "method", "problem", "summary", "findings"} <= set(record),
-        )
+        seed = record["seed"]
     except (OSError, ValueError, TypeError, KeyError):
         return None
     if seed != options.seed:
@@ -85,11 +86,10 @@ def _stored(number: int, options: Options, out: Path) -> Record | None:
             "seed, or another --out."
         )
     pictures = all(stem.with_suffix(suffix).is_file() for suffix in (".png", ".pdf"))
-    return (
-        record
-        if whole and pictures and _identity(number, options).items() <= record.items()
-        else None
-    )
+    whole = {"title", "method", "problem", "summary", "findings"} <= set(record)
+    made = [record.get(key) for key in ("format", "limitlab", "figure", "quick")]
+    current = made == [FORMAT, __version__, number, options.quick]
+    return record if whole and pictures and current else None
 
 
 def _make(number: int, options: Options, out: Path, progress: Progress) -> Record:
@@ -102,15 +102,19 @@ def _make(number: int, options: Options, out: Path, progress: Progress) -> Recor
     for i, ax in enumerate(figure.subplots(rows, columns, squeeze=False).flat):
         found += panels[i](ax)
         progress((i + 0.9) / len(panels))
-    record = _identity(number, options) | {
-        "seed": options.seed,
-        "title": title,
-        "method": experiment.method,
-        "problem": repr(problem),
-        "dimension": problem.dim,
-        "summary": findings.summary(found),
-        "findings": found,
-    }
+    record = Record(
+        format=FORMAT,
+        limitlab=__version__,
+        figure=number,
+        quick=options.quick,
+        seed=options.seed,
+        title=title,
+        method=experiment.method,
+        problem=repr(problem),
+        dimension=problem.dim,
+        summary=summary(found),
+        findings=found,
+    )
     stem = _stem(number, options, out)
     pages.save(figure, stem)
     write_whole(stem.with_suffix(".json"), json.dumps(record, indent=1, allow_nan=False).encode())
