@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from numpy.lib import format as npy
 
 from limitcore.errors import InputError
@@ -46,7 +47,7 @@ class Arrays(DrawFile):
                 self._add(member, field, shape + (dtype[field].shape if field else ()), dtype)
         self.names = [*self._places, *self._refused]
 
-    def _add(self, member: str, field: str | None, shape: tuple[int, ...], dtype: Any) -> None:
+    def _add(self, member: str, field: str | None, shape: tuple[int, ...], dtype: np.dtype) -> None:
         name = field or member[:-4]
         # A few long rows are chains, and otherwise each row is a draw.
         wide = len(shape) == 2 and shape[0] <= _MOST_CHAINS_IN_ROWS and shape[0] < shape[1]

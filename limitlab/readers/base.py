@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _MOST_COMPONENTS = 10**5
 
 class Column(NamedTuple):
     values: Array
-    chains: Any
+    chains: np.ndarray
     """For each value, a label of its chain."""
 
 
@@ -49,7 +49,7 @@ def within_limit(name: str, shape: Sequence[int]) -> None:
         )
 
 
-def components(name: str, labels: Sequence[Sequence[Any]]) -> dict[str, tuple[int, ...]]:
+def components(name: str, labels: Sequence[Sequence[object]]) -> dict[str, tuple[int, ...]]:
     """An array's entries by name. One too large to list is left out."""
     if math.prod(map(len, labels)) > _MOST_COMPONENTS:
         return {}
@@ -60,7 +60,7 @@ def components(name: str, labels: Sequence[Sequence[Any]]) -> dict[str, tuple[in
     }
 
 
-def by_chain(name: str, values: Any) -> Column:
+def by_chain(name: str, values: np.ndarray) -> Column:
     """From (chains, draws)."""
     if values.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {values.dtype}, and must hold real numbers.")

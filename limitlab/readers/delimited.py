@@ -5,15 +5,16 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from limitcore.errors import InputError
+from limitcore.inputs import Array
 from limitlab.readers import cells
 from limitlab.readers.base import Column, DrawFile, within_limit
 from limitlab.readers.layout import find_layout, prepared
 
+_Rows = list[list[str]]
 CHAIN_NAMES = ("chain", ".chain", "chain__", "walker")
 _COMMENT = re.compile(r'\s*"?#(?!N/A|DIV/0|NUM!|VALUE!|REF!|NAME\?|##)')
 _EXPONENT = re.compile(r"[eE][+-]\d\d")
@@ -66,7 +67,7 @@ class Delimited(DrawFile):
             raise InputError(f"line {lines[-1]} looks like a row of totals. Remove it.")
         return [Column(values, labels) for values in found]
 
-    def _table(self, places: Sequence[int]) -> tuple[list[int], list[list[str]]]:
+    def _table(self, places: Sequence[int]) -> tuple[list[int], _Rows]:
         """The line of each row, and its cells in these places."""
         layout, lines, table = self._layout, [], []
         width, short, last, before = layout.width, None, [""], [""]
@@ -110,10 +111,10 @@ class Delimited(DrawFile):
         lost = len(above) > 20 and _EXPONENT.search(above) and not _EXPONENT.search(cell)
         return bool(lost or re.fullmatch(r"[+-]?([\d.,]+([eE][+-]?|,))?", cell.strip()))
 
-    def _kept(self, lines: list[int], table: list[Any]) -> tuple[list[int], list[Any]]:
+    def _kept(self, lines: list[int], table: _Rows) -> tuple[list[int], _Rows]:
         return lines, table
 
-    def _numbers(self, name: str, lines: list[int], column: Sequence[str]) -> Any:
+    def _numbers(self, name: str, lines: list[int], column: Sequence[str]) -> Array:
         if self._layout.separator != ";" and "_" not in "".join(column):
             with suppress(ValueError):
                 if np.isfinite(values := np.array(column, float)).all():
@@ -122,7 +123,7 @@ class Delimited(DrawFile):
         return np.array(cells.numbers(name, by_line, self._layout.separator))
 
 
-def _ends_in_its_sum(values: Any) -> bool:
+def _ends_in_its_sum(values: Array) -> bool:
     """Among whole numbers that can be chance, unless the sum is larger than they all are."""
     last, rest = abs(values[-1]), values[:-1]
     with np.errstate(all="ignore"):
@@ -140,7 +141,7 @@ class Stan(Delimited):
     def _is_cut(self, cell: str, above: str) -> bool:
         return True
 
-    def _kept(self, lines: list[int], table: list[Any]) -> tuple[list[int], list[Any]]:
+    def _kept(self, lines: list[int], table: _Rows) -> tuple[list[int], _Rows]:
         method, dropped = self._setting("method", "sample"), 0
         if sum(line.startswith("save_warmup") for line in self.comments.values()) > 1:
             raise InputError("it holds several of Stan's files, joined. Pass each one by itself.")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -36,6 +36,13 @@ Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Variables = str | Sequence[str] | None
 
 
+class ReadOptions(TypedDict, total=False):
+    weights: str | None
+    discard: int
+    independent: bool
+    group: str | None
+
+
 def read_draws(
     files: Files,
     var: Variables = None,
@@ -45,11 +52,40 @@ def read_draws(
     independent: bool = False,
     group: str | None = None,
 ) -> Draws:
-    """One variable's draws, or several as columns. Each file holds further chains.
+    """Read a sampler's draws from files, with the chains and weights that they have.
 
-    A name such as theta stands for all its components. `weights` names a column, `discard` drops
-    the first draws of each chain, and `group` is that of a netCDF or HDF5 file. Rows count as
-    consecutive states of a chain, unless they are `independent`.
+    The contents tell the format, which may be NumPy's .npy or .npz, a table of text such as CSV,
+    CmdStan's CSV, CODA, ArviZ's netCDF or emcee's HDF5. Nothing is ever unpickled.
+
+    Parameters
+    ----------
+    files
+        A path, or a list of paths. Each file holds further chains of the same variables.
+    var
+        The name of a variable, or a list of names, which become columns. A name such as "theta"
+        stands for all its components. It may be left out if the file has only one variable.
+    weights
+        The name of a column of importance weights.
+    discard
+        How many draws to leave out at the start of each chain.
+    independent
+        Whether the rows are independent draws. By default they are consecutive states of a chain.
+    group
+        The group to read in a netCDF or HDF5 file. For ArviZ it is "posterior" by default.
+
+    Returns
+    -------
+    Draws
+        The draws, for `compare.judge` or any distance.
+
+    Examples
+    --------
+    >>> import numpy as np, limitlab
+    >>> np.save("draws.npy", np.random.default_rng(0).normal(size=(4, 1_000)))
+    >>> limitlab.read_draws("draws.npy", discard=100)
+    Draws of shape (3600,), in 4 chains
+    The first 100 of each chain were left out.
+    draws.npy: the first axis of x, of shape (4, 1000), was read as chains.
     """
     found = Selection(_listed(var), None, weights, discard, independent, group).read(_paths(files))
     if found.parameter:
@@ -58,11 +94,38 @@ def read_draws(
 
 
 def read_ladder(
-    files: Files, var: Variables = None, *, size: str | Sequence[float] = "size", **options: Any
+    files: Files,
+    var: Variables = None,
+    *,
+    size: str | Sequence[float] = "size",
+    **options: Unpack[ReadOptions],
 ) -> dict[float, Draws]:
-    """Draws by size, as `compare.judge` takes them. The options are those of `read_draws`.
+    """Read draws that were made at several sizes, such as numbers of steps or dimensions.
 
-    `size` names a column, or lists one size for each file.
+    Parameters
+    ----------
+    files
+        A path, or a list of paths. The formats are those of `read_draws`.
+    var
+        The name of a variable, or a list of names, which become columns. A name such as "theta"
+        stands for all its components. It may be left out if the file has only one variable.
+    size
+        The name of the column that gives each row's size, or a list with one size for each file.
+    **options
+        `weights`, `discard`, `independent` and `group`, as for `read_draws`.
+
+    Returns
+    -------
+    dict
+        The `Draws` at each size, as `compare.judge` takes them.
+
+    Examples
+    --------
+    >>> import numpy as np, limitlab
+    >>> for n in (10, 100):
+    ...     np.save(f"n{n}.npy", np.random.default_rng(n).normal(size=500))
+    >>> limitlab.read_ladder(["n10.npy", "n100.npy"], size=[10, 100], independent=True)
+    {10.0: Draws of shape (500,), 100.0: Draws of shape (500,)}
     """
     found = Selection(_listed(var), size, **options).read(_paths(files))
     return {size: draws for size, draws in found.rungs.items() if size is not None}
@@ -230,7 +293,9 @@ def _is_design(file: DrawFile, name: str) -> bool:
     )
 
 
-def _by_size_and_chain(sizes: Array | None, labels: Any) -> list[tuple[float | None, Any]]:
+def _by_size_and_chain(
+    sizes: Array | None, labels: np.ndarray
+) -> list[tuple[float | None, np.ndarray]]:
     """The rows of each chain, in their order."""
     keys, rung = np.unique(np.ones(len(labels)) if sizes is None else sizes, return_inverse=True)
     if keys[0] <= 0 or len(keys) > MOST_RUNGS:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.readers.base import Column, DrawFile, by_chain, components, within_limit
+
+if TYPE_CHECKING:
+    import h5py
 
 _AXES = ("chain", "draw")
 
@@ -46,7 +49,7 @@ class Emcee(DrawFile):
 
     binary = True
 
-    def __init__(self, path: Path, group: str, stored: Any) -> None:
+    def __init__(self, path: Path, group: str, stored: "h5py.Group") -> None:
         super().__init__(path)
         room, self._walkers, dim = stored["chain"].shape
         self._group, self._steps = group, min(int(stored.attrs["iteration"]), room)
@@ -77,7 +80,7 @@ class ArviZ(DrawFile):
     def __init__(self, path: Path, group: str | None, engine: str) -> None:
         super().__init__(path)
         self._options: dict[str, Any] = {"group": group, "engine": engine}
-        self._places: dict[str, tuple[Any, dict[Any, int]]] = {}
+        self._places: dict[str, tuple[str, dict[str, int]]] = {}
         with self._opened() as dataset:
             for name, array in dataset.data_vars.items():
                 others = [axis for axis in array.dims if axis not in _AXES]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _LIBSVM_ROW = re.compile(
     r"^[ \t]*[+-]?[\d.eE+,-]{1,40}([ \t]+qid:\d+)?[ \t]+\d+:[-+.\d]+(\s|[eE]|$)", re.M
 )
 
-Columns = dict[str, Any]
+Columns = dict[str, np.ndarray | Sequence[float] | Sequence[str]]
 
 
 def as_columns(text: str) -> Columns | None:
@@ -54,7 +54,7 @@ def _libsvm(text: str) -> Columns:
     within_limit("The table", (len(labels), last + 1))
     features = np.zeros((last + 1, len(labels)))
     features[indices, rows] = inputs.array("The table", values)
-    columns = {"label": cells.numbers("label", labels, " ")} | (
+    columns: Columns = {"label": cells.numbers("label", labels, " ")} | (
         {"client": clients} if clients else {}
     )
     return columns | {str(j): features[j] for j in range(first, last + 1)}

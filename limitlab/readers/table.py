@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -19,10 +18,29 @@ _HEADER_WITHIN = 50
 _MOST_MEGABYTES = 100
 
 
-def read_data(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A LIBSVM or LEAF file as columns, for `from_table`.
+def read_data(path: str | os.PathLike[str]) -> learning.Columns:
+    """Read a data set in the LIBSVM or LEAF format, as columns for a problem's `from_table`.
 
-    They are "label", the features by their numbers, and "client" for LEAF's users or a qid.
+    Parameters
+    ----------
+    path
+        The file, of up to 100 MB. Its contents tell the format. It may be compressed with gzip,
+        bzip2 or xz.
+
+    Returns
+    -------
+    dict
+        The columns by name: "label", each feature under its number, and "client" if the file has
+        LEAF's users or LIBSVM's qid.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import limitlab
+    >>> _ = Path("data.txt").write_text("1 1:0.5 2:3\\n0 2:4\\n")
+    >>> columns = limitlab.read_data("data.txt")
+    >>> list(columns), columns["1"]
+    (['label', '1', '2'], array([0.5, 0. ]))
     """
     table = read_table(os.fspath(path), Path(), None, None)
     return dict(table)
@@ -34,7 +52,7 @@ def read_table(
     numeric: Sequence[str] | None,
     client: str | None,
     classes: str | None = None,
-) -> Any:
+) -> learning.Columns:
     """A mapping that holds at least the named columns. A relative path starts from `folder`.
 
     Only LIBSVM and LEAF say which their label and features are, so that `numeric` can be None.
@@ -52,7 +70,9 @@ def read_table(
             return anes96.load_pandas().data
         named = {name: what for name, what in ((client, "client"), (classes, "class")) if name}
         cells, separator = _cells(text, [*numeric, *named])
-        names = {name: _names(name, cells[name], what) for name, what in named.items()}
+        names: learning.Columns = {
+            name: _names(name, cells[name], what) for name, what in named.items()
+        }
         table = {name: _numbers(name, cells[name], separator) for name in numeric}
         return names | table
     except InputError as error:
@@ -111,7 +131,7 @@ def _numbers(name: str, cells: dict[int, str], separator: str) -> list[float]:
     return numbers(name, cells, separator)
 
 
-def _names(name: str, cells: dict[int, str], what: str) -> list[Any]:
+def _names(name: str, cells: dict[int, str], what: str) -> list[float] | list[str]:
     for line, cell in cells.items():
         if cell.lower() in MISSING:
             raise InputError(

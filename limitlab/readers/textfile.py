@@ -6,13 +6,14 @@ import gzip
 import lzma
 import re
 import zlib
+from collections.abc import Callable
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
-from typing import Any
 
 from limitcore.errors import InputError
 
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_OPENERS: dict[bytes, Any] = {
+_OPENERS: dict[bytes, Callable[[BufferedReader], BufferedIOBase]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
