@@ -93,13 +93,13 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     >>> run = discrete.lpsa(problem, schedule, save_at=[100, 300, 1_000], replicas=1024, rng=0)
     >>> limit = limits.lpsa_limit(problem, schedule)
     >>> figures.forecast(compare.check(run, limit)).get_ylabel()
-    'distance ÷ tolerance'
+    'distance / tolerance'
     """
     inputs.instance("result", result, Result, "a result of compare.check")
     if (ahead := result.forecast) is None:
         raise InputError("This result has no forecast. Only LPSA runs have one.")
     title = "largest distance of a marginal from its limit"
-    ax = style.prepare(ax, title, "steps n", "distance ÷ tolerance")
+    ax = style.prepare(ax, title, "steps n", "distance / tolerance")
     marginals = [check.rungs for check in result.checks if check.kind == "marginal"]
     tolerance, sizes = result.checks[0].tolerance, [rung.size for rung in marginals[0]]
     worst = [

@@ -58,7 +58,7 @@ def verdict_map(
         raise InputError("parameters must be a list with a name for each value in a key.")
     columns = list(dict.fromkeys(key[:1] for key in cells))
     rows = list(dict.fromkeys(key[1:] for key in cells))
-    title = "verdict, and largest distance ÷ tolerance"
+    title = "verdict, and largest distance / tolerance"
     ax = style.prepare(ax, title, parameters[0], ", ".join(parameters[1:]))
     roomy = max(len(columns), len(rows)) <= _MOST_WITH_NUMBERS
     for key, result in cells.items():
