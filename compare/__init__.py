@@ -1,6 +1,7 @@
 """Distances between rescaled iterates and their limits, and the verdicts that follow."""
 
 from compare.assertion import assert_agrees
+from compare.checking import check, sample_paths
 from compare.distances.draws import Draws
 from compare.distances.quadratic import (
     GoodnessOfFit,
@@ -17,11 +18,23 @@ from compare.distances.vectors import (
     sliced_wasserstein,
 )
 from compare.exponents import Exponent, exponent
-from compare.judging import check, judge, sample_paths
+from compare.judging import judge
 from compare.metropolis.burn_in import BurnInTrial, try_burn_in
 from compare.orders import Convergence, Order, convergence
 from compare.projected.trials import Trial, try_interval, try_plan
-from compare.results import Check, Rate, Result, Tolerance, Verdict
+from compare.results import (
+    Check,
+    Curve,
+    Estimate,
+    ForecastSummary,
+    LimitCurve,
+    Paths,
+    Rate,
+    Result,
+    Rung,
+    Tolerance,
+    Verdict,
+)
 from compare.verdicts.power import replicas_needed
 
 __all__ = [
@@ -29,13 +42,19 @@ __all__ = [
     "Check",
     "ConfidenceInterval",
     "Convergence",
+    "Curve",
     "Distance",
     "Draws",
+    "Estimate",
     "Exponent",
+    "ForecastSummary",
     "GoodnessOfFit",
+    "LimitCurve",
     "Order",
+    "Paths",
     "Rate",
     "Result",
+    "Rung",
     "Tolerance",
     "Trial",
     "VectorDistance",

@@ -1,11 +1,11 @@
 """A limit theorem as a test."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from compare.judging import check, judge
+from compare.checking import check
+from compare.judging import judge
 from compare.results import Result, Verdict
 from compare.verdicts import power
 from limitcore import text
@@ -21,21 +21,51 @@ _NO_DYNAMICS = (
 )
 _REMEDIES = {
     Verdict.DISAGREES: "Correct the algorithm or the claim. compare.exponent tests a rescaling.",
-    Verdict.APPROACHING: "Add a rung nearer the limit, or widen the tolerance.",
+    Verdict.APPROACHING: "Add a size nearer the limit, or widen the tolerance.",
     Verdict.INCONCLUSIVE: "Do as the first line says, or widen the tolerance.",
 }
 
 
 def assert_agrees(
-    subject: Any, limit: Any = None, *, marginals_only: bool = False, **options: Any
+    subject: object, limit: object = None, *, marginals_only: bool = False, **options: object
 ) -> Result:
-    """Raise AssertionError on any verdict but `agrees`, and return the result otherwise.
+    """Fail a test unless the verdict is `agrees`, so that a limit theorem can guard your code.
 
-    `subject` is a result, or with a `limit` and `options` what `check` or `judge` takes. It also
-    fails if the dynamics could not be checked, unless `marginals_only` leaves them out.
+    It also fails if the dynamics could not be checked. With the default replicas and tolerance,
+    exact draws fail a check at most once in 10,000 times, or once in 250 against a simulated law.
+    A pass warns if the whole test could fail by chance once in 100 times.
 
-    With the default replicas and tolerance, exact draws fail a check at most once in 10,000 times,
-    or once in 250 against a simulated law. A pass warns if the whole could fail once in 100.
+    Parameters
+    ----------
+    subject : Result, runs or samples
+        A result, or the first argument of `check` or `judge`.
+    limit : limit, process or law, optional
+        Their second argument. Leave it out for a result.
+    marginals_only : bool
+        Whether you claim only the laws, and nothing about the dynamics.
+    **options
+        Their other arguments.
+
+    Returns
+    -------
+    Result
+        If it agrees.
+
+    Raises
+    ------
+    AssertionError
+        On any other verdict. The message shows the deciding check, and what to try.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> draws = normal.rvs(50_000, random_state=0)
+    >>> compare.assert_agrees(draws, normal, marginals_only=True).verdict
+    'agrees'
+    >>> compare.assert_agrees(draws + 0.2, normal, marginals_only=True)
+    Traceback (most recent call last):
+    AssertionError: disagrees...
     """
     __tracebackhide__ = True
     result = _result(subject, limit, options)
@@ -61,7 +91,7 @@ def assert_agrees(
     return result
 
 
-def _result(subject: Any, limit: Any, options: dict[str, Any]) -> Result:
+def _result(subject: object, limit: object, options: dict[str, object]) -> Result:
     if isinstance(subject, Result):
         if limit is not None or options:
             raise InputError("A result has its limit and its options already. Pass it alone.")
@@ -69,7 +99,8 @@ def _result(subject: Any, limit: Any, options: dict[str, Any]) -> Result:
     if limit is None:
         raise InputError("assert_agrees needs a limit or a law as its second argument.")
     first = subject[0] if isinstance(subject, Sequence) and len(subject) else subject
-    return (check if isinstance(first, Run) else judge)(subject, limit, **options)
+    function: Callable[..., Result] = check if isinstance(first, Run) else judge
+    return function(subject, limit, **options)
 
 
 def _steady_replicas(result: Result) -> float:

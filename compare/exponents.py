@@ -11,7 +11,7 @@ from compare.judging import rungs_of
 from compare.markup import html_table
 from compare.results import Estimate
 from compare.verdicts import rates
-from compare.verdicts.evidence import FEWEST_DRAWS
+from compare.verdicts.thresholds import FEWEST_DRAWS, RATE_TOLERANCE
 from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -130,7 +130,7 @@ def exponent(
     found = Estimate(last.value, last.value - radius, last.value + radius)
     power = f"{-last.value if ladder.toward_zero else last.value:.2f}"
     summary = f"The exponent is {found}: multiply the error by size^{power}."
-    if change > max(2 * (last.high - last.low), rates.TOLERANCE):
+    if change > max(2 * (last.high - last.low), RATE_TOLERANCE):
         summary += " The slopes have not settled, so add a size nearer the limit."
     return Exponent(*found, tuple(ladder.sizes), tuple(slopes), summary)
 

@@ -1,15 +1,13 @@
-"""What every kind of comparison provides: a ladder, probes and paths."""
+"""What `check` asks of a family, and what the family answers."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare.results import Course, Paths, Rate, Tolerance
-from compare.verdicts.comparison import Probe
+from compare.results import Paths, Rate, Tolerance
+from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -17,34 +15,38 @@ from limitcore.inputs import Array
 from limitcore.laws import describe_law, is_law
 from limitcore.run import Run
 from limits.processes.simulated import Simulator
-
-SHOWN_PATHS = 2
-PATH_POINTS = 400
+from limits.sde.equation import SDE
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
+    """The arguments of `check`."""
+
     runs: Sequence[Run]
-    claim: Any
+    limit: object
     of: str | None = None
     direction: ArrayLike | None = None
-    x0: Any = None
-    tolerance: Tolerance = field(default_factory=Tolerance)
-    seed: int = 0
+    x0: object = None
+    over: str | None = None
     parameter: str | None = None
     toward: float | None = None
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    seed: int = 0
 
-    def simulator(self) -> Simulator:
-        """For a claimed equation. Its errors are small beside the tolerance and the runs' own."""
+    @property
+    def claim_in_words(self) -> str:
+        return describe_law(self.limit) if is_law(self.limit) else str(self.limit)
+
+    def simulator(self, equation: SDE) -> Simulator:
+        """Its errors are small beside the tolerance and the runs' own."""
         accuracy = min(self.tolerance.ks, self.tolerance.w1, 0.05) / 15
-        return Simulator(self.claim, accuracy, self.seed, 8 * max(r.replicas for r in self.runs))
+        return Simulator(equation, accuracy, self.seed, 8 * max(r.replicas for r in self.runs))
 
     def refuse(self, *options: str) -> None:
-        for name in options:
-            if getattr(self, name) is not None:
-                raise InputError(
-                    f"{name} does not apply to these runs and this limit. Leave it out."
-                )
+        if given := [name for name in options if getattr(self, name) is not None]:
+            raise InputError(
+                f"{given[0]} does not apply to these runs and this limit. Leave it out."
+            )
 
     def unit_direction(self, dim: int, default: Array | None = None) -> Array:
         if self.direction is None:
@@ -59,40 +61,25 @@ class Request:
         return direction / np.linalg.norm(direction)
 
 
-class Frame(ABC):
-    """Runs and a claim, brought to one scale and one clock."""
+@dataclass(frozen=True, eq=False)
+class Findings:
+    comparisons: Sequence[Comparison]
+    notes: Sequence[str] = ()
+    rates: Sequence[Rate] = ()
+    forecast_method: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Runs and a limit that suit each other. Making one is quick: the functions do the work."""
 
     runs: Sequence[Run]
     ladder: Ladder
     description: str
-    notes: list[str]
-
-    @property
-    def forecast_method(self) -> str:
-        return ""
-
-    def rates(self) -> list[Rate]:
-        return []
-
-    def courses(self) -> list[Course]:
-        return []
-
-    @abstractmethod
-    def __init__(self, request: Request) -> None: ...
-
-    @staticmethod
-    @abstractmethod
-    def accepts(request: Request) -> bool: ...
-
-    @abstractmethod
-    def probes(self) -> list[Probe]: ...
-
-    @abstractmethod
-    def paths(self) -> Paths: ...
-
-
-def describe(claim: Any) -> str:
-    return describe_law(claim) if is_law(claim) else str(claim)
+    compare: Callable[[], Findings]
+    paths: Callable[[], Paths]
+    more_paths: Callable[[], list[Paths]] = list
+    """For a report."""
 
 
 def match_dimensions(claim_dim: int, run_dim: int) -> None:
@@ -101,11 +88,6 @@ def match_dimensions(claim_dim: int, run_dim: int) -> None:
             f"The limit has dimension {claim_dim}, but the run has dimension {run_dim}. "
             f"State the limit for all {run_dim} coordinates."
         )
-
-
-def refuse_repeats(sizes: Sequence[float]) -> None:
-    if len(set(sizes)) < len(sizes):
-        raise InputError(f"Two rungs have the same size, in {inputs.shown(list(sizes))}. Drop one.")
 
 
 def lag_partner(lags: Array, wanted: float) -> int | None:

@@ -1,20 +1,39 @@
 """What a comparison returns."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from compare import markup, tables
+from compare import markup
 from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.laws import Distribution
 from limitcore.run import Run
 
 
 class Verdict(StrEnum):
-    """From worst to best. Each equals its name as a string."""
+    """The answer of a check or of a whole comparison. Each equals its name as a string.
+
+    Attributes
+    ----------
+    DISAGREES
+        The distance is beyond the tolerance, and is not closing.
+    INCONCLUSIVE
+        These sizes and replicas cannot tell.
+    APPROACHING
+        The distance is still too large, but it is falling, or a forecast says that it will.
+    AGREES
+        At the last size every distance is within its tolerance, interval included.
+
+    Examples
+    --------
+    >>> from compare import Verdict
+    >>> Verdict.AGREES == "agrees"
+    True
+    """
 
     DISAGREES = "disagrees"
     INCONCLUSIVE = "inconclusive"
@@ -31,14 +50,34 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 @dataclass(frozen=True, kw_only=True)
 class Tolerance:
+    """How close to its limit a law must be to agree.
+
+    Parameters
+    ----------
+    ks : float
+        The largest gap between the two distribution functions.
+    w1 : float
+        The area between them, in units of the limit's standard deviation.
+
+    Attributes
+    ----------
+    ks, w1 : float
+        As given.
+
+    Examples
+    --------
+    >>> import compare
+    >>> compare.Tolerance(ks=0.01)
+    Tolerance(ks=0.01, w1=0.05)
+    """
+
     ks: float = 0.02
     w1: float = 0.05
-    """In units of the limit's standard deviation."""
 
     def __post_init__(self) -> None:
         for name, value, most in (("ks", self.ks, 1), ("w1", self.w1, math.inf)):
             if not 1e-6 <= inputs.number(f"tolerance's {name}", value) < most:
-                bound = " and below 1" * (most == 1)
+                bound = " and below 1" if most == 1 else ""
                 raise InputError(
                     f"tolerance's {name} must be at least 1e-6{bound}, but is {value:g}."
                 )
@@ -60,7 +99,22 @@ def as_tolerance(given: ToleranceLike) -> Tolerance:
 
 
 class Estimate(NamedTuple):
-    """A value with its 95% interval."""
+    """A value with its 95% interval. It unpacks as a tuple.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The estimate, and the ends of its interval.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> value, low, high = result.checks[0].rungs[-1].ks
+    >>> low <= value <= high < 0.02
+    True
+    """
 
     value: float
     low: float
@@ -73,7 +127,38 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Rung:
-    """The distances at one size. W₁ and W₂ are in multiples of `unit`; None does not apply."""
+    """The distances of one check at one size. One that does not apply is None.
+
+    Attributes
+    ----------
+    size : float
+        The number of steps, the dimension or the step size.
+    replicas : int
+        The number of draws.
+    unit : float or None
+        The unit of `w1` and `w2`: usually the limit's standard deviation.
+    ks, w1 : Estimate or None
+        The Kolmogorov–Smirnov and the first Wasserstein distance.
+    w2 : float or None
+        The second Wasserstein distance.
+    pvalue : float or None
+        Of the KS test. It is reported, and decides nothing.
+    mean : Estimate or None
+        For a check of one number, such as an acceptance rate: the run's value.
+    expected : float or None
+        The limit's value of that number. `w1` is then the gap between the two.
+    effective : float or None
+        For correlated or weighted draws: how many independent ones they are worth.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> rung = result.checks[0].rungs[-1]
+    >>> rung.replicas, rung.unit
+    (50000, 1.0)
+    """
 
     size: float
     replicas: int
@@ -82,12 +167,9 @@ class Rung:
     w1: Estimate | None
     w2: float | None
     pvalue: float | None
-    """Of the KS test. It is reported, and decides nothing."""
     mean: Estimate | None = None
     expected: float | None = None
-    """For a check of one number: the run's value and the limit's. W₁ is then their gap."""
     effective: float | None = None
-    """For correlated or weighted draws: how many independent ones they are worth."""
 
     def against(self, tolerance: Tolerance) -> list[tuple[str, Estimate, float]]:
         """The name, estimate and tolerance of each distance that applies."""
@@ -100,30 +182,61 @@ class Rung:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
-    """One scalar quantity, followed up the ladder."""
+    """One scalar quantity, compared with its limit at every size of the ladder.
+
+    Attributes
+    ----------
+    name : str
+        The quantity.
+    kind : str
+        "marginal", "shape", "dynamics", "acceptance", "independence" or "mean".
+    verdict : Verdict
+        Of this quantity alone.
+    reason : str
+        What was seen, and what to do next.
+    rungs : tuple of Rung
+        The distances, in order of approach to the limit.
+    parameter : str
+        The symbol for the sizes. It is empty for one sample with no size.
+    tolerance : Tolerance
+        What the distances were held to.
+    time : float or None
+        On the limit's clock. None where the limit is stationary.
+    rate : Estimate or None
+        r in distance ∝ size^(−r), fitted to the sizes whose distance stands clear of the noise. The
+        distance is W₁, unless KS alone keeps the check from agreeing.
+    agrees_from : float or None
+        The size from which every distance is within the tolerance.
+    would_agree_at : float or None
+        For `approaching`: roughly the size at which it would agree.
+    sample : ndarray
+        The draws at the last size. Weighted ones are replaced by evenly spaced quantiles.
+    law : law
+        The law that they were compared with.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> check = result.checks[0]
+    >>> check.name, check.kind, check.verdict
+    ('sample', 'marginal', 'agrees')
+    """
 
     name: str
     kind: str
-    """"marginal", "shape", "dynamics", "acceptance", "independence" or "mean"."""
     verdict: Verdict
     reason: str
     rungs: tuple[Rung, ...]
     parameter: str
     tolerance: Tolerance
     time: float | None
-    """On the limit's clock. None where the limit is stationary."""
     rate: Estimate | None
-    """r in distance ∝ size^(−r), from the rungs that stand clear of the sampling noise.
-
-    The distance is W₁, unless KS alone keeps the check from agreeing.
-    """
     agrees_from: float | None
-    """The size from which every rung is within the tolerance."""
     would_agree_at: float | None
-    """For `approaching`: a rough extrapolation."""
     sample: Array = field(repr=False)
-    """The draws on the last rung. Weighted ones are replaced by evenly spaced quantiles."""
-    law: Any = field(repr=False)
+    law: Distribution = field(repr=False)
     _radii: tuple[tuple[float, float], ...] = ()
 
     def __repr__(self) -> str:
@@ -133,12 +246,34 @@ class Check:
         return markup.html_table(self._rows(), f"{self.name}: {self.verdict}. {self.reason}")
 
     def _rows(self) -> list[tuple[str, ...]]:
-        return [row[1:-1] for row in tables.for_people([self])]
+        return [row[1:-1] for row in for_people([self])]
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A mean square as the run, the forecast and the limit give it. The last two are (x, y)."""
+    """A mean square as the run, the forecast and the limit give it, for `figures.rate`.
+
+    Attributes
+    ----------
+    label : str
+        What `x` is.
+    x : ndarray
+        The steps or times at which the run was measured.
+    run : tuple of Estimate
+        The run's mean square there.
+    forecast, limit : tuple of ndarray, or None
+        Their own curves, as (x, y).
+
+    Examples
+    --------
+    >>> import compare, discrete, limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem, schedule = Quadratic([[1.0]], noise_cov=1.0), Schedule(eta0=3, alpha=1)
+    >>> run = discrete.lpsa(problem, schedule, save_at=[100, 1_000], rng=0)
+    >>> result = compare.check(run, limits.lpsa_limit(problem, schedule))
+    >>> result.rates[0].curve.x.tolist()
+    [100.0, 1000.0]
+    """
 
     label: str
     x: Array
@@ -148,40 +283,106 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
-    """The limit's curve for a number that is checked at several times."""
+class LimitCurve:
+    """The limit's value over time of one number that is checked, for `figures.course`.
+
+    Attributes
+    ----------
+    name : str
+        The number, such as "acceptance rate".
+    times : ndarray
+        On the limit's clock.
+    limit : callable
+        It takes no argument, and computes the values at those times.
+
+    Examples
+    --------
+    >>> import compare, discrete, limits
+    >>> from limitcore import ProductTarget
+    >>> target, start = ProductTarget("x**2/2"), {"ell": 1.0, "x0": "stationary"}
+    >>> run = discrete.rwm(target, dim=16, save_at=[1], replicas=64, rng=0, **start)
+    >>> curve = compare.check(run, limits.rwm_limit(target, **start)).courses[0]
+    >>> print(curve.name, curve.limit()[-1].round(2))
+    acceptance rate 0.48
+    """
 
     name: str
     times: Array
     limit: Callable[[], Array]
-    """It is computed only when it is drawn."""
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """A few paths of each side, as (paths, times), on the limit's clock."""
+    """A few paths of a run and of its limit, on the limit's clock, for `figures.paths`.
+
+    Attributes
+    ----------
+    quantity, clock, scale : str
+        What the paths, their times and their values are.
+    times : ndarray
+        On the limit's clock.
+    run : ndarray
+        Of shape (paths, times).
+    limit : ndarray or None
+        Likewise. None where the claim is a law, which has no paths.
+
+    Examples
+    --------
+    >>> import compare, limits
+    >>> process = limits.OrnsteinUhlenbeck(1.0, 2.0)
+    >>> run = limits.solve(process, x0=0.0, save_at=[1, 2, 3], replicas=32, rng=0)
+    >>> compare.sample_paths(run, process).limit.shape
+    (2, 3)
+    """
 
     quantity: str
     clock: str
     times: Array
     run: Array
     limit: Array | None
-    """None where the claim is a law, which has no paths."""
     scale: str = "rescaled value"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rate:
-    """How fast a mean square falls."""
+    """How fast a mean square falls, beside what the limit says.
+
+    Attributes
+    ----------
+    name : str
+        The mean square.
+    verdict : Verdict
+        It changes the whole result's verdict only if it is `disagrees`.
+    reason : str
+        What was seen.
+    measured : Estimate
+        The run's rate: minus the slope of the mean square's logarithm.
+    predicted : float
+        The limit's rate.
+    forecast : float or None
+        The forecast's rate over the same steps as `measured`.
+    tolerance : float
+        How far `measured` may be from `predicted`.
+    curve : Curve
+        The mean squares themselves.
+
+    Examples
+    --------
+    >>> import compare, discrete, limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem, schedule = Quadratic([[1.0]], noise_cov=1.0), Schedule(eta0=3, alpha=1)
+    >>> run = discrete.lpsa(problem, schedule, save_at=[100, 1_000], rng=0)
+    >>> result = compare.check(run, limits.lpsa_limit(problem, schedule))
+    >>> result.rates[0].name, result.rates[0].predicted
+    ('mean squared error of u', 1.0)
+    """
 
     name: str
     verdict: Verdict
     reason: str
     measured: Estimate
     predicted: float
-    """By the limit."""
     forecast: float | None
-    """Over the same steps as `measured`."""
     tolerance: float
     curve: Curve
 
@@ -190,19 +391,42 @@ class Rate:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prospect:
-    """Does the run match its forecast, and at what n does the forecast reach the limit?"""
+class ForecastSummary:
+    """Whether a run matches its forecast, and at what size the forecast reaches the limit.
+
+    A forecast is the mean and the covariance at a finite size, computed without simulation.
+
+    Attributes
+    ----------
+    method : str
+        How it was computed.
+    matches : bool or None
+        None if the replicas are too few to tell.
+    reaches_limit_at : float or None
+        None if not by n = 10¹². It is about the mean and variance. A whole law may take longer.
+    match_summary, reach_summary : str
+        The two answers, in words.
+    sizes, gaps : ndarray
+        The gap from the forecast to the limit at each size, in tolerances, for the worst marginal.
+
+    Examples
+    --------
+    >>> import compare, discrete, limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem, schedule = Quadratic([[1.0]], noise_cov=1.0), Schedule(eta0=3, alpha=1)
+    >>> run = discrete.lpsa(problem, schedule, save_at=[100, 1_000], rng=0)
+    >>> result = compare.check(run, limits.lpsa_limit(problem, schedule))
+    >>> result.forecast.matches
+    True
+    """
 
     method: str
     matches: bool | None
-    """None if the replicas are too few to tell."""
     reaches_limit_at: float | None
-    """None if not by n = 10¹². The forecast has two moments, so a whole law may take longer."""
     match_summary: str
     reach_summary: str
     sizes: Array
     gaps: Array
-    """From the forecast to the limit at each size, in tolerances, for the worst marginal."""
 
     def __repr__(self) -> str:
         return f"{self.match_summary}\n{self.reach_summary}"
@@ -210,20 +434,62 @@ class Prospect:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
+    """The verdict on a comparison, with everything behind it. Print it for a table.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        That of the worst check.
+    summary : str
+        What was seen, and what to do next.
+    checks : tuple of Check
+        One for each quantity that was compared.
+    deciding : Check
+        The check that sets the verdict. Of several, it is the furthest from agreeing.
+    marginals_only : bool
+        True if the dynamics were not checked.
+    limit : str
+        The limit, written out with its numbers.
+    notes : tuple of str
+        Assumptions and warnings.
+    rates : tuple of Rate
+        For LPSA against its derived limit: how fast its mean squares fall.
+    forecast : ForecastSummary or None
+        For LPSA: how the run and the limit stand to the forecast.
+    courses : tuple of LimitCurve
+        For a sampler: the limit's curves of the single numbers that were checked.
+
+    Methods
+    -------
+    to_csv()
+        Every check at every size, for programs.
+    to_latex()
+        The same for a paper.
+    to_markdown()
+        The same for a web page.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> result.verdict, result.marginals_only
+    ('agrees', True)
+    """
+
     checks: tuple[Check, ...]
     limit: str
-    """The limit, written out with its numbers."""
     notes: tuple[str, ...]
     rates: tuple[Rate, ...] = ()
-    forecast: Prospect | None = None
-    courses: tuple[Course, ...] = ()
+    forecast: ForecastSummary | None = None
+    courses: tuple[LimitCurve, ...] = ()
     _runs: tuple[Run, ...] = ()
     _paths: Callable[[], list[Paths]] = list
-    """For a report. They are simulated only when it asks."""
 
     @property
     def verdict(self) -> Verdict:
-        """A rate spans earlier rungs and lags behind the laws, so it counts only against."""
+        """A rate is fitted over several sizes, small ones included, so it settles later than the
+        distances do. It therefore counts only against the limit."""
         return Verdict.DISAGREES if self._wrong_rates else self.deciding.verdict
 
     @property
@@ -258,43 +524,81 @@ class Result:
             if (last := self.deciding).rungs[-1].mean:  # Its reason speaks of one number only.
                 start = f" from {last.parameter} = {text.size(last.agrees_from or 0)} on"
                 bounds = f"{last.tolerance.ks:g} in KS and {last.tolerance.w1:g} in W₁"
-                sentence = f"Within {bounds}{start * bool(last.parameter)}."
+                sentence = f"Within {bounds}{start if last.parameter else ''}."
         else:
             sentence = f"{check.name}: {check.reason[0].lower()}{check.reason[1:]}"
-        return sentence + " Marginals only: the dynamics were not checked." * self.marginals_only
+        caveat = " Marginals only: the dynamics were not checked." if self.marginals_only else ""
+        return sentence + caveat
 
     def to_latex(self) -> str:
-        """A tabular of every check on every rung."""
-        return markup.latex_table(tables.for_people(self.checks))
+        """Write every check at every size as a LaTeX table.
+
+        Returns
+        -------
+        str
+            A `tabular` environment that needs no package.
+
+        Examples
+        --------
+        >>> import compare, scipy.stats
+        >>> normal = scipy.stats.norm(0, 1)
+        >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+        >>> result.to_latex().count('tabular')
+        2
+        """
+        return markup.latex_table(for_people(self.checks))
 
     def to_markdown(self) -> str:
-        return markup.markdown_table(tables.for_people(self.checks))
+        """Write every check at every size as a Markdown table.
+
+        Returns
+        -------
+        str
+            With a row for each size.
+
+        Examples
+        --------
+        >>> import compare, scipy.stats
+        >>> normal = scipy.stats.norm(0, 1)
+        >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+        >>> print(result.to_markdown())
+        | check | draws | KS [95%] | W₁ [95%] | verdict |
+        ...
+        """
+        return markup.markdown_table(for_people(self.checks))
 
     def to_csv(self) -> str:
-        """With every number in a column of its own, unrounded."""
-        return markup.csv_table([tables.COLUMNS, *tables.for_programs(self.checks)])
+        """Write every check at every size as CSV.
+
+        Returns
+        -------
+        str
+            With every number in a column of its own, unrounded.
+
+        Examples
+        --------
+        >>> import compare, scipy.stats
+        >>> normal = scipy.stats.norm(0, 1)
+        >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+        >>> print(result.to_csv())
+        "check","kind","verdict",...
+        """
+        return markup.csv_table([COLUMNS, *for_programs(self.checks)])
 
     def _repr_html_(self) -> str:
         words = [f"{self.verdict}. {self.summary}", *map(repr, self.rates)]
-        words += [repr(self.forecast)] * bool(self.forecast)
-        return markup.html_table(tables.for_people(self.checks), *words, *self.notes)
+        return markup.html_table(for_people(self.checks), *words, *self._remarks)
+
+    @property
+    def _remarks(self) -> tuple[str, ...]:
+        return (repr(self.forecast), *self.notes) if self.forecast else self.notes
 
     def __repr__(self) -> str:
-        lasts = [(check, check.rungs[-1]) for check in self.checks]
-        rows = [
-            (
-                c.name,
-                c.verdict,
-                text.size(r.size if c.parameter else r.replicas),
-                str(r.ks or "-"),
-                str(r.w1 or "-"),
-            )
-            for c, r in lasts
-        ]
-        table = text.table(
-            [("check", "verdict", self.checks[0].parameter or "draws", "KS", "W₁"), *rows]
-        )
-        lines = [f"{self.verdict}. {self.summary}", table]
+        rows = [("check", "verdict", self.checks[0].parameter or "draws", "KS", "W₁")]
+        for check in self.checks:
+            _, size, ks, w1, verdict = for_people([check])[-1]
+            rows.append((check.name, verdict, size, ks, w1))
+        lines = [f"{self.verdict}. {self.summary}", text.table(rows)]
         if self.rates:
             rows = [
                 (r.name, r.verdict, str(r.measured), _rounded(r.forecast), _rounded(r.predicted))
@@ -303,8 +607,37 @@ class Result:
             lines.append(
                 text.table([("rate of", "verdict", "measured", "forecast", "limit"), *rows])
             )
-        return "\n".join([*lines, *[repr(self.forecast)] * bool(self.forecast), *self.notes])
+        return "\n".join([*lines, *self._remarks])
 
 
 def _rounded(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.3f}"
+
+
+COLUMNS = (
+    *("check", "kind", "verdict", "time", "parameter", "size", "replicas"),
+    *("ks", "ks_low", "ks_high", "w1", "w1_low", "w1_high", "w1_unit", "w2", "ks_pvalue"),
+)
+
+
+def for_people(checks: Sequence[Check]) -> list[tuple[str, ...]]:
+    """A check's name stands on its first rung, and its verdict on its last."""
+    rows: list[tuple[str, ...]] = [
+        ("check", checks[0].parameter or "draws", "KS [95%]", "W₁ [95%]", "verdict")
+    ]
+    for check in checks:
+        for i, rung in enumerate(check.rungs):
+            size = text.size(rung.size if check.parameter else rung.replicas)
+            distances = str(rung.ks or "–"), str(rung.w1 or "–")
+            verdict = check.verdict if rung is check.rungs[-1] else ""
+            rows.append(("" if i else check.name, size, *distances, verdict))
+    return rows
+
+
+def for_programs(checks: Sequence[Check]) -> Iterator[tuple[str | float | None, ...]]:
+    """Rows of COLUMNS, unrounded."""
+    for check in checks:
+        about = check.name, check.kind, str(check.verdict), check.time, check.parameter
+        for rung in check.rungs:
+            distances = *(rung.ks or [None] * 3), *(rung.w1 or [None] * 3), rung.unit, rung.w2
+            yield *about, rung.size, rung.replicas, *distances, rung.pvalue

@@ -1,7 +1,9 @@
 """Files in and reports out: readers, study files, the runner and the command."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from limitlab.constants import VERSION
 
 if TYPE_CHECKING:
     from limitlab.folder import load, save
@@ -9,7 +11,7 @@ if TYPE_CHECKING:
     from limitlab.readers.table import read_data
     from limitlab.studies.runner import run
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["load", "read_data", "read_draws", "read_ladder", "run", "save"]
 _MODULES = {
     "load": "folder",
@@ -21,7 +23,7 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Imported on first use, so that the command starts at once."""
     if name not in _MODULES:
         raise AttributeError(f"module 'limitlab' has no attribute {name!r}")

@@ -8,23 +8,28 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from limitlab import __version__, terminal
+from limitlab import terminal
+from limitlab.constants import PROJECTION_PRICE, STEP_PRICE, VERSION
 from limitlab.studies import catalogue
 
+if TYPE_CHECKING:
+    from limitlab.store.results_json import StoredStudy
+
 DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
-_STEP_PRICE, _PROJECTION_PRICE = 1.0, 10.0
+PLAN_FORMAT = 1
 
 _Tolerance = Annotated[float | None, typer.Option(help="KS tolerance. W1's is 2.5 times it.")]
 _ExpectedRate = Annotated[
     float | None, typer.Option(help="Power of the size at which distances should fall.")
 ]
+_Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+_Threads = Annotated[int | None, typer.Option(min=1, help="Default: all cores.")]
 _Strict = Annotated[bool, typer.Option("--strict", help="Fail on anything short of agrees.")]
 
 app = typer.Typer(
@@ -37,7 +42,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        terminal.say(f"limitlab {__version__}")
+        terminal.say(f"limitlab {VERSION}")
         raise typer.Exit
 
 
@@ -66,7 +71,7 @@ def run(
     ] = None,
     tolerance: _Tolerance = None,
     expected_rate: _ExpectedRate = None,
-    threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
+    threads: _Threads = None,
     scheduler: Annotated[
         str | None, typer.Option(help="Simulate on the workers of this Dask scheduler.")
     ] = None,
@@ -121,7 +126,7 @@ def run(
             for note in each.remarks:
                 terminal.say(f"Note: {each.name}: {note}")
         terminal.say(f"Report: {out / 'report.html'}")
-    _exit_by({record["verdict"] for record in records}, strict=strict)
+    _exit_by({record.verdict for record in records}, strict=strict)
 
 
 @app.command()
@@ -161,7 +166,11 @@ def compare(
     expected_rate: _ExpectedRate = None,
     out: Annotated[Path | None, typer.Option(help="Also write a report to this folder.")] = None,
     strict: _Strict = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: _Json = False,
+    over: Annotated[
+        str | None,
+        typer.Option(help='What the sizes are: steps, horizon, dimension or "step size".'),
+    ] = None,
 ) -> None:
     """Judge draws that you already have. Exits with 1 if they disagree, and 2 for bad input."""
     _require_our_limits()
@@ -176,7 +185,15 @@ def compare(
         _refuse("--sizes takes one number for each file, as in 100,1000, and no --size.")
     selection = Selection(var or (), size or listed, weights, discard, independent, group)
     question = comparison.Question(
-        files, against, selection, other_var or (), time, toward_zero, tolerance, expected_rate
+        files,
+        against,
+        selection,
+        other_var or (),
+        time,
+        toward_zero,
+        tolerance,
+        expected_rate,
+        over,
     )
     with _clear_errors():
         found = comparison.answer(question)
@@ -207,7 +224,7 @@ def report(
         records = redraw(folder, strict=strict)
     _show_verdicts(records)
     terminal.say(f"Report: {folder / 'report.html'}")
-    _exit_by({record["verdict"] for record in records}, strict=strict)
+    _exit_by({record.verdict for record in records}, strict=strict)
 
 
 @app.command()
@@ -217,10 +234,10 @@ def plan(
         float | None,
         typer.Option(help="LPSA: the MSE to reach. Default: the study's on its last rung."),
     ] = None,
-    step_price: Annotated[float, typer.Option(help="Of one step on all clients.")] = _STEP_PRICE,
+    step_price: Annotated[float, typer.Option(help="Of one step on all clients.")] = STEP_PRICE,
     projection_price: Annotated[
         float, typer.Option(help="Of one round of averaging.")
-    ] = _PROJECTION_PRICE,
+    ] = PROJECTION_PRICE,
     learning_rate: Annotated[
         float | None, typer.Option(help="For the table of intervals. Default: the study's.")
     ] = None,
@@ -241,35 +258,26 @@ def plan(
         int, typer.Option(min=0, help="Test the predictions with this many replicas.")
     ] = 0,
     out: Annotated[Path, typer.Option(help="Folder for the figure.")] = Path("limitlab-out"),
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: _Json = False,
 ) -> None:
     """Choose settings from the limit: LPSA's cheapest schedule, or a sampler's step and burn-in."""
     _require_our_limits()
-    from limitcore.projected import Problem
-    from limitlab.metropolis import planner as sampler_planner
-    from limitlab.projected import plan_output, planner
+    from limitlab.family import Question
+    from limitlab.store.output import make_folder
     from limitlab.studies.study import locate, outline
 
-    question = planner.Question(
-        target, step_price, projection_price, learning_rate, decay, steps, simulate
-    )
+    lpsa = (target, step_price, projection_price, learning_rate, decay, steps)
     with _clear_errors(), terminal.spinner() as doing:
-        read = outline(path := locate(study))
-        if isinstance(read.problem, Problem):
-            if (dim, distance) != (None, None):
-                _refuse("--dim and --distance are for a sampler. For LPSA, give --target.")
-            answer = planner.answer(path, read, question, out, doing)
-            show = partial(plan_output.print_json if as_json else plan_output.show, answer)
-        else:
-            if question[:-1] != (None, _STEP_PRICE, _PROJECTION_PRICE, None, None, None):
-                _refuse(
-                    "A sampler's plan takes --dim, --distance and --simulate. The rest is for LPSA."
-                )
-            advice = sampler_planner.advise(
-                path, read, out, doing, dim=dim, distance=distance, replicas=simulate
-            )
-            show = partial(sampler_planner.print_json if as_json else sampler_planner.show, advice)
-    show()
+        family, read = outline(locate(study))
+        if family.plan is None:
+            _refuse(f"There is no plan for the algorithm of {study}. Run the study instead.")
+        if out.exists():
+            make_folder(out)
+        advice = family.plan(read, Question(*lpsa, dim, distance, simulate), out, doing)
+    if as_json:
+        print(json.dumps({"format": PLAN_FORMAT, **advice.record}, indent=1, allow_nan=False))
+    else:
+        advice.show()
 
 
 @app.command()
@@ -283,7 +291,7 @@ def paper(
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Make small versions.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Of the data and the runs.")] = 0,
-    threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
+    threads: _Threads = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only errors.")] = False,
 ) -> None:
     """Make the LPSA paper's 16 figures with the theory over them. Figures already made are kept."""
@@ -332,8 +340,8 @@ def new(
     terminal.say(f"Wrote {path}. Edit it, then: limitlab run {path}")
 
 
-def _show_verdicts(records: list[dict[str, Any]]) -> None:
-    rows = ([record[key] for key in ("name", "verdict", "summary")] for record in records)
+def _show_verdicts(records: list["StoredStudy"]) -> None:
+    rows = ((record.name, record.verdict, record.summary) for record in records)
     terminal.show_table(("Study", "Verdict", "What it means"), rows)
 
 
@@ -346,7 +354,7 @@ def _exit_by(verdicts: set[str], *, strict: bool) -> None:
 def _shown_warnings() -> Iterator[None]:
     from limitcore.errors import LimitWarning
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+    def show(message: Warning | str, *_: object, **__: object) -> None:
         if (said := str(message)) not in shown:
             shown.add(said)
             terminal.say(f"Warning: {said}", problem=True)

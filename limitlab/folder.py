@@ -1,20 +1,19 @@
 """A folder of results: store them, and draw everything else from what was stored."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import jinja2
+from pydantic import ValidationError
 
 from compare.results import Result
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.report import exports, pages
-from limitlab.store import figure_data, netcdf, output, results_json
-
-Record = dict[str, Any]
+from limitlab.store import figure_data, netcdf, output
+from limitlab.store.results_json import StoredResults, StoredStudy
 
 
 def save(
@@ -23,9 +22,29 @@ def save(
     *,
     strict: bool = False,
 ) -> Path:
-    """Write what `limitlab run` writes, for one result or for several by title.
+    """Write what `limitlab run` writes: the report, figures, tables and stored data.
 
-    Returns the report's path. With `strict`, junit.xml fails anything short of `agrees`.
+    Parameters
+    ----------
+    results : Result or dict
+        One result of `compare.check` or `compare.judge`, or several by title.
+    out : str or path
+        The folder. Files in it that limitlab did not write are never replaced.
+    strict : bool
+        Whether junit.xml fails anything short of `agrees`.
+
+    Returns
+    -------
+    pathlib.Path
+        The report.
+
+    Examples
+    --------
+    >>> import compare, limitlab, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> limitlab.save({"My draws": result}, "out").as_posix()
+    'out/report.html'
     """
     titled = {"result": results} if isinstance(results, Result) else results
     inputs.instance("results", titled or None, Mapping, "a result, or a dict of them by title")
@@ -43,45 +62,69 @@ def save(
 
 
 def load(folder: str | os.PathLike[str]) -> dict[str, Result]:
-    """The results in a folder, by name, for `figures` and for their tables.
+    """Read the results that a run stored, for `figures` and for their tables.
 
     A check's law is kept as 2,049 quantiles, and its sample as up to 32,768 sorted draws.
+
+    Parameters
+    ----------
+    folder : str or path
+        The folder that `limitlab run`, `run` or `save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    dict of Result
+        By the studies' names.
+
+    Examples
+    --------
+    >>> import compare, limitlab, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> _ = limitlab.save(compare.judge(normal.rvs(50_000, random_state=0), normal), "out")
+    >>> limitlab.load("out")["result"].verdict
+    'agrees'
     """
     with _undamaged(Path(folder)):
-        records = results_json.read_results(Path(folder))["studies"]
-        return {record["name"]: _recalled(Path(folder), record) for record in records}
+        studies = StoredResults.read(Path(folder)).studies
+        return {study.name: _restored(Path(folder), study) for study in studies}
 
 
-def store(stage: Path, result: Result, stem: str, title: str, **about: Any) -> Record:
-    record = results_json.study_record(result, stem, title, **about)
-    netcdf.write(stage / record["data"], result._runs, record, figure_data.drawing(result))
-    return record
+def store(stage: Path, result: Result, stem: str, title: str, **about: object) -> StoredStudy:
+    """`about` gives the fields that a result does not have, such as the seed."""
+    own = {
+        name: getattr(result, name) for name in StoredStudy.model_fields if hasattr(result, name)
+    }
+    study = StoredStudy.model_validate(
+        own | about | {"name": stem, "title": title, "data": f"data/{stem}.nc"}
+    )
+    netcdf.write(stage / study.data, result._runs, study, figure_data.of(result))
+    return study
 
 
-def finish(stage: Path, records: Sequence[Record], *, strict: bool) -> None:
-    results_json.write_results(stage / "results.json", records)
-    _render(stage, stage, results_json.read_results(stage), strict=strict)
+def finish(stage: Path, studies: list[StoredStudy], *, strict: bool) -> None:
+    StoredResults(studies=studies).write(stage)
+    _render(stage, stage, StoredResults.read(stage), strict=strict)
 
 
-def redraw(folder: Path, *, strict: bool) -> list[Record]:
+def redraw(folder: Path, *, strict: bool) -> list[StoredStudy]:
     with _undamaged(folder):
-        contents = results_json.read_results(folder)
+        contents = StoredResults.read(folder)
     with output.staged(folder) as stage, _undamaged(folder):
         _render(folder, stage, contents, strict=strict)
-    return list(contents["studies"])
+    return contents.studies
 
 
-def _render(source: Path, stage: Path, contents: Mapping[str, Any], *, strict: bool) -> None:
+def _render(source: Path, stage: Path, contents: StoredResults, *, strict: bool) -> None:
     sections, studies = [], []
     sweeps: dict[tuple[str, ...], dict[Any, Result]] = {}
-    for record in contents["studies"]:
-        result, sweep = _recalled(source, record), record["sweep"]
-        pictures = pages.draw(result, stage / "plots" / record["name"], brief=bool(sweep))
-        sections.append(record | {"pictures": pictures})
-        studies.append((record["name"], record["title"], result))
+    for record in contents.studies:
+        result, sweep = _restored(source, record), record.sweep
+        pictures = pages.draw(result, stage / "plots" / record.name, brief=bool(sweep))
+        sections.append(dict(record, pictures=pictures))
+        studies.append((record.name, record.title, result))
         if sweep:
-            key = sweep["name"], sweep["title"], *sweep["values"]
-            sweeps.setdefault(key, {})[*sweep["values"].values()] = result
+            key = sweep.name, sweep.title, *sweep.values
+            sweeps.setdefault(key, {})[*sweep.values.values()] = result
     grids, stems = [], output.file_stems([name for name, *_ in sweeps])
     for stem, ((_, title, *parameters), results) in zip(stems, sweeps.items(), strict=True):
         rows = exports.write_sweep(stage / "tables" / stem, parameters, results)
@@ -89,12 +132,12 @@ def _render(source: Path, stage: Path, contents: Mapping[str, Any], *, strict: b
         grids.append({"title": title, "rows": rows, "picture": picture, "at": len(parameters)})
     exports.write_tables(stage / "tables", studies)
     exports.write_junit(stage / "junit.xml", studies, strict=strict)
-    parts = {"studies": sections, "sweeps": grids, "versions": contents["versions"]}
+    parts = {"studies": sections, "sweeps": grids, "versions": contents.versions}
     pages.write_page(stage / "report.html", "report.html", **parts)
 
 
-def _recalled(folder: Path, record: Record) -> Result:
-    name = record["name"]
+def _restored(folder: Path, record: StoredStudy) -> Result:
+    name = record.name
     if not output.is_stem(name):
         raise KeyError(name)
     if not (path := folder / "data" / f"{name}.nc").is_file():
@@ -103,7 +146,7 @@ def _recalled(folder: Path, record: Record) -> Result:
         drawing = netcdf.read_drawing(path, record)
     except OSError as error:
         raise ValueError(f"{path.name}: {error}") from None
-    return figure_data.recalled(record, drawing)
+    return figure_data.restored(record, drawing)
 
 
 @contextmanager
@@ -112,8 +155,10 @@ def _undamaged(folder: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        first = error.errors()[0] if isinstance(error, ValidationError) else None
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else repr(error)
         raise InputError(
-            f"The results in {folder} are damaged, or not limitlab's: {error!r}. Restore them, or "
+            f"The results in {folder} are damaged, or not limitlab's: {cause}. Restore them, or "
             "run the study again."
         ) from None

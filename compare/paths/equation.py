@@ -1,115 +1,101 @@
-"""Paths against a general equation, whose laws are simulated."""
+"""The claim of a general equation, whose laws are simulated."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-import limits
-from compare.pairing import SHOWN_PATHS, Request, match_dimensions
-from compare.paths.claims import LEAST_CORRELATION, PathFrame
-from compare.verdicts.comparison import Probe, along, directions, sought
+from compare.pairing import Request, match_dimensions
+from compare.paths.claims import Claim, Earlier, as_innovation, leading_axis
+from compare.paths.runs import RescaledRuns
+from compare.verdicts import thresholds, vectors
+from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
-from limitcore.run import Run
-from limitcore.starts import StartLaw
-from limits.processes.solvers import SolverSetup
+from limitcore.run import SHOWN_PATHS, Run
+from limits.processes.simulated import Simulator
+from limits.processes.solvers import solve
 from limits.sde.equation import SDE
 
 _BEST_CORRELATION = 0.6
 """That of an OU process after half a relaxation time."""
 
 
-class EquationFrame(PathFrame):
-    takes_a_start = True
+@dataclass(frozen=True, eq=False)
+class EquationClaim(Claim):
+    simulator: Simulator
 
-    @staticmethod
-    def accepts(request: Request) -> bool:
-        return isinstance(request.claim, SDE)
-
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
-        match_dimensions(self.claim.dim or self.dim, self.dim)
-        self.simulator, self.terms = request.simulator(), self.claim.terms(self.dim)
-        if self.start is None:
-            self.simulator.require_autonomous(self.dim)
+    @classmethod
+    def of(cls, request: Request, runs: RescaledRuns, equation: SDE) -> Claim:
+        request.refuse("direction")
+        runs, simulator = runs.started(request.x0, at_random=True), request.simulator(equation)
+        match_dimensions(equation.dim or runs.dim, runs.dim)
+        if runs.start is None:
+            simulator.require_autonomous(runs.dim)
         else:
-            match_dimensions(self.simulator.begin(*self.start).x0.shape[1], self.dim)
+            match_dimensions(simulator.begin(*runs.start).x0.shape[1], runs.dim)
+        return cls(runs, simulator)
 
-    def _find_start(self) -> tuple[float, Any] | None:
-        setup = self.runs[-1].setup
-        if self.request.x0 is not None:
-            return 0.0, self.request.x0
-        if self.chain is not None and isinstance(self.chain.x0, StartLaw):
-            return 0.0, self.chain.x0.law
-        return (setup.t0, setup.x0) if isinstance(setup, SolverSetup) else super()._find_start()
+    @property
+    def notes(self) -> list[str]:
+        return [self.simulator.note]
 
-    def probes(self) -> list[Probe]:
-        found = super().probes()
-        self.notes.append(self.simulator.note)
-        return found
+    @property
+    def shown_direction(self) -> tuple[str, Array]:
+        return leading_axis(SimulatedVector(self.runs.states(-1)[-1]))
+
+    def _inside(self, x: Array) -> Array:
+        return self.simulator.equation.terms(self.runs.dim).inside(x)
 
     @cached_property
     def _laws(self) -> dict[float, SimulatedVector]:
-        run = self.runs[-1]
-        times = run.times[self.checked].tolist()
-        if self.start is None:
-            # From the run's states, so that the search reaches every well that the run does.
-            law, _ = self.simulator.stationary(self.terms.inside(run.values[:, -1, : self.dim]))
-            return dict.fromkeys(times, law)
-        return dict(zip(times, self.simulator.laws(*self.start, times), strict=True))
+        times = list(map(self.runs.time, self.runs.checked))
+        if self.runs.start is not None:
+            return dict(zip(times, self.simulator.laws(*self.runs.start, times), strict=True))
+        # From the run's states, so that the search reaches every well that the run does.
+        return dict.fromkeys(
+            times, self.simulator.stationary(self._inside(self.runs.states(-1)[-1]))[0]
+        )
 
-    def _law(self, t: float) -> Any:
+    def law(self, t: float) -> SimulatedVector:
         return self._laws[t]
 
-    def _partner(self, run: Run, i: int) -> int | None:
+    def partner(self, run: Run, i: int) -> int | None:
         """The equation states no relaxation time, so the last rung's own memory chooses."""
-        values = self.runs[-1].values[:4096, : i + 1, : self.dim]
+        values = self.runs.last.values[:4096, : i + 1, : self.runs.dim]
         centred = values - values.mean(axis=0)
         with np.errstate(all="ignore"):
             scores = centred / centred.std(axis=0)
             memory = np.abs(np.einsum("rsd,rd->sd", scores[:, :i], scores[:, i])) / len(values)
         least = np.nan_to_num(np.fmin.reduce(memory, axis=1))
-        if not (usable := np.flatnonzero(least > LEAST_CORRELATION)).size:
+        if not (usable := np.flatnonzero(least > thresholds.LEAST_CORRELATION)).size:
             return None
         return int(usable[np.abs(least[usable] - _BEST_CORRELATION).argmin()])
 
-    def _increments(self, i: int) -> list[Probe]:
+    def moves(self, i: int, about: Comparison, earlier: list[Earlier]) -> list[Comparison]:
         """The limit moves on from the run's own states, so this holds whatever their law is."""
-        earlier = [pair for run in self.runs if (pair := self._earlier(run, i))]
-        if len(earlier) < len(self.runs):
-            return []
-        t, pairs = float(self.runs[-1].times[i]), []
+        t, pairs, found = self.runs.time(i), [], []
         for rung, (s, x) in enumerate(earlier):
-            begun = self.simulator.begin(s, self.terms.inside(x), [t])
+            begun = self.simulator.begin(s, self._inside(x), [t])
             pairs.append((begun.x0, self.simulator.run(begun, f"increments {i} {rung}")))
-        before, last = pairs[-1]
-        weights = {"increment": np.eye(self.dim)}
-        if self.dim > 1:  # Increments alone cannot tell a rotation from its reverse.
-            centred = before - before.mean(axis=0)
-            weights["innovation"] = np.linalg.lstsq(centred, last.fine[:, 0], rcond=1e-6)[0]
-        details: dict[str, Any] = {"kind": "dynamics", "time": t, "expected_rate": self.rate}
-        details["blind"] = self._blind(t - earlier[-1][0], before, last.fine[:, 0])
-        found = []
-        for what, weight in weights.items():
-            states = zip(self.runs, earlier, strict=True)
-            values = [run.values[:, i, : self.dim] - x @ weight for run, (_, x) in states]
+        before, after = pairs[-1][0], pairs[-1][1].fine[:, 0]
+        about = replace(about, uninformative=self.forgetting(t - s, before, after, (t - s) / 10))
+        kinds = [(about, np.eye(self.runs.dim))]
+        if self.runs.dim > 1:
+            slopes = np.linalg.lstsq(before - before.mean(axis=0), after, rcond=1e-6)[0]
+            kinds.append((as_innovation(about), slopes))
+        for kind, weight in kinds:
+            values = self.increments(i, [Earlier(s, x @ weight) for s, x in earlier])
             laws = [moved.law(0, less=x @ weight) for x, moved in pairs]
-            name = f"{what} of {self.label}{self._when(t, earlier[-1][0])}"
-            found += [
-                along(name + words, values, [law.project(d) for law in laws], d, None, **details)
-                for words, d in directions(laws[-1], mixes=False).items()
-            ] + sought(name, values, laws, **details)
+            found += vectors.along_each(
+                kind, values, laws, vectors.directions(laws[-1], mixes=False)
+            )
+            found += vectors.searched(kind, values, laws)
         return found
 
-    def _shown_law(self, t: float) -> Any:
-        return SimulatedVector(self.runs[-1].values[:, -1])
-
-    def _limit_paths(self, times: Array) -> Array:
-        run = self.runs[-1]
-        t0, x0 = self.start or (times[0], self.terms.inside(run.values[::-1, -1, : self.dim]))
-        few = self.simulator.begin(t0, x0).first(1024).x0
-        options: dict[str, Any] = {"replicas": len(few), "rng": (run.seed or 0) + 1}
-        dt = self.simulator.rough_step(few, t0, times[-1])
-        paths = limits.solve(self.claim, x0=few, save_at=times, t0=t0, dt=dt, **options)
-        return paths.values[:SHOWN_PATHS]
+    def paths(self, times: Array) -> Array:
+        t0, x0 = self.runs.start or (times[0], self._inside(self.runs.states(-1)[-1][::-1]))
+        few, seed = self.simulator.begin(t0, x0).first(1024).x0, (self.runs.last.seed or 0) + 1
+        equation, dt = self.simulator.equation, self.simulator.rough_step(few, t0, times[-1])
+        run = solve(equation, x0=few, save_at=times, t0=t0, dt=dt, replicas=len(few), rng=seed)
+        return run.values[:SHOWN_PATHS]

@@ -1,18 +1,18 @@
 """What a limit, a process or a law claims about the parts u and v of an LPSA run."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from compare.pairing import Request, match_dimensions
 from compare.projected.rescaling import Rescaling
-from compare.verdicts.comparison import Moment, directions, moment_of
+from compare.verdicts.forecast_fit import Moment, moment_of
+from compare.verdicts.vectors import directions
 from limitcore import inputs, text
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Gaussian, SimulatedVector, VectorLaw, is_law, scalar_law
+from limitcore.laws import Distribution, Gaussian, SimulatedVector, VectorLaw, is_law, scalar_law
 from limitcore.schedule import Schedule
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
@@ -27,7 +27,7 @@ from limits.sde.structure import constant_rate
 @dataclass(frozen=True, eq=False)
 class Claim:
     rescaling: Rescaling
-    law: Any
+    law: Distribution | VectorLaw
     process: Process | None = None
     direction: Array | None = None
     """For a scalar law."""
@@ -51,7 +51,7 @@ def rescaling(
 def derived_claims(limit: LPSALimit, schedule: Schedule, x0: Array | None) -> list[Claim]:
     """u always, and v where the theory proves a limit that is not degenerate."""
     claims = [Claim(rescaling(limit, "u", schedule, x0), limit.u, limit.u_process)]
-    if limit.regime == "jump" and limit.gradient.any():
+    if limit.regime == "jump" and limit.gradient.any() and limit.v:
         claims.insert(0, Claim(rescaling(limit, "v", schedule, x0), limit.v, limit.v_process))
     return claims
 
@@ -60,14 +60,14 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
     """The user's own process or law. OU is about u at √η, and a reset process about v."""
     if request.of not in (None, "u", "v"):
         raise InputError(f'of must be "u" or "v", but is {request.of!r}.')
-    claim = request.claim
-    if isinstance(claim, SDE):
-        claim = None if request.of == "v" else exact_form(claim)
+    claim = request.limit
+    if isinstance(equation := claim, SDE):
+        claim = None if request.of == "v" else exact_form(equation)
         if claim is None:
-            return _equation_claim(request, truth, x0)
+            return _equation_claim(request, equation, truth, x0)
     if isinstance(claim, OrnsteinUhlenbeck | PoissonReset):
         part = "u" if isinstance(claim, OrnsteinUhlenbeck) else "v"
-        request.refuse("direction", *["of"] * (request.of != part))
+        request.refuse("direction", *(() if request.of == part else ("of",)))
         scale = rescaling(truth, part, truth.schedule, x0, 0.5)
         match_dimensions(claim.dim, scale.dim)
         if isinstance(claim, OrnsteinUhlenbeck):
@@ -98,13 +98,13 @@ def stated_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
     return Claim(scale, scalar_law(claim), direction=direction)
 
 
-def _equation_claim(request: Request, truth: LPSALimit, x0: Array) -> Claim:
+def _equation_claim(request: Request, equation: SDE, truth: LPSALimit, x0: Array) -> Claim:
     """About u at √η unless `of` says v, in the stationarity that the origin leads to."""
     request.refuse("direction")
     scale = rescaling(truth, request.of or "u", truth.schedule, x0, 0.5)
-    match_dimensions(request.claim.dim or scale.dim, scale.dim)
-    terms = request.claim.terms(scale.dim)
-    process = SimulatedProcess(request.simulator(), terms.inside(np.zeros(scale.dim)))
+    match_dimensions(equation.dim or scale.dim, scale.dim)
+    terms = equation.terms(scale.dim)
+    process = SimulatedProcess(request.simulator(equation), terms.inside(np.zeros(scale.dim)))
     rate = constant_rate(terms) if scale.part == "v" else None
     return Claim(scale, process.stationary, process, jump_rate=rate)
 
@@ -120,7 +120,8 @@ def increment_law(process: Process, scale: Rescaling, lag: float) -> VectorLaw:
     """Of a part, over a lag, in stationarity."""
     if isinstance(process, OrnsteinUhlenbeck | SimulatedProcess):
         return process.increment(lag)
-    stationary: Any = process.stationary
+    stationary = process.stationary
+    assert isinstance(stationary, SimulatedVector)
     later = process.after(stationary.draws, lag, Source(0, "limit increments"))
     return SimulatedVector(scale.take(later - stationary.draws))
 

@@ -11,6 +11,7 @@ from compare.results import Curve, Rate
 from compare.verdicts import rates
 from compare.verdicts.forecast_fit import light_tailed
 from compare.verdicts.rates import Decay
+from compare.verdicts.thresholds import RATE_TOLERANCE
 from discrete.projected.lpsa import LPSASetup, resume
 from limitcore import text
 from limitcore.engine.streams import Source
@@ -73,7 +74,7 @@ def _power(part: str, limit: LPSALimit, forecasts: Forecasts) -> Decay | None:
         true=true,
         forecast=float(rates.decay_rate(np.log(n[first:]), on_rungs)) if known else None,
         exact=known and forecasts.found[-1].exact and all(map(light_tailed, squares[first:])),
-        tolerance=rates.TOLERANCE,
+        tolerance=RATE_TOLERANCE,
         curve=curve,
     )
 
@@ -116,7 +117,7 @@ def _coupling(limit: LPSALimit, rung: LPSARung) -> Decay | None:
         true=schedule.gamma if schedule.beta == beta else None,
         forecast=None if forecast is None else float(rates.decay_rate(times, forecast)),
         exact=exact and all(map(light_tailed, squares)),
-        tolerance=rates.TOLERANCE * gamma,
+        tolerance=RATE_TOLERANCE * gamma,
         curve=curve,
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 from compare.projected import claims
 from compare.projected.rescaling import Rescaling
 from compare.projected.rungs import LPSARung
-from compare.verdicts.comparison import Moment, Moments, moment_of
+from compare.verdicts.forecast_fit import Moment, MomentForecast, moment_of
 from discrete.projected.lpsa import LPSASetup
 from limitcore import inputs
 from limitcore.curves import log_spaced
@@ -54,7 +54,7 @@ class Forecasts:
             by_run[run] = propagate(problem, run.setup.schedule, saves, 0, x0)
         return [by_run[rung.run] for rung in self.rungs]
 
-    def moments(self, scale: Rescaling) -> Moments | None:
+    def moments(self, scale: Rescaling) -> MomentForecast | None:
         truth = self._truth_for(scale)
         if truth is None or (scale.part == "v" and truth.v is None):
             return None
@@ -63,7 +63,7 @@ class Forecasts:
         ahead = {n: _moment(self.found[-1], scale, n) for n in self._dense.tolist()}
         return self._labelled(moments, claims.destination(truth, scale, self.x0), ahead)
 
-    def increments(self, scale: Rescaling) -> Moments | None:
+    def increments(self, scale: Rescaling) -> MomentForecast | None:
         """Of u."""
         if (truth := self._truth_for(scale)) is None:
             return None
@@ -113,10 +113,10 @@ class Forecasts:
 
     def _labelled(
         self, rungs: list[Moment], end: Moment | None, ahead: dict[int, Moment]
-    ) -> Moments:
+    ) -> MomentForecast:
         ours = self.x0 is not None
         exact = ours and all(forecast.exact and forecast.reliable.all() for forecast in self.found)
-        return Moments(rungs, exact, end, ours, ahead)
+        return MomentForecast(rungs, exact, end, ours, ahead)
 
 
 def _moment(forecast: Forecast, scale: Rescaling, n: int) -> Moment:

@@ -1,9 +1,9 @@
 """The two parts of an LPSA iterate, each with its scale and its clock."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore.inputs import Array
 from limitcore.projected.feasible import Feasible
@@ -22,7 +22,7 @@ class Rescaling:
     power: float
     clock_power: float
 
-    def __call__(self, x: Array, n: Any) -> Array:
+    def __call__(self, x: Array, n: ArrayLike) -> Array:
         """`n` is one step, or one for each row along the last axis but one of `x`."""
         return self.error(x) * self.factor(n)[..., None]
 
@@ -31,7 +31,7 @@ class Rescaling:
             return self.feasible.residual(x)
         return self.feasible.along(x - self.feasible.spread(self.centre))
 
-    def factor(self, n: Any) -> Array:
+    def factor(self, n: ArrayLike) -> Array:
         return np.asarray(self.schedule.step_size(n) ** -self.power)
 
     def take(self, change: Array) -> Array:
@@ -41,7 +41,7 @@ class Rescaling:
         whole = change.shape[-1] == self.feasible.dim
         return self.feasible.along(change) if whole else change @ self.feasible.projector
 
-    def clock(self, n: Any) -> Array:
+    def clock(self, n: ArrayLike) -> Array:
         return self.schedule.clock(n, power=self.clock_power)
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compare.pairing import lag_partner, refuse_repeats
+from compare.pairing import lag_partner
 from compare.projected.rescaling import Rescaling
 from discrete.projected.lpsa import LAG
 from limitcore import inputs
@@ -40,7 +40,6 @@ def find_rungs(runs: Sequence[Run], schedule: Schedule, limit: LPSALimit) -> lis
     curvature = limit.curvatures[-1]
     found = [_rungs_of(run, schedule, curvature)[: 1 if len(runs) > 1 else None] for run in runs]
     rungs = sorted((rung for own in found for rung in own), key=lambda rung: rung.n)
-    refuse_repeats([rung.n for rung in rungs])
     for rung in rungs:
         if (size := max(np.abs(rung.x).max(), np.abs(rung.earlier).max())) > LARGEST_ITERATE:
             raise DivergenceError(

@@ -1,11 +1,12 @@
 """The sentences that go with a verdict: what was seen, and what to do next."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from compare.results import Tolerance
-from compare.verdicts.comparison import Probe
+from compare.verdicts import thresholds
 from compare.verdicts.evidence import Evidence
-from compare.verdicts.forecast_fit import Gap, Miss
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.power import replicas_for_ks
 from limitcore import text
@@ -16,162 +17,172 @@ _OUT_OF_REACH = 10**4
 """Of a dimension, for tens of thousands of chains."""
 
 
-def foresight(
+def ruled_out(
     ladder: Ladder, replicas: float, tolerance: Tolerance, *, forecast: bool
 ) -> list[str]:
-    """Which verdicts these settings rule out, whatever the algorithm does."""
-    warnings = []
-    enough = round_up(replicas_for_ks(tolerance), 2)
+    """Warnings of the verdicts that these settings rule out, whatever the algorithm does."""
+    warnings, enough = [], round_up(replicas_for_ks(tolerance), 2)
     if replicas < 0.75 * enough:
         warnings.append(
             f"With {replicas:,.0f} independent replicas even a perfect sample may not agree within "
             f"{tolerance.ks:g} in KS. Use at least {text.size(enough)}, or a wider tolerance."
         )
-    if ladder.exact:
-        return warnings
-    if len(ladder.sizes) == 1:
-        warnings.append("A ladder of one rung can only agree or be inconclusive.")
-    elif not (forecast or ladder.can_disagree):
+    if len(ladder.sizes) == 1 and not ladder.exact:
+        warnings.append("A ladder with only one size can only agree or be inconclusive.")
+    elif not (ladder.exact or forecast or ladder.can_disagree):
         warnings.append(
-            "The ladder is too short to disagree: that takes three rungs that span a factor of "
+            "The ladder is too short to disagree: that takes three sizes that span a factor of "
             f"{ladder.needed_span}."
         )
     return warnings
 
 
-def agreement(seen: Evidence, size: float) -> str:
+def _within(seen: Evidence) -> str:
     bounds = " and ".join(f"{limit:g} in {name}" for name, _, limit in seen.distances)
-    if (rung := seen.rungs[-1]).mean and rung.unit:
+    if (rung := seen.last.rung).mean and rung.unit:
         bounds = f"{seen.tolerance.w1 * rung.unit:.2g} of the limit's {rung.expected:.3g}"
-    start = f" from {seen.ladder.label(size)} on" if seen.ladder.parameter else ""
+    start = f" from {seen.ladder.label(seen.agrees_from or 0)} on" if seen.ladder.parameter else ""
     return f"Within {bounds}{start}."
 
 
-def too_few(seen: Evidence) -> str:
-    lead = f"Too few independent draws to judge: {seen.last.effective:.0f}"
-    if seen.last.correlated and seen.last.effective < 3 < seen.last.rung.replicas / 100:
-        return (
-            f"{lead}. The chains hardly move, or do not mix. Check the sampler, or run it longer."
-        )
-    if (ks := seen.last.rung.ks) and ks.low == 0 and ks.high < 1:
+def _too_few(seen: Evidence) -> str:
+    last, lead = seen.last, f"Too few independent draws to judge: {seen.last.effective:.0f}"
+    if last.correlated and last.effective < 3 < last.rung.replicas / 100:
+        return f"{lead}. The chains hardly move, or do not mix. Check the sampler, or run longer."
+    if (ks := last.rung.ks) and ks.low == 0 and ks.high < 1:
         lead += f". They are within {ks.high:.2g} in KS, with no evidence of a difference"
     return f"{lead}. {_more_replicas(seen)}"
 
 
-def refuted(seen: Evidence) -> str:
-    return f"{_gap(seen)}, which is beyond the tolerance by more than chance explains."
-
-
-def fault(miss: Miss) -> str:
+def _faulty(seen: Evidence) -> str:
+    error = seen.forecast.fault(seen.tolerance) if seen.forecast else None
+    assert error is not None
     return (
-        f"The run misses its exact forecast by {miss.size:.2g} in the unit of W₁. That points to "
+        f"The run misses its exact forecast by {error.size:.2g} in the unit of W₁. That points to "
         "a fault in the simulation, whatever the limit is."
     )
 
 
-def astray(seen: Evidence, end: Gap) -> str:
-    where = "moves ever further" if np.isinf(end.w1) else f"ends {end.w1:.2g} in W₁ away"
-    remedy = "No size will close the gap: correct the claim."
+def _leads_elsewhere(seen: Evidence) -> str:
+    assert seen.forecast is not None
+    end = seen.forecast.end.w1
+    where = "moves ever further" if np.isinf(end) else f"ends {end:.2g} in W₁ away"
+    return f"{_gap(seen)}. The run follows its forecast, which {where} from the claimed limit."
+
+
+def _on_its_way(seen: Evidence) -> str:
+    lead, label = (
+        f"{_gap(seen)}. The run follows its forecast, which tends to the limit.",
+        seen.ladder.label,
+    )
+    if seen.forecast_gaps is None:
+        return f"{lead} {_extrapolation(seen)}"
+    if (size := seen.would_agree_at()) is None:
+        return f"{lead} By that forecast it would not agree even at {label(MOST_STEPS)}."
+    more = ", given more replicas" if seen.too_noisy else ""
+    return f"{lead} By that forecast it would agree near {label(size)}{more}."
+
+
+def _stalled(seen: Evidence) -> str:
     return (
-        f"{_gap(seen)}. The run follows its forecast, which {where} from the claimed limit. "
-        f"{remedy if len(seen.rungs) > 1 else 'A second rung would settle it.'}"
+        f"{_gap(seen)}, and the gap is not closing. It should shrink like "
+        f"{_power(seen, seen.expected_rate)}, and does not reach even half that rate. Check the "
+        "claimed limit, the rescaling and the clock."
     )
 
 
-def excused(seen: Evidence, by_forecast: bool, size: float | None) -> str:
-    lead = f"{_gap(seen)}. The run follows its forecast, which tends to the limit"
-    if not by_forecast:
-        return f"{lead}. {_prospect(seen)}"
-    if size is None:
+def _what_would_settle(seen: Evidence) -> str:
+    ladder, excuse, gap = seen.ladder, seen.excuse, _gap(seen)
+    if (w1 := seen.last.w1) and w1.bias > seen.tolerance.w1 / 2:
         return (
-            f"{lead}. By that forecast it would not agree even at {seen.ladder.label(MOST_STEPS)}."
-        )
-    more = ", given more replicas" * seen.too_noisy
-    return f"{lead}. By that forecast it would agree near {seen.ladder.label(size)}{more}."
-
-
-def falling(seen: Evidence) -> str:
-    return f"{_gap(seen)}, and falling. {_prospect(seen)}"
-
-
-def stuck(seen: Evidence) -> str:
-    return (
-        f"{_gap(seen)}, and the gap is not closing at even half the expected rate of "
-        f"{seen.expected_rate:.2g}. Check the claimed limit, the rescaling and the clock."
-    )
-
-
-def what_would_settle(seen: Evidence, probe: Probe) -> str:
-    ladder = seen.ladder
-    if (error := seen.last.limits_error) > seen.tolerance.w1 / 2:
-        return (
-            f"The limit's own solution is only good to {error:.2g} in W₁, so more replicas would "
+            f"The limit's own solution is only good to {w1.bias:.2g} in W₁, so more replicas would "
             "not settle it. Use a wider tolerance, or a less steep target."
         )
-    if ladder.exact and seen.last.beyond(seen.tolerance, 0.95):
-        return f"{_gap(seen)}, which chance could still just explain. {_more_replicas(seen)}"
-    if not seen.last.beyond(seen.tolerance, 0.95):
-        bounds = " and ".join(f"{e.high:.2g} in {name}" for name, e, _ in seen.distances)
-        if (rung := seen.rungs[-1]).mean and rung.w1 and rung.unit:
-            bounds = f"{rung.w1.high * rung.unit:.2g} of the limit's {rung.expected:.3g}"
-        lead, more = f"Within {bounds}{ladder.at(ladder.sizes[-1])}", _more_replicas(seen)
-        if not seen.shows_a_gap:
-            return f"{lead}, and no evidence of a difference. {more}"
-        nearer = " So would a rung nearer the limit." * (not ladder.exact)
-        return f"{lead}, too near the tolerance to tell. {more}{nearer}"
-    if probe.remedy:
-        return f"{_gap(seen)}, but {probe.too_early}. {probe.remedy}"
+    if not seen.beyond():
+        return _near_the_tolerance(seen)
+    if ladder.exact:
+        return f"{gap}, which chance could still just explain. {_more_replicas(seen)}"
+    if excuse.remedy:
+        return f"{gap}, but {excuse.reason}. {excuse.remedy}"
     if not ladder.parameter:
-        return f"{_gap(seen)}. Runs at three sizes would show whether the gap closes."
+        return f"{gap}. Runs at three sizes would show whether the gap closes."
     further = ladder.label(ladder.beyond(np.sqrt(ladder.needed_span)))
-    if probe.ripe_at > ladder.sizes[-1] or not seen.last.beyond(
-        seen.tolerance, 0.95, probe.allowance
-    ):
-        if probe.ripe_at > _OUT_OF_REACH:
+    if excuse.until > ladder.sizes[-1] or not seen.beyond(allowance=excuse.allowance):
+        if excuse.until > _OUT_OF_REACH:
             return (
-                f"{_gap(seen)}, but {probe.too_early}. That lasts to about "
-                f"{ladder.label(round_up(probe.ripe_at, 1))}: lower ell, or save at later times."
+                f"{gap}, but {excuse.reason}. That lasts to about "
+                f"{ladder.label(round_up(excuse.until, 1))}: lower ell, or save at later times."
             )
-        if probe.ripe_at > ladder.sizes[-1]:
-            further = ladder.label(round_up(probe.ripe_at * np.sqrt(ladder.needed_span), 1))
-        return f"{_gap(seen)}, but {probe.too_early}. Extend the ladder to {further} or beyond."
+        if excuse.until > ladder.sizes[-1]:
+            further = ladder.label(round_up(excuse.until * np.sqrt(ladder.needed_span), 1))
+        return f"{gap}, but {excuse.reason}. Extend the ladder to {further} or beyond."
     if not ladder.can_disagree:
         return (
-            f"{_gap(seen)}, but the ladder is too short to tell whether the gap closes. Add "
-            f"{further}: it takes three rungs that span a factor of {ladder.needed_span}."
+            f"{gap}, but the ladder is too short to tell whether the gap closes. Add {further}: it "
+            f"takes three sizes that span a factor of {ladder.needed_span}."
         )
     trend = "seems to level off" if seen.falls else "has no clear trend"
-    stated = " So would expected_rate, if you know it." * (
-        seen.expected_rate == Probe.expected_rate
-    )
-    return (
-        f"{_gap(seen)}, and the gap {trend}. A rung at {further} would help to settle it.{stated}"
-    )
+    unknown = seen.expected_rate == thresholds.EXPECTED_RATE
+    more = " So would expected_rate, if you know it." if unknown else ""
+    return f"{gap}, and the gap {trend}. A run at {further} would help to settle it.{more}"
+
+
+def _near_the_tolerance(seen: Evidence) -> str:
+    bounds = " and ".join(f"{e.high:.2g} in {name}" for name, e, _ in seen.distances)
+    if (rung := seen.last.rung).mean and rung.w1 and rung.unit:
+        bounds = f"{rung.w1.high * rung.unit:.2g} of the limit's {rung.expected:.3g}"
+    lead, more = f"Within {bounds}{seen.ladder.at(rung.size)}", _more_replicas(seen)
+    if not seen.shows_a_gap:
+        return f"{lead}, and no evidence of a difference. {more}"
+    nearer = "" if seen.ladder.exact else " So would a size nearer the limit."
+    return f"{lead}, too near the tolerance to tell. {more}{nearer}"
 
 
 def _gap(seen: Evidence) -> str:
-    if mean := (rung := seen.rungs[-1]).mean:
+    if mean := (rung := seen.last.rung).mean:
         return f"It is {mean.value:.3g}{seen.ladder.at(rung.size)}, against {rung.expected:.3g}"
     values = " and ".join(f"{e.value:.2g} in {name}" for name, e, _ in seen.distances)
-    return f"Off by {values}{seen.ladder.at(seen.ladder.sizes[-1])}"
+    return f"Off by {values}{seen.ladder.at(rung.size)}"
 
 
-def _prospect(seen: Evidence) -> str:
-    rate, size, ladder = seen.falling_rate, seen.would_agree_at(), seen.ladder
-    power = f"{'' if ladder.toward_zero else '−'}{rate or seen.expected_rate:.2g}"
-    pace = f"At the {'fitted' if rate else 'expected'} rate, {ladder.parameter}^{power},"
+def _power(seen: Evidence, rate: float) -> str:
+    return f"{seen.ladder.parameter}^{'' if seen.ladder.toward_zero else '−'}{rate:.2g}"
+
+
+def _extrapolation(seen: Evidence) -> str:
+    rate, size = seen.slowest[1], seen.extrapolated_size()
+    lead = f"If the gap shrinks like {_power(seen, rate or seen.expected_rate)}"
+    lead += ", as fitted," if rate else ", as expected,"
     if size is not None:
-        return f"{pace} it would agree near {ladder.label(size)}."
+        return f"{lead} it would agree near {seen.ladder.label(size)}."
     if seen.too_noisy:
-        return f"{pace} it would still need more replicas than these to agree."
-    return f"{pace} it would not agree at any size that can be run."
+        return f"{lead} it would still need more replicas than these to agree."
+    return f"{lead} it would not agree at any size that can be run."
 
 
 def _more_replicas(seen: Evidence) -> str:
     count, last = seen.replicas_needed(), seen.last
-    if last.given_as_draws:
+    if last.against_draws:
         factor = text.size(round_up(count / last.rung.replicas, 2))
         return f"About {factor} times the draws, on each side, would settle it."
     return (
         f"About {text.size(count)} {'draws' if seen.ladder.exact else 'replicas'} would settle it."
     )
+
+
+REASONS: dict[str, Callable[[Evidence], str]] = {
+    "refuted": lambda e: f"{_gap(e)}, which is beyond the tolerance by more than chance explains.",
+    "too few": _too_few,
+    "faulty": _faulty,
+    "leads elsewhere": lambda e: (
+        f"{_leads_elsewhere(e)} No size will close the gap: correct the claim."
+    ),
+    "may lead elsewhere": lambda e: f"{_leads_elsewhere(e)} A second size would settle it.",
+    "uninformative": lambda e: e.uninformative,
+    "within": _within,
+    "on its way": _on_its_way,
+    "stalled": _stalled,
+    "falling": lambda e: f"{_gap(e)}, and falling. {_extrapolation(e)}",
+    "undecided": _what_would_settle,
+}
+"""For each row of the rule."""

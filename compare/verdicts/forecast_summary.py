@@ -4,47 +4,41 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compare.results import Prospect, Tolerance
-from compare.verdicts.comparison import Probe
-from compare.verdicts.evidence import FEWEST_DRAWS
+from compare.results import ForecastSummary, Tolerance
+from compare.verdicts.comparison import Comparison
 from compare.verdicts.forecast_fit import arrival
-from limitcore import inputs, text
+from compare.verdicts.ladder import Ladder
+from compare.verdicts.thresholds import FEWEST_DRAWS
+from limitcore import inputs
 
 
-def prospect(
-    probes: Sequence[Probe], tolerance: Tolerance, method: str, n: float
-) -> Prospect | None:
-    outlooks = {probe.name: probe.outlook for probe in probes if probe.outlook}
-    ahead = [outlook for outlook in outlooks.values() if len(outlook.sizes)]
-    if not ahead:
+def summarise(
+    comparisons: Sequence[Comparison], ladder: Ladder, tolerance: Tolerance, method: str
+) -> ForecastSummary | None:
+    fits = {each.name: each.forecast for each in comparisons if each.forecast}
+    if not (ahead := [fit for fit in fits.values() if len(fit.sizes)]):
         return None
-    missed = [
-        name for name, o in outlooks.items() if o.fault(tolerance) or not o.matched(tolerance)
-    ]
-    name = max(missed or outlooks, key=lambda name: outlooks[name].largest_miss.size)
-    miss, sizes = outlooks[name].largest_miss, ahead[0].sizes
-    gaps = np.max([outlook.shortfalls(tolerance) for outlook in ahead], axis=0)
-    reaches_at = arrival(sizes, gaps)
+    missed = [name for name, f in fits.items() if f.fault(tolerance) or not f.matched(tolerance)]
+    name = max(missed or fits, key=lambda name: fits[name].largest_error.size)
+    error, sizes = fits[name].largest_error, ahead[0].sizes
+    gaps = np.max([fit.shortfalls(tolerance) for fit in ahead], axis=0)
+    matches = not missed if len(comparisons[0].samples[-1]) >= FEWEST_DRAWS else None
     match = (
-        f"The run {'does not match' if missed else 'matches'} its forecast ({method}). At n = "
-        f"{text.size(n)} the largest gap is {miss.size:.2g} in the unit of W₁, or "
-        f"{min(miss.z, 1e6):.2g} standard errors: {name}."
+        f"The run {'matches' if matches else 'does not match'} its forecast ({method}). At "
+        f"{ladder.label(ladder.sizes[-1])} the largest gap between them is in {name}: "
+        f"{error.size:.2g} in the unit of W₁, or {min(error.z, 1e6):.2g} standard errors."
     )
-    matches: bool | None = not missed
-    if len(probes[0].samples[-1]) < FEWEST_DRAWS:
-        matches, match = (
-            None,
-            f"It takes {FEWEST_DRAWS} replicas to tell if a run matches its forecast.",
-        )
-    if reaches_at is not None:
+    if matches is None:
+        match = f"It takes {FEWEST_DRAWS} replicas to tell if a run matches its forecast."
+    if (reaches_at := arrival(sizes, gaps)) is not None:
         since = "already at" if reaches_at <= sizes[0] else "near"
-        reach = f"come within the tolerance of the limit's {since} n = {text.size(reaches_at)}"
-    elif all(outlook.leads_to_claim(tolerance) for outlook in ahead):
+        reach = f"come within the tolerance of the limit's {since} {ladder.label(reaches_at)}"
+    elif all(fit.leads_to_claim(tolerance) for fit in ahead):
         reach = (
-            f"tend to the limit's, but at n = {text.size(inputs.MOST_STEPS)} they are still "
-            f"{gaps[-1]:.3g} tolerances away"
+            f"tend to the limit's, but at {ladder.label(inputs.MOST_STEPS)} the gap is still "
+            f"{gaps[-1]:.3g} times the tolerance"
         )
     else:
         reach = "do not tend to those of the claimed limit"
     reach = f"The forecast's means and variances {reach}."
-    return Prospect(method, matches, reaches_at, match, reach, sizes, gaps)
+    return ForecastSummary(method, matches, reaches_at, match, reach, sizes, gaps)

@@ -1,36 +1,58 @@
-"""Distances on a ladder of sizes, and their trend."""
+"""A ladder of sizes, and the trend of a distance along it."""
 
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 
-from compare.distances import samples
-from compare.distances.draws import like
-from compare.distances.means import MeanGap
-from compare.distances.scalar import KS, Wasserstein
-from compare.results import Estimate, Rung, Tolerance
-from compare.verdicts.comparison import Probe
+from compare.results import Estimate
+from compare.verdicts import thresholds
 from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.run import SIZE_SYMBOLS
 
-_SIGNIFICANT_Z = 2.33  # One-sided, 1%.
-_NEAREST_BASELINE = 2.0
+MOST_RUNGS = 100
 
 
 @dataclass(frozen=True)
 class Ladder:
     sizes: Sequence[float]
     """In order of approach to the limit."""
-    parameter: str
-    """Empty for a single run of no stated size."""
+    over: str = "steps"
+    """What the sizes are: one of `SIZE_SYMBOLS`."""
+    parameter: str = "n"
+    """Their symbol, which only people read. Empty for a single run of no stated size."""
     toward_zero: bool = False
     exact: bool = False
     """True for one sample that should have the law itself, so that no size could close a gap."""
+
+    @classmethod
+    def of(
+        cls,
+        sizes: Sequence[float],
+        over: str | None = None,
+        parameter: str | None = None,
+        toward: float | None = None,
+    ) -> "Ladder":
+        """From sizes in any order, and as much as is known of them."""
+        inputs.one_of("ladder over", over, (None, *SIZE_SYMBOLS))
+        if len(sizes) > MOST_RUNGS:
+            raise InputError(f"The ladder has {len(sizes)} rungs. Use at most {MOST_RUNGS}.")
+        if len(set(sizes)) < len(sizes):
+            raise InputError(f"Two rungs have the same size, in {inputs.shown(sizes)}. Drop one.")
+        if toward is None:  # With no word on it, sizes of which none is above 1 are step sizes.
+            down = over == "step size" if over else min(sizes) < max(sizes) <= 1
+        elif isinstance(toward, numbers.Real) and toward in (0, np.inf):
+            down = toward == 0
+        else:
+            raise InputError(f"toward must be 0 or infinity, but is {inputs.shown(toward)}.")
+        # parameter="N" is a released way to say over="dimension".
+        over = over or ("dimension" if parameter == "N" else "step size" if down else "steps")
+        symbol = SIZE_SYMBOLS[over] if parameter is None else parameter
+        return cls(sorted(sizes, reverse=down), over, symbol, down)
 
     @property
     def reach(self) -> Array:
@@ -39,19 +61,18 @@ class Ladder:
 
     @property
     def needed_span(self) -> int:
-        return 16 if self.parameter == "N" else 100
+        return thresholds.LEAST_SPAN[self.over]
 
     @property
     def can_disagree(self) -> bool:
-        """Without a forecast, that is."""
-        return len(self.sizes) >= 3 and self.reach[-1] >= self.needed_span * self.reach[0] * (
-            1 - 1e-9
-        )
+        """By its trend alone, without a forecast."""
+        long = self.reach[-1] >= self.needed_span * self.reach[0] * (1 - 1e-9)
+        return len(self.sizes) >= thresholds.FEWEST_RUNGS and bool(long)
 
     @property
     def baseline(self) -> int:
         """The rung that the last is compared with: the one before, unless that is too close."""
-        far = np.flatnonzero(self.reach * _NEAREST_BASELINE <= self.reach[-1])
+        far = np.flatnonzero(self.reach * thresholds.BASELINE_FACTOR <= self.reach[-1])
         return int(far[-1]) if far.size else 0
 
     def beyond(self, factor: float) -> float:
@@ -64,107 +85,25 @@ class Ladder:
         return f" at {self.label(size)}" if self.parameter else ""
 
 
-def to_zero(toward: Any, sizes: Sequence[float]) -> bool:
-    """With no word on it, sizes of which none is above 1 are taken for step sizes."""
-    if toward is None:
-        return 0 < min(sizes) < max(sizes) <= 1
-    if not (isinstance(toward, numbers.Real) and toward in (0, np.inf)):
-        raise InputError(f"toward must be 0 or infinity, but is {inputs.shown(toward)}.")
-    return toward == 0
-
-
-class Measurement:
-    """One rung's distances."""
-
-    def __init__(self, probe: Probe, index: int, size: float, seed: int) -> None:
-        design = probe.designs[index] if probe.designs else None
-        law, values = probe.laws[index], inputs.array(probe.name, probe.samples[index])
-        if isinstance(law, samples.Observed):
-            values = law.matched(values)
-        self.sample = samples.Sample.of(like(design, values))
-        self.effective = self.sample.effective
-        """Of the side that has fewer."""
-        self.correlated = bool(design and design.chains)
-        self.given_as_draws = isinstance(law, samples.Observed)
-        self.ks: KS | None = None
-        self.w1: Wasserstein | MeanGap | None
-        if expected := probe.expected:
-            self.w1, self.unit = MeanGap(self.sample, expected), expected.unit
-            gap, count = _estimate(self.w1, self.unit), len(self.sample.values)
-            self.rung = Rung(
-                size, count, self.unit, None, gap, None, None, self.w1.mean, expected.value
-            )
-            return
-        pair = (self.sample, *samples.reference(law))
-        if self.given_as_draws:
-            self.effective = min(self.effective, law.sample.effective)
-            self.correlated |= not law.sample.plain
-        spread = float(np.sqrt(law.var()))
-        # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.
-        smooth = probe.use_ks and spread > 0 and not getattr(law, "atoms", False)
-        self.ks = KS(*pair) if smooth or not np.isfinite(spread) else None
-        self.w1 = Wasserstein(*pair, 1, seed) if np.isfinite(spread) else None
-        self.unit = spread or probe.unit or abs(float(law.mean())) or 1.0
-        self.rung = Rung(
-            size=size,
-            replicas=len(values),
-            unit=self.unit if self.w1 else None,
-            ks=_estimate(self.ks, 1.0) if self.ks else None,
-            w1=_estimate(self.w1, self.unit) if self.w1 else None,
-            w2=self.w1.of_order(2) / self.unit if self.w1 else None,
-            pvalue=self.ks.pvalue if self.ks else None,
-            effective=None if self.sample.plain else self.sample.effective,
-        )
-
-    def beyond(self, tolerance: Tolerance, level: float, allowance: float = 0.0) -> bool:
-        """Whether a lower end is past its tolerance. A large allowance leaves it to W₁ alone."""
-        ks = self.ks.confidence_interval(level).low if self.ks and allowance <= tolerance.w1 else 0
-        w1 = self.w1.confidence_interval(level).low / self.unit if self.w1 else 0
-        return bool(ks > tolerance.ks + allowance or w1 > tolerance.w1 + allowance)
-
-    def radii(self) -> tuple[tuple[float, float], ...]:
-        """For each distance that applies: its 95% sampling radius, and its allowance for bias."""
-        both = ((self.ks, 1.0), (self.w1, self.unit))
-        return tuple((d._sampling_radius(0.95) / unit, d.bias / unit) for d, unit in both if d)
-
-    def ks_beyond(self, tolerance: Tolerance, level: float) -> bool:
-        return bool(self.ks and self.ks.confidence_interval(level).low > tolerance.ks)
-
-    @property
-    def limits_error(self) -> float:
-        """The claimed law's own numerical error, in the unit of W₁."""
-        return self.w1.bias / self.unit if self.w1 else 0.0
-
-    def point(self, *, ks: bool) -> tuple[float, float, bool]:
-        """One distance's value, its standard error, and whether it stands clear of the noise."""
-        distance, unit = (self.ks, 1.0) if (ks and self.ks) or not self.w1 else (self.w1, self.unit)
-        assert distance is not None
-        resolved = distance.confidence_interval().low > 0
-        return distance.statistic / unit, distance.standard_error / unit, resolved
-
-
-def _estimate(distance: Any, unit: float) -> Estimate:
-    return Estimate(*(x / unit for x in (distance.statistic, *distance.confidence_interval())))
+ONE_SAMPLE = Ladder([1], parameter="", exact=True)
 
 
 class Trend:
-    """Of W₁, because KS saturates near 1. It is KS's where there is no W₁, or with `ks=True`."""
+    """One distance up a ladder. A rung is resolved if its interval leaves out 0."""
 
-    def __init__(self, ladder: Ladder, measurements: Sequence[Measurement], *, ks: bool = False):
-        self.ladder, self.reach = ladder, ladder.reach
-        self.values, errors, resolved = np.array([m.point(ks=ks) for m in measurements]).T
-        self.errors = np.maximum(errors, 1e-9 * self.values + 1e-300)
-        self.resolved = resolved.astype(bool)
+    def __init__(self, ladder: Ladder, estimates: Sequence[Estimate], errors: Sequence[float]):
+        self.ladder, (self.values, lows, _) = ladder, np.array(estimates).T
+        self.errors, self.resolved = np.maximum(errors, 1e-9 * self.values + 1e-300), lows > 0
 
     def excess(self, rate: float) -> float:
         """The z-score by which the last rung lies above a fall at this rate from the baseline."""
         i = self.ladder.baseline
-        factor = (self.reach[-1] / self.reach[i]) ** -rate
+        factor = (self.ladder.reach[-1] / self.ladder.reach[i]) ** -rate
         error = np.hypot(self.errors[-1], factor * self.errors[i])
         return float((self.values[-1] - factor * self.values[i]) / error)
 
     def falls(self) -> bool:
-        return self.excess(0.0) < -_SIGNIFICANT_Z
+        return self.excess(0.0) < -thresholds.FALL_Z
 
     def levels_off_above(self, tolerance: float) -> bool:
         """Whether c + b size^(−r) through three rungs has c above the tolerance.
@@ -174,9 +113,9 @@ class Trend:
         middle = self.ladder.baseline
         if middle == 0:
             return False
-        rungs = [Ladder(self.reach[: middle + 1].tolist(), "").baseline, middle, -1]
+        rungs = [Ladder(self.ladder.reach[: middle + 1].tolist()).baseline, middle, -1]
         first, second, last = self.values[rungs] + np.array([-1, 1, -1]) * self.errors[rungs]
-        early, late = np.diff(np.log(self.reach[rungs]))
+        early, late = np.diff(np.log(self.ladder.reach[rungs]))
         if not first > second > last or (second - last) / late >= (first - second) / early:
             return False
 
@@ -195,7 +134,8 @@ class Trend:
             return None
         from statsmodels.regression.linear_model import WLS
 
-        values, errors, reach = (a[self.resolved] for a in (self.values, self.errors, self.reach))
+        values, errors = self.values[self.resolved], self.errors[self.resolved]
+        reach = self.ladder.reach[self.resolved]
         design = np.column_stack([np.ones(len(reach)), -np.log(reach)])
         fit = WLS(np.log(values), design, weights=(values / errors) ** 2).fit()
         scale = max(fit.ssr / fit.df_resid, 1.0) if fit.df_resid else 1.0

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from compare.distances import samples
@@ -13,7 +13,7 @@ from compare.results import Check, Tolerance, ToleranceLike, as_tolerance
 from limitcore import inputs
 from limitcore.curves import midpoints
 from limitcore.errors import InputError
-from limitcore.laws import Normal, scalar_law
+from limitcore.laws import Distribution, Normal, scalar_law
 from limitcore.text import round_up
 
 _LOG_40, _Z = math.log(40), 1.96
@@ -57,25 +57,49 @@ def replicas_needed(
     checks: int = 1,
     false_failure: float = 0.01,
     gap: float = 0.0,
-    law: Any = None,
+    law: Distribution | ArrayLike | None = None,
 ) -> int:
-    """Independent replicas with which so many checks all agree, but for this chance.
+    """Say how many independent replicas a right limit needs, to be nearly sure to agree.
 
-    `gap` is the share of the tolerance that the algorithm's true distance takes up. The scalar
-    `law` sets the noise of W₁, and is normal by default. Against a second sample of the same
-    size, each side needs twice as many.
+    A check agrees only if a distance and its whole interval fit within the tolerance, and both
+    shrink like 1/√replicas. The Dvoretzky–Kiefer–Wolfowitz inequality bounds the chance that KS is
+    too large. Against a second sample of the same size, each side needs twice as many.
+
+    Parameters
+    ----------
+    tolerance : Tolerance, float or dict, optional
+        As for `check`.
+    checks : int
+        How many checks must all agree.
+    false_failure : float
+        The chance that you accept of any of them failing.
+    gap : float
+        The share of the tolerance that the algorithm's true distance takes up.
+    law : law, optional
+        The scalar law that is claimed, which sets the noise of W₁. By default it is normal.
+
+    Returns
+    -------
+    int
+        The number of replicas, rounded up to two digits.
+
+    Examples
+    --------
+    >>> import compare
+    >>> 20_000 < compare.replicas_needed() < compare.replicas_needed(checks=10) < 40_000
+    True
     """
     given, checks = as_tolerance(tolerance), inputs.count("checks", checks)
     chance, gap = inputs.positive("false_failure", false_failure), inputs.nonnegative("gap", gap)
     if max(chance, gap) >= 1:
         raise InputError(f"false_failure and gap must be below 1, but are {chance:g} and {gap:g}.")
-    law = Normal(0.0, 1.0) if law is None else scalar_law(samples.as_law("law", law))
+    scalar = Normal(0.0, 1.0) if law is None else scalar_law(samples.as_law("law", law))
     each = chance / (2 * checks)
     needed = replicas_for_ks(given, each)
-    if 0 < law.var() < np.inf:
-        typical = wasserstein(law.ppf(midpoints(_TYPICAL_DRAWS)), law)
+    if 0 < scalar.var() < np.inf:
+        typical = wasserstein(scalar.ppf(midpoints(_TYPICAL_DRAWS)), scalar)
         radius = (typical.confidence_interval().high - typical.statistic) * math.sqrt(
-            _TYPICAL_DRAWS / law.var()
+            _TYPICAL_DRAWS / scalar.var()
         )
         needed = max(needed, (radius * radii(each)[1] / given.w1) ** 2)
     return int(round_up(needed / (1 - gap) ** 2, 2))

@@ -8,11 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from compare.results import Curve, Estimate, Rate, Verdict
-from compare.verdicts.evidence import FEWEST_DRAWS
-from compare.verdicts.forecast_fit import FAULT_Z, MATCH_Z
+from compare.verdicts.thresholds import EXACT_SHARE, FAULT_Z, FEWEST_DRAWS, MATCH_Z
 from limitcore.inputs import Array
-
-TOLERANCE = 0.05
 
 
 class Fit(NamedTuple):
@@ -83,7 +80,7 @@ class Decay:
         error, slack = self.fit.error, self.tolerance
         gap = abs(measured.value - self.predicted)
         miss = np.inf if self.forecast is None else abs(measured.value - self.forecast)
-        follows = miss <= max(MATCH_Z * error, slack / 5 if self.exact else slack)
+        follows = miss <= max(MATCH_Z * error, slack * (EXACT_SHARE if self.exact else 1))
         forecast = f"its forecast's {self.forecast or 0.0:.3g}"
         if self.fit.replicas < FEWEST_DRAWS:
             return Verdict.INCONCLUSIVE, f". It takes {FEWEST_DRAWS} replicas to judge."

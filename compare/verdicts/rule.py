@@ -1,138 +1,80 @@
-"""The rule that turns each check's evidence into a verdict."""
+"""The rule: a table whose first row that holds gives the verdict. It sees only the evidence."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from compare.results import Check, Tolerance, Verdict
-from compare.verdicts import advice
-from compare.verdicts.comparison import Probe
-from compare.verdicts.evidence import FEWEST_DRAWS, Evidence
-from compare.verdicts.forecast_fit import arrival
-from compare.verdicts.ladder import Ladder, Measurement
-from limitcore.inputs import Array
-
-_FEWEST_FROM_CHAINS = 10
-_ERROR_RATE = 0.01
-"""Of each of the two tests that `disagrees` needs, shared among a study's checks."""
+from compare.results import Verdict
+from compare.verdicts import thresholds
+from compare.verdicts.evidence import Evidence
 
 
-@dataclass(frozen=True)
-class Rule:
-    ladder: Ladder
-    tolerance: Tolerance
-    expected_rate: float | None = None
-    seed: int = 0
-
-    def apply(self, probes: Sequence[Probe]) -> list[Check]:
-        alpha = _ERROR_RATE / sum(1 + (probe.shape is not None) for probe in probes)
-        checks = []
-        for probe in probes:
-            seen = self._measure(probe)
-            check = _check(probe, seen, alpha)
-            if probe.shape is None or check.verdict == Verdict.AGREES:
-                checks.append(check)
-                continue
-            shape = _check(probe.shape, self._measure(probe.shape), alpha)
-            if shape.verdict == Verdict.DISAGREES and check.verdict != Verdict.DISAGREES:
-                # Two moments cannot excuse this gap.
-                check = _check(replace(probe, outlook=None), seen, alpha)
-            checks += [check, shape]
-        return checks
-
-    def _measure(self, probe: Probe) -> Evidence:
-        measurements = [
-            Measurement(probe, i, size, self.seed) for i, size in enumerate(self.ladder.sizes)
-        ]
-        rate = self.expected_rate or probe.expected_rate
-        return Evidence(self.ladder, measurements, self.tolerance, rate)
+class Row(NamedTuple):
+    name: str
+    verdict: Verdict
+    holds: Callable[[Evidence], bool]
 
 
-def _check(probe: Probe, seen: Evidence, alpha: float) -> Check:
-    verdict, reason = _decide(probe, seen, alpha)
-    return Check(
-        name=probe.name,
-        kind=probe.kind,
-        verdict=verdict,
-        reason=reason,
-        rungs=seen.rungs,
-        parameter=seen.ladder.parameter,
-        tolerance=seen.tolerance,
-        time=probe.time,
-        rate=seen.rate,
-        agrees_from=seen.agrees_from if verdict == Verdict.AGREES else None,
-        would_agree_at=_would_agree_at(probe, seen) if verdict == Verdict.APPROACHING else None,
-        sample=probe.samples[-1]
-        if seen.last.sample.levels is None
-        else seen.last.sample.even.values,
-        law=probe.laws[-1],
-        _radii=seen.last.radii(),
+def decide(seen: Evidence) -> Row:
+    return next(row for row in RULE if row.holds(seen))
+
+
+def _refuted(seen: Evidence) -> bool:
+    """One sample that should have the law itself is beyond the tolerance by more than chance."""
+    last = seen.last
+    if not seen.ladder.exact:
+        return False
+    if last.effective >= thresholds.FEWEST_DRAWS:
+        return seen.beyond(strictly=True)
+    # KS's interval holds for any number of independent draws, and a bootstrap's does not.
+    if last.effective >= thresholds.FEWEST_FROM_CHAINS or not last.correlated:
+        return bool(last.ks and last.ks.at_least > seen.tolerance.ks)
+    # By Markov's inequality, even a chain that never moves is this far out only by that chance.
+    far_out = last.ks and last.ks.estimate.value > 1 - seen.error_rate / 4
+    return bool(far_out) and not last.against_draws
+
+
+def _faulty(seen: Evidence) -> bool:
+    return bool(seen.has_several_rungs and seen.forecast and seen.forecast.fault(seen.tolerance))
+
+
+def _leads_elsewhere(seen: Evidence) -> bool:
+    wrong_end = seen.forecast is not None and not seen.forecast.leads_to_claim(seen.tolerance)
+    return wrong_end and seen.follows_forecast
+
+
+def _on_its_way(seen: Evidence) -> bool:
+    return seen.has_several_rungs and seen.follows_forecast and seen.shows_a_gap
+
+
+def _stalled(seen: Evidence) -> bool:
+    slowest = thresholds.SHARE_OF_RATE * seen.expected_rate
+    return bool(
+        seen.ladder.can_disagree
+        and seen.beyond(strictly=True, allowance=seen.excuse.allowance)
+        and seen.trend.resolved[-1]  # A distance that is lost in the noise cannot fall.
+        and seen.trend.excess(slowest) > ndtri(1 - seen.error_rate)
     )
 
 
-def _awaited(probe: Probe, seen: Evidence) -> Array | None:
-    """The forecast's gaps ahead, over the room that the intervals leave in the tolerance.
-
-    None unless the run follows a forecast whose own moments keep it from agreeing.
-    """
-    outlook, tolerance = probe.outlook, seen.tolerance
-    if outlook is None or not outlook.matched(tolerance):
-        return None
-    room = min(1 - (e.high - e.value) / limit for _, e, limit in seen.distances)
-    gaps = outlook.shortfalls(tolerance) / (room if room > 0 else 1.0)
-    return gaps if (gaps[outlook.sizes >= seen.ladder.sizes[-1]] > 1).any() else None
+def _falling(seen: Evidence) -> bool:
+    early = seen.excuse.until > seen.ladder.sizes[-1]  # A rate that is fitted there misleads.
+    return seen.has_several_rungs and seen.falls and not seen.levels_off and not early
 
 
-def _would_agree_at(probe: Probe, seen: Evidence) -> float | None:
-    if probe.outlook is None or (gaps := _awaited(probe, seen)) is None:
-        return seen.would_agree_at()
-    return arrival(probe.outlook.sizes, gaps)
-
-
-def _refuted(seen: Evidence, alpha: float) -> bool:
-    """KS's interval holds for any number of independent draws, and a bootstrap's does not."""
-    last, level = seen.last, 1 - alpha / 2
-    if last.effective >= FEWEST_DRAWS:
-        return last.beyond(seen.tolerance, level)
-    if last.effective >= _FEWEST_FROM_CHAINS or not last.correlated:
-        return last.ks_beyond(seen.tolerance, level)
-    # By Markov's inequality, even a chain that never moves is this far out only by that chance.
-    return bool(last.ks and not last.given_as_draws and last.ks.statistic > 1 - alpha / 4)
-
-
-def _decide(probe: Probe, seen: Evidence, alpha: float) -> tuple[Verdict, str]:
-    """The first condition that holds decides."""
-    tolerance, outlook, several = seen.tolerance, probe.outlook, len(seen.rungs) > 1
-    matched = outlook is not None and outlook.matched(tolerance)
-    if outlook and outlook.forbids_a_trend_test(tolerance):
-        clause = "the run does not follow its forecast yet, as when the start is not forgotten"
-        probe = replace(probe, allowance=math.inf, too_early=clause)
-    if seen.ladder.exact and _refuted(seen, alpha):
-        return Verdict.DISAGREES, advice.refuted(seen)
-    if seen.last.effective < FEWEST_DRAWS:
-        return Verdict.INCONCLUSIVE, advice.too_few(seen)
-    if outlook and several and (miss := outlook.fault(tolerance)):
-        return Verdict.DISAGREES, advice.fault(miss)
-    if outlook and matched and not outlook.leads_to_claim(tolerance):
-        verdict = Verdict.DISAGREES if several else Verdict.INCONCLUSIVE
-        return verdict, advice.astray(seen, outlook.end)
-    if seen.agrees_from is not None:
-        if probe.blind:
-            return Verdict.INCONCLUSIVE, probe.blind
-        return Verdict.AGREES, advice.agreement(seen, seen.agrees_from)
-    if several and matched and seen.shows_a_gap:
-        return Verdict.APPROACHING, advice.excused(
-            seen, _awaited(probe, seen) is not None, _would_agree_at(probe, seen)
-        )
-    if (
-        seen.ladder.can_disagree
-        and seen.last.beyond(tolerance, 1 - alpha, probe.allowance)
-        and seen.trend.resolved[-1]  # A distance that is lost in the noise cannot fall.
-        and seen.trend.excess(seen.expected_rate / 2) > ndtri(1 - alpha)
-    ):
-        return Verdict.DISAGREES, advice.stuck(seen)
-    if several and seen.falls and not seen.levels_off and probe.ripe_at <= seen.ladder.sizes[-1]:
-        return Verdict.APPROACHING, advice.falling(seen)
-    return Verdict.INCONCLUSIVE, advice.what_would_settle(seen, probe)
+RULE = (
+    Row("refuted", Verdict.DISAGREES, _refuted),
+    Row("too few", Verdict.INCONCLUSIVE, lambda e: e.last.effective < thresholds.FEWEST_DRAWS),
+    Row("faulty", Verdict.DISAGREES, _faulty),
+    Row(
+        "leads elsewhere", Verdict.DISAGREES, lambda e: _leads_elsewhere(e) and e.has_several_rungs
+    ),
+    Row("may lead elsewhere", Verdict.INCONCLUSIVE, _leads_elsewhere),
+    Row("uninformative", Verdict.INCONCLUSIVE, lambda e: bool(e.agrees_from and e.uninformative)),
+    Row("within", Verdict.AGREES, lambda e: e.agrees_from is not None),
+    Row("on its way", Verdict.APPROACHING, _on_its_way),
+    Row("stalled", Verdict.DISAGREES, _stalled),
+    Row("falling", Verdict.APPROACHING, _falling),
+    Row("undecided", Verdict.INCONCLUSIVE, lambda e: True),
+)

@@ -10,21 +10,22 @@ from typing import Any
 
 import numpy as np
 
-import compare
-from compare import tables
+from compare.distances import vectors
 from compare.distances.draws import Draws, like, noted
+from compare.distances.quadratic import anderson_darling, corrected_pvalues, cramer_von_mises
 from compare.distances.samples import Observed, ObservedVector
 from compare.judging import judge_all, rungs_of
-from compare.results import Result
-from compare.verdicts.ladder import Ladder
+from compare.results import Result, for_people
+from compare.verdicts.ladder import ONE_SAMPLE
 from limitcore import inputs
 from limitcore.errors import InputError
+from limitcore.laws import Distribution, VectorLaw
 from limitlab import terminal
-from limitlab.commands import study_limit
+from limitlab.commands import against_study
 from limitlab.readers import names
 from limitlab.readers.draws import Reading, Selection
 from limitlab.schema.named_laws import parse_law
-from limitlab.store import results_json
+from limitlab.store.results_json import StoredCheck
 from limitlab.studies import catalogue
 
 FORMAT = 1
@@ -43,6 +44,7 @@ class Question:
     toward_zero: bool | None = None
     tolerance: float | None = None
     expected_rate: float | None = None
+    over: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,31 +69,32 @@ def answer(question: Question) -> Answer:
         )
     if question.time is not None and not is_study:
         raise InputError("--time is for a sampler's study. Leave it out.")
-    if question.toward_zero and is_study:
-        raise InputError("A study's sizes tend to infinity. Leave out --toward-zero.")
+    if is_study and (question.toward_zero or question.over):
+        raise InputError("A study says what its sizes are. Leave out --toward-zero and --over.")
     law = parse_law(first) if is_law else None
     mine = question.selection.read(question.files)
     if mine.parameter:
         toward = {True: 0, False: np.inf, None: np.inf if is_study else None}[question.toward_zero]
-        ladder, draws = rungs_of(mine.rungs, mine.parameter, toward)
+        ladder, draws = rungs_of(mine.rungs, mine.parameter, toward, over=question.over)
     else:
-        ladder, draws = Ladder([1], "", exact=True), [mine.rungs[None]]
+        ladder, draws = ONE_SAMPLE, [mine.rungs[None]]
     if is_study:
-        result = study_limit.check(
+        result = against_study.result(
             first, mine, draws, question.time, tolerance=question.tolerance, **options
         )
         return Answer(result, mine.variables, draws[-1])
-    other = None if is_law else _other(question, mine)
-    claims = {
-        name: ([column(each, j) for each in draws], law or Observed(column(other, j)))
+    other = _other(question, mine) if law is None else None
+    laws = [law] * len(mine.variables) if law else []
+    if other is not None:
+        laws = [Observed(column(other, j)) for j in range(other.dim)]
+    claims: dict[str, tuple[list[Draws], Distribution | VectorLaw]] = {
+        name: ([column(each, j) for each in draws], laws[j])
         for j, name in enumerate(mine.variables)
     }
     if other is not None and other.dim > 1:
         standard = _standardiser(other)
-        claims["standardised vector"] = (
-            list(map(standard, draws)),
-            ObservedVector(standard(other), _ROUNDING),
-        )
+        vector = ObservedVector(standard(other), _ROUNDING)
+        claims["standardised vector"] = list(map(standard, draws)), vector
     result = judge_all(claims, ladder, question.tolerance, question.expected_rate, 0)
     if other is not None:
         files = ", ".join(Path(each).name for each in question.against)
@@ -102,7 +105,7 @@ def answer(question: Question) -> Answer:
     return Answer(_with_order_note(result, draws[-1]), mine.variables, draws[-1], other)
 
 
-def column(draws: Any, j: int) -> Draws:
+def column(draws: Draws, j: int) -> Draws:
     return like(draws, draws.values.reshape(len(draws), -1)[:, j])
 
 
@@ -121,8 +124,8 @@ def _other(question: Question, mine: Reading) -> Draws:
         )
     own, named = question.selection, bool(question.other_variables)
     wanted = question.other_variables or own.variables or [names.parts(mine.variables[0])[0]]
-    options: dict[str, Any] = {"size": None, "group": None, "any_name": not named}
-    theirs = replace(own, variables=wanted, of_a_reference=True, **options).read(paths)
+    changed = replace(own, variables=wanted, size=None, group=None, any_name=not named)
+    theirs = replace(changed, of_a_reference=True).read(paths)
     if theirs.parameter:
         raise InputError(f"{paths[0].name} holds several sizes. Give one sample to compare with.")
     if len(theirs.variables) != len(mine.variables):
@@ -171,7 +174,8 @@ def record(found: Answer) -> dict[str, Any]:
     result, variables = found.result, _variables(found)
     named = {each["name"]: each for each in variables}
     lead = named.get(result.deciding.name, variables[0])
-    last = results_json.check_record(result.deciding)["rungs"][-1]
+    checks = [StoredCheck.model_validate(each).model_dump() for each in result.checks]
+    last = checks[result.checks.index(result.deciding)]["rungs"][-1]
     return {
         "format": FORMAT,
         "verdict": result.verdict,
@@ -183,7 +187,7 @@ def record(found: Answer) -> dict[str, Any]:
         **{key: last[key] for key in ("ks", "w1", "w1_unit", "w2", "ks_pvalue", "effective")},
         "variables": variables,
         "vector": _vector_distances(found),
-        "checks": list(map(results_json.check_record, result.checks)),
+        "checks": checks,
         "notes": list(result.notes),
     }
 
@@ -193,14 +197,14 @@ def _variables(found: Answer) -> list[dict[str, Any]]:
     for j, name in enumerate(found.variables):
         draws, check = column(found.draws, j), checks.get(name)
         row = {"name": name, "mean": float(draws.mean()), "sd": float(draws.cov().item() ** 0.5)}
-        for test in (compare.anderson_darling, compare.cramer_von_mises):
+        for test in (anderson_darling, cramer_von_mises):
             fit = check and test(draws, check.law)
             row[test.__name__] = fit and {"statistic": fit.statistic, "pvalue": fit.pvalue}
         rows.append(row | {"verdict": check and check.verdict})
     pvalues = [
         checks[name].rungs[-1].pvalue if name in checks else None for name in found.variables
     ]
-    corrected = compare.corrected_pvalues(np.array(pvalues, float))
+    corrected = corrected_pvalues(np.array(pvalues, float))
     return [
         row | {"ks_pvalue_holm": None if np.isnan(p) else p}
         for row, p in zip(rows, corrected, strict=True)
@@ -213,16 +217,16 @@ def _vector_distances(found: Answer) -> dict[str, float | None] | None:
     pair, most = (found.draws, found.other), max(len(found.draws), len(found.other))
     plain = [Draws(side.values, weights=side.weights) for side in pair]
     return {
-        "bures": compare.bures(*plain).statistic,
-        "sliced_w2": compare.sliced_wasserstein(*plain).statistic,
-        "energy": compare.energy(*plain).statistic if most <= _QUICKLY_PAIRED else None,
-        "w2": compare.exact_wasserstein(*plain).statistic if most <= _QUICKLY_TRANSPORTED else None,
+        "bures": vectors.bures(*plain).statistic,
+        "sliced_w2": vectors.sliced_wasserstein(*plain).statistic,
+        "energy": vectors.energy(*plain).statistic if most <= _QUICKLY_PAIRED else None,
+        "w2": vectors.exact_wasserstein(*plain).statistic if most <= _QUICKLY_TRANSPORTED else None,
     }
 
 
 def show(result: Result, numbers: dict[str, Any]) -> None:
     terminal.say(f"{result.verdict}. {result.summary}")
-    rows = tables.for_people(result.checks)
+    rows = for_people(result.checks)
     terminal.show_table(rows[0], rows[1:])
     tests = ("anderson_darling", "cramer_von_mises")
 
@@ -238,13 +242,8 @@ def show(result: Result, numbers: dict[str, Any]) -> None:
     terminal.say("")
     header = ("variable", "mean", "sd", "p of KS, by Holm", "p of AD", "p of CvM")
     terminal.show_table(header, map(cells, numbers["variables"]))
-    known = [
-        f"{key} {value:.3g}"
-        for key, value in (numbers["vector"] or {}).items()
-        if value is not None
-    ]
-    for line in [f"As vectors: {', '.join(known)}."] * bool(known) + [
-        *result.limit.splitlines(),
-        *result.notes,
-    ]:
+    distances = (numbers["vector"] or {}).items()
+    if known := [f"{key} {value:.3g}" for key, value in distances if value is not None]:
+        terminal.say(f"As vectors: {', '.join(known)}.")
+    for line in (*result.limit.splitlines(), *result.notes):
         terminal.say(line)

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from limitcore.engine.cluster import explaining
+from limitcore.engine import cluster
 from limitcore.errors import InputError
 
 _PATIENCE = 10
@@ -12,7 +11,7 @@ _PATIENCE = 10
 
 
 @contextmanager
-def connected(address: str | None, tell: Callable[[str], None]) -> Iterator[Any]:
+def connected(address: str | None, tell: Callable[[str], None]) -> Iterator[cluster.Client | None]:
     if address is None:
         yield None
         return
@@ -33,7 +32,7 @@ def connected(address: str | None, tell: Callable[[str], None]) -> Iterator[Any]
             "scheduler` printed, such as tcp://host:8786."
         ) from None
     with client:
-        with explaining(client):
+        with cluster.explaining(client):
             if not client.nthreads():
                 tell("The scheduler has no workers yet. The run starts with the first.")
                 client.wait_for_workers(1)

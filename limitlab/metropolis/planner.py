@@ -1,86 +1,72 @@
 """What `limitlab plan` works out for a sampler, and how it shows that."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
-import compare
-import figures
-import limits
-from compare.metropolis.burn_in import BurnInTrial, require_chains
+from compare.metropolis.burn_in import BurnInTrial, require_chains, try_burn_in
+from figures.metropolis import tuning as figures
 from limitcore import text
 from limitcore.errors import InputError
+from limitcore.metropolis.proposals import RWM, Target
 from limitcore.metropolis.step_size import Step, StepSchedule
-from limitlab import schema, terminal
-from limitlab.projected.plan_output import FORMAT
-from limitlab.projected.planner import saved, working_on
+from limitlab import terminal
+from limitlab.family import Advice, Outline, Question
+from limitlab.metropolis.tables import SamplerTable
 from limitlab.schema.named_laws import start_of
-from limitlab.studies.study import Outline
-from limits.metropolis.tuning import DISTANCE, SamplerPlan
+from limits.metropolis.tuning import DISTANCE, SamplerPlan, rwm_plan, stationary_plan
 
 _NAMES = {"planned": "Planned schedule", "constant": "Stationary ell", "own": "This study"}
+Trials = dict[str, BurnInTrial]
 
 
-@dataclass(frozen=True, eq=False)
-class Advice:
-    plan: SamplerPlan
-    trials: dict[str, BurnInTrial]
-    notes: list[str]
-    figure: Path
-
-
-def advise(
-    path: Path,
-    study: Outline,
-    out: Path,
-    doing: Callable[[str], None],
-    *,
-    dim: int | None,
-    distance: float | None,
-    replicas: int,
-) -> Advice:
-    with working_on(path, out) as warned:
+def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], None]) -> Advice:
+    target, table, (*_, dim, distance, replicas) = study.problem, study.algorithm, question
+    if question != Question(dim=dim, distance=distance, replicas=replicas):
+        raise InputError(
+            "A sampler's plan takes --dim, --distance and --simulate. The rest is for LPSA."
+        )
+    assert isinstance(target, Target)
+    assert isinstance(table, SamplerTable | None)
+    proposal, notes = table.proposal if table else RWM, []
+    with study.working() as warned:
         if dim is None and not study.sizes:
             raise InputError("the plan needs the dimension N. Give --dim, or a [ladder].")
-        dim, table = dim or study.sizes[-1], study.algorithm
-        cold = table and not isinstance(table, schema.MALATable) and table.start != "stationary"
-        if not cold and (replicas or distance is not None):
+        dim = dim or study.sizes[-1]
+        doing("Solving the limit")
+        if table and proposal is RWM and table.start != "stationary":
+            if replicas:
+                require_chains(target, dim, DISTANCE if distance is None else distance, replicas)
+            found = rwm_plan(
+                target, dim=dim, x0=start_of(table.start), distance=distance, ell=table.ell
+            )
+        elif replicas or distance is not None:
             raise InputError(
                 "--distance and --simulate are about a burn-in, which needs rwm and a start in "
                 '[algorithm] that is not "stationary". Add those, or leave the option out.'
             )
-        if replicas:
-            require_chains(study.problem, dim, DISTANCE if distance is None else distance, replicas)
-        doing("Solving the limit")
-        plan, notes = _plan(study, dim, distance)
+        else:
+            found = stationary_plan(proposal, target, dim=dim, ell=table.ell if table else None)
+            notes.append(
+                "For a schedule and a burn-in, give a cold start in [algorithm]."
+                if proposal is RWM
+                else f"{proposal.name}'s plan holds only in stationarity, so it gives no burn-in."
+            )
         doing("Simulating")
         trials = {
-            name: compare.try_burn_in(plan, of=name, replicas=replicas, rng=study.seed)
-            for name, found in plan.burn_ins.items()
-            if replicas and found.steps
+            name: try_burn_in(found, of=name, replicas=replicas, rng=study.seed)
+            for name, each in found.burn_ins.items()
+            if replicas and each.steps
         }
-    notes += [*plan.notes, *warned]
-    picture = saved(_figure(plan, trials), path, out, "tuning")
-    return Advice(plan, trials, [*dict.fromkeys(notes)], picture)
+    notes = list(dict.fromkeys([*notes, *found.notes, *warned]))
+    figure = study.save(_figure(found, trials), out, "tuning")
+    record = _record(found, trials) | {"notes": notes, "figure": str(figure)}
+    return Advice(partial(_show, found, trials, notes, figure), record)
 
 
-def _plan(study: Outline, dim: int, distance: float | None) -> tuple[SamplerPlan, list[str]]:
-    table: Any = study.algorithm
-    if isinstance(table, schema.MALATable):
-        note = "MALA's limit holds only in stationarity, so it gives no burn-in."
-        return limits.mala_plan(study.problem, dim=dim, ell=table.ell), [note]
-    options = {} if table is None else {"x0": start_of(table.start), "ell": table.ell}
-    plan = limits.rwm_plan(study.problem, dim=dim, distance=distance, **options)
-    return plan, ["For a schedule and a burn-in, give a cold start in [algorithm]."] * (
-        not plan.burn_in
-    )
-
-
-def _figure(plan: SamplerPlan, trials: dict[str, BurnInTrial]) -> Figure:
+def _figure(plan: SamplerPlan, trials: Trials) -> Figure:
     count = 3 if plan.burn_in else 1
     figure = Figure((4.9 * count, 3.9), dpi=150, layout="constrained")
     first, *rest = figure.subplots(1, count, squeeze=False)[0]
@@ -91,15 +77,14 @@ def _figure(plan: SamplerPlan, trials: dict[str, BurnInTrial]) -> Figure:
     return figure
 
 
-def _written(ell: Step) -> Any:
+def _written(ell: Step) -> object:
     """As a study file takes it."""
     if isinstance(ell, StepSchedule):
         return str(ell) if ell.rows is None else ell.rows.tolist()
     return ell
 
 
-def show(advice: Advice) -> None:
-    plan = advice.plan
+def _show(plan: SamplerPlan, trials: Trials, notes: list[str], figure: Path) -> None:
     terminal.heading(f"{plan.sampler} in stationarity, with N = {plan.dim:,}")
     named = {"Best": (plan.ell, plan.acceptance, plan.speed), "This study": plan.own}
     rows = [
@@ -114,36 +99,36 @@ def show(advice: Advice) -> None:
     ]
     terminal.show_table(("", "ell", "Classical ell", "Proposal sd", "Acceptance", "Speed"), rows)
     if plan.burn_in:
-        _show_burn_ins(advice)
-    if advice.notes:
+        _show_burn_ins(plan, trials)
+    if notes:
         terminal.heading("Notes")
-    for note in advice.notes:
+    for note in notes:
         terminal.say(f"- {note}")
-    terminal.say(f"Figure: {advice.figure}")
+    terminal.say(f"Figure: {figure}")
 
 
-def _show_burn_ins(advice: Advice) -> None:
-    plan = advice.plan
+def _show_burn_ins(plan: SamplerPlan, trials: Trials) -> None:
     terminal.heading(f"Burn-in from {plan.x0}, to within {plan.distance:g} of the target in KS")
     rows = []
     for name, found in plan.burn_ins.items():
         row = [_NAMES[name], "not reached", "-"]
         if found.steps is not None:
             row[1:] = text.size(found.steps), f"{found.time:.3g}"
-        if trial := advice.trials.get(name):
+        if trial := trials.get(name):
             steps = trial.steps and "{:,.0f} [{:,.0f}, {:,.0f}]".format(*trial.steps)
             row.append(steps or "over twice as many")
-        rows.append(row + ["-"] * (bool(advice.trials) and not trial))
-    terminal.show_table(["", "Steps", "t = k/N", *["Simulated steps"] * bool(advice.trials)], rows)
+        elif trials:
+            row.append("-")
+        rows.append(row)
+    terminal.show_table(["", "Steps", "t = k/N", "Simulated steps"][: len(rows[0])], rows)
     varies = isinstance(plan.schedule, StepSchedule)
-    terminal.say(f"In a study file, under [algorithm]{', as rows of t and ell' * varies}:")
+    terminal.say(f"In a study file, under [algorithm]{', as rows of t and ell' if varies else ''}:")
     terminal.say(f"    ell = {_written(plan.schedule) if varies else f'{plan.schedule:.4g}'}")
 
 
-def print_json(advice: Advice) -> None:
-    plan, columns = advice.plan, ("ell", "acceptance", "speed")
-    contents = {
-        "format": FORMAT,
+def _record(plan: SamplerPlan, trials: Trials) -> dict[str, object]:
+    columns = ("ell", "acceptance", "speed")
+    return {
         "sampler": plan.sampler.lower(),
         "dim": plan.dim,
         "stationary": {name: getattr(plan, name) for name in (*columns, "proposal_sd")},
@@ -155,13 +140,10 @@ def print_json(advice: Advice) -> None:
                 "ell": _written(found.ell),
                 "time": found.time,
                 "steps": found.steps,
-                "simulated_steps": (trial := advice.trials.get(name))
+                "simulated_steps": (trial := trials.get(name))
                 and trial.steps
                 and trial.steps._asdict(),
             }
             for name, found in plan.burn_ins.items()
         },
-        "notes": advice.notes,
-        "figure": str(advice.figure),
     }
-    print(json.dumps(contents, indent=1, allow_nan=False))

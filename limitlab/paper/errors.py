@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare.verdicts import rates
+from compare.verdicts import rates, thresholds
 from figures import style
 from limitcore.curves import log_spaced
 from limitlab.paper.case import Case
@@ -68,6 +68,6 @@ def _curve(
         rates.fit(logs, list(squares.T[late])).interval(),
         float(rates.decay_rate(logs, mse[own][late])) if known else None,
         predicted,
-        rates.TOLERANCE,
+        thresholds.RATE_TOLERANCE,
         (n[beyond[1:]], slopes),
     )

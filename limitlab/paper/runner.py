@@ -13,7 +13,7 @@ from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.errors import InputError
 from limitcore.files import write_whole
-from limitlab import __version__
+from limitlab.constants import VERSION
 from limitlab.paper.case import Options, problem_of
 from limitlab.paper.catalogue import FIGURES
 from limitlab.paper.findings import Finding, summary
@@ -88,7 +88,7 @@ def _stored(number: int, options: Options, out: Path) -> Record | None:
     pictures = all(stem.with_suffix(suffix).is_file() for suffix in (".png", ".pdf"))
     whole = {"title", "method", "problem", "summary", "findings"} <= set(record)
     made = [record.get(key) for key in ("format", "limitlab", "figure", "quick")]
-    current = made == [FORMAT, __version__, number, options.quick]
+    current = made == [FORMAT, VERSION, number, options.quick]
     return record if whole and pictures and current else None
 
 
@@ -104,7 +104,7 @@ def _make(number: int, options: Options, out: Path, progress: Progress) -> Recor
         progress((i + 0.9) / len(panels))
     record = Record(
         format=FORMAT,
-        limitlab=__version__,
+        limitlab=VERSION,
         figure=number,
         quick=options.quick,
         seed=options.seed,

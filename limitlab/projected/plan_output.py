@@ -1,19 +1,26 @@
 """LPSA's plan as text, and as JSON."""
 
 import json
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 from limitcore import text
-from limitcore.schedule import Schedule
 from limitlab import terminal
+from limitlab.family import Advice, Outline, Question
 from limitlab.projected.planner import Answer
+from limitlab.projected.planner import answer as work_out
 from limits.projected.planning import ASSUMPTIONS, Plan
 
-FORMAT = 1
 _ROUGH = "? A rough guess: the iterates are too far from the optimum. Use --simulate."
 
 
-def show(answer: Answer) -> None:
+def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], None]) -> Advice:
+    answer = work_out(study, question, out, doing)
+    return Advice(partial(_show, answer), _record(answer))
+
+
+def _show(answer: Answer) -> None:
     if answer.data:
         terminal.say(answer.data)
     if answer.schedule:
@@ -44,7 +51,7 @@ def _show_best(answer: Answer, best: Plan) -> None:
             name,
             str(p.schedule),
             p.regime,
-            text.size(p.steps) + " ?" * (not p.reliable),
+            text.size(p.steps) + ("" if p.reliable else " ?"),
             *map(text.amount, (p.projections, p.cost)),
         )
         for name, p in (("Plan", best), ("This study", answer.as_it_is))
@@ -58,7 +65,7 @@ def _show_best(answer: Answer, best: Plan) -> None:
     if answer.trial:
         terminal.say(repr(answer.trial))
     terminal.say("In a study file, under [algorithm]:")
-    for key, value in _settings(best.schedule).items():
+    for key, value in vars(best.schedule).items():
         if value not in (None, "plain"):
             terminal.say(f"    {key} = {json.dumps(value)}")
 
@@ -72,19 +79,12 @@ def _show_intervals(answer: Answer) -> None:
         else f"a constant learning rate of {eta0:g}"
     )
     terminal.heading(f"Averaging at fixed intervals, for {text.size(first.steps)} steps at {rate}")
-    header = [
-        "Interval",
-        "Rounds",
-        "Excess loss",
-        "Ratio",
-        "MSE",
-        "Simulated loss",
-    ]
+    header = ["Interval", "Rounds", "Excess loss", "Ratio", "MSE", "Simulated loss"]
     rows = [
         (
             f"{row.interval:,}",
             f"{row.rounds:,}",
-            f"{row.excess_loss:.3g}{' ?' * (not row.reliable)}",
+            f"{row.excess_loss:.3g}{'' if row.reliable else ' ?'}",
             f"× {row.excess_loss / first.excess_loss:.3g}" if first.excess_loss else "-",
             f"{row.mse:.3g}",
             *(["{:.3g} [{:.3g}, {:.3g}]".format(*measured)] if measured else []),
@@ -96,13 +96,12 @@ def _show_intervals(answer: Answer) -> None:
         terminal.say(_ROUGH)
 
 
-def print_json(answer: Answer) -> None:
+def _record(answer: Answer) -> dict[str, object]:
     trial, schedule = answer.trial, answer.schedule
-    contents = {
-        "format": FORMAT,
+    return {
         "study": schedule
         and {
-            "settings": _settings(schedule),
+            "settings": vars(schedule),
             "regime": answer.regime,
             "mse_rate": answer.mse_rate,
             "forecast": [{"steps": n, "mse": mse} for n, mse in answer.forecast],
@@ -123,28 +122,15 @@ def print_json(answer: Answer) -> None:
         "notes": answer.notes,
         "phase_diagram": answer.diagram and str(answer.diagram),
     }
-    print(json.dumps(contents, indent=1, allow_nan=False))
 
 
 def _assumptions(answer: Answer) -> tuple[str, ...]:
     return answer.best.assumptions if answer.best else ASSUMPTIONS
 
 
-def _settings(schedule: Schedule) -> dict[str, Any]:
-    return dict(vars(schedule))
-
-
-def _plan(plan: Plan | None) -> dict[str, Any] | None:
+def _plan(plan: Plan | None) -> dict[str, object] | None:
     if plan is None:
         return None
-    names = (
-        "regime",
-        "reliable",
-        "target",
-        "step_price",
-        "projection_price",
-        "steps",
-        "projections",
-        "cost",
-    )
-    return _settings(plan.schedule) | {name: getattr(plan, name) for name in names}
+    prices = ("target", "step_price", "projection_price")
+    names = ("regime", "reliable", *prices, "steps", "projections", "cost")
+    return vars(plan.schedule) | {name: getattr(plan, name) for name in names}

@@ -1,45 +1,32 @@
-"""What `limitlab plan` works out for LPSA, and the steps that a sampler's plan shares."""
+"""What `limitlab plan` works out for LPSA."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from threadpoolctl import threadpool_limits
 
-import compare
-import figures
-import limits
-from compare.projected.trials import Trial
+from compare.projected.trials import Trial, try_interval, try_plan
 from compare.results import Estimate
+from figures.projected.phase_diagram import phases
 from limitcore import inputs
 from limitcore.errors import DivergenceError, InputError, LimitWarning
+from limitcore.inputs import Array
+from limitcore.projected import Problem
 from limitcore.schedule import Schedule
-from limitlab.report import pages
-from limitlab.store import output
-from limitlab.studies.study import Outline, blaming
-from limits.projected.intervals import IntervalRow
+from limitlab.family import Outline, Question
+from limitlab.projected.algorithm import LPSATable
+from limits.projected.forecast import lpsa_forecast
+from limits.projected.intervals import IntervalRow, lpsa_intervals
 from limits.projected.linearisation import linearise
-from limits.projected.planning import Plan, steps_to_reach
-from limits.projected.regimes import regime_of
+from limits.projected.planning import Plan, lpsa_plan, steps_to_reach
+from limits.projected.regimes import lpsa_limit, regime_of
 from limits.projected.search import steepest
 
 _MOST_SIMULATED = 1e13
 """Steps × replicas × the state's size."""
-
-
-class Question(NamedTuple):
-    target: float | None
-    step_price: float
-    projection_price: float
-    learning_rate: float | None
-    decay: float | None
-    steps: int | None
-    replicas: int
 
 
 @dataclass
@@ -62,60 +49,36 @@ class Answer:
         return self.schedule.variant if self.schedule else "plain"
 
 
-@contextmanager
-def working_on(path: Path, out: Path) -> Iterator[list[str]]:
-    """Errors name the study. Once the block ends, the list holds its warnings, each once."""
-    if out.exists():
-        output.make_folder(out)
-    warned: list[str] = []
-    with (
-        warnings.catch_warnings(record=True, action="always", category=LimitWarning) as caught,
-        blaming(path.name),
-        threadpool_limits(1),
-    ):
-        yield warned
-    warned += dict.fromkeys(str(w.message) for w in caught if w.category is LimitWarning)
-
-
-def saved(figure: Figure, path: Path, out: Path, kind: str) -> Path:
-    """A figure of the study at this path, in a folder that is made if need be."""
-    with output.locked(out), output.draft(out) as stage:
-        (stage / "plots").mkdir()
-        if (out / "plots").exists():
-            output.make_folder(out / "plots")
-        png = pages.save(figure, stage / "plots" / f"{output.file_stems([path.stem])[0]}-{kind}")
-    return out / png.relative_to(stage)
-
-
-def answer(
-    path: Path, study: Outline, question: Question, out: Path, doing: Callable[[str], None]
-) -> Answer:
-    """`doing` is told of each stage. A question about a learning rate alone gets only the table."""
+def answer(study: Outline, question: Question, out: Path, doing: Callable[[str], None]) -> Answer:
+    """A question about a learning rate alone gets only the table of intervals."""
+    if (question.dim, question.distance) != (None, None):
+        raise InputError("--dim and --distance are for a sampler. For LPSA, give --target.")
     inputs.positive("--step-price", question.step_price)
     inputs.nonnegative("--projection-price", question.projection_price)
-    found, table_only = Answer(), question.target is None and question.learning_rate is not None
-    found.notes += study.warnings
-    with working_on(path, out) as warned:
+    problem, table = study.problem, study.algorithm
+    assert isinstance(problem, Problem)
+    assert isinstance(table, LPSATable | None)
+    found = Answer(problem.summary, notes=[*study.warnings])
+    table_only = question.target is None and question.learning_rate is not None
+    with study.working() as warned:
         doing("Forecasting")
-        x0, found.data = (
-            study.problem.start(getattr(study.algorithm, "start", None)),
-            study.problem.summary,
+        x0 = problem.start(table.start if table else None)
+        linearise(problem)  # A problem with no minimum is refused here, not in a note.
+        if table:
+            _describe(problem, table.schedule, study.sizes, x0, found)
+        target = (
+            _own_error(found) if question.target is None and not table_only else question.target
         )
-        linearise(study.problem)  # A problem with no minimum is refused here, not in a note.
-        _describe(study, x0, found)
-        target = question.target
-        if target is None and not table_only:
-            target = _own_error(found)
-        _tabulate(study, x0, question, found)
+        _tabulate(problem, study.sizes, x0, question, found)
         if target is not None:
             doing("Searching for the cheapest settings")
-            _choose(study, x0, question._replace(target=target), found)
+            _choose(problem, x0, target, question, found)
         if question.replicas:
             doing("Simulating")
-            _simulate(study, x0, question.replicas, found)
+            _simulate(problem, x0, question.replicas, study.seed, found)
     found.notes += warned
     if not table_only:
-        found.diagram = saved(_diagram(study, found), path, out, "phases")
+        found.diagram = study.save(_diagram(problem, found), out, "phases")
     return found
 
 
@@ -128,38 +91,37 @@ def _own_error(found: Answer) -> float:
     )
 
 
-def _describe(study: Outline, x0: np.ndarray, found: Answer) -> None:
+def _describe(
+    problem: Problem, schedule: Schedule, sizes: list[int], x0: Array, found: Answer
+) -> None:
     """Settings that have no limit, or no forecast, are a reason to plan and not an error."""
-    if study.algorithm is None:
-        return
-    found.schedule = schedule = study.algorithm.schedule
-    found.regime = regime_of(study.problem, schedule)
+    found.schedule = schedule
+    found.regime = regime_of(problem, schedule)
     with warnings.catch_warnings(action="ignore", category=LimitWarning):
         try:
-            if study.sizes:
-                forecast = limits.lpsa_forecast(study.problem, schedule, save_at=study.sizes, x0=x0)
+            if sizes:
+                forecast = lpsa_forecast(problem, schedule, save_at=sizes, x0=x0)
                 errors = np.ma.array(forecast.mse, mask=~forecast.reliable).tolist()
-                found.forecast = list(zip(study.sizes, errors, strict=True))
+                found.forecast = list(zip(sizes, errors, strict=True))
                 if None in errors:
-                    found.notes.append(_why_unknown(study, schedule, x0))
-            limit = limits.lpsa_limit(study.problem, schedule)
+                    found.notes.append(_why_unknown(problem, schedule, x0))
+            limit = lpsa_limit(problem, schedule)
             found.notes += limit.notes
             found.mse_rate = 2 * schedule.alpha * limit.u_power
         except InputError as error:
             found.notes.append(str(error))
 
 
-def _why_unknown(study: Outline, schedule: Schedule, x0: np.ndarray) -> str:
-    if schedule.gain(2, steepest(study.problem, x0)) > 2:
-        return f"The study's early steps are unstable. {study.problem.step_advice(x0)}"
+def _why_unknown(problem: Problem, schedule: Schedule, x0: Array) -> str:
+    if schedule.gain(2, steepest(problem, x0)) > 2:
+        return f"The study's early steps are unstable. {problem.step_advice(x0)}"
     return "The study's iterates are too far from the optimum for a forecast. Run it instead."
 
 
-def _choose(study: Outline, x0: np.ndarray, question: Question, found: Answer) -> None:
-    assert question.target is not None
-    found.best = best = limits.lpsa_plan(
-        study.problem,
-        target=question.target,
+def _choose(problem: Problem, x0: Array, target: float, question: Question, found: Answer) -> None:
+    found.best = best = lpsa_plan(
+        problem,
+        target=target,
         step_price=question.step_price,
         projection_price=question.projection_price,
         x0=x0,
@@ -168,7 +130,7 @@ def _choose(study: Outline, x0: np.ndarray, question: Question, found: Answer) -
     if found.schedule is None:
         return
     try:
-        steps = steps_to_reach(study.problem, found.schedule, x0, best.target, inputs.MOST_STEPS)
+        steps = steps_to_reach(problem, found.schedule, x0, best.target, inputs.MOST_STEPS)
     except InputError:
         steps = None
     found.as_it_is = None if steps is None else replace(best, schedule=found.schedule, steps=steps)
@@ -179,21 +141,23 @@ def _choose(study: Outline, x0: np.ndarray, question: Question, found: Answer) -
         )
 
 
-def _tabulate(study: Outline, x0: np.ndarray, question: Question, found: Answer) -> None:
+def _tabulate(
+    problem: Problem, sizes: list[int], x0: Array, question: Question, found: Answer
+) -> None:
     own, eta0, alpha = found.schedule, question.learning_rate, question.decay
     asked = (eta0, alpha, question.steps) != (None, None, None)
-    if not (asked or study.problem.feasible.binds):
+    if not (asked or problem.feasible.binds):
         return
     if eta0 is None and own is not None:
         eta0, alpha = own.eta0, own.alpha if alpha is None else alpha
-    steps = question.steps or (study.sizes[-1] if study.sizes else None)
+    steps = question.steps or (sizes[-1] if sizes else None)
     try:
         if eta0 is None or steps is None:
             raise InputError("A table of averaging intervals needs --learning-rate and --steps.")
         inputs.positive("--learning-rate", eta0)
         if not 0 <= (alpha or 0) <= 1:
             raise InputError(f"--decay must be from 0 to 1, but is {alpha}.")
-        rows = limits.lpsa_intervals(study.problem, eta0=eta0, alpha=alpha or 0, steps=steps, x0=x0)
+        rows = lpsa_intervals(problem, eta0=eta0, alpha=alpha or 0, steps=steps, x0=x0)
         found.intervals = [(row, None) for row in rows]
     except InputError as error:
         if asked:
@@ -201,31 +165,30 @@ def _tabulate(study: Outline, x0: np.ndarray, question: Question, found: Answer)
         found.notes.append(f"No table of intervals. {error}")
 
 
-def _simulate(study: Outline, x0: np.ndarray, replicas: int, found: Answer) -> None:
+def _simulate(problem: Problem, x0: Array, replicas: int, seed: int, found: Answer) -> None:
     rows = [row for row, _ in found.intervals]
     steps = sum(row.steps for row in rows) + (2 * found.best.steps if found.best else 0)
-    if steps * replicas * study.problem.dim > _MOST_SIMULATED:
+    if steps * replicas * problem.dim > _MOST_SIMULATED:
         raise InputError(
             f"Simulating {steps:,} steps for {replicas:,} replicas would take hours. Use fewer "
             "replicas, a larger target or fewer steps, or leave --simulate out."
         )
-    options: dict[str, Any] = {"replicas": replicas, "rng": study.seed}
     try:
         if found.best:
-            found.trial = compare.try_plan(found.best, **options)
+            found.trial = try_plan(found.best, replicas=replicas, rng=seed)
         for i, row in enumerate(rows):
-            found.intervals[i] = row, compare.try_interval(study.problem, row, x0=x0, **options)
+            found.intervals[i] = row, try_interval(problem, row, x0=x0, replicas=replicas, rng=seed)
     except DivergenceError as error:
         found.notes.append(
             f"The simulation diverged, so do not trust what it left untested. {error}"
         )
 
 
-def _diagram(study: Outline, found: Answer) -> Figure:
+def _diagram(problem: Problem, found: Answer) -> Figure:
     named = {"the plan": found.best and found.best.schedule, "this study": found.schedule}
     marks = {name: schedule for name, schedule in named.items() if schedule}
-    kinds = ("step", "projection")[: 1 + study.problem.feasible.binds]
+    kinds = ("step", "projection")[: 1 + problem.feasible.binds]
     figure = Figure((5.4 * len(kinds), 4.4), dpi=150, layout="constrained")
     for ax, per in zip(figure.subplots(1, len(kinds), squeeze=False)[0], kinds, strict=True):
-        figures.phases(study.problem, ax, per=per, variant=found.variant, marks=marks)
+        phases(problem, ax, per=per, variant=found.variant, marks=marks)
     return figure

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypedDict, Unpack
 import numpy as np
 
 from compare.distances.draws import Draws, noted
-from compare.judging import MOST_RUNGS
+from compare.verdicts.ladder import MOST_RUNGS
 from limitcore import inputs
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array

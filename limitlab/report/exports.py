@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
-from compare import markup, tables
+from compare import markup
 from compare.markup import one_line
-from compare.results import Check, Rate, Result, Verdict
+from compare.results import COLUMNS, Check, Rate, Result, Verdict, for_people, for_programs
 
+Setting = str | float
 Titled = tuple[str, str, Result]
 """A study's name, its title and its result."""
 
@@ -18,20 +18,20 @@ _OUTCOME = ("verdict", "deciding check", "at", "KS [95%]", "W₁ [95%]")
 
 def _outcome(result: Result) -> tuple[str, ...]:
     check = result.deciding
-    _, size, ks, w1, _ = tables.for_people([check])[-1]
+    _, size, ks, w1, _ = for_people([check])[-1]
     at = f"{check.parameter} = {size}" if check.parameter else f"{size} draws"
     return result.verdict, check.name, at, ks, w1
 
 
 def write_sweep(
-    stem: Path, parameters: Sequence[str], results: Mapping[Any, Result]
+    stem: Path, parameters: Sequence[str], results: Mapping[tuple[Setting, ...], Result]
 ) -> markup.Rows:
     """One row for each point of the grid."""
     rows = [(*parameters, *_OUTCOME)]
     rows += [(*map(str, values), *_outcome(result)) for values, result in results.items()]
-    numbers = [(*parameters, "study_verdict", *tables.COLUMNS)]
+    numbers: list[tuple[Setting | None, ...]] = [(*parameters, "study_verdict", *COLUMNS)]
     for values, result in results.items():
-        numbers.append((*values, result.verdict, *list(tables.for_programs([result.deciding]))[-1]))
+        numbers.append((*values, result.verdict, *list(for_programs([result.deciding]))[-1]))
     _write(stem.with_name(f"{stem.name}.sweep.tex"), markup.latex_table(rows))
     _write(stem.with_name(f"{stem.name}.sweep.md"), markup.markdown_table(rows))
     _write(stem.with_name(f"{stem.name}.sweep.csv"), markup.csv_table(numbers))
@@ -46,10 +46,8 @@ def write_tables(folder: Path, studies: Sequence[Titled]) -> None:
         _write(folder / f"{name}.checks.md", result.to_markdown())
     _write(folder / "verdicts.tex", markup.latex_table(rows))
     _write(folder / "verdicts.md", markup.markdown_table(rows))
-    numbers = [
-        (title, *row) for _, title, result in studies for row in tables.for_programs(result.checks)
-    ]
-    _write(folder / "verdicts.csv", markup.csv_table([("study", *tables.COLUMNS), *numbers]))
+    numbers = [(title, *row) for _, title, result in studies for row in for_programs(result.checks)]
+    _write(folder / "verdicts.csv", markup.csv_table([("study", *COLUMNS), *numbers]))
 
 
 def _write(path: Path, contents: str) -> None:

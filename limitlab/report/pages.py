@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-import figures
 from compare.results import Result, Verdict
+from figures import courses, forecasts, ladder, marginals, sweeps, trajectories
 from figures.style import SIZE
 from limitcore import text
 from limitcore.files import write_whole
@@ -34,37 +34,41 @@ def draw(result: Result, stem: Path, *, brief: bool = False) -> list[Picture]:
     lead, deciding = result.checks[0], result.deciding
     if deciding.kind == "marginal" and deciding.law.var() > 0:
         lead = deciding
-    plans: list[tuple[str, str, Callable[..., Any], Any]] = [
-        ("density", "Density on the last rung, with the limit over it.", figures.density, lead),
-        ("qq", "Q–Q plot: agreement puts the points on the line.", figures.qq, lead),
-        ("distances", "To agree, each band must end below its tolerance.", figures.distances, lead),
+    plans: list[tuple[str, str, Callable[..., object], object]] = [
+        ("density", "Density at the last size, with the limit over it.", marginals.density, lead),
+        ("qq", "Q–Q plot: agreement puts the points on the line.", marginals.qq, lead),
+        ("distances", "To agree, each band must end below its tolerance.", ladder.distances, lead),
     ]
     paths, caption = (
         result._paths(),
-        "Sample paths. The sides share no noise: compare their character.",
+        "Sample paths. The run and the limit share no noise, so compare only their look.",
     )
-    plans += [("paths", caption, figures.paths, first) for first in paths[:1]]
+    plans += [("paths", caption, trajectories.paths, first) for first in paths[:1]]
     plans += [
-        (f"whole-paths-{i}", "States of the chain and of the limit.", figures.paths, p)
+        (f"whole-paths-{i}", "States of the chain and of the limit.", trajectories.paths, p)
         for i, p in enumerate(paths[1:], 1)
     ]
     for i, course in enumerate(result.courses, 1):
-        named = partial(figures.course, of=course.name)
-        plans.append((f"course-{i}", "Each rung’s value, on the limit’s curve.", named, result))
+        named = partial(courses.course, of=course.name)
+        plans.append(
+            (f"course-{i}", "The value at each size, on the limit’s curve.", named, result)
+        )
     if deciding is not lead and result.verdict != Verdict.AGREES:
         caption = "The check that sets the verdict"
         if not deciding.rungs[-1].mean:
             plans.append(
-                ("deciding-density", f"{caption}, on the last rung.", figures.density, deciding)
+                ("deciding-density", f"{caption}, at the last size.", marginals.density, deciding)
             )
         plans.append(
-            ("deciding-distances", f"{caption}, against size.", figures.distances, deciding)
+            ("deciding-distances", f"{caption}, against size.", ladder.distances, deciding)
         )
     if result.forecast is not None:
-        caption = "The forecast has two moments. The run also has its shape and sampling noise."
-        plans.append(("forecast", caption, figures.forecast, result))
+        caption = (
+            "The forecast gives only means and variances. The run also has a shape, and noise."
+        )
+        plans.append(("forecast", caption, forecasts.forecast, result))
     for i, rate in enumerate(result.rates, 1):
-        plans.append((f"rate-{i}", f"The rate: {rate.verdict}.", figures.rate, rate))
+        plans.append((f"rate-{i}", f"The rate: {rate.verdict}.", forecasts.rate, rate))
     pictures = []
     if brief:  # One of many, in a sweep.
         plans = [plan for plan in plans if plan[0].endswith(("density", "distances"))][-2:]
@@ -78,7 +82,7 @@ def draw(result: Result, stem: Path, *, brief: bool = False) -> list[Picture]:
 
 def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) -> Picture:
     figure = Figure((6.4, 4.2 if len(parameters) > 1 else 2.2), dpi=150, layout="constrained")
-    figures.verdict_map(results, figure.add_subplot(), parameters=parameters)
+    sweeps.verdict_map(results, figure.add_subplot(), parameters=parameters)
     caption = (
         "A distance of 1 is at the tolerance. To agree, its whole interval must be below that."
     )
@@ -97,7 +101,7 @@ def embedded(caption: str, png: Path) -> Picture:
     return Picture(caption, base64.b64encode(png.read_bytes()).decode())
 
 
-def write_page(path: Path, template: str, **contents: Any) -> None:
+def write_page(path: Path, template: str, **contents: object) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("limitlab.report"),
         autoescape=True,

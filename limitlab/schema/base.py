@@ -1,17 +1,41 @@
-"""The top of a study file, and its ladder."""
+"""The tables that every study has, and what a family's own tables must provide."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypedDict, TypeVar, Unpack
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from numpy.typing import ArrayLike
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, GetPydanticSchema
 
+from compare.results import ToleranceLike
+from compare.verdicts.ladder import Ladder
 from limitcore import inputs
+from limitcore.engine.executor import Execution
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.run import Run
 
 FORMAT = 1
 START_KEYS = AliasChoices("start", "x0")
+Model = TypeVar("Model")
+Given = Annotated[Model, GetPydanticSchema(lambda _, handler: handler(object))]
+"""A value that a table passes on unchecked. Its model checks it, as it does for Python users."""
+Numbers = Given[ArrayLike]
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Say which study an error comes from."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 class Table(BaseModel):
-    """Checks keys and simple types. The models check values, as they do for Python users."""
+    """Checks keys and simple types."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
@@ -21,12 +45,12 @@ class Top(Table):
     title: str = ""
     seed: int = Field(0, ge=0, lt=2**63)
     replicas: float = inputs.DEFAULT_REPLICAS
-    tolerance: Any = None
+    tolerance: Given[ToleranceLike] = None
     expected_rate: float | None = None
-    problem: dict[str, Any]
-    algorithm: dict[str, Any]
-    ladder: dict[str, Any]
-    limit: dict[str, Any] | None = None
+    problem: dict[str, object]
+    algorithm: dict[str, object]
+    ladder: dict[str, object]
+    limit: dict[str, object] | None = None
 
 
 class LadderTable(Table):
@@ -35,3 +59,82 @@ class LadderTable(Table):
     modes: int | None = None
     points: list[float] | None = None
     functionals: dict[str, str] | None = None
+
+    def refuse(self, keys: Sequence[str], owner: str) -> None:
+        if given := [key for key in keys if getattr(self, key) is not None]:
+            raise InputError(f"[ladder] {given[0]} is for {owner}. Remove it.")
+
+
+class ProblemTable(Table):
+    """By default its keys are the arguments of `model`."""
+
+    model: ClassVar[type]
+    scalars: ClassVar[tuple[str, ...]] = ()
+    """Keys of the other tables for which, on this problem, a flat list can only be a sweep."""
+
+    def build(self, folder: Path) -> object:
+        return self.model(**self.model_dump())
+
+    def data_read(self, model: object) -> Sequence[ArrayLike]:
+        """What the model took from files. A checkpoint holds only while that stays the same."""
+        return ()
+
+
+class ClaimOptions(TypedDict, total=False):
+    """Keywords for `compare.check`."""
+
+    of: str | None
+    direction: ArrayLike | None
+    x0: object
+    over: str
+
+
+class Sampled(NamedTuple):
+    """Draws that another program made, on their way to a study's limit."""
+
+    sizes: Sequence[float]
+    """Empty for one sample of no stated size."""
+    values: Sequence[Array]
+    """For each size, as (draws, variables)."""
+    time: float | None
+
+
+class AlgorithmTable(Table, ABC, Generic[Model]):
+    problems: ClassVar[tuple[str, ...]]
+    """The kinds of [problem] that it runs on."""
+    has_forecast: ClassVar[bool] = False
+
+    @abstractmethod
+    def ladder(self, model: Model, table: LadderTable, replicas: int) -> Ladder:
+        """Refuse a ladder that cannot be run, and warn of one that should not be."""
+
+    @abstractmethod
+    def limit(self, model: Model, seed: int) -> object: ...
+
+    @abstractmethod
+    def run(
+        self, model: Model, table: LadderTable, replicas: int, seed: int, **where: Unpack[Execution]
+    ) -> list[Run]: ...
+
+    def review(self, limit: object) -> Sequence[str]:
+        """Warn of a limit that will show little. Returns what to remark on after the verdict."""
+        return ()
+
+    def adopt(
+        self, model: Model, table: LadderTable, limit: object, options: ClaimOptions, draws: Sampled
+    ) -> tuple[list[Run], ClaimOptions]:
+        """Another program's draws as runs of this algorithm, and the options to check them with."""
+        raise InputError("Draws cannot be compared with this kind of study. Give a law instead.")
+
+
+AnyAlgorithm = AlgorithmTable[Any]
+"""Of any family. `problems` sees to it that the model suits it."""
+
+
+class ClaimTable(Table, ABC):
+    @abstractmethod
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> object: ...
+
+    @property
+    def options(self) -> ClaimOptions:
+        return {}

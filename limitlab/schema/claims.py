@@ -1,106 +1,83 @@
-"""The [limit] table: a user's own claim."""
-
-from abc import ABC, abstractmethod
-from typing import Any
+"""The [limit] table: a user's own claim, of a kind that suits every family."""
 
 from pydantic import Field
 
-import limits
-from limitcore.errors import InputError
-from limitlab.schema.algorithms import AlgorithmTable, SamplerTable
-from limitlab.schema.base import START_KEYS, Table
+from limitlab.schema.base import (
+    START_KEYS,
+    AnyAlgorithm,
+    ClaimOptions,
+    ClaimTable,
+    Given,
+    Numbers,
+    Table,
+)
 from limitlab.schema.named_laws import parse_law, start_of
-
-
-class ClaimTable(Table, ABC):
-    @abstractmethod
-    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> Any: ...
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """Keywords for `compare.check`."""
-        return self.model_dump(include={"of", "direction"})
+from limits.processes.jump_diffusion import JumpDiffusion
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.poisson_reset import PoissonReset
+from limits.sde.equation import Coefficient, Jump
 
 
 class LawTable(ClaimTable):
     law: str
     of: str | None = None
-    direction: Any = None
+    direction: Numbers | None = None
 
-    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> Any:
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> object:
         return parse_law(self.law)
+
+    @property
+    def options(self) -> ClaimOptions:
+        return {"of": self.of, "direction": self.direction}
 
 
 class OUTable(ClaimTable):
-    mean_reversion: Any
-    noise_cov: Any
-    mean: Any = None
+    mean_reversion: Numbers
+    noise_cov: Numbers
+    mean: Numbers | None = None
 
-    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> limits.OrnsteinUhlenbeck:
-        process = limits.OrnsteinUhlenbeck(**self.model_dump())
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> OrnsteinUhlenbeck:
+        process = OrnsteinUhlenbeck(**self.model_dump())
         if process.dim == 1:  # An unstable drift is refused here; for LPSA, by the comparison.
             process.stationary.mean()
         return process
 
 
 class ResetTable(ClaimTable):
-    drift: Any
+    drift: Numbers
     rate: float
 
-    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> limits.PoissonReset:
-        return limits.PoissonReset(self.drift, self.rate)
-
-
-class DiffusionTable(ClaimTable):
-    """RWM's limit on the study's target, with other settings or with constant coefficients."""
-
-    ell: Any = None
-    start: Any = Field(None, validation_alias=START_KEYS)
-    drift: float | None = None
-    squared_diffusion: float | None = None
-
-    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> Any:
-        if not isinstance(algorithm, SamplerTable):
-            raise InputError(
-                '[limit] kind = "rwm" is for a sampler. Use "ou", "reset", "sde" or "law".'
-            )
-        constants = (self.drift, self.squared_diffusion)
-        if constants.count(None) == 1 or (None not in constants and self.ell is not None):
-            raise InputError("[limit] takes drift and squared_diffusion together, or else ell.")
-        pace: dict[str, Any] = {"ell": algorithm.ell if self.ell is None else self.ell}
-        if None not in constants:
-            pace = {"coefficients": constants}
-        x0 = start_of(algorithm.start if self.start is None else self.start)
-        return limits.rwm_limit(model, x0=x0, rng=seed, **pace)
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> PoissonReset:
+        return PoissonReset(self.drift, self.rate)
 
 
 class JumpTable(Table):
-    rate: Any
-    size: Any
+    rate: Given[str | float]
+    size: Given[Coefficient]
     marks: str | list[str] | None = None
 
-    def build(self) -> limits.Jump:
+    def build(self) -> Jump:
         texts = [self.marks] if isinstance(self.marks, str) else self.marks
-        marks = texts and list(map(parse_law, texts))
-        return limits.Jump(rate=self.rate, size=self.size, marks=marks)
+        marks = None if texts is None else list(map(parse_law, texts))
+        return Jump(rate=self.rate, size=self.size, marks=marks)
 
 
 class EquationTable(ClaimTable):
-    drift: Any = 0
-    diffusion: Any = 0
+    drift: Numbers = 0
+    diffusion: Numbers = 0
     jumps: list[JumpTable] = Field([])
     parameters: dict[str, float] = Field({})
     interpretation: str = "ito"
-    bounds: Any = None
+    bounds: Numbers | None = None
     of: str | None = None
-    start: Any = Field(None, validation_alias=START_KEYS)
+    start: Numbers | None = Field(None, validation_alias=START_KEYS)
 
-    def build(self, model: Any, algorithm: AlgorithmTable, seed: int) -> limits.JumpDiffusion:
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> JumpDiffusion:
         terms = self.model_dump(exclude={"jumps", "of", "start"})
-        return limits.JumpDiffusion(jumps=[jump.build() for jump in self.jumps], **terms)
+        return JumpDiffusion(jumps=[jump.build() for jump in self.jumps], **terms)
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> ClaimOptions:
         return {"of": self.of, "x0": start_of(self.start)}
 
 
@@ -108,6 +85,5 @@ CLAIMS: dict[str, type[ClaimTable]] = {
     "law": LawTable,
     "ou": OUTable,
     "reset": ResetTable,
-    "rwm": DiffusionTable,
     "sde": EquationTable,
 }

@@ -1,16 +1,17 @@
 """A law written as text, such as `norm(0, 1)`."""
 
 import ast
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.formulas.formula import LONGEST, Formula
-from limitcore.laws import scalar_law
+from limitcore.laws import Distribution, scalar_law
 from limitcore.starts import calls_a_law
 
+Given = TypeVar("Given")
 NAMES = [
     "bernoulli",
     "beta",
@@ -42,12 +43,12 @@ NAMES = [
 """SciPy's laws whose quantiles are quick to evaluate."""
 
 
-def start_of(given: Any) -> Any:
+def start_of(given: Given) -> Given | Distribution:
     """A sampler's start. Text is a law if it calls one, and otherwise a word or a formula."""
     return parse_law(given) if isinstance(given, str) and calls_a_law(given) else given
 
 
-def parse_law(text: str) -> Any:
+def parse_law(text: str) -> Distribution:
     """A frozen SciPy law. Its arguments are SciPy's, and may be arithmetic such as `sqrt(2)`."""
     from scipy import stats
 

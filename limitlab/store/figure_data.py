@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,24 @@ from scipy.special import ndtr
 
 from compare.results import (
     Check,
-    Course,
     Curve,
     Estimate,
+    ForecastSummary,
+    LimitCurve,
     Paths,
-    Prospect,
     Rate,
     Result,
     Rung,
-    Tolerance,
-    Verdict,
 )
 from limitcore.curves import midpoints
-from limitcore.inputs import Array
-from limitcore.laws import Simulated, Tabulated
+from limitcore.laws import Normal, Simulated, Tabulated
+from limitlab.store.results_json import StoredCheck, StoredStudy
 
 _LEVELS = ndtr(np.linspace(-4.75, 4.75, 2049))
 _MOST_DRAWS = 2**15
 
 
-def drawing(result: Result) -> dict[str, Any]:
+def of(result: Result) -> dict[str, Any]:
     return {
         "checks": [None if each.rungs[-1].mean else _sides(each) for each in result.checks],
         "curves": [asdict(rate.curve) for rate in result.rates],
@@ -50,7 +49,7 @@ def _sides(check: Check) -> dict[str, Any]:
     }
 
 
-class _Recalled(Tabulated):
+class _StoredLaw(Tabulated):
     """A law by its stored quantiles. It is good for a picture."""
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
@@ -61,7 +60,7 @@ class _Recalled(Tabulated):
     @property
     def atoms(self) -> tuple[float, ...]:
         """Any marks it as too rough for a smooth density."""
-        return (self.edges[0],) * self._stored["rough"]
+        return (self.edges[0],) if self._stored["rough"] else ()
 
     def mean(self) -> float:
         return float(self._stored["moments"][0])
@@ -73,58 +72,31 @@ class _Recalled(Tabulated):
         return f"Stored quantiles, with mean {self.mean():.4g} and sd {self.std():.4g}"
 
 
-def recalled(record: Mapping[str, Any], stored: Mapping[str, Any]) -> Result:
-    forecast = record["forecast"] and record["forecast"] | {
-        key: np.array(record["forecast"][key], float) for key in ("sizes", "gaps")
-    }
+def restored(study: StoredStudy, stored: Mapping[str, Any]) -> Result:
+    forecast = None
+    if fields := dict(study.forecast or {}):
+        fields.update((key, np.array(fields[key])) for key in ("sizes", "gaps"))
+        forecast = ForecastSummary(**fields)
+    curves = (
+        {**curve, "run": tuple(starmap(Estimate, curve["run"]))} for curve in stored["curves"]
+    )
     return Result(
-        checks=tuple(
-            _check(*pair) for pair in zip(record["checks"], stored["checks"], strict=True)
+        checks=tuple(starmap(_check, zip(study.checks, stored["checks"], strict=True))),
+        limit=study.limit,
+        notes=study.notes,
+        rates=tuple(
+            Rate(**dict(r), curve=Curve(**c)) for r, c in zip(study.rates, curves, strict=True)
         ),
-        limit=record["limit"],
-        notes=tuple(record["notes"]),
-        rates=tuple(_rate(*pair) for pair in zip(record["rates"], stored["curves"], strict=True)),
-        forecast=forecast and Prospect(**forecast),
-        courses=tuple(_course(*each) for each in stored["courses"]),
+        forecast=forecast,
+        courses=tuple(LimitCurve(name, times, y.copy) for name, times, y in stored["courses"]),
         _paths=lambda: [Paths(**each) for each in stored["paths"]],
     )
 
 
-def _course(name: str, times: Array, values: Array) -> Course:
-    return Course(name, times, lambda: values)
-
-
-def _estimate(record: Mapping[str, float] | None) -> Any:
-    return record and Estimate(**record)
-
-
-def _check(record: Mapping[str, Any], sides: Mapping[str, Any] | None) -> Check:
-    plain = ("name", "kind", "reason", "parameter", "time", "agrees_from", "would_agree_at")
-    return Check(
-        **{key: record[key] for key in plain},
-        verdict=Verdict(record["verdict"]),
-        rungs=tuple(map(_rung, record["rungs"])),
-        tolerance=Tolerance(**record["tolerance"]),
-        rate=_estimate(record["rate"]),
-        sample=sides["sample"] if sides else np.empty(0),
-        law=sides and _Recalled(sides),
-    )
-
-
-def _rung(record: Mapping[str, Any]) -> Rung:
-    return Rung(
-        **{key: record[key] for key in ("size", "replicas", "w2", "expected", "effective")},
-        **{key: _estimate(record[key]) for key in ("ks", "w1", "mean")},
-        unit=record["w1_unit"],
-        pvalue=record["ks_pvalue"],
-    )
-
-
-def _rate(record: Mapping[str, Any], curve: Mapping[str, Any]) -> Rate:
-    points = tuple(Estimate(*each) for each in curve["run"])
-    return Rate(
-        **{key: record[key] for key in ("name", "reason", "predicted", "forecast", "tolerance")},
-        verdict=Verdict(record["verdict"]),
-        measured=_estimate(record["measured"]),
-        curve=Curve(**{**curve, "run": points}),
-    )
+def _check(check: StoredCheck, sides: Mapping[str, Any] | None) -> Check:
+    fields = dict(check)
+    fields["rungs"] = tuple(Rung(**dict(rung)) for rung in check.rungs)
+    del fields["w1_unit"]
+    sample = sides["sample"] if sides else np.empty(0)
+    law = _StoredLaw(sides) if sides else Normal(check.rungs[-1].expected or 0.0, 0.0)
+    return Check(**fields, sample=sample, law=law)

@@ -5,26 +5,28 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
+import xarray
 
 from limitcore.errors import InputError
+from limitcore.inputs import Array
 from limitcore.run import Run
-from limitlab import __version__
+from limitlab.constants import VERSION
+from limitlab.store.results_json import StoredStudy
 
 DATA_FORMAT = 1
 _GROUP = "figures"
 
 
-def write(path: Path, runs: Sequence[Run], record: dict[str, Any], drawing: Any) -> None:
-    import xarray
-
+def write(path: Path, runs: Sequence[Run], record: StoredStudy, drawing: object) -> None:
     stored = _joined(runs)
-    stored.attrs = {"format": DATA_FORMAT, "limitlab": __version__}
-    stored.attrs |= {"seed": record["seed"]} if record["seed"] is not None else {}
-    stored.attrs["settings"] = json.dumps(record["settings"])
-    arrays: list[Any] = [np.empty(0)]
+    stored.attrs = {"format": DATA_FORMAT, "limitlab": VERSION}
+    stored.attrs |= {"seed": record.seed} if record.seed is not None else {}
+    stored.attrs["settings"] = json.dumps(record.settings)
+    arrays: list[Array] = [np.empty(0)]
 
-    def placed(array: Any) -> Any:
+    def placed(array: Array | np.generic) -> object:
         if not isinstance(array, np.ndarray):
             return array.item()
         arrays.append(array.ravel())
@@ -39,21 +41,19 @@ def write(path: Path, runs: Sequence[Run], record: dict[str, Any], drawing: Any)
     path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
-def read_drawing(path: Path, record: dict[str, Any]) -> Any:
-    import h5netcdf
-
+def read_drawing(path: Path, record: StoredStudy) -> dict[str, Any]:
     with h5netcdf.File(path, "r") as file:
         if (version := file.attrs["format"]) != DATA_FORMAT:
             raise InputError(f"{path} has format {version}. Upgrade limitlab to read it.")
         written_for = file.attrs.get("seed"), json.loads(file.attrs["settings"])
-        if written_for != (record["seed"], record["settings"]):
+        if written_for != (record.seed, record.settings):
             raise InputError(
                 f"{path} is from another run than results.json, as after a kill while they were "
                 "written. Give the run's command again."
             )
         index, numbers = file[_GROUP].attrs["index"], file[_GROUP]["numbers"][:]
 
-    def found(entry: dict[str, Any]) -> Any:
+    def found(entry: dict[str, Any]) -> object:
         if set(entry) != {"first", "shape"}:
             return entry
         return numbers[entry["first"] :][: np.prod(entry["shape"], dtype=int)].reshape(
@@ -63,25 +63,20 @@ def read_drawing(path: Path, record: dict[str, Any]) -> Any:
     return json.loads(index, object_hook=found)
 
 
-def _joined(runs: Sequence[Run]) -> Any:
-    import xarray
-
+def _joined(runs: Sequence[Run]) -> xarray.Dataset:
     if len(runs) < 2 and not (runs and runs[0].size):
         return _dataset(runs[0]) if runs else xarray.Dataset()
     parts = list(map(_dataset, runs))
     if len({run.replicas for run in runs}) > 1:  # The smaller runs are padded with NaN.
         parts = [part.assign_coords(replica=range(part.sizes["replica"])) for part in parts]
     sizes = xarray.DataArray([run.size or run.times[-1] for run in runs], dims="size", name="size")
-    options: dict[str, Any] = {"coords": "different", "compat": "equals", "join": "outer"}
-    return xarray.concat(parts, sizes, data_vars="all", **options)
+    return xarray.concat(parts, sizes, "all", coords="different", compat="equals", join="outer")
 
 
-def _dataset(run: Run) -> Any:
-    import xarray
-
+def _dataset(run: Run) -> xarray.Dataset:
     axes = ("replica", "time", "coordinate")
-    arrays: dict[str, Any] = {"state": (axes, run.values)}
-    coordinates: dict[str, Any] = {"time": run.times}
+    arrays: dict[str, object] = {"state": (axes, run.values)}
+    coordinates: dict[str, object] = {"time": run.times}
     if run.earlier is not None:
         arrays["earlier_state"] = (axes, run.earlier)
         coordinates["earlier_time"] = ("time", run.earlier_times)

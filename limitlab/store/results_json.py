@@ -1,109 +1,134 @@
-"""The stored format results.json. A change to it needs a new version."""
+"""results.json: one model writes it and reads it. A change to the model needs a new format."""
 
 import json
 import platform
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from compare.results import Check, Estimate, Prospect, Rate, Result
+from pydantic import (
+    AliasPath,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+)
+
+from compare.results import Estimate, Tolerance, Verdict
 from limitcore.errors import InputError
-from limitlab import __version__
+from limitlab.constants import VERSION
 from limitlab.readers.textfile import read_text
 
-RESULTS_FORMAT = 1
+FORMAT = 1
 _MOST_MEGABYTES = 500
 _LIBRARIES = ("numpy", "scipy", "numba", "sympy", "statsmodels", "matplotlib", "xarray")
+_Estimate = Annotated[Estimate, PlainSerializer(lambda estimate: estimate._asdict())]
 
 
 def versions() -> dict[str, str]:
-    own = {"limitlab": __version__, "python": platform.python_version()}
+    own = {"limitlab": VERSION, "python": platform.python_version()}
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def study_record(
-    result: Result,
-    stem: str,
-    title: str,
-    *,
-    seed: int | None,
-    settings: dict[str, Any] | None = None,
-    source: str | None = None,
-    sweep: dict[str, Any] | None = None,
-) -> dict[str, Any]:
-    return {
-        "name": stem,
-        "title": title,
-        "verdict": result.verdict,
-        "summary": result.summary,
-        "limit": result.limit,
-        "marginals_only": result.marginals_only,
-        "notes": list(result.notes),
-        "seed": seed,
-        "settings": settings,
-        "source": source,
-        "sweep": sweep,
-        "data": f"data/{stem}.nc",
-        "checks": list(map(check_record, result.checks)),
-        "rates": list(map(_rate_record, result.rates)),
-        "forecast": result.forecast and _forecast_record(result.forecast),
-    }
+class _Stored(BaseModel):
+    """It is made from the file, or from the part of a `Result` that has the same fields."""
+
+    model_config = ConfigDict(from_attributes=True, populate_by_name=True, serialize_by_alias=True)
 
 
-def _rate_record(rate: Rate) -> dict[str, Any]:
-    fields = ("name", "verdict", "reason", "predicted", "forecast", "tolerance")
-    return {name: getattr(rate, name) for name in fields} | {"measured": _estimate(rate.measured)}
+class StoredRung(_Stored):
+    size: int | float
+    replicas: int
+    effective: float | None
+    unit: float | None = Field(alias="w1_unit")
+    ks: _Estimate | None
+    w1: _Estimate | None
+    w2: float | None
+    pvalue: float | None = Field(alias="ks_pvalue")
+    mean: _Estimate | None
+    expected: float | None
 
 
-def _forecast_record(forecast: Prospect) -> dict[str, Any]:
-    return vars(forecast) | {"sizes": forecast.sizes.tolist(), "gaps": forecast.gaps.tolist()}
+class StoredCheck(_Stored):
+    name: str
+    kind: str
+    verdict: Verdict
+    reason: str
+    time: float | None
+    parameter: str
+    tolerance: Tolerance
+    w1_unit: float | None = Field(validation_alias=AliasPath("rungs", -1, "unit"))
+    rate: _Estimate | None
+    agrees_from: int | float | None
+    would_agree_at: float | None
+    rungs: list[StoredRung] = Field(min_length=1)
 
 
-def check_record(check: Check) -> dict[str, Any]:
-    return {
-        "name": check.name,
-        "kind": check.kind,
-        "verdict": check.verdict,
-        "reason": check.reason,
-        "time": check.time,
-        "parameter": check.parameter,
-        "tolerance": vars(check.tolerance),
-        "w1_unit": check.rungs[-1].unit,
-        "rate": _estimate(check.rate),
-        "agrees_from": check.agrees_from,
-        "would_agree_at": check.would_agree_at,
-        "rungs": [
-            {
-                "size": rung.size,
-                "replicas": rung.replicas,
-                "effective": rung.effective,
-                "w1_unit": rung.unit,
-                "ks": _estimate(rung.ks),
-                "w1": _estimate(rung.w1),
-                "w2": rung.w2,
-                "ks_pvalue": rung.pvalue,
-                "mean": _estimate(rung.mean),
-                "expected": rung.expected,
-            }
-            for rung in check.rungs
-        ],
-    }
+class StoredRate(_Stored):
+    name: str
+    verdict: Verdict
+    reason: str
+    predicted: float
+    forecast: float | None
+    tolerance: float
+    measured: _Estimate
 
 
-def _estimate(estimate: Estimate | None) -> dict[str, float] | None:
-    return None if estimate is None else estimate._asdict()
+class StoredForecast(_Stored):
+    method: str
+    matches: bool | None
+    reaches_limit_at: float | None
+    match_summary: str
+    reach_summary: str
+    sizes: list[float]
+    gaps: list[float]
 
 
-def write_results(path: Path, studies: Sequence[dict[str, Any]]) -> None:
-    contents = {"format": RESULTS_FORMAT, "versions": versions(), "studies": studies}
-    path.write_text(json.dumps(contents, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+class Sweep(_Stored):
+    """The sweep that a study is a point of, and that point's values."""
+
+    name: str
+    title: str
+    values: dict[str, JsonValue]
 
 
-def read_results(folder: Path) -> dict[str, Any]:
-    if not (path := folder / "results.json").is_file():
-        raise InputError(f"{folder} has no results.json. Name the --out folder of an earlier run.")
-    contents = json.loads(read_text(path, most_megabytes=_MOST_MEGABYTES))
-    if contents["format"] != RESULTS_FORMAT:
-        raise InputError(f"{path} has format {contents['format']!r}. Upgrade limitlab to read it.")
-    return dict(contents)
+class StoredStudy(_Stored):
+    name: str
+    title: str
+    verdict: Verdict
+    summary: str
+    limit: str
+    marginals_only: bool
+    notes: tuple[str, ...]
+    seed: int | None
+    settings: dict[str, JsonValue] | None = None
+    source: str | None = None
+    sweep: Sweep | None = None
+    data: str
+    checks: list[StoredCheck] = Field(min_length=1)
+    rates: list[StoredRate]
+    forecast: StoredForecast | None
+
+
+class StoredResults(_Stored):
+    format: int = FORMAT
+    versions: dict[str, str] = Field(default_factory=versions)
+    studies: list[StoredStudy]
+
+    def write(self, folder: Path) -> None:
+        contents = json.dumps(self.model_dump(), indent=1, allow_nan=False)
+        (folder / "results.json").write_text(contents + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> "StoredResults":
+        if not (path := folder / "results.json").is_file():
+            raise InputError(
+                f"{folder} has no results.json. Name the --out folder of an earlier run."
+            )
+        contents = json.loads(read_text(path, most_megabytes=_MOST_MEGABYTES))
+        if contents["format"] != FORMAT:
+            raise InputError(
+                f"{path} has format {contents['format']!r}. Upgrade limitlab to read it."
+            )
+        return cls.model_validate(contents)

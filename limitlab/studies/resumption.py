@@ -1,7 +1,9 @@
 """Which checkpoints belong to which study."""
 
 import hashlib
+import inspect
 import json
+import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,8 +13,8 @@ import numpy as np
 
 from limitcore.engine.cluster import code_digest, source_digest
 from limitcore.files import write_whole
-from limitcore.projected import Regression
 from limitlab.store.ownership import PRIVATE
+from limitlab.store.ownership import digest as file_digest
 from limitlab.studies.study import Study
 
 FORMAT = 1
@@ -23,15 +25,20 @@ def identity(study: Study) -> str:
     settings = {key: study.settings[key] for key in ("seed", "problem", "algorithm", "ladder")}
     in_order = list((study.ladder.functionals or {}).items())  # That of the saved columns.
     settings["ladder"] = settings["ladder"] | {"sizes": None, "functionals": in_order}
-    code = code_digest(), source_digest("limitlab")
+    # A sampler that a user registers has its code in the file of its table.
+    own = inspect.getsourcefile(type(study.algorithm))
+    code = (
+        code_digest(),
+        source_digest("limitlab"),
+        own and os.path.isfile(own) and file_digest(Path(own)),
+    )
     digest = hashlib.sha256(json.dumps([FORMAT, code, settings], sort_keys=True).encode())
-    if isinstance(model := study.model, Regression):
-        for table in (model.features, model.targets, model.offsets):
-            digest.update(np.ascontiguousarray(table).tobytes())
+    for table in study.problem.data_read(study.model):
+        digest.update(np.ascontiguousarray(table).tobytes())
     return digest.hexdigest()[:24]
 
 
-class Ledger:
+class CheckpointIndex:
     """For each study's name: the identities under which it has run here, and which finished."""
 
     def __init__(self, out: Path) -> None:

@@ -4,22 +4,23 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-import compare
+from compare.results import Result
 from limitcore import inputs
 from limitcore.engine import checkpoints
+from limitcore.engine.cluster import Client
+from limitcore.engine.executor import Execution
 from limitcore.errors import LimitWarning
 from limitcore.run import Run
 from limitlab import folder
-from limitlab.folder import Record
+from limitlab.schema.base import blaming
 from limitlab.store import output
+from limitlab.store.results_json import StoredStudy
 from limitlab.studies import resumption
-from limitlab.studies.study import Study, blaming, load_all, locate
+from limitlab.studies.study import Study, load_all, locate
 
 _SIMULATION_SHARE = 0.99
 """Of a study's progress bar. In a study long enough to need one, the rest takes next to no time."""
@@ -32,10 +33,37 @@ def run(
     seed: int | None = None,
     replicas: int | None = None,
     threads: int | None = None,
-    client: Any = None,
+    client: Client | None = None,
     checkpoint_every: float = checkpoints.SECONDS,
-) -> dict[str, compare.Result]:
-    """`limitlab run` for one study file or built-in study. It returns what `load` does."""
+) -> dict[str, Result]:
+    """Run a study file or a built-in study, as `limitlab run` does, and write its report.
+
+    Parameters
+    ----------
+    study : str or path
+        A study file, or the name of a built-in study.
+    out : str or path
+        The folder for the report, the figures and the data.
+    seed, replicas : int, optional
+        They replace the study's own.
+    threads : int, optional
+        By default, one for each core.
+    client : dask.distributed.Client, optional
+        To simulate on a cluster's workers.
+    checkpoint_every : float
+        The seconds between checkpoints, from which a stopped run goes on. With 0 none is kept.
+
+    Returns
+    -------
+    dict of Result
+        As `load` gives them: one for the study, or one for each point of its sweep.
+
+    Examples
+    --------
+    >>> import limitlab
+    >>> limitlab.run("rwm-gaussian", "out")["rwm-gaussian"].verdict
+    'agrees'
+    """
     inputs.instance("study", study, str | os.PathLike, "a study's path, or a built-in study's name")
     overrides = {key: x for key, x in (("seed", seed), ("replicas", replicas)) if x is not None}
     studies = load_all([locate(os.fspath(study))], overrides)
@@ -50,14 +78,14 @@ def run(
 class Runner:
     out: Path
     threads: int | None = None
-    client: Any = None
+    client: Client | None = None
     checkpoint_every: float = checkpoints.SECONDS
     strict: bool = False
     progress: Callable[[int, float], None] = lambda index, share: None
     """It gets a study's index and its share."""
     tell: Callable[[str], None] = lambda note: None
 
-    def run(self, studies: Sequence[Study]) -> list[Record]:
+    def run(self, studies: Sequence[Study]) -> list[StoredStudy]:
         """Returns the studies' records in results.json."""
         keeping = inputs.nonnegative("checkpoint_every", self.checkpoint_every) > 0
         records, stems = [], output.file_stems([study.name for study in studies])
@@ -65,40 +93,37 @@ class Runner:
 
         def settle() -> None:
             if keeping:
-                ledger.settle(named)
+                kept.settle(named)
 
         # The matrices are small. BLAS threads would only compete with ours and vary the rounding.
         with output.staged(self.out, stems, settle) as stage, threadpool_limits(1):
-            ledger = resumption.Ledger(self.out)
+            kept = resumption.CheckpointIndex(self.out)
             for index, (study, (stem, identity)) in enumerate(zip(studies, named, strict=True)):
                 if keeping:
-                    if ledger.has_changed(stem, identity):
+                    if kept.has_changed(stem, identity):
                         self.tell(
                             f"{study.name} has changed since its checkpoints, in its settings, its "
                             "data or limitlab's version. It starts afresh."
                         )
-                    ledger.enter(stem, identity)
+                    kept.enter(stem, identity)
                 with blaming(study.name):
-                    runs = self._simulate(
-                        study, ledger.folder(identity), partial(self.progress, index)
-                    )
-                    records.append(_judged(study, runs, stage, stem))
+                    result = study.check(self._simulate(index, study, kept.folder(identity)))
+                    about = {k: getattr(study, k) for k in ("seed", "settings", "source", "sweep")}
+                    records.append(folder.store(stage, result, stem, study.title, **about))
                 self.progress(index, 1.0)
             folder.finish(stage, records, strict=self.strict)
         return records
 
-    def _simulate(self, study: Study, kept: Path, progress: Callable[[float], None]) -> list[Run]:
+    def _simulate(self, index: int, study: Study, kept: Path) -> list[Run]:
+        def progress(share: float) -> None:
+            self.progress(index, _SIMULATION_SHARE * share)
+
         progress(0.0)
-        options = {"threads": self.threads, "client": self.client}
+        where = Execution(threads=self.threads, client=self.client, progress=progress)
         with checkpoints.kept_in(kept, self.checkpoint_every) as tally:
-            runs = study.run(lambda share: progress(_SIMULATION_SHARE * share), **options)
+            runs = study.algorithm.run(
+                study.model, study.ladder, study.replicas, study.seed, **where
+            )
         if tally.reused:
             self.tell(f"{study.name}: {tally.reused / tally.work:.0%} came from checkpoints.")
         return runs
-
-
-def _judged(study: Study, runs: list[Run], stage: Path, stem: str) -> Record:
-    options: dict[str, Any] = {"tolerance": study.tolerance, "expected_rate": study.expected_rate}
-    result = compare.check(runs, study.limit, rng=study.seed, **options, **study.claim_options)
-    about = {"seed": study.seed, "settings": study.settings, "source": study.source}
-    return folder.store(stage, result, stem, study.title, **about, sweep=study.sweep)

@@ -3,35 +3,45 @@
 import math
 import re
 import tomllib
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from compare.judging import MOST_RUNGS, frame_for
-from compare.results import Tolerance, as_tolerance
-from compare.verdicts.advice import foresight
+from compare.checking import check
+from compare.pairing import Request
+from compare.registry import pair
+from compare.results import Result, Tolerance, as_tolerance
+from compare.verdicts.advice import ruled_out
 from limitcore import inputs
-from limitcore.engine.executor import Progress
-from limitcore.errors import InputError, LimitWarning
+from limitcore.errors import InputError
 from limitcore.run import Run
-from limitlab import schema
+from limitlab import registry
+from limitlab.family import Family, Outline, collected_warnings
 from limitlab.readers.textfile import read_text
+from limitlab.schema.base import (
+    FORMAT,
+    AnyAlgorithm,
+    ClaimOptions,
+    LadderTable,
+    ProblemTable,
+    Table,
+    Top,
+    blaming,
+)
 from limitlab.schema.claims import JumpTable
 from limitlab.store import output
+from limitlab.store.results_json import Sweep
 from limitlab.studies import catalogue, sweep
-from limits.metropolis.sampler_limit import MetropolisLimit
 
-_Table = TypeVar("_Table", bound=schema.Table)
+_Table = TypeVar("_Table", bound=Table)
 _MOST_MEGABYTES = 20
 _ONE_POINT = "Here, give each of its keys one value."
 _HINTS = (
-    dict.fromkeys(schema.Top.model_fields, "Move it above the first table.")
-    | dict.fromkeys(schema.LadderTable.model_fields, "Move it to [ladder].")
+    dict.fromkeys(Top.model_fields, "Move it above the first table.")
+    | dict.fromkeys(LadderTable.model_fields, "Move it to [ladder].")
     | dict.fromkeys(("start", "x0"), "Give the start once, in [algorithm].")
     | dict.fromkeys(("jump_rate", "jump_size"), "Give a [[limit.jumps]] table a rate and a size.")
 )
@@ -48,32 +58,22 @@ class Study:
     replicas: int
     tolerance: Tolerance
     expected_rate: float | None
-    model: Any
-    algorithm: schema.AlgorithmTable
-    ladder: schema.LadderTable
-    limit: Any
-    claim_options: dict[str, Any]
+    problem: ProblemTable
+    model: object
+    algorithm: AnyAlgorithm
+    ladder: LadderTable
+    limit: object
+    claim_options: ClaimOptions
     warnings: list[str]
-    sweep: dict[str, Any] | None = None
-    """For a point of a sweep: the sweep's `name` and `title`, and this point's `values`."""
+    remarks: Sequence[str]
+    """What to say after the verdict, such as that the limit is not proved here."""
+    sweep: Sweep | None = None
 
-    @property
-    def remarks(self) -> tuple[str, ...]:
-        """Where a sampler's limit is not proved."""
-        return self.limit.notes if isinstance(self.limit, MetropolisLimit) else ()
-
-    def run(self, progress: Progress, **options: Any) -> list[Run]:
-        options |= {"replicas": self.replicas, "rng": self.seed}
-        return self.algorithm.run(self.model, self.ladder, progress, **options)
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Say which study an error comes from."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    def check(self, runs: Sequence[Run]) -> Result:
+        tolerance, rate, options = self.tolerance, self.expected_rate, self.claim_options
+        return check(
+            runs, self.limit, tolerance=tolerance, expected_rate=rate, rng=self.seed, **options
+        )
 
 
 def locate(name: str) -> Path:
@@ -82,40 +82,37 @@ def locate(name: str) -> Path:
         return known[name]
     if not Path(name).exists():
         nearby = [*known, *map(str, Path(name).parent.glob("*.toml"))]
-        hint = inputs.suggestion(name + ".toml" * Path(f"{name}.toml").exists(), nearby)
+        hint = inputs.suggestion(f"{name}.toml" if Path(f"{name}.toml").exists() else name, nearby)
         raise InputError(f"{name} is neither a file nor a built-in study. {hint}")
     return Path(name)
 
 
-def load(path: Path, overrides: Mapping[str, Any]) -> Study:
+def load(path: Path, overrides: Mapping[str, object]) -> Study:
     first, *others = load_all([path], overrides)
     if others:
         raise InputError(f"{path.name} is a sweep. {_ONE_POINT}")
     return first
 
 
-def load_all(paths: Sequence[Path], overrides: Mapping[str, Any]) -> list[Study]:
+def load_all(paths: Sequence[Path], overrides: Mapping[str, object]) -> list[Study]:
     """One study for each file, or for each point of its sweep."""
     stems = output.file_stems([path.stem for path in paths])
     pairs = zip(paths, stems, strict=True)
     return [study for path, stem in pairs for study in _load_file(path, stem, overrides)]
 
 
-def _load_file(path: Path, stem: str, overrides: Mapping[str, Any]) -> list[Study]:
+def _load_file(path: Path, stem: str, overrides: Mapping[str, object]) -> list[Study]:
     source, found = read_text(path, most_megabytes=_MOST_MEGABYTES), []
     with blaming(path.name):
         cells = sweep.cells({**_parse(source), **overrides})
     for values, contents in cells:
         words = ", ".join(f"{key} = {value}" for key, value in values.items())
-        with (
-            blaming(path.name + f", at {words}" * bool(words)),
-            warnings.catch_warnings(record=True) as caught,
-        ):
-            warnings.simplefilter("always", LimitWarning)
+        place = f"{path.name}, at {words}" if words else path.name
+        with blaming(place), collected_warnings() as warned:
             study = _build(path, source, contents)
-        study.warnings.extend(str(w.message) for w in caught if w.category is LimitWarning)
+        study.warnings.extend(warned)
         if values:
-            whole = {"name": stem, "title": study.title, "values": _for_json(values)}
+            whole = Sweep(name=stem, title=study.title, values=_for_json(values))
             point = "".join(f"-{key}-{value}" for key, value in values.items())
             name = stem[: max(output.LONGEST_STEM - len(point), 8)] + point
             study = replace(study, name=name, title=f"{study.title}: {words}", sweep=whole)
@@ -123,37 +120,22 @@ def _load_file(path: Path, stem: str, overrides: Mapping[str, Any]) -> list[Stud
     return found
 
 
-class Outline(NamedTuple):
-    """What a plan needs of a study. Its [algorithm] and [ladder] may be missing."""
-
-    problem: Any
-    algorithm: Any
-    sizes: list[int]
-    seed: int
-    warnings: list[str]
-
-
-def outline(path: Path) -> Outline:
+def outline(path: Path) -> tuple[Family, Outline]:
     source = read_text(path, most_megabytes=_MOST_MEGABYTES)
-    with blaming(path.name), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", LimitWarning)
-        contents: dict[str, Any] = {"algorithm": {}, "ladder": {}} | _parse(source)
-        if len(points := sweep.cells(contents)) > 1:
+    with blaming(path.name), collected_warnings() as warned:
+        if len(points := sweep.cells({"algorithm": {}, "ladder": {}} | _parse(source))) > 1:
             raise InputError(f"it is a sweep. {_ONE_POINT}")
-        top = _validate(schema.Top, points[0][1], "the top of the file")
-        table = _by_kind(schema.PROBLEMS, top.problem, "[problem]")
-        algorithm = (
-            _by_kind(schema.ALGORITHMS, top.algorithm, "[algorithm]") if top.algorithm else None
-        )
-        if algorithm is not None:
-            _require_match(top, algorithm)
-        sizes = []
-        if top.ladder:
-            rungs = _validate(schema.LadderTable, top.ladder, "[ladder]")
-            sizes = inputs.steps("[ladder] sizes", rungs.sizes).tolist()
+        top = _validate(Top, points[0][1], "the top of the file")
+        table = _by_kind(registry.PROBLEMS, top.problem, "[problem]")
+        algorithm = _algorithm(top) if top.algorithm else None
+        sizes = _validate(LadderTable, top.ladder, "[ladder]").sizes if top.ladder else None
+        steps = [] if sizes is None else inputs.steps("[ladder] sizes", sizes).tolist()
         problem = table.build(path.parent)
-    notes = [str(w.message) for w in caught if w.category is LimitWarning]
-    return Outline(problem, algorithm, sizes, top.seed, notes)
+    kind = type(algorithm or table)
+    family = next(
+        f for f in registry.FAMILIES if kind in (*f.algorithms.values(), *f.problems.values())
+    )
+    return family, Outline(path, problem, algorithm, steps, top.seed, warned)
 
 
 def _parse(source: str) -> dict[str, Any]:
@@ -167,42 +149,30 @@ def _parse(source: str) -> dict[str, Any]:
             remedy = "Write a path with / or in single quotes."
         shown = f" The line is: {line}." if line else ""
         raise InputError(f"this is not valid TOML: {error}.{shown} {remedy}") from None
-    if contents.get("format", schema.FORMAT) != schema.FORMAT:
+    if contents.get("format", FORMAT) != FORMAT:
         raise InputError(
             f"the file has format = {inputs.shown(contents['format'])}, and this limitlab reads "
-            f"format = {schema.FORMAT}. Upgrade limitlab, or correct that line."
+            f"format = {FORMAT}. Upgrade limitlab, or correct that line."
         )
     return contents
 
 
 def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
-    top = _validate(schema.Top, contents, "the top of the file")
-    problem = _by_kind(schema.PROBLEMS, top.problem, "[problem]")
-    algorithm = _by_kind(schema.ALGORITHMS, top.algorithm, "[algorithm]")
-    rungs = _validate(schema.LadderTable, top.ladder, "[ladder]")
-    claim = None if top.limit is None else _by_kind(schema.CLAIMS, top.limit, "[limit]")
-    _require_match(top, algorithm)
+    top = _validate(Top, contents, "the top of the file")
+    problem = _by_kind(registry.PROBLEMS, top.problem, "[problem]")
+    algorithm = _algorithm(top)
+    rungs = _validate(LadderTable, top.ladder, "[ladder]")
+    claim = None if top.limit is None else _by_kind(registry.CLAIMS, top.limit, "[limit]")
     replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
     if top.expected_rate is not None:
         inputs.positive("expected_rate", top.expected_rate)
     model = problem.build(path.parent)
     ladder = algorithm.ladder(model, rungs, replicas)
-    if len(ladder.sizes) > MOST_RUNGS:
-        raise InputError(f"[ladder] has {len(ladder.sizes)} sizes. Use at most {MOST_RUNGS}.")
-    limit = (
-        algorithm.limit(model, top.seed)
-        if claim is None
-        else claim.build(model, algorithm, top.seed)
-    )
-    options = {} if claim is None else claim.options
+    limit = claim.build(model, algorithm, top.seed) if claim else algorithm.limit(model, top.seed)
+    options = claim.options if claim else {}
     # The smallest possible run shows whether the start and the claim suit the model.
-    pilot = algorithm.run(
-        model, rungs.model_copy(update={"sizes": [1]}), lambda _: None, replicas=2, rng=0
-    )
-    frame_for(pilot, limit, *map(options.get, ("of", "direction", "x0")))
-    if isinstance(limit, MetropolisLimit) and (rate := limit.coefficients(0).acceptance) < 1e-4:
-        message = f"At the start the acceptance rate is only {rate:.1g}. Lower ell."
-        warnings.warn(message, LimitWarning, stacklevel=1)
+    pilot = algorithm.run(model, rungs.model_copy(update={"sizes": [1]}), 2, 0)
+    pair(Request(pilot, limit, **options))
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
     settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
     settings |= {key: table and table.model_dump() | contents[key] for key, table in tables.items()}
@@ -216,12 +186,14 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
         replicas=replicas,
         tolerance=tolerance,
         expected_rate=top.expected_rate,
+        problem=problem,
         model=model,
         algorithm=algorithm,
         ladder=rungs,
         limit=limit,
         claim_options=options,
-        warnings=foresight(ladder, replicas, tolerance, forecast=algorithm.has_forecast),
+        warnings=ruled_out(ladder, replicas, tolerance, forecast=algorithm.has_forecast),
+        remarks=algorithm.review(limit),
     )
 
 
@@ -234,12 +206,14 @@ def _for_json(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _require_match(top: schema.Top, algorithm: schema.AlgorithmTable) -> None:
+def _algorithm(top: Top) -> AnyAlgorithm:
+    algorithm = _by_kind(registry.ALGORITHMS, top.algorithm, "[algorithm]")
     if top.problem["kind"] not in algorithm.problems:
         raise InputError(
             f"{top.algorithm['kind']} cannot run on a {top.problem['kind']} problem. It takes: "
             f"{', '.join(algorithm.problems)}."
         )
+    return algorithm
 
 
 def _by_kind(kinds: Mapping[str, type[_Table]], contents: dict[str, Any], place: str) -> _Table:
@@ -268,7 +242,7 @@ def _validate(table: type[_Table], contents: dict[str, Any], place: str) -> _Tab
         hint = _HINTS.get(key) or inputs.suggestion(key, table.model_fields)
         raise InputError(f"{place} has the unknown key {key!r}. {hint}")
     if error["type"] == "missing":
-        what = f"a [{key}] table" if table is schema.Top else f"the key {key!r} in {place}"
+        what = f"a [{key}] table" if table is Top else f"the key {key!r} in {place}"
         raise InputError(f"the file needs {what}. Add it.")
     wanted = error["msg"].removeprefix("Input should be ").replace("dictionary", "table")
     raise InputError(f"{key} in {place} must be {wanted}, but is {inputs.shown(error['input'])}.")

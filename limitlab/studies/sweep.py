@@ -2,20 +2,22 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import reduce
 from itertools import product
+from operator import getitem
 from typing import Any, get_args, get_origin
 
 from limitcore.errors import InputError
-from limitlab import schema
+from limitlab import registry
+from limitlab.schema.base import ProblemTable, Table
 
 MOST_CELLS = 256
-_KINDS: dict[str, Any] = {
-    "problem": schema.PROBLEMS,
-    "algorithm": schema.ALGORITHMS,
-    "limit": schema.CLAIMS,
+_KINDS: dict[str, Mapping[str, type[Table]]] = {
+    "problem": registry.PROBLEMS,
+    "algorithm": registry.ALGORITHMS,
+    "limit": registry.CLAIMS,
 }
-
 Contents = dict[str, Any]
 
 
@@ -38,21 +40,18 @@ def cells(contents: Contents) -> list[tuple[dict[str, Any], Contents]]:
     for point in product(*axes.values()):
         cell = copy.deepcopy(contents) if axes else contents
         for (*tables, key), value in zip(axes, point, strict=True):
-            _inside(cell, tables)[key] = value
+            reduce(getitem, tables, cell)[key] = value
         found.append((dict(zip(names, point, strict=True)), cell))
     return found
 
 
-def _inside(contents: Any, tables: list[str]) -> Any:
-    return _inside(contents[tables[0]], tables[1:]) if tables else contents
-
-
-def _scalars(contents: Contents) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _scalars(contents: Contents) -> Iterator[tuple[tuple[str, ...], object]]:
     """The keys for which a list has no other meaning."""
     for key in ("seed", "replicas", "tolerance", "expected_rate"):
         yield (key,), contents.get(key)
     problem = contents.get("problem")
-    on_a_line = isinstance(problem, dict) and problem.get("kind") == "product"
+    named = str(problem.get("kind")) if isinstance(problem, dict) else ""
+    scalars = registry.PROBLEMS.get(named, ProblemTable).scalars
     for name, kinds in _KINDS.items():
         table = contents.get(name)
         if not isinstance(table, dict) or not (kind := kinds.get(str(table.get("kind")))):
@@ -61,13 +60,13 @@ def _scalars(contents: Contents) -> Iterator[tuple[tuple[str, ...], Any]]:
             flat = isinstance(value, list) and not any(isinstance(each, list) for each in value)
             if key == "parameters" and isinstance(value, dict):
                 yield from (((name, key, own), each) for own, each in value.items())
-            elif (flat and (key == "ell" or (on_a_line and key in ("start", "x0")))) or (
+            elif (flat and key in scalars) or (
                 key in kind.model_fields and _is_scalar(kind.model_fields[key].annotation)
             ):
                 yield (name, key), value
 
 
-def _is_scalar(annotation: Any) -> bool:
+def _is_scalar(annotation: object) -> bool:
     options = (
         get_args(annotation) if get_origin(annotation) not in (None, list, dict) else [annotation]
     )

@@ -30,7 +30,7 @@ def test_a_failure_shows_the_ladder_and_what_to_try():
     lines = str(failure.value).splitlines()
     assert lines[0].startswith("approaching")
     assert [line.split()[0] for line in lines[1:5]] == ["n", "1", "10", "100"]
-    assert "Add a rung" in lines[-2]
+    assert "Add a size" in lines[-2]
     assert "chance of at most" in lines[-1]
 
 

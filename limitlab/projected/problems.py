@@ -1,19 +1,17 @@
-"""The [problem] table."""
+"""The [problem] table of an LPSA study."""
 
 import warnings
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from limitcore import inputs
 from limitcore.errors import LimitWarning
-from limitcore.metropolis.hilbert import Bridge, HilbertTarget
-from limitcore.metropolis.target import ProductTarget
 from limitcore.projected import (
     LeastSquares,
     Logistic,
@@ -24,40 +22,31 @@ from limitcore.projected import (
     datasets,
 )
 from limitlab.readers.table import read_table
-from limitlab.schema.base import Table
-
-
-class ProblemTable(Table, ABC):
-    @abstractmethod
-    def build(self, folder: Path) -> Any: ...
+from limitlab.schema.base import Numbers, ProblemTable
 
 
 class ConstrainedTable(ProblemTable):
-    constraints: Any = None
-    rhs: Any = None
+    constraints: Numbers | None = None
+    rhs: Numbers | None = None
 
 
 class QuadraticTable(ConstrainedTable):
-    hessian: Any
-    noise_cov: Any
-    linear: Any = None
-
-    def build(self, folder: Path) -> Quadratic:
-        return Quadratic(**self.model_dump())
+    hessian: Numbers
+    noise_cov: Numbers
+    linear: Numbers | None = None
+    model = Quadratic
 
 
 class FormulaTable(ConstrainedTable):
     f: str
-    noise_cov: Any
+    noise_cov: Numbers
     dim: int | None = None
-    near: Any = None
-
-    def build(self, folder: Path) -> Objective:
-        return Objective(**self.model_dump())
+    near: Numbers | None = None
+    model = Objective
 
 
 class LeastSquaresTable(ConstrainedTable):
-    regression: ClassVar[type[Regression]] = LeastSquares
+    model: ClassVar[type[Regression]] = LeastSquares
     data: str
     label: str = "label"
     features: list[str] | None = None
@@ -65,14 +54,14 @@ class LeastSquaresTable(ConstrainedTable):
     ridge: float
     batch: int = 1
     weights: str = "equal"
-    noise_cov: Any = None
+    noise_cov: Numbers | None = None
     standardize: bool = True
     intercept: bool = True
 
     def build(self, folder: Path) -> Regression:
-        classes = self.regression is Softmax
+        classes = self.model is Softmax
         client = self.client if isinstance(self.client, str) else None
-        numeric = self.features and [*[self.label] * (not classes), *self.features]
+        numeric = self.features and (self.features if classes else [self.label, *self.features])
         table = dict(
             read_table(self.data, folder, numeric, client, self.label if classes else None)
         )
@@ -89,15 +78,19 @@ class LeastSquaresTable(ConstrainedTable):
         if rare := [name for name, rows in counts.items() if rows == 1]:
             message = f"The class {inputs.shown(rare[0])} has one row. Correct it if it is a typo."
             warnings.warn(message, LimitWarning, stacklevel=1)
-        return self.regression.from_table(table, **options)
+        return self.model.from_table(table, **options)
+
+    def data_read(self, model: object) -> Sequence[ArrayLike]:
+        assert isinstance(model, Regression)
+        return model.features, model.targets, model.offsets
 
 
 class LogisticTable(LeastSquaresTable):
-    regression = Logistic
+    model = Logistic
 
 
 class SoftmaxTable(LeastSquaresTable):
-    regression = Softmax
+    model = Softmax
 
 
 class GeneratedTable(ProblemTable):
@@ -133,31 +126,7 @@ class LinconsTable(GeneratedTable):
     constraints: int | None = None
 
 
-class ProductTable(ProblemTable):
-    potential: str
-
-    def build(self, folder: Path) -> ProductTarget:
-        return ProductTarget(self.potential)
-
-
-class HilbertTable(ProblemTable):
-    eigenvalues: Any
-    psi: str = "0"
-
-    def build(self, folder: Path) -> HilbertTarget:
-        return HilbertTarget(self.eigenvalues, self.psi)
-
-
-class BridgeTable(ProblemTable):
-    potential: str
-    beta: float
-    ends: Any
-
-    def build(self, folder: Path) -> Bridge:
-        return Bridge(**self.model_dump())
-
-
-LPSA_PROBLEMS: dict[str, type[ProblemTable]] = {
+PROBLEMS: dict[str, type[ProblemTable]] = {
     "quadratic": QuadraticTable,
     "formula": FormulaTable,
     "least-squares": LeastSquaresTable,
@@ -167,9 +136,3 @@ LPSA_PROBLEMS: dict[str, type[ProblemTable]] = {
     "synthetic": SyntheticTable,
     "lincons": LinconsTable,
 }
-TARGETS: dict[str, type[ProblemTable]] = {
-    "product": ProductTable,
-    "hilbert": HilbertTable,
-    "bridge": BridgeTable,
-}
-PROBLEMS = LPSA_PROBLEMS | TARGETS

@@ -1,0 +1,144 @@
+"""A ladder of chains, and why it may be too early to hold a gap against their limit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from compare.pairing import Request
+from compare.paths.claims import Claim, Earlier
+from compare.paths.runs import RescaledRuns
+from compare.verdicts import thresholds, vectors
+from compare.verdicts.comparison import Comparison
+from discrete.metropolis.recording import ChainSetup
+from discrete.metropolis.samplers import MetropolisSetup
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.laws import Distribution
+from limitcore.metropolis.hilbert import FunctionSpace
+from limitcore.metropolis.proposals import RWM
+from limitcore.metropolis.step_size import deviation, ell_at
+from limitcore.run import SHOWN_PATHS, Run
+from limits.metropolis.sampler_limit import MetropolisLimit
+
+
+def first_coordinates(request: Request) -> RescaledRuns:
+    runs = RescaledRuns.of(request, "dimension", dim=1)
+    setup = setup_of(runs.last, request.limit)
+    rate = (setup.proposal if setup else RWM).expected_rate
+    return replace(runs, label="Z", meaning=", one coordinate", expected_rate=rate)
+
+
+def setup_of(run: Run, limit: object) -> MetropolisSetup | None:
+    """A user's own chain is taken to be the one that its claimed limit is for."""
+    if isinstance(run.setup, MetropolisSetup):
+        return run.setup
+    if not isinstance(limit, MetropolisLimit) or run.size is None:
+        return None
+    dim = max(round(run.size), 1)
+    return MetropolisSetup(limit.dynamics.proposal, limit.target, limit.ell, dim, limit.x0)
+
+
+@dataclass(frozen=True, eq=False)
+class SamplerClaim(Claim):
+    """A derived limit, about the first coordinate."""
+
+    limit: MetropolisLimit
+    derived = True
+
+    @classmethod
+    def of(cls, request: Request, limit: MetropolisLimit) -> "SamplerClaim":
+        request.refuse("of", "direction", "x0")
+        if isinstance(setup := request.runs[0].setup, ChainSetup):
+            raise InputError(
+                "These runs count steps, and the limit has a clock of its own. Put them on it, as "
+                "in Run(run.values, run.times / N, size=N) for a random walk."
+            )
+        targets = (
+            limit.target,
+            setup.target if isinstance(setup, MetropolisSetup) else limit.target,
+        )
+        if len({isinstance(target, FunctionSpace) for target in targets}) > 1:
+            raise InputError(
+                "One of the runs and the limit has a product target, and the other a Hilbert "
+                "target. Give both the same target."
+            )
+        return cls(first_coordinates(request).started(), limit)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.limit.notes)
+
+    @property
+    def shown_direction(self) -> tuple[str, Array]:
+        return "", np.ones(1)
+
+    @property
+    def origin(self) -> list[Earlier]:
+        """The first states after the start that every rung has."""
+        runs = self.runs
+        later = np.flatnonzero(runs.last.times > (runs.start.time if runs.start else 0)).tolist()
+        if later and isinstance(runs.setup, MetropolisSetup):
+            return self.earlier(later[0])
+        return [Earlier(runs.time(i), x) for i in later[:1] for x in runs.states(i)]
+
+    @property
+    def needed_times(self) -> Array:
+        """All at which the limit will be asked for something, so that one solution serves."""
+        checked = self.runs.checked
+        earlier = [then for i in checked for then in self.earlier(i)] + self.origin[-1:]
+        return np.unique([0.0, *(then.time for then in earlier), *self.runs.last.times[checked]])
+
+    def law(self, t: float) -> Distribution:
+        return self.limit.law(t)
+
+    def moves(self, i: int, about: Comparison, earlier: list[Earlier]) -> list[Comparison]:
+        laws = [self.limit.increment(then.time, self.runs.time(i)) for then in earlier]
+        return [vectors.along(about, self.increments(i, earlier), laws, np.ones(1))]
+
+    def paths(self, times: Array) -> Array:
+        return self.limit.sample_paths(times, replicas=SHOWN_PATHS)[..., None]
+
+
+def while_barely_moved(
+    found: Comparison, runs: RescaledRuns, limit: object, law: Distribution | None = None
+) -> Comparison:
+    """A chain that has hardly moved is not yet diffusing, and its distance need not fall."""
+    rung = runs.ladder.baseline
+    if (setup := setup_of(runs.runs[rung], limit)) is None:
+        return found
+    ell, power = np.max(ell_at(setup.ell, np.linspace(0, found.time or 0, 9))), setup.proposal.power
+    width, spread = deviation(ell, setup.dim, power), np.sqrt((law or found.laws[rung]).var())
+    if isinstance(setup.target, FunctionSpace):
+        width *= setup.target.deviations(1)[0]
+    if not 0 < spread < width:
+        return found
+    reason = f"at N = {setup.dim} one proposal is still wider than the limit's whole law"
+    return found.excused(
+        1 + width / spread, reason, setup.dim * min(width / spread, 1e20) ** (2 / power)
+    )
+
+
+def at_one_save(
+    claim: Claim,
+    limit: object,
+    i: int,
+    states: Sequence[Comparison],
+    others: Sequence[Comparison] = (),
+) -> list[Comparison]:
+    """The comparisons of the chain's `states`, and the `others`, with their shared excuses."""
+    # Where it is too early to judge the chain's states, it is too early for the rest.
+    if excuses := [each.excuse for each in states if each.excuse.reason]:
+        longest = max(excuses, key=lambda excuse: excuse.until)
+        others = [each.excused(np.inf, longest.reason, longest.until) for each in others]
+    found, run = [*states, *others], claim.runs.last
+    if (setup := setup_of(run, limit)) is None or not (earlier := claim.earlier(i)):
+        return found
+    recorded = () if run.earlier_times is None else run.earlier_times
+    steps = np.concatenate([run.times, recorded]) * setup.steps_per_time
+    if np.allclose(steps, np.rint(steps)):
+        return found
+    # Joining steps by lines smooths the path, by an amount that jumps about with N.
+    smoothing = thresholds.SMOOTHING / ((run.times[i] - earlier[-1].time) * setup.steps_per_time)
+    reason = "the saves fall between the chain's few steps"
+    return [c.excused(c.excuse.allowance + smoothing, c.excuse.reason or reason) for c in found]

@@ -1,0 +1,101 @@
+"""Pair rescaled paths with a claim, and compare them at each save."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from compare.distances.samples import as_law
+from compare.pairing import Findings, Pairing, Request
+from compare.paths.claims import Claim, LawClaim, ProcessClaim
+from compare.paths.equation import EquationClaim
+from compare.paths.runs import MOST_TIMES, RescaledRuns
+from compare.results import Paths
+from compare.verdicts import thresholds
+from compare.verdicts.comparison import Comparison, Excuse
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.laws import is_law
+from limitcore.run import Run
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.poisson_reset import PoissonReset
+from limits.sde.equation import SDE
+
+
+def pair(request: Request) -> Pairing:
+    """For runs of no family, and a limit that the user states."""
+    claim = stated_claim(request, RescaledRuns.of(request))
+    return paired(
+        request, claim, lambda: findings(claim, lambda i: claim.marginals(i) + claim.dynamics(i))
+    )
+
+
+def stated_claim(request: Request, runs: RescaledRuns) -> Claim:
+    request.refuse("of")
+    if isinstance(limit := request.limit, SDE):
+        return EquationClaim.of(request, runs, limit)
+    if isinstance(limit, OrnsteinUhlenbeck | PoissonReset):
+        return ProcessClaim.of(request, runs, limit)
+    if is_law(limit):
+        return LawClaim.of(request, runs, as_law("limit", limit))
+    raise InputError(
+        "limit must come from a function such as lpsa_limit or rwm_limit, or be an OU process, a "
+        f"reset process, a JumpDiffusion or a law, but is {inputs.shown(limit)}."
+    )
+
+
+def paired(request: Request, claim: Claim, compare: Callable[[], Findings]) -> Pairing:
+    words = f"{'' if claim.derived else 'Your claim: the '}{request.claim_in_words}."
+    return Pairing(claim.runs.runs, claim.runs.ladder, words, compare, partial(_paths, claim))
+
+
+def findings(claim: Claim, at_save: Callable[[int], list[Comparison]]) -> Findings:
+    runs, notes = claim.runs, []
+    found = [each for i in runs.checked for each in at_save(i)]
+    if (accepted := runs.last.acceptance) is not None and runs.time(-1) and not np.nansum(accepted):
+        notes.append("No proposal was accepted at the largest size. Use smaller proposals.")
+    if len(runs.usable) > MOST_TIMES:
+        notes.append(
+            f"{MOST_TIMES} evenly spaced saves of the {len(runs.last.times)} were checked."
+        )
+    return Findings(_unless_stationary(claim, found), notes + claim.notes)
+
+
+def _unless_stationary(claim: Claim, found: list[Comparison]) -> list[Comparison]:
+    """A burn-in or a random start is taken for stationarity, which the run may contradict."""
+    burn_in, random = claim.runs.setup.burn_in, claim.runs.start is None and not claim.derived
+    if burn_in is None or not ((burn_in or random) and _still_drifts(claim.runs.last)):
+        return found
+    remedy = (
+        "The start is random, so it was taken to be stationary. Give a burn_in, or claim a "
+        "JumpDiffusion and pass the start's law as x0."
+    )
+    reason = "the law at the last size is still changing"
+    excuse = Excuse(np.inf, reason, remedy="Raise burn_in." if burn_in else remedy)
+    return [
+        replace(c, excuse=excuse._replace(until=c.excuse.until))
+        if burn_in or c.kind != "dynamics"
+        else c
+        for c in found
+    ]
+
+
+def _still_drifts(run: Run) -> bool:
+    """Whether a coordinate's level or spread moves over the lag before the first save."""
+    from scipy.stats import rankdata
+
+    assert run.earlier is not None
+    pooled = np.concatenate([run.earlier[:, 0], run.values[:, 0]])
+    ranks = (rankdata(pooled, axis=0) - (len(pooled) + 1) / 2).reshape(2, run.replicas, -1)
+    moves = np.diff(np.concatenate([ranks, np.abs(ranks)], axis=2), axis=0)[0]
+    errors = moves.std(axis=0) / len(moves) ** 0.5
+    return bool((np.abs(moves.mean(axis=0)) > thresholds.DRIFT_Z * errors).any())
+
+
+def _paths(claim: Claim) -> Paths:
+    runs, (words, direction) = claim.runs, claim.shown_direction
+    times, values = runs.setup.trace(runs.last)
+    mine, limit = values[..., : runs.dim] @ direction, claim.paths(times)
+    limit = None if limit is None else limit @ direction
+    return Paths(runs.label + runs.meaning + words, runs.setup.clock, times, mine, limit, "value")

@@ -1,0 +1,110 @@
+"""A ladder with one run on each rung, all already on the limit's scale and clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from compare.pairing import Request, match_dimensions
+from compare.verdicts import thresholds
+from compare.verdicts.comparison import Comparison
+from compare.verdicts.ladder import Ladder
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.run import InitialCondition, Run, Setup
+
+MOST_TIMES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class RescaledRuns:
+    runs: Sequence[Run]
+    ladder: Ladder
+    dim: int
+    """How many of the runs' coordinates are compared."""
+    label: str
+    expected_rate: float
+    meaning: str = ""
+    """Words that explain the label in a picture."""
+    start: InitialCondition | None = None
+    """Of the limit. None means stationarity."""
+
+    @classmethod
+    def of(
+        cls, request: Request, over: str | None = None, dim: int | None = None
+    ) -> "RescaledRuns":
+        """`over` and `dim` are what a family knows beyond the runs' own setup."""
+        runs, setup = request.runs, request.runs[0].setup or Setup()
+        if len(runs) > 1 and any(run.size is None for run in runs):
+            raise InputError("Each run of a ladder needs its size: Run(values, times, size=…).")
+        if (over := setup.over or over) and request.over not in (None, over):
+            raise InputError(f'This ladder is over="{over}". Leave over out.')
+        parameter = "" if runs[0].size is None else request.parameter or None
+        ladder = Ladder.of(
+            [r.size or 1 for r in runs], over or request.over, parameter, request.toward
+        )
+        runs = sorted(runs, key=lambda run: run.size or 0, reverse=ladder.toward_zero)
+        last = runs[-1]
+        for run in runs:
+            if run.times.shape != last.times.shape or not np.allclose(run.times, last.times):
+                raise InputError("The runs of one ladder must be saved at the same times.")
+            match_dimensions(dim or last.values.shape[2], dim or run.values.shape[2])
+        rate = setup.expected_rate or thresholds.EXPECTED_RATE
+        return cls(runs, ladder, dim or last.values.shape[2], "X", rate)
+
+    @property
+    def last(self) -> Run:
+        return self.runs[-1]
+
+    @property
+    def setup(self) -> Setup:
+        return self.last.setup or Setup()
+
+    def started(self, x0: object = None, *, at_random: bool = False) -> "RescaledRuns":
+        """With the limit's start: at x0, or where the runs began. It is a point unless the limit
+        can start `at_random`. Otherwise a random start is taken to be stationary."""
+        known, first = self.setup.start, self.last.values[:, 0, : self.dim]
+        start: InitialCondition | None = None
+        if x0 is not None:
+            start = InitialCondition(0.0, x0 if at_random else inputs.vector("x0", x0, self.dim))
+        elif isinstance(known, InitialCondition) and np.ndim(known.x0) == 1:
+            start = InitialCondition(known.time, np.asarray(known.x0)[: self.dim])
+        elif isinstance(known, InitialCondition) and at_random:
+            start = known
+        elif (
+            known != "stationary"
+            and min(self.last.values.shape[:2]) > 1
+            and (first == first[0]).all()
+        ):
+            start = InitialCondition(float(self.last.times[0]), first[0])
+        if start and self.last.times[-1] <= start.time:
+            raise InputError("The runs hold only their start. Save them at a later time.")
+        return replace(self, start=start)
+
+    @property
+    def usable(self) -> list[int]:
+        """The saves after the start. At a fixed start there is nothing to compare."""
+        return np.flatnonzero(self.last.times > (self.start.time if self.start else -1)).tolist()
+
+    @property
+    def checked(self) -> list[int]:
+        usable = self.usable
+        places = np.linspace(len(usable) - 1, 0, min(len(usable), MOST_TIMES))[::-1]
+        return [usable[int(place)] for place in places.round()]
+
+    def time(self, i: int) -> float:
+        return float(self.last.times[i])
+
+    def states(self, i: int) -> list[Array]:
+        return [run.values[:, i, : self.dim] for run in self.runs]
+
+    def about(
+        self, name: str, i: int, kind: str = "marginal", since: float | None = None
+    ) -> Comparison:
+        """A template for a comparison at save i, or over the lag `since` an earlier time."""
+        t = self.time(i)
+        when = f" at t = {t:g}" if since is None else f" from t = {since:.4g} to {t:g}"
+        if self.setup.over == "steps":  # The limit is stationary, and its clock has no origin.
+            when = "" if since is None else f" over a lag of {t - since:.2g}"
+        return Comparison(name + when, kind, t, self.expected_rate)

@@ -1,0 +1,33 @@
+"""Which function pairs which runs and limits. Only this module of `compare` names the families."""
+
+from collections.abc import Callable
+
+from compare.metropolis import hilbert, product
+from compare.pairing import Pairing, Request
+from compare.paths import pairing as paths
+from compare.projected import pairing as projected
+from discrete.metropolis.samplers import MetropolisSetup
+from discrete.projected.lpsa import LPSASetup
+from limitcore.errors import InputError
+from limits.metropolis.hilbert import HilbertLimit
+from limits.metropolis.mean_field import ProductLimit
+from limits.projected.regimes import LPSALimit
+
+PAIRINGS: dict[type, Callable[[Request], Pairing]] = {
+    LPSASetup: projected.pair,
+    LPSALimit: projected.pair,
+    ProductLimit: product.pair,
+    HilbertLimit: hilbert.pair,
+    MetropolisSetup: product.pair_stated,
+}
+"""By the class of the limit or of the runs' setup. The first entry that fits is taken."""
+
+
+def pair(request: Request) -> Pairing:
+    """Runs and a limit of no family are taken for rescaled paths and a user's own claim."""
+    if len({type(run.setup) for run in request.runs}) > 1:
+        raise InputError("The runs of one ladder must come from one algorithm. Check them apart.")
+    for kind, function in PAIRINGS.items():
+        if isinstance(request.limit, kind) or isinstance(request.runs[0].setup, kind):
+            return function(request)
+    return paths.pair(request)

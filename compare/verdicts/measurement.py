@@ -1,0 +1,88 @@
+"""Measure a comparison's distances on one rung, down to the plain numbers that the rule needs."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from compare.distances import samples
+from compare.distances.draws import like
+from compare.distances.means import MeanGap
+from compare.distances.scalar import KS, Wasserstein
+from compare.results import Estimate, Rung
+from compare.verdicts.comparison import Comparison
+from limitcore import inputs
+from limitcore.inputs import Array
+
+
+class Measured(NamedTuple):
+    """One distance on one rung, in its unit."""
+
+    estimate: Estimate
+    standard_error: float
+    at_least: float
+    """The lower end of an interval at the strict level that `disagrees` needs."""
+    radius: float = 0.0
+    """The part of the 95% interval's radius that comes from sampling."""
+    bias: float = 0.0
+    """The part that comes from the limit's own numerical error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    rung: Rung
+    ks: Measured | None
+    w1: Measured | None
+    effective: float
+    """The independent draws on the side that has fewer."""
+    correlated: bool = False
+    against_draws: bool = False
+    """Whether the other side is a user's sample, and not a law."""
+    sample: Array = field(default_factory=lambda: np.empty(0))
+    """For pictures."""
+
+
+def measure(
+    comparison: Comparison, index: int, size: float, level: float, seed: int
+) -> Measurement:
+    """`level` is the strict one."""
+    design, law = comparison.designs[index] if comparison.designs else None, comparison.laws[index]
+    values = inputs.array(comparison.name, comparison.samples[index])
+    drawn = law if isinstance(law, samples.Observed) else None
+    sample = samples.Sample.of(like(design, drawn.matched(values) if drawn else values))
+
+    def measured(distance: KS | Wasserstein | MeanGap, unit: float) -> Measured:
+        estimate = Estimate(
+            *(x / unit for x in (distance.statistic, *distance.confidence_interval()))
+        )
+        at_least, radius = distance.confidence_interval(level).low, distance._sampling_radius(0.95)
+        rest = (distance.standard_error, at_least, radius, distance.bias)
+        return Measured(estimate, *(x / unit for x in rest))
+
+    if expected := comparison.expected:
+        gap = measured(mean := MeanGap(sample, expected), unit := expected.unit)
+        rung = Rung(
+            size, len(values), unit, None, gap.estimate, None, None, mean.mean, expected.value
+        )
+        return Measurement(rung, None, gap, sample.effective, sample=values)
+    sides, spread = (sample, *samples.reference(law)), float(np.sqrt(law.var()))
+    unit = spread or comparison.unit or abs(float(law.mean())) or 1.0
+    # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.
+    smooth = comparison.use_ks and spread > 0 and not getattr(law, "atoms", False)
+    largest = KS(*sides) if smooth or not np.isfinite(spread) else None
+    area = Wasserstein(*sides, 1, seed) if np.isfinite(spread) else None
+    ks, w1 = measured(largest, 1.0) if largest else None, measured(area, unit) if area else None
+    rung = Rung(
+        size=size,
+        replicas=len(values),
+        unit=unit if w1 else None,
+        ks=ks.estimate if ks else None,
+        w1=w1.estimate if w1 else None,
+        w2=area.of_order(2) / unit if area else None,
+        pvalue=largest.pvalue if largest else None,
+        effective=None if sample.plain else sample.effective,
+    )
+    effective = min(sample.effective, drawn.sample.effective if drawn else np.inf)
+    correlated = bool(design and design.chains) or bool(drawn and not drawn.sample.plain)
+    shown = values if sample.levels is None else sample.even.values
+    return Measurement(rung, ks, w1, effective, correlated, bool(drawn), shown)

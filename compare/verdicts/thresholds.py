@@ -1,0 +1,66 @@
+"""Every threshold behind a verdict, each with its reason. The tolerances are the user's own."""
+
+# When there is enough to judge
+
+FEWEST_DRAWS = 50
+"""Below this many independent draws, a bootstrap interval does not cover as it should."""
+FEWEST_FROM_CHAINS = 10
+"""Below this effective size, that size is itself a guess, and so is even KS's interval."""
+LEAST_CORRELATION = 0.13
+"""An OU process keeps this correlation over two relaxation times. Over a lag that leaves less, any
+faster process has the same increments, so they cannot confirm the dynamics."""
+SMALLEST_UNIT = 0.05
+"""Of a check of one number. An acceptance rate near 0 would otherwise be held to no error."""
+
+# When a gap is not closing
+
+ERROR_RATE = 0.01
+"""The chance of a false `disagrees` that a whole study may have. Its checks share it equally."""
+FEWEST_RUNGS = 3
+"""Two rungs cannot tell a distance that has stalled from one that has yet to start falling."""
+LEAST_SPAN = {"steps": 100, "horizon": 100, "step size": 100, "dimension": 16}
+"""The factor between the first and last size that a ladder needs before it can disagree. Limits in
+a dimension are approached fast, like N^(−½) for RWM, and the work grows like N²."""
+EXPECTED_RATE = 0.1
+"""The power of the size at which distances are expected to fall when nothing is known. It is low,
+because too high a guess would reject a right limit that is approached slowly."""
+SHARE_OF_RATE = 0.5
+"""Expected rates are heuristics, so a gap has stalled only if it falls at under this share."""
+
+# When a gap is closing
+
+BASELINE_FACTOR = 2.0
+"""The last rung is compared with one at least this factor away. Nearer ones differ by noise."""
+FALL_Z = 2.33
+"""Standard errors by which a distance must have fallen: a one-sided test at 1%."""
+UNSATURATED_KS = 0.3
+"""KS cannot exceed 1. Above this value it falls more slowly than the true gap."""
+
+# When a run follows its forecast
+
+MATCH_Z = 4.0
+"""Standard errors within which a moment matches. Chance exceeds that once in 16,000 times."""
+FAULT_Z = 6.0
+"""Standard errors beyond which missing an exact forecast is a fault. Chance does that twice in 10⁹
+times, which leaves room for many checks and for skewed errors."""
+EXACT_SHARE = 0.2
+"""Of the tolerance: a smaller miss of an exact forecast is harmless, however significant. A
+linearised forecast has an error of its own, and is allowed the whole tolerance."""
+FEWEST_FOR_A_FAULT = 1000
+"""With fewer replicas, a mean square's error is too far from normal for `FAULT_Z` to hold."""
+LIGHT_TAILED_ERROR = 0.05
+"""A mean square with a larger relative standard error is carried by a few replicas."""
+MEAN_ROUNDING, VARIANCE_ROUNDING = 1e-4, 1e-5
+"""An exact forecast's own numerical errors, as shares of the whole vector's size and its square."""
+RATE_TOLERANCE = 0.05
+"""Of a measured power of n. The regimes' rates differ by 0.1 or more at the usual settings."""
+
+# When it is too early to judge
+
+DRIFT_Z = 4.5
+"""Standard errors of change that show a run is not stationary yet. Chance does that once in
+150,000 times, for each coordinate."""
+SMOOTHING = 0.3
+"""Joining a chain's steps by lines moves a check by at most this in W₁, over the steps in a lag."""
+DRAWS_FOR_EACH_AXIS = 100
+"""With fewer, whitening a sample by its own covariance distorts the law of its radius."""

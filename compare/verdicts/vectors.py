@@ -1,0 +1,206 @@
+"""Reduce samples of a vector, and its claimed law, to scalar comparisons."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from compare.distances.draws import like
+from compare.distances.samples import ObservedVector
+from compare.verdicts import search, thresholds
+from compare.verdicts.comparison import Comparison
+from compare.verdicts.forecast_fit import (
+    Moment,
+    MomentForecast,
+    MomentGap,
+    gaps_from,
+    mean_error,
+    square_error,
+)
+from limitcore import inputs
+from limitcore.inputs import Array
+from limitcore.laws import Distribution, Gaussian, Normal, VectorLaw, principal_axes
+
+LEADING_AXES = 4
+_MIXES = ("a fixed", "a second")
+_LONGEST_SHOWN = 4
+
+
+def along(
+    about: Comparison,
+    samples: Sequence[Array],
+    laws: Sequence[Distribution],
+    direction: Array,
+    words: str = "",
+    moments: MomentForecast | None = None,
+) -> Comparison:
+    """The samples' component along a direction, against one scalar law for each rung."""
+    values = [sample @ direction for sample in samples]
+    found = about.of(words, values, laws)
+    if moments is None or not all(0 < law.var() < np.inf for law in laws):
+        return found
+
+    def projected(moment: Moment) -> tuple[float, float]:
+        return float(moment.mean @ direction), moment.spread.along(direction)
+
+    rungs = zip(values, map(projected, moments.rungs), laws, strict=True)
+    errors = [
+        (mean_error(x, mean, variance, law.std()), square_error(x - mean, variance, law.std()))
+        for x, (mean, variance), law in rungs
+    ]
+    gap = gaps_from(laws[-1])
+    fit = moments.fit(errors, lambda moment: gap(*projected(moment)), 1 / laws[-1].std())
+    found = replace(found, forecast=fit)
+    if found.kind != "marginal":
+        return found
+    return _with_shape(found, list(map(_standardised, values, laws)))
+
+
+def along_each(
+    about: Comparison,
+    samples: Sequence[Array],
+    laws: Sequence[VectorLaw],
+    named: dict[str, Array],
+    moments: MomentForecast | None = None,
+) -> list[Comparison]:
+    """Along each of the `directions`, against one vector law for each rung."""
+    found = []
+    for words, direction in named.items():
+        projections = {law: law.project(direction) for law in dict.fromkeys(laws)}
+        found.append(
+            along(about, samples, [*map(projections.__getitem__, laws)], direction, words, moments)
+        )
+    return found
+
+
+def marginals(
+    about: Comparison,
+    samples: Sequence[Array],
+    law: VectorLaw,
+    moments: MomentForecast | None = None,
+    *,
+    zero_unit: float = 1.0,
+    point: str = "the limit",
+) -> list[Comparison]:
+    """Principal axes, mixes of them, the Mahalanobis radius, and mass outside the support.
+
+    `zero_unit` is the unit of W₁ against a point mass at the origin, which has none of its own.
+    `point` is what to call a point mass.
+    """
+    pilot, law = law.parts() if isinstance(law, ObservedVector) else (law, law)
+    mean, (deviations, axes), laws = pilot.mean(), pilot.principal, [law] * len(samples)
+    rank, named = len(deviations), directions(pilot)
+    if moments and moments.destination and rank >= search.LEAST_RANK:
+        named |= search.by_moments(*moments.destination, law)
+    found = along_each(about, samples, laws, named, moments)
+    if moments is None:
+        found += searched(about, samples, laws, pilot)
+    if rank >= 2 and isinstance(law, Gaussian):
+        from scipy.stats import chi
+
+        radius = about.of(", Mahalanobis radius", (), [chi(rank)] * len(samples))
+        radius = _norm(radius, samples, mean, axes / deviations, moments)
+        if moments and min(map(len, samples)) >= thresholds.DRAWS_FOR_EACH_AXIS * rank:
+            radius = _with_shape(radius, [_own_radius(sample @ axes) for sample in samples])
+        found.append(radius)
+    if rank < len(mean) and (not isinstance(pilot, ObservedVector) or pilot.spans_its_support):
+        unit = float(np.linalg.norm(deviations) or np.linalg.norm(mean) or zero_unit)
+        words = f", distance from {'the limit’s support' if rank else point}"
+        outside = replace(about.of(words, (), [Normal(0.0, 0.0)] * len(samples)), unit=unit)
+        outside = _norm(outside, samples, mean, axes, moments, across=True)
+        # Where the rescaling itself keeps the samples on the support, there is nothing to check.
+        roundings = [1e-7 * unit + 1e-12 * np.abs(sample).max() for sample in samples]
+        if rank == 0 or any(x.max() > r for x, r in zip(outside.samples, roundings, strict=True)):
+            found.append(outside)
+    # Moments that are still far from the limit in any direction can leave their mark on all.
+    gap = max((each.forecast.moment_gap for each in found if each.forecast), default=0.0)
+    return [
+        replace(c, shape=c.shape and c.shape.excused(gap, c.shape.excuse.reason)) for c in found
+    ]
+
+
+def searched(
+    about: Comparison,
+    samples: Sequence[Array],
+    laws: Sequence[VectorLaw],
+    pilot: VectorLaw | None = None,
+) -> list[Comparison]:
+    """Along the directions in which a part of the last rung shows a gap."""
+    rungs = [like(about.designs[i] if about.designs else None, x) for i, x in enumerate(samples)]
+    named, rest = search.by_draws(rungs, laws[-1], pilot or laws[-1])
+    return along_each(replace(about, designs=rest), [each.values for each in rest], laws, named)
+
+
+def directions(law: VectorLaw, *, mixes: bool = True) -> dict[str, Array]:
+    """Unit vectors, keyed by the words that follow a quantity's name."""
+    deviations, axes = law.principal
+    rank = len(deviations)
+    if rank == 1:
+        # A law on a ray is drawn and quoted with the ray pointing right.
+        sign = -1.0 if law.dim > 1 and law.mean() @ axes[:, 0] < 0 else 1.0
+        return {"" if law.dim == 1 else " along the limit’s axis": sign * axes[:, 0]}
+    found = {f" along principal axis {i + 1}": axes[:, i] for i in range(min(rank, LEADING_AXES))}
+    if mixes and rank:
+        # Axes alone miss correlations. Fixed random signs weigh every axis equally.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(_MIXES), rank))
+        signs[:, :2] = [[1, 1], [1, -1]]
+        for which, mix in zip(_MIXES, (signs / deviations) @ axes.T, strict=True):
+            unit = mix / np.linalg.norm(mix)
+            shown = ", ".join(f"{x + 0:g}" for x in unit.round(2)).replace("-", "−")
+            shown = f", ({shown})" if law.dim <= _LONGEST_SHOWN else ""
+            found[f" along {which} mix of its axes{shown}"] = unit
+    return found
+
+
+def _norm(
+    about: Comparison,
+    samples: Sequence[Array],
+    centre: Array,
+    axes: Array,
+    moments: MomentForecast | None,
+    *,
+    across: bool = False,
+) -> Comparison:
+    """‖(x − centre) axes‖, or the norm across orthonormal axes. A forecast gives its square."""
+
+    def norm(x: Array) -> Array:
+        inside = (x - centre) @ axes
+        return np.linalg.norm(x - centre - inside @ axes.T if across else inside, axis=-1)
+
+    found, law = replace(about, samples=list(map(norm, samples))), about.laws[-1]
+    if moments is None:
+        return found
+    unit, claimed = found.unit or law.std(), np.sqrt(law.var() + law.mean() ** 2)
+
+    def mean_square(moment: Moment) -> float:
+        inside = moment.spread.along(axes)
+        spread = max(moment.spread.total - inside, 0.0) if across else inside
+        return float(norm(moment.mean)) ** 2 + spread
+
+    def gap(moment: Moment) -> MomentGap:
+        return MomentGap(0.0, abs(np.sqrt(mean_square(moment)) - claimed) / unit)
+
+    pairs = zip(found.samples, moments.rungs, strict=True)
+    errors = [(square_error(x, mean_square(moment), unit),) for x, moment in pairs]
+    gain = 1.0 if across else np.linalg.norm(axes, axis=0).max()
+    return replace(found, forecast=moments.fit(errors, gap, gain / unit))
+
+
+def _with_shape(found: Comparison, standardised: Sequence[Array]) -> Comparison:
+    assert found.forecast is not None
+    shape = replace(found.of(", shape", standardised, found.laws), kind="shape", forecast=None)
+    reason = "the mean and variance are themselves still that far from the limit's"
+    return replace(found, shape=shape.excused(found.forecast.moment_gap, reason))
+
+
+def _standardised(values: Array, law: Distribution) -> Array:
+    """Moved and stretched to the law's own mean and variance."""
+    spread = values.std()
+    stretch = law.std() / spread if spread > inputs.ROUNDING * law.std() else 0.0
+    return law.mean() + (values - values.mean()) * stretch
+
+
+def _own_radius(sample: Array) -> Array:
+    centred = sample - sample.mean(axis=0)
+    deviations, axes = principal_axes(centred.T @ centred / len(sample), np.inf)
+    return np.linalg.norm(centred @ axes / deviations, axis=1)

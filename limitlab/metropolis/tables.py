@@ -1,0 +1,192 @@
+"""The tables of a sampler's study: its target, its algorithm, and a changed limit."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import ClassVar, Unpack
+
+import numpy as np
+from pydantic import Field
+
+from compare.metropolis.hilbert import MOST_MODES
+from compare.verdicts.ladder import Ladder
+from discrete.metropolis.samplers import DEFAULT_MODES, LARGEST_DIMENSION, set_up
+from limitcore import inputs
+from limitcore.engine.executor import Execution
+from limitcore.errors import InputError, LimitWarning
+from limitcore.laws import is_law
+from limitcore.metropolis.hilbert import Bridge, FunctionSpace, HilbertTarget, Observables
+from limitcore.metropolis.proposals import MALA, RWM, Proposal, Target
+from limitcore.metropolis.step_size import ell_at, scaled_step
+from limitcore.metropolis.target import ProductTarget
+from limitcore.run import Run
+from limitlab.schema.base import (
+    START_KEYS,
+    AlgorithmTable,
+    AnyAlgorithm,
+    ClaimOptions,
+    ClaimTable,
+    LadderTable,
+    Numbers,
+    ProblemTable,
+    Sampled,
+)
+from limitlab.schema.named_laws import start_of
+from limits.metropolis.sampler_limit import MetropolisLimit, checked_times
+from limits.metropolis.samplers import limit_of, rwm_limit
+
+
+class ProductTable(ProblemTable):
+    model, scalars = ProductTarget, ("ell", "start", "x0")
+
+    potential: str
+
+
+class HilbertTable(ProblemTable):
+    model, scalars = HilbertTarget, ("ell",)
+
+    eigenvalues: Numbers
+    psi: str = "0"
+
+
+class BridgeTable(ProblemTable):
+    model, scalars = Bridge, ("ell",)
+
+    potential: str
+    beta: float
+    ends: Numbers
+
+
+TARGETS: dict[str, type[ProblemTable]] = {
+    "product": ProductTable,
+    "hilbert": HilbertTable,
+    "bridge": BridgeTable,
+}
+
+
+class SamplerTable(AlgorithmTable[Target]):
+    """A new sampler's table only names its proposal."""
+
+    proposal: ClassVar[Proposal]
+    problems: ClassVar[tuple[str, ...]] = ("product",)
+
+    ell: Numbers
+    start: Numbers = Field(validation_alias=START_KEYS)
+
+    def ladder(self, model: Target, table: LadderTable, replicas: int) -> Ladder:
+        if table.times is None:
+            raise InputError(
+                "[ladder] needs times for a sampler, such as times = [1, 4]. Step k of rwm is time "
+                "k/N."
+            )
+        sizes = inputs.increasing("[ladder] sizes", table.sizes)
+        dims = [inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes]
+        times, width = checked_times(table.times), 4
+        ell_at(
+            scaled_step(self.ell, None, None, self.proposal.power), np.linspace(0, times[-1], 1000)
+        )
+        if isinstance(model, FunctionSpace):
+            model.deviations(dims[-1])
+            if table.modes is not None:
+                inputs.count("[ladder] modes", table.modes, most=min(dims[0], MOST_MODES))
+            observables = model.quantities(Observables.of(table.points, table.functionals))
+            width += (table.modes or DEFAULT_MODES) + len(observables)
+        else:
+            table.refuse(("modes", "points", "functionals"), "a Hilbert target")
+        inputs.within_memory(replicas, len(times), (4 + len(sizes)) * width)
+        return Ladder.of(dims, "dimension")
+
+    def limit(self, model: Target, seed: int) -> MetropolisLimit:
+        return limit_of(self.proposal, model, ell=self.ell, x0=start_of(self.start), rng=seed)
+
+    def run(
+        self,
+        model: Target,
+        table: LadderTable,
+        replicas: int,
+        seed: int,
+        **where: Unpack[Execution],
+    ) -> list[Run]:
+        x0, observables = (
+            model.start(start_of(self.start)),
+            Observables.of(table.points, table.functionals),
+        )
+        modes = min(table.modes or DEFAULT_MODES, int(table.sizes[0]))
+        keep, runs = modes if isinstance(model, FunctionSpace) else None, []
+        work = np.cumsum([0, *np.power(table.sizes, 1 + self.proposal.power)])
+        progress = where.get("progress")
+
+        def report(i: int, share: float) -> None:
+            if progress:
+                progress((work[i] + share * (work[i + 1] - work[i])) / work[-1])
+
+        for i, dim in enumerate(table.sizes):
+            where["progress"] = partial(report, i)
+            chain = set_up(self.proposal, model, int(dim), x0, self.ell, None, observables)
+            runs.append(
+                chain.run(table.times or [], keep=keep, replicas=replicas, rng=seed, **where)
+            )
+        return runs
+
+    def review(self, limit: object) -> Sequence[str]:
+        if not isinstance(limit, MetropolisLimit):
+            return ()
+        if (rate := limit.coefficients(0).acceptance) < 1e-4:
+            message = f"At the start the acceptance rate is only {rate:.1g}. Lower ell."
+            warnings.warn(message, LimitWarning, stacklevel=1)
+        return limit.notes
+
+    def adopt(
+        self,
+        model: Target,
+        table: LadderTable,
+        limit: object,
+        options: ClaimOptions,
+        draws: Sampled,
+    ) -> tuple[list[Run], ClaimOptions]:
+        if draws.values[0].shape[1] != 1:
+            raise InputError("Against a sampler's study, give one variable: the first coordinate.")
+        t = (table.times or [])[-1] if draws.time is None else inputs.positive("--time", draws.time)
+        sizes: Sequence[float | None] = draws.sizes or (None,)
+        runs = [Run(x, [t], size=n) for n, x in zip(sizes, draws.values, strict=True)]
+        stated_process = not (isinstance(limit, MetropolisLimit) or is_law(limit))
+        if stated_process and options.get("x0") is None and self.start != "stationary":
+            if not isinstance(self.start, int | float):
+                raise InputError("A stated limit needs a start at a number, or in stationarity.")
+            options = options | {"x0": self.start}
+        return runs, options | {"over": "dimension"}
+
+
+class RWMTable(SamplerTable):
+    proposal, problems = RWM, tuple(TARGETS)
+
+
+class MALATable(SamplerTable):
+    proposal = MALA
+
+
+ALGORITHMS = {"rwm": RWMTable, "mala": MALATable}
+
+
+class DiffusionTable(ClaimTable):
+    """RWM's limit on the study's target, with other settings or with constant coefficients."""
+
+    ell: Numbers | None = None
+    start: Numbers | None = Field(None, validation_alias=START_KEYS)
+    drift: float | None = None
+    squared_diffusion: float | None = None
+
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> object:
+        if not isinstance(algorithm, SamplerTable):
+            raise InputError(
+                '[limit] kind = "rwm" is for a sampler. Use "ou", "reset", "sde" or "law".'
+            )
+        assert isinstance(model, Target)
+        x0 = start_of(algorithm.start if self.start is None else self.start)
+        if self.drift is None and self.squared_diffusion is None:
+            return rwm_limit(
+                model, x0=x0, ell=algorithm.ell if self.ell is None else self.ell, rng=seed
+            )
+        if self.drift is None or self.squared_diffusion is None or self.ell is not None:
+            raise InputError("[limit] takes drift and squared_diffusion together, or else ell.")
+        return rwm_limit(model, x0=x0, coefficients=(self.drift, self.squared_diffusion), rng=seed)

@@ -1,0 +1,36 @@
+"""The families that the command knows. Only this module of its shared code names them."""
+
+from limitlab.family import Family
+from limitlab.metropolis import tables as metropolis
+from limitlab.metropolis.planner import plan as plan_sampler
+from limitlab.projected import problems as lpsa_problems
+from limitlab.projected.algorithm import LPSATable
+from limitlab.projected.plan_output import plan as plan_lpsa
+from limitlab.schema import claims
+from limitlab.schema.base import AnyAlgorithm, ClaimTable, ProblemTable
+
+FAMILIES: list[Family] = []
+PROBLEMS: dict[str, type[ProblemTable]] = {}
+ALGORITHMS: dict[str, type[AnyAlgorithm]] = {}
+CLAIMS: dict[str, type[ClaimTable]] = dict(claims.CLAIMS)
+
+
+def register(family: Family) -> None:
+    pairs = ((PROBLEMS, family.problems), (ALGORITHMS, family.algorithms), (CLAIMS, family.claims))
+    if taken := [kind for known, new in pairs for kind in new if kind in known]:
+        raise ValueError(f"Another family has the kind {taken[0]!r}. Choose a new name.")
+    FAMILIES.append(family)
+    PROBLEMS.update(family.problems)
+    ALGORITHMS.update(family.algorithms)
+    CLAIMS.update(family.claims)
+
+
+register(Family(algorithms={"lpsa": LPSATable}, problems=lpsa_problems.PROBLEMS, plan=plan_lpsa))
+register(
+    Family(
+        algorithms=metropolis.ALGORITHMS,
+        problems=metropolis.TARGETS,
+        claims={"rwm": metropolis.DiffusionTable},
+        plan=plan_sampler,
+    )
+)
