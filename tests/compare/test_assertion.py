@@ -39,6 +39,7 @@ def test_a_flaky_pass_warns():
         compare.assert_agrees(LAW.ppf(np.linspace(1e-4, 1 - 1e-4, 9000)), LAW, marginals_only=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Gaussian", "atoms: Poisson(2)"])
 def test_the_replicas_needed_are_enough_and_not_far_more(name):
     law, rng = FAMILIES[name].law, np.random.default_rng(0)

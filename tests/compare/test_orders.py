@@ -18,6 +18,7 @@ def test_jumps_keep_the_order_and_the_figure_shows_it():
     pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_errors_and_intervals_match_eulers_known_mean():
     sde, inside = JumpDiffusion(drift="x", diffusion="x/2"), []
     n = 16 * 2.0 ** np.arange(4)

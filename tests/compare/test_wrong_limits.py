@@ -10,4 +10,6 @@ def test_every_wrong_limit_disagrees(case):
     result = compare.check(*case(0))
     assert result.verdict == "disagrees"
     if case.__name__.startswith("fast"):
+        assert verdicts(result, "marginal") & {"agrees", "approaching"}
         assert "disagrees" not in verdicts(result, "marginal")
+        assert "disagrees" in verdicts(result, "dynamics")

@@ -39,6 +39,7 @@ def test_too_short_a_burn_in_is_named_and_does_not_disagree():
     assert "Raise burn_in" in result.summary
 
 
+@pytest.mark.slow
 def test_langevin_follows_its_diffusion_from_its_start():
     ladder = unadjusted_langevin.ladder | QUICK | {"times": [1]}
     runs = discrete.simulate(unadjusted_langevin.Langevin(), **ladder)

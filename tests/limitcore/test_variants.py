@@ -24,7 +24,9 @@ each_plan = pytest.mark.parametrize("plan", PLANS.values(), ids=PLANS)
 
 
 @each_plan
-@pytest.mark.parametrize("problem", ["reference", "wide softmax"])
+@pytest.mark.parametrize(
+    "problem", ["reference", pytest.param("wide softmax", marks=pytest.mark.slow)]
+)
 def test_both_kernels_equal_the_numpy_path(plan, problem):
     assert_the_kernel_equals_the_numpy_path(PROBLEMS[problem](), plan)
 

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -104,19 +105,19 @@ def test_bad_input_gets_one_message_and_leaves_earlier_output_whole(limitlab, te
     assert not Path("made").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failure", "status"), [(OSError(28, "No space left"), 2), (KeyboardInterrupt(), 130)]
 )
 def test_a_late_failure_leaves_earlier_output_whole(limitlab, monkeypatch, failure, status):
-    def fail(*arguments, **options):
-        raise failure
-
-    before = earlier_output()
+    before, fail = earlier_output(), mock.Mock(side_effect=failure)
     monkeypatch.setattr(pages, "write_page", fail)
     assert limitlab("run", save(QUADRATIC), "--out", "out").exit_code == status
+    assert fail.called
     assert snapshot("out") == before
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_pictures")
 def test_same_results_on_one_and_two_threads(limitlab):
     studies = save(QUADRATIC), save(METROPOLIS.replace("x**2/2", "x**4/4"), "chain.toml")
@@ -160,7 +161,7 @@ def test_a_study_can_state_its_own_claim(limitlab, claim, status):
 
 
 def test_list_and_new(limitlab):
-    assert all(name in limitlab("list").stdout for name in catalogue.builtin())
+    assert {"rwm-bridge"} < set(catalogue.builtin()) <= set(limitlab("list").stdout.split())
     assert limitlab("new", "rwm-gaussian").exit_code == 0
     assert (
         Path("rwm-gaussian.toml").read_bytes() == catalogue.builtin()["rwm-gaussian"].read_bytes()
@@ -191,15 +192,17 @@ def test_the_command_starts_without_heavy_imports():
 
 
 def test_a_move_that_fails_half_way_is_undone(limitlab, monkeypatch):
-    before, replace = earlier_output(), output._replace
+    before, replace, moved = earlier_output(), output._replace, []
 
     def until_the_last(source, target):
         if target.name == "results.json":
             raise OSError(28, "No space left")
         replace(source, target)
+        moved.append(target.name)
 
     monkeypatch.setattr(output, "_replace", until_the_last)
     assert limitlab("run", save(METROPOLIS), "--out", "out").exit_code == 2
+    assert "report.html" in moved
     assert {path: data for path, data in snapshot("out").items() if data} == {
         path: data for path, data in before.items() if data
     }

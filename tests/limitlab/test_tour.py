@@ -17,6 +17,8 @@ from limitlab.studies import catalogue
 from tests.limitlab.conftest import QUADRATIC as SMALL_STUDY
 from tests.reference import QUADRATIC, schedule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page():

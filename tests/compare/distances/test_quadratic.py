@@ -24,6 +24,7 @@ def test_the_statistics_equal_scipys():
     assert compare.cramer_von_mises(X, stats.norm()).pvalue == pytest.approx(theirs, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("two", [False, True])
 def test_pvalues_are_uniform_and_have_power(test, two):

@@ -76,6 +76,7 @@ def test_millions_of_draws():
     assert compare.wasserstein(a, b[1:]).confidence_interval().high < 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "law", [stats.norm, stats.expon, stats.t(5)], ids=["normal", "expon", "t5"]
 )
@@ -114,6 +115,7 @@ def test_the_radius_is_the_plain_bootstraps(p):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("two_samples", [False, True])
 def test_wasserstein_pvalues_are_uniform_and_have_power(two_samples):
     rng = np.random.default_rng(0)
@@ -191,6 +193,7 @@ def test_large_samples_match_scipy(digits):
     assert compare.wasserstein(b, a).statistic == pytest.approx(stats.wasserstein_distance(a, b))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distance", [compare.ks, compare.wasserstein])
 def test_intervals_cover_under_importance_weights(distance):
     rng, aware, naive = np.random.default_rng(0), 0, 0

@@ -16,7 +16,10 @@ QUICK = {"sizes": (4, 16, 64), "replicas": 8192}
 
 @pytest.mark.parametrize(
     ("x0", "wrong"),
-    [("line", {"coefficients": (0.4795, 0.959)}), ("stationary", {"ell": 2**0.5})],
+    [
+        ("line", {"coefficients": (0.4795, 0.959)}),
+        pytest.param("stationary", {"ell": 2**0.5}, marks=pytest.mark.slow),
+    ],
 )
 def test_transition_paths_agree_and_a_wrong_twin_does_not(x0, wrong):
     runs = chains(TRANSITION, x0, 0, times=[0.5], sizes=(8, 32, 128), replicas=2**14, **WATCHED)
@@ -30,6 +33,7 @@ def test_transition_paths_agree_and_a_wrong_twin_does_not(x0, wrong):
     assert {"mode 3", "path x(0.25)", "side", "mean of S"} < named(right, "agrees")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("x0", "dim"), [("line", 32), ("sin(pi*t)", 512)])
 def test_reference_sizes_at_which_mode_1_is_within_0_0125(x0, dim):
     # The reference is one measurement too, so its bound is taken as one on the interval's low end.

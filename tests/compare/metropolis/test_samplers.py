@@ -81,6 +81,7 @@ def test_coordinates_that_stay_dependent_disagree(second, caught):
     assert result.verdict == ("disagrees" if caught else "agrees")
 
 
+@pytest.mark.slow
 def test_a_schedule_from_a_law():
     ell, x0 = [[0, 1.5], [1, 0.6]], stats.uniform(1, 2)
     runs = chains(GAUSSIAN, x0, 0, ell)
@@ -88,13 +89,17 @@ def test_a_schedule_from_a_law():
     assert compare.check(runs, limits.rwm_limit(GAUSSIAN, ell=1.5, x0=x0)).verdict == "disagrees"
 
 
+@pytest.mark.slow
 def test_saves_between_the_few_steps_of_mala_are_not_held_against_it():
     options = {"ell": 0.5, "x0": "stationary"}
     runs = [discrete.mala(GAUSSIAN, dim=n, save_at=[0.6], rng=1, **options) for n in (32, 128, 512)]
     assert compare.check(runs, limits.mala_limit(GAUSSIAN, **options)).verdict != "disagrees"
 
 
-@pytest.mark.parametrize("target", [GAUSSIAN, ProductTarget("log(cosh(x)) + x**2/4")])
+@pytest.mark.parametrize(
+    "target",
+    [GAUSSIAN, pytest.param(ProductTarget("log(cosh(x)) + x**2/4"), marks=pytest.mark.slow)],
+)
 def test_mala_agrees_with_its_limit_and_not_with_the_walks(target):
     options = {"ell": 0.9, "x0": "stationary"}
     runs = [
@@ -119,6 +124,7 @@ def test_runs_and_limits_that_do_not_belong_together_are_refused():
         limits.mala_limit(GAUSSIAN, ell=1, x0=0.0)
 
 
+@pytest.mark.slow
 def test_metropolis_in_stationarity_agrees_with_its_limit():
     runs = chains(DOUBLE_WELL, "stationary", 0, sizes=(16, 64, 256))
     result = compare.check(runs, limits.rwm_limit(DOUBLE_WELL, ell=1, x0="stationary"))
@@ -140,6 +146,7 @@ def test_a_narrow_claim_far_from_the_chain_disagrees():
     assert compare.check(chains(GAUSSIAN, 2.0, 0), claim).verdict == "disagrees"
 
 
+@pytest.mark.slow
 def test_a_stationary_law_and_its_clock():
     runs = chains(DOUBLE_WELL, "stationary", 0, sizes=(16, 64, 256))
     a, b = limits.rwm_limit(DOUBLE_WELL, ell=1, x0="stationary").coefficients(0)[:2]

@@ -73,6 +73,7 @@ def test_one_coordinate_at_the_wrong_speed_is_found():
     assert verdict(Exact([*speeds[:-1], 0.05]), limit).verdict == "disagrees"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "limit", [OrnsteinUhlenbeck(20, 40), JumpDiffusion(drift="-20*x", diffusion=40**0.5)]
 )

@@ -29,6 +29,7 @@ def test_a_simulated_law_is_as_accurate_as_asked_and_its_interval_covers():
     assert compare.ks(1.04 * sample, law).confidence_interval().low > 0
 
 
+@pytest.mark.slow
 def test_the_step_follows_the_tolerance():
     runs, sde = ladder(gbm, [0.5, 1]), JumpDiffusion(drift="x", diffusion="abs(x)/2")
     results = [compare.check(runs[-1], sde, x0=1.0, tolerance=ks) for ks in (0.05, 0.02)]
@@ -42,6 +43,7 @@ def test_the_wrong_interpretation_disagrees():
     assert compare.check(ladder(gbm, [0.5, 1]), sde, x0=1.0).verdict == "disagrees"
 
 
+@pytest.mark.slow
 def test_a_rotation_is_told_from_its_reverse():
     ou = limits.OrnsteinUhlenbeck([[1, 2], [-2, 1]], np.eye(2))
     runs = ladder(
@@ -53,6 +55,7 @@ def test_a_rotation_is_told_from_its_reverse():
         assert compare.check(runs, sde).verdict == verdict
 
 
+@pytest.mark.slow
 def test_an_atom_that_the_solver_misses_by_a_hair_is_no_disagreement():
     def decay(rng):  # Back to 1 at the rate 1, and falling like e^(−t) in between.
         return np.exp(-np.minimum(rng.exponential(size=(32_768, 1)), 1.0))
@@ -67,7 +70,11 @@ def test_an_atom_that_the_solver_misses_by_a_hair_is_no_disagreement():
     [
         ({"diffusion": 1}, "has not forgotten its start"),
         ({"drift": "sin(t) - x", "diffusion": 1}, "depends on t"),
-        ({"drift": "x**2", "diffusion": 1}, "cannot be simulated, even in steps of"),
+        pytest.param(
+            {"drift": "x**2", "diffusion": 1},
+            "cannot be simulated, even in steps of",
+            marks=pytest.mark.slow,
+        ),
         ({"drift": ["-x[0]", "-x[1]"]}, "dimension 2"),
     ],
 )

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,6 +10,7 @@ import limits
 from limitcore import Logistic, Quadratic, Run
 from limitcore.run import recorded
 from tests import reference
+from tests.compare.outcomes import verdicts
 from tests.reference import (
     QUADRATIC,
     SHORT,
@@ -17,25 +20,60 @@ from tests.reference import (
 )
 
 PLANS = [*reference.SETTINGS, *reference.grid(reference.STEPS[:2], [1])]
+FEW, WIDE, NEAR = 2048, 0.125, 1 / 3
+"""Replicas, and a tolerance at which they agree if the true gap is at most this share of it."""
 
 
+def verdicts_that_the_forecast_allows(result, plan):
+    """From the gap that the exact mean and variance leave on the last rung, in tolerances."""
+    last, forecast = result.checks[0].rungs[-1], result.forecast
+    assert last.replicas >= replicas_to_agree()
+    gap = np.interp(np.log(last.size), np.log(forecast.sizes), forecast.gaps)
+    if gap <= NEAR:
+        return {"agrees"}
+    if gap > 1 and plan.beta <= 0.5:  # The limit is Gaussian, so two moments give the distance.
+        return {"approaching"}
+    return {"agrees", "approaching", "inconclusive"}
+
+
+@cache
+def replicas_to_agree():
+    return compare.replicas_needed(WIDE, checks=10, gap=NEAR)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plan", "ladder", "replicas"),
     [
-        *((plan, reference.LONG, 2048 if i % 12 else 32_768) for i, plan in enumerate(PLANS)),
+        *((plan, reference.LONG, FEW if i % 12 else 32_768) for i, plan in enumerate(PLANS)),
         *((plan, SHORT, 32_768) for plan in PLANS[1::6]),
     ],
     ids=str,
 )
 def test_no_right_limit_disagrees_and_its_dynamics_are_checked(plan, ladder, replicas):
     """`benchmarks.verdicts` runs them all with the full replicas."""
-    result = compare.check(*lpsa_case(plan, 0, ladder=ladder, replicas=replicas))
+    run, limit = lpsa_case(plan, 0, ladder=ladder, replicas=replicas)
+    result = compare.check(run, limit)
     assert result.verdict != "disagrees"
-    assert not result.marginals_only
+    assert (result.forecast.matches, result.marginals_only) == (True, False)
+    if replicas == FEW:  # Too few ever to agree at the default tolerance.
+        wide = compare.check(run, limit, tolerance=WIDE)
+        assert wide.verdict in verdicts_that_the_forecast_allows(wide, plan)
+        if plan.beta < 1:  # Only a stalled run is slow to take on the limit's clock.
+            assert verdicts(wide, "dynamics") == {"agrees"}
+
+
+@pytest.mark.parametrize(("beta", "verdict"), [(0, "agrees"), (0.4, "approaching")])
+def test_a_right_limit_agrees_once_the_bias_has_died_away(beta, verdict):
+    """The rescaled bias is of order η^(1/2 − β), which near β = 1/2 takes very long to fall."""
+    plan = schedule(1, beta, 1.5)
+    result = compare.check(*lpsa_case(plan, 0, replicas=FEW), tolerance=WIDE)
+    assert {result.verdict} == verdicts_that_the_forecast_allows(result, plan) == {verdict}
 
 
 # The references are rounded to 0.01 or 0.001. A KS value has a standard error below 0.003, and so
 # do they, so four standard errors of the difference are 0.016.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "plan", "ladder", "expected"),
     [
@@ -50,6 +88,7 @@ def test_reference_distances_of_the_reset_limit(problem, plan, ladder, expected)
     assert check.verdict == "approaching"
 
 
+@pytest.mark.slow
 def test_anes96_with_frequent_averaging_agrees():
     plan = schedule(1, 0, 10)
     run, limit = lpsa_case(plan, 0, anes())
@@ -65,6 +104,7 @@ def test_anes96_with_frequent_averaging_agrees():
     assert compare.check(run, limit).verdict == "agrees"
 
 
+@pytest.mark.slow
 def test_the_stalled_limit_of_a_logistic_problem():
     features = [[1.0], [2.0], [0.5], [3.0], [1.0], [2.5]]
     problem = Logistic(features, [1, 1, 0, 0, 0, 1], list("aaabbb"), ridge=0.3)
@@ -76,6 +116,7 @@ def test_the_stalled_limit_of_a_logistic_problem():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linear", [[1, -1], [1, 0]], ids=["g=0", "PHg=0"])
 def test_degenerate_cases_agree_at_the_diffusive_scale(linear):
     problem = Quadratic(np.eye(2), linear, [[1, 1]], noise_cov=np.eye(2))

@@ -14,11 +14,12 @@ from tests.reference import (
 )
 
 
+@pytest.mark.slow
 def test_lpsa_against_its_reset_limit_as_an_equation():
     run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), 0)
     right = limit.v_process
-    expected = compare.check(run, right)
-    for rate, verdict in ((2, expected.verdict), (3, "disagrees")):
+    assert compare.check(run, right).verdict == "agrees"
+    for rate, verdict in ((2, "agrees"), (3, "disagrees")):
         size = [f"-x[{i}]" for i in range(3)]
         sde = JumpDiffusion(drift=right.drift, jump_rate=rate, jump_size=size)
         result = compare.check(run, sde, of="v")
@@ -26,6 +27,7 @@ def test_lpsa_against_its_reset_limit_as_an_equation():
     assert compare.sample_paths(run, sde, of="v").limit.min() >= 0
 
 
+@pytest.mark.slow
 def test_lpsa_against_a_nonlinear_equation():
     problem = Quadratic(hessian=[[1]], linear=[0], noise_cov=[[1]])
     run = discrete.lpsa(problem, schedule(1, 0, 2, 1), save_at=[100, 1000, 10_000], rng=0)

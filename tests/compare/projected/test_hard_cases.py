@@ -26,6 +26,7 @@ def with_noise(factor):
     return Quadratic(q.hessian, q.linear, q.constraints, noise_cov=factor * q.noise_cov)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "plan", "x0"),
     [
@@ -55,12 +56,14 @@ def test_a_forecast_spoilt_by_rounding_says_so():
     assert forecast.reliable.tolist() == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", [schedule(1, 0.45, 1.5), schedule(0.8, 0.7, 0.5, 0.1)])
 def test_a_users_own_slow_run_is_not_called_wrong(plan):
     run, limit = lpsa_case(plan, 0)
     assert compare.check(Run(run.values, run.times), limit).verdict != "disagrees"
 
 
+@pytest.mark.slow
 def test_a_users_own_run_with_too_much_noise_disagrees():
     plan = schedule(1, 0, 1.5, 1)
     run, _ = lpsa_case(plan, 0, with_noise(1.5))
@@ -70,6 +73,7 @@ def test_a_users_own_run_with_too_much_noise_disagrees():
     )
 
 
+@pytest.mark.slow
 def test_a_claim_typed_to_four_digits_agrees():
     run, limit = lpsa_case(schedule(1, 0, 1.5, 1), 0)
     ou = limit.u_process
@@ -78,12 +82,14 @@ def test_a_claim_typed_to_four_digits_agrees():
     assert compare.check(run, Gaussian([0, 0, 0], limit.u.cov().round(4))).verdict == "agrees"
 
 
+@pytest.mark.slow
 def test_a_point_mass_does_not_pass_for_a_small_spread():
     plan = schedule(1, 0, 1.5, 1)
     run, _ = lpsa_case(plan, 0, with_noise(1e-4))
     assert compare.check(run, quiet_limit(with_noise(0), plan)).verdict == "disagrees"
 
 
+@pytest.mark.slow
 def test_coordinates_in_very_different_units_are_all_simulated_and_checked():
     plan, problem = schedule(1, 0, 2, 1), Quadratic(np.eye(2), noise_cov=np.diag([1e6, 1e-6]))
     run, limit = lpsa_case(plan, 0, problem)
@@ -101,6 +107,7 @@ def test_without_a_forecast_only_the_gaps_can_disagree():
     assert "With no forecast of the iterates, a trend cannot disagree." in result.notes
 
 
+@pytest.mark.slow
 def test_a_forecasts_numerical_error_along_a_very_narrow_axis_is_no_fault():
     hessian, linear = np.diag([0.1, 0.11, 0.12, 0.3, 2]), [100, -100, 100, 0, 0]
     problem = Quadratic(hessian, linear, noise_cov=np.ones((5, 5)) / 100)

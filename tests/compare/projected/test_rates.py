@@ -23,6 +23,7 @@ from tests.reference import (
 )
 
 
+@pytest.mark.slow
 def test_forecast_slopes_lie_within_simultaneous_intervals_over_the_papers_grid():
     level, outside = 1 - 0.05 / len(PAPER_GRID), 0
     for plan in PAPER_GRID:
@@ -60,6 +61,7 @@ def test_three_rates_in_the_jump_regime_and_those_of_another_schedule():
     assert [rate.verdict for rate in (*by_beta[:2], by_gamma[2])] == ["disagrees"] * 3
 
 
+@pytest.mark.slow
 def test_a_users_run_whose_error_falls_too_slowly_has_a_rate_that_disagrees():
     run, _ = lpsa_case(schedule(0.8, 0, 1.5, 1), 0)
     result = compare.check(
@@ -68,6 +70,7 @@ def test_a_users_run_whose_error_falls_too_slowly_has_a_rate_that_disagrees():
     assert (result.rates[0].verdict, result.verdict) == ("disagrees", "disagrees")
 
 
+@pytest.mark.slow
 def test_without_a_gradient_at_the_optimum_v_falls_at_the_rate_of_its_noise():
     problem = Quadratic(np.eye(2), [1, -1], [[1, 1]], noise_cov=1)
     result = compare.check(*lpsa_case(schedule(1, 0.6, 1.5, 4), 0, problem))
@@ -114,6 +117,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("problem", "options"), CASES.values(), ids=CASES)
 @pytest.mark.filterwarnings("ignore:Debiased LPSA is unstable")
 def test_other_problems_and_variants_agree_with_their_limits(problem, options):
@@ -129,6 +133,7 @@ def test_other_problems_and_variants_agree_with_their_limits(problem, options):
     assert compare.check(run, wrong).verdict == "disagrees"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linear", [True, False], ids=["least squares", "softmax"])
 def test_a_large_federation_is_checked_and_a_wrong_rate_of_averaging_is_found(linear):
     problem = federation(45, "rows") if linear else datasets.synthetic()
@@ -143,7 +148,9 @@ def test_a_large_federation_is_checked_and_a_wrong_rate_of_averaging_is_found(li
 def test_rungs_on_which_every_step_is_projected_give_v_no_rate():
     result = compare.check(*lpsa_case(schedule(0.6, 0.6, 1, 6), 0, ladder=SHORT))
     assert result.verdict != "disagrees"
-    assert "mean square of v" not in [rate.name for rate in result.rates]
+    rarer = compare.check(*lpsa_case(schedule(0.6, 0.6, 1, 1), 0, ladder=SHORT, replicas=2048))
+    of_u, of_v, *_ = (rate.name for rate in rarer.rates)
+    assert {of_u, of_v} & {rate.name for rate in result.rates} == {of_u}
 
 
 def test_runs_from_different_starts_each_have_their_own_forecast():

@@ -16,6 +16,7 @@ from limitcore import (
 from limits.projected.gaps import gap_moments
 from tests.reference import HESSIAN, QUADRATIC, anes, schedule
 from tests.sampling import Z, mean_z, moments_z
+from tests.tiers import quick_only
 
 PLAN = schedule(0.8, 0.7, 0.5)
 RNG = np.random.default_rng(0)
@@ -47,12 +48,12 @@ def assert_the_kernel_equals_the_numpy_path(problem, plan):
     assert np.array_equal(fast.projections, plain.projections)
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("name", quick_only(PROBLEMS, "reference", "anes96", "wide softmax"))
 def test_the_kernel_equals_the_numpy_path(name):
     assert_the_kernel_equals_the_numpy_path(PROBLEMS[name](), PLAN)
 
 
-@pytest.mark.parametrize("name", ["anes96", "softmax"])
+@pytest.mark.parametrize("name", ["anes96", pytest.param("softmax", marks=pytest.mark.slow)])
 def test_a_federated_step_has_the_gradients_mean_and_covariance(name):
     problem, never = PROBLEMS[name](), schedule(1, 0, 1, gamma=1e-12)
     u = np.linspace(-1, 2, problem.feasible.size)

@@ -6,6 +6,7 @@ from limitcore import Schedule
 from limitcore.engine import checkpoints, walk
 from limitcore.projected import datasets
 from tests.limitcore.engine.test_executor import SIMULATIONS
+from tests.tiers import quick_only
 
 WIDE = datasets.synthetic(1, 1, clients=3, features=9, classes=3, rows=20)
 
@@ -22,8 +23,9 @@ class Stop(Exception):
     pass
 
 
-@pytest.mark.parametrize("simulate", RESUMABLE.values(), ids=RESUMABLE)
-def test_a_run_goes_on_from_the_middle_of_a_rung(simulate, tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", quick_only(RESUMABLE, *SIMULATIONS))
+def test_a_run_goes_on_from_the_middle_of_a_rung(kind, tmp_path, monkeypatch):
+    simulate = RESUMABLE[kind]
     whole = simulate(replicas=100, rng=3)
     monkeypatch.setattr(walk, "_LONGEST_CHUNK", 3)
     for stop, threads in ((0.2, 1), (0.7, 2)):

@@ -8,6 +8,7 @@ from tests import processes
 from tests.limitcore.engine.test_executor import SIMULATIONS
 
 
+@pytest.mark.slow
 def test_no_workers_get_a_warning_and_a_lost_scheduler_an_error(tmp_path, monkeypatch):
     def stop_the_scheduler(said, *_, **__):
         if "no workers" in str(said):

@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import sys, limits
 sde = limits.JumpDiffusion(drift=sys.argv[1], diffusion="x/1e99")
@@ -18,11 +20,14 @@ def solve(cache, drift="2*x"):
     ).stdout
 
 
+@pytest.mark.slow
 def test_a_hit_skips_heavy_imports_and_damage_does_no_harm(tmp_path):
     assert solve(tmp_path) == "3.0 True False\n"
     assert solve(tmp_path) == "3.0 False False\n"
     assert solve(tmp_path, "3*x") == "4.0 True False\n"
-    for path in tmp_path.rglob("*.nb?"):
+    cached = list(tmp_path.rglob("*.nb?"))
+    assert cached
+    for path in cached:
         path.write_bytes(b"damaged")
     assert solve(tmp_path).startswith("3.0")
 

@@ -1,3 +1,5 @@
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -42,13 +44,15 @@ def test_normals_are_box_muller_of_those_words():
 
 def test_moments_to_the_eighth():
     def score(z):
-        return max(mean_z(z**k, stats.norm.moment(k)) for k in range(1, 9))
+        powers = accumulate([z] * 8, np.multiply)
+        return max(mean_z(power, stats.norm.moment(k)) for k, power in enumerate(powers, 1))
 
     z = streams(4096).normals(1000).ravel()
     assert score(z) < Z
     assert score(1.003 * z) > Z
 
 
+@pytest.mark.slow
 def test_both_tails_to_five_sigma():
     cuts, stream, rounds = np.array([3, 3.5, 4, 4.5, 5]), streams(1024), 400
     far = np.concatenate([(z := stream.normals(1000))[np.abs(z) > 3] for _ in range(rounds)])

@@ -1,6 +1,7 @@
 """What every proposal must satisfy. A new one subclasses `ProposalContract`."""
 
 import inspect
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -64,10 +65,9 @@ class ProposalContract:
         if self.proposal.on_lanes is None:
             pytest.skip("This proposal has no compiled form.")
         setup = set_up(self.proposal, self.target, dim, "stationary", [[0, 0.3], [2, 0.6]])
-        fast, plain = (
-            setup.run([1, 5.3], keep=dim, replicas=45, rng=0, compiled=flag)
-            for flag in (True, False)
-        )
+        plain = setup.run([1, 5.3], keep=dim, replicas=45, rng=0, compiled=False)
+        with mock.patch.object(type(self.proposal), "draw", None):  # Only NumPy's steps call it.
+            fast = setup.run([1, 5.3], keep=dim, replicas=45, rng=0)
         assert 0 < fast.acceptance[-1] < 1
         np.testing.assert_allclose(fast.values, plain.values, atol=1e-9)
         np.testing.assert_allclose(

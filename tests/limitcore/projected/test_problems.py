@@ -128,7 +128,9 @@ PLANE = {"dim": 3, "constraints": [[1, 2, -1]]}
             1e-6,
         ),
         (lambda: StochasticGradient(noisy_gradient, mean=QUADRATIC.gradient, **PLANE), 0.005),
-        (lambda: StochasticGradient(noisy_gradient, **PLANE), 0.005),
+        pytest.param(
+            lambda: StochasticGradient(noisy_gradient, **PLANE), 0.005, marks=pytest.mark.slow
+        ),
     ],
     ids=["formula", "callable", "sampled with its mean", "sampled"],
 )
@@ -191,6 +193,7 @@ def sampled_least_squares(x, rng):
     return a * (np.sum(a * (x - [1, 2, 4]), axis=1, keepdims=True) + rng.normal(size=(len(x), 1)))
 
 
+@pytest.mark.slow
 def test_a_pull_that_is_rounding_or_sampling_error_is_no_bias():
     turn = np.linalg.qr(ROWS[:3])[0]
     rotated = Quadratic(turn * [1, 2, 0] @ turn.T, turn.sum(axis=1), [turn[:, 2]], noise_cov=1)
@@ -199,6 +202,7 @@ def test_a_pull_that_is_rounding_or_sampling_error_is_no_bias():
         assert (found.u_power, found.notes[-1][:7]) == (0.5, "PHg = 0")
 
 
+@pytest.mark.slow
 def test_numerical_hessians_find_the_functions_own_scale():
     median = StochasticGradient(lambda x, rng: (x > rng.normal(0, 0.02, x.shape)) - 0.5, dim=1)
     found = limit(median).hessian[0, 0]

@@ -7,6 +7,7 @@ import pytest
 from tests.limitlab.conftest import METROPOLIS
 
 
+@pytest.mark.slow
 def test_a_planned_schedule_can_be_pasted_into_the_study(limitlab):
     Path("cold.toml").write_text(text := METROPOLIS.replace("start = 2", 'start = "norm(6, 1)"'))
     outcome = limitlab("plan", "cold.toml", "--dim", "256", "--simulate", "64")

@@ -43,6 +43,7 @@ def test_a_bridge_study_stores_and_draws_all_that_it_watches(limitlab):
         assert stored.s.mean() == pytest.approx(s["mean"]["value"])
 
 
+@pytest.mark.slow
 def test_a_study_states_the_mean_field_limit_as_an_equation(tmp_path):
     text = catalogue.builtin()["own-equation"].read_text(encoding="utf-8")
     head, marker, jumps = text.partition("# [[limit.jumps]]")

@@ -13,6 +13,7 @@ def test_the_papers_settings():
     assert (plan.eta0, plan.probability(100)) == pytest.approx((40, 0.5 * 100**-0.48))
 
 
+@pytest.mark.slow
 def test_a_stopped_paper_goes_on_from_the_figures_it_has(limitlab, monkeypatch):
     made, make = [], runner._make
 

@@ -16,6 +16,7 @@ def test_plan_prints_settings_intervals_and_assumptions(limitlab):
     assert Path("limitlab-out/plots/federated-rare-phases.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_plan_needs_no_algorithm_and_prints_json(limitlab):
     Path("bare.toml").write_text(QUADRATIC.partition("[algorithm]")[0])
     options = ("--target", "0.001", "--step-price", "2", "--simulate", "4096", "--json")

@@ -1,5 +1,6 @@
 import gzip
 import pickle
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -103,7 +104,7 @@ def test_stans_warm_up_is_left_out_and_counted(word, thin, rows, marker):
         file(stan(THETA[0], saved=word, warm=10, thin=thin, marker=marker)), "theta.2"
     )
     np.testing.assert_array_equal(draws, B)
-    assert f"{rows} rows of warm-up" in repr(draws)
+    assert re.search(rf"\b{rows} rows of warm-up", repr(draws))
     assert len(read_draws(file(stan(THETA[0], saved="false", warm=10)))) == 12
     renamed = stan(THETA[0], saved=word, warm=10, thin=thin, marker=marker).replace("lp__", "Lp")
     np.testing.assert_array_equal(read_draws(file(renamed), "theta.2"), B)

@@ -45,6 +45,19 @@ SEEDS = {
 
 
 @pytest.mark.parametrize("kind", SEEDS)
+@pytest.mark.filterwarnings("ignore::limitcore.LimitWarning")
+def test_files_are_read_before_they_are_damaged(tmp_path, kind):
+    """A reader that refused everything would pass the next test."""
+    (seeds, read), path, sizes = SEEDS[kind], tmp_path / "whole", []
+    path.with_name("i").write_text(formats.CODA_INDEX)
+    for contents in seeds:
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        with suppress(InputError):
+            sizes.append(np.asarray(read(path)).size)
+    assert np.count_nonzero(sizes) > len(seeds) / 2
+
+
+@pytest.mark.parametrize("kind", SEEDS)
 @settings(max_examples=EXAMPLES)
 @given(st.data(), edits)
 def test_a_damaged_file(tmp_path_factory, kind, data, changes):

@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 from scipy import stats
 
 import compare
@@ -22,6 +23,7 @@ def contents(folder):
     }
 
 
+@pytest.mark.slow
 def test_report_redraws_the_same_files_without_simulating(limitlab, monkeypatch):
     Path("a.toml").write_text(QUADRATIC)
     Path("b.toml").write_text(BRIDGE)

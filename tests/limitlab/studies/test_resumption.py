@@ -48,7 +48,10 @@ def test_a_changed_study_and_a_damaged_checkpoint_are_noticed(run):
     assert "has changed" in printed
     assert results == run(changed, "fresh")[0]
     assert len(list(Path("out/.limitlab/checkpoints").glob("*/"))) == 1
-    for i, path in enumerate(Path("out").rglob("*.npz")):
+    assert "came from" in run(changed, "out")[1]
+    pieces = sorted(Path("out").rglob("*.npz"))
+    assert len(pieces) >= 2
+    for i, path in enumerate(pieces):
         data = path.read_bytes()
         path.write_bytes(data[:-900] + bytes(99) + data[-801:] if i % 2 else data[: 99 * i])
     again, printed = run(changed, "out")
@@ -56,6 +59,7 @@ def test_a_changed_study_and_a_damaged_checkpoint_are_noticed(run):
     assert "came from" not in printed
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_pictures")
 def test_functionals_in_another_order_are_not_taken_from_the_old_columns(run):
     orders = 'a = "x", b = "x**2"', 'b = "x**2", a = "x"'
@@ -64,6 +68,7 @@ def test_functionals_in_another_order_are_not_taken_from_the_old_columns(run):
     assert run(second, "out")[0] == run(second, "fresh")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_pictures")
 def test_a_short_or_another_run_leaves_longer_and_unfinished_work(limitlab, run, monkeypatch):
     run(QUADRATIC, "out")
@@ -81,6 +86,7 @@ def test_a_short_or_another_run_leaves_longer_and_unfinished_work(limitlab, run,
     assert "100% came from" in run(METROPOLIS, "out")[1]
 
 
+@pytest.mark.slow
 def test_edited_files_are_kept_stale_figures_go_and_mixed_runs_are_refused(limitlab, run):
     run(QUADRATIC, "out")
     Path("out/tables/verdicts.tex").write_text("edited")
@@ -146,11 +152,12 @@ def test_a_full_disk_a_second_run_and_other_peoples_files(limitlab, run, monkeyp
     assert [path.read_text() for path in theirs] == ["theirs"] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_pictures")
 def test_ctrl_c_and_a_kill_then_the_same_answer(run):
     expected = run(LONG, "fresh")[0]
     command = ("limitlab", "run", "study.toml", "--out", "out", "--checkpoint-every", 0.05)
-    for blow in (signal.SIGTERM, signal.SIGKILL):
+    for blow, status in ((signal.SIGTERM, 130), (signal.SIGKILL, -signal.SIGKILL)):
         before = newest_checkpoint("out")
         with started(*command, "--quiet", stderr=subprocess.DEVNULL) as process:
             until(
@@ -159,13 +166,14 @@ def test_ctrl_c_and_a_kill_then_the_same_answer(run):
                 )
             )
             process.send_signal(blow)
-            assert process.wait(60) in (130, -signal.SIGKILL)
+            assert process.wait(60) == status
     results, printed = run(LONG, "out")
     assert results == expected
     assert "came from checkpoints" in printed
     assert not list(Path("out").rglob(".partial-*"))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::limitcore.LimitWarning")
 @pytest.mark.usefixtures("no_pictures")
 def test_two_workers_give_the_same_numbers_even_if_one_is_killed(run, tmp_path, monkeypatch):

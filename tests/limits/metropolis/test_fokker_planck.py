@@ -72,6 +72,7 @@ def test_particles_are_its_cross_check(x0):
     assert stats.kstest(draws, right.cdf).pvalue > 1e-4 > stats.kstest(draws, wrong.cdf).pvalue
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("potential", "x0"),
     [

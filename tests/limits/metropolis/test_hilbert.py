@@ -79,6 +79,7 @@ def test_the_sde_carries_the_line_to_the_law_of_transition_paths():
     assert stats.kstest(draws, transition_law(0.3, beta=3)).pvalue < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "x0"),
     [(TRANSITION, "3*sin(pi*t)"), (HilbertTarget("j**-2", "30*(x[0]**2 - 1)**2"), [1])],
@@ -89,6 +90,7 @@ def test_a_steep_start_or_a_stiff_well_is_resolved(target, x0):
     assert np.abs(law.draws - law.coarse).mean() < 0.02 * law.std()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gradient", [None, lambda x: 4 * x**3 * (np.arange(x.shape[1]) == 0)])
 def test_a_callable_psi_has_the_formulas_limit(gradient):
     own = HilbertTarget(lambda j: j**-2, lambda x: x[:, 0] ** 4, gradient=gradient)

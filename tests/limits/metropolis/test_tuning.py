@@ -55,6 +55,7 @@ def test_reference_steps_that_move_s_fastest(s, ell, acceptance):
     assert found == pytest.approx((ell, acceptance), rel=2e-4)
 
 
+@pytest.mark.slow
 def test_the_schedule_beats_the_constant_and_the_greedy_step():
     near, far = plan(2.0), plan(10.0)
     assert near.constant_burn_in.steps == pytest.approx(5329, abs=3)
@@ -65,6 +66,7 @@ def test_the_schedule_beats_the_constant_and_the_greedy_step():
         assert found.burn_in.time == pytest.approx(exact_burn_in(found.schedule, x0), rel=2e-3)
 
 
+@pytest.mark.slow
 def test_chains_at_1024_confirm_the_burn_in_within_10_percent():
     planned, constant = (
         compare.try_burn_in(plan(10.0), of=name, replicas=64).steps.value
@@ -75,6 +77,7 @@ def test_chains_at_1024_confirm_the_burn_in_within_10_percent():
     assert constant > 1.25 * planned
 
 
+@pytest.mark.slow
 def test_a_hilbert_targets_burn_in_is_that_of_its_gaussian_modes():
     found = limits.rwm_plan(HilbertTarget("j**-2"), dim=64, x0="6/j")
     assert found.constant_burn_in.time == pytest.approx(exact_burn_in(found.ell, 6.0), rel=0.1)
@@ -82,6 +85,7 @@ def test_a_hilbert_targets_burn_in_is_that_of_its_gaussian_modes():
     assert found.burn_in.time < 0.9 * found.constant_burn_in.time
 
 
+@pytest.mark.slow
 def test_a_later_mode_that_starts_far_from_the_target_counts():
     limit = limits.rwm_limit(HilbertTarget("j**-2", "400*(x[5] - 0.3)**2"), ell=1, x0="prior")
     assert HilbertApproach(limit, 0.05).rough(limit.dynamics, 10).distances[0] > 0.8
@@ -97,5 +101,9 @@ def test_questions_with_no_answer_are_refused():
         limits.rwm_plan(GAUSSIAN, dim=8, x0=1.0, distance=1e-6)
     with pytest.raises(InputError, match="needs a cold start"):
         compare.try_burn_in(limits.rwm_plan(GAUSSIAN, dim=8))
+
+
+@pytest.mark.slow
+def test_too_few_chains_cannot_confirm_a_burn_in():
     with pytest.raises(InputError, match="Use at least 25"):
         compare.try_burn_in(plan(2.0), replicas=10)

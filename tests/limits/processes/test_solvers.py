@@ -129,6 +129,7 @@ def test_a_stiff_drift_gets_a_warning_and_the_implicit_solver_follows_it():
     assert mean_z(slow, np.exp(-0.5)) < Z < mean_z(slow, np.exp(-0.55))
 
 
+@pytest.mark.slow
 def test_the_automatic_step_is_short_enough_and_no_shorter_than_needed():
     sde = JumpDiffusion(drift="2*x", diffusion="x/4")
     rough, fine = (
@@ -139,9 +140,16 @@ def test_the_automatic_step_is_short_enough_and_no_shorter_than_needed():
     assert max(mean_z(run.values, np.exp(2)) for run in (rough, fine)) < Z
 
 
+@pytest.mark.slow
 def test_sdeint_is_imported_only_when_selected():
-    program = "import sys, limitlab.runner; sys.exit('sdeint' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+    program = """
+import sys, limitlab.studies.runner, limits
+sde = limits.JumpDiffusion(drift="-x**3", diffusion="1")
+for solver in ("euler", "sdeint"):
+    limits.solve(sde, x0=0.0, save_at=[0.1], dt=0.1, solver=solver, replicas=1, compiled=False)
+    print("sdeint" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\nTrue\n"
 
 
 @pytest.mark.parametrize(

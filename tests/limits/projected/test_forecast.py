@@ -133,6 +133,7 @@ def test_a_huge_covariance_and_endless_instability_are_refused():
         limits.lpsa_forecast(datasets.synthetic(), schedule(1, 0, 20), save_at=[10, 10**4])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "plan",
     [

@@ -11,7 +11,11 @@ from limits.projected.planning import steps_to_reach
 from tests.reference import HESSIAN, LINEAR, NOISE, QUADRATIC, anes, federation
 
 
-@pytest.mark.parametrize("problem", [lambda: QUADRATIC, anes], ids=["quadratic", "anes96"])
+@pytest.mark.parametrize(
+    "problem",
+    [lambda: QUADRATIC, pytest.param(anes, marks=pytest.mark.slow)],
+    ids=["quadratic", "anes96"],
+)
 def test_the_plan_reaches_its_target_within_15_percent_of_its_cost(problem):
     plan = limits.lpsa_plan(problem(), target=3e-4, projection_price=30)
     trial = compare.try_plan(plan)
@@ -20,6 +24,7 @@ def test_the_plan_reaches_its_target_within_15_percent_of_its_cost(problem):
     assert compare.try_plan(hopeful).cost.low > 1.15 * hopeful.cost
 
 
+@pytest.mark.slow
 def test_no_schedule_nearby_or_on_a_grid_is_cheaper():
     plan = limits.lpsa_plan(QUADRATIC, target=1e-3, projection_price=30)
     names, own = ("alpha", "beta", "eta0", "gamma"), plan.schedule
@@ -32,6 +37,7 @@ def test_no_schedule_nearby_or_on_a_grid_is_cheaper():
     assert plan.cost < min(costs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "other"),
     [
@@ -77,7 +83,7 @@ def test_the_table_of_intervals_matches_a_simulation(eta0, alpha):
     ("options", "message"),
     [
         ({"target": 100}, "already meets"),
-        ({"target": 1e-20}, "no schedule that reaches"),
+        pytest.param({"target": 1e-20}, "no schedule that reaches", marks=pytest.mark.slow),
         ({"target": 1e-3, "step_price": 0}, "step_price must be above 0"),
         ({"target": 1e-3, "variant": "debaised"}, "Did you mean 'debiased'"),
     ],

@@ -65,6 +65,7 @@ def test_cir_that_touches_zero(terms):
     assert law_z(x, law(0.4)) < Z < law_z(x, law(0.44))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"dt": 0.1, "solver": "euler"}])
 def test_a_step_can_hold_many_jumps(options):
     sde = JumpDiffusion(jump_rate=50, jump_size="mark", jump_marks=stats.norm())
@@ -72,11 +73,13 @@ def test_a_step_can_hold_many_jumps(options):
     assert moments_z(x, 0, 50) < Z < moments_z(x, 0, 45)
 
 
+@pytest.mark.slow
 def test_a_very_high_rate_needs_no_shorter_dt():
     x = ends(JumpDiffusion(jump_rate=2e4, jump_size=1), 0.0, dt=1, solver="euler", replicas=512)
     assert moments_z(x, 2e4, 2e4) < Z < mean_z(x, 1.99e4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "law",
     [stats.expon(1, 2), stats.poisson(3), stats.rv_discrete(values=([-1, 0.5], [0.3, 0.7]))(loc=1)],
@@ -88,6 +91,7 @@ def test_compound_poisson_sums_of_any_marks(law):
     assert not hasattr(law, "pmf") or (2 * x % 1 == 0).all()
 
 
+@pytest.mark.slow
 def test_channels_are_independent_and_vector_marks_correlated():
     marks = Gaussian([0, 0], [[2, 1], [1, 1]])
     jumps = [Jump(rate=3, size=["mark[0]", "mark[1]"], marks=marks), Jump(rate=5, size=[0, 1])]
@@ -95,12 +99,14 @@ def test_channels_are_independent_and_vector_marks_correlated():
     assert moments_z(x, [0, 5], [[6, 3], [3, 8]]) < Z < moments_z(x, [0, 5], [[6, 0], [0, 8]])
 
 
+@pytest.mark.slow
 def test_jumps_come_at_their_true_times():
     sde = JumpDiffusion(jump_rate="6*t", jump_size="t")
     x = ends(sde, 0.0, dt=1)
     assert moments_z(x, 2, 1.5) < Z < mean_z(x, 3)  # ∫ 6t² and ∫ 6t³, or all at the step's end.
 
 
+@pytest.mark.slow
 def test_a_linear_hawkes_processs_mean():
     sde = JumpDiffusion(drift=["2*(1 - x[0])", 0], jump_rate="x[0]", jump_size=[1.2, 1])
     x = ends(sde, [1, 0], 3.0, dt=0.05, replicas=2**17)
@@ -108,6 +114,7 @@ def test_a_linear_hawkes_processs_mean():
     assert mean_z(x, mean) < Z < mean_z(x, np.multiply(mean, 1.03))
 
 
+@pytest.mark.slow
 def test_a_death_process_stops_at_zero():
     x = ends(JumpDiffusion(jump_rate="x", jump_size=-1), 5.0, 2.0, dt=2)
     p = np.exp(-2)
@@ -115,6 +122,7 @@ def test_a_death_process_stops_at_zero():
     assert moments_z(x, 5 * p, 5 * p * (1 - p)) < Z < moments_z(x, 5 * p, 5 * p)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drift", ["mean(x)/2 - x", lambda t, x: x.mean(axis=0) / 2 - x])
 def test_a_mean_field_equation_with_resets_to_the_mean(drift):
     size = "mean(x) - x" if isinstance(drift, str) else lambda t, x: x.mean(axis=0) - x
@@ -126,7 +134,7 @@ def test_a_mean_field_equation_with_resets_to_the_mean(drift):
     assert mean_z(squares, (1 - np.exp(-4)) / 4) < Z < mean_z(squares, (1 - np.exp(-2)) / 2)
 
 
-@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("compiled", [pytest.param(True, marks=pytest.mark.slow), False])
 @pytest.mark.parametrize(
     ("terms", "message"),
     [

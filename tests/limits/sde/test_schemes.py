@@ -15,9 +15,10 @@ from limits.sde.field import Field
 from limits.sde.integration import Integration
 from tests.limits.sde.test_steps import JUMPS, OPTIONS
 from tests.reference import ORDER_PROBLEMS
+from tests.tiers import quick_only
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", quick_only(SOLVERS, "euler", "heun", "shark"))
 def test_kernels_equal_their_numpy_twins(solver):
     kind = list(SOLVERS[solver].orders)[-1]
     diffusion = {
@@ -62,6 +63,7 @@ def test_one_steps_weak_error_is_one_order_above_the_declared(solver, noise):
     assert order == pytest.approx(SOLVERS[solver].orders[noise].weak, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_measured_orders_are_within_a_tenth_of_the_declared(solver):
     noise = list(SOLVERS[solver].orders)[-1]

@@ -21,7 +21,7 @@ JUMPS = [
 
 
 @pytest.mark.parametrize("solver", ["heun", "shark"])
-@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("compiled", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_a_coarse_grid_follows_a_fine_ones_brownian_path_through_its_jumps(solver, compiled):
     # Both schemes are exact for W at the jumps, and ShARK for its integral too.
     sde = JumpDiffusion(
@@ -77,6 +77,7 @@ def test_callables_give_the_formulas_paths_however_they_use_the_time(drift):
     assert_allclose(solve(callables, **OPTIONS).values, expected, atol=1e-10)
 
 
+@pytest.mark.slow
 def test_a_replica_does_not_depend_on_the_threads_or_on_how_many_others_there_are():
     sde = JumpDiffusion(drift=["x[1]", "-x[0]"], diffusion=[1, 1], jumps=JUMPS, parameters={"k": 4})
     few, many = (

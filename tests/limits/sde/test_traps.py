@@ -39,6 +39,7 @@ def test_milstein_on_the_bounds_of_wright_fisher(compiled):
     assert_mean(x, 0.5 - 0.2 * np.exp(-0.4), wrong=0.3)
 
 
+@pytest.mark.slow
 def test_a_step_sees_a_period_and_a_pulse():
     wave = JumpDiffusion(drift="cos(2*pi*t)", diffusion=1)
     assert_mean(ends(wave, 0, 32, "auto", compiled=True), 0, wrong=32)
@@ -46,6 +47,7 @@ def test_a_step_sees_a_period_and_a_pulse():
     assert pulse.law(10, x0=0, accuracy=0.02).mean() == pytest.approx(1.5 * np.pi**0.5, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("terms", "x0"),
     [
