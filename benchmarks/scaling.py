@@ -83,16 +83,16 @@ def task_cost(client):
     def cpu():
         return np.array([time.process_time(), client.run_on_scheduler(time.process_time)])
 
-    tasks, original = [], checkpoints.Shelf.keep
+    tasks, original = [], checkpoints.Store.keep
     with tempfile.TemporaryDirectory() as scratch, checkpoints.kept_in(Path(scratch), 1e-9):
-        checkpoints.Shelf.keep = lambda *given: tasks.append(original(*given))
+        checkpoints.Store.keep = lambda *given: tasks.append(original(*given))
         before = cpu()
         saves = np.arange(1, 26) * 4
         discrete.lpsa(
             QUADRATIC, schedule(0.8, 0.7, 0.5), save_at=saves, replicas=1024, client=client
         )
         ours, schedulers = 1e3 * (cpu() - before) / len(tasks)
-        checkpoints.Shelf.keep = original
+        checkpoints.Store.keep = original
     yield (
         True,
         (
@@ -104,15 +104,15 @@ def task_cost(client):
 
 def overhead(folder):
     """The time inside the checkpoints' code is the figure: two whole runs differ by more noise."""
-    original = checkpoints.Shelf.keep
+    original = checkpoints.Store.keep
     for name, run in (("RWM", partial(chains, dimension_for(50))), ("LPSA", partial(lpsa, 60_000))):
         spent = []
-        checkpoints.Shelf.keep = lambda *given, spent=spent: spent.append(
+        checkpoints.Store.keep = lambda *given, spent=spent: spent.append(
             seconds(partial(original, *given))
         )
         with checkpoints.kept_in(Path(folder, name), checkpoints.SECONDS):
             kept = seconds(run)
-        checkpoints.Shelf.keep = original
+        checkpoints.Store.keep = original
         words = f"{sum(spent) / kept:.1%} of {kept:.1f} s, and {seconds(run):.1f} s without"
         yield sum(spent) < 0.05 * kept, (f"Writing {len(spent)} checkpoints, {name}", words)
 

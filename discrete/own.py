@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrete.protocol import Algorithm, Checked
+from discrete.protocol import Algorithm, SizedAlgorithm
 from limitcore import inputs
 from limitcore.engine import executor
-from limitcore.engine.executor import Progress
+from limitcore.engine.cluster import Client
+from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError
@@ -29,7 +30,8 @@ from limitcore.run import (
 _SHOWN_LAGS = 12
 _DIFFUSION_RATE = 0.25
 """Diffusion limits in a step size or a dimension come at a rate of ⅓ or more."""
-PerRung = float | Callable[[Any], float]
+PerRung = float | Callable[..., float]
+"""A number, or a function of the size."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,7 +68,7 @@ def simulate(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int = 1,
-    client: Any = None,
+    client: Client | None = None,
     progress: Progress | None = None,
 ) -> list[Run]:
     """One run of rescaled states for each size, as `compare.check` takes them.
@@ -84,11 +86,11 @@ def simulate(
     if over == "steps":
         if times is not None or burn_in != 0:
             raise InputError('With over="steps" the sizes are the saves. Drop times and burn_in.')
-        plans = [_over_steps(Checked(algorithm, None), rungs, lag)]
+        plans = [_over_steps(SizedAlgorithm(algorithm, None), list(map(int, rungs)), lag)]
     else:
         saves = inputs.increasing("times", [1.0] if times is None else times)
         inputs.positive("The first of times", saves[0])
-        plans = [_one_rung(Checked(algorithm, size), saves, burn_in, lag) for size in rungs]
+        plans = [_one_rung(SizedAlgorithm(algorithm, size), saves, burn_in, lag) for size in rungs]
     shapes = [plan.algorithm.trial(plan.saves[-1]) for plan in plans]
     if len(dims := sorted({dim for dim, _ in shapes})) > 1:
         raise InputError(
@@ -107,12 +109,8 @@ def simulate(
     runs = []
     for i, (plan, shape) in enumerate(zip(plans, shapes, strict=True)):
         source = Source(seed, f"own algorithm {plan.algorithm.size}")
-        options: dict[str, Any] = {
-            "replicas": replicas,
-            "threads": threads,
-            "progress": partial(report, i),
-        }
-        values, earlier = plan.record(*shape, source=source, client=client, **options)
+        execution = Execution(threads=threads, client=client, progress=partial(report, i))
+        values, earlier = plan.record(*shape, source, replicas, execution)
         setup = OwnSetup(
             name=type(algorithm).__name__,
             over=over,
@@ -132,7 +130,7 @@ def simulate(
     return runs
 
 
-def _sizes(over: str, given: Any) -> list[Any]:
+def _sizes(over: str, given: ArrayLike) -> list[float]:
     """In order of approach to the limit."""
     sizes = np.sort(inputs.vector("sizes", given))
     inputs.positive("Each of sizes", sizes[0])
@@ -145,7 +143,7 @@ def _sizes(over: str, given: Any) -> list[Any]:
 class _Plan:
     """The steps at which one simulation is saved."""
 
-    algorithm: Checked
+    algorithm: SizedAlgorithm
     saves: list[int]
     earlier: list[int]
     first_shown: int
@@ -165,7 +163,9 @@ class _Plan:
             raise InputError("rescale is not finite at step 0. Define it there, or give a burn_in.")
         return x[0] if (x == x[0]).all() else None
 
-    def record(self, dim: int, group: int, **options: Any) -> tuple[Array, Array]:
+    def record(
+        self, dim: int, group: int, source: Source, replicas: int, execution: Execution
+    ) -> tuple[Array, Array]:
         """The states at the saves, and at the earlier steps."""
         stops, size = sorted({*self.saves, *self.earlier}), self.algorithm.size
         simulation = Simulation(
@@ -180,7 +180,7 @@ class _Plan:
             fixed_groups=True,
             compiled=False,
         )
-        saved = executor.simulate(simulation, stops, **options)
+        saved = executor.simulate(simulation, stops, replicas=replicas, source=source, **execution)
         values, earlier = (saved[:, np.searchsorted(stops, n)] for n in (self.saves, self.earlier))
         return values, earlier
 
@@ -196,7 +196,7 @@ class _Plan:
         return clock - clock[0], np.stack(states, axis=1)
 
 
-def _over_steps(algorithm: Checked, saves: list[int], lag: float) -> _Plan:
+def _over_steps(algorithm: SizedAlgorithm, saves: list[int], lag: float) -> _Plan:
     if saves[0] < 2:
         raise InputError("The dynamics need a step before each save. Begin sizes at 2 or more.")
     earlier = [algorithm.step_at(algorithm.clock(n) - lag, 1, n - 1) for n in saves]
@@ -204,7 +204,7 @@ def _over_steps(algorithm: Checked, saves: list[int], lag: float) -> _Plan:
     return _moving(_Plan(algorithm, saves, earlier, min(shown, earlier[-1])))
 
 
-def _one_rung(algorithm: Checked, times: Array, burn_in: PerRung, lag: float) -> _Plan:
+def _one_rung(algorithm: SizedAlgorithm, times: Array, burn_in: PerRung, lag: float) -> _Plan:
     wait = inputs.nonnegative("burn_in", burn_in(algorithm.size) if callable(burn_in) else burn_in)
     zero = algorithm.clock(0) + wait
     saves = [algorithm.step_at(zero + t, 1) for t in times]
@@ -224,7 +224,9 @@ def _moving(plan: _Plan) -> _Plan:
 class _Group:
     """Its size depends on the algorithm alone, so its draws do not depend on the threads."""
 
-    def __init__(self, algorithm: Checked, stops: set[int], dim: int, streams: Streams) -> None:
+    def __init__(
+        self, algorithm: SizedAlgorithm, stops: set[int], dim: int, streams: Streams
+    ) -> None:
         self.algorithm, self.stops, self.shape = algorithm, stops, (streams.count, dim)
         self.rng = streams.generator()
         self.state, self.n = algorithm.start(streams.count, self.rng), 0

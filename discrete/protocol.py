@@ -1,9 +1,10 @@
 """What a user's own algorithm provides, and the checks that it does."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -18,33 +19,35 @@ _METHODS = {
 _TRIAL_STEPS = 3
 _FEW, _MANY = 8, 256
 _GROUP_NUMBERS = 2**20
+State = TypeVar("State")
+Size = TypeVar("Size", contravariant=True)
 
 
-class Algorithm(Protocol):
+class Algorithm(Protocol[State, Size]):
     """Any object with these methods. A state holds many replicas, in any form.
 
     `size` is the rung's dimension, step size or horizon, and None on a ladder over steps.
     """
 
-    def start(self, size: Any, replicas: int, rng: np.random.Generator) -> Any:
+    def start(self, size: Size, replicas: int, rng: np.random.Generator) -> State:
         """The state before the first step."""
 
-    def step(self, state: Any, n: int, size: Any, rng: np.random.Generator) -> Any:
+    def step(self, state: State, n: int, size: Size, rng: np.random.Generator) -> State:
         """The state after step n = 1, 2, …. All its noise must come from `rng`."""
 
-    def clock(self, n: int, size: Any) -> float:
+    def clock(self, n: int, size: Size) -> float:
         """The limit's time after n steps. It must increase."""
 
-    def rescale(self, state: Any, n: int, size: Any) -> Any:
+    def rescale(self, state: State, n: int, size: Size) -> ArrayLike:
         """What should tend to the limit, as (replicas,) or (replicas, dim)."""
 
 
 @dataclass(frozen=True)
-class Checked:
-    """An algorithm at one size."""
+class SizedAlgorithm:
+    """A user's algorithm at one size. Its methods check what the user's methods return."""
 
     algorithm: Algorithm
-    size: Any
+    size: float | None
 
     def __post_init__(self) -> None:
         if isinstance(self.algorithm, type):
@@ -55,16 +58,16 @@ class Checked:
                 raise InputError(f"algorithm needs a method {name}({arguments}). Add it.")
             inputs.takes(f"algorithm's {name}", method, arguments)
 
-    def start(self, replicas: int, rng: np.random.Generator) -> Any:
+    def start(self, replicas: int, rng: np.random.Generator) -> object:
         return _returned("start", self.algorithm.start(self.size, replicas, rng))
 
-    def step(self, state: Any, n: int, rng: np.random.Generator) -> Any:
+    def step(self, state: object, n: int, rng: np.random.Generator) -> object:
         return _returned("step", self.algorithm.step(state, n, self.size, rng))
 
     def clock(self, n: int) -> float:
         return inputs.number(f"clock({n:,}, {self.size})", self.algorithm.clock(n, self.size))
 
-    def rescale(self, state: Any, n: int, replicas: int) -> Array:
+    def rescale(self, state: object, n: int, replicas: int) -> Array:
         values = np.array(self.algorithm.rescale(state, n, self.size))
         if values.dtype.kind not in "biuf" or values.shape[:1] != (replicas,) or values.ndim > 2:
             raise InputError(
@@ -113,13 +116,13 @@ class Checked:
         return dim, min(_GROUP_NUMBERS // each, 8192)
 
 
-def _returned(name: str, state: Any) -> Any:
+def _returned(name: str, state: object) -> object:
     if state is None:
         raise InputError(f"{name} returned None. It must return the state.")
     return state
 
 
-def _numbers_in(state: Any, depth: int = 3) -> int:
+def _numbers_in(state: object, depth: int = 3) -> int:
     if isinstance(state, np.ndarray):
         return state.size
     if not depth:

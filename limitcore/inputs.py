@@ -4,7 +4,8 @@ import difflib
 import inspect
 import numbers
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -38,18 +39,19 @@ def suggestion(given: str, known: Iterable[str]) -> str:
     return f"Use one of: {', '.join(names.values())}."
 
 
-def one_of(name: str, value: Any, known: Sequence[str | None]) -> None:
+def one_of(name: str, value: object, known: Sequence[str | None]) -> None:
     if not isinstance(value, str | None) or value not in known:
         hint = suggestion(str(value), filter(None, known))
         raise InputError(f"There is no {name} {shown(value)}. {hint}")
 
 
-def array(name: str, value: Any) -> Array:
+def array(name: str, value: object) -> Array:
     """Finite real numbers, of any shape. The result may share memory with `value`."""
     try:
-        if value is None or np.iscomplexobj(value) or np.asarray(value).dtype.kind in "SUMm":
+        if value is None or np.asarray(value).dtype.kind in "cSUMm":
             raise TypeError
-        result = np.asarray(np.ma.filled(value, np.nan) if np.ma.isMA(value) else value, float)
+        filled = value.filled(np.nan) if isinstance(value, np.ma.MaskedArray) else value
+        result = np.asarray(filled, float)
     except (TypeError, ValueError, OverflowError):
         raise InputError(
             f"{name} must hold real numbers, in rows of equal length, but is {shown(value)}."
@@ -71,7 +73,7 @@ def frozen(values: Array) -> Array:
     return copy
 
 
-def number(name: str, value: Any) -> float:
+def number(name: str, value: object) -> float:
     try:
         result = array(name, value)
         if result.ndim == 0 and not isinstance(value, bool):
@@ -81,28 +83,28 @@ def number(name: str, value: Any) -> float:
     raise InputError(f"{name} must be one finite number, but is {shown(value)}.")
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     result = number(name, value)
     if result <= 0:
         raise InputError(f"{name} must be above 0, but is {result:g}.")
     return result
 
 
-def nonnegative(name: str, value: Any) -> float:
+def nonnegative(name: str, value: object) -> float:
     result = number(name, value)
     if result < 0:
         raise InputError(f"{name} must be 0 or more, but is {result:g}.")
     return result
 
 
-def count(name: str, value: Any, *, most: int = MOST_REPLICAS) -> int:
+def count(name: str, value: object, *, most: int = MOST_REPLICAS) -> int:
     result = number(name, value)
     if result != int(result) or not 1 <= result <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most:,}, but is {value}.")
     return int(result)
 
 
-def vector(name: str, value: Any, dim: int | None = None) -> Array:
+def vector(name: str, value: object, dim: int | None = None) -> Array:
     result = np.atleast_1d(array(name, value))
     if result.ndim != 1 or result.size == 0 or dim not in (None, result.size):
         wanted = "one number" if dim == 1 else f"a list of {dim or 'one or more'} numbers"
@@ -110,7 +112,7 @@ def vector(name: str, value: Any, dim: int | None = None) -> Array:
     return frozen(result)
 
 
-def square(name: str, value: Any, dim: int | None = None) -> Array:
+def square(name: str, value: object, dim: int | None = None) -> Array:
     result = np.atleast_2d(array(name, value))
     if result.shape != (dim or len(result),) * 2:
         wanted = "square" if dim is None else f"{dim} × {dim}"
@@ -118,7 +120,9 @@ def square(name: str, value: Any, dim: int | None = None) -> Array:
     return frozen(result)
 
 
-def semidefinite(name: str, value: Any, dim: int | None = None, slack: float = ROUNDING) -> Array:
+def semidefinite(
+    name: str, value: object, dim: int | None = None, slack: float = ROUNDING
+) -> Array:
     result = square(name, value, dim)
     scale = np.abs(result).max()
     gaps = np.abs(result - result.T)
@@ -137,7 +141,7 @@ def semidefinite(name: str, value: Any, dim: int | None = None, slack: float = R
     return frozen((result + result.T) / 2)
 
 
-def increasing(name: str, value: Any) -> Array:
+def increasing(name: str, value: object) -> Array:
     result = vector(name, value)
     if result[0] < 0 or (np.diff(result) <= 0).any():
         raise InputError(
@@ -147,7 +151,7 @@ def increasing(name: str, value: Any) -> Array:
     return result
 
 
-def steps(name: str, value: Any, *, first: int = 1) -> NDArray[np.int64]:
+def steps(name: str, value: object, *, first: int = 1) -> NDArray[np.int64]:
     result = increasing(name, value)
     whole = np.rint(result)
     if np.abs(result - whole).max() > 1e-6 or whole[0] < first or whole[-1] > MOST_STEPS:
@@ -158,7 +162,7 @@ def steps(name: str, value: Any, *, first: int = 1) -> NDArray[np.int64]:
     return whole.astype(np.int64)
 
 
-def seed(rng: Any) -> int:
+def seed(rng: object) -> int:
     """The seed that a run records. A generator gives one and moves on."""
     if rng is None or isinstance(rng, np.random.Generator):
         return int(np.random.default_rng(rng).integers(2**63))
@@ -175,7 +179,7 @@ def instance(name: str, value: object, kind: Any, example: str) -> None:
         raise InputError(f"{name} must be {example}, but is {shown(value)}.")
 
 
-def takes(name: str, function: Callable[..., Any], arguments: str) -> None:
+def takes(name: str, function: Callable[..., object], arguments: str) -> None:
     try:
         inspect.signature(function).bind(*arguments.split(", "))
     except TypeError:
@@ -184,20 +188,29 @@ def takes(name: str, function: Callable[..., Any], arguments: str) -> None:
         return
 
 
-def called(name: str, function: Callable[..., Any], shape: tuple[int, ...], *given: Any) -> Array:
-    """What a user's callable returns, which must have this shape. It may change its arguments."""
-    copies = [each.copy() if isinstance(each, np.ndarray) else each for each in given]
+@contextmanager
+def users_code(name: str, x: Array, contract: str) -> Iterator[None]:
+    """Explain a failure of a user's function on x. `contract` says what the function must do."""
     try:
         with np.errstate(all="ignore"):
-            values = np.asarray(function(*copies), float)
+            yield
     except (TypeError, IndexError, ValueError) as error:
         raise InputError(
-            f"{name} failed on an array of shape {given[0].shape}: {error}. It gets all replicas "
-            "at once, along the first axis. Use NumPy's functions, not math's."
+            f"{name} failed on an array of shape {x.shape}: {error}. {contract} Use NumPy's "
+            "functions, not math's, and np.where in place of if."
         ) from error
+
+
+def called(
+    name: str, function: Callable[..., object], shape: tuple[int, ...], x: Array, *more: object
+) -> Array:
+    """What a user's callable returns, which must have this shape. It may change its arguments."""
+    copies = [each.copy() if isinstance(each, np.ndarray) else each for each in (x, *more)]
+    with users_code(name, x, "It gets all replicas at once, along the first axis."):
+        values = np.asarray(function(*copies), float)
     if values.shape != shape:
         raise InputError(
-            f"{name} returned shape {values.shape} for input of shape {given[0].shape}. It must "
+            f"{name} returned shape {values.shape} for input of shape {x.shape}. It must "
             f"return shape {shape}."
         )
     return values

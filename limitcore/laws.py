@@ -626,8 +626,8 @@ def scalar_law(law: Any) -> Any:
     return law
 
 
-def describe_law(law: Any) -> str:
-    if not hasattr(law, "dist"):
+def describe_law(law: object) -> str:
+    if not (hasattr(law, "dist") and hasattr(law, "args") and hasattr(law, "kwds")):
         return f"law {law}"
     arguments = [*map(text.numbers, law.args), *(f"{k}={v:g}" for k, v in law.kwds.items())]
     return f"law {law.dist.name}({', '.join(arguments)})"

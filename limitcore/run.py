@@ -108,19 +108,18 @@ class Run:
         return len(self.values)
 
     def __repr__(self) -> str:
-        return (
-            f"Run of {self.setup or 'your own paths'}\n"
-            f"  values  {self.values.shape}  (replicas, saves, dim)\n"
-            f"  times   {inputs.shown(self.times)}\n"
-            f"  seed    {self.seed}"
-        ) + (
-            ""
-            if self.acceptance is None
-            else f"\n  accepted {inputs.shown(self.acceptance.round(3))}"
-        )
+        lines = [
+            f"Run of {self.setup or 'your own paths'}",
+            f"values  {self.values.shape}  (replicas, saves, dim)",
+            f"times   {inputs.shown(self.times)}",
+            f"seed    {self.seed}",
+        ]
+        if self.acceptance is not None:
+            lines.append(f"accepted {inputs.shown(self.acceptance.round(3))}")
+        return "\n  ".join(lines)
 
 
-def recorded(**fields: Any) -> Run:
+def recorded(**fields: object) -> Run:
     """A run from one of our simulators, whose values need no checking."""
     run = object.__new__(Run)
     run.__dict__.update(dict.fromkeys(Run.__dataclass_fields__), **fields)

@@ -1,7 +1,7 @@
 """LPSA's step sizes, projection probabilities and clocks."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,14 +16,21 @@ _SUMMED_TERMS = 4096
 LONGEST_INTERVAL = 10_000
 
 
+class ProjectionOptions(TypedDict, total=False):
+    beta: float
+    gamma: float
+    variant: str
+    interval: int | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class PowerLaws:
     """ηₙ = η₀ n^(−α) and pₙ = min(γ ηₙ^β, 1). Arrays as parameters make many schedules at once."""
 
-    eta0: Any
-    alpha: Any
+    eta0: float | Array
+    alpha: float | Array
     beta: Any = 0.0
-    gamma: Any = 1.0
+    gamma: float | Array = 1.0
     variant: str = "plain"
     interval: int | None = None
 
@@ -48,7 +55,7 @@ class PowerLaws:
         """Whether steps that are sure to be projected take their gradients on the feasible set."""
         return (self.interval or 1) == 1 and not self.form.looks_ahead
 
-    def gain(self, n: ArrayLike, curvature: Any) -> Array:
+    def gain(self, n: ArrayLike, curvature: float | Array) -> Array:
         """The share of an error that a step removes, at this curvature. Above 2 it is unstable."""
         ahead = self.lookahead(n) if self.form.looks_ahead else 0.0
         return self.step_size(n) * curvature * (1 + curvature * ahead)
@@ -87,7 +94,7 @@ class Schedule(PowerLaws):
                 )
 
     @classmethod
-    def constant(cls, eta: float, **options: Any) -> "Schedule":
+    def constant(cls, eta: float, **options: Unpack[ProjectionOptions]) -> "Schedule":
         """α = 0. It can be run and forecast, but has no limit in n."""
         schedule = cls(eta0=eta, alpha=1.0, **options)
         object.__setattr__(schedule, "alpha", 0.0)
@@ -121,7 +128,6 @@ class Schedule(PowerLaws):
         # Euler–Maclaurin about the midpoints gives the other terms to rounding.
         a, b = _SUMMED_TERMS + 0.5, np.maximum(steps, _SUMMED_TERMS) + 0.5
         span = np.log(b / a)
-        tail = a ** (1 - s) * span * exprel((1 - s) * span) + s / 24 * (
-            b ** (-s - 1) - a ** (-s - 1)
-        )
+        integral = a ** (1 - s) * span * exprel((1 - s) * span)
+        tail = integral + s / 24 * (b ** (-s - 1) - a ** (-s - 1))
         return self.eta0**power * (head + tail)

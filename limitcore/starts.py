@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
 from limitcore import inputs
+from limitcore.curves import midpoints
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES, Formula
@@ -23,14 +23,14 @@ _PROFILE_POINTS = 2**18
 class StartLaw:
     """A scalar law, drawn from the replicas' own streams through its quantiles."""
 
-    def __init__(self, law: Any, text: str = "") -> None:
+    def __init__(self, law: object, text: str = "") -> None:
         self.law = scalar_law(law)
         self._text = text or f"the {describe_law(law)}"
 
     @classmethod
-    def of_profile(cls, profile: Any) -> "StartLaw":
+    def of_profile(cls, profile: object) -> "StartLaw":
         """The law of a function of t at a uniform point of (0, 1)."""
-        t = (np.arange(_PROFILE_POINTS) + 0.5) / _PROFILE_POINTS
+        t = midpoints(_PROFILE_POINTS)
         name = profile if isinstance(profile, str) else "your function"
         return cls(Simulated(function_values(profile, "t", t)), f"{name} at uniform points t")
 
@@ -77,21 +77,15 @@ StartLike = ArrayLike | str | Distribution | StartLaw | Callable[[Array], ArrayL
 
 
 def function_values(
-    function: Any, variable: str, points: Array, name: str = "The start x0"
+    function: object, variable: str, points: Array, name: str = "The start x0"
 ) -> Array:
     """A number, a formula in one variable or a callable, at each of the points."""
     if isinstance(function, str):
         function = Formula(function, (variable,), name)
     elif not callable(function):
         return np.full(len(points), inputs.number(name, function))
-    try:
-        with np.errstate(all="ignore"):
-            values = np.broadcast_to(function(points.copy()), points.shape)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} failed on an array of {variable}: {error}. It must take one array and return "
-            "a value for each element. Use NumPy's functions, not math's."
-        ) from error
+    with inputs.users_code(name, points, f"It must return a value for each {variable} in it."):
+        values = np.broadcast_to(function(points.copy()), points.shape)
     return inputs.array(name, values)
 
 
@@ -101,7 +95,7 @@ def calls_a_law(text: str) -> bool:
     return bool(bracket) and name.isidentifier() and name not in ALL_NAMES
 
 
-def refuse_word(x0: Any, words: tuple[str, ...], others: str) -> None:
+def refuse_word(x0: object, words: tuple[str, ...], others: str) -> None:
     """A single word that is no formula was meant as one of the named starts."""
     if isinstance(x0, str) and calls_a_law(x0):
         raise InputError(

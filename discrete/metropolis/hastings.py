@@ -14,7 +14,7 @@ from limitcore.errors import InputError, LimitWarning
 from limitcore.formulas.formula import state_function
 from limitcore.inputs import Array, Seed
 from limitcore.metropolis.chain import Chain, Hastings
-from limitcore.run import Run, recorded
+from limitcore.run import Run
 
 _FEWEST_TO_COMPARE = 16
 
@@ -76,14 +76,13 @@ def metropolis_hastings(
     kept = dim if keep is None else inputs.count("keep", keep, most=dim)
     sampler = Sampler(begin, np.zeros_like, dim, kept, threaded=False, whole=True)
     source = Source(seed, "metropolis-hastings", dim)
-    fields = sampler.record(
-        steps.astype(float), np.empty(0), source, replicas=replicas, progress=progress
-    )
-    if steps[-1] * replicas >= 1000 and not np.nansum(fields["acceptance"]):
+    setup = ChainSetup(f"Metropolis–Hastings with N = {dim}")
+    run = sampler.run(setup, steps, source, replicas=replicas, progress=progress)
+    assert run.acceptance is not None
+    if steps[-1] * replicas >= 1000 and not np.nansum(run.acceptance):
         message = "No proposal was accepted. Use smaller ones, and check that no density is NaN."
         warnings.warn(message, LimitWarning, stacklevel=2)
-    setup = ChainSetup(f"Metropolis–Hastings with N = {dim}")
-    return recorded(**fields, times=steps, setup=setup, seed=seed)
+    return run
 
 
 def _refuse_shared_noise(proposal: Callable[..., Array], x: Array) -> None:

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore import inputs
-from limitcore.engine.executor import simulate
+from limitcore.engine.executor import Execution, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import Chain
 from limitcore.metropolis.hilbert.base import measure
-from limitcore.run import LOG_RATIO_FLOOR, Diagnostics, Setup
+from limitcore.run import LOG_RATIO_FLOOR, Diagnostics, Run, Setup, recorded
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,16 @@ class ChainSetup(Setup):
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
+    """How to start a group of chains, and what to save of them."""
+
     start: Callable[[Streams], Chain]
     sizes: Callable[[Array], Array]
-    """Of the proposals at the given step numbers."""
+    """The proposals' standard deviations at the given step numbers."""
     dim: int
     keep: int
     threaded: bool
     deviations: Array | None = None
-    """For a Hilbert target, whose chains hold x/λ."""
+    """λ, for a Hilbert target, whose chains hold x/λ."""
     quantities: Mapping[str, Callable[[Array], Array]] = field(default_factory=dict)
     whole: bool = False
 
@@ -45,10 +48,22 @@ class Sampler:
         """The kept coordinates and quantities, a neighbour or S, and the two tallies."""
         return self.keep + len(self.quantities) + 3
 
-    def record(
-        self, steps: Array, earlier: Array, source: Source, **options: Any
-    ) -> dict[str, Any]:
-        """Fields of a run, saved at these step counts. Between two steps the path is linear."""
+    def run(
+        self,
+        setup: Setup,
+        times: Array | NDArray[np.int64],
+        source: Source,
+        *,
+        replicas: int,
+        earlier_times: Array | None = None,
+        steps_per_time: float = 1,
+        **execution: Unpack[Execution],
+    ) -> Run:
+        """Save the chains at these times. Between two steps the path is linear."""
+        steps, earlier = (
+            np.round(each * steps_per_time, 9).astype(float)
+            for each in (times, np.empty(0) if earlier_times is None else earlier_times)
+        )
         if steps[-1] > inputs.MOST_STEPS:
             raise InputError(f"save_at is beyond {inputs.MOST_STEPS:.0e} steps. Stop sooner.")
         saves, stops = _around(steps), _around(np.concatenate([steps, earlier]))
@@ -60,8 +75,8 @@ class Sampler:
             threaded=self.threaded,
             whole=self.whole,
         )
-        options["replicas"] = inputs.count("replicas", options["replicas"])
-        saved = simulate(simulation, stops, source=source, **options)
+        replicas = inputs.count("replicas", replicas)
+        saved = simulate(simulation, stops, source=source, replicas=replicas, **execution)
 
         def at(counts: Array, columns: slice) -> Array:
             before, after = (
@@ -76,18 +91,22 @@ class Sampler:
         shares = np.diff(accepted.mean(axis=0), prepend=0) / np.where(tried > 0, tried, np.nan)
         quantities = np.moveaxis(at(steps, slice(self.keep, -3)), -1, 0)
         hilbert = self.deviations is not None
-        return {
-            "values": at(steps, slice(self.keep)),
-            "earlier": at(earlier, slice(self.keep)) if len(earlier) else None,
-            "size": self.dim,
-            "acceptance": shares,
-            "quantities": dict(zip(self.quantities, quantities, strict=True)),
-            "diagnostics": Diagnostics(
+        return recorded(
+            times=times,
+            earlier_times=earlier_times,
+            values=at(steps, slice(self.keep)),
+            earlier=at(earlier, slice(self.keep)) if len(earlier) else None,
+            size=self.dim,
+            acceptance=shares,
+            quantities=dict(zip(self.quantities, quantities, strict=True)),
+            diagnostics=Diagnostics(
                 np.where(taken > 0, ratio, np.nan),
                 s=other if hilbert else None,
                 neighbour=None if hilbert or self.dim == 1 else other,
             ),
-        }
+            setup=setup,
+            seed=source.seed,
+        )
 
 
 def _around(steps: Array) -> list[int]:

@@ -3,29 +3,38 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from discrete.metropolis.recording import ChainSetup, Sampler
 from limitcore import inputs
-from limitcore.engine.executor import Progress
-from limitcore.engine.streams import Source, Streams
+from limitcore.engine.cluster import Client
+from limitcore.engine.executor import Execution, Progress
+from limitcore.engine.streams import Source
 from limitcore.errors import InputError, LimitWarning
+from limitcore.formulas.formula import StateFunction
 from limitcore.inputs import Array, Seed
 from limitcore.metropolis import step_size
-from limitcore.metropolis.chain import Chain, CrankNicolson, Move, start_chain
+from limitcore.metropolis.chain import CrankNicolson, Move
 from limitcore.metropolis.hilbert import FunctionSpace, Observables
 from limitcore.metropolis.hilbert.base import Point
 from limitcore.metropolis.proposals import MALA, RWM, Proposal, Target
-from limitcore.metropolis.step_size import Step, StepSchedule, deviation, ell_at, scaled_step
+from limitcore.metropolis.step_size import (
+    Step,
+    StepLike,
+    StepSchedule,
+    deviation,
+    ell_at,
+    scaled_step,
+)
 from limitcore.metropolis.target import ProductTarget
-from limitcore.run import PATH_POINTS, SHOWN_PATHS, InitialCondition, Run, Setup, recorded
-from limitcore.starts import StartLaw
+from limitcore.run import PATH_POINTS, SHOWN_PATHS, InitialCondition, Run, Setup
+from limitcore.starts import StartLaw, StartLike
 
 LARGEST_DIMENSION = 2**20
-DEFAULT_MODES = 3
+DEFAULT_MODES = FunctionSpace.default_keep
 _LAG = 0.5
 """How long before a save the earlier state is taken. The limit never relaxes much faster."""
 
@@ -38,7 +47,7 @@ class MetropolisSetup(Setup):
     target: Target
     ell: Step
     dim: int
-    x0: Any
+    x0: float | Literal["stationary"] | StartLaw | Point
     """As the target's `start` gives it."""
     observables: Observables = field(default_factory=Observables)
     over = "dimension"
@@ -54,12 +63,15 @@ class MetropolisSetup(Setup):
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"]:
-        """Of the first coordinate."""
-        if isinstance(x0 := self.x0, str):
-            return "stationary"
-        if isinstance(x0, StartLaw):
-            return InitialCondition(0.0, x0.law)
-        return InitialCondition(0.0, x0.modes(1) if isinstance(x0, Point) else np.array([x0]))
+        """Where the first coordinate starts."""
+        match self.x0:
+            case "stationary":
+                return "stationary"
+            case StartLaw(law=law):
+                return InitialCondition(0.0, law)
+            case Point(modes=modes):
+                return InitialCondition(0.0, modes(1))
+        return InitialCondition(0.0, np.array([float(self.x0)]))
 
     @property
     def clock(self) -> str:
@@ -76,9 +88,10 @@ class MetropolisSetup(Setup):
         save_at: ArrayLike,
         *,
         keep: int | None = None,
+        replicas: int,
         rng: Seed,
         compiled: bool = True,
-        **options: Any,
+        **execution: Unpack[Execution],
     ) -> Run:
         times, seed = inputs.increasing("save_at", save_at), inputs.seed(rng)
         earlier, clock = np.maximum(times - _LAG, times / 2), self.steps_per_time
@@ -91,10 +104,15 @@ class MetropolisSetup(Setup):
             self.target, self.proposal, sizes, self.dim, self.x0, keep, self.observables, compiled
         )
         source = Source(seed, self.proposal.name.lower(), self.dim)
-        fields = sampler.record(
-            np.round(times * clock, 9), np.round(earlier * clock, 9), source, **options
+        return sampler.run(
+            self,
+            times,
+            source,
+            replicas=replicas,
+            earlier_times=earlier,
+            steps_per_time=clock,
+            **execution,
         )
-        return recorded(**fields, times=times, earlier_times=earlier, setup=self, seed=seed)
 
     def __str__(self) -> str:
         lead = f"{self.proposal.name} with N = {self.dim}, ell = {step_size.shown(self.ell)}"
@@ -109,8 +127,8 @@ def set_up(
     proposal: Proposal,
     target: Target,
     dim: int,
-    x0: Any,
-    ell: Any,
+    x0: object,
+    ell: StepLike | None,
     proposal_sd: float | None = None,
     observables: Observables | None = None,
 ) -> MetropolisSetup:
@@ -124,20 +142,20 @@ def set_up(
 
 
 def rwm(
-    target: ProductTarget | FunctionSpace,
+    target: Target,
     *,
     dim: int,
-    x0: Any,
+    x0: StartLike,
     save_at: ArrayLike,
-    ell: Any = None,
+    ell: StepLike | None = None,
     proposal_sd: float | None = None,
     keep: int | None = None,
     points: ArrayLike | None = None,
-    functionals: Mapping[str, Any] | None = None,
+    functionals: Mapping[str, StateFunction] | None = None,
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
-    client: Any = None,
+    client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -149,23 +167,23 @@ def rwm(
     3 modes. `quantities` holds the path at `points`, and the named `functionals`.
     """
     setup = set_up(RWM, target, dim, x0, ell, proposal_sd, Observables.of(points, functionals))
-    options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
-    return setup.run(save_at, keep=keep, rng=rng, compiled=compiled, **options)
+    execution = Execution(threads=threads, client=client, progress=progress)
+    return setup.run(save_at, keep=keep, replicas=replicas, rng=rng, compiled=compiled, **execution)
 
 
 def mala(
     target: ProductTarget,
     *,
     dim: int,
-    x0: Any,
+    x0: StartLike,
     save_at: ArrayLike,
-    ell: Any = None,
+    ell: StepLike | None = None,
     proposal_sd: float | None = None,
     keep: int | None = None,
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
-    client: Any = None,
+    client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -174,8 +192,8 @@ def mala(
     Step k is time t = k/N^(1/3). The arguments are those of `rwm`.
     """
     setup = set_up(MALA, target, dim, x0, ell, proposal_sd)
-    options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
-    return setup.run(save_at, keep=keep, rng=rng, compiled=compiled, **options)
+    execution = Execution(threads=threads, client=client, progress=progress)
+    return setup.run(save_at, keep=keep, replicas=replicas, rng=rng, compiled=compiled, **execution)
 
 
 def pcn(
@@ -183,15 +201,15 @@ def pcn(
     *,
     step: float,
     dim: int,
-    x0: Any,
+    x0: StartLike,
     save_at: ArrayLike,
     keep: int | None = None,
     points: ArrayLike | None = None,
-    functionals: Mapping[str, Any] | None = None,
+    functionals: Mapping[str, StateFunction] | None = None,
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
-    client: Any = None,
+    client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -203,63 +221,33 @@ def pcn(
     dim, seed = inputs.count("dim", dim, most=LARGEST_DIMENSION), inputs.seed(rng)
     if (size := inputs.positive("step", step)) > 1:
         raise InputError(f"step must be at most 1, which proposes from N(0, C), but is {size:g}.")
-    steps, observables = (
-        inputs.steps("save_at", save_at, first=0),
-        Observables.of(points, functionals),
-    )
+    steps = inputs.steps("save_at", save_at, first=0)
+    observables, start = Observables.of(points, functionals), target.start(x0)
     sampler = _sampler(
-        target,
-        CrankNicolson(),
-        lambda k: size + 0 * k,
-        dim,
-        target.start(x0),
-        keep,
-        observables,
-        compiled,
+        target, CrankNicolson(), lambda k: size + 0 * k, dim, start, keep, observables, compiled
     )
-    options = {"replicas": replicas, "threads": threads, "client": client, "progress": progress}
-    fields = sampler.record(steps.astype(float), np.empty(0), Source(seed, "pcn", dim), **options)
+    execution = Execution(threads=threads, client=client, progress=progress)
     setup = ChainSetup(f"pCN with N = {dim}, step = {size:.4g}")
-    return recorded(**fields, times=steps, setup=setup, seed=seed)
+    return sampler.run(setup, steps, Source(seed, "pcn", dim), replicas=replicas, **execution)
 
 
 def _sampler(
-    target: ProductTarget | FunctionSpace,
+    target: Target,
     move: Move,
     sizes: Callable[[Array], Array],
     dim: int,
-    x0: Any,
+    x0: object,
     keep: int | None,
     observables: Observables,
     compiled: bool,
 ) -> Sampler:
-    stationary = isinstance(x0, str)
     try:
         target.require_density()
     except InputError as error:
-        if stationary:
+        if x0 == "stationary":
             raise
         warnings.warn(f"{error} The chain can run, but it drifts for ever.", LimitWarning, 4)
-    kept = min(dim, 1 if isinstance(target, ProductTarget) else DEFAULT_MODES)
-    kept = kept if keep is None else inputs.count("keep", keep, most=dim)
-    if isinstance(target, ProductTarget):
-        if observables != Observables():
-            raise InputError("points and functionals are for Hilbert targets. Leave them out.")
-        energy = target.energy(with_gradient=move.needs_gradient)
-        energy = energy if compiled else replace(energy, code=None)
-
-        def begin(streams: Streams) -> Chain:
-            return start_chain(energy, move, target.draw(x0, streams, dim), streams)
-
-        return Sampler(begin, sizes, dim, kept, threaded=target.formula is not None)
-    space = target.on(dim, compiled=compiled)
-    if stationary:
-        _ = target.warm_up  # Once, before the threads start.
-
-    def begin_in_space(streams: Streams) -> Chain:
-        return start_chain(space.energy, move, space.draw(x0, streams), streams)
-
+    kept = min(dim, target.default_keep) if keep is None else inputs.count("keep", keep, most=dim)
+    start = target.chains(move, x0, dim, compiled=compiled)
     quantities = target.quantities(observables)
-    return Sampler(
-        begin_in_space, sizes, dim, kept, target.is_formula, space.deviations, quantities
-    )
+    return Sampler(start, sizes, dim, kept, target.is_formula, target.deviations(dim), quantities)

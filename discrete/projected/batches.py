@@ -1,38 +1,31 @@
 """A group of LPSA replicas: compiled as lanes, compiled one at a time, or in NumPy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property, partial, singledispatch
+from typing import NamedTuple
 
 import numpy as np
 
 from limitcore.engine import LANES
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import Streams, aligned
-from limitcore.formulas.formula import Formula, coordinate_names
+from limitcore.formulas.formula import coordinate_names
 from limitcore.inputs import Array
-from limitcore.laws import root
-from limitcore.projected import (
-    LeastSquares,
-    Logistic,
-    Objective,
-    Problem,
-    Quadratic,
-    Regression,
-    StochasticGradient,
-)
+from limitcore.projected import Objective, Problem, Quadratic, Regression
 from limitcore.schedule import Schedule
 
 _LARGEST_IN_LANES = 16
-"""Of a regression's model. A larger one is faster with its features side by side."""
+"""The most weights of a regression. A larger one is faster with its features side by side."""
 _LONGEST_STRETCH, _MOST_PICKS = 64, 2**19
 _CACHE_BYTES = 2**19
 """The rows of a larger table are fetched a step ahead."""
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Method:
+    """LPSA on one problem, with one schedule, from one start."""
+
     problem: Problem
     schedule: Schedule
     x0: Array
@@ -42,16 +35,10 @@ class Task:
 
     def batch(self, compiled: bool) -> type["Batch"]:
         problem = self.problem
-        formula = isinstance(problem, Objective) and isinstance(problem.f, Formula)
-        if not (compiled and (formula or isinstance(problem, Quadratic | Regression))):
+        if not (compiled and problem.compiles):
             return InNumPy
         large = problem.noise_cov is None and problem.feasible.size > _LARGEST_IN_LANES
-        return Wide if large else InLanes
-
-    @cached_property
-    def noise_root(self) -> Array:
-        cov = self.problem.noise_cov
-        return np.zeros((self.problem.feasible.size, 0)) if cov is None else root(cov)
+        return OneAtATime if large else InLanes
 
     @cached_property
     def constants(self) -> dict[str, int]:
@@ -64,19 +51,15 @@ class Task:
         }
 
     @cached_property
-    def regression(self) -> tuple[str, Array]:
-        """The kernels' name of the loss, and the rows as that loss takes them."""
-        problem = self.problem
-        assert isinstance(problem, Regression)
-        if isinstance(problem, Logistic):
-            return "logistic", problem.features * problem.targets[:, None]
-        name = "least_squares" if isinstance(problem, LeastSquares) else "softmax"
-        return name, problem.features
+    def rows(self) -> Array:
+        """A regression's table, which all groups share."""
+        assert isinstance(self.problem, Regression)
+        return self.problem.kernel_rows
 
     @cached_property
     def wide_tables(self) -> tuple[Array, Array, Array]:
         """The rows and a last row of zeros, the feasible basis in fours, and the offset."""
-        feasible, table = self.problem.feasible, self.regression[1]
+        feasible, table = self.problem.feasible, self.rows
         basis = feasible.basis.T if self.constants["CONSTRAINED"] else feasible.basis[:0]
         widened = partial(_widened, features=table.shape[1])
         offset = widened(feasible.offset[None])[0]
@@ -94,13 +77,13 @@ class Batch:
 
     grain = LANES
 
-    def __init__(self, task: Task, streams: Streams) -> None:
-        self.task, self.streams = task, streams
+    def __init__(self, method: Method, streams: Streams) -> None:
+        self.method, self.streams = method, streams
         own = slice(streams.first, streams.first + streams.count)
-        self.x0 = task.x0 if task.x0.ndim == 1 else task.x0[own]
+        self.x0 = method.x0 if method.x0.ndim == 1 else method.x0[own]
 
     def advance(self, start: int, stop: int) -> None:
-        self._kernel(*self._arguments, start, self.task.steps(start, stop))
+        self._kernel(*self._arguments, start, self.method.steps(start, stop))
 
     def observe(self) -> Array:
         raise NotImplementedError
@@ -108,13 +91,13 @@ class Batch:
     def _compile(
         self,
         template: str,
-        constants: dict[str, Any],
-        arguments: tuple[Any, ...],
+        constants: Mapping[str, object],
+        arguments: tuple[object, ...],
         formula: tuple[str, Callable[[], str]] = ("", str),
     ) -> None:
         from numba import typeof
 
-        lines = "".join(f"{k} = {v}\n" for k, v in (self.task.constants | constants).items())
+        lines = "".join(f"{k} = {v}\n" for k, v in {**self.method.constants, **constants}.items())
         self._arguments = (self.streams.bits, *arguments)
         self._kernel = kernel(
             template,
@@ -126,65 +109,85 @@ class Batch:
 
 
 class InLanes(Batch):
-    def __init__(self, task: Task, streams: Streams) -> None:
-        super().__init__(task, streams)
-        problem, feasible, dim = task.problem, task.problem.feasible, task.problem.dim
-        extra = 2 + dim * task.constants["PROXSKIP"]
+    """Compiled, with the replicas side by side in the vector registers."""
+
+    def __init__(self, method: Method, streams: Streams) -> None:
+        super().__init__(method, streams)
+        problem, feasible, dim = method.problem, method.problem.feasible, method.problem.dim
+        extra = 2 + dim * method.constants["PROXSKIP"]
         self.state = streams.pack(np.pad(self.x0, [(0, 0)] * (self.x0.ndim - 1) + [(0, extra)]))
-        noises = task.noise_root.shape[1]
-        constants: dict[str, Any] = {"SIZE": feasible.size, "DIM": dim, "NOISES": noises}
-        tables: tuple[Any, ...] = ()
-        formula: tuple[str, Callable[[], str]] = ("", str)
-        if isinstance(problem, Quadratic):
-            constants["gradient"] = "quadratic"
-            tables = (problem.hessian, problem.linear)
-        elif isinstance(problem, Regression):
-            loss, table = task.regression
-            constants |= {
-                "gradient": "regression",
-                "loss": f"losses_kernel.{loss}",
-                "OUTPUTS, FEATURES": (problem.outputs, table.shape[1]),
-                "BATCH": problem.batch if problem.noise_cov is None else 0,
-            }
-            plain = not task.schedule.form.corrects_bias
-            constants["IN_PLACE"] = plain and constants["BATCH"] == 1
-            scratch = aligned((2, max(problem.outputs, table.shape[1]), LANES))
-            tables = (table, problem.targets, problem.offsets, problem.ridge, scratch)
-        else:
-            assert isinstance(problem, Objective)
-            constants["gradient"] = "formula"
-            formula = (repr(problem.f), lambda: _slopes(problem))
+        noises = problem.noise_root.shape[1]
+        gradient = _lanes_gradient(problem, method)
+        constants = {"SIZE": feasible.size, "DIM": dim, "NOISES": noises, **gradient.constants}
         self.arrays = [self.state, streams.allocate(2 * feasible.clients * noises)]
         arguments = (
             *self.arrays,
             aligned((2, dim, LANES)),
-            task.noise_root,
+            problem.noise_root,
             (feasible.shares, feasible.projector, feasible.offset),
-            tables,
+            gradient.tables,
         )
-        self._compile("discrete.projected.lanes_kernel", constants, arguments, formula)
+        self._compile("discrete.projected.lanes_kernel", constants, arguments, gradient.formula)
 
     def observe(self) -> Array:
-        return self.streams.unpack(self.state[:, : self.task.problem.dim + 2])
+        return self.streams.unpack(self.state[:, : self.method.problem.dim + 2])
 
 
-def _slopes(problem: Objective) -> str:
-    from limitcore.formulas.symbolic import lanes_function
+class _LanesGradient(NamedTuple):
+    """What `lanes_kernel` needs to take one kind of problem's gradient."""
 
-    names = {name: f"x[{i}]" for name, i in coordinate_names(problem.dim).items()}
-    return lanes_function("slopes(x)", names, problem.slopes)
+    constants: Mapping[str, object]
+    tables: tuple[object, ...] = ()
+    formula: tuple[str, Callable[[], str]] = ("", str)
+    """Its key in the cache of kernels, and a function that writes its source."""
 
 
-class Wide(Batch):
+@singledispatch
+def _lanes_gradient(problem: Problem, method: Method) -> _LanesGradient:
+    raise NotImplementedError(f"No kernel takes the gradient of a {type(problem).__name__}.")
+
+
+@_lanes_gradient.register
+def _quadratic(problem: Quadratic, method: Method) -> _LanesGradient:
+    return _LanesGradient({"gradient": "quadratic"}, (problem.hessian, problem.linear))
+
+
+@_lanes_gradient.register
+def _regression(problem: Regression, method: Method) -> _LanesGradient:
+    batch, features = problem.batch if problem.noise_cov is None else 0, method.rows.shape[1]
+    constants = {
+        "gradient, loss": f"regression, losses_kernel.{problem.loss}",
+        "OUTPUTS, FEATURES, BATCH": (problem.outputs, features, batch),
+        "IN_PLACE": batch == 1 and not method.schedule.form.corrects_bias,
+    }
+    scratch = aligned((2, max(problem.outputs, features), LANES))
+    tables = (method.rows, problem.targets, problem.offsets, problem.ridge, scratch)
+    return _LanesGradient(constants, tables)
+
+
+@_lanes_gradient.register
+def _formula(problem: Objective, method: Method) -> _LanesGradient:
+    def source() -> str:
+        from limitcore.formulas.symbolic import lanes_function
+
+        names = {name: f"x[{i}]" for name, i in coordinate_names(problem.dim).items()}
+        return lanes_function("slopes(x)", names, problem.slopes)
+
+    return _LanesGradient({"gradient": "formula"}, formula=(repr(problem.f), source))
+
+
+class OneAtATime(Batch):
+    """Compiled for a large regression, whose features fill the vector registers."""
+
     grain = 1
 
-    def __init__(self, task: Task, streams: Streams) -> None:
+    def __init__(self, method: Method, streams: Streams) -> None:
         from limitcore.engine import tiles
 
-        super().__init__(task, streams)
-        problem, count, flags = task.problem, streams.count, task.constants
+        super().__init__(method, streams)
+        problem, count, flags = method.problem, streams.count, method.constants
         assert isinstance(problem, Regression)
-        table, basis, offset = task.wide_tables
+        table, basis, offset = method.wide_tables
         self.features, self.width = problem.features.shape[1], table.shape[1]
         clients, size, tile = problem.feasible.clients, len(offset), tiles.tile_rows(problem.batch)
         slots = problem.batch + -problem.batch % tile
@@ -196,7 +199,7 @@ class Wide(Batch):
             "GROUP, OUTPUTS, SIZE": (group, problem.outputs, size),
             "WIDTH, LARGE": (self.width, table.nbytes > _CACHE_BYTES),
             "BATCH, SLOTS, TILE": (problem.batch, slots, tile),
-            "loss": f"losses_kernel.{task.regression[0]}",
+            "loss": f"losses_kernel.{problem.loss}",
             "dots, push": f"tiles.products({problem.outputs}, {self.width}, {tile})",
             "basis_dots, basis_push": f"tiles.products(1, {size}, 4)",
         }
@@ -234,15 +237,15 @@ def _widened(values: Array, features: int, extra: int = 0) -> Array:
 class InNumPy(Batch):
     """The same steps as the kernels', with the same noise."""
 
-    def __init__(self, task: Task, streams: Streams) -> None:
-        super().__init__(task, streams)
-        self.x = np.broadcast_to(self.x0, (streams.count, task.problem.dim)).copy()
+    def __init__(self, method: Method, streams: Streams) -> None:
+        super().__init__(method, streams)
+        self.x = np.broadcast_to(self.x0, (streams.count, method.problem.dim)).copy()
         self.h, self.marks = np.zeros_like(self.x), np.zeros((streams.count, 2))
-        self.draws, self.generator = 0, streams.generator()
+        self._sample = method.problem.sampled_gradient(streams)
 
     def advance(self, start: int, stop: int) -> None:
-        x, feasible, form = self.x, self.task.problem.feasible, self.task.schedule.form
-        for n, eta, chance, lookahead in self.task.steps(start, stop):
+        x, feasible, form = self.x, self.method.problem.feasible, self.method.schedule.form
+        for n, eta, chance, lookahead in self.method.steps(start, stop):
             projected = np.flatnonzero(self.streams.uniforms(1)[:, 0] < chance)
             gradient = self._sample(x)
             if form.looks_ahead:
@@ -253,22 +256,6 @@ class InNumPy(Batch):
                 self.h[projected] += chance / eta * (image - x[projected])
             x[projected] = image
             self.marks[projected, 0], self.marks[projected, 1] = self.marks[projected, 1], n
-
-    def _sample(self, x: Array) -> Array:
-        problem, noise_root = self.task.problem, self.task.noise_root
-        if isinstance(problem, StochasticGradient):
-            return problem.draw(x, self.generator)
-        clients = problem.feasible.clients
-        if isinstance(problem, Regression) and problem.noise_cov is None:
-            u = self.streams.uniforms(clients * problem.batch).reshape(len(x), clients, -1)
-            picks = problem.offsets[:-1, None] + (u * np.diff(problem.offsets)[:, None]).astype(int)
-            a, w = problem.features[picks], x.reshape(len(x), clients, problem.outputs, -1)
-            errors = problem.errors(a @ w.swapaxes(2, 3), problem.targets[picks])
-            return (problem.ridge * w + errors.swapaxes(2, 3) @ a / problem.batch).reshape(x.shape)
-        z = self.streams.step_normals(clients * noise_root.shape[1], self.draws)
-        self.draws += 1
-        noise = z.reshape(len(x) * clients, noise_root.shape[1]) @ noise_root.T
-        return problem.gradient(x) + noise.reshape(x.shape)
 
     def observe(self) -> Array:
         return np.hstack([self.x, self.marks])

@@ -4,19 +4,20 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from discrete.projected.batches import Batch, InNumPy, Task
+from discrete.projected.batches import InNumPy, Method
 from limitcore import inputs
-from limitcore.engine.executor import Progress, simulate
+from limitcore.engine.cluster import Client
+from limitcore.engine.executor import Execution, Progress, simulate
 from limitcore.engine.streams import Source, Streams
-from limitcore.engine.walk import Simulation
+from limitcore.engine.walk import Batch, Simulation
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
-from limitcore.projected import Problem, StochasticGradient
+from limitcore.projected import Problem
 from limitcore.projected.problem import KINDS
 from limitcore.run import Run, Setup, recorded
 from limitcore.schedule import Schedule
@@ -24,7 +25,7 @@ from limitcore.schedule import Schedule
 LAG = 0.5
 """How long before a save the earlier state is taken, in relaxation times of the fastest axis."""
 _OWN_GRADIENT_NUMBERS = 2**18
-"""In a group whose replicas take a user's noise from one generator."""
+"""The numbers of state in a group whose replicas take a user's noise from one generator."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class LPSASetup(Setup):
     problem: Problem
     schedule: Schedule
     x0: Array
-    """A model."""
+    """The start, as one model."""
     over = "steps"
 
     def __str__(self) -> str:
@@ -48,7 +49,7 @@ def lpsa(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
-    client: Any = None,
+    client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
     record: Callable[[Array], ArrayLike] | None = None,
@@ -64,12 +65,12 @@ def lpsa(
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
     setup = LPSASetup(problem, schedule, problem.start(x0))
     saves, seed, dim = inputs.steps("save_at", save_at), inputs.seed(rng), problem.dim
-    task = Task(problem, schedule, problem.feasible.spread(setup.x0))
+    method = Method(problem, schedule, problem.feasible.spread(setup.x0))
     if schedule.form.looks_ahead:
         _warn_of_growth(schedule, problem.steepest(setup.x0), saves[-1])
     run = partial(
         _simulate,
-        task,
+        method,
         compiled=compiled,
         replicas=inputs.count("replicas", replicas),
         source=Source(seed, "lpsa"),
@@ -98,23 +99,25 @@ def lpsa(
 
 def resume(setup: LPSASetup, x: Array, n: int, steps: Sequence[int], source: Source) -> Array:
     """Each row of x, taken as an iterate at step n, after each number of further steps."""
-    task = Task(setup.problem, setup.schedule, x, n)
-    return _simulate(task, steps, replicas=len(x), source=source)[..., :-2]
+    method = Method(setup.problem, setup.schedule, x, n)
+    return _simulate(method, steps, replicas=len(x), source=source)[..., :-2]
 
 
 def _simulate(
-    task: Task,
+    method: Method,
     stops: Sequence[int],
     *,
     compiled: bool = True,
     record: Callable[[Array], ArrayLike] | None = None,
-    **options: Any,
+    replicas: int,
+    source: Source,
+    **execution: Unpack[Execution],
 ) -> Array:
-    kind, dim = task.batch(compiled), task.problem.dim
-    start: Callable[[Streams], Any] = partial(kind, task)
-    width, shared = dim + 2, isinstance(task.problem, StochasticGradient)
+    kind, dim = method.batch(compiled), method.problem.dim
+    start: Callable[[Streams], Batch] = partial(kind, method)
+    width, shared = dim + 2, method.problem.own_noise
     if record is not None:
-        width = _summary(record, np.tile(task.x0, (3, 1))).shape[1] + 2
+        width = _summary(record, np.tile(method.x0, (3, 1))).shape[1] + 2
         start = partial(_Recorder, start, record)
     simulation = Simulation(
         start,
@@ -125,16 +128,19 @@ def _simulate(
         fixed_groups=shared,
         extendable=True,
         overflow=lambda n: (
-            f"at step {task.taken + n:,}: the steps are unstable. "
-            + task.problem.step_advice(task.problem.feasible.model(np.atleast_2d(task.x0)[0]))
+            f"at step {method.taken + n:,}: the steps are unstable. "
+            + method.problem.step_advice(method.problem.feasible.model(np.atleast_2d(method.x0)[0]))
         ),
     )
-    return simulate(simulation, stops, **options)
+    return simulate(simulation, stops, replicas=replicas, source=source, **execution)
 
 
 class _Recorder:
     def __init__(
-        self, start: Callable[[Streams], Batch], record: Callable[[Array], Any], streams: Streams
+        self,
+        start: Callable[[Streams], Batch],
+        record: Callable[[Array], ArrayLike],
+        streams: Streams,
     ) -> None:
         self.batch, self.record = start(streams), record
         self.advance, self.arrays = self.batch.advance, getattr(self.batch, "arrays", None)
@@ -146,7 +152,7 @@ class _Recorder:
         return np.where(np.isfinite(x).all(axis=1, keepdims=True), values, np.nan)
 
 
-def _summary(record: Callable[[Array], Any], x: Array) -> Array:
+def _summary(record: Callable[[Array], ArrayLike], x: Array) -> Array:
     values = np.asarray(record(x.copy()), float) if callable(record) else np.empty(())
     if values.shape[:1] != (len(x),) or values.ndim > 2:
         raise InputError(
@@ -156,13 +162,13 @@ def _summary(record: Callable[[Array], Any], x: Array) -> Array:
     return values.reshape(len(x), -1)
 
 
-def _positions(stops: NDArray[np.int64], steps: NDArray[np.int64]) -> Any:
+def _positions(stops: NDArray[np.int64], steps: NDArray[np.int64]) -> slice | NDArray[np.intp]:
     """As a slice where every other stop is meant, which is usual, so that nothing is copied."""
     found = np.searchsorted(stops, steps)
     return slice(found[0], found[-1] + 1, 2) if (np.diff(found) == 2).all() else found
 
 
-def _earlier_steps(saves: NDArray[np.int64], setup: LPSASetup) -> Any:
+def _earlier_steps(saves: NDArray[np.int64], setup: LPSASetup) -> NDArray[np.int64]:
     try:
         curvature = setup.problem.minimum.curvatures[-1]
     except InputError:  # A problem with no limit can still be run.

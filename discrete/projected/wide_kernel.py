@@ -96,11 +96,8 @@ def advance(
 ) -> None:
     shares, mean, image = geometry[0], geometry[4], geometry[5]
     for replica in range(len(states)):
-        bits, x, h = (
-            streams[replica // LANES, :, replica % LANES],
-            states[replica],
-            controls[replica],
-        )
+        bits = streams[replica // LANES, :, replica % LANES]
+        x, h = states[replica], controls[replica]
         state, last, projected, gain = lone_state(bits), 0, False, 0.0
         while last < len(steps):
             first, pending, projected = last, projected, False

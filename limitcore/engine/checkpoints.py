@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from limitcore.engine.streams import Source
-from limitcore.engine.walk import Piece
+from limitcore.engine.walk import Snapshot
 from limitcore.files import write_whole
 
 SECONDS = 10.0
@@ -42,30 +42,34 @@ def kept_in(folder: Path, seconds: float) -> Iterator[Checkpoints]:
         _ACTIVE.reset(token)
 
 
-class Shelf:
-    """The pieces of one simulation. Those made for other stops are read, and never replaced."""
+class Store:
+    """The snapshots of one simulation. Those made for other stops are read, and never replaced."""
 
     def __init__(self, kept: Checkpoints, name: str, stops: Sequence[int]) -> None:
         self._kept, self._folder, self.seconds = kept, kept.folder / name, kept.seconds
         self._stops, self._mark = stops, zlib.crc32(np.array(stops, np.int64).tobytes())
 
-    def usable(self, replicas: int) -> list[Piece]:
+    def usable(self, replicas: int) -> list[Snapshot]:
         """In order, with no overlap. A finished one may reach beyond the replicas."""
         stops, stored = self._stops, filter(None, map(_read, self._folder.glob("*.npz")))
-        fitting = filter(None, (piece.for_stops(stops) for piece in stored))
+        fitting = filter(None, (snapshot.for_stops(stops) for snapshot in stored))
         found, reached = [], 0
-        for piece in sorted(fitting, key=lambda piece: (piece.first, -piece.count * piece.step)):
-            inside = piece.first + piece.count <= replicas or len(piece.stops) == len(stops)
-            if reached <= piece.first < replicas and inside:
-                found.append(piece)
-                reached = piece.first + piece.count
+        for snapshot in sorted(
+            fitting, key=lambda snapshot: (snapshot.first, -snapshot.count * snapshot.step)
+        ):
+            inside = snapshot.first + snapshot.count <= replicas or len(snapshot.stops) == len(
+                stops
+            )
+            if reached <= snapshot.first < replicas and inside:
+                found.append(snapshot)
+                reached = snapshot.first + snapshot.count
         return found
 
-    def keep(self, piece: Piece) -> None:
-        place = np.array([piece.first, piece.count, piece.step, *piece.stops], np.int64)
-        np.savez(buffer := io.BytesIO(), place, piece.saved, *piece.state)
+    def keep(self, snapshot: Snapshot) -> None:
+        place = np.array([snapshot.first, snapshot.count, snapshot.step, *snapshot.stops], np.int64)
+        np.savez(buffer := io.BytesIO(), place, snapshot.saved, *snapshot.state)
         self._folder.mkdir(parents=True, exist_ok=True)
-        name = f"{piece.first}+{piece.count}-{self._mark:08x}.npz"
+        name = f"{snapshot.first}+{snapshot.count}-{self._mark:08x}.npz"
         write_whole(self._folder / name, buffer.getvalue())
 
     def tally(self, reused: int, work: int) -> None:
@@ -73,13 +77,13 @@ class Shelf:
         self._kept.work += work
 
 
-def shelf(source: Source, width: int, stops: Sequence[int]) -> Shelf | None:
+def active_store(source: Source, width: int, stops: Sequence[int]) -> Store | None:
     if (kept := _ACTIVE.get()) is None:
         return None
-    return Shelf(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}", stops)
+    return Store(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}", stops)
 
 
-def _read(path: Path) -> Piece | None:
+def _read(path: Path) -> Snapshot | None:
     """A file that a lost machine left damaged fails its checksum, and its work is done again."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
@@ -87,4 +91,4 @@ def _read(path: Path) -> Piece | None:
     except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
         return None
     first, count, step, *stops = place.tolist()
-    return Piece(first, count, step, stops, saved, state)
+    return Snapshot(first, count, step, stops, saved, state)

@@ -1,4 +1,4 @@
-"""Walk groups on Dask's workers.
+"""Advance groups of replicas on Dask's workers.
 
 A task takes a group some seconds further, and hands its state back. So workers hold nothing that
 cannot be made again, and need no shared disk.
@@ -9,7 +9,7 @@ import pickle
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
@@ -20,19 +20,24 @@ from typing import Any, Protocol
 import numpy as np
 
 from limitcore import inputs
-from limitcore.engine.walk import Piece, Walk
+from limitcore.engine.streams import Source
+from limitcore.engine.walk import Simulation, Snapshot, Stepper
 from limitcore.errors import InputError, LimitWarning
 
 _LEAST_BACKLOG = 256
-"""Of tasks. An adaptive cluster sizes itself by them."""
+"""So many tasks wait, at least, because an adaptive cluster sizes itself by them."""
 _LIBRARIES = ("numba", "numpy", "scipy", "sympy")
 _WATCH_SECONDS = 15.0
+Parcel = tuple[Simulation, Source, Sequence[int], float]
+"""What to simulate, its random streams, its stops, and the seconds for which one task runs."""
 
 
 class Client(Protocol):
     """A `dask.distributed.Client`. Dask is optional, so its own type cannot be named."""
 
     status: str
+    loop: object
+    submit: Callable[..., Any]
 
     def nthreads(self) -> dict[str, int]: ...
 
@@ -53,7 +58,7 @@ def code_digest() -> str:
     return " ".join([source_digest("limitcore", "discrete", "limits"), *map(version, _LIBRARIES)])
 
 
-def threads_of(client: Any) -> int:
+def threads_of(client: Client) -> int:
     if not all(hasattr(client, name) for name in ("submit", "nthreads", "status")):
         raise InputError(
             f"client must be a dask.distributed.Client, but is {inputs.shown(client)}. Make one "
@@ -64,7 +69,7 @@ def threads_of(client: Any) -> int:
 
 
 @contextmanager
-def explaining(client: Any) -> Iterator[None]:
+def explaining(client: Client) -> Iterator[None]:
     """Dask's failures in this block, with their remedies."""
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
@@ -88,7 +93,7 @@ def explaining(client: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _watched(client: Any) -> Iterator[None]:
+def _watched(client: Client) -> Iterator[None]:
     """Dask waits for workers without a word, as when a queue's jobs have run out of time."""
 
     def watch() -> None:
@@ -113,9 +118,9 @@ def _watched(client: Any) -> Iterator[None]:
 
 @contextmanager
 def advanced(
-    client: Any, parcel: tuple[Any, ...], pieces: Sequence[Piece], workers: int
-) -> Iterator[Iterator[tuple[Piece, int]]]:
-    """Each piece whenever it has moved on, with the steps that it took, until all are finished."""
+    client: Client, parcel: Parcel, snapshots: Sequence[Snapshot], workers: int
+) -> Iterator[Iterator[tuple[Snapshot, int]]]:
+    """A group's new snapshot after each task, with the steps that it took, until all finish."""
     import cloudpickle
     from distributed import as_completed
 
@@ -125,26 +130,26 @@ def advanced(
         raise InputError(
             f"The model cannot be sent to the workers: {error}. Use formulas, or plain functions."
         ) from None
-    waiting, running, arriving = iter(pieces), set(), as_completed(loop=client.loop)
+    waiting, running, arriving = iter(snapshots), set(), as_completed(loop=client.loop)
 
-    def submit(piece: Piece) -> None:
-        options = {"pure": False, "priority": int(piece.step > 0)}
+    def submit(snapshot: Snapshot) -> None:
+        options = {"pure": False, "priority": int(snapshot.step > 0)}
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of a large task.
-            future = client.submit(_advance, code_digest(), job, pickle.dumps(piece), **options)
+            future = client.submit(_advance, code_digest(), job, pickle.dumps(snapshot), **options)
         running.add(future)
         arriving.add(future)
 
-    def results() -> Iterator[tuple[Piece, int]]:
+    def results() -> Iterator[tuple[Snapshot, int]]:
         with explaining(client):
-            for piece in islice(waiting, max(4 * workers, _LEAST_BACKLOG)):
-                submit(piece)
+            for snapshot in islice(waiting, max(4 * workers, _LEAST_BACKLOG)):
+                submit(snapshot)
             for future in arriving:
-                piece, steps = pickle.loads(future.result())
+                snapshot, steps = pickle.loads(future.result())
                 running.remove(future)
-                unfinished = len(piece.stops) < len(parcel[2])
-                for following in [piece] if unfinished else islice(waiting, 1):
+                unfinished = len(snapshot.stops) < len(parcel[2])
+                for following in [snapshot] if unfinished else islice(waiting, 1):
                     submit(following)
-                yield piece, steps
+                yield snapshot, steps
 
     try:
         with _watched(client):
@@ -162,12 +167,12 @@ def _advance(digest: str, job: bytes, stored: bytes) -> bytes:
             "A worker has other versions of limitlab, NumPy, SciPy, SymPy or Numba, which could "
             "change the numbers. Install the same ones everywhere."
         )
-    (simulation, source, stops, seconds), piece = pickle.loads(job), pickle.loads(stored)
+    (simulation, source, stops, seconds), snapshot = pickle.loads(job), pickle.loads(stored)
     with threadpool_limits(1):
-        out = np.empty((piece.count, len(stops), simulation.width))
-        walk, began = Walk(simulation, source, stops, piece, out), time.monotonic()
-        while not walk.finished:
-            walk.advance()
-            if walk.can_pause and time.monotonic() - began > seconds:
+        out = np.empty((snapshot.count, len(stops), simulation.width))
+        stepper, began = Stepper(simulation, source, stops, snapshot, out), time.monotonic()
+        while not stepper.finished:
+            stepper.advance()
+            if stepper.can_pause and time.monotonic() - began > seconds:
                 break
-    return pickle.dumps((walk.piece(), walk.step - piece.step))
+    return pickle.dumps((stepper.snapshot(), stepper.step - snapshot.step))

@@ -18,7 +18,7 @@ from typing import Any
 from limitcore.files import write_whole
 
 _LOCK = threading.RLock()
-_KERNELS: dict[tuple[Any, ...], Any] = {}
+_KERNELS: dict[tuple[object, ...], Any] = {}
 _PRELUDE = (
     "\n\nfrom limitcore.engine.elementary import *"
     "\nfrom limitcore.engine.lanes import inline, spread, where\n\n"
@@ -34,7 +34,7 @@ def cache_folder() -> Path:
 def kernel(
     template: str,
     name: str,
-    signature: str | tuple[Any, ...],
+    signature: str | tuple[object, ...],
     *,
     key: str = "",
     definitions: Callable[[], str] = str,
@@ -51,7 +51,7 @@ def kernel(
         return _KERNELS[identity]
 
 
-def _build(identity: tuple[Any, ...], definitions: Callable[[], str]) -> Any:
+def _build(identity: tuple[str, str, object, str], definitions: Callable[[], str]) -> Any:
     import numba
 
     template, name, signature, _ = identity
@@ -67,7 +67,7 @@ def _build(identity: tuple[Any, ...], definitions: Callable[[], str]) -> Any:
     def load(source: str, path: str, *, cached: bool) -> Any:
         module.__file__ = path
         exec(compile(source, path, "exec"), module.__dict__)
-        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         # No kernel allocates, so none needs Numba to count references to its arrays.
         return numba.njit([signature], cache=cached, _nrt=False, **options)(getattr(module, name))
 

@@ -66,9 +66,7 @@ def _economised(taylor: list[Fraction], reach: Fraction, terms: int) -> tuple[fl
         chebyshev = [
             Fraction(math.comb(n + k, 2 * k), n + k) * (-4 / reach) ** k for k in range(n + 1)
         ]
-        series = [a - series[n] / chebyshev[n] * b for a, b in zip(series, chebyshev, strict=True)][
-            :-1
-        ]
+        series = [series[k] - series[n] / chebyshev[n] * chebyshev[k] for k in range(n)]
     return tuple(map(float, reversed(series)))
 
 

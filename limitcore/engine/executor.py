@@ -7,18 +7,17 @@ saved points and one group's state for each thread.
 import os
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
 from limitcore import inputs
 from limitcore.engine import checkpoints, cluster
 from limitcore.engine.streams import Source
-from limitcore.engine.walk import Piece, Simulation, Walk
+from limitcore.engine.walk import Simulation, Snapshot, Stepper
 from limitcore.inputs import Array
 
 Progress = Callable[[float], None]
@@ -54,28 +53,28 @@ def simulate(
     source: Source,
     threads: int | None = None,
     progress: Progress | None = None,
-    client: Any = None,
+    client: cluster.Client | None = None,
 ) -> Array:
     """Observations after each of the increasing step counts `stops`: (replicas, stops, width)."""
     inputs.within_memory(replicas, len(stops), simulation.width)
     workers = thread_count(threads) if simulation.threaded else 1
     workers = workers if client is None else cluster.threads_of(client)
-    shelf = checkpoints.shelf(source, simulation.width, stops)
-    steps = stops[-1] if shelf or client is not None else 0
+    store = checkpoints.active_store(source, simulation.width, stops)
+    steps = stops[-1] if store or client is not None else 0
     size = _group_size(simulation, replicas, workers, steps)
     saved = np.empty((replicas, len(stops), simulation.width))
-    job, waiting = _Job(simulation, source, stops, saved, progress, shelf), []
-    for piece in _pieces(shelf.usable(replicas) if shelf else [], replicas, size):
-        job.count(min(piece.count, replicas - piece.first) * min(piece.step, stops[-1]))
-        if len(piece.stops) < len(stops):
-            waiting.append(piece)
+    job, waiting = _Job(simulation, source, stops, saved, progress, store), []
+    for snapshot in _with_gaps_filled(store.usable(replicas) if store else [], replicas, size):
+        job.count(min(snapshot.count, replicas - snapshot.first) * min(snapshot.step, stops[-1]))
+        if len(snapshot.stops) < len(stops):
+            waiting.append(snapshot)
         else:
-            job.collect(piece)
-    if shelf:
-        shelf.tally(job.done * simulation.state_size, replicas * stops[-1] * simulation.state_size)
-    waiting.sort(key=lambda piece: -piece.step)
+            job.collect(snapshot)
+    if store:
+        store.tally(job.done * simulation.state_size, replicas * stops[-1] * simulation.state_size)
+    waiting.sort(key=lambda snapshot: -snapshot.step)
     if client is None:
-        job.on_threads(deque(waiting), workers)
+        job.on_threads(waiting, workers)
     else:
         job.on_cluster(waiting, client, workers)
     return saved
@@ -94,15 +93,15 @@ def _group_size(simulation: Simulation, replicas: int, workers: int, steps: int)
     return grain * -(-replicas // (grain * groups))
 
 
-def _pieces(stored: Sequence[Piece], replicas: int, size: int) -> list[Piece]:
-    """The stored pieces, and fresh ones in the gaps between them."""
+def _with_gaps_filled(stored: Sequence[Snapshot], replicas: int, size: int) -> list[Snapshot]:
+    """The stored snapshots, and fresh ones in the gaps between them."""
     found, reached = [], 0
-    for piece in (*stored, None):
-        end = replicas if piece is None else piece.first
-        found += [Piece(first, min(size, end - first)) for first in range(reached, end, size)]
-        if piece is not None:
-            found.append(piece)
-            reached = piece.first + piece.count
+    for snapshot in (*stored, None):
+        end = replicas if snapshot is None else snapshot.first
+        found += [Snapshot(first, min(size, end - first)) for first in range(reached, end, size)]
+        if snapshot is not None:
+            found.append(snapshot)
+            reached = snapshot.first + snapshot.count
     return found
 
 
@@ -113,7 +112,7 @@ class _Job:
     stops: Sequence[int]
     saved: Array
     progress: Progress | None
-    shelf: checkpoints.Shelf | None
+    store: checkpoints.Store | None
 
     def __post_init__(self) -> None:
         self.done, self._lock, self._cancelled = 0, threading.Lock(), threading.Event()
@@ -124,62 +123,57 @@ class _Job:
             if self.progress is not None and replica_steps:
                 self.progress(self.done / (len(self.saved) * self.stops[-1]))
 
-    def _rows(self, piece: Piece) -> Array:
-        return self.saved[piece.first : piece.first + piece.count]
+    def _rows(self, snapshot: Snapshot) -> Array:
+        return self.saved[snapshot.first : snapshot.first + snapshot.count]
 
-    def collect(self, piece: Piece) -> None:
-        rows = self._rows(piece)
-        rows[:] = piece.saved[: len(rows)]
+    def collect(self, snapshot: Snapshot) -> None:
+        rows = self._rows(snapshot)
+        rows[:] = snapshot.saved[: len(rows)]
 
-    def on_cluster(self, pieces: Sequence[Piece], client: Any, workers: int) -> None:
-        seconds = self.shelf.seconds if self.shelf else checkpoints.SECONDS
+    def on_cluster(
+        self, snapshots: Sequence[Snapshot], client: cluster.Client, workers: int
+    ) -> None:
+        seconds = self.store.seconds if self.store else checkpoints.SECONDS
         parcel = self.simulation, self.source, self.stops, seconds
-        with cluster.advanced(client, parcel, pieces, workers) as results:
-            for piece, steps in results:
-                if self.shelf:
-                    self.shelf.keep(piece)
-                if len(piece.stops) == len(self.stops):
-                    self.collect(piece)
-                self.count(piece.count * steps)
+        with cluster.advanced(client, parcel, snapshots, workers) as results:
+            for snapshot, steps in results:
+                if self.store:
+                    self.store.keep(snapshot)
+                if len(snapshot.stops) == len(self.stops):
+                    self.collect(snapshot)
+                self.count(snapshot.count * steps)
 
-    def on_threads(self, pieces: deque[Piece], workers: int) -> None:
+    def on_threads(self, snapshots: list[Snapshot], workers: int) -> None:
         # The caller works too, so no core waits for a thread to wake. But Ctrl-C strikes it
         # in the middle of a chunk, where its state could not be kept.
-        caller = self.shelf is None
+        caller, queue = self.store is None, iter(snapshots)  # Threads can share a list's iterator.
         # A pool that outlived the call would hang a child process after a fork.
         with ThreadPoolExecutor(workers) as pool:
             try:
-                count = min(workers, len(pieces)) - caller
-                helpers = [pool.submit(self._work, pieces) for _ in range(count)]
+                count = min(workers, len(snapshots)) - caller
+                helpers = [pool.submit(self._work, queue) for _ in range(count)]
                 if caller:
-                    self._work(pieces)
+                    self._work(queue)
                 for helper in helpers:
                     helper.result()
             finally:
                 self._cancelled.set()
 
-    def _work(self, pieces: deque[Piece]) -> None:
+    def _work(self, queue: Iterator[Snapshot]) -> None:
         try:
-            while not self._cancelled.is_set() and (piece := _next(pieces)):
-                self._walk(piece)
+            while not self._cancelled.is_set() and (snapshot := next(queue, None)):
+                self._run_group(snapshot)
         except BaseException:  # The other threads stop after their chunk.
             self._cancelled.set()
             raise
 
-    def _walk(self, piece: Piece) -> None:
-        walk = Walk(self.simulation, self.source, self.stops, piece, self._rows(piece))
+    def _run_group(self, snapshot: Snapshot) -> None:
+        stepper = Stepper(self.simulation, self.source, self.stops, snapshot, self._rows(snapshot))
         kept = time.monotonic()
-        while not (walk.finished or self._cancelled.is_set()):
-            self.count(piece.count * walk.advance())
-            if self.shelf and walk.can_pause and time.monotonic() - kept > self.shelf.seconds:
-                self.shelf.keep(walk.piece())
+        while not (stepper.finished or self._cancelled.is_set()):
+            self.count(snapshot.count * stepper.advance())
+            if self.store and stepper.can_pause and time.monotonic() - kept > self.store.seconds:
+                self.store.keep(stepper.snapshot())
                 kept = time.monotonic()
-        if self.shelf and (walk.finished or (walk.can_pause and walk.step)):
-            self.shelf.keep(walk.piece())
-
-
-def _next(pieces: deque[Piece]) -> Piece | None:
-    try:
-        return pieces.popleft()
-    except IndexError:
-        return None
+        if self.store and (stepper.finished or (stepper.can_pause and stepper.step)):
+            self.store.keep(stepper.snapshot())

@@ -156,7 +156,7 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @intrinsic
-def _rows(typing: Any, array: Any, block: Any) -> Any:
+def rows(typing: Any, array: Any, block: Any) -> Any:
     view = _RowsType(_LanesType(array.dtype))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -168,7 +168,7 @@ def _rows(typing: Any, array: Any, block: Any) -> Any:
 
 
 @intrinsic
-def _where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
+def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     kind = _shared(yes, no) or _FLOATS
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -179,7 +179,9 @@ def _where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
-def _horner(typing: Any, x: Any, coefficients: Any) -> Any:
+def horner(typing: Any, x: Any, coefficients: Any) -> Any:
+    """A polynomial, highest coefficient first."""
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         total, *rest = (
             _widen(context, builder, value, types.float64, _FLOATS)
@@ -201,7 +203,9 @@ def _by_lane(builder: Any, element: Callable[..., Any], *vectors: Any) -> Any:
 
 
 @intrinsic
-def _gather(typing: Any, table: Any, index: Any) -> Any:
+def gather(typing: Any, table: Any, index: Any) -> Any:
+    """Each lane's entry of a flat table. The index is rounded down and is not checked."""
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(table)(context, builder, values[0]).data
         whole = builder.fptosi(values[1], ir.VectorType(_INT32, LANES))
@@ -229,18 +233,11 @@ def libm(name: str) -> Any:
 
 
 @intrinsic
-def _spread(typing: Any, x: Any) -> Any:
+def spread(typing: Any, x: Any) -> Any:
+    """A scalar in every lane. Lanes pass through."""
     return _FLOATS(x), lambda context, builder, _, v: _widen(context, builder, v[0], x, _FLOATS)
 
 
-rows: Any = _rows
-where: Any = _where
-spread: Any = _spread
-"""A scalar in every lane; lanes pass through."""
-horner: Any = _horner
-"""A polynomial, highest coefficient first."""
-gather: Any = _gather
-"""Each lane's entry of a flat table. The index is rounded down and is not checked."""
 sqrt = _instruction("sqrt")
 fabs = _instruction("fabs")
 floor = _instruction("floor")

@@ -77,10 +77,8 @@ def prefetch(_, values, at):  # type: ignore[no-untyped-def]
 
     def lower(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         data = context.make_array(values)(context, builder, given[0]).data
-        place, word = (
-            builder.bitcast(builder.gep(data, [given[1]]), cgutils.voidptr_t),
-            cgutils.int32_t,
-        )
+        place = builder.bitcast(builder.gep(data, [given[1]]), cgutils.voidptr_t)
+        word = cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [place.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [place, word(0), word(2), word(1)])  # To read, into level 2, data.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 LARGEST_WHOLE_EXPONENT = 64
+_NEUTRAL = {"maximum": -np.inf, "minimum": np.inf}
 _FORMS = {
     "absolute": "fabs({})",
     "add": "{} + {}",
@@ -118,9 +119,7 @@ def _apply(ufunc: Any, *operands: Any) -> Any:
             return _apply(np.multiply, x, 1 / y)
         case ("power", x, y):
             return _power(x, y)
-        case ("maximum", x, y) | ("minimum", x, y) if y == (
-            -np.inf if ufunc is np.maximum else np.inf
-        ):
+        case ("maximum", x, y) | ("minimum", x, y) if y == _NEUTRAL[ufunc.__name__]:
             return x
     return _Node(_FORMS.get(ufunc.__name__, ufunc.__name__ + "({})"), operands)
 

@@ -1,11 +1,12 @@
-"""One group of replicas, walked from stop to stop in short chunks."""
+"""One group of replicas, advanced in short chunks from one stop (a saved step) to the next."""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore.engine import LANES
 from limitcore.engine.streams import Source, Streams
@@ -54,7 +55,7 @@ class Simulation:
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Snapshot:
     """How far the replicas `first` to `first + count` have come."""
 
     first: int
@@ -63,9 +64,9 @@ class Piece:
     stops: Sequence[int] = ()
     saved: Array = field(default_factory=lambda: np.empty((0, 0, 0)))
     """(count, stops, width), for the stops that they have passed."""
-    state: Sequence[Any] = ()
+    state: Sequence[NDArray[np.generic]] = ()
 
-    def for_stops(self, stops: Sequence[int]) -> "Piece | None":
+    def for_stops(self, stops: Sequence[int]) -> "Snapshot | None":
         """What is of use for these stops. None if it passed one by, or cannot go on to the rest."""
         passed = [stop for stop in stops if stop <= self.step]
         if not set(passed) <= set(self.stops) or (len(passed) < len(stops) and not self.state):
@@ -73,25 +74,32 @@ class Piece:
         return replace(self, stops=passed, saved=self.saved[:, np.searchsorted(self.stops, passed)])
 
 
-class Walk:
+class Stepper:
+    """Advances one group from its snapshot, and records the group's state at each stop."""
+
     def __init__(
-        self, simulation: Simulation, source: Source, stops: Sequence[int], piece: Piece, out: Array
+        self,
+        simulation: Simulation,
+        source: Source,
+        stops: Sequence[int],
+        snapshot: Snapshot,
+        out: Array,
     ) -> None:
         """`out` receives the group's observations, as (count, stops, width)."""
         self._simulation, self._stops, self._out = simulation, stops, out
-        self._group = source, piece.first, piece.count
+        self._group = source, snapshot.first, snapshot.count
         self._batch = simulation.start(streams := Streams(*self._group))
         own = getattr(self._batch, "arrays", None)
         self._arrays = [] if own is None else [streams.bits, *own]
-        self.step, self._passed = piece.step, len(piece.stops)
-        if piece.step:
-            out[:, : self._passed] = piece.saved
-            for array, stored in zip(self._arrays, piece.state, strict=True):
+        self.step, self._passed = snapshot.step, len(snapshot.stops)
+        if snapshot.step:
+            out[:, : self._passed] = snapshot.saved
+            for array, stored in zip(self._arrays, snapshot.state, strict=True):
                 array[...] = stored
         elif stops[0] == 0:
             self._record(self._batch.observe())
         rate = 1e9 if simulation.threaded and simulation.compiled else 1e6  # Numbers a second.
-        numbers = max(piece.count, simulation.grain) * simulation.state_size
+        numbers = max(snapshot.count, simulation.grain) * simulation.state_size
         self._chunk = _CHUNK_SECONDS * rate / numbers
 
     @property
@@ -120,21 +128,17 @@ class Walk:
             self._out[:, self._passed] = seen
             self._passed += 1
 
-    def piece(self) -> Piece:
-        """It shares memory with the walk, so use it before the next chunk."""
+    def snapshot(self) -> Snapshot:
+        """It shares memory with the stepper, so use it before the next chunk."""
         state = self._arrays if self._simulation.extendable or not self.finished else ()
         passed, (_, first, count) = slice(self._passed), self._group
-        return Piece(first, count, self.step, self._stops[passed], self._out[:, passed], state)
+        return Snapshot(first, count, self.step, self._stops[passed], self._out[:, passed], state)
 
     def _locate_overflow(self, bad: int) -> DivergenceError:
         """Replay the group, and go through the chunk that failed one step at a time."""
         batch, step, good = self._simulation.start(Streams(*self._group)), 0, self.step
-        marks = {
-            *range(0, good, _LONGEST_CHUNK),
-            *self._stops[: self._passed],
-            *range(good, bad + 1),
-        }
-        for mark in sorted(marks - {0}):
+        replayed = {*range(0, good, _LONGEST_CHUNK), *self._stops[: self._passed]}
+        for mark in sorted({*replayed, *range(good, bad + 1)} - {0}):
             with np.errstate(all="ignore"):
                 batch.advance(step, mark)
                 step, finite = mark, np.isfinite(batch.observe()).all(axis=1)

@@ -17,7 +17,7 @@ from limitcore.inputs import Array
 LONGEST = 4_000
 DEEPEST = 100
 
-FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+FUNCTIONS: dict[str, np.ufunc] = {
     "abs": np.abs,
     "atan": np.arctan,
     "cos": np.cos,
@@ -37,14 +37,14 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 EXTREMES = {"max": np.maximum, "min": np.minimum}
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power(base: Array, exponent: Array) -> Array:
     """NumPy's `x**3` calls the C library for each element, which is far slower than products."""
     if np.ndim(exponent) == 0 and exponent in range(3, 9):
         return _power(base, exponent - 2) * np.square(base)
     return base**exponent
 
 
-_OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
+_OPERATORS: dict[type, tuple[str, Callable[..., Array]]] = {
     ast.Add: ("+", np.add),
     ast.Sub: ("-", np.subtract),
     ast.Mult: ("*", np.multiply),
@@ -95,7 +95,7 @@ class Formula:
             raise self._refusal("it cannot be read as arithmetic", remedy) from None
         object.__setattr__(self, "tree", self._read(body, 0))
 
-    def __call__(self, *values: Any) -> Any:
+    def __call__(self, *values: ArrayLike) -> Array:
         """The value under NumPy, with one argument for each variable."""
         return evaluate(self.tree, dict(zip(self.variables, values, strict=True)))
 
@@ -138,7 +138,7 @@ class Formula:
         raise self._refusal(
             "it is not plain arithmetic",
             f"Use numbers, {self._names}, + - * / **, max(a, b), min(a, b) and these functions of "
-            f"one argument: {', '.join([*FUNCTIONS, *['mean'] * self.of_an_equation])}.",
+            f"one argument: {', '.join([*FUNCTIONS, *(['mean'] if self.of_an_equation else [])])}.",
         )
 
     def _apply(self, operation: str, nodes: list[ast.expr], depth: int) -> Tree:
@@ -191,9 +191,25 @@ def coordinate_names(dim: int) -> dict[str, int]:
     return ({"x": 0} if dim == 1 else {}) | {f"x[{i}]": i for i in range(dim)}
 
 
-def evaluate(tree: Tree, values: Mapping[str, Any]) -> Any:
+def evaluate(tree: Tree, values: Mapping[str, object]) -> Array:
     with np.errstate(all="ignore"):
         return fold(tree, NUMPY, lambda leaf: np.asarray(values.get(leaf, leaf), float))
+
+
+def coordinate_of(name: str) -> int:
+    return 0 if name == "x" else int(name.removeprefix("x[").removesuffix("]"))
+
+
+def evaluate_at(tree: Tree, x: Array, **others: Array) -> Array:
+    """The value at each point, where x's last axis holds x[0], x[1], …. Any it lacks are 0."""
+
+    def leaf(name: Any) -> Array:
+        if not isinstance(name, str) or name in others:
+            return np.asarray(others.get(name, name), float)
+        return np.asarray(x[..., i] if (i := coordinate_of(name)) < x.shape[-1] else 0.0, float)
+
+    with np.errstate(all="ignore"):
+        return np.broadcast_to(fold(tree, NUMPY, leaf), x.shape[:-1])
 
 
 def state_function(name: str, given: object, dim: int) -> Callable[[Array], Array]:
@@ -201,6 +217,5 @@ def state_function(name: str, given: object, dim: int) -> Callable[[Array], Arra
     if callable(given):
         return lambda x: inputs.called(name, given, x.shape[:1], x)
     inputs.instance(name, given, str, "a formula in x[0], x[1], …, or a callable")
-    names = coordinate_names(dim)
-    tree = Formula(str(given), tuple(names), name).tree
-    return lambda x: evaluate(tree, {k: x[:, i] for k, i in names.items()}) + np.zeros(len(x))
+    tree = Formula(str(given), tuple(coordinate_names(dim)), name).tree
+    return lambda x: evaluate_at(tree, x) + 0.0  # The sum is a new array, which may be changed.

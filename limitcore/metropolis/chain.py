@@ -19,15 +19,15 @@ from limitcore.inputs import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Code:
-    """An energy as `chain_kernel` takes it."""
+class KernelCode:
+    """An energy as source code and tables, from which `chain_kernel` is compiled."""
 
     key: str
     definitions: Callable[[], str]
     table: Array = field(default_factory=lambda: np.zeros((0, 0)))
-    sine: tuple[Any, ...] = (np.zeros((0, 4), np.int64), np.zeros((0, 8)), np.zeros((0, 2)))
+    sine: tuple[np.ndarray, ...] = (np.zeros((0, 4), np.int64), np.zeros((0, 8)), np.zeros((0, 2)))
     rows: int = 0
-    """That it reads, even of a state that has fewer."""
+    """How many coordinates the code reads. It reads them even if the state has fewer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Energy:
     """Minus a log density, up to a constant. Its functions take (replicas, dim)."""
 
     value: Callable[[Array], Array]
-    code: Code | None = None
+    code: KernelCode | None = None
     gradient: Callable[[Array], Array] | None = None
 
 
@@ -57,7 +57,7 @@ class Move(ABC):
         """A proposal from each row of x."""
 
     def log_density(self, energy: Energy, y: Array, x: Array, size: float) -> Array:
-        """Of proposing y from x, up to a constant."""
+        """The log density of proposing y from x, up to a constant."""
         raise NotImplementedError(f"{type(self).__name__} is not symmetric, so it needs this.")
 
 

@@ -46,7 +46,7 @@ class Proposal(Move):
     def require_target(self, target: object) -> None:
         inputs.instance("target", target, ProductTarget, "a ProductTarget")
 
-    def require_theorem(self, target: Target, x0: Any) -> tuple[str, ...]:
+    def require_theorem(self, target: Target, x0: object) -> tuple[str, ...]:
         """Refuse what has no limit. Returns notes on what is only not proved."""
         return target.require_theorem(x0)
 
@@ -115,7 +115,7 @@ class Langevin(GaussianMove, Proposal):
         s = _roughness(target) * (2**0.5 * ell) ** 3
         return Normal(-s * s / 2, s)
 
-    def require_theorem(self, target: Target, x0: Any) -> tuple[str, ...]:
+    def require_theorem(self, target: Target, x0: object) -> tuple[str, ...]:
         if x0 != "stationary":
             raise InputError(
                 f'MALA has this limit only from x0 = "stationary". {NO_THEOREM} From a cold start '

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +14,15 @@ from limitcore.inputs import Array
 
 _LONGEST_STRIDE = 0.05
 _LARGEST = 1e50  # The log acceptance ratio of MALA has ℓ⁶.
+Values = TypeVar("Values", float, Array)
 
 
 class StepSchedule:
     """ℓ(t): a formula in t, a callable, or rows (t, ℓ), linear between them and level outside."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: object) -> None:
         self.rows: Array | None = None
-        self._function: Callable[[Array], Any]
+        self._function: Callable[[Array], Array]
         if isinstance(given, str):
             self._function, self._text = Formula(given, ("t",), "ell"), given
         elif callable(given):
@@ -58,36 +59,37 @@ StepLike = Step | str | Callable[[float], float] | ArrayLike
 """ℓ as a user gives it."""
 
 
-def scaled_step(ell: Any, proposal_sd: float | None, dim: int | None, power: float = 1.0) -> Step:
+def scaled_step(
+    ell: object, proposal_sd: float | None, dim: int | None, power: float = 1.0
+) -> Step:
     """ℓ, given as itself or as the proposal's standard deviation √(2ℓ²/N^power)."""
     if (ell is None) == (proposal_sd is None):
         variance = f"2 ell² / dim{exponent(power)}"
         raise InputError(f"Give exactly one of ell and proposal_sd, which is √({variance}).")
     if isinstance(ell, StepSchedule):
         return ell
-    if callable(ell) or isinstance(ell, str | list | tuple) or np.ndim(ell):
+    if callable(ell) or isinstance(ell, str | list | tuple) or np.asarray(ell).ndim:
         return StepSchedule(ell)
     if ell is None:
         if dim is None:
             raise InputError("proposal_sd gives ell only for a known dimension. Pass dim too.")
-        ell = inputs.positive("proposal_sd", proposal_sd) / deviation(
-            1.0, inputs.count("dim", dim), power
-        )
-    if inputs.positive("ell", ell) >= _LARGEST:
-        raise InputError(f"ell must be below {_LARGEST:g}, but is {ell:g}. Rescale the target.")
-    return float(ell)
+        sd = inputs.positive("proposal_sd", proposal_sd)
+        ell = sd / deviation(1.0, inputs.count("dim", dim), power)
+    if (value := inputs.positive("ell", ell)) >= _LARGEST:
+        raise InputError(f"ell must be below {_LARGEST:g}, but is {value:g}. Rescale the target.")
+    return value
 
 
 def exponent(power: float) -> str:
     return "" if power == 1 else f"^({Fraction(power).limit_denominator(12)})"
 
 
-def deviation(ell: Any, dim: int, power: float = 1.0) -> Any:
-    """Of a proposal."""
+def deviation(ell: Values, dim: int, power: float = 1.0) -> Values:
+    """The standard deviation of a proposal in each coordinate."""
     return ell * float(np.sqrt(2 / dim**power))
 
 
-def ell_at(ell: Step, t: Any) -> Any:
+def ell_at(ell: Step, t: Values) -> Values:
     return ell(t) if isinstance(ell, StepSchedule) else ell + 0 * t
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,8 @@ from limitcore.formulas import smoothness
 from limitcore.formulas.formula import Formula, Tree, evaluate
 from limitcore.inputs import Array
 from limitcore.laws import ScalarLaw, is_law
-from limitcore.metropolis.chain import Code, Energy
+from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
+from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.starts import StartLaw, refuse_word
 
 Start = float | Literal["stationary"] | StartLaw
@@ -32,6 +33,7 @@ class ProductTarget:
     """π(x) ∝ Π exp(−V(xᵢ)). V is a formula in x, or a callable that acts elementwise on arrays."""
 
     potential: str | Callable[[Array], Array]
+    default_keep = 1
 
     def __post_init__(self) -> None:
         if self.formula is None and not callable(self.potential):
@@ -45,18 +47,16 @@ class ProductTarget:
         text = self.potential
         return Formula(text, ("x",), "potential") if isinstance(text, str) else None
 
+    @property
+    def is_formula(self) -> bool:
+        return self.formula is not None
+
     def __call__(self, x: Array) -> Array:
         if isinstance(self.potential, str):
             assert self.formula is not None
             return np.broadcast_to(self.formula(x), x.shape)
-        try:
-            with np.errstate(all="ignore"):
-                values = np.asarray(self.potential(x.copy()), float)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"potential failed on an array: {error}. Use NumPy's functions, not math's, "
-                "and np.where in place of if."
-            ) from error
+        with inputs.users_code("potential", x, "It must give V of each element."):
+            values = np.asarray(self.potential(x.copy()), float)
         if values.shape != x.shape:
             raise InputError(
                 f"potential returned shape {values.shape} for input of shape {x.shape}. "
@@ -100,18 +100,34 @@ class ProductTarget:
     def require_density(self) -> None:
         _ = self.law
 
-    def energy(self, *, with_gradient: bool) -> Energy:
+    def chains(
+        self, move: Move, x0: object, dim: int, *, compiled: bool
+    ) -> Callable[[Streams], Chain]:
+        """A function that starts one group of chains in `dim` dimensions."""
+        start, code = self.start(x0), self._code(move.needs_gradient) if compiled else None
+        energy = Energy(lambda x: self(x).sum(axis=1), code, lambda x: self.derivatives(x)[0])
+        return lambda streams: start_chain(energy, move, self.draw(start, streams, dim), streams)
+
+    def _code(self, with_gradient: bool) -> KernelCode | None:
+        if (formula := self.formula) is None:
+            return None
+
         def definitions() -> str:
             from limitcore.formulas.symbolic import lanes_function
 
-            assert self.formula is not None
-            trees = [self.formula.tree, *(self.derivative_trees[:1] if with_gradient else ())]
+            trees = [formula.tree, *(self.derivative_trees[:1] if with_gradient else ())]
             return lanes_function("potential(x)", {}, trees)
 
-        code = None
-        if self.formula is not None:
-            code = Code(f"product {with_gradient} {self.formula.tree!r}", definitions)
-        return Energy(lambda x: self(x).sum(axis=1), code, lambda x: self.derivatives(x)[0])
+        return KernelCode(f"product {with_gradient} {formula.tree!r}", definitions)
+
+    def deviations(self, dim: int) -> Array | None:
+        """There is no Gaussian reference measure, so a chain holds x itself and not x/λ."""
+        return None
+
+    def quantities(self, observables: Observables) -> dict[str, Quantity]:
+        if observables != Observables():
+            raise InputError("points and functionals are for Hilbert targets. Leave them out.")
+        return {}
 
     @cached_property
     def information(self) -> float:
@@ -145,7 +161,7 @@ class ProductTarget:
     def _stationary(self) -> StartLaw:
         return StartLaw(self.law)
 
-    def start(self, x0: Any) -> Start:
+    def start(self, x0: object) -> Start:
         """A number, "stationary", a law, or a function of t that is read at uniform points."""
         if isinstance(x0, str) and x0 == "stationary":
             return "stationary"
@@ -177,9 +193,9 @@ class ProductTarget:
         start = self.start_law(x0)
         return start.draw(streams, dim) if isinstance(start, StartLaw) else np.full(dim, start)
 
-    def require_theorem(self, x0: Start) -> tuple[str, ...]:
+    def require_theorem(self, x0: object) -> tuple[str, ...]:
         """Refuse what has no diffusion limit. Returns notes on what is only not proved."""
-        law = self.law
+        law, x0 = self.law, self.start(x0)
         if law.has_boundary:
             raise InputError(
                 f"The potential is not defined on the whole real line. {NO_THEOREM} For a "
@@ -190,9 +206,8 @@ class ProductTarget:
         whole = np.concatenate([law.ppf([1e-6, 1 - 1e-6]), reached])
         for low, high in (law.ppf([0.01, 0.99]), (whole.min(), whole.max())):
             margin = 0.05 * (high - low)
-            if (
-                place := smoothness.kink(self, low - margin, high + margin, law.spread)
-            ) is not None:
+            place = smoothness.kink(self, low - margin, high + margin, law.spread)
+            if place is not None:
                 raise InputError(
                     f"The potential is not smooth at x = {place:.4g}: V″ is unbounded there. "
                     f"{NO_THEOREM} Round the corner, as sqrt(x**2 + 0.01) does for abs(x)."
@@ -269,10 +284,10 @@ class TargetLaw(ScalarLaw):
         terms = self._mass * np.abs(self._x - self.centre) ** order
         return bool(terms[[0, -1]].max() < 1e-4 * terms.max())
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
         return np.interp(np.asarray(x, float), self._x, self._cdf, left=0.0, right=1.0)
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: ArrayLike) -> Array:
         return np.interp(np.asarray(q, float), self._cdf, self._x)
 
     def __repr__(self) -> str:

@@ -1,9 +1,9 @@
 """Users' functions of many points at once, and their derivatives by differences."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -12,7 +12,9 @@ from limitcore.inputs import Array
 _MOST_SHORTENINGS = 9
 
 
-def call(name: str, function: Callable[..., Any], x: Array, *more: Any, scalar: bool) -> Array:
+def call(
+    name: str, function: Callable[..., ArrayLike], x: Array, *more: object, scalar: bool
+) -> Array:
     """The function at one point or at each row. It gets a copy, which it is free to change."""
     points = np.array(x, ndmin=2)
     wanted, result = points.shape[: 1 if scalar else 2], function(points, *more)

@@ -4,16 +4,15 @@ Client k has features a ~ N(νₖ, D) with D = diag(j^(−1.2)), and labels argm
 intercept is the first feature. The default ridges are twice the paper's λ, for a penalty λ‖w‖².
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore import inputs
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.projected import Softmax
 from limitcore.projected.feasible import check_size
+from limitcore.projected.regression import Softmax
 
 _MOST_NUMBERS = 2**27
 _BATCH = 4
@@ -32,7 +31,7 @@ def iid(
 ) -> Softmax:
     """One W, b ~ N(0, 1) for all clients, and νₖ ~ N(0, I). A client has about `rows` rows."""
     data = _Data(clients, features, classes, rows, rng)
-    return data.problem(*data.shared(), ridge=ridge, batch=batch, weights=weights)
+    return Softmax(*data.draw(*data.shared()), ridge=ridge, batch=batch, weights=weights)
 
 
 def synthetic(
@@ -53,7 +52,7 @@ def synthetic(
     normal, (count, *_) = data.rng.normal, data.shape
     models = normal(normal(0, inputs.nonnegative("a", a) ** 0.5, (count, 1, 1)), 1, data.shape)
     centres = normal(normal(0, inputs.nonnegative("b", b) ** 0.5, data.centres), 1)
-    return data.problem(models, centres, ridge=ridge, batch=batch, weights=weights)
+    return Softmax(*data.draw(models, centres), ridge=ridge, batch=batch, weights=weights)
 
 
 def lincons(
@@ -69,7 +68,10 @@ def lincons(
 ) -> Softmax:
     """The IID data of the same seed, pooled, under this many Gaussian constraints."""
     data = _Data(clients, features, classes, rows, rng)
-    return data.problem(*data.shared(), constraints=constraints, ridge=ridge, batch=batch)
+    table, labels, _ = data.draw(*data.shared())
+    size = len(np.unique(labels)) * table.shape[1]
+    matrix = data.rng.normal(size=(inputs.count("constraints", constraints, most=size - 1), size))
+    return Softmax(table, labels, constraints=matrix, ridge=ridge, batch=batch)
 
 
 class _Data:
@@ -89,9 +91,8 @@ class _Data:
         model = self.rng.normal(size=self.shape[1:])
         return np.broadcast_to(model, self.shape), self.rng.normal(size=self.centres)
 
-    def problem(
-        self, models: Array, centres: Array, constraints: int | None = None, **options: Any
-    ) -> Softmax:
+    def draw(self, models: Array, centres: Array) -> tuple[Array, Array, NDArray[np.intp]]:
+        """The features, labels and clients of a data set with these models and feature means."""
         counts = np.maximum(self.rng.poisson(self.rows, len(models)), 1)
         owners = np.repeat(np.arange(len(models)), counts)
         deviations = np.arange(1, centres.shape[1] + 1) ** -0.6
@@ -100,8 +101,4 @@ class _Data:
         )
         parts = np.split(table, np.cumsum(counts)[:-1])
         labels = np.concatenate([(a @ w.T).argmax(1) for a, w in zip(parts, models, strict=True)])
-        if constraints is None:
-            return Softmax(table, labels, owners, **options)
-        size = len(np.unique(labels)) * table.shape[1]
-        shape = (inputs.count("constraints", constraints, most=size - 1), size)
-        return Softmax(table, labels, constraints=self.rng.normal(size=shape), **options)
+        return table, labels, owners

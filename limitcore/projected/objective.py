@@ -5,21 +5,20 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import Formula, Tree, coordinate_names, evaluate
+from limitcore.formulas.formula import Formula, Tree, coordinate_names, evaluate_at
 from limitcore.inputs import Array
 from limitcore.projected import callables
 from limitcore.projected.feasible import LARGEST_MODEL, Feasible
 from limitcore.projected.problem import Problem, gaussian_noise
 
 MOST_VARIABLES = 32
-"""Of a formula, whose Hessian SymPy writes out."""
+"""The most that a formula may have, since SymPy writes out its Hessian."""
 _STEP = 1e-3
 
 
@@ -31,12 +30,12 @@ class Objective(Problem):
     point close to the minimum that is meant, and the default start.
     """
 
-    f: Formula | Callable[[Array], Any]
+    f: Formula | Callable[[Array], ArrayLike]
     noise_cov: Array
 
     def __init__(
         self,
-        f: str | Callable[[Array], Any],
+        f: str | Callable[[Array], ArrayLike],
         *,
         noise_cov: ArrayLike,
         dim: int | None = None,
@@ -54,6 +53,7 @@ class Objective(Problem):
             noise_cov=gaussian_noise(noise_cov, size),
             near=None if near is None else inputs.vector("near", near, size),
             rounding=inputs.ROUNDING if isinstance(f, str) else 1e-7,
+            compiles=isinstance(f, str),
         )
 
     @cached_property
@@ -63,7 +63,7 @@ class Objective(Problem):
         return self._derivatives(self.f.tree)
 
     @cached_property
-    def _bends(self) -> list[list[Tree]]:
+    def _hessian_trees(self) -> list[list[Tree]]:
         return list(map(self._derivatives, self.slopes))
 
     def gradient(self, x: Array) -> Array:
@@ -75,12 +75,12 @@ class Objective(Problem):
 
     def hessian_at(self, u: Array) -> Array:
         if isinstance(self.f, Formula):
-            return np.array([self._values(row, u) for row in self._bends])
+            return np.array([self._values(row, u) for row in self._hessian_trees])
         return callables.hessian_from(self.gradient, u, self._step)
 
     @cached_property
     def _step(self) -> float:
-        """Of a callable's differences, chosen near its minimum."""
+        """The step of a callable's finite differences, chosen near its minimum."""
 
         def at(step: float) -> Objective:
             other = copy(self)
@@ -100,8 +100,7 @@ class Objective(Problem):
         return partial_derivatives(tree, coordinate_names(self.dim))
 
     def _values(self, trees: list[Tree], x: Array) -> Array:
-        at = {name: x[..., i] for name, i in coordinate_names(self.dim).items()}
-        return np.stack([np.broadcast_to(evaluate(t, at), x.shape[:-1]) for t in trees], axis=-1)
+        return np.stack([evaluate_at(tree, x) for tree in trees], axis=-1)
 
 
 def _implied(f: object, noise_cov: ArrayLike) -> int:

@@ -22,7 +22,7 @@ class Quadratic(Problem):
     linear: Array
     constraints: Array
     noise_cov: Array
-    linear_gradient = True
+    linear_gradient = compiles = True
     flat_cause = "The Hessian is flat there. Add curvature, such as a ridge, or a constraint."
 
     def __init__(

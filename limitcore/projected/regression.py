@@ -1,21 +1,22 @@
 """Regressions with a ridge, on one table or across clients."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, pairwise
-from typing import Any, Self
+from typing import ClassVar, Required, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 
 from limitcore import inputs
+from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.projected.feasible import Feasible
 from limitcore.projected.problem import Problem, gaussian_noise
-from limitcore.projected.table import categories, design_matrix
+from limitcore.projected.table import Table, categories, design_matrix
 
 LARGEST_BATCH = 4096
 _NUMBERS_AT_ONCE = 2**19
@@ -23,6 +24,15 @@ _SEPARABLE = (
     "The data are separable: a hyperplane splits some labels from the others, so the weights grow "
     "without bound. Add a ridge, or raise it."
 )
+
+
+class RegressionOptions(TypedDict, total=False):
+    ridge: Required[float]
+    batch: int
+    weights: str
+    noise_cov: ArrayLike | None
+    constraints: ArrayLike | None
+    rhs: ArrayLike | None
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -43,6 +53,9 @@ class Regression(Problem):
     """A model holds one weight for each feature, for each output in turn."""
     ridge: float
     batch: int
+    loss: ClassVar[str]
+    """The name of the loss's derivative among the kernels' functions."""
+    compiles = True
 
     def __init__(
         self,
@@ -85,23 +98,23 @@ class Regression(Problem):
     @classmethod
     def from_table(
         cls,
-        table: Any,
+        table: Table,
         *,
         label: str,
         features: Sequence[str],
         client: str | None = None,
         standardize: bool = True,
         intercept: bool = True,
-        **options: Any,
+        **options: Unpack[RegressionOptions],
     ) -> Self:
         """From a DataFrame or a dict of columns. The intercept is the first feature."""
         columns = design_matrix(table, label, features, client, standardize)
         design = np.pad(columns, [(0, 0), (int(intercept), 0)], constant_values=1.0)
         problem = cls(design, table[label], None if client is None else table[client], **options)
-        names = _listed(["the intercept"] * intercept + list(map(str, features)))
+        names = _listed([*(["the intercept"] if intercept else []), *map(str, features)])
         problem.__dict__["summary"] += (
-            f" The weights are those of {names}{', standardised' * standardize}"
-            f"{', for each class in turn' * (problem.outputs > 1)}."
+            f" The weights are those of {names}{', standardised' if standardize else ''}"
+            f"{', for each class in turn' if problem.outputs > 1 else ''}."
         )
         return problem
 
@@ -114,13 +127,32 @@ class Regression(Problem):
         """The loss's derivative in the scores. The last axis is the outputs'."""
 
     @abstractmethod
-    def _bend(self, scores: Array, changes: Array) -> Array:
-        """Its second derivative, times a change of the scores."""
+    def _curvature(self, scores: Array, changes: Array) -> Array:
+        """The loss's Hessian in the scores, times a change of the scores."""
+
+    @property
+    def kernel_rows(self) -> Array:
+        """The features as the kernels' loss takes them."""
+        return self.features
+
+    def sampled_gradient(self, streams: Streams) -> Callable[[Array], Array]:
+        if self.noise_cov is not None:
+            return super().sampled_gradient(streams)
+        clients, batch = self.feasible.clients, self.batch
+
+        def sample(x: Array) -> Array:
+            u = streams.uniforms(clients * batch).reshape(len(x), clients, -1)
+            picks = self.offsets[:-1, None] + (u * np.diff(self.offsets)[:, None]).astype(int)
+            a, w = self.features[picks], self._blocks(x)
+            errors = self.errors(a @ w.swapaxes(2, 3), self.targets[picks])
+            return (self.ridge * w + errors.swapaxes(2, 3) @ a / batch).reshape(x.shape)
+
+        return sample
 
     def step_advice(self, u: Array) -> str:
         size = np.sqrt(np.mean(self.features**2, axis=0).max())
         scaling = f" Better, standardise the features: one has values near {size:.2g}."
-        return super().step_advice(u) + scaling * bool(size > 10)
+        return super().step_advice(u) + (scaling if size > 10 else "")
 
     def gradient(self, x: Array) -> Array:
         blocks = self._blocks(x)
@@ -129,22 +161,24 @@ class Regression(Problem):
             some = max(_NUMBERS_AT_ONCE // (len(rows) * self.outputs), 1)
             for i in range(0, len(blocks), some):
                 errors = self.errors(_scores(rows, blocks[i : i + some, k]), targets)
-                result[i : i + some, k] += _pull(errors, rows)
+                result[i : i + some, k] += _mean_outer(errors, rows)
         return result.reshape(x.shape)
 
     def hessian_times(self, u: Array, changes: Array) -> Array:
         blocks = self._blocks(changes)
         result = self.ridge * blocks
         for k, rows, _ in self._clients():
-            bent = self._bend(self._scores_of(rows, u), _scores(rows, blocks[:, k]))
-            result[:, k] += _pull(bent, rows)
+            bent = self._curvature(self._scores_of(rows, u), _scores(rows, blocks[:, k]))
+            result[:, k] += _mean_outer(bent, rows)
         return result.reshape(changes.shape)
 
     def hessian_at(self, u: Array) -> Array:
         rows, counts = self.features, np.diff(self.offsets)
         weights, scores = np.repeat(self.feasible.shares / counts, counts), self._scores_of(rows, u)
         blocks = np.empty((self.outputs, rows.shape[1]) * 2)
-        columns = [weights[:, None] * self._bend(scores, unit) for unit in np.eye(self.outputs)]
+        columns = [
+            weights[:, None] * self._curvature(scores, unit) for unit in np.eye(self.outputs)
+        ]
         for c, d in combinations_with_replacement(range(self.outputs), 2):
             blocks[c, :, d] = blocks[d, :, c] = (rows.T * columns[c][:, d]) @ rows
         hessian = blocks.reshape(len(u), len(u))
@@ -174,7 +208,7 @@ class Regression(Problem):
             errors = self.errors(self._scores_of(rows, u), targets)
             # An exact fit leaves rounding errors, which are not noise.
             errors *= np.abs(errors).max() > 1e-12 * np.abs(targets).max()
-            mean = _pull(errors, rows)
+            mean = _mean_outer(errors, rows)
             for i in range(0, len(rows), some):
                 slopes = errors[i : i + some, :, None] * rows[i : i + some, None] - mean
                 yield k, slopes.reshape(-1, len(u)) / np.sqrt(len(rows) * self.batch)
@@ -191,9 +225,10 @@ class Regression(Problem):
 
     def __repr__(self) -> str:
         rows, features = self.features.shape
+        classes = f" × {self.outputs} classes" if self.outputs > 1 else ""
         return (
             f"{type(self).__name__}({rows:,} rows, {self.feasible.clients:,} clients, {features} "
-            f"features{f' × {self.outputs} classes' * (self.outputs > 1)}, ridge={self.ridge:g})"
+            f"features{classes}, ridge={self.ridge:g})"
         )
 
 
@@ -217,7 +252,7 @@ def _scores(rows: Array, models: Array) -> Array:
     return flat.reshape(len(models), -1, len(rows)).swapaxes(1, 2)
 
 
-def _pull(errors: Array, rows: Array) -> Array:
+def _mean_outer(errors: Array, rows: Array) -> Array:
     """The mean over the rows of error ⊗ features."""
     turned = errors.swapaxes(-1, -2)
     return (turned.reshape(-1, len(rows)) @ rows / len(rows)).reshape(*turned.shape[:-1], -1)
@@ -226,7 +261,7 @@ def _pull(errors: Array, rows: Array) -> Array:
 class LeastSquares(Regression):
     """The loss is ½ (a·w − y)²."""
 
-    linear_gradient = True
+    loss, linear_gradient = "least_squares", True
 
     @property
     def minibatch_curvature(self) -> float:
@@ -240,14 +275,18 @@ class LeastSquares(Regression):
     def errors(self, scores: Array, targets: Array) -> Array:
         return scores - targets[..., None]
 
-    def _bend(self, scores: Array, changes: Array) -> Array:
+    def _curvature(self, scores: Array, changes: Array) -> Array:
         return changes + 0 * scores
 
 
 class Logistic(Regression):
     """The loss is log(1 + exp(−y a·w)). Labels are 0 and 1, or −1 and 1."""
 
-    flat_cause = _SEPARABLE
+    loss, flat_cause = "logistic", _SEPARABLE
+
+    @property
+    def kernel_rows(self) -> Array:
+        return self.features * self.targets[:, None]
 
     def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
         values, which = categories("labels", labels, rows)
@@ -261,14 +300,14 @@ class Logistic(Regression):
     def errors(self, scores: Array, targets: Array) -> Array:
         return -targets[..., None] * expit(-targets[..., None] * scores)
 
-    def _bend(self, scores: Array, changes: Array) -> Array:
+    def _curvature(self, scores: Array, changes: Array) -> Array:
         return expit(scores) * expit(-scores) * changes
 
 
 class Softmax(Regression):
     """The loss is −log softmax(W a)[y]. The classes are the labels' distinct values, sorted."""
 
-    flat_cause = _SEPARABLE
+    loss, flat_cause = "softmax", _SEPARABLE
 
     def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
         classes, which = categories("labels", labels, rows)
@@ -286,6 +325,6 @@ class Softmax(Regression):
     def errors(self, scores: Array, targets: Array) -> Array:
         return softmax(scores, axis=-1) - (targets[..., None] == np.arange(self.outputs))
 
-    def _bend(self, scores: Array, changes: Array) -> Array:
+    def _curvature(self, scores: Array, changes: Array) -> Array:
         chances = softmax(scores, axis=-1)
         return chances * (changes - (chances * changes).sum(axis=-1, keepdims=True))

@@ -3,19 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
-from limitcore.engine.streams import Source
+from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.projected import callables
 from limitcore.projected.feasible import LARGEST_MODEL, Feasible
-from limitcore.projected.minimum import Minimum, find_minimum
-from limitcore.projected.problem import Problem
+from limitcore.projected.problem import Minimum, Problem, find_minimum
 
 _SEARCH_NUMBERS, _NOISE_NUMBERS, _FINAL_NUMBERS = 2**18, 2**22, 2**26
 """Draws × dim: for each gradient of the search, for Σ, and for the gradient at the minimum."""
@@ -31,15 +29,16 @@ class StochasticGradient(Problem):
     default start.
     """
 
-    sample: Callable[[Array, np.random.Generator], Any]
-    mean: Callable[[Array], Any] | None
+    sample: Callable[[Array, np.random.Generator], ArrayLike]
+    mean: Callable[[Array], ArrayLike] | None
+    own_noise, rounding = True, 1e-7
 
     def __init__(
         self,
-        sample: Callable[[Array, np.random.Generator], Any],
+        sample: Callable[[Array, np.random.Generator], ArrayLike],
         *,
         dim: int,
-        mean: Callable[[Array], Any] | None = None,
+        mean: Callable[[Array], ArrayLike] | None = None,
         constraints: ArrayLike | None = None,
         rhs: ArrayLike | None = None,
         near: ArrayLike | None = None,
@@ -53,10 +52,8 @@ class StochasticGradient(Problem):
             mean=mean,
             feasible=Feasible.of(size, constraints, rhs),
             near=None if near is None else inputs.vector("near", near, size),
-            rounding=1e-7,
             gradient_cost=10.0 * (size if mean else _SEARCH_NUMBERS),
             _correction=np.zeros(size),
-            _errors=(0.0, 0.0),
             # A wide step averages over the kinks of a sampled gradient, such as a quantile loss's.
             _step=1e-3 if mean else 0.05,
         )
@@ -69,6 +66,9 @@ class StochasticGradient(Problem):
 
     def draw(self, x: Array, rng: np.random.Generator) -> Array:
         return callables.call("sample", self.sample, x, rng, scalar=False)
+
+    def sampled_gradient(self, streams: Streams) -> Callable[[Array], Array]:
+        return partial(self.draw, rng=streams.generator())
 
     def gradient(self, x: Array) -> Array:
         if self.mean is not None:
@@ -84,18 +84,10 @@ class StochasticGradient(Problem):
         draws = np.vstack(list(self._batches(u, _NOISE_NUMBERS, "noise")))
         return np.atleast_2d(np.cov(inputs.array("sample's result", draws - draws[0]).T))
 
-    @property
-    def gradient_error(self) -> float:
-        return float(self.__dict__["_errors"][0])
-
-    @property
-    def hessian_error(self) -> float:
-        return float(self.__dict__["_errors"][1])
-
     @cached_property
     def minimum(self) -> Minimum:
         own = self.__dict__
-        own["_errors"] = (0.0 if self.mean else np.inf, 0.0)
+        own.update(gradient_error=0.0 if self.mean else np.inf, hessian_error=0.0)
         rough = find_minimum(self).point
         hessian = partial(callables.hessian_from, self.gradient, rough)
         own["_step"], bias = callables.settled_step(
@@ -108,7 +100,8 @@ class StochasticGradient(Problem):
         noise = hessian(own["_step"]) - callables.hessian_from(again, rough, own["_step"])
         variance = np.trace(self.noise_cov_at(rough))
         own["_correction"] += self._average(rough, _FINAL_NUMBERS, "final") - self.gradient(rough)
-        own["_errors"] = (np.sqrt(variance * self.dim / _FINAL_NUMBERS), bias + np.abs(noise).max())
+        own["gradient_error"] = float(np.sqrt(variance * self.dim / _FINAL_NUMBERS))
+        own["hessian_error"] = float(bias + np.abs(noise).max())
         return find_minimum(self)
 
     def _refuse_another_mean(self, u: Array) -> None:

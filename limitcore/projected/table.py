@@ -1,8 +1,8 @@
 """From a table's named columns to the arrays of a regression."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +12,15 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 
+class Table(Protocol):
+    """Columns by name, as in a pandas DataFrame or a dict."""
+
+    def __getitem__(self, name: str, /) -> ArrayLike: ...
+    def __iter__(self) -> Iterator[object]: ...
+
+
 def design_matrix(
-    table: Any, label: str, features: Sequence[str], client: str | None, standardize: bool
+    table: Table, label: str, features: Sequence[str], client: str | None, standardize: bool
 ) -> Array:
     """The features as columns. Standardising uses all rows, with divisor n."""
     if isinstance(table, str | PathLike) or not hasattr(table, "keys"):
@@ -30,9 +37,8 @@ def design_matrix(
             hint = inputs.suggestion(str(name), map(str, table))
             raise InputError(f"The table has no column {name!r}. {hint}")
         refuse_missing(f"Column {name!r}", table[name])
-    columns = [
-        inputs.vector(f"Column {name!r}", table[name], len(table[label])) for name in features
-    ]
+    rows = len(np.asarray(table[label], object))
+    columns = [inputs.vector(f"Column {name!r}", table[name], rows) for name in features]
     if not standardize:
         return np.column_stack(columns)
     for name, column in zip(features, columns, strict=True):
@@ -52,7 +58,9 @@ def refuse_missing(name: str, values: ArrayLike) -> None:
         )
 
 
-def categories(name: str, values: ArrayLike, rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def categories(
+    name: str, values: ArrayLike, rows: int
+) -> tuple[NDArray[np.generic], NDArray[np.intp]]:
     """The sorted distinct values, and each row's position among them."""
     if np.shape(values) != (rows,):
         raise InputError(f"{name} must have one value for each of the {rows} rows of features.")

@@ -4,86 +4,49 @@ A state x lists its coefficients in C's eigenvectors. Simulations hold u = x/λ 
 standard normal under N(0, C).
 """
 
-import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from limitcore import inputs
 from limitcore.curves import long_run_mean
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formulas import smoothness
 from limitcore.inputs import Array
 from limitcore.laws import Normal, is_law
-from limitcore.metropolis.chain import Code, Energy
+from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
 from limitcore.metropolis.hilbert.warm_up import WarmUp, tune
+from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.metropolis.target import NO_THEOREM
 from limitcore.starts import StartLaw, refuse_word
 
-Quantity = Callable[[Array], Array]
-"""Of states x, as (replicas, dim) ↦ (replicas,)."""
-
 GAUSSIAN_PART = "@inline\ndef potential(u):\n    return (0.5 * u * u,)\n"
 """Kernel source."""
-MOST_OBSERVABLES = 16
 _TESTED_MODES = 32
 _USERS_CODE = threading.Lock()  # A callable need not be thread-safe.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Point:
+    """A point of the function space, as a start that is the same for every replica."""
+
     modes: Callable[[int], Array]
     """Its first so many coordinates."""
     text: str
     known: int
-    """How many of them show its trend."""
+    """How many of them are read to see how fast they fall."""
 
     def __repr__(self) -> str:
         return self.text
 
 
 Start = Point | StartLaw | Literal["stationary"]
-
-
-@dataclass(frozen=True)
-class Observables:
-    """What to record besides the modes."""
-
-    points: tuple[float, ...] = ()
-    functionals: tuple[tuple[str, Any], ...] = ()
-
-    @classmethod
-    def of(cls, points: Any, functionals: Any) -> "Observables":
-        functionals = {} if functionals is None else functionals
-        if not isinstance(functionals, Mapping) or not all(
-            isinstance(name, str) and (isinstance(f, str) or callable(f))
-            for name, f in functionals.items()
-        ):
-            raise InputError(
-                "functionals must map names to formulas or callables, but is "
-                f"{inputs.shown(functionals)}."
-            )
-        for name in functionals:
-            if not name.strip() or re.match(r"mode \d|path x[(\[]|mean of S$", name):
-                raise InputError(
-                    f"A functional's name must not be empty or that of another check, but one is "
-                    f"{inputs.shown(name)}. Rename it."
-                )
-        listed = () if points is None or not np.size(points) else inputs.vector("points", points)
-        if not all(0 < point < 1 for point in listed):
-            raise InputError(
-                f"points must lie strictly between 0 and 1, but is {inputs.shown(points)}."
-            )
-        if max(len(listed), len(functionals)) > MOST_OBSERVABLES:
-            raise InputError(f"Give at most {MOST_OBSERVABLES} points, and as many functionals.")
-        return cls(tuple(dict.fromkeys(map(float, listed))), tuple(functionals.items()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +88,9 @@ class Discretised:
 
 
 class FunctionSpace(ABC):
+    """A target dπ ∝ exp(−Ψ) dN(0, C). A mode is a coordinate along an eigenvector of C."""
+
+    default_keep = 3
     components = 1
     """Coordinate i belongs to component i % components."""
     most_modes = 2**20
@@ -143,7 +109,7 @@ class FunctionSpace(ABC):
     def gradient_of(self, x: Array) -> Array: ...
 
     @abstractmethod
-    def code(self, deviations: Array) -> Code | None:
+    def code(self, deviations: Array) -> KernelCode | None:
         """None unless Ψ is a formula."""
 
     @abstractmethod
@@ -154,13 +120,13 @@ class FunctionSpace(ABC):
         """Ever finer deviations that stand for all the modes, each with a coarser twin."""
 
     @abstractmethod
-    def _point(self, x0: Any) -> Point: ...
+    def _point(self, x0: object) -> Point: ...
 
     @property
     @abstractmethod
     def is_formula(self) -> bool: ...
 
-    def block_force(self, code: Code) -> Callable[[Array], Array] | None:
+    def block_force(self, code: KernelCode) -> Callable[[Array], Array] | None:
         """Compiled, where that pays."""
         return None
 
@@ -169,21 +135,22 @@ class FunctionSpace(ABC):
 
     def mode_name(self, i: int) -> str:
         mode, component = divmod(i, self.components)
-        return f"mode {mode + 1}" + f" of x[{component}]" * (self.components > 1)
+        return f"mode {mode + 1}" + (f" of x[{component}]" if self.components > 1 else "")
 
     def on(self, dim: int, *, compiled: bool = True) -> Discretised:
         return Discretised(self, self.deviations(dim), compiled)
 
     @cached_property
     def _tested(self) -> Discretised:
-        return self.on(min(_TESTED_MODES * self.components, self.most_modes))
+        """The first modes, on which the assumptions are checked."""
+        return self.on(min(_TESTED_MODES * self.components, self.most_modes), compiled=False)
 
     @cached_property
     def warm_up(self) -> WarmUp:
         self.require_density()
-        return tune(self._tested.energy, len(self._tested.deviations))
+        return tune(replace(self._tested, compiled=True).energy, len(self._tested.deviations))
 
-    def start(self, x0: Any) -> Start:
+    def start(self, x0: object) -> Start:
         """A point, "stationary", "prior", or a law for each xⱼ/λⱼ."""
         if isinstance(x0, str) and x0 in ("stationary", "prior"):
             return "stationary" if x0 == "stationary" else StartLaw(Normal(0.0, 1.0), "N(0, C)")
@@ -195,7 +162,7 @@ class FunctionSpace(ABC):
         point = x0 if isinstance(x0, Point) else self._point(x0)
         u = self._tested.whitened(point)
         with np.errstate(all="ignore"):
-            energy = replace(self._tested, compiled=False).energy.value(u[None])
+            energy = self._tested.energy.value(u[None])
         if not np.isfinite(energy).all():
             raise InputError(
                 f"The start x0 = {point} is outside the target's support: Ψ or Σ xⱼ²/λⱼ² is not "
@@ -203,7 +170,16 @@ class FunctionSpace(ABC):
             )
         return point
 
-    def _refuse_word(self, x0: Any, *words: str) -> None:
+    def chains(
+        self, move: Move, x0: object, dim: int, *, compiled: bool
+    ) -> Callable[[Streams], Chain]:
+        """A function that starts one group of chains on the first `dim` modes."""
+        space, start = self.on(dim, compiled=compiled), self.start(x0)
+        if start == "stationary":
+            _ = self.warm_up  # Once, before the threads start.
+        return lambda streams: start_chain(space.energy, move, space.draw(start, streams), streams)
+
+    def _refuse_word(self, x0: object, *words: str) -> None:
         refuse_word(x0, ("stationary", "prior", *words), "a point, a law or a function")
 
     def first_s(self, x0: Start) -> float:
@@ -233,7 +209,7 @@ class FunctionSpace(ABC):
         return np.vstack([rays, -rays])
 
     def require_density(self) -> None:
-        value, rays = replace(self._tested, compiled=False).energy.value, self._directions()
+        value, rays = self._tested.energy.value, self._directions()
         with np.errstate(all="ignore"):
             near, far = (value(radius * rays) for radius in (1e3, 1e4))
         if (far <= near)[near < np.inf].any():
@@ -243,11 +219,11 @@ class FunctionSpace(ABC):
                 "density. Check its sign, or bound it from below."
             )
 
-    def require_theorem(self, x0: Start) -> tuple[str, ...]:
+    def require_theorem(self, x0: object) -> tuple[str, ...]:
         """Refuse what has no diffusion limit. Returns notes on what is only not proved."""
         self._require_trace()
         self.require_density()
-        self.first_s(x0)
+        self.first_s(self.start(x0))
         space, rays = self._tested, self._directions()
         typical = np.random.default_rng(1).normal(size=(256, rays.shape[1]))
         with np.errstate(all="ignore"):

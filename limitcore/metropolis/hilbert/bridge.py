@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial, reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,17 +13,18 @@ from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BLOCKS, aligned
 from limitcore.errors import InputError
 from limitcore.formulas import smoothness
-from limitcore.formulas.formula import Formula, Tree, coordinate_names, evaluate
-from limitcore.inputs import Array
-from limitcore.metropolis.chain import Code
-from limitcore.metropolis.hilbert import series
-from limitcore.metropolis.hilbert.base import (
-    GAUSSIAN_PART,
-    FunctionSpace,
-    Observables,
-    Point,
-    Quantity,
+from limitcore.formulas.formula import (
+    Formula,
+    StateFunction,
+    Tree,
+    coordinate_names,
+    evaluate_at,
 )
+from limitcore.inputs import Array
+from limitcore.metropolis.chain import KernelCode
+from limitcore.metropolis.hilbert import series
+from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point
+from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.starts import function_values
 
 FUNCTIONAL_POINTS = 64
@@ -47,11 +47,8 @@ class Bridge(FunctionSpace):
     ) -> None:
         self.potential, self.beta = potential, inputs.positive("beta", beta)
         given = inputs.array("ends", ends)
-        if (
-            given.ndim not in (1, 2)
-            or len(given) != 2
-            or not 2 <= given.size <= 2 * _MOST_COMPONENTS
-        ):
+        is_pair = given.ndim in (1, 2) and len(given) == 2
+        if not (is_pair and 2 <= given.size <= 2 * _MOST_COMPONENTS):
             raise InputError(
                 f"ends must be two numbers, or two points of up to {_MOST_COMPONENTS} coordinates, "
                 f"as in [[-1, 0], [1, 0]], but is {inputs.shown(ends)}."
@@ -71,8 +68,7 @@ class Bridge(FunctionSpace):
 
     def _evaluate(self, tree: Tree, path: Array, **others: Array) -> Array:
         """A path is (…, components, points)."""
-        values = {name: path[..., i, :] for name, i in self._names.items()}
-        return np.broadcast_to(evaluate(tree, values | others), path[..., 0, :].shape)
+        return evaluate_at(tree, path.swapaxes(-1, -2), **others)
 
     def _for_callable(self, path: Array) -> Array:
         return path[..., 0, :] if self.components == 1 else np.moveaxis(path, -2, -1)
@@ -98,8 +94,7 @@ class Bridge(FunctionSpace):
                 return self._v(centre + axis * r)
 
             if (place := smoothness.kink(along, -reach, reach, reach)) is not None:
-                name = "x" if self.components == 1 else f"x[{i}]"
-                corner = round(centre[i, 0] + place, 3) + 0
+                name, corner = self._component_name(i), round(centre[i, 0] + place, 3) + 0
                 raise InputError(
                     f"The potential is not smooth at {name} = {corner:g}, and the bridge's density "
                     "holds its second derivative. Round the corner, as sqrt(x**2 + 0.01) does for "
@@ -148,7 +143,7 @@ class Bridge(FunctionSpace):
         return self.line(midpoints(cells)) + series.values(by_component, cells)
 
     def _cells(self, dim: int) -> int:
-        """Of the midpoint rule for Ψ: a power of 2, and enough for every mode."""
+        """How many cells the midpoint rule for Ψ has: a power of 2, and enough for every mode."""
         return max(16, 1 << (-(-dim // self.components) - 1).bit_length())
 
     def deviations(self, dim: int) -> Array:
@@ -171,7 +166,7 @@ class Bridge(FunctionSpace):
         }
         return lanes_function(f"{head}(path, table, r)", names, [("*", "weight", t) for t in trees])
 
-    def code(self, deviations: Array) -> Code | None:
+    def code(self, deviations: Array) -> KernelCode | None:
         if not self.is_formula:
             return None
         from limitcore.engine.sine import sine_plan
@@ -179,14 +174,14 @@ class Bridge(FunctionSpace):
         cells = self._cells(len(deviations))
         plan = sine_plan(np.sqrt(2) * deviations, self.components, cells)
         table = np.column_stack([np.full(cells, 1 / cells), plan.signs, self.line(plan.places).T])
-        return Code(
+        return KernelCode(
             f"bridge {self.components, self.beta, self._tree!r}",
             lambda: f"PATH = True\n{GAUSSIAN_PART}{self._source('coupling', self._trees[:1])}",
             np.ascontiguousarray(table),
             plan[:3],
         )
 
-    def block_force(self, code: Code) -> Callable[[Array], Array]:
+    def block_force(self, code: KernelCode) -> Callable[[Array], Array]:
         from limitcore.engine.sine import TABLES
 
         compiled = kernel(
@@ -204,8 +199,11 @@ class Bridge(FunctionSpace):
 
         return force
 
+    def _component_name(self, i: int) -> str:
+        return "x" if self.components == 1 else f"x[{i}]"
+
     def point_name(self, t: float, component: int) -> str:
-        return f"path x{f'[{component}]' * (self.components > 1)}({t:.10g})"
+        return f"path {self._component_name(component)}({t:.10g})"
 
     def quantities(self, observables: Observables) -> dict[str, Quantity]:
         found: dict[str, Quantity] = {
@@ -220,8 +218,8 @@ class Bridge(FunctionSpace):
         shapes = np.sqrt(2) * np.sin(np.pi * t * np.arange(1, modes.shape[1] + 1))
         return self.line(np.array([t]))[component] + np.einsum("rj,j->r", modes, shapes)
 
-    def _functional(self, name: str, given: Any) -> Quantity:
-        """Of the path at fixed points, so that it means the same for every N and for the limit."""
+    def _functional(self, name: str, given: StateFunction) -> Quantity:
+        """It reads the path at fixed points, so it means the same for every N and the limit."""
         name, t = f"The functional {name!r}", midpoints(FUNCTIONAL_POINTS)
         if isinstance(given, str):
             tree = Formula(given, (*self._names, "t"), name).tree
@@ -245,7 +243,7 @@ class Bridge(FunctionSpace):
         first = 2 * self._cells(modes)
         return [(folded(first * k), folded(first * k // 2)) for k in (1, 2, 4, 8)]
 
-    def _point(self, x0: Any) -> Point:
+    def _point(self, x0: object) -> Point:
         if isinstance(x0, str) and x0 == "line":
             return Point(np.zeros, "the straight line", 16)
         self._refuse_word(x0, "line")

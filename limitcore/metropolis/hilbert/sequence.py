@@ -2,53 +2,40 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import Formula, Tree, evaluate, variables_in
-from limitcore.inputs import Array
-from limitcore.metropolis.chain import Code
-from limitcore.metropolis.hilbert.base import (
-    GAUSSIAN_PART,
-    FunctionSpace,
-    Observables,
-    Point,
-    Quantity,
+from limitcore.formulas.formula import (
+    Formula,
+    Tree,
+    coordinate_names,
+    evaluate_at,
+    state_function,
+    variables_in,
 )
+from limitcore.inputs import Array
+from limitcore.metropolis.chain import KernelCode
+from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point
+from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.metropolis.target import NO_THEOREM
 from limitcore.starts import function_values
 
-_NAMES = {f"x[{i}]": i for i in range(32)}
+_NAMES = coordinate_names(32)
+"""The modes that a formula may read."""
 _FEWEST_LISTED = 16
 _LONG_START = 128
 
 
-class _OfModes:
-    """A formula in the first modes, or a callable of all."""
+def _tree_of(name: str, given: object) -> Tree | None:
+    return Formula(given, tuple(_NAMES), name).tree if isinstance(given, str) else None
 
-    def __init__(self, name: str, given: Any) -> None:
-        self.name, self.given = name, given
-        self.tree = Formula(given, tuple(_NAMES), name).tree if isinstance(given, str) else None
-        if self.tree is None and not callable(given):
-            raise InputError(
-                f'{name} must be a formula such as "x[0]**4", or a callable, but is '
-                f"{inputs.shown(given)}."
-            )
-        used = () if self.tree is None else variables_in(self.tree)
-        self.reach = max((_NAMES[name] + 1 for name in used), default=0)
 
-    def values(self, tree: Tree, x: Array) -> Array:
-        columns = {f"x[{i}]": x[:, i] if i < x.shape[1] else 0.0 for i in range(self.reach)}
-        return evaluate(tree, columns) + np.zeros(len(x))
-
-    def __call__(self, x: Array) -> Array:
-        if self.tree is None:
-            return inputs.called(self.name, self.given, x.shape[:1], x)
-        return self.values(self.tree, x)
+def _reach(tree: Tree) -> int:
+    """How many of the first modes a formula depends on."""
+    return max((_NAMES[name] + 1 for name in variables_in(tree)), default=0)
 
 
 class HilbertTarget(FunctionSpace):
@@ -66,11 +53,12 @@ class HilbertTarget(FunctionSpace):
         *,
         gradient: Callable[[Array], Array] | None = None,
     ) -> None:
-        self.eigenvalues: Any = eigenvalues
         if not (isinstance(eigenvalues, str) or callable(eigenvalues)):
-            self.eigenvalues = inputs.vector("eigenvalues", eigenvalues)
-            self.most_modes = len(self.eigenvalues)
-        self.psi, self._psi, self._gradient = psi, _OfModes("psi", psi), gradient
+            eigenvalues = inputs.vector("eigenvalues", eigenvalues)
+            self.most_modes = len(eigenvalues)
+        self.eigenvalues: str | Callable[[Array], Array] | Array = eigenvalues
+        self.psi, self._tree, self._gradient = psi, _tree_of("psi", psi), gradient
+        self._psi = state_function("psi", psi, len(_NAMES))
         x = np.random.default_rng(0).normal(size=(5, 1)) * 0.3 + np.linspace(-1, 1, 32)
         x = x[:, : self.most_modes] * self.deviations(min(32, self.most_modes))
         self.psi_of(x)
@@ -82,7 +70,7 @@ class HilbertTarget(FunctionSpace):
 
     @property
     def is_formula(self) -> bool:
-        return self._psi.tree is not None
+        return self._tree is not None
 
     def deviations(self, dim: int) -> Array:
         if dim > self.most_modes:
@@ -133,8 +121,8 @@ class HilbertTarget(FunctionSpace):
     def _gradient_trees(self) -> list[Tree]:
         from limitcore.formulas import symbolic
 
-        assert self._psi.tree is not None
-        return [symbolic.derivative(self._psi.tree, f"x[{i}]", 1) for i in range(self._psi.reach)]
+        assert self._tree is not None
+        return [symbolic.derivative(self._tree, f"x[{i}]", 1) for i in range(_reach(self._tree))]
 
     def gradient_of(self, x: Array) -> Array:
         if self._gradient is not None:
@@ -143,7 +131,7 @@ class HilbertTarget(FunctionSpace):
             return self._differences(x)
         gradient = np.zeros(x.shape)
         for i, tree in enumerate(self._gradient_trees[: x.shape[1]]):
-            gradient[:, i] = self._psi.values(tree, x)
+            gradient[:, i] = evaluate_at(tree, x)
         return gradient
 
     def _differences(self, x: Array) -> Array:
@@ -155,8 +143,8 @@ class HilbertTarget(FunctionSpace):
             moved[:, i] = x[:, i]
         return gradient
 
-    def code(self, deviations: Array) -> Code | None:
-        if (tree := self._psi.tree) is None:
+    def code(self, deviations: Array) -> KernelCode | None:
+        if (tree := self._tree) is None:
             return None
 
         def definitions() -> str:
@@ -167,7 +155,7 @@ class HilbertTarget(FunctionSpace):
             return f"COUPLED = True\n{GAUSSIAN_PART}{coupling}"
 
         table = np.pad(deviations, (0, len(_NAMES)))[: len(_NAMES), None].copy()
-        return Code(f"modes {tree!r}", definitions, table, rows=self._psi.reach)
+        return KernelCode(f"modes {tree!r}", definitions, table, rows=_reach(tree))
 
     def quantities(self, observables: Observables) -> dict[str, Quantity]:
         if observables.points:
@@ -176,21 +164,23 @@ class HilbertTarget(FunctionSpace):
                 "at a point as one of the functionals."
             )
         return {
-            name: _OfModes(f"The functional {name!r}", f) for name, f in observables.functionals
+            name: state_function(f"The functional {name!r}", f, len(_NAMES))
+            for name, f in observables.functionals
         }
 
     def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
-        parts = [self._psi, *(_OfModes(name, f) for name, f in observables.functionals)]
-        least = min(max(modes, *(part.reach for part in parts)), self.most_modes)
-        if all(part.tree is not None for part in parts):  # No other mode has any effect.
+        trees = [self._tree, *(_tree_of(name, f) for name, f in observables.functionals)]
+        reaches = [_reach(tree) for tree in trees if tree is not None]
+        least = min(max([modes, *reaches]), self.most_modes)
+        if None not in trees:  # All are formulas, so no other mode has any effect.
             return [(self.deviations(least),) * 2]
         counts = [min(max(n, least), self.most_modes) for n in (16, 32, 64, 128, 256)]
         pairs = dict.fromkeys(zip(counts[1:], counts, strict=False))
         return [(self.deviations(fine), self.deviations(coarse)) for fine, coarse in pairs]
 
-    def _point(self, x0: Any) -> Point:
+    def _point(self, x0: object) -> Point:
         self._refuse_word(x0)
-        if isinstance(x0, str) or callable(x0) or np.ndim(x0) == 0:
+        if isinstance(x0, str) or callable(x0) or np.asarray(x0).ndim == 0:
             text = "your function of j" if callable(x0) else f"xⱼ = {x0}"
             return Point(lambda dim: function_values(x0, "j", np.arange(1.0, dim + 1)), text, 2**20)
         first = inputs.vector("The start x0", x0)

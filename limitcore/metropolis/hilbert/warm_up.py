@@ -47,9 +47,8 @@ def tune(energy: Energy, dim: int) -> WarmUp:
         chain = start_chain(energy, CrankNicolson(), streams.normals(dim), streams)
         for size in 0.8 ** np.arange(40):
             chain.advance(np.full(8, size))
-            if np.exp(np.minimum(np.nan_to_num(chain.tallies()[:, 0], nan=-np.inf), 0)).mean() >= (
-                _LEAST_ACCEPTANCE
-            ):
+            log_ratios = np.nan_to_num(chain.tallies()[:, 0], nan=-np.inf)
+            if np.exp(np.minimum(log_ratios, 0)).mean() >= _LEAST_ACCEPTANCE:
                 break
         chain = start_chain(energy, CrankNicolson(), streams.normals(dim), streams)
         before, steps = _features(chain.state()), 0

@@ -182,7 +182,7 @@ def test_two_workers_give_the_same_numbers_even_if_one_is_killed(run, tmp_path, 
         for simulate in (SIMULATIONS | own).values():
             here, there = (simulate(replicas=200, rng=3, client=c).values for c in (None, client))
             np.testing.assert_array_equal(here, there)
-        expected, keep, kept = run(LONG, "here")[0], checkpoints.Shelf.keep, []
+        expected, keep, kept = run(LONG, "here")[0], checkpoints.Store.keep, []
 
         def kill_half_way(shelf, piece):
             keep(shelf, piece)
@@ -191,7 +191,7 @@ def test_two_workers_give_the_same_numbers_even_if_one_is_killed(run, tmp_path, 
                 workers[0].kill()
 
         with monkeypatch.context() as patch:
-            patch.setattr(checkpoints.Shelf, "keep", kill_half_way)
+            patch.setattr(checkpoints.Store, "keep", kill_half_way)
             options = ("--scheduler", client.scheduler.address, "--checkpoint-every", "0.02")
             assert run(LONG, "there", *options)[0] == expected
         assert workers[0].poll() == -signal.SIGKILL
