@@ -71,14 +71,64 @@ def simulate(
     client: Client | None = None,
     progress: Progress | None = None,
 ) -> list[Run]:
-    """One run of rescaled states for each size, as `compare.check` takes them.
+    """Run your own algorithm on a ladder: a series of sizes that approach its limit.
 
-    With `over="steps"` the sizes are steps of one simulation, and the limit is stationary. Over a
-    "dimension", a "horizon", or a "step size" that tends to 0, each size is simulated anew. It is
-    saved at `times` ([1]) after a `burn_in`, which may be a function of the size.
+    With `over="steps"` there is one simulation, the sizes are the steps at which it is saved, and
+    the limit is a stationary process. Otherwise each size is simulated anew and saved at `times`.
+    `times`, `burn_in` and `lag` are all measured on the algorithm's `clock`.
 
-    `times`, `burn_in` and `lag` are on the algorithm's clock. The dynamics are checked over the
-    `lag` before each save, for which half the limit's relaxation time is best.
+    Parameters
+    ----------
+    algorithm
+        An object with the four methods of `Algorithm`.
+    over
+        What the sizes are: "steps", "dimension" or "horizon", which grow, or "step size", which
+        tends to 0.
+    sizes
+        The sizes, in any order.
+    times
+        When to save, counted from the end of the burn-in. By default [1]. Not for "steps".
+    burn_in
+        How long to run first: a number, or a function of the size. After a burn-in the limit is
+        taken to be stationary. Not for "steps".
+    lag
+        The state is also saved this long before each save, to check the dynamics. Half the limit's
+        relaxation time is best.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    threads
+        How many threads to use. With more than one, your methods must be thread-safe.
+    client
+        A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
+    progress
+        A function that is called now and then with the share of the work that is done.
+
+    Returns
+    -------
+    list of Run
+        One run of rescaled states for each size, in order of approach to the limit, as
+        `compare.check` takes them.
+
+    Examples
+    --------
+    A walk of n coin tosses, divided by √n, tends to Brownian motion.
+
+    >>> import numpy as np
+    >>> import discrete
+    >>> class CoinWalk:
+    ...     def start(self, size, replicas, rng):
+    ...         return np.zeros(replicas)
+    ...     def step(self, x, n, size, rng):
+    ...         return x + rng.choice([-1, 1], size=x.shape)
+    ...     def clock(self, n, size):
+    ...         return n / size
+    ...     def rescale(self, x, n, size):
+    ...         return x / size**0.5
+    >>> runs = discrete.simulate(CoinWalk(), over="horizon", sizes=[10, 100], replicas=512, rng=0)
+    >>> [(run.size, round(run.values.var())) for run in runs]
+    [(10, 1), (100, 1)]
     """
     inputs.one_of("over", over, list(SIZE_SYMBOLS))
     lag, replicas = inputs.positive("lag", lag), inputs.count("replicas", replicas)

@@ -24,22 +24,148 @@ Size = TypeVar("Size", contravariant=True)
 
 
 class Algorithm(Protocol[State, Size]):
-    """Any object with these methods. A state holds many replicas, in any form.
+    """The four methods that `simulate` needs from your own algorithm.
 
-    `size` is the rung's dimension, step size or horizon, and None on a ladder over steps.
+    Any object that has them will do, so there is no need to inherit from this class. A state holds
+    many replicas at once, in any form: an array, a tuple of arrays, or an object of your own.
+
+    Methods
+    -------
+    start
+        The state before the first step.
+    step
+        The state after one more step.
+    clock
+        The limit's time after n steps.
+    rescale
+        The function of the state that should tend to the limit.
+
+    Examples
+    --------
+    SGD on x²/2 with a constant step h. As h falls, x/√h tends to an Ornstein–Uhlenbeck process.
+
+    >>> import numpy as np
+    >>> import discrete
+    >>> class SGD:
+    ...     def start(self, h, replicas, rng):
+    ...         return np.zeros(replicas)
+    ...     def step(self, x, n, h, rng):
+    ...         return x - h * (x + rng.normal(size=x.shape))
+    ...     def clock(self, n, h):
+    ...         return n * h
+    ...     def rescale(self, x, n, h):
+    ...         return x / h**0.5
+    >>> runs = discrete.simulate(SGD(), over="step size", sizes=[0.01, 0.1], replicas=64, rng=0)
+    >>> [run.size for run in runs]
+    [0.1, 0.01]
     """
 
     def start(self, size: Size, replicas: int, rng: np.random.Generator) -> State:
-        """The state before the first step."""
+        """The state before the first step.
+
+        Parameters
+        ----------
+        size
+            The dimension, step size or horizon of this run. It is None on a ladder over steps.
+        replicas
+            How many replicas the state must hold. A run may call this once for each group of them.
+        rng
+            The generator from which all randomness must come.
+
+        Returns
+        -------
+        object
+            The state, in any form.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> def start(self, size, replicas, rng):
+        ...     return rng.normal(size=(replicas, size))
+        >>> start(None, 10, 4, np.random.default_rng(0)).shape
+        (4, 10)
+        """
 
     def step(self, state: State, n: int, size: Size, rng: np.random.Generator) -> State:
-        """The state after step n = 1, 2, …. All its noise must come from `rng`."""
+        """Take one step for all the replicas in a state.
+
+        Parameters
+        ----------
+        state
+            The state before the step. It may be changed in place.
+        n
+            The number of this step: 1, 2, and so on.
+        size
+            The dimension, step size or horizon of this run. It is None on a ladder over steps.
+        rng
+            The generator from which all randomness must come. Each replica needs draws of its own.
+
+        Returns
+        -------
+        object
+            The state after the step.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> def step(self, x, n, size, rng):
+        ...     return x - size * (x + rng.normal(size=x.shape))
+        >>> step(None, np.zeros(4), 1, 0.1, np.random.default_rng(0)).shape
+        (4,)
+        """
 
     def clock(self, n: int, size: Size) -> float:
-        """The limit's time after n steps. It must increase."""
+        """The limit's time after n steps. It must increase with n.
+
+        Parameters
+        ----------
+        n
+            A number of steps, 0 or more.
+        size
+            The dimension, step size or horizon of this run. It is None on a ladder over steps.
+
+        Returns
+        -------
+        float
+            The time.
+
+        Examples
+        --------
+        With steps of size h, step n is time nh.
+
+        >>> def clock(self, n, size):
+        ...     return n * size
+        >>> clock(None, 8, 0.25)
+        2.0
+        """
 
     def rescale(self, state: State, n: int, size: Size) -> ArrayLike:
-        """What should tend to the limit, as (replicas,) or (replicas, dim)."""
+        """The function of the state that should tend to the limit.
+
+        Parameters
+        ----------
+        state
+            The state after n steps.
+        n
+            The number of steps taken.
+        size
+            The dimension, step size or horizon of this run. It is None on a ladder over steps.
+
+        Returns
+        -------
+        array_like
+            Of shape (replicas,) or (replicas, dim), with the same dim at every size.
+
+        Examples
+        --------
+        The error around a minimum at 1, divided by the root of the step size:
+
+        >>> import numpy as np
+        >>> def rescale(self, x, n, size):
+        ...     return (x - 1) / size**0.5
+        >>> rescale(None, np.array([0.5, 2.0]), 100, 0.25)
+        array([-1.,  2.])
+        """
 
 
 @dataclass(frozen=True)

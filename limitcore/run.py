@@ -66,9 +66,59 @@ class Diagnostics:
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Run:
-    """Paths of independent replicas. `values` has shape (replicas, saves, dim).
+    """The saved states of many independent copies (replicas) of an algorithm or a process.
 
-    Build one from your own paths with `Run(values, times)`; (replicas, saves) means dim 1.
+    Every simulator returns one. Build one yourself to check paths that were simulated elsewhere.
+    An attribute that does not apply to a run is None.
+
+    Parameters
+    ----------
+    values
+        The paths, of shape (replicas, saves, dim). Shape (replicas, saves) means dimension 1.
+    times
+        The time of each save, increasing.
+    size
+        The dimension, step size or horizon of this run, if it is one of a ladder: a series of runs
+        that approach the limit.
+
+    Attributes
+    ----------
+    values
+        The saved states, of shape (replicas, saves, dim).
+    times
+        When they were saved: in steps for LPSA, pCN and general Metropolis–Hastings, and otherwise
+        in the limit's time.
+    replicas
+        The number of replicas.
+    size
+        The run's size on its ladder.
+    earlier
+        The states a short time before each save. The checks of the dynamics use them.
+    earlier_times
+        The times of those states.
+    projections
+        For LPSA, of shape (replicas, saves, 2): the steps of the last two projections before each
+        save, the older one first. 0 means that there was none.
+    acceptance
+        For a sampler: the share of its proposals that were accepted since the save before.
+    quantities
+        For a sampler on a function space: the recorded points and functionals by name, each of
+        shape (replicas, saves).
+    diagnostics
+        For a sampler: further records that the checks use, such as the log acceptance ratio.
+    setup
+        The algorithm and settings that made the run. Print it for a description.
+    seed
+        The seed. Pass it as `rng` to repeat the run.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from limitcore import Run
+    >>> walks = np.random.default_rng(0).normal(size=(100, 3)).cumsum(axis=1)
+    >>> run = Run(walks, times=[1, 2, 3])
+    >>> run.replicas, run.values.shape
+    (100, (100, 3, 1))
     """
 
     values: Array

@@ -63,10 +63,55 @@ class PowerLaws:
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule(PowerLaws):
-    """ηₙ = η₀ n^(−α) and pₙ = min(γ ηₙ^β, 1). The defaults project at every step.
+    """LPSA's step sizes ηₙ = η₀ n^(−α) and projection probabilities pₙ = min(γ ηₙ^β, 1).
 
-    `variant` is "plain", "debiased" or "proxskip". `interval` replaces the coin by a projection
-    at every such number of steps, which is classical Local SGD.
+    With the defaults every step is projected. β decides the kind of limit: a diffusion below ½,
+    and a jump process between ½ and 1.
+
+    Parameters
+    ----------
+    eta0
+        η₀, the first step size.
+    alpha
+        α, the power at which the steps fall. It is above 0 and at most 1.
+    beta
+        β, from 0 to 1. The larger it is, the rarer projections become.
+    gamma
+        γ, which scales the probability of a projection.
+    variant
+        "plain", "debiased" or "proxskip". The last two correct the bias of rare projections:
+        debiased LPSA by a second gradient, and ProxSkip by a control variate.
+    interval
+        If given, a projection follows every so many steps and is not random. This is classical
+        Local SGD. It cannot be combined with `beta`, `gamma` or `variant`.
+
+    Attributes
+    ----------
+    eta0, alpha, beta, gamma, variant, interval
+        As given.
+
+    Methods
+    -------
+    constant
+        A schedule whose step size does not fall.
+    projections
+        The expected number of projections in n steps.
+    clock
+        The limit's time after n steps.
+
+    References
+    ----------
+    Liang, Han, Li and Zhang, *Asymptotic Behaviors of Projected Stochastic Approximation: A Jump
+    Diffusion Perspective*, NeurIPS 2022.
+
+    Liang and others, arXiv 2304.12953, for debiased LPSA. Mishchenko and others (2022), for
+    ProxSkip.
+
+    Examples
+    --------
+    >>> from limitcore import Schedule
+    >>> print(Schedule(eta0=0.5, alpha=0.8, beta=0.2))
+    η₀ = 0.5, α = 0.8, β = 0.2, γ = 1
     """
 
     eta0: float
@@ -95,7 +140,26 @@ class Schedule(PowerLaws):
 
     @classmethod
     def constant(cls, eta: float, **options: Unpack[ProjectionOptions]) -> "Schedule":
-        """α = 0. It can be run and forecast, but has no limit in n."""
+        """A schedule with α = 0. It can be run and forecast, but it has no limit as n grows.
+
+        Parameters
+        ----------
+        eta
+            The size of every step.
+        **options
+            `beta`, `gamma`, `variant` or `interval`, as for `Schedule`.
+
+        Returns
+        -------
+        Schedule
+            The schedule.
+
+        Examples
+        --------
+        >>> from limitcore import Schedule
+        >>> print(Schedule.constant(0.1, interval=5))
+        η₀ = 0.1, α = 0, projecting every 5 steps
+        """
         schedule = cls(eta0=eta, alpha=1.0, **options)
         object.__setattr__(schedule, "alpha", 0.0)
         return schedule
@@ -108,7 +172,26 @@ class Schedule(PowerLaws):
         return f"{steps}, β = {self.beta:.4g}, γ = {self.gamma:.4g}{variant}"
 
     def projections(self, n: ArrayLike) -> Array:
-        """How many projections are expected in n steps."""
+        """The expected number of projections in n steps, p₁ + … + pₙ.
+
+        In federated learning each projection is a round of communication.
+
+        Parameters
+        ----------
+        n
+            A number of steps, or an array of them.
+
+        Returns
+        -------
+        ndarray
+            The expected numbers, in the shape of `n`.
+
+        Examples
+        --------
+        >>> from limitcore import Schedule
+        >>> Schedule(eta0=1, alpha=1, beta=0.5).projections([100, 10_000]).round()
+        array([ 19., 199.])
+        """
         steps = np.asarray(n, float)
         if self.interval:
             return steps // self.interval
@@ -121,7 +204,26 @@ class Schedule(PowerLaws):
         return certain + self.gamma * later
 
     def clock(self, n: ArrayLike, *, power: float = 1.0) -> Array:
-        """Σ ηₖ^power over k = 1 … n. The OU limit runs on power 1, the reset limit on β."""
+        """The limit's time after n steps: the sum of ηₖ^power over k = 1, …, n.
+
+        Parameters
+        ----------
+        n
+            A number of steps, or an array of them.
+        power
+            1 gives the time of the diffusion limit, and β that of the jump limit.
+
+        Returns
+        -------
+        ndarray
+            The times, in the shape of `n`.
+
+        Examples
+        --------
+        >>> from limitcore import Schedule
+        >>> Schedule(eta0=1, alpha=1).clock([1, 2, 10**6]).round(2)
+        array([ 1.  ,  1.5 , 14.39])
+        """
         s, steps = self.alpha * power, np.asarray(n, float)
         sums = np.concatenate([[0.0], np.cumsum(np.arange(1.0, _SUMMED_TERMS + 1) ** -s)])
         head = sums[np.minimum(steps, _SUMMED_TERMS).astype(int)]

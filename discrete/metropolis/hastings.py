@@ -31,11 +31,54 @@ def metropolis_hastings(
     rng: Seed = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Accept y = proposal(x, rng) with probability min(1, π(y) q(y, x) / (π(x) q(x, y))).
+    """Run Metropolis–Hastings with your own target and proposal.
 
-    `proposal_log_density(y, x)` is the log density of proposing y from x. Leave it out only if the
-    proposal is symmetric. States are (replicas, dim), and a log density is (replicas,), with −∞
-    or NaN outside the support. `x0` is a point, or a row for each replica. `save_at` counts steps.
+    It draws y from q(x, ·), and accepts with probability min(1, π(y) q(y, x) / (π(x) q(x, y))).
+    Your functions get all replicas at once, as arrays of shape (replicas, dim).
+
+    Parameters
+    ----------
+    log_density
+        log π up to a constant: a formula in x[0], x[1], …, or a callable that returns (replicas,).
+        Outside the support it is −∞ or NaN.
+    proposal
+        `proposal(x, rng)` returns y, in the shape of x. All its noise must come from `rng`.
+    proposal_log_density
+        `proposal_log_density(y, x)` returns the log density of proposing y from x, as (replicas,).
+        Leave it out only if the proposal is symmetric.
+    x0
+        The start: one point, or a row for each replica.
+    save_at
+        The numbers of steps after which to save, increasing.
+    keep
+        How many of the first coordinates to save. By default all.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    progress
+        A function that is called now and then with the share of the work that is done.
+
+    Returns
+    -------
+    Run
+        Its `values` are the kept coordinates, and its `acceptance` the acceptance rates.
+
+    Examples
+    --------
+    A random walk finds the target N(3, 1) from 0.
+
+    >>> import discrete
+    >>> run = discrete.metropolis_hastings(
+    ...     "-(x - 3)**2 / 2",
+    ...     proposal=lambda x, rng: x + 2 * rng.normal(size=x.shape),
+    ...     x0=[0],
+    ...     save_at=[100],
+    ...     replicas=1024,
+    ...     rng=0,
+    ... )
+    >>> print(f"mean {run.values.mean():.0f}, variance {run.values.var():.0f}")
+    mean 3, variance 1
     """
     replicas, seed = inputs.count("replicas", replicas), inputs.seed(rng)
     start, steps = np.atleast_1d(inputs.array("x0", x0)), inputs.steps("save_at", save_at, first=0)

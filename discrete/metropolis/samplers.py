@@ -159,12 +159,74 @@ def rwm(
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
-    """y = x + √(2ℓ²/N) ξ, accepted with probability min(1, π(y)/π(x)).
+    """Run random-walk Metropolis (RWM) in N dimensions.
 
-    ξ is N(0, I) for a product target, and N(0, C) for a Hilbert one. `x0` is a point, a law, a
-    function or "stationary". `ell` is a number or a schedule ℓ(t). `save_at` lists times t = k/N,
-    between which the path is linear. `values` holds the first `keep` coordinates: by default 1, or
-    3 modes. `quantities` holds the path at `points`, and the named `functionals`.
+    It proposes y = x + √(2ℓ²/N) ξ, and accepts with probability min(1, π(y)/π(x)). ξ is N(0, I) for
+    a product target, and N(0, C) for a target on a Hilbert space. Step k is time t = k/N, and on
+    this clock the chain tends to a diffusion as N grows.
+
+    Parameters
+    ----------
+    target
+        π: a `ProductTarget`, a `HilbertTarget` or a `Bridge`.
+    dim
+        N, the number of coordinates or modes.
+    x0
+        The start. "stationary" draws it from π. For a product target it can also be a number for
+        all coordinates, a law from which each is drawn, or a function of t that each reads at a
+        uniform point of (0, 1). On a Hilbert space it can be "prior" for N(0, C), a law for each
+        xⱼ/λⱼ, or a point: a list of modes or a function of j for a `HilbertTarget`, and "line" or
+        a function of t for a `Bridge`.
+    save_at
+        The times t at which to save, increasing. Between two steps the path is linear.
+    ell
+        ℓ, as a number or as a schedule ℓ(t): a formula in t, a callable, or rows (t, ℓ). The
+        classical convention's ℓ is √2 times this one.
+    proposal_sd
+        The proposal's standard deviation, in place of `ell`. Give exactly one of the two.
+    keep
+        How many of the first coordinates to save. By default 1, or 3 modes on a Hilbert space.
+    points
+        For a `Bridge`: times in (0, 1) at which to record the path, in the run's `quantities`.
+    functionals
+        For a `HilbertTarget` or a `Bridge`: further quantities to record, by name. Each is a
+        formula or a callable. A bridge's formula is in x and t, and is integrated along the path.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    threads
+        How many threads to use. By default, one for each core. The numbers do not depend on it.
+    client
+        A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
+    progress
+        A function that is called now and then with the share of the work that is done.
+    compiled
+        False takes the same steps with the same noise in plain NumPy, which is slower.
+
+    Returns
+    -------
+    Run
+        Its `values` are the kept coordinates, and its `acceptance` the acceptance rates.
+
+    References
+    ----------
+    Roberts, Gelman and Gilks (1997), and Jourdain, Lelièvre and Miasojedow (2015), for product
+    targets. Mattingly, Pillai and Stuart (2012), and Kuntz, Ottobre and Stuart (2019), for Hilbert
+    spaces.
+
+    Examples
+    --------
+    At the best ℓ, the acceptance rate is near 0.234.
+
+    >>> import discrete
+    >>> from limitcore import ProductTarget
+    >>> target = ProductTarget("x**2/2")
+    >>> run = discrete.rwm(
+    ...     target, dim=100, x0="stationary", ell=1.68, save_at=[1], replicas=256, rng=0
+    ... )
+    >>> run.values.shape, run.acceptance.round(1)
+    ((256, 1, 1), array([0.2]))
     """
     setup = set_up(RWM, target, dim, x0, ell, proposal_sd, Observables.of(points, functionals))
     execution = Execution(threads=threads, client=client, progress=progress)
@@ -187,9 +249,64 @@ def mala(
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
-    """y = x − δ V′(x) + √(2δ) ξ with δ = ℓ²/N^(1/3), under the Metropolis–Hastings rule.
+    """Run the Metropolis-adjusted Langevin algorithm (MALA) in N dimensions.
 
-    Step k is time t = k/N^(1/3). The arguments are those of `rwm`.
+    It proposes y = x − δ V′(x) + √(2δ) ξ, with δ = ℓ²/N^(1/3) and ξ ~ N(0, I), and accepts by the
+    Metropolis–Hastings rule. Step k is time t = k/N^(1/3), and on this clock a stationary chain
+    tends to a diffusion as N grows.
+
+    Parameters
+    ----------
+    target
+        π, whose potential is V.
+    dim
+        N, the number of coordinates.
+    x0
+        The start. "stationary" draws it from π, and only that start has a limit. It can also be a
+        number, a law or a function of t, as for `rwm`.
+    save_at
+        The times t at which to save, increasing. Between two steps the path is linear.
+    ell
+        ℓ, as a number or as a schedule ℓ(t): a formula in t, a callable, or rows (t, ℓ). The
+        classical convention's ℓ is √2 times this one.
+    proposal_sd
+        The proposal's standard deviation, in place of `ell`. Give exactly one of the two.
+    keep
+        How many of the first coordinates to save. By default 1.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    threads
+        How many threads to use. By default, one for each core. The numbers do not depend on it.
+    client
+        A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
+    progress
+        A function that is called now and then with the share of the work that is done.
+    compiled
+        False takes the same steps with the same noise in plain NumPy, which is slower.
+
+    Returns
+    -------
+    Run
+        Its `values` are the kept coordinates, and its `acceptance` the acceptance rates.
+
+    References
+    ----------
+    Roberts and Rosenthal (1998).
+
+    Examples
+    --------
+    At the best ℓ, the acceptance rate is near 0.574.
+
+    >>> import discrete
+    >>> from limitcore import ProductTarget
+    >>> target = ProductTarget("x**2/2")
+    >>> run = discrete.mala(
+    ...     target, dim=125, x0="stationary", ell=1.17, save_at=[4], replicas=256, rng=0
+    ... )
+    >>> run.values.shape, run.acceptance.round(1)
+    ((256, 1, 1), array([0.6]))
     """
     setup = set_up(MALA, target, dim, x0, ell, proposal_sd)
     execution = Execution(threads=threads, client=client, progress=progress)
@@ -213,9 +330,59 @@ def pcn(
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
-    """y = √(1 − s²) x + s ξ with ξ ~ N(0, C), accepted with probability min(1, e^(Ψ(x) − Ψ(y))).
+    """Run the preconditioned Crank–Nicolson sampler (pCN) on dπ ∝ exp(−Ψ) dN(0, C).
 
-    `step` is s. It need not shrink with N, so `save_at` counts steps. The rest is as for `rwm`.
+    It proposes y = √(1 − s²) x + s ξ with ξ ~ N(0, C), and accepts with probability
+    min(1, exp(Ψ(x) − Ψ(y))). The proposal leaves N(0, C) invariant, so s need not shrink as the
+    number of modes grows.
+
+    Parameters
+    ----------
+    target
+        π: a `HilbertTarget` or a `Bridge`.
+    step
+        s, above 0 and at most 1.
+    dim
+        N, the number of modes.
+    x0
+        The start: "stationary", "prior", a law or a point, as for `rwm`.
+    save_at
+        The numbers of steps after which to save, increasing.
+    keep
+        How many of the first modes to save. By default 3.
+    points
+        For a `Bridge`: times in (0, 1) at which to record the path, in the run's `quantities`.
+    functionals
+        For a `HilbertTarget` or a `Bridge`: further quantities to record, by name. Each is a
+        formula or a callable. A bridge's formula is in x and t, and is integrated along the path.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    threads
+        How many threads to use. By default, one for each core. The numbers do not depend on it.
+    client
+        A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
+    progress
+        A function that is called now and then with the share of the work that is done.
+    compiled
+        False takes the same steps with the same noise in plain NumPy, which is slower.
+
+    Returns
+    -------
+    Run
+        Its `values` are the kept modes, and its `acceptance` the acceptance rates.
+
+    Examples
+    --------
+    With Ψ = 0 every proposal is accepted, in any dimension.
+
+    >>> import discrete
+    >>> from limitcore import HilbertTarget
+    >>> target = HilbertTarget("j**-2")
+    >>> run = discrete.pcn(target, step=0.5, dim=64, x0="prior", save_at=[10], replicas=64, rng=0)
+    >>> run.values.shape, run.acceptance
+    ((64, 1, 3), array([1.]))
     """
     inputs.instance("target", target, FunctionSpace, "a HilbertTarget or a Bridge")
     dim, seed = inputs.count("dim", dim, most=LARGEST_DIMENSION), inputs.seed(rng)

@@ -54,12 +54,64 @@ def lpsa(
     compiled: bool = True,
     record: Callable[[Array], ArrayLike] | None = None,
 ) -> Run:
-    """x′ = xₙ₋₁ − ηₙ ∇f(xₙ₋₁, ζₙ); then xₙ = P x′ with probability pₙ, and x′ otherwise.
+    """Run loopless projected stochastic approximation (LPSA): SGD that only sometimes projects.
 
-    `save_at` lists the steps n, and `values` holds xₙ, not rescaled. `x0` must be feasible and
-    defaults to the feasible point nearest the origin. `compiled=False` takes the same steps, with
-    the same noise, in NumPy. `record` maps states, as (replicas, dim), to the numbers that are
-    saved in their place. Such a run takes little memory, but cannot be checked against the limit.
+    Step n takes x′ = xₙ₋₁ − ηₙ ∇f(xₙ₋₁, ζₙ). With probability pₙ, xₙ is the projection of x′ onto
+    the feasible set, and otherwise xₙ = x′. Across clients a projection is an average of their
+    models, so this is Local SGD with random communication.
+
+    Parameters
+    ----------
+    problem
+        What to minimise: a `Quadratic`, `LeastSquares`, `Logistic`, `Softmax`, `Objective` or
+        `StochasticGradient`.
+    schedule
+        The step sizes ηₙ, the probabilities pₙ and the variant.
+    save_at
+        The steps n at which to save, increasing.
+    x0
+        A feasible start. By default it is the feasible point nearest the origin, or nearest the
+        problem's `near`.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    threads
+        How many threads to use. By default, one for each core. The numbers do not depend on it.
+    client
+        A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
+    progress
+        A function that is called now and then with the share of the work that is done.
+    compiled
+        False takes the same steps with the same noise in plain NumPy, which is slower.
+    record
+        A function from states (replicas, dim) to a number or a row for each replica, which is
+        saved in place of the state. Such a run takes little memory, but cannot be checked against
+        the limit.
+
+    Returns
+    -------
+    Run
+        Its `values` are the iterates xₙ, not rescaled, and its `times` are the steps.
+
+    References
+    ----------
+    Liang, Han, Li and Zhang, *Asymptotic Behaviors of Projected Stochastic Approximation: A Jump
+    Diffusion Perspective*, NeurIPS 2022.
+
+    Examples
+    --------
+    With the constraint x₀ + x₁ = 0, this problem has its minimum at (−1, 1).
+
+    >>> import discrete
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem = Quadratic([[2, 0], [0, 1]], [3, 0], constraints=[[1, 1]], noise_cov=1)
+    >>> schedule = Schedule(eta0=0.5, alpha=0.8, beta=0.2)
+    >>> run = discrete.lpsa(problem, schedule, save_at=[100, 1000], replicas=256, rng=0)
+    >>> run.values.shape
+    (256, 2, 2)
+    >>> run.values[:, -1].mean(axis=0).round(1)
+    array([-1.,  1.])
     """
     inputs.instance("problem", problem, Problem, KINDS)
     inputs.instance("schedule", schedule, Schedule, "a Schedule")

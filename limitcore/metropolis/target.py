@@ -30,7 +30,35 @@ _NEGLIGIBLE = 36.0  # In log density: e^−36 is about the rounding error of 1.
 
 @dataclass(frozen=True)
 class ProductTarget:
-    """π(x) ∝ Π exp(−V(xᵢ)). V is a formula in x, or a callable that acts elementwise on arrays."""
+    """A target density with independent coordinates, π(x) ∝ exp(−V(x₁)) ⋯ exp(−V(x_N)).
+
+    The dimension N is not part of the target. A sampler is given it, and its limit lets N grow.
+
+    Parameters
+    ----------
+    potential
+        V, minus the log density of one coordinate, up to a constant. A formula in x is
+        differentiated exactly and compiled. A callable must act on each element of an array, and
+        is slower.
+
+    Attributes
+    ----------
+    potential
+        As given.
+    law : ScalarLaw
+        The law of one coordinate under π.
+
+    References
+    ----------
+    Roberts, Gelman and Gilks (1997).
+
+    Examples
+    --------
+    >>> from limitcore import ProductTarget
+    >>> double_well = ProductTarget("x**4/4 - x**2/2")
+    >>> round(double_well.law.var(), 2)
+    1.04
+    """
 
     potential: str | Callable[[Array], Array]
     default_keep = 1

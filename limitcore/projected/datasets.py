@@ -29,7 +29,47 @@ def iid(
     weights: str = "equal",
     rng: Seed = 0,
 ) -> Softmax:
-    """One W, b ~ N(0, 1) for all clients, and νₖ ~ N(0, I). A client has about `rows` rows."""
+    """The LPSA paper's IID data: a federated softmax problem with one true model for all clients.
+
+    The entries of W and b are N(0, 1). Client k has features a ~ N(νₖ, D), with νₖ ~ N(0, I) and
+    D = diag(j^(−1.2)), and labels argmax(W a + b).
+
+    Parameters
+    ----------
+    clients
+        The number of clients.
+    features
+        The number of features, not counting the intercept.
+    classes
+        The number of classes. One that no row falls in is left out.
+    rows
+        The mean number of rows of a client. Each client's own number is a Poisson draw.
+    ridge
+        The penalty is ½ ridge ‖w‖². The paper's λ‖w‖² is a ridge of 2λ.
+    batch
+        How many rows each client draws at each step.
+    weights
+        The clients' weights in the average: "equal", or "rows" for weights in proportion to their
+        rows.
+    rng
+        The seed of the data, or a NumPy generator.
+
+    Returns
+    -------
+    Softmax
+        The problem. Its first feature is the intercept.
+
+    References
+    ----------
+    Liang, Han, Li and Zhang, *Asymptotic Behaviors of Projected Stochastic Approximation: A Jump
+    Diffusion Perspective*, NeurIPS 2022.
+
+    Examples
+    --------
+    >>> from limitcore import datasets
+    >>> datasets.iid(clients=4, features=3, classes=3, rows=50)
+    Softmax(... rows, 4 clients, 4 features × 3 classes, ridge=0.01)
+    """
     data = _Data(clients, features, classes, rows, rng)
     return Softmax(*data.draw(*data.shared()), ridge=ridge, batch=batch, weights=weights)
 
@@ -47,7 +87,52 @@ def synthetic(
     weights: str = "equal",
     rng: Seed = 0,
 ) -> Softmax:
-    """Wₖ, bₖ ~ N(μₖ, 1) with μₖ ~ N(0, a), and νₖ ~ N(Bₖ, I) with Bₖ ~ N(0, bI)."""
+    """The LPSA paper's Synthetic(a, b) data: a federated softmax problem whose clients differ.
+
+    Client k has its own Wₖ and bₖ, whose entries are N(μₖ, 1) with μₖ ~ N(0, a). Its features are
+    z ~ N(νₖ, D), with D = diag(j^(−1.2)), νₖ ~ N(Bₖ, I) and Bₖ ~ N(0, bI). Its labels are
+    argmax(Wₖ z + bₖ).
+
+    Parameters
+    ----------
+    a
+        The variance of μₖ, the centre of a client's model.
+    b
+        The variance of Bₖ, the centre of a client's features.
+    clients
+        The number of clients.
+    features
+        The number of features, not counting the intercept.
+    classes
+        The number of classes. One that no row falls in is left out.
+    rows
+        The mean number of rows of a client. Each client's own number is a Poisson draw.
+    ridge
+        The penalty is ½ ridge ‖w‖². The paper's λ‖w‖² is a ridge of 2λ.
+    batch
+        How many rows each client draws at each step.
+    weights
+        The clients' weights in the average: "equal", or "rows" for weights in proportion to their
+        rows.
+    rng
+        The seed of the data, or a NumPy generator.
+
+    Returns
+    -------
+    Softmax
+        The problem. Its first feature is the intercept.
+
+    References
+    ----------
+    Liang, Han, Li and Zhang, *Asymptotic Behaviors of Projected Stochastic Approximation: A Jump
+    Diffusion Perspective*, NeurIPS 2022.
+
+    Examples
+    --------
+    >>> from limitcore import datasets
+    >>> datasets.synthetic(1, 1)
+    Softmax(... rows, 20 clients, 11 features × 5 classes, ridge=1)
+    """
     data = _Data(clients, features, classes, rows, rng)
     normal, (count, *_) = data.rng.normal, data.shape
     models = normal(normal(0, inputs.nonnegative("a", a) ** 0.5, (count, 1, 1)), 1, data.shape)
@@ -66,7 +151,45 @@ def lincons(
     batch: int = _BATCH,
     rng: Seed = 0,
 ) -> Softmax:
-    """The IID data of the same seed, pooled, under this many Gaussian constraints."""
+    """The LPSA paper's linearly constrained problem: softmax regression under Aᵀw = 0.
+
+    The rows are those of `iid` with the same seed, pooled in one table. A has N(0, 1) entries.
+
+    Parameters
+    ----------
+    constraints
+        The number of constraints. It must be less than the number of weights.
+    clients
+        The number of clients whose rows are pooled.
+    features
+        The number of features, not counting the intercept.
+    classes
+        The number of classes. One that no row falls in is left out.
+    rows
+        The mean number of rows of a client. Each client's own number is a Poisson draw.
+    ridge
+        The penalty is ½ ridge ‖w‖². The paper's λ‖w‖² is a ridge of 2λ.
+    batch
+        How many rows are drawn at each step.
+    rng
+        The seed of the data, or a NumPy generator.
+
+    Returns
+    -------
+    Softmax
+        The problem. Its first feature is the intercept.
+
+    References
+    ----------
+    Liang, Han, Li and Zhang, *Asymptotic Behaviors of Projected Stochastic Approximation: A Jump
+    Diffusion Perspective*, NeurIPS 2022.
+
+    Examples
+    --------
+    >>> from limitcore import datasets
+    >>> datasets.lincons(constraints=5, clients=4, features=3, classes=3, rows=50).dim
+    12
+    """
     data = _Data(clients, features, classes, rows, rng)
     table, labels, _ = data.draw(*data.shared())
     size = len(np.unique(labels)) * table.shape[1]

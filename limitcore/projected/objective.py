@@ -24,10 +24,50 @@ _STEP = 1e-3
 
 @dataclass(frozen=True, eq=False, init=False)
 class Objective(Problem):
-    """f as a formula in x[0], x[1], …, whose gradient is seen with N(0, Σ) noise.
+    """The problem of minimising a smooth function f under linear constraints.
 
-    A callable takes x of shape (replicas, dim), and is differentiated numerically. `near` is a
-    point close to the minimum that is meant, and the default start.
+    Each gradient is observed with independent N(0, Σ) noise.
+
+    Parameters
+    ----------
+    f
+        A formula in x[0], x[1], …, with up to 32 coordinates, which is differentiated exactly and
+        compiled. Or a callable from (replicas, dim) to (replicas,), which is differentiated
+        numerically and is slower.
+    noise_cov
+        Σ, as a matrix or as one variance for every coordinate.
+    dim
+        The number of coordinates. By default it is read from `noise_cov` or from the formula.
+    constraints
+        One row aᵢ for each linear constraint aᵢ · x = rhsᵢ. Rows may be redundant. By default
+        there are none.
+    rhs
+        The right-hand sides of the constraints. By default they are 0.
+    near
+        A point close to the minimum that you mean, if there are several. It is also the default
+        start.
+
+    Attributes
+    ----------
+    f
+        The parsed formula, or the callable.
+    noise_cov
+        Σ, as a matrix.
+    near
+        As given, or None.
+    dim
+        The number of coordinates.
+
+    Methods
+    -------
+    gradient
+        The mean gradient ∇f.
+
+    Examples
+    --------
+    >>> from limitcore import Objective
+    >>> Objective("x[0]**4 + (x[0] - x[1])**2", constraints=[[1, 1]], rhs=[2], noise_cov=1).dim
+    2
     """
 
     f: Formula | Callable[[Array], ArrayLike]
@@ -67,6 +107,25 @@ class Objective(Problem):
         return list(map(self._derivatives, self.slopes))
 
     def gradient(self, x: Array) -> Array:
+        """The gradient ∇f(x) without its noise: exact for a formula, and otherwise by differences.
+
+        Parameters
+        ----------
+        x
+            An array: one point of shape (dim,), or one point in each row.
+
+        Returns
+        -------
+        ndarray
+            The gradients, in the shape of `x`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from limitcore import Objective
+        >>> Objective("x[0]**4 + x[1]**2", noise_cov=1).gradient(np.array([1.0, 3.0]))
+        array([4., 6.])
+        """
         if isinstance(self.f, Formula):
             return self._values(self.slopes, x)
         return callables.differences(

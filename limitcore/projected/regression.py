@@ -37,12 +37,7 @@ class RegressionOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Regression(Problem):
-    """fₖ is client k's mean loss + ½ ridge ‖w‖², and f is the clients' weighted average.
-
-    A step draws `batch` rows for each client, with replacement. With `noise_cov` it takes each
-    client's full gradient instead, and adds Gaussian noise. `weights` is "equal", or "rows" as in
-    FedAvg. A state holds the clients' models in the sorted order of their names.
-    """
+    """What the regressions share. `LeastSquares` describes the model and the arguments."""
 
     features: Array
     """Sorted by client."""
@@ -107,7 +102,37 @@ class Regression(Problem):
         intercept: bool = True,
         **options: Unpack[RegressionOptions],
     ) -> Self:
-        """From a DataFrame or a dict of columns. The intercept is the first feature."""
+        """Build the problem from the named columns of a table.
+
+        Parameters
+        ----------
+        table
+            A pandas DataFrame, or a dict of columns.
+        label
+            The name of the column to predict.
+        features
+            The names of the columns to predict it from.
+        client
+            The name of the column that says whose each row is. By default there is one client.
+        standardize
+            Whether to give each feature mean 0 and variance 1, over all rows.
+        intercept
+            Whether to add a column of ones as the first feature.
+        **options
+            The class's keyword arguments. `ridge` is required.
+
+        Returns
+        -------
+        LeastSquares, Logistic or Softmax
+            A problem of the class on which this was called.
+
+        Examples
+        --------
+        >>> from limitcore import Logistic
+        >>> table = {"ill": [0, 1, 1, 0], "age": [31, 64, 45, 52], "site": ["a", "a", "b", "b"]}
+        >>> Logistic.from_table(table, label="ill", features=["age"], client="site", ridge=0.1)
+        Logistic(4 rows, 2 clients, 2 features, ridge=0.1)
+        """
         columns = design_matrix(table, label, features, client, standardize)
         design = np.pad(columns, [(0, 0), (int(intercept), 0)], constant_values=1.0)
         problem = cls(design, table[label], None if client is None else table[client], **options)
@@ -155,6 +180,26 @@ class Regression(Problem):
         return super().step_advice(u) + (scaling if size > 10 else "")
 
     def gradient(self, x: Array) -> Array:
+        """Each client's gradient ∇fₖ over all its rows, at its own copy of the weights.
+
+        Parameters
+        ----------
+        x
+            An array: one point of shape (dim,), or one point in each row.
+
+        Returns
+        -------
+        ndarray
+            The gradients, in the shape of `x`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from limitcore import LeastSquares
+        >>> problem = LeastSquares([[1], [1]], [2, 5], clients=["a", "b"], ridge=0)
+        >>> problem.gradient(np.zeros(2))
+        array([-2., -5.])
+        """
         blocks = self._blocks(x)
         result = self.ridge * blocks
         for k, rows, targets in self._clients():
@@ -259,7 +304,62 @@ def _mean_outer(errors: Array, rows: Array) -> Array:
 
 
 class LeastSquares(Regression):
-    """The loss is ½ (a·w − y)²."""
+    """Linear regression, with the loss ½ (a · w − y)², on one table or across clients.
+
+    Client k minimises fₖ(w), its mean loss plus ½ ridge ‖w‖², and f is the clients' weighted
+    average. Each client holds its own copy of w, and a projection gives all of them the average.
+    So LPSA on this problem is Local SGD. A state lists the clients' copies in the sorted order of
+    their names.
+
+    Parameters
+    ----------
+    features
+        The rows a, of shape (rows, features). No intercept is added.
+    labels
+        The responses y, one for each row.
+    clients
+        The name of each row's client. By default one client holds all the rows.
+    ridge
+        The strength of the penalty, 0 or more.
+    batch
+        How many rows each client draws at each step, with replacement.
+    weights
+        The clients' weights in the average: "equal", or "rows" for weights in proportion to their
+        rows, as in FedAvg.
+    noise_cov
+        If given, a step takes each client's full gradient in place of a minibatch, and adds
+        Gaussian noise of this covariance. One number is a variance for every coordinate.
+    constraints
+        One row cᵢ for each linear constraint cᵢ · w = rhsᵢ on the shared model.
+    rhs
+        The right-hand sides of the constraints. By default they are 0.
+
+    Attributes
+    ----------
+    features
+        The rows, sorted by client.
+    ridge
+        The strength of the penalty.
+    batch
+        The size of a client's minibatch.
+    noise_cov
+        The covariance of the added noise, or None if the noise comes from minibatches.
+    dim
+        The length of a state: the number of clients times the number of weights.
+
+    Methods
+    -------
+    from_table
+        Build the problem from named columns.
+    gradient
+        Each client's mean gradient.
+
+    Examples
+    --------
+    >>> from limitcore import LeastSquares
+    >>> LeastSquares([[1, 0], [1, 1], [1, 2]], [0.1, 0.9, 2.2], clients=[0, 0, 1], ridge=0.1)
+    LeastSquares(3 rows, 2 clients, 2 features, ridge=0.1)
+    """
 
     loss, linear_gradient = "least_squares", True
 
@@ -280,7 +380,62 @@ class LeastSquares(Regression):
 
 
 class Logistic(Regression):
-    """The loss is log(1 + exp(−y a·w)). Labels are 0 and 1, or −1 and 1."""
+    """Logistic regression, with the loss log(1 + exp(−y a · w)) for y = ±1.
+
+    Client k minimises fₖ(w), its mean loss plus ½ ridge ‖w‖², and f is the clients' weighted
+    average. Each client holds its own copy of w, and a projection gives all of them the average.
+    So LPSA on this problem is Local SGD. A state lists the clients' copies in the sorted order of
+    their names.
+
+    Parameters
+    ----------
+    features
+        The rows a, of shape (rows, features). No intercept is added.
+    labels
+        One for each row: 0 or 1, or else −1 or 1.
+    clients
+        The name of each row's client. By default one client holds all the rows.
+    ridge
+        The strength of the penalty, 0 or more.
+    batch
+        How many rows each client draws at each step, with replacement.
+    weights
+        The clients' weights in the average: "equal", or "rows" for weights in proportion to their
+        rows, as in FedAvg.
+    noise_cov
+        If given, a step takes each client's full gradient in place of a minibatch, and adds
+        Gaussian noise of this covariance. One number is a variance for every coordinate.
+    constraints
+        One row cᵢ for each linear constraint cᵢ · w = rhsᵢ on the shared model.
+    rhs
+        The right-hand sides of the constraints. By default they are 0.
+
+    Attributes
+    ----------
+    features
+        The rows, sorted by client.
+    ridge
+        The strength of the penalty.
+    batch
+        The size of a client's minibatch.
+    noise_cov
+        The covariance of the added noise, or None if the noise comes from minibatches.
+    dim
+        The length of a state: the number of clients times the number of weights.
+
+    Methods
+    -------
+    from_table
+        Build the problem from named columns.
+    gradient
+        Each client's mean gradient.
+
+    Examples
+    --------
+    >>> from limitcore import Logistic
+    >>> Logistic([[1, 0], [1, 1], [1, 2]], [0, 1, 1], clients=[0, 0, 1], ridge=0.1)
+    Logistic(3 rows, 2 clients, 2 features, ridge=0.1)
+    """
 
     loss, flat_cause = "logistic", _SEPARABLE
 
@@ -305,7 +460,62 @@ class Logistic(Regression):
 
 
 class Softmax(Regression):
-    """The loss is −log softmax(W a)[y]. The classes are the labels' distinct values, sorted."""
+    """Multinomial regression, with the loss −log softmax(W a)[y]. w lists W's rows in turn.
+
+    Client k minimises fₖ(w), its mean loss plus ½ ridge ‖w‖², and f is the clients' weighted
+    average. Each client holds its own copy of w, and a projection gives all of them the average.
+    So LPSA on this problem is Local SGD. A state lists the clients' copies in the sorted order of
+    their names.
+
+    Parameters
+    ----------
+    features
+        The rows a, of shape (rows, features). No intercept is added.
+    labels
+        The class y of each row. W has a row for each distinct label, in sorted order.
+    clients
+        The name of each row's client. By default one client holds all the rows.
+    ridge
+        The strength of the penalty, 0 or more.
+    batch
+        How many rows each client draws at each step, with replacement.
+    weights
+        The clients' weights in the average: "equal", or "rows" for weights in proportion to their
+        rows, as in FedAvg.
+    noise_cov
+        If given, a step takes each client's full gradient in place of a minibatch, and adds
+        Gaussian noise of this covariance. One number is a variance for every coordinate.
+    constraints
+        One row cᵢ for each linear constraint cᵢ · w = rhsᵢ on the shared model.
+    rhs
+        The right-hand sides of the constraints. By default they are 0.
+
+    Attributes
+    ----------
+    features
+        The rows, sorted by client.
+    ridge
+        The strength of the penalty.
+    batch
+        The size of a client's minibatch.
+    noise_cov
+        The covariance of the added noise, or None if the noise comes from minibatches.
+    dim
+        The length of a state: the number of clients times the number of weights.
+
+    Methods
+    -------
+    from_table
+        Build the problem from named columns.
+    gradient
+        Each client's mean gradient.
+
+    Examples
+    --------
+    >>> from limitcore import Softmax
+    >>> Softmax([[1, 0], [1, 1], [1, 2]], ["cat", "dog", "hen"], ridge=0.1).dim
+    6
+    """
 
     loss, flat_cause = "softmax", _SEPARABLE
 

@@ -22,11 +22,51 @@ _FEWEST_DRAWS = 2**10
 
 @dataclass(frozen=True, eq=False, init=False)
 class StochasticGradient(Problem):
-    """`sample(x, rng)` draws ∇f(x, ζ) for each row of x, with all its noise from the generator.
+    """The problem of minimising E f(x, ζ), given by your own draws of ∇f(x, ζ).
 
-    `mean(x)` is the exact ∇f, if you have it. Otherwise the minimum and the Hessian are estimated
-    from draws, and the limit says how well. `near` is a point close to the minimum, and the
-    default start.
+    The noise can have any law, and can depend on x.
+
+    Parameters
+    ----------
+    sample
+        `sample(x, rng)` returns one random gradient for each row of x, as (replicas, dim). All its
+        noise must come from the generator `rng`.
+    dim
+        The number of coordinates.
+    mean
+        `mean(x)` returns the exact ∇f for each row of x. Without it the minimum and the Hessian are
+        estimated from draws, and the limit reports their errors.
+    constraints
+        One row aᵢ for each linear constraint aᵢ · x = rhsᵢ. Rows may be redundant. By default
+        there are none.
+    rhs
+        The right-hand sides of the constraints. By default they are 0.
+    near
+        A point close to the minimum that you mean, if there are several. It is also the default
+        start.
+
+    Attributes
+    ----------
+    sample, mean, near
+        As given.
+    dim
+        The number of coordinates.
+
+    Methods
+    -------
+    gradient
+        The mean gradient ∇f.
+
+    Examples
+    --------
+    The median of a normal law minimises E |x − ζ|.
+
+    >>> import numpy as np
+    >>> from limitcore import StochasticGradient
+    >>> def sample(x, rng):
+    ...     return np.sign(x - rng.normal(size=x.shape))
+    >>> StochasticGradient(sample, dim=1).dim
+    1
     """
 
     sample: Callable[[Array, np.random.Generator], ArrayLike]
@@ -71,6 +111,26 @@ class StochasticGradient(Problem):
         return partial(self.draw, rng=streams.generator())
 
     def gradient(self, x: Array) -> Array:
+        """The mean gradient ∇f(x): from `mean` if it was given, and otherwise from many draws.
+
+        Parameters
+        ----------
+        x
+            An array: one point of shape (dim,), or one point in each row.
+
+        Returns
+        -------
+        ndarray
+            The gradients, in the shape of `x`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from limitcore import StochasticGradient
+        >>> problem = StochasticGradient(lambda x, rng: 2 * x + rng.normal(size=x.shape), dim=2)
+        >>> problem.gradient(np.array([1.0, 3.0])).round(1)
+        array([2., 6.])
+        """
         if self.mean is not None:
             return callables.call("mean", self.mean, x, scalar=False)
         # The same draws at every point make the average a smooth function.

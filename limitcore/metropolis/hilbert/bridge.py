@@ -34,12 +34,29 @@ _TREND_MODES = 8192
 
 
 class Bridge(FunctionSpace):
-    """dx = −∇V(x) dt + √(2/β) dW on [0, 1], given x(0) and x(1).
+    """The law of the paths of dx = −∇V(x) dt + √(2/β) dW on [0, 1], given x(0) and x(1).
 
-    A path is the straight line plus Σ xⱼ √2 sin(jπt). The Gaussian part has λⱼ² = (2/β)/(πj)², and
-    Ψ = ∫ (β/4)‖∇V‖² − ½ ΔV dt. `ends` are two numbers, or two points of a space with more
-    dimensions. V is a formula in x, or x[0], x[1], …, or a callable: elementwise in one
-    dimension, and otherwise of points along the last axis.
+    This is a target dπ ∝ exp(−Ψ) dN(0, C) on a Hilbert space. A path is the straight line between
+    the ends plus Σ xⱼ √2 sin(jπt), and a state lists the coefficients xⱼ. The Gaussian part is a
+    Brownian bridge, with variances λⱼ² = (2/β)/(πj)², and Ψ = ∫ (β/4)‖∇V‖² − ½ ΔV dt.
+
+    Parameters
+    ----------
+    potential
+        V: a formula in x, or in x[0], x[1], … for a path in several dimensions. Or a callable,
+        which acts on each element in one dimension, and otherwise on points along the last axis.
+    beta
+        β, the inverse temperature.
+    ends
+        x(0) and x(1): two numbers, or two points of up to 8 coordinates.
+
+    Examples
+    --------
+    Paths that cross from one well to the other:
+
+    >>> from limitcore import Bridge
+    >>> Bridge("(x**2 - 1)**2", beta=2, ends=[-1, 1])
+    the bridge from -1 to 1 in V = (x**2 - 1)**2 at β = 2
     """
 
     def __init__(

@@ -39,11 +39,32 @@ def _reach(tree: Tree) -> int:
 
 
 class HilbertTarget(FunctionSpace):
-    """dπ ∝ exp(−Ψ) dN(0, C), in the coordinates of C's eigenvectors.
+    """A target on a Hilbert space: a Gaussian N(0, C) reweighted, dπ ∝ exp(−Ψ) dN(0, C).
 
-    `eigenvalues` are the variances λⱼ²: a formula in j = 1, 2, …, a callable, or a list. `psi` is a
-    formula in x[0] (mode 1), x[1], …, or a callable of (replicas, N) for any N. A callable's
-    `gradient` is optional, but makes the limit much quicker to solve.
+    A state lists its coordinates along C's eigenvectors, which are called modes. Under N(0, C)
+    they are independent, and mode j has variance λⱼ². A sampler runs on the first N modes.
+
+    Parameters
+    ----------
+    eigenvalues
+        The variances λⱼ²: a formula in j = 1, 2, …, a callable of an array of j, or a list. The
+        limit needs them to have a finite sum.
+    psi
+        Ψ: a formula in the first modes x[0], …, x[31], or a callable from (replicas, N) to
+        (replicas,) that works for any N.
+    gradient
+        For a callable `psi`, its gradient, from (replicas, N) to (replicas, N). It is optional,
+        but makes the limit much quicker to solve.
+
+    References
+    ----------
+    Mattingly, Pillai and Stuart (2012). Kuntz, Ottobre and Stuart (2019).
+
+    Examples
+    --------
+    >>> from limitcore import HilbertTarget
+    >>> HilbertTarget("j**-2", psi="x[0]**4")
+    λⱼ² = j**-2 and Ψ = x[0]**4
     """
 
     def __init__(
