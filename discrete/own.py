@@ -181,7 +181,7 @@ def simulate(
 
 
 def _sizes(over: str, given: ArrayLike) -> list[float]:
-    """In order of approach to the limit."""
+    """The sizes, in order of approach to the limit."""
     sizes = np.sort(inputs.vector("sizes", given))
     inputs.positive("Each of sizes", sizes[0])
     if over == "step size":
@@ -272,7 +272,7 @@ def _moving(plan: _Plan) -> _Plan:
 
 
 class _Group:
-    """Its size depends on the algorithm alone, so its draws do not depend on the threads."""
+    """Replicas with one generator. The algorithm sets their number, so threads change no draw."""
 
     def __init__(
         self, algorithm: SizedAlgorithm, stops: set[int], dim: int, streams: Streams

@@ -7,7 +7,7 @@ from limitcore.inputs import Array
 
 
 def midpoints(count: int) -> Array:
-    """Of so many equal cells of (0, 1)."""
+    """The midpoints of so many equal cells of (0, 1)."""
     return (np.arange(count) + 0.5) / count
 
 

@@ -345,7 +345,7 @@ class Covariance:
     rest: float = 0.0
     """Variance in directions that are not known."""
     factor: float = 1.0
-    """Of the whole, so that a rescaling copies nothing."""
+    """It multiplies the whole covariance, so that a rescaling copies nothing."""
 
     @classmethod
     def of(cls, law: VectorLaw) -> "Covariance":
@@ -611,7 +611,7 @@ def from_scipy(given: Any) -> Any:
     return Gaussian(given.mean, given.cov) if hasattr(given, "cov_object") else given
 
 
-def scalar_law(law: Any) -> Any:
+def scalar_law(law: Any) -> Distribution:
     """One of our laws or a frozen SciPy law, once it has shown that it can be evaluated."""
     law = law.scalar() if isinstance(law, VectorLaw) else law
     try:

@@ -11,7 +11,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 LOG_RATIO_FLOOR = -1e6
-"""Of a recorded log acceptance ratio. It stands for a proposal outside the support, too."""
+"""The lowest log acceptance ratio that is recorded. A proposal outside the support gets it too."""
 SIZE_SYMBOLS = {"steps": "n", "horizon": "n", "dimension": "N", "step size": "h"}
 """What a ladder can run over, with the usual symbol for its sizes."""
 SHOWN_PATHS, PATH_POINTS = 2, 400
@@ -54,14 +54,14 @@ class Setup:
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """Of a Metropolis–Hastings chain, each as (replicas, saves)."""
+    """What the checks need to know of a Metropolis–Hastings chain, each as (replicas, saves)."""
 
     log_ratio: Array
-    """Of the last proposal's acceptance. NaN before the first step."""
+    """The last proposal's log acceptance ratio. NaN before the first step."""
     s: Array | None = None
     """For a Hilbert target: (1/N) Σ xⱼ²/λⱼ²."""
     neighbour: Array | None = None
-    """Otherwise: the second coordinate."""
+    """For other targets: the second coordinate."""
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -123,18 +123,12 @@ class Run:
 
     values: Array
     times: NDArray[Any]
-    """Steps for LPSA, pCN and Metropolis–Hastings, and time on the limit's clock otherwise."""
     size: float | None
-    """This run's rung, when a ladder has one run for each size."""
     earlier: Array | None
-    """The states a short lag before each save, for checks of the dynamics."""
     earlier_times: NDArray[Any] | None
     projections: NDArray[np.int64] | None
-    """(replicas, saves, 2): the steps of the last projection but one, and the last. 0 for none."""
     acceptance: Array | None
-    """Of a sampler: the share of its proposals accepted since the save before. NaN if none."""
     quantities: dict[str, Array] | None
-    """Of a Hilbert target: the path at points, and functionals, each as (replicas, saves)."""
     diagnostics: Diagnostics | None
     setup: Setup | None
     seed: int | None

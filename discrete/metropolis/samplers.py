@@ -48,7 +48,7 @@ class MetropolisSetup(Setup):
     ell: Step
     dim: int
     x0: float | Literal["stationary"] | StartLaw | Point
-    """As the target's `start` gives it."""
+    """The start, as the target's `start` method has checked it."""
     observables: Observables = field(default_factory=Observables)
     over = "dimension"
 

@@ -215,7 +215,7 @@ def _summary(record: Callable[[Array], ArrayLike], x: Array) -> Array:
 
 
 def _positions(stops: NDArray[np.int64], steps: NDArray[np.int64]) -> slice | NDArray[np.intp]:
-    """As a slice where every other stop is meant, which is usual, so that nothing is copied."""
+    """Where the steps lie among the stops. Usually a slice will do, and nothing is copied."""
     found = np.searchsorted(stops, steps)
     return slice(found[0], found[-1] + 1, 2) if (np.diff(found) == 2).all() else found
 

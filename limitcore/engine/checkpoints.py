@@ -21,11 +21,11 @@ SECONDS = 10.0
 @dataclass(eq=False)
 class Checkpoints:
     folder: Path
-    """It must be for one model and one version of the code."""
+    """It must hold the snapshots of just one model and one version of the code."""
     seconds: float
     reused: int = 0
     work: int = 0
-    """Both in numbers of state × steps."""
+    """The work that was reused and all the work, both in numbers of state × steps."""
 
 
 _ACTIVE: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
@@ -33,7 +33,7 @@ _ACTIVE: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None
 
 @contextmanager
 def kept_in(folder: Path, seconds: float) -> Iterator[Checkpoints]:
-    """For the simulations that this block starts. With 0 seconds, nothing is kept or reused."""
+    """Checkpoint the simulations in this block. With 0 seconds, nothing is kept or reused."""
     kept = Checkpoints(folder, seconds)
     token = _ACTIVE.set(kept if seconds else None)
     try:
@@ -50,7 +50,7 @@ class Store:
         self._stops, self._mark = stops, zlib.crc32(np.array(stops, np.int64).tobytes())
 
     def usable(self, replicas: int) -> list[Snapshot]:
-        """In order, with no overlap. A finished one may reach beyond the replicas."""
+        """Snapshots, in order and disjoint. A finished one may reach beyond the replicas."""
         stops, stored = self._stops, filter(None, map(_read, self._folder.glob("*.npz")))
         fitting = filter(None, (snapshot.for_stops(stops) for snapshot in stored))
         found, reached = [], 0

@@ -44,7 +44,7 @@ class Client(Protocol):
 
 @cache
 def source_digest(*packages: str) -> str:
-    """Of every module in these packages of ours, so that moving a module cannot hide it."""
+    """A hash of every module in these packages of ours, so that moving a module cannot hide it."""
     root = Path(__file__).parents[2]
     paths = (path for each in packages for path in sorted((root / each).rglob("*.py")))
     return hashlib.sha256(b"".join(p.read_bytes().replace(b"\r", b"") for p in paths)).hexdigest()
@@ -52,7 +52,7 @@ def source_digest(*packages: str) -> str:
 
 @cache
 def code_digest() -> str:
-    """Of all that sets a simulation's numbers, but for the kind of CPU."""
+    """A fingerprint of all that sets a simulation's numbers, but for the kind of CPU."""
     from importlib.metadata import version
 
     return " ".join([source_digest("limitcore", "discrete", "limits"), *map(version, _LIBRARIES)])

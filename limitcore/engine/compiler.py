@@ -83,7 +83,7 @@ def _build(identity: tuple[str, str, object, str], definitions: Callable[[], str
 
 @cache
 def folder_digest(folder: Path) -> str:
-    """For the key of a kernel that this folder's code generates."""
+    """A hash of a folder's modules, for the key of a kernel that they generate."""
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))).hexdigest()
 
 

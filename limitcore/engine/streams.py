@@ -19,7 +19,7 @@ BITS = "uint64[:, :, ::1]"
 BLOCKS = "float64[:, :, ::1]"
 _CACHE_LINE = 64
 _SEEDED_AT_ONCE = 64
-"""Blocks. Their words stay in the cache."""
+"""So many blocks are seeded at once, which keeps their words in the CPU's cache."""
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ class Stepper:
             self._passed += 1
 
     def snapshot(self) -> Snapshot:
-        """It shares memory with the stepper, so use it before the next chunk."""
+        """The group's progress. It is not a copy, so use it before the next chunk."""
         state = self._arrays if self._simulation.extendable or not self.finished else ()
         passed, (_, first, count) = slice(self._passed), self._group
         return Snapshot(first, count, self.step, self._stops[passed], self._out[:, passed], state)

@@ -201,11 +201,13 @@ def coordinate_of(name: str) -> int:
 
 
 def evaluate_at(tree: Tree, x: Array, **others: Array) -> Array:
-    """The value at each point, where x's last axis holds x[0], x[1], …. Any it lacks are 0."""
+    """The value at each point, where x's last axis holds x[0], x[1], …. Missing ones are 0."""
 
-    def leaf(name: Any) -> Array:
-        if not isinstance(name, str) or name in others:
-            return np.asarray(others.get(name, name), float)
+    def leaf(name: float | str) -> Array:
+        if not isinstance(name, str):
+            return np.asarray(name, float)
+        if name in others:
+            return others[name]
         return np.asarray(x[..., i] if (i := coordinate_of(name)) < x.shape[-1] else 0.0, float)
 
     with np.errstate(all="ignore"):

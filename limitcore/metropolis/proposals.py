@@ -18,7 +18,7 @@ Target = ProductTarget | FunctionSpace
 
 
 class Coefficients(NamedTuple):
-    """Of a sampler's limit dZ = −D V′(Z) dt + √G dW: D, G and the acceptance rate."""
+    """D and G in a sampler's limit dZ = −D V′(Z) dt + √G dW, and the acceptance rate."""
 
     drift: float
     squared_diffusion: float

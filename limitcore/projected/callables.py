@@ -45,7 +45,7 @@ def hessian_from(gradient: Callable[[Array], Array], u: Array, step: float) -> A
 def settled_step(
     hessian: Callable[[float], Array], step: float, enough: float
 ) -> tuple[float, float]:
-    """Of this step and shorter ones, that at which the Hessian changes least, and the change.
+    """The step, this one or a shorter, at which the Hessian changes least, and that change.
 
     A step must be short on the function's own scale, which only the function can show.
     """

@@ -80,7 +80,7 @@ class Feasible:
 
     @cached_property
     def projector(self) -> Array:
-        """Of one model."""
+        """The matrix that projects one model onto the feasible subspace."""
         return np.eye(self.size) if self.rank == self.size else self.basis @ self.basis.T
 
     @cached_property

@@ -292,7 +292,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _scores(rows: Array, models: Array) -> Array:
-    """As (models, rows, outputs), in one matrix product."""
+    """The scores a · w, as (models, rows, outputs), in one matrix product."""
     flat = models.reshape(-1, rows.shape[1]) @ rows.T
     return flat.reshape(len(models), -1, len(rows)).swapaxes(1, 2)
 

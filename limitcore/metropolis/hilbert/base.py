@@ -27,7 +27,7 @@ from limitcore.metropolis.target import NO_THEOREM
 from limitcore.starts import StartLaw, refuse_word
 
 GAUSSIAN_PART = "@inline\ndef potential(u):\n    return (0.5 * u * u,)\n"
-"""Kernel source."""
+"""The energy of N(0, C) in one coordinate of u, as a kernel's source."""
 _TESTED_MODES = 32
 _USERS_CODE = threading.Lock()  # A callable need not be thread-safe.
 
@@ -37,7 +37,7 @@ class Point:
     """A point of the function space, as a start that is the same for every replica."""
 
     modes: Callable[[int], Array]
-    """Its first so many coordinates."""
+    """For a count, that many of its first coordinates."""
     text: str
     known: int
     """How many of them are read to see how fast they fall."""
@@ -200,7 +200,7 @@ class FunctionSpace(ABC):
         return float(found)
 
     def _directions(self) -> Array:
-        """Of unit length in u: the first axes, their diagonals, and fixed mixes of all."""
+        """Unit vectors in u: the first axes, their diagonals, and fixed mixes of all."""
         dim = len(self._tested.deviations)
         mixes = np.random.default_rng(0).normal(size=(8, dim)) * self._tested.deviations
         axes = np.eye(dim)
@@ -252,7 +252,7 @@ class FunctionSpace(ABC):
 
 
 def measure(quantities: Mapping[str, Quantity], x: Array) -> Array:
-    """As (replicas, quantities)."""
+    """Each quantity of each state, as (replicas, quantities)."""
     values = np.empty((len(x), len(quantities)))
     with _USERS_CODE:
         for i, (name, quantity) in enumerate(quantities.items()):

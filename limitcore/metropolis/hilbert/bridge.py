@@ -151,7 +151,7 @@ class Bridge(FunctionSpace):
         return np.stack(rises, axis=-2) / (2 * h)
 
     def line(self, t: Array) -> Array:
-        """As (components, points)."""
+        """The straight line between the ends, as (components, points)."""
         return np.outer(self.ends[0], 1 - t) + np.outer(self.ends[1], t)
 
     def path(self, x: Array, cells: int) -> Array:
