@@ -33,7 +33,7 @@ VERDICTS = {
     "docs/own-algorithm.md": {"agrees"},
     "docs/own-data.md": {"agrees"},
     "docs/own-draws.md": {"agrees"},
-    "docs/python.md": {"agrees"},
+    "docs/python.md": {"agrees", "approaching"},
     "docs/samplers.md": {"agrees"},
     "docs/solver.md": {"agrees"},
     "docs/tutorial.md": {"agrees", "disagrees"},
@@ -96,7 +96,7 @@ def command(line):
 @pytest.mark.parametrize("page", quick_only(PAGES, "README.md", "docs/own-draws.md"))
 def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names, seen = {}, set()
+    names, seen, expected = {}, set(), set(VERDICTS.get(page, ()))
     for before, language, code, shown in examples(page):
         if language == "toml":
             Path(re.findall(r"`(\w+\.toml)`", before)[-1]).write_text(code, encoding="utf-8")
@@ -109,8 +109,10 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, c
         printed = capsys.readouterr().out
         assert first_line_not_printed(shown, printed) is None, printed
         seen.update(words(printed))
+        expected.update(words(shown))
     pyplot.close("all")
-    assert VERDICTS.get(page, set()) <= seen
+    assert expected <= seen
+    assert ("disagrees" in seen) == ("disagrees" in expected)
 
 
 def test_each_page_says_what_its_examples_print():

@@ -121,12 +121,9 @@ def test_a_late_failure_leaves_earlier_output_whole(limitlab, monkeypatch, failu
 @pytest.mark.usefixtures("no_pictures")
 def test_same_results_on_one_and_two_threads(limitlab):
     studies = save(QUADRATIC), save(METROPOLIS.replace("x**2/2", "x**4/4"), "chain.toml")
-    for out, options in {
-        "1": ("--threads", "1"),
-        "2": ("--threads", "2"),
-        "3": ("--seed", "5"),
-    }.items():
-        assert limitlab("run", *studies, "--out", out, *options).exit_code == 0
+    for threads in ("1", "2"):
+        assert limitlab("run", *studies, "--out", threads, "--threads", threads).exit_code == 0
+    assert limitlab("run", studies[0], "--out", "3", "--seed", "5").exit_code == 0
     assert Path("1/results.json").read_bytes() == Path("2/results.json").read_bytes()
     assert results("3")[0]["seed"] == 5
     assert results("3")[0]["checks"] != results("1")[0]["checks"]

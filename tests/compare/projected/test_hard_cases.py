@@ -12,6 +12,7 @@ from limitcore import DivergenceError, Gaussian, LimitWarning, Quadratic, Run
 from tests.reference import (
     LONG,
     QUADRATIC,
+    QUICK,
     anes,
     lpsa_case,
     quiet_limit,
@@ -34,11 +35,6 @@ def with_noise(factor):
         (anes, schedule(0.8, 0.7, 0.1), None),
         (anes, schedule(0.6, 0.45, 1, 0.1), None),
         (anes, schedule(1, 0, 10), [5e4] * 28),
-        (
-            lambda: Quadratic(np.eye(96), np.ones(96), noise_cov=np.eye(96)),
-            schedule(0.8, 0, 0.05),
-            None,
-        ),
         (lambda: QUADRATIC, schedule(1, 0, 30, 1), None),
         (lambda: QUADRATIC, schedule(1, 0, 50, 1), None),
         (lambda: QUADRATIC, schedule(0.8, 0.7, 0.5, 200), None),
@@ -48,6 +44,16 @@ def with_noise(factor):
 def test_slow_unstable_and_degenerate_runs_are_not_called_wrong(problem, plan, x0):
     run = discrete.lpsa(problem(), plan, x0=x0, save_at=LONG, replicas=2048, rng=0)
     assert compare.check(run, quiet_limit(problem(), plan)).verdict != "disagrees"
+
+
+@pytest.mark.slow
+def test_a_wide_run_that_is_still_drifting_away_is_not_called_wrong():
+    """The start is forgotten more slowly than √η falls, so the rescaled error grows."""
+    problem = Quadratic(np.eye(96), np.ones(96), noise_cov=np.eye(96))
+    result = compare.check(*lpsa_case(schedule(0.8, 0, 0.09), 0, problem, QUICK, replicas=2048))
+    gaps = [rung.w1.value for rung in result.checks[0].rungs]
+    assert 1 < gaps[0] < gaps[1] < gaps[2]
+    assert result.verdict == "inconclusive"
 
 
 def test_a_forecast_spoilt_by_rounding_says_so():
