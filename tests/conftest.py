@@ -1,5 +1,6 @@
 import gc
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -25,4 +26,14 @@ def own_cache_and_one_blas_thread(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ["LIMITLAB_CACHE"] = str(shared / "kernels")
     with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Families that a test registers are forgotten after it."""
+    from limitlab import registry
+
+    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
+    with mock.patch.dict(registry.ALGORITHMS), mock.patch.dict(registry.PROBLEMS):
         yield

@@ -93,6 +93,7 @@ def command(line):
     print(outcome.output)
 
 
+@pytest.mark.usefixtures("own_registry")
 @pytest.mark.parametrize("page", quick_only(PAGES, "README.md", "docs/own-draws.md"))
 def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -1,13 +1,15 @@
 """What a release must keep: its public names, and what users have stored with it."""
 
-import dataclasses
-import importlib
 import inspect
+import io
 import json
-import re
+import os
 import shutil
+import subprocess
+import tarfile
 from pathlib import Path
 
+import griffe
 import numpy as np
 import pytest
 import typer
@@ -17,21 +19,10 @@ from typer.testing import CliRunner
 import limitlab
 from limitlab.cli import app
 from limitlab.studies import study
+from tests import public
 
 HERE = Path(__file__).parent
-PACKAGES = (
-    "limitcore",
-    "limitcore.projected.datasets",
-    "discrete",
-    "limits",
-    "compare",
-    "figures",
-    "limitlab",
-)
-
-
-KEPT = re.findall(r"`(\w+)`", (HERE.parent / "docs/api.md").read_text(encoding="utf-8"))
-"""The members of models and processes that the manual promises."""
+RELEASE = "dedbb72"
 
 
 def signature(function):
@@ -39,35 +30,67 @@ def signature(function):
     return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
 
 
-def describe(name, thing):
-    ours = getattr(thing, "__module__", "").startswith(PACKAGES)
-    if not (callable(thing) and ours):
-        yield name
-    elif not isinstance(thing, type):
-        yield name + signature(thing)
-    else:
-        made = name.startswith(("limitcore", "limits")) or name.endswith(("Draws", "Tolerance"))
-        yield name + (signature(thing) if made and not issubclass(thing, Exception) else "")
-        fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
-        members = {*(field.name for field in fields), *dir(thing)} - {*dir(str), *dir(Exception)}
-        if name.startswith(("limitcore", "limits")):
-            members -= {"quantities"} if name != "limitcore.Run" else set()
-            members &= {*inspect.signature(thing.__init__).parameters, *KEPT}
-        for member in sorted(each for each in members if not each.startswith("_")):
-            yield from describe(f"{name}.{member}", getattr(thing, member, None))
-
-
-def public():
-    for package in map(importlib.import_module, PACKAGES):
-        for name in package.__all__:
-            yield from describe(f"{package.__name__}.{name}", getattr(package, name))
+def pinned_lines():
+    for name, thing in public.names():
+        built = not isinstance(thing, type) or "parameters" in public.sections(thing)
+        yield name + (signature(thing) if public.is_ours(thing) and built else "")
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"limitlab {name} {each.opts[0]}" for each in command.params)
 
 
 def test_the_public_names_and_signatures_are_the_pinned_ones():
     """A release may add a line, or a parameter with a default. It may never take one away."""
-    assert list(public()) == (HERE / "public_names.txt").read_text(encoding="utf-8").splitlines()
+    pinned = (HERE / "public_names.txt").read_text(encoding="utf-8").splitlines()
+    assert list(pinned_lines()) == pinned
+
+
+def api(root, names):
+    """The packages under `root` as griffe reads them, with only these names public."""
+    loader = griffe.GriffeLoader(search_paths=[root], allow_inspection=False)
+    packages = [loader.load(p, try_relative_path=False) for p in public.PACKAGES if "." not in p]
+
+    def mark(thing, path):
+        for name, member in thing.all_members.items():
+            built = name == "__init__" and names.get(path)
+            member.public = f"{path}.{name}" in names or bool(built)
+            if member.public and (member.is_class or member.is_module):
+                mark(member, f"{path}.{name}")
+
+    for package in packages:
+        mark(package, package.name)
+    return packages
+
+
+def breaks(old, new, names):
+    pairs = zip(api(old, names), api(new, names), strict=True)
+    found = (each for pair in pairs for each in griffe.find_breaking_changes(*pair))
+    unseen = (griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE, griffe.BreakageKind.CLASS_REMOVED_BASE)
+    return [f"{each.obj.name}: {each.kind.value}" for each in found if each.kind not in unseen]
+
+
+@pytest.mark.slow
+def test_nothing_that_was_released_is_broken(tmp_path):
+    """The pinned file could be edited, and the released commit cannot."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=HERE.parent, capture_output=True)
+    if archive.returncode and not os.environ.get("CI"):
+        pytest.skip("This copy has no history.")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(old := tmp_path / "old", filter="data")
+    lines = (old / "tests/public_names.txt").read_text(encoding="utf-8").splitlines()
+    names = {line.partition("(")[0]: "(" in line for line in lines}
+    assert set(names) <= {line.partition("(")[0] for line in pinned_lines()}
+    assert breaks(old, HERE.parent, names) == []
+
+    broken = shutil.copytree(old, tmp_path / "broken")
+    for file, before, after in (
+        ("compare/judging.py", 'name: str = "sample"', 'label: str = "sample"'),
+        ("compare/results.py", "def to_csv", "def as_csv"),
+        ("limitcore/run.py", "size: float | None = None", "size: float | None"),
+    ):
+        source = (broken / file).read_text(encoding="utf-8")
+        (broken / file).write_text(source.replace(before, after), encoding="utf-8")
+    found = {each.partition(":")[0] for each in breaks(old, broken, names)}
+    assert found == {"judge", "to_csv", "__init__"}
 
 
 @pytest.mark.parametrize("stored", sorted(HERE.glob("stored/format-*")), ids=lambda path: path.name)
@@ -91,4 +114,4 @@ def test_a_stored_run_opens_whole(stored, tmp_path):
 
 
 if __name__ == "__main__":
-    print(*public(), sep="\n")
+    print(*pinned_lines(), sep="\n")

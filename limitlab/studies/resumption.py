@@ -1,10 +1,11 @@
 """Which checkpoints belong to which study."""
 
 import hashlib
-import inspect
 import json
 import os
 import shutil
+import sys
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,13 +26,10 @@ def identity(study: Study) -> str:
     settings = {key: study.settings[key] for key in ("seed", "problem", "algorithm", "ladder")}
     in_order = list((study.ladder.functionals or {}).items())  # That of the saved columns.
     settings["ladder"] = settings["ladder"] | {"sizes": None, "functionals": in_order}
-    # A sampler that a user registers has its code in the file of its table.
-    own = inspect.getsourcefile(type(study.algorithm))
-    code = (
-        code_digest(),
-        source_digest("limitlab"),
-        own and os.path.isfile(own) and file_digest(Path(own)),
-    )
+    # A user may register an algorithm. If it has no file, as in a notebook, no checkpoint is safe.
+    file = getattr(sys.modules.get(type(study.algorithm).__module__), "__file__", "")
+    own = file_digest(Path(file)) if os.path.isfile(file) else uuid.uuid4().hex
+    code = code_digest(), source_digest("limitlab"), own
     digest = hashlib.sha256(json.dumps([FORMAT, code, settings], sort_keys=True).encode())
     for table in study.problem.data_read(study.model):
         digest.update(np.ascontiguousarray(table).tobytes())

@@ -1,7 +1,6 @@
 """A sampler, and a whole family, that live in this file and nowhere in the source."""
 
 from dataclasses import dataclass, replace
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from limitlab.family import Family
 from limitlab.metropolis.planner import plan
 from limitlab.metropolis.tables import SamplerTable
 from limitlab.schema.base import AlgorithmTable, ProblemTable
+from limitlab.studies import resumption, study
 from limits import OrnsteinUhlenbeck
 from tests.limitcore.metropolis.test_proposals import ProposalContract
 from tests.limitlab.conftest import METROPOLIS
@@ -105,15 +105,10 @@ def pair_urn(request):
 
 
 @pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
+def registered(own_registry, monkeypatch):
     monkeypatch.setitem(pairings.PAIRINGS, UrnLimit, pair_urn)
-    with mock.patch.dict(registry.ALGORITHMS), mock.patch.dict(registry.PROBLEMS):
-        registry.register(Family(algorithms={"uniform-walk": UniformWalkTable}, plan=plan))
-        registry.register(
-            Family(algorithms={"ehrenfest": EhrenfestTable}, problems={"urn": UrnTable})
-        )
-        yield
+    registry.register(Family(algorithms={"uniform-walk": UniformWalkTable}, plan=plan))
+    registry.register(Family(algorithms={"ehrenfest": EhrenfestTable}, problems={"urn": UrnTable}))
 
 
 class TestUniformWalk(ProposalContract):
@@ -141,3 +136,15 @@ sizes = [16, 256, 4096]
 times = [0.25, 0.5]
 """
     wrong = '[limit]\nkind = "ou"\nmean_reversion = 1\nnoise_cov = 2'
+
+
+def test_checkpoints_do_not_outlive_a_change_to_a_registered_samplers_code(tmp_path, monkeypatch):
+    (path := tmp_path / "study.toml").write_text(TestUniformWalkStudy.right)
+    loaded = study.load(path, {})
+    first = resumption.identity(loaded)
+    assert resumption.identity(loaded) == first
+    (edited := tmp_path / "edited.py").write_text("# Another sampler.")
+    monkeypatch.setitem(globals(), "__file__", str(edited))
+    assert resumption.identity(loaded) != first
+    monkeypatch.delitem(globals(), "__file__")
+    assert resumption.identity(loaded) != resumption.identity(loaded)
