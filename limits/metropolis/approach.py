@@ -5,24 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple, assert_never
 
 import numpy as np
 from scipy.special import ndtr
 
+from limitcore import inputs
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Simulated
+from limitcore.laws import ScalarLaw, Simulated
 from limitcore.metropolis.hilbert.base import Point
 from limitcore.metropolis.proposals import Coefficients, walk_coefficients
-from limitcore.metropolis.step_size import Step
-from limitcore.metropolis.target import ProductTarget
+from limitcore.metropolis.step_size import Step, deviation, ell_at
 from limitcore.starts import StartLaw
 from limits.metropolis.dynamics import Dynamics
 from limits.metropolis.fokker_planck import Evolution
 from limits.metropolis.gaussian_flow import gaussian_flow
 from limits.metropolis.hilbert import HilbertLimit
+from limits.metropolis.mean_field import ProductLimit
 from limits.metropolis.sampler_limit import LONGEST_TIME
 
 _MOST_STEPS = 20_000
@@ -33,10 +34,10 @@ _LEADING_MODES = 4
 class DistanceCurve(NamedTuple):
     times: Array
     distances: Array
-    """From the target, in KS."""
+    """The KS distance from the target at each time."""
 
     def arrival(self, level: float) -> float:
-        """When it falls to the level for the last time. Infinite if it ends above."""
+        """When the distance falls to the level for the last time. Infinite if it ends above."""
         above = np.flatnonzero(self.distances > level)
         if not above.size or above[-1] == len(self.times) - 1:
             return np.inf if above.size else float(self.times[0])
@@ -45,30 +46,43 @@ class DistanceCurve(NamedTuple):
         return float(np.interp(np.log(level), logs, self.times[pair]))
 
 
-class Greedy(Dynamics):
-    """Close to the ℓ that moves a Gaussian fastest, with the curvature kept from going below I."""
+class GreedyDynamics(Dynamics):
+    """At each moment, about the ℓ that would move a Gaussian fastest. It takes b ≥ I."""
 
-    def choice(self, a: float, b: float) -> float:
+    def best_ell(self, a: float, b: float) -> float:
         b = max(b, self.target.information)
         return float(np.sqrt((1 + 1.835 * min(a / b, 1) + 0.75 * max(a / b - 1, 0)) / b))
 
     def __call__(self, t: float, a: float, b: float) -> Coefficients:
-        return walk_coefficients(self.choice(a, b), a, b)
+        return walk_coefficients(self.best_ell(a, b), a, b)
 
 
-class Approach(ABC):
-    level: float
-    """The distance to reach."""
+class Mixing(ABC):
+    """How a limit comes within the KS distance `level` of its target, from a cold start."""
+
     smallest_level: float
     work = 0
     """Solver steps so far, or their like, by which a search keeps to a budget."""
+
+    def __init__(self, level: float) -> None:
+        self.level = inputs.number("distance", level)
+        if not self.smallest_level <= self.level < 1:
+            raise InputError(
+                f"distance is in KS, and must be from {self.smallest_level} to below 1 for this "
+                f"kind of target, but is {self.level:g}."
+            )
 
     @abstractmethod
     def rough(self, dynamics: Dynamics, horizon: float) -> DistanceCurve:
         """Quick enough to search with. It may end soon after the level is reached."""
 
     @abstractmethod
-    def careful(self, ell: Step) -> DistanceCurve: ...
+    def careful(self, ell: Step) -> DistanceCurve:
+        """The curve whose burn-in is reported."""
+
+    @abstractmethod
+    def caveats(self, ell: Step, time: float, dim: int) -> list[str]:
+        """Why a chain in `dim` dimensions may not follow the limit up to this time."""
 
     @abstractmethod
     def moments(self, dynamics: Dynamics, times: Array) -> Array:
@@ -76,21 +90,30 @@ class Approach(ABC):
 
     @property
     @abstractmethod
-    def references(self) -> dict[int, Any]:
+    def references(self) -> dict[int, ScalarLaw]:
         """The target's law of each coordinate that counts."""
 
     def calibrate(self, dynamics: Dynamics) -> None:  # noqa: B027
         """Make `rough` good enough for schedules like this one."""
 
 
-class ProductApproach(Approach):
+class ProductMixing(Mixing):
     smallest_level = 0.002
 
-    def __init__(self, target: ProductTarget, x0: Any, level: float) -> None:
-        self._target, self._start, self.level, self._rough = target, target.start_law(x0), level, 0
+    def __init__(self, limit: ProductLimit, level: float) -> None:
+        super().__init__(level)
+        self._target, self._start, self._rough = limit.target, limit.target.start_law(limit.x0), 0
+
+    def caveats(self, ell: Step, time: float, dim: int) -> list[str]:
+        widest = deviation(np.max(ell_at(ell, np.linspace(0, time, 100))), dim)
+        note = (
+            f"At N = {dim:,} some planned proposals are about as wide as the target, or wider, so "
+            "the limit may be a rough guide. Simulate the plan."
+        )
+        return [note] if widest / self._target.law.spread > 1 else []
 
     @property
-    def references(self) -> dict[int, Any]:
+    def references(self) -> dict[int, ScalarLaw]:
         return {0: self._target.law}
 
     def _follow(
@@ -111,7 +134,7 @@ class ProductApproach(Approach):
     def _settled(
         self, dynamics: Dynamics, first: int, margin: float, share: float
     ) -> tuple[int, DistanceCurve]:
-        """The first resolution whose arrival the next one confirms, and that one's descent."""
+        """The first resolution whose arrival the next one confirms, and that one's curve."""
         before = self._follow(dynamics, first, LONGEST_TIME, margin)
         for resolution in range(first, _FINEST_RESOLUTION):
             after = self._follow(dynamics, resolution + 1, LONGEST_TIME, margin)
@@ -135,7 +158,7 @@ class ProductApproach(Approach):
         return np.array([evolution.moments(evolution.at(t)) for t in times])
 
 
-class HilbertApproach(Approach):
+class HilbertMixing(Mixing):
     """The worst of the leading modes and of two more, if they start further from the target.
 
     The search treats each as an OU process with the target's own mean and variance. The times
@@ -145,7 +168,8 @@ class HilbertApproach(Approach):
     smallest_level = 0.02
 
     def __init__(self, limit: HilbertLimit, level: float) -> None:
-        self._limit, self.level, target = limit, level, limit.target
+        super().__init__(level)
+        self._limit, target = limit, limit.target
         space = target.on(min(32, target.most_modes))
         if not target.warm_up.complete:
             raise InputError(
@@ -164,6 +188,12 @@ class HilbertApproach(Approach):
         self._modes = sorted([*range(leading), *map(int, further)])
         self._mean, self._deviations = mean[self._modes], space.deviations[self._modes]
 
+    def caveats(self, ell: Step, time: float, dim: int) -> list[str]:
+        return [
+            "The burn-in is for a large N, and is simulated, to about 10%. At a small N, Ψ and the "
+            "start also sway each acceptance."
+        ]
+
     def _draws(self, limit: HilbertLimit, times: Array, count: int) -> Array:
         modes = self._modes
         draws = limit.draw(times, lambda x: x[:, modes], len(modes), count, modes[-1] + 1)
@@ -171,10 +201,9 @@ class HilbertApproach(Approach):
         return draws.fine
 
     @cached_property
-    def references(self) -> dict[int, Any]:
-        stationary = HilbertLimit(
-            self._limit.target, Dynamics(self._limit.target, 1.0), "stationary", 1, (), 0
-        )
+    def references(self) -> dict[int, ScalarLaw]:
+        target = self._limit.target
+        stationary = HilbertLimit(target, Dynamics(target, 1.0), "stationary", 1, (), 0)
         draws = self._draws(stationary, np.zeros(1), 2**18)[:, 0]
         return dict(zip(self._modes, map(Simulated, draws.T), strict=True))
 
@@ -204,10 +233,8 @@ class HilbertApproach(Approach):
 
     def careful(self, ell: Step) -> DistanceCurve:
         guess = self.rough(Dynamics(self._limit.target, ell), LONGEST_TIME)
-        if (end := guess.arrival(self.level)) > 100:
-            return DistanceCurve(
-                guess.times[:1], guess.distances[:1]
-            )  # It is too long to simulate.
+        if (end := guess.arrival(self.level)) > 100:  # It is too long to simulate.
+            return DistanceCurve(guess.times[:1], guess.distances[:1])
         limit = replace(self._limit, dynamics=Dynamics(self._limit.target, ell), _solved=[])
         for stretch in (1.5, 3, 6):
             times = np.linspace(0, stretch * max(end, 0.5), 25)
@@ -218,11 +245,20 @@ class HilbertApproach(Approach):
         return found
 
 
-def distances_of(draws: Array, laws: Sequence[Any]) -> Array:
+def mixing_of(limit: ProductLimit | HilbertLimit, level: float) -> Mixing:
+    match limit:
+        case ProductLimit():
+            return ProductMixing(limit, level)
+        case HilbertLimit():
+            return HilbertMixing(limit, level)
+    assert_never(limit)
+
+
+def distances_of(draws: Array, laws: Sequence[ScalarLaw]) -> Array:
     """For each time of (draws, times, quantities): the largest KS distance from the laws."""
     steps = np.arange(len(draws) + 1) / len(draws)
 
-    def distance(values: Array, law: Any) -> float:
+    def distance(values: Array, law: ScalarLaw) -> float:
         below = law.cdf(np.sort(values))
         return float(max((steps[1:] - below).max(), (below - steps[:-1]).max()))
 

@@ -12,7 +12,7 @@ from limitcore.metropolis.step_size import Step, ell_at
 
 @dataclass(frozen=True, eq=False)
 class Dynamics:
-    """Those of a proposal with the step size ℓ(t). Here a = E V′² and b = E V″."""
+    """The coefficients of a proposal with the step size ℓ(t). Here a = E V′², b = E V″."""
 
     target: Target
     ell: Step

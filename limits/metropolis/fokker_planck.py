@@ -8,7 +8,7 @@ and keeps the masses positive and their sum at 1 for any step.
 
 import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, takewhile
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from limitcore.starts import StartLaw
 from limits.metropolis.dynamics import Dynamics
 
 WANTED_ERROR = 1e-4
-"""In KS, between the solution and the one with cells and steps twice as long."""
+"""The KS distance allowed between the solution and the one with cells and steps twice as long."""
 _LEVELS = range(2, 7)
 _REACH = 300.0  # Standard deviations. By Chebyshev, no law has 1.2 × 10⁻⁵ of its mass beyond.
 _CORE = 2.0  # Within this many, the cells are about even.
@@ -47,7 +47,7 @@ class State(NamedTuple):
 class Rates(NamedTuple):
     right: Array
     left: Array
-    """Of the mass across each inner edge, per unit of the mass that it comes from."""
+    """The flux across each inner edge, per unit of mass in the cell that it leaves."""
     centre: float
     variance: float
     a: float
@@ -59,17 +59,12 @@ class Evolution:
     """The solution at one resolution. Each level halves the cells and the steps."""
 
     def __init__(
-        self,
-        target: ProductTarget,
-        start: float | StartLaw,
-        dynamics: Dynamics,
-        level: int,
+        self, target: ProductTarget, start: float | StartLaw, dynamics: Dynamics, level: int
     ) -> None:
         self._target, self._dynamics = target, dynamics
         self._tolerance = 2e-3 / 4**level
-        points = _CORE * np.sinh(
-            np.arcsinh(_REACH / _CORE) * np.linspace(-1, 1, 2**level * 256 + 1)
-        )
+        even = np.linspace(-1, 1, 2**level * 256 + 1)
+        points = _CORE * np.sinh(np.arcsinh(_REACH / _CORE) * even)
         self._edges, self._nodes = points[::2], points[1::2]
         self._widths, self._gaps = np.diff(self._edges), np.diff(self._nodes)
         self._kept = [self._first_state(start, level)]
@@ -191,8 +186,8 @@ class Evolution:
 class FokkerPlanck:
     """Refines the solution until two levels agree. Their gap is the law's stated error."""
 
-    def __init__(self, evolution: Callable[[int], Evolution]) -> None:
-        self._levels = [evolution(level) for level in _LEVELS]
+    def __init__(self, target: ProductTarget, start: float | StartLaw, dynamics: Dynamics) -> None:
+        self._levels = [Evolution(target, start, dynamics, level) for level in _LEVELS]
 
     def _refine(self, t: float) -> tuple[Evolution, State, Tabulated]:
         coarse = None

@@ -32,10 +32,10 @@ UNRESOLVED = (
     "The limit's solver did not settle as its modes and steps were refined, so its laws are rough."
 )
 _WANTED_GAP = 0.01
-"""Between the twins' means and standard deviations, as a share of the latter."""
+"""The gap allowed between the twins' means and standard deviations, relative to the latter."""
 
 
-class Draws(NamedTuple):
+class CoupledDraws(NamedTuple):
     fine: Array
     coarse: Array
     """Both are (draws, times, quantities)."""
@@ -59,7 +59,7 @@ class Scheme:
     width: int
     fine: Array
     coarse: Array
-    """The twins' deviations."""
+    """The prior's standard deviations λ for the fine twin and for the coarse one."""
     step: float = _FIRST_STEP
 
     @cached_property
@@ -84,7 +84,7 @@ class Scheme:
 
     @cached_property
     def grid(self) -> Grid:
-        """The coarse twin's, on that clock."""
+        """The coarse twin's steps, on that clock."""
         return Grid(self._clock(self.times), 2 * self.step)
 
     @cached_property
@@ -101,7 +101,7 @@ class Scheme:
     def work(self) -> float:
         return float(2 * self.grid.stops[-1] * len(self.fine))
 
-    def run(self, draws: int, source: Source) -> Draws:
+    def run(self, draws: int, source: Source) -> CoupledDraws:
         simulation = Simulation(
             partial(_Twins, self),
             width=2 * self.width + 1,
@@ -111,10 +111,12 @@ class Scheme:
         )
         saved = simulate(simulation, self.grid.stops[1:].tolist(), replicas=draws, source=source)
         fine, coarse = np.split(saved[..., :-1], 2, axis=2)
-        return Draws(fine, coarse, float(saved[..., -1].mean(axis=0).max()), True)
+        return CoupledDraws(fine, coarse, float(saved[..., -1].mean(axis=0).max()), True)
 
 
-def solve(scheme: Scheme, finer: list[tuple[Array, Array]], draws: int, source: Source) -> Draws:
+def solve(
+    scheme: Scheme, finer: list[tuple[Array, Array]], draws: int, source: Source
+) -> CoupledDraws:
     """A pilot halves the step, or takes the next of the `finer` modes, until the twins agree."""
     if scheme.work * _FEWEST_DRAWS > 4 * _WORK:
         raise InputError(
@@ -169,9 +171,8 @@ class _Twins:
         start = fine.draw(scheme.x0, streams)
         self.fine = streams.pack(start)
         # A point is the same x for both twins, and so not the same u.
-        same = (
-            start[:, : len(scheme.coarse)] if start.ndim == 2 else coarse.draw(scheme.x0, streams)
-        )
+        modes = len(scheme.coarse)
+        same = start[:, :modes] if start.ndim == 2 else coarse.draw(scheme.x0, streams)
         self.coarse = streams.pack(same)
 
     def advance(self, start: int, stop: int) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +10,9 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
+from limitcore.formulas.formula import StateFunction
 from limitcore.inputs import Array
-from limitcore.laws import Simulated
+from limitcore.laws import ScalarLaw, Simulated
 from limitcore.metropolis.hilbert import FunctionSpace, Observables
 from limitcore.metropolis.hilbert.base import Start, measure
 from limits.metropolis import galerkin
@@ -34,10 +34,10 @@ class Solution:
 
     times: Array
     modes: int
-    draws: galerkin.Draws
+    draws: galerkin.CoupledDraws
 
     def columns(self, index: int, *times: float) -> tuple[Array, Array]:
-        """Of both twins, as (draws, times). The quantities follow the modes."""
+        """One mode or quantity of both twins, as (draws, times). The modes come first."""
         places = np.searchsorted(self.times, times)
         return self.draws.fine[:, places, index], self.draws.coarse[:, places, index]
 
@@ -75,9 +75,9 @@ class HilbertLimit(MetropolisLimit):
         *,
         mode: int | None = None,
         point: float | None = None,
-        functional: Any = None,
+        functional: StateFunction | None = None,
         component: int = 0,
-    ) -> Simulated:
+    ) -> ScalarLaw:
         """At time t, of a mode (by default mode 1), of the path at a point, or of a functional.
 
         A functional is given as itself, a formula or a callable.
@@ -99,7 +99,7 @@ class HilbertLimit(MetropolisLimit):
         solved.draws.warn_unless_resolved()
         return solved.law(index, t)
 
-    def increment(self, s: float, t: float) -> Simulated:
+    def increment(self, s: float, t: float) -> ScalarLaw:
         pair = self.solution(checked_times([s, t]), 1).columns(0, s, t)
         return Simulated(*(z[:, 1] - z[:, 0] for z in pair))
 
@@ -113,13 +113,10 @@ class HilbertLimit(MetropolisLimit):
     def solution(
         self, times: Sequence[float] | Array, modes: int, observables: Observables | None = None
     ) -> Solution:
-        """One that is kept serves if it holds all that is asked for."""
+        """Draws at these times. An earlier solution is reused if it holds all that is asked for."""
         for seen, solved in self._solved:
-            if (
-                observables in (None, seen)
-                and solved.modes >= modes
-                and set(times) <= set(solved.times)
-            ):
+            covers = solved.modes >= modes and set(times) <= set(solved.times)
+            if covers and observables in (None, seen):
                 return solved
         observables = observables or Observables()
         modes = max(modes, min(_USUAL_MODES, self.target.most_modes))
@@ -141,7 +138,7 @@ class HilbertLimit(MetropolisLimit):
         count: int,
         modes: int = 1,
         observables: Observables | None = None,
-    ) -> galerkin.Draws:
+    ) -> galerkin.CoupledDraws:
         """`observe` takes states, as (draws, coordinates), to `width` numbers each."""
         if self.x0 == "stationary":
             _ = self.target.warm_up  # Once, before the threads start.

@@ -1,8 +1,7 @@
 """The limit of one coordinate of a sampler on a product target, as the dimension grows."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ from limitcore.laws import Normal, ScalarLaw, Simulated, is_scipy_normal
 from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.target import ProductTarget, Start
 from limitcore.starts import StartLaw
-from limits.metropolis.fokker_planck import Evolution, FokkerPlanck
+from limits.metropolis.fokker_planck import FokkerPlanck
 from limits.metropolis.gaussian_flow import gaussian_flow
 from limits.metropolis.particles import solve_particles
 from limits.metropolis.sampler_limit import (
@@ -35,19 +34,14 @@ class ProductLimit(MetropolisLimit):
     def _stays(self) -> bool:
         return self.x0 == "stationary" and self.dynamics.keeps_target
 
-    def _start_law(self) -> Any:
+    def _start_law(self) -> ScalarLaw:
         start = self.target.start_law(self.x0)
         return start.law if isinstance(start, StartLaw) else Normal(start, 0.0)
 
     def __repr__(self) -> str:
         formula = self.target.formula
-        start = (
-            "in stationarity"
-            if self.x0 == "stationary"
-            else f"from {self.x0}"
-            if isinstance(self.x0, StartLaw)
-            else f"from Z₀ = {self.x0:g}"
-        )
+        origin = f"Z₀ = {self.x0:g}" if isinstance(self.x0, float) else self.x0
+        start = "in stationarity" if origin == "stationary" else f"from {origin}"
         name = "Langevin" if self._stays else "Mean-field"
         return (
             f"{name} diffusion dZ = −D V′(Z) dt + √G dW {start}, with V = "
@@ -83,7 +77,6 @@ class GaussianLimit(ProductLimit):
         return np.column_stack([k * k * (variance + (mean - centre) ** 2), np.full(len(times), k)])
 
     def law(self, t: float) -> Normal:
-        """The law of one coordinate at time t."""
         mean, variance, _ = self._flow(np.array([checked_time(t)]))
         return Normal(float(mean[0]), float(np.sqrt(variance[0])))
 
@@ -120,7 +113,7 @@ class SolvedLimit(ProductLimit):
     @cached_property
     def _equation(self) -> FokkerPlanck:
         start = self.target.start_law(self.x0)
-        return FokkerPlanck(partial(Evolution, self.target, start, self.dynamics))
+        return FokkerPlanck(self.target, start, self.dynamics)
 
     def _simulate(self, times: Array, count: int) -> tuple[Array, Array]:
         inputs.within_memory(count, len(times), 2)
@@ -128,11 +121,10 @@ class SolvedLimit(ProductLimit):
         if self.particles_only:
             return solve_particles(self.target, self.dynamics, self.x0, times, count, source)
         # Given a and b, the equation is an ordinary SDE, and the particles need not estimate them.
-        known = (
-            [[0.0, *self.moments(np.zeros(1))[0]]]
-            if self._stays
-            else self._equation.history(times[-1])
-        )
+        if self._stays:
+            known = [[0.0, *self.moments(np.zeros(1))[0]]]
+        else:
+            known = self._equation.history(times[-1])
         clock, a, b = np.array(known).T
 
         def dynamics(t: float, *_: float) -> Coefficients:
@@ -161,7 +153,6 @@ class SolvedLimit(ProductLimit):
         return np.array([first if t == 0 and point is not None else solve(t)[1:] for t in times])
 
     def law(self, t: float) -> ScalarLaw:
-        """The law of one coordinate at time t. A solved law states its `error`, in KS."""
         if (t := checked_time(t)) == 0 or self._stays:
             return self._start_law()
         if self.particles_only:
@@ -176,6 +167,5 @@ class SolvedLimit(ProductLimit):
 
     def sample_paths(self, times: ArrayLike, *, replicas: int) -> Array:
         replicas = inputs.count("replicas", replicas)
-        return self._simulate(checked_times(times), max(replicas, LEAST_PARTICLES))[0][
-            :replicas
-        ].copy()
+        paths, _ = self._simulate(checked_times(times), max(replicas, LEAST_PARTICLES))
+        return paths[:replicas].copy()

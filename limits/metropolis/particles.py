@@ -61,7 +61,9 @@ def _solve(
 ) -> Array | None:
     streams = Streams(source, 0, count)
     z = target.draw(x0, streams, 1).ravel() + np.zeros(count)
-    cloud = (_Reference if target.formula is None else _Compiled)(target, z, streams, doubled)
+    cloud = (_NumPyParticles if target.formula is None else _CompiledParticles)(
+        target, z, streams, doubled
+    )
     substeps, step, saved = 2 - doubled, 0, []
     with np.errstate(all="ignore"):
         slope, curvature = target.derivatives(z)
@@ -80,7 +82,7 @@ def _solve(
     return result if np.isfinite(target(result)).all() else None
 
 
-class _Compiled:
+class _CompiledParticles:
     def __init__(self, target: ProductTarget, z: Array, streams: Streams, doubled: bool) -> None:
         assert target.formula is not None
 
@@ -111,7 +113,7 @@ class _Compiled:
         return self.streams.unpack(self.state[:, :1])[:, 0].copy()
 
 
-class _Reference:
+class _NumPyParticles:
     def __init__(self, target: ProductTarget, z: Array, streams: Streams, doubled: bool) -> None:
         self.target, self.z, self.streams, self.doubled = target, z, streams, doubled
         self.slope = target.derivatives(z)[0]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +10,15 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Normal, ScalarLaw
-from limitcore.metropolis.proposals import Coefficients
+from limitcore.laws import ScalarLaw
+from limitcore.metropolis.hilbert.base import Point
+from limitcore.metropolis.proposals import Coefficients, Target
 from limitcore.metropolis.step_size import Step
+from limitcore.starts import StartLaw
 from limits.metropolis.dynamics import Dynamics
+
+SamplerStart = float | Literal["stationary"] | StartLaw | Point
+"""A start after the target has checked it."""
 
 LONGEST_TIME = 1e4
 LEAST_PARTICLES = 2**13
@@ -34,9 +39,9 @@ def checked_time(t: float) -> float:
 class MetropolisLimit(ABC):
     """Z is one coordinate, or for a Hilbert target the first mode."""
 
-    target: Any
+    target: Target
     dynamics: Dynamics
-    x0: Any
+    x0: SamplerStart
     seed: int
     notes: tuple[str, ...]
 
@@ -61,7 +66,7 @@ class MetropolisLimit(ABC):
 
     @abstractmethod
     def correlation(self, s: float, t: float) -> tuple[float, float]:
-        """Of Z_s and Z_t, and a bound on its numerical error."""
+        """The correlation of Z_s and Z_t, and a bound on its numerical error."""
 
     def prepare(self, times: Array) -> None:  # noqa: B027
         """Say which times will be asked for, so that one solution can serve them all."""
@@ -74,7 +79,7 @@ class MetropolisLimit(ABC):
         """D, G and the acceptance rate at time t."""
         return self.dynamics(t := checked_time(t), *self.moments(np.array([t]))[0])
 
-    def log_ratio(self, t: float) -> Normal | None:
+    def log_ratio(self, t: float) -> ScalarLaw | None:
         """The law of the log acceptance ratio. None for claimed coefficients."""
         return self.dynamics.log_ratio(t := checked_time(t), *self.moments(np.array([t]))[0])
 
@@ -86,7 +91,7 @@ class MetropolisLimit(ABC):
 
 
 def simulated_correlation(fine: Array, coarse: Array) -> tuple[float, float]:
-    """From two columns of draws, and the same draws from a coarser solver."""
+    """The correlation of two columns of draws, and its error by the same from a coarser solver."""
     if not (fine.std(axis=0) > 0).all():
         return np.nan, np.nan
     value, other = (float(np.atleast_2d(np.corrcoef(z.T))[0, 1]) for z in (fine, coarse))

@@ -1,6 +1,6 @@
 """Which diffusion limit a sampler has."""
 
-from typing import Any
+from typing import TypedDict, Unpack, assert_never, overload
 
 from limitcore import inputs
 from limitcore.engine import LANES
@@ -15,28 +15,50 @@ from limitcore.metropolis.proposals import (
     Target,
     walk_coefficients,
 )
-from limitcore.metropolis.step_size import scaled_step
+from limitcore.metropolis.step_size import StepLike, scaled_step
 from limitcore.metropolis.target import ProductTarget
+from limitcore.starts import StartLike
 from limits.metropolis.dynamics import ClaimedDynamics, Dynamics
 from limits.metropolis.hilbert import HilbertLimit
-from limits.metropolis.mean_field import GaussianLimit, SolvedLimit, stays_gaussian
+from limits.metropolis.mean_field import GaussianLimit, ProductLimit, SolvedLimit, stays_gaussian
 
 _SOLVERS = ("exact", "fokker-planck", "particles")
-_PARTICLES = 2**18
+_PRODUCT_PARTICLES, _HILBERT_PARTICLES = 2**18, 2**17
 
 
+class _Solving(TypedDict, total=False):
+    solver: str | None
+    particles: int | None
+    rng: Seed
+
+
+class _Options(_Solving, total=False):
+    ell: StepLike | None
+    proposal_sd: float | None
+    dim: int | None
+    coefficients: tuple[float, float] | None
+
+
+@overload
+def rwm_limit(
+    target: ProductTarget, *, x0: StartLike, **rest: Unpack[_Options]
+) -> ProductLimit: ...
+@overload
+def rwm_limit(
+    target: FunctionSpace, *, x0: StartLike, **rest: Unpack[_Options]
+) -> HilbertLimit: ...
 def rwm_limit(
     target: ProductTarget | FunctionSpace,
     *,
-    x0: Any,
-    ell: Any = None,
+    x0: StartLike,
+    ell: StepLike | None = None,
     proposal_sd: float | None = None,
     dim: int | None = None,
     coefficients: tuple[float, float] | None = None,
     solver: str | None = None,
     particles: int | None = None,
     rng: Seed = 0,
-) -> Any:
+) -> ProductLimit | HilbertLimit:
     """dZ = −D(ℓ, a, b) V′(Z) dt + √G(ℓ, a, b) dW, with a = E V′(Z)² and b = E V″(Z).
 
     For a Hilbert target, dz = −D (z + C∇Ψ(z)) dt + √G dW_C, with a = S and b = 1. `x0` and `ell`
@@ -46,14 +68,14 @@ def rwm_limit(
     A quadratic formula has a Gaussian law (solver "exact"), and other products take
     "fokker-planck". "particles" is its cross-check, and the only solver for a Hilbert target.
     """
-    options: dict[str, Any] = {"x0": x0, "solver": solver, "particles": particles, "rng": rng}
+    solving = _Solving(solver=solver, particles=particles, rng=rng)
     if coefficients is None:
-        return limit_of(RWM, target, ell=ell, proposal_sd=proposal_sd, dim=dim, **options)
+        return limit_of(RWM, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, **solving)
     if (ell, proposal_sd) != (None, None):
         raise InputError("Give ell or constant coefficients, not both.")
     drift, noise = inputs.vector("coefficients", coefficients, 2)
     drift, noise = map(inputs.positive, ("The drift D", "The squared diffusion G"), (drift, noise))
-    return _limit(ClaimedDynamics(target, 1.0, drift=drift, squared_diffusion=noise), **options)
+    return _limit(ClaimedDynamics(target, 1.0, drift=drift, squared_diffusion=noise), x0, **solving)
 
 
 def rwm_coefficients(ell: float, a: float, b: float) -> Coefficients:
@@ -68,56 +90,62 @@ def rwm_coefficients(ell: float, a: float, b: float) -> Coefficients:
 def mala_limit(
     target: ProductTarget,
     *,
-    x0: Any = "stationary",
-    ell: Any = None,
+    x0: StartLike = "stationary",
+    ell: StepLike | None = None,
     proposal_sd: float | None = None,
     dim: int | None = None,
     rng: Seed = 0,
-) -> Any:
+) -> ProductLimit:
     """dZ = −h V′(Z) dt + √(2h) dW on the clock k/N^(1/3), with h = ℓ² × 2Φ(−√2 K ℓ³)."""
-    return limit_of(MALA, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, rng=rng)
+    limit = limit_of(MALA, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, rng=rng)
+    assert isinstance(limit, ProductLimit)  # MALA refuses any other kind of target.
+    return limit
 
 
 def limit_of(
     proposal: Proposal,
     target: Target,
     *,
-    ell: Any,
+    x0: StartLike,
+    ell: StepLike | None,
     proposal_sd: float | None = None,
     dim: int | None = None,
-    **options: Any,
-) -> Any:
+    **solving: Unpack[_Solving],
+) -> ProductLimit | HilbertLimit:
     """Any proposal's limit. The arguments are those of `rwm_limit`."""
     step = scaled_step(ell, proposal_sd, dim, proposal.power)
-    return _limit(Dynamics(target, step, proposal), **options)
+    return _limit(Dynamics(target, step, proposal), x0, **solving)
 
 
 def _limit(
-    dynamics: Dynamics,
-    *,
-    x0: Any,
-    solver: str | None = None,
-    particles: int | None = None,
-    rng: Seed = 0,
-) -> Any:
-    target: Any = dynamics.target
-    dynamics.proposal.require_target(target)
-    start = target.start(x0)
-    inputs.one_of("solver", solver, (None, *_SOLVERS))
-    notes = dynamics.proposal.require_theorem(target, start)
-    model = (target, dynamics, start, inputs.seed(rng), notes)
-    hilbert = isinstance(target, FunctionSpace)
-    particles = _PARTICLES // (1 + hilbert) if particles is None else particles
-    count = LANES * -(-inputs.count("particles", particles) // LANES)
-    if hilbert:
-        if solver not in (None, "particles"):
-            raise InputError('A Hilbert target has only the solver "particles". Leave solver out.')
-        return HilbertLimit(*model, count)
-    if solver in (None, "exact") and stays_gaussian(target, start):
-        return GaussianLimit(*model)
-    if solver == "exact":
-        raise InputError(
-            "Only a quadratic formula, from a point or a Gaussian, has an exact solver. Leave "
-            "solver out."
-        )
-    return SolvedLimit(*model, count, solver == "particles")
+    dynamics: Dynamics, x0: StartLike, **solving: Unpack[_Solving]
+) -> ProductLimit | HilbertLimit:
+    dynamics.proposal.require_target(target := dynamics.target)
+    inputs.one_of("solver", solver := solving.get("solver"), (None, *_SOLVERS))
+    seed, particles = inputs.seed(solving.get("rng", 0)), solving.get("particles")
+    match target:
+        case ProductTarget():
+            start = target.start(x0)
+            model = target, dynamics, start, seed, dynamics.proposal.require_theorem(target, start)
+            count = _whole_blocks(_PRODUCT_PARTICLES if particles is None else particles)
+            if solver in (None, "exact") and stays_gaussian(target, start):
+                return GaussianLimit(*model)
+            if solver == "exact":
+                raise InputError(
+                    "Only a quadratic formula, from a point or a Gaussian, has an exact solver. "
+                    "Leave solver out."
+                )
+            return SolvedLimit(*model, count, solver == "particles")
+        case FunctionSpace():
+            notes = dynamics.proposal.require_theorem(target, first := target.start(x0))
+            count = _whole_blocks(_HILBERT_PARTICLES if particles is None else particles)
+            if solver not in (None, "particles"):
+                raise InputError(
+                    'A Hilbert target has only the solver "particles". Leave solver out.'
+                )
+            return HilbertLimit(target, dynamics, first, seed, notes, count)
+    assert_never(target)
+
+
+def _whole_blocks(particles: int) -> int:
+    return LANES * -(-inputs.count("particles", particles) // LANES)

@@ -2,30 +2,25 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from limitcore import inputs, text
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
+from limitcore.laws import ScalarLaw
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.proposals import MALA, Proposal, Target
-from limitcore.metropolis.step_size import Step, StepSchedule, deviation, ell_at
+from limitcore.metropolis.step_size import Step, StepLike, StepSchedule, deviation
 from limitcore.metropolis.target import ProductTarget
-from limits.metropolis.approach import (
-    Approach,
-    DistanceCurve,
-    Greedy,
-    HilbertApproach,
-    ProductApproach,
-)
+from limitcore.starts import StartLike
+from limits.metropolis.approach import DistanceCurve, GreedyDynamics, Mixing, mixing_of
 from limits.metropolis.dynamics import Dynamics
-from limits.metropolis.sampler_limit import LONGEST_TIME
+from limits.metropolis.sampler_limit import LONGEST_TIME, MetropolisLimit, SamplerStart
 from limits.metropolis.samplers import limit_of, rwm_limit
 
 DISTANCE = 0.05
-_ROWS, _KNOBS = 13, 7
+_ROWS, _KNOTS = 13, 7
 _SEARCH_WORK = 40_000
 
 
@@ -59,14 +54,14 @@ class SamplerPlan:
     notes: tuple[str, ...]
     own: tuple[float, float, float] | None = None
     """Such a row for your own constant ℓ."""
-    x0: Any = None
+    x0: SamplerStart | None = None
     distance: float | None = None
     burn_in: BurnIn | None = None
     """With the planned schedule."""
     constant_burn_in: BurnIn | None = None
     """With the stationary ℓ throughout."""
     own_burn_in: BurnIn | None = None
-    references: dict[int, Any] | None = None
+    references: dict[int, ScalarLaw] | None = None
     """The target's law of each coordinate in which the distance is taken."""
 
     @property
@@ -97,9 +92,9 @@ def rwm_plan(
     target: ProductTarget | FunctionSpace,
     *,
     dim: int,
-    x0: Any = "stationary",
+    x0: StartLike = "stationary",
     distance: float | None = None,
-    ell: Any = None,
+    ell: StepLike | None = None,
 ) -> SamplerPlan:
     """The fastest ℓ in stationarity, and from `x0` the schedule that soonest comes within
     `distance` (0.05) of the target, in KS. Give your own `ell` to see how it compares.
@@ -110,60 +105,53 @@ def rwm_plan(
         if distance is not None:
             raise InputError("distance is about a burn-in. Give a cold start x0, or leave it out.")
         return plan
-    kind = ProductApproach if isinstance(target, ProductTarget) else HilbertApproach
-    if (
-        not kind.smallest_level
-        <= (level := inputs.number("distance", DISTANCE if distance is None else distance))
-        < 1
-    ):
-        raise InputError(
-            f"distance is in KS, and must be from {kind.smallest_level} to below 1 for this kind "
-            f"of target, but is {level:g}."
-        )
-    approach: Approach = (
-        ProductApproach(target, limit.x0, level)
-        if isinstance(target, ProductTarget)
-        else HilbertApproach(limit, level)
-    )
+    mixing = mixing_of(limit, DISTANCE if distance is None else distance)
 
     def burn_in(step: Step) -> BurnIn:
-        time = (descent := approach.careful(step)).arrival(level)
+        time = (curve := mixing.careful(step)).arrival(mixing.level)
         if time == np.inf:
-            return BurnIn(step, None, None, descent)
-        return BurnIn(step, time, math.ceil(time * plan.dim), descent)
+            return BurnIn(step, None, None, curve)
+        return BurnIn(step, time, math.ceil(time * plan.dim), curve)
 
-    schedule = _search(approach, target, plan.ell)
+    schedule = _search(mixing, target, plan.ell)
     best = constant = burn_in(plan.ell)
     if schedule is not None and (found := burn_in(schedule)).time is not None:
         best = found if constant.time is None or found.time < constant.time else constant
-    own, notes = None, plan.notes
+    own, notes = None, list(plan.notes)
     try:
         own = None if ell is None else burn_in(limit.ell)
     except InputError as error:
-        notes = (*notes, f"Your own ell has no burn-in. {error}")
-    plan = replace(
+        notes.append(f"Your own ell has no burn-in. {error}")
+    if best.time is None:
+        notes.append(
+            "No step size is seen to reach that distance in a time that can be solved for. The "
+            "target may have modes that lie far apart, or the start may be very far out."
+        )
+    return replace(
         plan,
         x0=limit.x0,
-        distance=level,
+        distance=mixing.level,
         burn_in=best,
         constant_burn_in=constant,
         own_burn_in=own,
-        references=approach.references,
+        references=mixing.references,
+        notes=(*notes, *mixing.caveats(best.ell, best.time or 0, plan.dim)),
     )
-    return replace(plan, notes=(*notes, *_doubts(plan)))
 
 
-def mala_plan(target: ProductTarget, *, dim: int, ell: Any = None) -> SamplerPlan:
+def mala_plan(target: ProductTarget, *, dim: int, ell: StepLike | None = None) -> SamplerPlan:
     """The fastest ℓ in stationarity. Give your own `ell` to see how it compares."""
     return stationary_plan(MALA, target, dim=dim, ell=ell)
 
 
-def stationary_plan(proposal: Proposal, target: Target, *, dim: int, ell: Any) -> SamplerPlan:
+def stationary_plan(
+    proposal: Proposal, target: Target, *, dim: int, ell: StepLike | None
+) -> SamplerPlan:
     limit = limit_of(proposal, target, x0="stationary", ell=1.0 if ell is None else ell)
     return _stationary(limit, dim, ell is not None)
 
 
-def _stationary(limit: Any, dim: int, has_own: bool) -> SamplerPlan:
+def _stationary(limit: MetropolisLimit, dim: int, has_own: bool) -> SamplerPlan:
     from scipy.optimize import minimize_scalar
 
     proposal, target = limit.dynamics.proposal, limit.target
@@ -172,10 +160,8 @@ def _stationary(limit: Any, dim: int, has_own: bool) -> SamplerPlan:
         speed, _, acceptance = proposal.coefficients(target, ell, *[target.information] * 2)
         return float(ell), acceptance, speed
 
-    dim, scale = (
-        inputs.count("dim", dim, most=inputs.MOST_STEPS),
-        proposal.stiffness(target) ** -0.5,
-    )
+    dim = inputs.count("dim", dim, most=inputs.MOST_STEPS)
+    scale = proposal.stiffness(target) ** -0.5
     best = minimize_scalar(lambda x: -row(x * scale)[2], (0.5, 1.3, 3), tol=1e-10).x * scale
     ell, acceptance, speed = row(best)
     curve = np.array([row(x) for x in ell * np.linspace(0.02, 3, 150)])
@@ -186,67 +172,42 @@ def _stationary(limit: Any, dim: int, has_own: bool) -> SamplerPlan:
     )
 
 
-def _search(approach: Approach, target: Target, stationary: float) -> StepSchedule | None:
+def _search(mixing: Mixing, target: Target, stationary: float) -> StepSchedule | None:
     """Start from the greedy rule or the constant, and stretch ℓ at a few times to arrive sooner."""
     from scipy.optimize import minimize
 
-    greedy, level = Greedy(target, stationary), approach.level
-    approach.calibrate(greedy)
-    candidates = (greedy, Dynamics(target, stationary))
-    first, second = (
-        approach.rough(dynamics, LONGEST_TIME).arrival(level) for dynamics in candidates
-    )
+    greedy, level = GreedyDynamics(target, stationary), mixing.level
+    mixing.calibrate(greedy)
+    first = mixing.rough(greedy, LONGEST_TIME).arrival(level)
+    second = mixing.rough(Dynamics(target, stationary), LONGEST_TIME).arrival(level)
     if not 0 < (end := min(first, second)) < np.inf:
         return None
     times, ells = np.linspace(0, end, _ROWS), np.full(_ROWS, stationary)
     if first < second:
-        ells = np.array([greedy.choice(*pair) for pair in approach.moments(greedy, times)])
+        ells = np.array([greedy.best_ell(*pair) for pair in mixing.moments(greedy, times)])
 
-    def stretched(knobs: Array) -> Array:
-        return ells * np.exp(np.interp(times, np.linspace(0, end, _KNOBS), knobs))
+    def stretched(logs: Array) -> Array:
+        """ℓ at the times, multiplied by factors whose logarithms are given at the knots."""
+        return ells * np.exp(np.interp(times, np.linspace(0, end, _KNOTS), logs))
 
-    def lateness(knobs: Array) -> float:
-        dynamics = Dynamics(target, StepSchedule(np.column_stack([times, stretched(knobs)])))
+    def relative_burn_in(logs: Array) -> float:
+        dynamics = Dynamics(target, StepSchedule(np.column_stack([times, stretched(logs)])))
         try:
-            descent = approach.rough(dynamics, 1.5 * end)
+            curve = mixing.rough(dynamics, 1.5 * end)
         except DivergenceError:
             return 10.0
-        if (arrival := descent.arrival(level)) < np.inf:
+        if (arrival := curve.arrival(level)) < np.inf:
             return arrival / end
-        return 1.5 + float(np.log(descent.distances[-1] / level))
+        return 1.5 + float(np.log(curve.distances[-1] / level))
 
     for _ in range(2):  # The second round lays the rows over the shorter time.
-        before, zero = approach.work, np.zeros(_KNOBS)
-        lateness(zero)
-        calls = int(np.clip(_SEARCH_WORK / 2 / (approach.work - before), 24, 160))
+        before, zero = mixing.work, np.zeros(_KNOTS)
+        relative_burn_in(zero)
+        calls = int(np.clip(_SEARCH_WORK / 2 / (mixing.work - before), 24, 160))
         options = {"eps": 0.02, "maxfun": calls, "ftol": 1e-4}
-        found = minimize(lateness, zero, bounds=[(-1.0, 1.0)] * _KNOBS, options=options)
-        knobs, share = found.x, min(lateness(found.x), 1.5)
+        found = minimize(relative_burn_in, zero, bounds=[(-1.0, 1.0)] * _KNOTS, options=options)
+        logs, share = found.x, min(relative_burn_in(found.x), 1.5)
         later = np.linspace(0, end * share, _ROWS)
-        times, ells, end = later, np.interp(later, times, stretched(knobs)), end * share
+        times, ells, end = later, np.interp(later, times, stretched(logs)), end * share
     rows = np.column_stack([[*times, 1.1 * end], [*ells, stationary]])
     return StepSchedule([[float(f"{x:.4g}") for x in row] for row in rows])
-
-
-def _doubts(plan: SamplerPlan) -> list[str]:
-    assert plan.burn_in is not None
-    notes = []
-    if plan.burn_in.time is None:
-        notes.append(
-            "No step size is seen to reach that distance in a time that can be solved for. The "
-            "target may have modes that lie far apart, or the start may be very far out."
-        )
-    times = np.linspace(0, plan.burn_in.time or 0, 100)
-    if isinstance(plan.target, ProductTarget):
-        width = deviation(np.max(ell_at(plan.schedule, times)), plan.dim) / plan.target.law.spread
-        if width > 1:
-            notes.append(
-                f"At N = {plan.dim:,} some planned proposals are about as wide as the target, or "
-                "wider, so the limit may be a rough guide. Simulate the plan."
-            )
-    else:
-        notes.append(
-            "The burn-in is for a large N, and is simulated, to about 10%. At a small N, Ψ and the "
-            "start also sway each acceptance."
-        )
-    return notes

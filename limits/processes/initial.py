@@ -1,29 +1,32 @@
 """Where the replicas of a process start."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import VectorLaw, is_law, scalar_law
+from limitcore.laws import Distribution, VectorLaw, is_law, scalar_law
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.sde.equation import SDE
 
 Equation = OrnsteinUhlenbeck | PoissonReset | SDE
+Initial = ArrayLike | str | Distribution | VectorLaw | Sequence[Distribution | float]
+"""The start of a process as a user gives it."""
 
 
-def require_equation(equation: Any) -> None:
+def require_equation(equation: object) -> None:
     example = "an OrnsteinUhlenbeck, a PoissonReset or a JumpDiffusion"
     inputs.instance("equation", equation, Equation, example)
 
 
-def initial(equation: Equation, x0: Any, replicas: int, source: Source) -> Array:
-    """One point, or (replicas, dim)."""
+def initial(equation: Equation, x0: object, replicas: int, source: Source) -> Array:
+    """The start as one point, or as (replicas, dim)."""
     dim = equation.dim
     if isinstance(x0, str):
         if x0 != "stationary":
@@ -34,15 +37,15 @@ def initial(equation: Equation, x0: Any, replicas: int, source: Source) -> Array
                 "x0=equation.law(numpy.inf, x0=…)."
             )
         x0 = process.stationary
-    listed = isinstance(x0, list | tuple) and any(hasattr(each, "rvs") for each in x0)
-    if listed or hasattr(x0, "rvs"):
+    laws = None
+    if isinstance(x0, list | tuple) and any(hasattr(each, "rvs") for each in x0):
+        laws = x0
+    elif hasattr(x0, "rvs"):
+        laws = [x0] * (dim or 1) if is_law(x0) and not isinstance(x0, VectorLaw) else [x0]
+    if laws:
         inputs.within_memory(replicas, 1, dim or 1)
         generator = source.generator()
-        if not listed and is_law(x0) and not isinstance(x0, VectorLaw):
-            x0, listed = [x0] * (dim or 1), True
-        x0 = np.column_stack(
-            [_drawn(each, replicas, generator) for each in (x0 if listed else [x0])]
-        )
+        x0 = np.column_stack([_drawn(each, replicas, generator) for each in laws])
     start = inputs.array("x0", x0)
     if start.ndim < 2:
         if isinstance(equation, SDE) and dim not in (None, start.size):
@@ -65,9 +68,8 @@ def for_all(start: Array, replicas: int) -> Array:
     return np.broadcast_to(start, (replicas, start.shape[-1]))
 
 
-def _drawn(law: Any, replicas: int, generator: np.random.Generator) -> Array:
+def _drawn(law: object, replicas: int, generator: np.random.Generator) -> Array:
     if not hasattr(law, "rvs"):
         return np.full(replicas, inputs.number("x0", law))
-    if is_law(law) and not isinstance(law, VectorLaw):
-        law = scalar_law(law)
-    return np.reshape(law.rvs(size=replicas, random_state=generator), (replicas, -1))
+    source = scalar_law(law) if is_law(law) and not isinstance(law, VectorLaw) else law
+    return np.reshape(source.rvs(size=replicas, random_state=generator), (replicas, -1))

@@ -1,12 +1,18 @@
 """The equation that users state, with its laws."""
 
+import warnings
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from limitcore import inputs
+from limitcore.errors import LimitWarning
 from limitcore.inputs import Seed
 from limitcore.laws import VectorLaw
-from limits.processes.simulated import law_of
+from limits.processes.initial import Initial
+from limits.processes.linear import exact_form
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.processes.simulated import Simulator
 from limits.sde.equation import ACCURACY, SDE
 
 
@@ -26,10 +32,21 @@ class JumpDiffusion(SDE):
     never evaluated outside it.
     """
 
-    def law(self, t: float, *, x0: Any, accuracy: float = ACCURACY, rng: Seed = 0) -> VectorLaw:
+    def law(self, t: float, *, x0: Initial, accuracy: float = ACCURACY, rng: Seed = 0) -> VectorLaw:
         """The law at time t, or with t = inf the stationary law that x0 leads to.
 
         It is exact where that is known. Otherwise it is simulated, with a step whose halving moves
         it by less than `accuracy`, and distances to it count what is left of its error.
         """
-        return law_of(self, t, x0, inputs.positive("accuracy", accuracy), inputs.seed(rng))
+        simulator = Simulator(self, inputs.positive("accuracy", accuracy), inputs.seed(rng))
+        forever = isinstance(t, float) and t == np.inf
+        t = t if forever else inputs.nonnegative("t", t)
+        if isinstance(ou := exact_form(self), OrnsteinUhlenbeck):
+            if forever and np.linalg.eigvals(ou.mean_reversion).real.min() > inputs.ROUNDING:
+                return ou.stationary
+            if not forever and not (start := simulator.begin(0.0, x0).x0).strides[0]:
+                return ou.law(t, x0=start[0])
+        law = simulator.stationary(x0)[0] if forever else simulator.laws(0.0, x0, [t])[0]
+        if simulator.refinements[-1].gap > simulator.accuracy:
+            warnings.warn(simulator.note, LimitWarning, stacklevel=2)
+        return law

@@ -90,10 +90,7 @@ class OrnsteinUhlenbeck(Process):
 
     def as_sde(self) -> SDE:
         noise = root(self.noise_cov) if self.noise_cov.any() else np.zeros((self.dim, 1))
-        return SDE(
-            drift=lambda t, x: (self.mean - x) @ self.mean_reversion.T,
-            diffusion=noise,
-        )
+        return SDE(drift=lambda t, x: (self.mean - x) @ self.mean_reversion.T, diffusion=noise)
 
     def _propagate(self, t: float) -> tuple[Array, Array]:
         """e^(−Mt) and ∫₀ᵗ e^(−Ms) Σ e^(−Mᵀs) ds.

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammainc
 
 from limitcore import inputs, text
@@ -37,11 +36,11 @@ class PoissonReset(Process):
         return 1 / self.rate
 
     @property
-    def stationary(self) -> "ResetLaw":
+    def stationary(self) -> VectorLaw:
         """c times an exponential of mean 1/rate."""
         return ResetLaw(self.drift, self.rate, np.inf, 0 * self.drift)
 
-    def law(self, t: float, *, x0: ArrayLike | None = None) -> "ResetLaw":
+    def law(self, t: float, *, x0: ArrayLike | None = None) -> VectorLaw:
         """The law at time t from x0, or the origin. Its atom at x0 + ct has mass e^(−rate t)."""
         t = inputs.nonnegative("t", t)
         start = 0.0 if x0 is None else inputs.vector("x0", x0, self.dim)
@@ -130,13 +129,14 @@ class _ProjectedResetLaw(ScalarLaw):
 
     @property
     def atoms(self) -> tuple[float, ...]:
-        return (self._atom,) * (self._survival > 0) + (0.0,) * (self._scale == 0)
+        unreset = (self._atom,) if self._survival > 0 else ()
+        return (*unreset, 0.0) if self._scale == 0 else unreset
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
         x = np.asarray(x, float)
         return self._reset_mass(x) + self._survival * (x >= self._atom)
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: ArrayLike) -> Array:
         q, below = np.asarray(q, float), self._reset_mass(np.array(self._atom))
         mass = np.clip(np.where(q <= below, q, q - self._survival), 0, 1 - self._survival)
         with np.errstate(divide="ignore"):
@@ -144,7 +144,7 @@ class _ProjectedResetLaw(ScalarLaw):
         on_atom = (q >= below) & (q <= below + self._survival) & (self._survival > 0)
         return np.where(on_atom, self._atom, self._scale * ages)[()]
 
-    def _reset_mass(self, x: Array) -> Any:
+    def _reset_mass(self, x: Array) -> NDArray[np.floating]:
         """The probability of having been reset and lying at or below x."""
         if self._scale == 0:
             return (1 - self._survival) * (x >= 0)

@@ -1,34 +1,40 @@
 """The laws of a general equation, by simulation with a step that is chosen for their accuracy."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from limitcore import inputs
 from limitcore.engine.streams import Source, Streams
-from limitcore.errors import DivergenceError, InputError, LimitWarning
+from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
-from limitcore.laws import SimulatedVector, VectorLaw
-from limits.processes.initial import for_all, initial
-from limits.processes.linear import exact_form
-from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limitcore.laws import SimulatedVector
+from limits.processes.initial import Initial, for_all, initial
 from limits.processes.process import Process
-from limits.sde.accuracy import Resolved, law_gap, resolve, unresolved
+from limits.sde.accuracy import CoupledPaths, law_gap, refine, unresolved
 from limits.sde.equation import SDE
 from limits.sde.integration import Integration
 from limits.sde.terms import Formulas
 
 _FEWEST_DRAWS, _MOST_DRAWS = 2**17, 2**21
-_SEARCHERS = 2**13
+_PILOT_DRAWS = 2**13
 _DOUBLINGS = 13
 _JUMPS = 5.0
 _FORGOTTEN = 0.06
-"""A correlation with an earlier state. The searchers measure one to about 0.011."""
+"""A correlation with an earlier state that counts as none. The pilot measures it to 0.011."""
 _SETTLED = 0.04
-"""Between the laws at two times. What the later one still lacks is about this times the above."""
+"""A distance between the laws at two times that counts as none.
+
+The later law is then within about this times `_FORGOTTEN` of the stationary one.
+"""
+
+
+class Refinement(NamedTuple):
+    solver: str
+    dt: float
+    gap: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +45,18 @@ class Simulator:
     accuracy: float
     seed: int
     fewest_draws: int = 0
-    found: list[tuple[str, Resolved]] = field(default_factory=list)
+    refinements: list[Refinement] = field(default_factory=list)
+    """One for each simulation so far."""
 
     @property
     def draws(self) -> int:
-        """Their own sampling error is then within about twice the accuracy."""
+        """Enough that their sampling error is within about twice the accuracy."""
         wanted = max(0.5 / self.accuracy**2, self.fewest_draws, _FEWEST_DRAWS)
         return int(min(wanted, _MOST_DRAWS))
 
-    def begin(self, t0: float, x0: Any, saves: Any = None) -> Integration:
+    def begin(
+        self, t0: float, x0: Initial, saves: Sequence[float] | Array | None = None
+    ) -> Integration:
         """`x0` is as for `solve`, or any number of rows, which are repeated."""
         if isinstance(x0, np.ndarray) and x0.ndim == 2:
             x0 = x0[np.arange(self.draws) % len(x0)]
@@ -55,24 +64,23 @@ class Simulator:
         times = np.array([t0 + 1] if saves is None else saves, float)
         return Integration.of(self.equation, for_all(start, self.draws), times, t0=t0)
 
-    def run(self, integration: Integration, purpose: str) -> Resolved:
-        found = resolve(integration, self.accuracy, Source(self.seed, f"limit {purpose}"))
+    def run(self, integration: Integration, purpose: str) -> CoupledPaths:
+        found = refine(integration, self.accuracy, Source(self.seed, f"limit {purpose}"))
         if integration.terms.collective:
             # The replicas share the error of their means, which only other replicas can show.
             other, grid = Source(self.seed, f"twin {purpose}"), integration.grid(2 * found.dt)
             found = replace(found, coarse=integration.paths(grid, other, cells=1))
-        nothing = np.empty(0)
-        self.found.append((integration.solver.name, replace(found, fine=nothing, coarse=nothing)))
+        self.refinements.append(Refinement(integration.solver.name, found.dt, found.gap))
         return found
 
-    def laws(self, t0: float, x0: Any, times: Any) -> list[SimulatedVector]:
+    def laws(self, t0: float, x0: Initial, times: Sequence[float] | Array) -> list[SimulatedVector]:
         found = self.run(self.begin(t0, x0, times), "laws")
         return [found.law(i) for i in range(len(times))]
 
     def rough_step(self, x0: Array, t0: float, end: float) -> float:
-        """Good enough for a picture."""
+        """A time step that is good enough for a picture."""
         integration = Integration.of(self.equation, x0, np.array([end]), t0=t0)
-        return min(resolve(integration, _SETTLED, Source(self.seed, "picture")).dt, end - t0)
+        return min(refine(integration, _SETTLED, Source(self.seed, "picture")).dt, end - t0)
 
     def require_autonomous(self, dim: int) -> None:
         terms = self.equation.terms(dim)
@@ -82,23 +90,23 @@ class Simulator:
                 "finite time."
             )
 
-    def stationary(self, x0: Any) -> tuple[SimulatedVector, float]:
+    def stationary(self, x0: Initial) -> tuple[SimulatedVector, float]:
         """The law that x0 leads to, and a time in which the process forgets its state."""
         everyone = self.begin(0.0, x0).x0
         self.require_autonomous(everyone.shape[1])
-        x, scale, moves = everyone[:_SEARCHERS], 0.0, np.zeros(everyone.shape[1])
+        x, scale, moves = everyone[:_PILOT_DRAWS], 0.0, np.zeros(everyone.shape[1])
         for doubling in range(_DOUBLINGS):
             span, source = 2.0**doubling, Source(self.seed, "limit search", doubling)
             try:
                 search = Integration.of(self.equation, x, np.array([span]))
-                y = resolve(search, _SETTLED / 2, source).fine[:, 0]
+                y = refine(search, _SETTLED / 2, source).fine[:, 0]
             except DivergenceError as error:
                 raise DivergenceError(f"No stationary law was found. {error}") from None
             scale = max(scale, float(np.ptp(x, axis=0).max()), float(np.abs(y - x).max()))
             if not scale < 1e50:
                 break
             before, moves = moves, np.abs(y - x).max(axis=0)
-            if doubling and _settled(x, y, scale) and not _creeps(search, y, before, moves):
+            if doubling and _settled(x, y, scale) and not _still_moving(search, y, before, moves):
                 return self.run(self.begin(0.0, y, [span]), "stationary").law(0), span
             x = y
         raise InputError(
@@ -109,18 +117,18 @@ class Simulator:
     @property
     def note(self) -> str:
         """How the laws so far were solved, for a report."""
-        solver, worst = max(self.found, key=lambda pair: pair[1].gap)
+        worst = max(self.refinements, key=lambda each: each.gap)
         if worst.gap > self.accuracy:
-            return unresolved(worst)
-        if (dt := min(found.dt for _, found in self.found)) == np.inf:
+            return unresolved(worst.dt, worst.gap)
+        if (dt := min(each.dt for each in self.refinements)) == np.inf:
             return "The limit was drawn exactly. The intervals count its sampling error."
         return (
-            f"The limit was simulated by the {solver} solver, in steps of {dt:.2g} or more. "
+            f"The limit was simulated by the {worst.solver} solver, in steps of {dt:.2g} or more. "
             f"Doubling them moves its laws by at most {worst.gap:.1g}, which the intervals count."
         )
 
 
-def _creeps(search: Integration, y: Array, before: Array, moves: Array) -> bool:
+def _still_moving(search: Integration, y: Array, before: Array, moves: Array) -> bool:
     """Whether a coordinate that most replicas share is still on its way, or waits for a jump."""
     low, high = np.quantile(y, [0.01, 0.99], axis=0)
     shared = high - low <= 1e-7 * np.abs(high)
@@ -148,27 +156,12 @@ def _settled(x: Array, y: Array, scale: float) -> bool:
     )
 
 
-def law_of(equation: SDE, t: Any, x0: Any, accuracy: float, seed: int) -> VectorLaw:
-    forever = isinstance(t, float) and t == np.inf
-    t = t if forever else inputs.nonnegative("t", t)
-    simulator = Simulator(equation, accuracy, seed)
-    if isinstance(ou := exact_form(equation), OrnsteinUhlenbeck):
-        if forever and np.linalg.eigvals(ou.mean_reversion).real.min() > inputs.ROUNDING:
-            return ou.stationary
-        if not forever and not (start := simulator.begin(0.0, x0).x0).strides[0]:
-            return ou.law(t, x0=start[0])
-    law = simulator.stationary(x0)[0] if forever else simulator.laws(0.0, x0, [t])[0]
-    if simulator.found[-1][1].gap > accuracy:
-        warnings.warn(simulator.note, LimitWarning, stacklevel=3)
-    return law
-
-
 @dataclass(frozen=True, eq=False)
 class SimulatedProcess(Process):
     """An equation in the stationarity that x0 leads to."""
 
     simulator: Simulator
-    x0: Any
+    x0: Initial
 
     @cached_property
     def _found(self) -> tuple[SimulatedVector, float]:
@@ -188,6 +181,6 @@ class SimulatedProcess(Process):
 
     def transition(self, x: Array, lag: float, streams: Streams) -> Array:
         integration = Integration.of(self.simulator.equation, x, np.array([lag]))
-        dt = min(found.dt for _, found in self.simulator.found)
+        dt = min(each.dt for each in self.simulator.refinements)
         source = Source(int(streams.uniforms(1)[0, 0] * 2**52), "transition")
         return integration.paths(integration.grid(dt), source, cells=1, threads=1)[:, 0]

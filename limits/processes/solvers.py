@@ -4,28 +4,31 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
-from limitcore.engine.executor import Progress, simulate
+from limitcore.engine.cluster import Client
+from limitcore.engine.executor import Execution, Progress, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
 from limitcore.run import InitialCondition, Run, Setup, recorded
-from limits.processes.initial import Equation, for_all, initial, require_equation
+from limits.processes.initial import Equation, Initial, for_all, initial, require_equation
 from limits.processes.linear import exact_form
 from limits.processes.process import Process
-from limits.sde.accuracy import compared_saves, resolve, unresolved
+from limits.sde.accuracy import compared_saves, refine, unresolved
 from limits.sde.equation import ACCURACY
 from limits.sde.field import Field
 from limits.sde.grid import Grid
 from limits.sde.integration import Integration, require_smooth_noise
 from limits.sde.schemes import SOLVERS
 from limits.sdeint import sdeint_schemes
+
+Transition = Callable[[Array, int, Streams], Array]
+"""(x, k, streams) ↦ the states at save k, from the states x at the save before it."""
 
 _FEWEST_TO_CHOOSE_A_STEP = 2**16
 
@@ -50,7 +53,7 @@ class SolverSetup(Setup):
 def solve(
     equation: Equation,
     *,
-    x0: Any,
+    x0: Initial,
     save_at: ArrayLike,
     dt: float | str | None = None,
     solver: str | None = None,
@@ -58,7 +61,7 @@ def solve(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     threads: int | None = None,
-    client: Any = None,
+    client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
@@ -80,14 +83,26 @@ def solve(
     start = initial(equation, x0, replicas, Source(seed, "solve start"))
     inputs.within_memory(replicas, len(saves), start.shape[-1])
     everyone, source = for_all(start, replicas), Source(seed, "solve")
-    options: dict[str, Any] = {"threads": threads, "client": client, "progress": progress}
+    options = Execution(threads=threads, client=client, progress=progress)
 
     def result(values: Array, name: str, grid: Grid | None = None) -> Run:
         setup = SolverSetup(name, start, t0, grid.longest if grid else None)
         return recorded(values=values, times=saves, setup=setup, seed=seed)
 
+    def save_to_save(transition: Transition, remedy: str) -> Array:
+        simulation = Simulation(
+            lambda streams: _Stepwise(transition, everyone, streams),
+            width=start.shape[-1],
+            state_size=start.shape[-1],
+            overflow=lambda k: f"by time {saves[k - 1]:g}. {remedy}",
+            threaded=False,
+        )
+        stops = range(1, len(saves) + 1)
+        return simulate(simulation, stops, replicas=replicas, source=source, **options)
+
     if solver in (None, "exact") and (process := exact_form(equation)):
-        return result(_exact(process, everyone, t0, saves, source, options), "exact")
+        exact = _exact(process, np.diff(saves, prepend=t0))
+        return result(save_to_save(exact, "The drift is unstable, so stop sooner."), "exact")
     ours = solver if solver in SOLVERS else None
     integration = Integration.of(equation.as_sde(), everyone, saves, ours, t0)
     integration = replace(integration, compiled=compiled)
@@ -97,7 +112,8 @@ def solve(
         raise InputError("This equation has no exact solver. Leave solver out, and pass a dt.")
     grid = integration.grid(_step(integration, dt, seed, threads))
     if solver in sdeint_schemes.NAMES:
-        return result(_sdeint(integration, solver, grid, source, options), solver, grid)
+        values = save_to_save(_sdeint(integration, solver, grid), "Use a smaller dt.")
+        return result(integration.terms.inside(values), solver, grid)
     values = integration.paths(grid, source, **options)
     integration.warn_if_unstable(grid.longest, values[:, -1])
     return result(values, integration.solver.name, grid)
@@ -114,16 +130,16 @@ def _step(
         rows = np.arange(_FEWEST_TO_CHOOSE_A_STEP) % len(integration.x0)
         some = compared_saves(len(integration.saves))
         integration = replace(integration, x0=integration.x0[rows], saves=integration.saves[some])
-    found = resolve(integration, ACCURACY, Source(seed, "step"), threads)
+    found = refine(integration, ACCURACY, Source(seed, "step"), threads)
     if found.gap > ACCURACY:
-        warnings.warn(unresolved(found), LimitWarning, stacklevel=3)
+        warnings.warn(unresolved(found.dt, found.gap), LimitWarning, stacklevel=3)
     return found.dt
 
 
 class _Stepwise:
-    """A batch whose step k is any function of (x, k, streams)."""
+    """A group of replicas that goes from each save to the next in one transition."""
 
-    def __init__(self, step: Callable[[Array, int, Streams], Array], x0: Array, streams: Streams):
+    def __init__(self, step: Transition, x0: Array, streams: Streams):
         self.step, self.streams = step, streams
         self.x = x0[streams.first : streams.first + streams.count]
 
@@ -135,38 +151,11 @@ class _Stepwise:
         return self.x
 
 
-def _save_to_save(
-    step: Callable[[Array, int, Streams], Array],
-    x0: Array,
-    saves: Array,
-    remedy: str,
-    **options: Any,
-) -> Array:
-    simulation = Simulation(
-        lambda streams: _Stepwise(step, x0, streams),
-        width=x0.shape[1],
-        state_size=x0.shape[1],
-        overflow=lambda k: f"by time {saves[k - 1]:g}. {remedy}",
-        threaded=False,
-    )
-    return simulate(simulation, range(1, len(saves) + 1), replicas=len(x0), **options)
+def _exact(process: Process, lags: Array) -> Transition:
+    return lambda x, k, streams: process.transition(x, lags[k], streams)
 
 
-def _exact(
-    process: Process, x0: Array, t0: float, saves: Array, source: Source, options: dict[str, Any]
-) -> Array:
-    lags = np.diff(saves, prepend=t0)
-
-    def step(x: Array, k: int, streams: Streams) -> Array:
-        return process.transition(x, lags[k], streams)
-
-    remedy = "The drift is unstable, so stop sooner."
-    return _save_to_save(step, x0, saves, remedy, source=source, **options)
-
-
-def _sdeint(
-    integration: Integration, name: str, grid: Grid, source: Source, options: dict[str, Any]
-) -> Array:
+def _sdeint(integration: Integration, name: str, grid: Grid) -> Transition:
     terms = integration.terms
     if terms.channels or terms.collective:
         raise InputError(
@@ -195,8 +184,4 @@ def _sdeint(
         paths = (sdeint_schemes.path(name, drift, diffusion, y, times, None, g) for y, g in pairs)
         return np.array([path[-1] for path in paths])
 
-    remedy = "Use a smaller dt."
-    values = _save_to_save(
-        step, integration.x0, integration.saves, remedy, source=source, **options
-    )
-    return terms.inside(values)
+    return step

@@ -19,7 +19,7 @@ from limits.projected.recursion import Recursion
 _PAIRS, _NODES_A_DECADE = 8, 4
 
 
-class Curvature:
+class SecondOrderMean:
     def __init__(
         self, model: LinearModel, schedule: Schedule, optimum: Array, first: int, last: int
     ) -> None:

@@ -13,7 +13,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Covariance
 from limitcore.projected import Problem
 from limitcore.schedule import Schedule
-from limits.projected.curvature import Curvature
+from limits.projected.curvature import SecondOrderMean
 from limits.projected.linear_model import LinearModel, linear_model
 from limits.projected.linearisation import linearise
 from limits.projected.log_steps import FEWEST_STEPS, Integrator, State
@@ -21,12 +21,12 @@ from limits.projected.recursion import Recursion
 
 _SINGLE_STEPS, _SINGLE_NUMBERS = 1024, 2**21
 """Steps are taken one by one for this long, or until they have touched this many numbers."""
-CALM = 1.8
+DAMPED_GAIN = 1.8
 """Below this ηλ a direction is damped, and soon smooth in n."""
-_MOST_UNCALM_STEPS = 2**16
+_MOST_UNDAMPED_STEPS = 2**16
 _MILD_GROWTH = np.log(1e3)
 _LARGEST_SHIFT = 0.5
-"""Of x by the second order, over its distance from x*. Beyond it the expansion has failed."""
+"""The second-order shift of x, over its distance from x*, beyond which the expansion fails."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,7 +109,8 @@ class Forecast:
 
 
 def part_moments(forecast: Forecast, part: str, index: int) -> tuple[Array, Covariance]:
-    """Of u or of v, at one save."""
+    """The mean and covariance of "u" or of "v", at one save."""
+    inputs.one_of("part", part, ("u", "v"))
     model, r, cov = forecast._model, forecast._model.rank, forecast._covs[index]
     if part == "u":
         mean = forecast._optimum + model.local.axes @ forecast._means[index, :r]
@@ -120,7 +121,7 @@ def part_moments(forecast: Forecast, part: str, index: int) -> tuple[Array, Cova
 
 
 def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> Covariance:
-    """Of weights[0] × u at the first of these saves − weights[1] × u at the second."""
+    """The covariance of weights[0] × u at the first save − weights[1] × u at the second."""
     (i, j), (a, b), r = saves, weights, forecast._model.rank
     cross = a * b * forecast._cross(i, j)[:r, :r]
     own = a**2 * forecast._covs[i, :r, :r] + b**2 * forecast._covs[j, :r, :r]
@@ -169,10 +170,10 @@ def propagate(
     inputs.within_memory(recursion.dim, len(saves), recursion.dim)
     optimum = local.optimum_from(feasible.model(states.mean(axis=0)))
     state = recursion.state(*_moments(model, states - feasible.spread(optimum)))
-    calm, growth = _instability(model, schedule, step, int(saves[-1]))
+    undamped, growth = _instability(model, schedule, step, int(saves[-1]))
     rates = model.spectrum[0]
     slowest = rates[rates > inputs.ROUNDING * rates[-1]][0]
-    decay = 2 * slowest * np.maximum(schedule.clock(saves) - schedule.clock(calm), 0)
+    decay = 2 * slowest * np.maximum(schedule.clock(saves) - schedule.clock(undamped), 0)
     if growth < _MILD_GROWTH:
         reliable = np.full(len(saves), True)
     elif problem.linear_gradient:
@@ -180,13 +181,14 @@ def propagate(
         reliable = 2 * growth - decay + 2 * schedule.alpha * np.log(saves) < np.log(1e-6 / 2e-16)
     else:
         # The linearisation would explode where the problem does not, so it starts afresh.
-        step, state, reliable = calm, (0 * state[0], 0 * state[1]), decay > np.log(100)
+        step, state, reliable = undamped, (0 * state[0], 0 * state[1]), decay > np.log(100)
     cost = recursion.dim * (recursion.dim + recursion.period)
     single = int(np.clip(_SINGLE_NUMBERS // cost, FEWEST_STEPS, _SINGLE_STEPS))
-    integrator = Integrator(recursion, calm // recursion.period + single, 1e-6 if exact else 1e-4)
+    tolerance = 1e-6 if exact else 1e-4
+    integrator = Integrator(recursion, undamped // recursion.period + single, tolerance)
     curvature = None
     if own and not problem.linear_gradient and step <= saves[-1]:
-        curvature = Curvature(model, schedule, optimum, step, int(saves[-1]))
+        curvature = SecondOrderMean(model, schedule, optimum, step, int(saves[-1]))
     with np.errstate(all="ignore"):
         means, covs = _follow(integrator, state, step, saves, curvature)
         if curvature is not None:
@@ -195,12 +197,9 @@ def propagate(
             square = np.sum(means[:, x] ** 2, axis=1) + np.einsum("kii->k", covs[:, x, x])
             small = np.sum(shifts[:, x] ** 2, axis=1) <= _LARGEST_SHIFT**2 * square + 1e-30
             means[small], reliable = (means + shifts)[small], reliable & small
-    linear = "exact" if exact else "linear" if problem.exactly_linear else "linearised"
-    method = (
-        linear
-        + ", with a second-order mean" * bool(curvature)
-        + ", v reduced" * (not model.complete)
-    )
+    method = "exact" if exact else "linear" if problem.exactly_linear else "linearised"
+    method += ", with a second-order mean" if curvature else ""
+    method += "" if model.complete else ", v reduced"
     return Forecast(saves, exact, method, reliable, model, integrator, optimum, means, covs)
 
 
@@ -209,7 +208,7 @@ def _follow(
     state: State,
     step: int,
     saves: NDArray[np.int64],
-    curvature: Curvature | None,
+    curvature: SecondOrderMean | None,
 ) -> tuple[Array, Array]:
     """The means and covariances, which are NaN at saves before `step`."""
     recursion, nodes = integrator.recursion, curvature.steps if curvature else set()
@@ -239,14 +238,14 @@ def _moments(model: LinearModel, errors: Array) -> tuple[Array, Array]:
 
 def _instability(model: LinearModel, schedule: Schedule, step: int, last: int) -> tuple[int, float]:
     """The last step that is not well damped, and the log of the growth up to it."""
-    n = step + np.arange(1, min(last - step, _MOST_UNCALM_STEPS + 1) + 1)
+    n = step + np.arange(1, min(last - step, _MOST_UNDAMPED_STEPS + 1) + 1)
     # While every step is projected, only the feasible curvatures count.
     always = (schedule.probability(n) == 1) & schedule.stays_feasible
     rates = schedule.gain(n, np.where(always, model.local.curvatures[-1], model.spectrum[0][-1]))
-    calm = int(n[rates > CALM].max(initial=step))
-    if calm - step > _MOST_UNCALM_STEPS and rates[-1] > 1.999:
-        raise _unstable(model, f"is still not damped at step {calm:,}")
-    return calm, float(np.log(rates[rates > 2] - 1).sum())
+    undamped = int(n[rates > DAMPED_GAIN].max(initial=step))
+    if undamped - step > _MOST_UNDAMPED_STEPS and rates[-1] > 1.999:
+        raise _unstable(model, f"is still not damped at step {undamped:,}")
+    return undamped, float(np.log(rates[rates > 2] - 1).sum())
 
 
 def _unstable(model: LinearModel, symptom: str) -> DivergenceError:

@@ -55,9 +55,7 @@ def lpsa_intervals(
     if inputs.nonnegative("alpha", alpha) == 0:
         make = partial(Schedule.constant, eta0)
     start = problem.start(x0)
-    usual = (
-        [interval for interval in _USUAL if interval <= steps] if problem.feasible.binds else [1]
-    )
+    usual = [each for each in _USUAL if each <= steps] if problem.feasible.binds else [1]
     rows = []
     for length in inputs.vector("intervals", usual if intervals is None else intervals):
         interval = inputs.count("An interval", length, most=LONGEST_INTERVAL)

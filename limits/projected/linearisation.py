@@ -32,7 +32,7 @@ class Linearisation:
 
     @cached_property
     def pull(self) -> Array:
-        """PHg, likewise."""
+        """PHg, which pushes u while v is away from 0. It too is exactly 0 up to rounding."""
         feasible = self.problem.feasible
         bent = self.problem.hessian_times(self.optimum, self.gradient[None])[0]
         pull = feasible.along(bent)

@@ -14,7 +14,7 @@ import numpy as np
 
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
-from limits.projected.recursion import Recursion, Step
+from limits.projected.recursion import Recursion, Step, transposed
 
 State = tuple[Array, ...]
 """A mean and a covariance. Or one matrix, whose columns follow the mean's recursion without g."""
@@ -32,9 +32,9 @@ class Integrator:
     single_until: int
     """Steps up to this one, or rounds for a fixed interval, are taken one by one."""
     tolerance: float
-    """Of a stride, relative to the root mean square of u or of v."""
+    """The error allowed in a stride, relative to the root mean square of u or of v."""
     longest: float = 0.4
-    """A stride in log n."""
+    """The longest stride in log n."""
     adaptive: bool = True
 
     def follow(self, state: State, first: int, saves: Sequence[int]) -> Iterator[State]:
@@ -111,14 +111,12 @@ class Integrator:
         linear: Callable[[Array], Array]
         for i, first in enumerate(guess):
             if i == 0:
-                change, decay = (
-                    step.mean_change(first, pushed=self._pushed(guess)),
-                    step.mean_decay(),
-                )
+                change = step.mean_change(first, pushed=self._pushed(guess))
+                decay = step.mean_decay()
                 linear, scale = lambda m: step.mean_change(m, pushed=False), sizes
             else:
                 change, decay = step.cov_change(first, state[0]), step.cov_decay()
-                linear, scale = step.cov_change, sizes * sizes.swapaxes(-1, -2)
+                linear, scale = step.cov_change, sizes * transposed(sizes)
             change -= own * first + sum(w * y[i] for w, (_, y) in zip(weights, known, strict=True))
             fix = _solve(linear, own, change, decay, scale, enough)
             found = first + scale * fix
@@ -142,7 +140,7 @@ class Integrator:
 
 def _symmetric(cov: Array) -> Array:
     """The recursion holds for a symmetric matrix, and can magnify the rounding in a skew part."""
-    return (cov + cov.swapaxes(-1, -2)) / 2
+    return (cov + transposed(cov)) / 2
 
 
 def _lagrange(nodes: Array, at: float) -> Array:

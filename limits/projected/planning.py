@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs, text
 from limitcore.curves import crossing
@@ -12,7 +12,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.projected import Problem
 from limitcore.schedule import Schedule
-from limits.projected.forecast import CALM, from_start
+from limits.projected.forecast import DAMPED_GAIN, from_start
 from limits.projected.linearisation import linearise
 from limits.projected.regimes import regime_of
 from limits.projected.search import SAVES, Search, steepest
@@ -60,7 +60,9 @@ class Plan:
     def assumptions(self) -> tuple[str, ...]:
         schedule = self.schedule
         always = schedule.beta == 0 and schedule.gamma == 1 and schedule.stays_feasible
-        largest = f"ηλ ≤ {CALM}, with λ = {steepest(self.problem, self.x0, always=always):.3g}"
+        largest = (
+            f"ηλ ≤ {DAMPED_GAIN}, with λ = {steepest(self.problem, self.x0, always=always):.3g}"
+        )
         return (*ASSUMPTIONS, f"No step is unstable: the search keeps {largest}.")
 
     def projections_in(self, steps: float) -> float:
@@ -70,10 +72,11 @@ class Plan:
         return self.step_price * steps + self.projection_price * self.projections_in(steps)
 
     def __repr__(self) -> str:
+        caveat = "" if self.reliable else " That is a rough guess."
         return (
             f"For an MSE of {self.target:.3g}, take {self.schedule} ({self.regime} regime). It "
             f"needs {text.size(self.steps)} steps and {self.projections:,.0f} projections, at a "
-            f"cost of {text.amount(self.cost)}.{' That is a rough guess.' * (not self.reliable)}"
+            f"cost of {text.amount(self.cost)}.{caveat}"
         )
 
 
@@ -103,7 +106,7 @@ def lpsa_plan(
 
     plans: list[Plan] = []
     # Projecting at every step allows larger steps. Doing so often keeps a linear model true.
-    for projecting in ("always", "freely", "often")[: 3 if problem.feasible.binds else 1]:
+    for projecting in ("always", "freely", "often") if problem.feasible.binds else ("always",):
         search = Search(problem, start, target, cost, variant, projecting)
         schedule = search.best(step_price)
         if steps := steps_to_reach(problem, schedule, start, target, 1000 * search.steps):
@@ -121,11 +124,11 @@ def lpsa_plan(
 def steps_to_reach(
     problem: Problem, schedule: Schedule, x0: Array, target: float, horizon: float
 ) -> int | None:
-    """By the full forecast. None if its MSE is above the target at the horizon."""
+    """The steps that the full forecast needs. None if it is above the target at the horizon."""
     saves = SAVES[::-1][::4][::-1]
     saves = np.union1d(1, saves[: np.searchsorted(saves, horizon) + 1])
 
-    def arrival(saves: np.ndarray) -> float | None:
+    def arrival(saves: NDArray[np.int64]) -> float | None:
         return crossing(saves, from_start(problem, schedule, saves, x0).mse, target)
 
     rough = arrival(saves)

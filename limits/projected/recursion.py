@@ -6,9 +6,9 @@ axes hold many schedules at once.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore.inputs import Array
 from limitcore.schedule import PowerLaws
@@ -20,14 +20,14 @@ class Step:
     """z′ = z − D z − `push` + N(0, `noise`). Then, with probability `chance`, z = z′ − R z′."""
 
     drift: Callable[[Array], Array]
-    """D."""
+    """z ↦ D z."""
     reset: Callable[[Array], Array]
-    """R."""
+    """z ↦ R z."""
     push: Array
     noise: Array
-    chance: Any
+    chance: float | Array
     diagonal: Array
-    """D's."""
+    """The diagonal of D."""
     infeasible: Array
     """1 for each coordinate that the projections act on."""
 
@@ -43,7 +43,7 @@ class Step:
         moved += self.chance * _both_sides(self.reset, cov + moved)
         if m is not None:
             jump = self.reset(m - self.drift(m) - self.push)
-            moved += self.chance * (1 - self.chance) * jump * _turned(jump)
+            moved += self.chance * (1 - self.chance) * jump * transposed(jump)
         return moved
 
     def mean_decay(self) -> Array:
@@ -52,18 +52,18 @@ class Step:
 
     def cov_decay(self) -> Array:
         own, hit = self.diagonal, np.maximum(self.infeasible, self.infeasible.T)
-        both = own + _turned(own) * (1 - own)
+        both = own + transposed(own) * (1 - own)
         return both + self.chance * hit * (1 - both)
 
 
-def _turned(matrix: Array) -> Array:
-    return matrix.swapaxes(-1, -2)
+def transposed(matrices: Array) -> Array:
+    return matrices.swapaxes(-1, -2)
 
 
 def _both_sides(a: Callable[[Array], Array], cov: Array) -> Array:
     """(I − A) C (I − A)ᵀ − C."""
     left = a(cov)
-    return a(_turned(left) - cov) - _turned(left)
+    return a(transposed(left) - cov) - transposed(left)
 
 
 class Recursion:
@@ -73,15 +73,18 @@ class Recursion:
     """
 
     def __init__(
-        self, model: LinearModel, schedule: PowerLaws, slope: Callable[[Any], Array] | None = None
+        self,
+        model: LinearModel,
+        schedule: PowerLaws,
+        slope: Callable[[ArrayLike], Array] | None = None,
     ) -> None:
         self.slope = slope
         self.model, self.schedule, self.period = model, schedule, schedule.interval or 1
-        extra = (model.dim - model.rank) * (schedule.form.has_control)
+        extra = model.dim - model.rank if schedule.form.has_control else 0
         self.dim, self.groups = model.dim + extra, (model.rank, model.dim - model.rank, extra)
-        self._infeasible: Any = 1.0 * (np.arange(self.dim) >= model.rank)[:, None]
+        self._infeasible = (np.arange(self.dim) >= model.rank).astype(float)[:, None]
         self._gradient = model.gradient[:, None]
-        self._noise: Any = np.pad(model.noise_cov, (0, extra))
+        self._noise: Array = np.pad(model.noise_cov, (0, extra))
         self._diagonal: Array = np.pad(np.diag(model.hessian), (0, extra))[:, None]
         if schedule.form.looks_ahead:
             self._bent_noise = model.bend(model.bend(model.noise_cov).T)
@@ -130,14 +133,13 @@ class Recursion:
         noise = axes @ (axes.T @ self._noise @ axes * (weights.T @ weights)) @ axes.T
         slopes = self.model.gradient if self.slope is None else self.slope(steps)
         push = axes @ np.sum(slopes @ axes * weights, axis=0)[:, None]
-        parts: tuple[Array, Any, float] = (push, noise, float(projected))
-        diagonal: Any = np.diag(matrix)[:, None]
-        return Step(lambda z: matrix @ z, self._remove, *parts, diagonal, self._infeasible)
+        parts = (push, noise, float(projected), np.diag(matrix)[:, None])
+        return Step(lambda z: matrix @ z, self._remove, *parts, self._infeasible)
 
     def _remove(self, z: Array) -> Array:
         return self._infeasible * z
 
-    def _proxskip(self, eta: Array, chance: Any) -> Step:
+    def _proxskip(self, eta: Array, chance: float | Array) -> Step:
         r, d = self.model.rank, self.model.dim
 
         def drift(z: Array) -> Array:

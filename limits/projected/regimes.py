@@ -122,14 +122,13 @@ class LPSALimit:
 
 
 def rescaled_name(part: str, power: float) -> str:
-    if power == 0:
-        return "u − x*" if part == "u" else "v"
-    scale = "√η" if power == 0.5 else "η" if power == 1 else f"η^{power:.3g}"
-    return f"(u − x*)/{scale}" if part == "u" else f"v/{scale}"
+    name, numerator = {"u": ("u − x*", "(u − x*)"), "v": ("v", "v")}[part]
+    scale = {0.5: "√η", 1: "η"}.get(power, f"η^{power:.3g}")
+    return f"{numerator}/{scale}" if power else name
 
 
 def _part(law: VectorLaw, take: Callable[[Array], Array]) -> VectorLaw:
-    """Only a flow's law holds both parts."""
+    """The law of u or of v. Only the law of a flow holds both, and so needs splitting."""
     if not isinstance(law, SimulatedVector):
         return law
     draws, mean = take(law.draws), take(law.mean())
@@ -228,7 +227,7 @@ def _degeneracies(local: Linearisation, regime: str, power: float) -> tuple[str,
         if local.gradient.any()
         else "g = 0, as when all clients have the same optimum, so v's limit and m are 0."
     )
-    return (cause + " u is compared at the scale √η." * (power == 0.5),)
+    return (f"{cause} u is compared at the scale √η." if power == 0.5 else cause,)
 
 
 def _check_first_step(schedule: Schedule, curvature: float, power: float) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """A search over schedules, many at a time, on a coarse model of the problem."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from limitcore.inputs import Array
 from limitcore.projected import Problem
 from limitcore.schedule import PowerLaws, Schedule
 from limitcore.variants import VARIANTS
-from limits.projected.forecast import CALM
+from limits.projected.forecast import DAMPED_GAIN
 from limits.projected.linear_model import coarse_model
 from limits.projected.linearisation import linearise
 from limits.projected.log_steps import FEWEST_STEPS, Integrator
@@ -32,7 +31,7 @@ _MISSED = 2000.0
 """Above the log of any cost."""
 
 Cost = Callable[[Schedule, float], float]
-"""Of so many steps."""
+"""The cost of so many steps of a schedule."""
 
 
 def steepest(problem: Problem, x0: Array, *, always: bool = False) -> float:
@@ -62,10 +61,10 @@ class Search:
         self.least, self.steps = np.inf, float(inputs.MOST_STEPS)
 
     def best(self, step_price: float) -> Schedule:
-        """Rounded to what a person would type. `steps` is then its rough need."""
+        """The cheapest schedule, rounded. Afterwards `steps` is about how many steps it needs."""
         from scipy.optimize import differential_evolution
 
-        options: dict[str, Any] = {"vectorized": True, "updating": "deferred", "polish": False}
+        options: dict[str, object] = {"vectorized": True, "updating": "deferred", "polish": False}
         options |= {"init": "sobol", "popsize": 16, "maxiter": 50, "tol": 0, "atol": 0.003}
         found = differential_evolution(
             self._log_costs, self.bounds, (step_price,), seed=0, **options
@@ -80,7 +79,7 @@ class Search:
 
     def _laws(self, parameters: Array) -> PowerLaws:
         alpha, share, beta, chance = (*parameters, 0 * parameters[0], 0 * parameters[0])[:4]
-        chance, gain = np.exp(chance), CALM
+        chance, gain = np.exp(chance), DAMPED_GAIN
         if VARIANTS[self.variant].looks_ahead:  # x (1 + x/p) = gain, for x = ηλ.
             gain = 2 * gain / (1 + np.sqrt(1 + 4 * gain / chance))
         eta0 = np.exp(share) * gain / self.curvature

@@ -23,39 +23,38 @@ _MOST_LOST = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Resolved:
+class CoupledPaths:
     """The same replicas with steps of dt and of 2 dt, each as (replicas, saves, dim)."""
 
     dt: float
     fine: Array
     coarse: Array
     gap: float
-    """Between their laws, in the worst save and direction."""
+    """The distance between their laws, in the worst save and direction."""
 
     def law(self, save: int, less: Array | float = 0.0) -> SimulatedVector:
         return SimulatedVector(self.fine[:, save] - less, coarse=self.coarse[:, save] - less)
 
 
-def resolve(
+def refine(
     integration: Integration, accuracy: float, source: Source, threads: int | None = None
-) -> Resolved:
+) -> CoupledPaths:
     """Halve the step until that moves no law by more than `accuracy`, or the work is too much."""
     span = float(integration.saves[-1] - integration.t0)
     if integration.exact or span == 0:
         values = integration.paths(integration.grid(np.inf), source, threads=threads)
-        return Resolved(np.inf, values, values, 0.0)
+        return CoupledPaths(np.inf, values, values, 0.0)
     dt, pilot = min(span / _FIRST_STEPS, _time_scale(integration)), integration.first(_PILOT)
+    most = _most_steps(integration)
     if len(pilot.x0) < len(integration.x0):  # It finds a stable step cheaply.
-        dt = (
-            2 * _halved(pilot, dt, max(4 * accuracy, 0.02), source, threads, len(integration.x0)).dt
-        )
-    return _halved(integration, dt, accuracy, source, threads, len(integration.x0))
+        dt = 2 * _halved(pilot, dt, max(4 * accuracy, 0.02), most, source, threads).dt
+    return _halved(integration, dt, accuracy, most, source, threads)
 
 
 def longest_step(integration: Integration, accuracy: float, source: Source) -> float:
-    """The longest, up to a quarter of the span, whose halving moves no law by more than this."""
+    """The longest step, up to a quarter of the span, whose halving moves no law by `accuracy`."""
     dt = min(float(integration.saves[-1] - integration.t0) / 4, _time_scale(integration))
-    return 2 * _halved(integration, dt, accuracy, source, None, len(integration.x0)).dt
+    return 2 * _halved(integration, dt, accuracy, _most_steps(integration), source, None).dt
 
 
 def compared_saves(count: int) -> NDArray[np.int64]:
@@ -63,10 +62,10 @@ def compared_saves(count: int) -> NDArray[np.int64]:
     return np.unique(np.linspace(count - 1, 0, _MOST_SAVES).round().astype(np.int64))
 
 
-def unresolved(found: Resolved) -> str:
+def unresolved(dt: float, gap: float) -> str:
     return (
-        f"The equation's laws had not settled at the shortest affordable step, {found.dt:.2g}: "
-        f"doubling it moves them by {found.gap:.2g}. An interval against them is that much wider."
+        f"The equation's laws had not settled at the shortest affordable step, {dt:.2g}: "
+        f"doubling it moves them by {gap:.2g}. An interval against them is that much wider."
     )
 
 
@@ -105,16 +104,19 @@ def _lost(curve: Array, stride: int) -> float:
     return float(missed / (np.abs(curve - curve.mean()) + 1e-9 * np.abs(curve)).sum())
 
 
+def _most_steps(integration: Integration) -> float:
+    compiled = integration.is_compiled()
+    return min(_MOST_WORK[compiled] / integration.x0.size, _MOST_STEPS[compiled])
+
+
 def _halved(
     integration: Integration,
     dt: float,
     accuracy: float,
+    most: float,
     source: Source,
     threads: int | None,
-    replicas: int,
-) -> Resolved:
-    compiled = integration.is_compiled()
-    most = min(_MOST_WORK[compiled] / (replicas * integration.terms.dim), _MOST_STEPS[compiled])
+) -> CoupledPaths:
     while True:
         coarser, grid = integration.grid(dt), integration.grid(dt, 2)
         last = 2 * grid.stops[-1] > most
@@ -133,7 +135,7 @@ def _halved(
                 saves = compared_saves(fine.shape[1])
                 gap = max(law_gap(fine[:, i], coarse[:, i], integration.x0) for i in saves)
             if gap <= accuracy or last:
-                return Resolved(grid.longest, fine, coarse, gap)
+                return CoupledPaths(grid.longest, fine, coarse, gap)
         dt = grid.longest
 
 

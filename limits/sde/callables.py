@@ -2,24 +2,36 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
+from limitcore.formulas.formula import Tree
 from limitcore.inputs import Array
+
+Time = float | Array
+"""One time for all replicas, or between jumps a column with each replica's own."""
+Known = Mapping[str, float | Array]
+"""The values of an equation's parameters and means, by name."""
 
 _FEW = 7
 _SWAPPED = (("x", "t"), ("y", "t"))
+_SHAPES = {
+    "vector": "the shape of x, (replicas, dim)",
+    "noise": "the shape of x, (replicas, dim), or (replicas, dim, noises)",
+    "rate": "one number for each replica",
+}
+"""What a function in each role must return."""
 
 
 class Function:
-    """Called as a term of formulas is. `meet` must come first."""
+    """A callable with the interface of `Formulas`. Call `probe` before it is first used."""
 
     vanishes = False
+    trees: tuple[Tree, ...] = ()
 
-    def __init__(self, name: str, function: Callable[..., Any], role: str, marks: int = 0) -> None:
+    def __init__(self, name: str, function: Callable[..., object], role: str, marks: int) -> None:
         self.name, self._function, self._role, self._marks = name, function, role, marks
         self.shape: tuple[int, ...] = ()
         self._arguments = "t, x, mark" if marks else "t, x"
@@ -27,8 +39,8 @@ class Function:
         if getattr(getattr(function, "__code__", None), "co_varnames", ())[:2] in _SWAPPED:
             raise InputError(f"{name} takes the time second. Here it is f({self._arguments}).")
 
-    def meet(self, t: float, start: Array, trial: tuple[float, Array]) -> None:
-        """Learn the shape at the start. Other habits are tried out at the trial time and states."""
+    def probe(self, t: float, start: Array, trial: tuple[float, Array]) -> None:
+        """Find its shape at the start. Later tests of it use the trial time and states."""
         self._trial = trial
         result = self._returned(t, start, self._sample_marks(len(start)))
         if result.shape == (len(start),) == start.shape[1:] != (1,) and self._role != "rate":
@@ -48,13 +60,14 @@ class Function:
         first, rolled = (self._returned(t, each, marks) for each in (x, np.roll(x, 1, axis=0)))
         return not np.allclose(first, rolled, rtol=1e-6, atol=1e-9, equal_nan=True)
 
-    def __call__(self, t: Any, x: Array, known: Mapping[str, Any], mark: Any = None) -> Array:
-        """`t` is a number, or between jumps a column with each replica's own time."""
-        if np.ndim(t) == 0 or len(x) == 1 or self.collective:
-            return self._at(float(np.mean(t)) if np.ndim(t) else t, x, mark)
-        if self._clock is None:
+    def __call__(self, t: Time, x: Array, known: Known, mark: Array | None = None) -> Array:
+        if not isinstance(t, np.ndarray):
+            return self._at(t, x, mark)
+        if len(x) == 1 or self.collective:
+            return self._at(float(np.mean(t)), x, mark)
+        if self._time_shape is None:
             return self._one_by_one(t[:, 0], x, mark)
-        return self._at(t.reshape(self._clock), x, mark)
+        return self._at(t.reshape(self._time_shape), x, mark)
 
     @cached_property
     def collective(self) -> bool:
@@ -68,7 +81,7 @@ class Function:
             return True
 
     @cached_property
-    def _clock(self) -> tuple[int, ...] | None:
+    def _time_shape(self) -> tuple[int, ...] | None:
         """The shape in which it takes many times at once, if there is one."""
         t, x = self._trial
         count = _FEW + (x.shape[1] == _FEW)
@@ -89,7 +102,7 @@ class Function:
     def _rows(self, values: Array, count: int) -> Array:
         return np.broadcast_to(values, (count, *values.shape[1:]))
 
-    def _one_by_one(self, times: Array, x: Array, mark: Any) -> Array:
+    def _one_by_one(self, times: Array, x: Array, mark: Array | None) -> Array:
         return np.concatenate(
             [
                 self._at(t, x[i : i + 1], None if mark is None else mark[i : i + 1])
@@ -97,13 +110,13 @@ class Function:
             ]
         )
 
-    def _at(self, t: Any, x: Array, mark: Any) -> Array:
+    def _at(self, t: Time, x: Array, mark: Array | None) -> Array:
         return self._shaped(self._returned(t, x, mark), x)
 
-    def _returned(self, t: Any, x: Array, mark: Any) -> Array:
+    def _returned(self, t: Time, x: Array, mark: Array | None) -> Array:
         # Copies let the function change its argument, and return the same array each time.
         try:
-            result = np.asarray(self._function(t, x.copy(), *[mark] * (mark is not None)))
+            result = np.asarray(self._function(t, x.copy(), *([] if mark is None else [mark])))
         except InputError:
             raise
         except (TypeError, IndexError, ValueError) as error:
@@ -131,13 +144,9 @@ class Function:
         raise self._refusal(result, x)
 
     def _refusal(self, result: Array, x: Array) -> InputError:
-        wanted = {
-            "rate": "one number for each replica",
-            "noise": "the shape of x, (replicas, dim), or (replicas, dim, noises)",
-        }.get(self._role, "the shape of x, (replicas, dim)")
         return InputError(
             f"{self.name} returned shape {result.shape} for x of shape {x.shape}. It must return "
-            f"{wanted}."
+            f"{_SHAPES[self._role]}."
         )
 
 

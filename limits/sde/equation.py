@@ -5,20 +5,24 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES
 from limitcore.inputs import Array
-from limits.sde.marks import Marks
-from limits.sde.terms import Channel, Reader, Terms, is_zero, length_of
+from limits.sde.marks import MarkLaw, Marks
+from limits.sde.terms import Bounds, Channel, Reader, Terms, is_zero, length_of
 
-Coefficient = str | float | Sequence[Any] | Array | Callable[..., Any]
+Rate = str | float | Callable[[float, Array], ArrayLike]
+Coefficient = str | Sequence[str | ArrayLike] | ArrayLike | Callable[..., ArrayLike]
 ACCURACY = 0.002
-"""Of a simulated law, in KS and in W₁ over the standard deviation: a tenth of the KS tolerance."""
+"""The error allowed in a simulated law, in KS and in W₁ over the standard deviation.
+
+It is a tenth of a verdict's tolerance in KS.
+"""
 _TAKEN_NAMES = {"t", "x", "mark", "mean", "pi", "e", *ALL_NAMES}
 
 
@@ -30,9 +34,9 @@ class Jump:
     ones. A formula reads it as mark, or mark[0], mark[1], …, and a callable is then f(t, x, mark).
     """
 
-    rate: str | float | Callable[[float, Array], Any]
+    rate: Rate
     size: Coefficient
-    marks: Any = None
+    marks: MarkLaw | None = None
 
     @cached_property
     def _marks(self) -> Marks:
@@ -52,13 +56,13 @@ class SDE:
 
     drift: Coefficient = 0
     diffusion: Coefficient = 0
-    jump_rate: str | float | Callable[[float, Array], Any] = 0
+    jump_rate: Rate = 0
     jump_size: Coefficient | None = None
-    jump_marks: Any = None
+    jump_marks: MarkLaw | None = None
     jumps: Jump | Sequence[Jump] = ()
     parameters: Mapping[str, float] = field(default_factory=dict)
     interpretation: str = "ito"
-    bounds: Any = None
+    bounds: Bounds | None = None
 
     def __post_init__(self) -> None:
         word = str(self.interpretation).lower().replace("ô", "o")
@@ -90,7 +94,7 @@ class SDE:
 
     @cached_property
     def dim(self) -> int | None:
-        """None if no term tells, and the start decides."""
+        """The dimension, or None if no term gives it away. The start then decides."""
         given = {"drift": self.drift, "diffusion": self.diffusion}
         given |= {f"{prefix}size": jump.size for prefix, jump in self._channels.items()}
         dims = {name: dim for name, term in given.items() if (dim := length_of(name, term))}
@@ -121,31 +125,31 @@ class SDE:
             self.interpretation == "stratonovich",
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"parameters": dict(self.parameters)}
 
     def as_sde(self) -> "SDE":
         return self
 
     def __str__(self) -> str:
-        sign = "∘ " * (self.interpretation == "stratonovich")
+        sign = "∘ " if self.interpretation == "stratonovich" else ""
         parts = [f"equation dX = {_shown(self.drift)} dt + {_shown(self.diffusion)} {sign}dW"]
         parts += map(str, self._channels.values())
         return ", ".join(parts + [f"{name} = {value:g}" for name, value in self.parameters.items()])
 
 
-def _shown(term: Any) -> str:
+def _shown(term: object) -> str:
     if callable(term):
         return "(your function)"
     if isinstance(term, str):
         return term if term.replace(".", "").isalnum() else f"({term})"
     if isinstance(term, list | tuple | np.ndarray) and np.ndim(np.array(term, object)):
         entries = [each if isinstance(each, str) else _shown(each) for each in term[:6]]
-        return f"[{', '.join(entries + ['…'] * (len(term) > 6))}]"
+        return f"[{', '.join(entries)}{', …' if len(term) > 6 else ''}]"
     return f"{term:g}" if isinstance(term, float) else inputs.shown(term)
 
 
-def _parameters(given: Any) -> Mapping[str, float]:
+def _parameters(given: Mapping[str, float]) -> Mapping[str, float]:
     inputs.instance("parameters", given, Mapping, 'names with numbers, such as {"sigma": 0.2}')
     for name in given:
         usable = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)

@@ -4,37 +4,35 @@ A replica jumps when the integral of its total rate reaches an exponential varia
 cut there, and its noise is divided by a Brownian bridge, so the jumps do not change the noise.
 """
 
-from typing import Any
-
 import numpy as np
 
 from limitcore.errors import DivergenceError, InputError
+from limitcore.inputs import Array
+from limits.sde.callables import Time
 
 MOST_JUMPS = 1000.0
-"""That a rate may promise for one step. It turns an explosion into an error, and soon."""
+"""The most jumps that may be expected in one step. It turns an explosion into an early error."""
 LEAST_RATE = -1e-10
-"""Anything above it may be a rate of 0 with a rounding error."""
+"""Arraything above it may be a rate of 0 with a rounding error."""
 SHORTEST = 1e-12
-"""Of a piece of a step, as a share of the step."""
+"""The shortest piece of a step, as a share of the step."""
 
 
-class RateError(DivergenceError):
-    """A jump rate too high for the step."""
-
-
-def arrival(first: Any, last: Any, clock: Any, span: Any) -> Any:
+def arrival(first: Array, last: Array, clock: Array, span: Time) -> Array:
     """When the integral of a rate that is linear over the span reaches `clock`."""
     then = np.sqrt(np.maximum(first * first + 2 * (last - first) * clock / span, 0.0))
     return np.minimum(2 * clock / (first + then), span)
 
 
-def divide(span: Any, part: Any, w: Any, z: Any) -> Any:
+def divide(span: Array, part: Array, w: Array, z: Array) -> Array:
     """The increment over the first part of a span, given w over all of it."""
     share = part / np.maximum(span, 1e-200)
     return share * w + np.sqrt(part * (1 - share)) * z
 
 
-def divide_with_area(span: Any, part: Any, w: Any, integral: Any, z: Any, z2: Any) -> Any:
+def divide_with_area(
+    span: Array, part: Array, w: Array, integral: Array, z: Array, z2: Array
+) -> tuple[Array, ...]:
     """The same when ∫ (Wₛ − W₀) ds is given too. Also that integral for each of the two parts."""
     share, area = part / np.maximum(span, 1e-200), integral / np.maximum(span, 1e-200) - w / 2
     rest, q = 1 - share, 1 + share + share * share
@@ -50,7 +48,7 @@ def rate_fault(rate: float, time: float, step: float) -> InputError:
             f"A jump rate is negative, {rate:.3g}, at time {time:.6g}. Keep it at 0 or more, as "
             "with max(rate, 0), or give bounds if the true process never gets there."
         )
-    return RateError(
+    return DivergenceError(
         f"The jump rate has grown to {rate:.3g} by time {time:.6g}, which is over "
         f"{MOST_JUMPS:,.0f} jumps in a step of {step:.3g}. If it explodes, stop sooner or limit "
         "it, as with min(rate, 1000). If it is meant to be so high, use a smaller dt."

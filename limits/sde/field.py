@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore.errors import InputError
 from limitcore.formulas.formula import Tree
 from limitcore.inputs import Array
-from limits.sde.callables import Function
+from limits.sde.callables import Function, Known, Time
 from limits.sde.marks import Quantiles
 from limits.sde.terms import Formulas, Term, Terms, columns_of
 
@@ -19,7 +19,7 @@ _NUDGE = 1e-5
 """A central difference along a noise moves as far as that noise does in a time 10⁻¹⁰."""
 
 
-def times(b: Any, w: Any) -> Any:
+def times(b: Array, w: Array) -> Array | float:
     """b dW, for a diagonal b of shape (replicas, dim) or a matrix (replicas, dim, noises)."""
     if b.ndim == 2:
         return b * w
@@ -30,40 +30,39 @@ def times(b: Any, w: Any) -> Any:
     return w @ b[0].T if len(b) == 1 else np.einsum("rij,rj->ri", b, w)
 
 
-def by_noise(b: Any, *draws: Any) -> Iterator[tuple[Any, ...]]:
-    """Each column of b with its number and its draws. A diagonal b goes as one."""
+def by_noise(b: Array, *draws: Array) -> Iterator[tuple[int | None, list[Array]]]:
+    """For each noise j: j, then b's column and the draws' columns. A diagonal b goes as one."""
     if b.ndim == 2:
-        yield None, b, *draws
+        yield None, [b, *draws]
     else:
         for j in range(b.shape[2]):
-            yield j, b[:, :, j], *(each[:, j : j + 1] for each in draws)
+            yield j, [b[:, :, j], *(each[:, j : j + 1] for each in draws)]
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
     terms: Terms
-    known: dict[str, Any]
+    known: Known
     stratonovich: bool = False
-    """Whether the scheme is. If the equation differs in that, its drift is converted."""
-    among: tuple[Array, Any] | None = None
+    """Whether the scheme converges to Stratonovich's integral. The drift is converted to suit."""
+    among: tuple[Array, NDArray[np.intp]] | None = None
     """If only some replicas are stepped: the states of all, and which rows these are."""
     places: dict[Quantiles, int] = field(default_factory=dict)
 
-    def a(self, t: Any, x: Any) -> Any:
+    def a(self, t: Time, x: Array) -> Array:
         """Itô's drift is Stratonovich's plus ½ Σⱼ (bⱼ · ∇) bⱼ."""
         terms, drift = self.terms, self._value(self.terms.drift, t, x)
-        if terms.stratonovich == self.stratonovich or not terms.uses(
-            "x", terms.diffusion, means=False
-        ):
+        same_calculus = terms.stratonovich == self.stratonovich
+        if same_calculus or not terms.uses("x", terms.diffusion, means=False):
             return drift
         half = np.full((1, terms.noises), 0.5 if terms.stratonovich else -0.5)
-        return drift + sum(turn * each for _, turn, each in by_noise(self.turns(t, x), half))
+        return drift + sum(b * w for _, (b, w) in by_noise(self.milstein_term(t, x), half))
 
-    def b(self, t: Any, x: Any, column: int | None = None) -> Any:
+    def b(self, t: Time, x: Array, column: int | None = None) -> Array:
         value = self._value(self.terms.diffusion, t, x)
         return value if column is None else value[:, :, column]
 
-    def additive_b(self, t: Any, x: Any) -> Any:
+    def additive_b(self, t: Time, x: Array) -> Array:
         """For a scheme that is wrong unless b is free of x. A callable may only have seemed so."""
         value = self.b(t, x)
         seems = isinstance(self.terms.diffusion, Function) and not np.ndim(t)
@@ -74,11 +73,11 @@ class Field:
             )
         return value
 
-    def turns(self, t: Any, x: Any) -> Any:
+    def milstein_term(self, t: Time, x: Array) -> Array:
         """(bⱼ · ∇) bⱼ for each noise j, in the shape of b."""
         diffusion, x = self.terms.diffusion, self._off_the_bounds(x)
         if isinstance(diffusion, Formulas):
-            return self._value(_turns(diffusion), t, x)
+            return self._value(_milstein_term(diffusion), t, x)
         b, nudge = self.b(t, x), _NUDGE * self._signs(x)
         result = np.empty((len(x), *b.shape[1:]))
         for j in range(b.shape[-1]):
@@ -87,7 +86,7 @@ class Field:
             result[..., j] = (change.T / (2 * np.ravel(nudge))).T[..., j]
         return result
 
-    def slopes(self, t: Any, x: Any, a: Any) -> list[Any]:
+    def slopes(self, t: Time, x: Array, a: Array) -> list[Array]:
         """∂a/∂xⱼ for each j, by forward differences from the drift a at x."""
         nudges = 1e-7 * (np.abs(x) + 0.01) * self._signs(x)
         return [
@@ -95,12 +94,12 @@ class Field:
             for j, unit in enumerate(np.eye(self.terms.dim))
         ]
 
-    def rates(self, t: Any, x: Any) -> tuple[Any, Any]:
+    def rates(self, t: Time, x: Array) -> tuple[Array, Array]:
         """The sum of the channels' rates, and the least of them, each as a column."""
         each = self._rates(t, x)
         return sum(each[1:], each[0]), reduce(np.minimum, each)
 
-    def jumped(self, t: Any, x: Any, choice: Any, scores: Any) -> Any:
+    def jumped(self, t: Time, x: Array, choice: float | Array, scores: Array) -> Array:
         """After a jump of the channel that the uniform `choice` picks. With no rate, none does."""
         each, result, inside = self._rates(t, x), x, self.terms.inside(x)
         threshold = choice * sum(each[1:], each[0])
@@ -109,31 +108,29 @@ class Field:
             result = np.where(threshold < sum(each[1 : i + 1], each[0]), inside + size, result)
         return result
 
-    def _off_the_bounds(self, x: Any) -> Any:
+    def _off_the_bounds(self, x: Array) -> Array:
         """On a bound, b b′ is often 0 × ∞, and its limit from within is what counts."""
         if not self.terms.bounded:
             return x
         columns = []
         for column, lower, upper in zip(x.T, self.terms.lower, self.terms.upper, strict=True):
             if np.isfinite(lower):
-                column = np.where(
-                    np.less(lower, column), column, lower + _WITHIN * (1 + abs(lower))
-                )
+                above = lower + _WITHIN * (1 + abs(lower))
+                column = np.where(np.less(lower, column), column, above)
             if np.isfinite(upper):
-                column = np.where(
-                    np.less(column, upper), column, upper - _WITHIN * (1 + abs(upper))
-                )
+                below = upper - _WITHIN * (1 + abs(upper))
+                column = np.where(np.less(column, upper), column, below)
             columns.append(column)
         return np.stack(columns, axis=1)
 
-    def _rates(self, t: Any, x: Any) -> list[Any]:
+    def _rates(self, t: Time, x: Array) -> list[Array]:
         return [self._value(rate, t, x)[:, None] for rate in self.terms.rates]
 
-    def _signs(self, x: Any) -> Any:
+    def _signs(self, x: Array) -> float | NDArray[np.floating]:
         """Nudges in alternate directions leave a callable's means over the replicas as they are."""
         return 1.0 if self.terms.formulas else (1.0 - np.arange(len(x)) % 2 * 2)[:, None]
 
-    def _value(self, term: Term, t: Any, x: Any, mark: Any = None) -> Any:
+    def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
         if self.among is None or not term.collective:
             return term(t, self.terms.inside(x), self.known, mark)
         everyone, rows = self.among[0].copy(), self.among[1]
@@ -146,12 +143,12 @@ class Field:
 
 
 @lru_cache(maxsize=16)
-def _turns(diffusion: Formulas) -> Formulas:
+def _milstein_term(diffusion: Formulas) -> Formulas:
     from limitcore.formulas.symbolic import derivatives_along
 
     names = [f"x[{i}]" for i in range(diffusion.shape[0])]
-    turned = [derivatives_along(column, names) for column in columns_of(diffusion)]
-    trees: list[Tree] = [tree for row in zip(*turned, strict=True) for tree in row]
+    slopes = [derivatives_along(column, names) for column in columns_of(diffusion)]
+    trees: list[Tree] = [tree for row in zip(*slopes, strict=True) for tree in row]
     if len(diffusion.shape) == 1:
         trees = trees[:: len(names) + 1]
     return Formulas(diffusion.name, diffusion.shape, tuple(trees))

@@ -3,12 +3,12 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from limitcore import inputs
-from limitcore.engine.executor import simulate
+from limitcore.engine.executor import Execution, simulate
 from limitcore.engine.streams import Source
 from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError, LimitWarning
@@ -21,13 +21,13 @@ from limits.sde.field import Field
 from limits.sde.grid import Grid
 from limits.sde.numpy_steps import NumPySteps
 from limits.sde.schemes import SOLVERS, Orders, Solver
-from limits.sde.task import Task
+from limits.sde.stepper import Stepper
 from limits.sde.terms import Terms
 
 _MOST_JUMPS_IN_ALL = 1e9
 _WIDEST_STABILITY_CHECK = 64
 _FASTEST_DECAY, _FASTEST_GROWTH = 1.5, 1.0
-"""Of a rate times the step."""
+"""The largest rates of decay and of growth, times the step, that give no warning."""
 BLOW_UP = (
     'Use a smaller dt, or solver="tamed" for a drift that grows faster than x, or '
     'solver="implicit" for a stiff one. If the time stays the same, the equation itself explodes. '
@@ -48,12 +48,7 @@ class Integration:
 
     @classmethod
     def of(
-        cls,
-        equation: SDE,
-        x0: Array,
-        saves: Array,
-        solver: str | None = None,
-        t0: float = 0.0,
+        cls, equation: SDE, x0: Array, saves: Array, solver: str | None = None, t0: float = 0.0
     ) -> "Integration":
         terms = equation.terms(x0.shape[1])
         times = t0 + (saves[-1] - t0) * np.array([0.0, 0.37])
@@ -61,14 +56,14 @@ class Integration:
             near = x0 if terms.formulas else structure.scattered(terms, x0)
             for term in terms:
                 if isinstance(term, Function):
-                    term.meet(t0, x0, (times[1], near))
+                    term.probe(t0, x0, (times[1], near))
             _require_defined(terms, t0, x0)
             noise = structure.noise_kind(terms, near, times)
         return cls(terms, noise, _solver(solver, terms, noise), x0, t0, saves)
 
     @property
     def orders(self) -> Orders:
-        """The solver's, less what the equation takes away."""
+        """The solver's orders on this equation. Jumps and means over the replicas lower them."""
         terms = self.terms
         strong, weak = self.solver.orders[self.noise]
         if not terms.noises:
@@ -118,26 +113,26 @@ class Integration:
         *,
         cells: int | None = None,
         swapped: bool = False,
-        threads: int | None = None,
-        **options: Any,
+        **options: Unpack[Execution],
     ) -> Array:
-        """(replicas, saves, dim). `cells` and `swapped` are as for a `Task`."""
-        terms, task = self.terms, Task(self.terms, self.solver, self.x0, grid, cells, swapped)
+        """(replicas, saves, dim). `cells` and `swapped` are as for a `Stepper`."""
+        terms, stepper = self.terms, Stepper(self.terms, self.solver, self.x0, grid, cells, swapped)
+        compiled, threads = self.is_compiled(), options.get("threads")
         # A step's work, which sizes the groups and the first chunk.
         work = terms.dim * (cells or 1) * (1 + 20 * self.first_rate * grid.longest)
         # A callable may keep state, or couple the replicas in a way that trials did not show.
         apart = terms.formulas or threads not in (None, 1) or options.get("client") is not None
         simulation = Simulation(
-            partial(Compiled, Program(task)) if self.is_compiled() else partial(NumPySteps, task),
+            partial(Compiled, Program(stepper)) if compiled else partial(NumPySteps, stepper),
             width=terms.dim,
             state_size=int(work),
             overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {BLOW_UP}",
             threaded=apart,
             whole=not apart or terms.collective,
-            compiled=self.is_compiled(),
+            compiled=compiled,
         )
-        options |= {"source": source, "threads": threads}
-        return simulate(simulation, grid.stops[1:].tolist(), replicas=len(self.x0), **options)
+        stops = grid.stops[1:].tolist()
+        return simulate(simulation, stops, replicas=len(self.x0), source=source, **options)
 
     def warn_if_unstable(self, h: float, end: Array) -> None:
         """Too long a step can give finite nonsense. Most replicas' states must show it."""
@@ -171,15 +166,15 @@ class Integration:
             slopes = np.stack(np.broadcast_arrays(*field.slopes(t, x, a)), axis=2)[:32]
             overshoot = np.sum((a - field.a(t, x + a * h)) * a, axis=1) / np.sum(a * a * h, axis=1)
         rates = np.linalg.eigvals(np.where(np.isfinite(slopes), slopes, 0.0))
-        decay = _middle(np.abs(rates * (rates.real <= 0)).max(axis=1))
-        return max(decay, _middle(overshoot)), _middle(rates.real.max(axis=1))
+        decay = _low_median(np.abs(rates * (rates.real <= 0)).max(axis=1))
+        return max(decay, _low_median(overshoot)), _low_median(rates.real.max(axis=1))
 
     def _field(self, t: float, x: Array, *, drift_as_given: bool = False) -> Field:
         calculus = self.terms.stratonovich if drift_as_given else self.solver._stratonovich
         return Field(self.terms, self.terms.known(t, x), calculus)
 
 
-def _middle(values: Array) -> float:
+def _low_median(values: Array) -> float:
     return float(np.sort(np.where(np.isfinite(values), values, 0.0))[(len(values) - 1) // 2])
 
 

@@ -1,6 +1,7 @@
 """The random marks of jumps. Each is a function of standard normal scores."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,6 +11,7 @@ from limitcore.engine import tracing
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import (
+    Distribution,
     Gaussian,
     Normal,
     VectorLaw,
@@ -22,6 +24,12 @@ from limitcore.laws import (
 )
 from limitcore.starts import REACH, StartLaw
 
+if TYPE_CHECKING:
+    from scipy.stats import rv_discrete
+
+MarkLaw = Distribution | VectorLaw | Sequence[Distribution]
+"""The law of a mark, or the laws of its independent coordinates."""
+
 EDGE, GUIDES = 9.0, 2**15
 """No normal of the engine's is as large as the edge. A guide points into each cell up to it."""
 _MOST_ATOMS = 10**6
@@ -30,7 +38,7 @@ _MOST_ATOMS = 10**6
 class Quantiles:
     """A law's quantile at a normal score: steps if it is discrete, else lines between knots."""
 
-    def __init__(self, law: Any) -> None:
+    def __init__(self, law: Distribution) -> None:
         if hasattr(law, "pmf"):
             self.values = _atoms(law)
             knots, self.slopes = ndtri(law.cdf(self.values[:-1])), 0 * self.values
@@ -58,7 +66,8 @@ class Quantiles:
         return np.concatenate([guides, rows.ravel(), [np.inf]])
 
 
-def _atoms(law: Any) -> Array:
+def _atoms(law: "rv_discrete") -> Array:
+    """The values of a discrete law, as far as they have any mass to speak of."""
     family = getattr(law, "dist", law)
     if hasattr(family, "xk"):
         return np.asarray(family.xk + (law.ppf(0.5) - family.ppf(0.5)), float)
@@ -75,10 +84,10 @@ def _atoms(law: Any) -> Array:
 class Marks:
     """mark = shift + mix · scores, except in the coordinates that have `quantiles`."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, marks: MarkLaw | None) -> None:
         self.quantiles: dict[int, Quantiles] = {}
-        given = from_scipy(given)
-        self._laws = given if isinstance(given, list | tuple) else [given] * (given is not None)
+        given = [] if marks is None else from_scipy(marks)
+        self._laws = given if isinstance(given, list | tuple) else [given]
         if isinstance(given, Gaussian):
             self.shift, self.mix = given.mean(), root(given.cov())
             return
@@ -103,7 +112,7 @@ class Marks:
     def scores(self) -> int:
         return self.mix.shape[1]
 
-    def __call__(self, scores: Any, places: dict[Quantiles, int]) -> Any:
+    def __call__(self, scores: Array, places: dict[Quantiles, int]) -> Array | None:
         """(replicas, dim). In a kernel, `places` says where each table of quantiles starts."""
         columns = []
         for i, weights in enumerate(self.mix):
@@ -111,9 +120,8 @@ class Marks:
                 terms = (weight * scores[:, j] for j, weight in enumerate(weights))
                 columns.append(sum(terms, np.full(len(scores), self.shift[i])))
             elif table in places:
-                columns.append(
-                    tracing.call(f"quantile(table, {places[table]}, {{}})", scores[:, i])
-                )
+                lookup = f"quantile(table, {places[table]}, {{}})"
+                columns.append(tracing.call(lookup, scores[:, i].view(tracing.Traced)))
             else:
                 columns.append(table(scores[:, i]))
         return np.stack(columns, axis=1) if columns else None

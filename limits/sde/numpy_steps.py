@@ -1,54 +1,60 @@
 """A scheme's steps in NumPy, for callables. It takes the same random numbers as the kernel."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limits.sde import events
+from limits.sde.callables import Time
 from limits.sde.field import Field
+from limits.sde.stepper import Stepper
 from limits.sde.structure import constant_rate
-from limits.sde.task import Task
+
+Rows = NDArray[np.intp]
 
 
 class NumPySteps:
-    def __init__(self, task: Task, streams: Streams) -> None:
-        self.task, self.streams, self.varying = task, streams, task.varying
-        self.x, self.jump_streams, self.clock = task.start(streams)
-        self.rate = constant_rate(task.terms)
+    def __init__(self, stepper: Stepper, streams: Streams) -> None:
+        self.stepper, self.streams, self.varying = stepper, streams, stepper.varying
+        self.x, self.jump_streams, self.clock = stepper.start(streams)
+        self.rate = constant_rate(stepper.terms)
 
     def advance(self, start: int, stop: int) -> None:
-        task = self.task
-        t0, h, k0 = task.grid.segment(start)
+        stepper = self.stepper
+        t0, h, k0 = stepper.grid.segment(start)
         for k in range(start, stop):
             t = t0 + (k - k0) * h
-            field = Field(task.terms, task.terms.known(t, self.x), task.solver._stratonovich)
+            field = Field(
+                stepper.terms, stepper.terms.known(t, self.x), stepper.solver._stratonovich
+            )
             cells = self._draw_noise(k, h)
             noise = self._joined(cells, h / len(cells))
-            y = task.step(field, t, h, self.x, noise)
-            self.x = self._through_jumps(field, t, h, y, noise, cells) if task.terms.channels else y
+            y = stepper.step(field, t, h, self.x, noise)
+            self.x = self._with_jumps(field, t, h, y, noise, cells) if stepper.terms.channels else y
 
     def observe(self) -> Array:
-        return self.task.observed(self.x, self.clock)
+        return self.stepper.observed(self.x, self.clock)
 
     def _draw_noise(self, k: int, h: float) -> Array:
         """(cells, replicas, width)."""
-        count, width, noises = self.task.cells or 1, self.task.width, self.task.terms.noises
+        stepper = self.stepper
+        count, width, noises = stepper.cells or 1, stepper.width, stepper.terms.noises
         length, cells = h / count, np.empty((count, len(self.x), width))
         for j in range(count if width else 0):
-            z = self.streams.step_normals(width, k * count + j, swapped=self.task.swapped)
+            z = self.streams.step_normals(width, k * count + j, swapped=stepper.swapped)
             for i in range(width):  # The normals lie column by column.
                 np.multiply(z[:, i], length**0.5, out=cells[j, :, i])
         if width > noises:
             cells[..., noises:] = length * (cells[..., :noises] / 2 + cells[..., noises:] / 12**0.5)
         return cells
 
-    def _joined(self, cells: Array, lengths: Any) -> Array:
+    def _joined(self, cells: Array, lengths: Time) -> Array:
         if len(cells) == 1:
             return cells[0]
-        noises, total = self.task.terms.noises, cells.sum(axis=0)
+        noises, total = self.stepper.terms.noises, cells.sum(axis=0)
         if total.shape[1] > noises:
             w = cells[..., :noises]
             total[:, noises:] += (lengths * (w.cumsum(axis=0) - w)).sum(axis=0)
@@ -56,7 +62,7 @@ class NumPySteps:
 
     def _take_noise(self, cells: Array, h: float, now: Array, then: Array, z: Array) -> Array:
         """Move the noise from now until then out of the cells."""
-        noises = self.task.terms.noises
+        noises = self.stepper.terms.noises
         edges = np.arange(len(cells) + 1)[:, None, None] * (h / len(cells))
         begin = np.minimum(np.maximum(now, edges[:-1]), edges[1:])
         span, part = edges[1:] - begin, np.minimum(np.maximum(then, begin), edges[1:]) - begin
@@ -70,14 +76,14 @@ class NumPySteps:
         w -= dw
         return self._joined(taken, part)
 
-    def _through_jumps(
+    def _with_jumps(
         self, field: Field, t: float, h: float, y: Array, noise: Array, cells: Array
     ) -> Array:
         """`y` is where the replicas end if they do not jump. Those that do are taken apart."""
-        task, noises, shortest = self.task, self.task.terms.noises, events.SHORTEST * h
+        stepper, noises, shortest = self.stepper, self.stepper.terms.noises, events.SHORTEST * h
         x, result = self.x, y
-        rows: Any = slice(None)
-        now: Any = 0.0
+        rows: slice | Rows = slice(None)
+        now: Time = 0.0
         while True:
             first, last, hazard, due = self._due(field, t, h, now, x, y, rows)
             left = self.clock[rows][due]
@@ -89,22 +95,22 @@ class NumPySteps:
             x, noise, cells = x.take(due, 0), noise.take(due, 0), cells.take(due, 1)
             field = replace(field, among=(self.x, rows))
             with self.jump_streams.only(rows) as streams:
-                uniforms = streams.uniforms(1 + (len(task.terms.channels) > 1))
-                z = streams.normals(task.jump_draws)
+                uniforms = streams.uniforms(1 + (len(stepper.terms.channels) > 1))
+                z = streams.normals(stepper.jump_draws)
             self.clock[rows] = -np.log(uniforms[:, :1])
             then = now + events.arrival(first, last, left, h - now)
             taken = self._take_noise(cells, h, now, then, z)
             noise -= taken
-            if task.solver._area:
+            if stepper.solver._area:
                 noise[:, noises:] -= (h - then) * taken[:, :noises]
-            x = task.step(field, t + now, np.maximum(then - now, shortest), x, taken)
+            x = stepper.step(field, t + now, np.maximum(then - now, shortest), x, taken)
             choice = uniforms[:, 1:] if uniforms.shape[1] > 1 else 0.0
-            x, now = field.jumped(t + then, x, choice, z[:, task.width :]), then
-            result[rows] = y = task.step(field, t + now, np.maximum(h - now, shortest), x, noise)
+            x, now = field.jumped(t + then, x, choice, z[:, stepper.width :]), then
+            result[rows] = y = stepper.step(field, t + now, np.maximum(h - now, shortest), x, noise)
 
     def _due(
-        self, field: Field, t: float, h: float, now: Any, x: Array, y: Array, rows: Any
-    ) -> tuple[Any, Any, Any, Any]:
+        self, field: Field, t: float, h: float, now: Time, x: Array, y: Array, rows: slice | Rows
+    ) -> tuple[float | Array, float | Array, float | Array, Rows]:
         """The total rates now and at the step's end, their integral, and the rows that jump."""
         if self.rate is not None:
             hazard = self.rate * (h - now)
@@ -126,6 +132,6 @@ class NumPySteps:
         return first, last, hazard, np.flatnonzero(due)
 
 
-def _picked(column: Any, rows: Any) -> Array:
+def _picked(column: float | Array, rows: Rows) -> Array:
     """These rows of a column, which may be one value for all."""
-    return column[rows] if np.size(column) > 1 else np.full((len(rows), 1), column)
+    return np.asarray(column)[rows] if np.size(column) > 1 else np.full((len(rows), 1), column)

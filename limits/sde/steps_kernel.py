@@ -11,11 +11,12 @@ from typing import Any
 from limitcore.engine.draws import exponential, normal_pair, step_normals, uniform
 from limitcore.engine.elementary import maximum, minimum
 from limitcore.engine.lanes import Lanes, Rows, anywhere, gather, inline, rows, spread, where
+from limits.sde.events import LEAST_RATE, MOST_JUMPS, SHORTEST
+from limits.sde.marks import EDGE, GUIDES
 
 # Generated from the equation. Constants let LLVM unroll the loops and drop what is not used.
 DIM, NOISES, WIDTH, DRAWS = 1, 1, 1, 2
 AREA, COUPLED, JUMPS, VARYING, CHOICE = False, False, False, False, False
-MOST_JUMPS, LEAST_RATE, SHORTEST, EDGE, GUIDES = 0.0, 0.0, 0.0, 0.0, 0
 step: Any = None  # (t, h, x, w, c, y) stores the state after a step in y
 rates: Any = None  # (t, x, c) ↦ their sum, the least
 jump: Any = None  # (t, x, choice, z, c, table, y) stores the state after a jump in y

@@ -5,7 +5,7 @@ import numpy as np
 from limitcore.formulas.formula import Tree, variables_in
 from limitcore.inputs import Array
 from limits.sde.callables import Function
-from limits.sde.terms import Formulas, Terms, columns_of
+from limits.sde.terms import Formulas, Term, Terms, columns_of
 
 NOISES = {
     "additive": "additive (it does not depend on x)",
@@ -53,17 +53,12 @@ def _tried(diffusion: Function, terms: Terms, x: Array, times: Array) -> tuple[A
 
 def has_corners(terms: Terms) -> bool:
     """Whether the noise is not smooth somewhere that the process may go."""
-    return terms.bounded or _noise_uses(terms, _CORNERS)
+    return terms.bounded or any(_applies(tree, _CORNERS) for tree in terms.diffusion.trees)
 
 
 def has_steps(terms: Terms) -> bool:
-    """Whether it may be discontinuous in x."""
-    return _noise_uses(terms, {"sign"})
-
-
-def _noise_uses(terms: Terms, functions: set[str]) -> bool:
-    trees = terms.diffusion.trees if isinstance(terms.diffusion, Formulas) else ()
-    return any(_applies(tree, functions) for tree in trees)
+    """Whether the noise may be discontinuous in x."""
+    return any(_applies(tree, {"sign"}) for tree in terms.diffusion.trees)
 
 
 def _applies(tree: Tree, functions: set[str]) -> bool:
@@ -72,8 +67,8 @@ def _applies(tree: Tree, functions: set[str]) -> bool:
     return tree[0] in functions or any(_applies(operand, functions) for operand in tree[1:])
 
 
-def degree(term: Formulas | Function, parameters: set[str]) -> float:
-    """As a polynomial in x with constant coefficients, or infinity."""
+def degree(term: Term, parameters: set[str]) -> float:
+    """The term's degree as a polynomial in x with constant coefficients, or else infinity."""
 
     def of(tree: Tree) -> float:
         if variables_in(tree) <= parameters:
@@ -93,7 +88,7 @@ def degree(term: Formulas | Function, parameters: set[str]) -> float:
 
 
 def constant_rate(terms: Terms) -> float | None:
-    """Of all the jumps together, if there are any and it never changes."""
+    """The total rate of jumps, or None if there are none or it can change."""
     rates = terms.rates
     if not rates or any(degree(rate, set(terms.parameters)) for rate in rates):
         return None

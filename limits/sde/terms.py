@@ -1,12 +1,12 @@
 """An equation's coefficients, read and checked for a known dimension."""
 
 import numbers
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -20,8 +20,11 @@ from limitcore.formulas.formula import (
     variables_in,
 )
 from limitcore.inputs import Array
-from limits.sde.callables import Function
+from limits.sde.callables import Function, Known, Time
 from limits.sde.marks import Marks
+
+Bounds = Sequence[float | Sequence[float | None] | Array | None] | Array
+"""(lower, upper), each for all coordinates or for each. None is no bound."""
 
 _WIDEST_SPARSE_NOISE = 16
 """Up to this dimension, diagonal noise with zeros becomes a matrix that draws fewer normals."""
@@ -40,9 +43,9 @@ class Formulas:
     def vanishes(self) -> bool:
         return all(tree == 0 for tree in self.trees)
 
-    def __call__(self, t: Any, x: Any, known: Mapping[str, Any], mark: Any = None) -> Any:
+    def __call__(self, t: Time, x: Array, known: Known, mark: Array | None = None) -> Array:
         """With a first axis of the replicas, or of length 1 if all share the value."""
-        values = {**known, "t": t[:, 0] if np.ndim(t) else np.float64(t)}
+        values = {**known, "t": t[:, 0] if isinstance(t, np.ndarray) else np.float64(t)}
         values |= {f"x[{i}]": column for i, column in enumerate(x.T)}
         if mark is not None:
             values |= {f"mark[{i}]": column for i, column in enumerate(mark.T)}
@@ -52,9 +55,6 @@ class Formulas:
         for i, column in enumerate(columns):
             result[:, i] = column
         return result.reshape(count, *self.shape)
-
-    def rewritten(self, rewrite: Callable[[Tree], Tree]) -> "Formulas":
-        return replace(self, trees=tuple(map(rewrite, self.trees)))
 
 
 Term = Formulas | Function
@@ -123,36 +123,36 @@ class Terms:
             for term in terms
         )
 
-    def known(self, t: float = 0.0, x: Array | None = None) -> dict[str, Any]:
+    def known(self, t: float = 0.0, x: Array | None = None) -> Known:
         """The parameters, and if the replicas' states are given the means too."""
-        values: dict[str, Any] = {k: np.float64(v) for k, v in self.parameters.items()}
+        values: dict[str, float] = {k: np.float64(v) for k, v in self.parameters.items()}
         if x is not None and self.means:
             inside = self.inside(x)
             for name, tree in self.means.items():
                 values[name] = Formulas(name, (), (tree,))(t, inside, values).mean()
         return values
 
-    def inside(self, x: Any) -> Any:
+    def inside(self, x: Array) -> Array:
         return np.minimum(np.maximum(x, self.lower), self.upper) if self.bounded else x
 
 
-def is_zero(given: Any) -> bool:
+def is_zero(given: object) -> bool:
     return isinstance(given, str | numbers.Real) and given in (0, "0")
 
 
-def length_of(name: str, given: Any) -> int | None:
+def length_of(name: str, given: object) -> int | None:
     """How many coordinates a term is for. A callable does not tell, and a plain 0 suits any."""
     return None if callable(given) or is_zero(given) else len(_entries(name, given))
 
 
-def _entries(name: str, given: Any) -> Any:
+def _entries(name: str, given: object) -> NDArray[np.object_]:
     try:
         entries = np.atleast_1d(np.array(given, dtype=object))
     except ValueError:
         entries = np.array([None])
     usable = all(isinstance(entry, str | numbers.Real) for entry in entries.flat)
     if not (usable and entries.size and entries.ndim <= 1 + (name == "diffusion")):
-        matrix = "rows of equal length for a matrix, " * (name == "diffusion")
+        matrix = "rows of equal length for a matrix, " if name == "diffusion" else ""
         raise InputError(
             f"{name} must be a formula, a list of one for each coordinate, {matrix}or a callable "
             f"f(t, x), but is {inputs.shown(given)}."
@@ -167,14 +167,14 @@ class Reader:
         self.dim, self.parameters = dim, parameters
         self.means: dict[str, Tree] = {}
 
-    def vector(self, name: str, given: Any, marks: int = 0) -> Term:
+    def vector(self, name: str, given: object, marks: int = 0) -> Term:
         if callable(given):
             return Function(name, given, "noise" if name == "diffusion" else "vector", marks)
         entries = np.zeros(self.dim) if is_zero(given) else _entries(name, given)
         trees = tuple(self._tree(name, entry, marks) for entry in entries.flat)
         return Formulas(name, entries.shape, trees)
 
-    def noise(self, given: Any) -> Term:
+    def noise(self, given: object) -> Term:
         """Without the noises that act on nothing."""
         term = self.vector("diffusion", given)
         if isinstance(term, Function) or 0 not in term.trees:
@@ -187,21 +187,20 @@ class Reader:
         trees = tuple(tree for row in zip(*columns, strict=True) for tree in row)
         return Formulas(term.name, (self.dim, len(columns)), trees)
 
-    def rate(self, name: str, given: Any) -> Term:
+    def rate(self, name: str, given: object) -> Term:
         if callable(given):
-            return Function(name, given, "rate")
+            return Function(name, given, "rate", 0)
         tree = self._tree(name, given, 0)
         constant = variables_in(tree) <= set(self.parameters)
         if constant and not inputs.nonnegative(name, evaluate(tree, self.parameters)):
             tree = 0.0
         return Formulas(name, (), (tree,))
 
-    def bounds(self, given: Any, diffusion: Term) -> tuple[Array, Array]:
-        """Unless they are given, a coordinate whose root the noise takes is at least 0."""
+    def bounds(self, given: Bounds | None, diffusion: Term) -> tuple[Array, Array]:
+        """Without bounds, a coordinate is kept at 0 or more if the noise takes its root."""
         lower, upper = np.full(self.dim, -np.inf), np.full(self.dim, np.inf)
         if given is None:
-            trees = diffusion.trees if isinstance(diffusion, Formulas) else ()
-            rooted = set().union(*map(self._rooted, trees))
+            rooted = set().union(*map(self._rooted, diffusion.trees))
             lower[[f"x[{i}]" in rooted for i in range(self.dim)]] = 0.0
             return lower, upper
         try:
@@ -235,10 +234,10 @@ class Reader:
         at = evaluate(tree, {**self.parameters, **dict.fromkeys(names, np.array([1.0, -2, 3]))})
         return names if at[0] > 0 and np.allclose(at / at[0], [1, -2, 3], 1e-12, 0) else set()
 
-    def _tree(self, name: str, entry: Any, marks: int) -> Tree:
+    def _tree(self, name: str, entry: object, marks: int) -> Tree:
         if not isinstance(entry, str):
             return inputs.number(name, entry)
-        own = [f"mark[{i}]" for i in range(marks)] + ["mark"] * (marks == 1)
+        own = [f"mark[{i}]" for i in range(marks)] + (["mark"] if marks == 1 else [])
         names = ("t", *self.parameters, *own, *coordinate_names(self.dim))
         return self._plain(name, Formula(entry, names, name, of_an_equation=True).tree)
 

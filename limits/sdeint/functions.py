@@ -1,16 +1,20 @@
 """Functions of one path, in sdeint's style, as coefficients of many."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 
-OfOnePath = Callable[[Any, float], Any]
+OfOnePath = Callable[..., ArrayLike]
+"""A function of (y, t), where y is one path's state: a number or a vector, real or complex."""
+Noise = OfOnePath | Sequence[OfOnePath]
+"""G, or its columns."""
+
 _FEWEST_TO_BATCH = 4
 
 
@@ -19,10 +23,10 @@ class Mismatch(BaseException):
 
 
 class System:
-    """f and G. Complex states become pairs of real ones."""
+    """f and G on many paths at once. The schemes see a complex number as a pair of reals."""
 
-    def __init__(self, f: OfOnePath, g: Any, y0: Any, t0: float) -> None:
-        columns: Any = [g] if callable(g) else g if isinstance(g, list | tuple) else [None]
+    def __init__(self, f: OfOnePath, g: Noise, y0: ArrayLike, t0: float) -> None:
+        columns = [g] if callable(g) else g if isinstance(g, list | tuple) else []
         if not columns or not all(map(callable, [f, *columns])):
             raise InputError("f and G must be functions of (y, t). G may be a list of its columns.")
         self._complex = np.iscomplexobj(y0)
@@ -47,7 +51,7 @@ class System:
         for each in (self._f, *self._g):
             each.paused = False
 
-    def restored(self, x: Array) -> Any:
+    def restored(self, x: Array) -> Array:
         return np.ascontiguousarray(x).view(complex) if self._complex else x
 
     def drift(self, t: float, x: Array) -> Array:
@@ -57,7 +61,7 @@ class System:
         first, *others = [column(self.restored(x), t) for column in self._g]
         return self._real(first if first.ndim == 3 else np.stack([first, *others], axis=2))
 
-    def _real(self, values: Any) -> Array:
+    def _real(self, values: Array) -> Array:
         if not self._complex:
             return values
         pairs = np.stack([values.real, values.imag], axis=2)
@@ -71,7 +75,7 @@ class _Batched:
     replicas: an extreme one, and a different one each time.
     """
 
-    def __init__(self, name: str, function: OfOnePath, y: Any, scalar: bool, t: float) -> None:
+    def __init__(self, name: str, function: OfOnePath, y: Array, scalar: bool, t: float) -> None:
         inputs.takes(name, function, "y, t")
         self._name, self._function, self._start, self._calls = name, function, (y, t), 0
         self._batches: bool | None = None
@@ -92,7 +96,7 @@ class _Batched:
             )
         self.shape = shape
 
-    def _one(self, y: Any, t: float) -> Any:
+    def _one(self, y: Array, t: float) -> Array:
         try:
             return np.array(self._function(y[0] if self._scalar else y.copy(), t))
         except (TypeError, IndexError, ValueError) as error:
@@ -101,7 +105,7 @@ class _Batched:
                 "If a step can leave its domain, clip the argument, as with numpy.maximum."
             ) from error
 
-    def _together(self, y: Any, t: float, rows: Any) -> Any:
+    def _together(self, y: Array, t: float, rows: list[int]) -> Array | None:
         """For all paths in one call, or None if that fails or differs in these rows."""
         with suppress(Exception):
             together = self._one(y.T.copy(), t)
@@ -120,9 +124,9 @@ class _Batched:
         (y, t), count = self._start, 97 + (len(self._start[0]) == 97)
         scales = np.geomspace(0.01, 10, count)[:, None] * (1 + np.abs(y))
         trial = y + scales * np.random.default_rng(0).normal(size=scales.shape)
-        return self._together(trial, t, np.arange(count)) is not None
+        return self._together(trial, t, list(range(count))) is not None
 
-    def __call__(self, y: Any, t: float) -> Any:
+    def __call__(self, y: Array, t: float) -> Array:
         if len(y) == 1:
             return self._one(y[0], t).reshape(1, *self.shape)
         if len(y) >= _FEWEST_TO_BATCH and not self.paused:

@@ -1,9 +1,9 @@
 """`itoint` and `stratint`, with the signatures and shapes of the sdeint package."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,21 +11,23 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array, Seed
+from limits.sde.callables import Time
 from limits.sde.equation import SDE
 from limits.sde.field import Field
 from limits.sde.integration import BLOW_UP, Integration
 from limits.sde.schemes import SOLVERS
 from limits.sde.terms import Term
 from limits.sdeint import sdeint_schemes
-from limits.sdeint.functions import Mismatch, OfOnePath, System
+from limits.sdeint.functions import Mismatch, Noise, OfOnePath, System
+from limits.sdeint.sdeint_schemes import RNG
 
 
 def itoint(
     f: OfOnePath,
-    G: OfOnePath | Sequence[OfOnePath],
+    G: Noise,
     y0: ArrayLike,
     tspan: ArrayLike,
-    generator: Seed = None,
+    generator: Seed | RNG = None,
     *,
     dW: ArrayLike | None = None,
     replicas: int | None = None,
@@ -43,10 +45,10 @@ def itoint(
 
 def stratint(
     f: OfOnePath,
-    G: OfOnePath | Sequence[OfOnePath],
+    G: Noise,
     y0: ArrayLike,
     tspan: ArrayLike,
-    generator: Seed = None,
+    generator: Seed | RNG = None,
     *,
     dW: ArrayLike | None = None,
     replicas: int | None = None,
@@ -59,11 +61,11 @@ def stratint(
 def _integrate(
     stratonovich: bool,
     f: OfOnePath,
-    g: Any,
-    y0: Any,
+    g: Noise,
+    y0: ArrayLike,
     tspan: ArrayLike,
-    generator: Any,
-    given: Any,
+    generator: Seed | RNG,
+    given: ArrayLike | None,
     replicas: int | None,
     solver: str | None,
 ) -> Array:
@@ -75,10 +77,10 @@ def _integrate(
     times = inputs.vector("tspan", tspan)
     if len(times) < 2 or (np.diff(times) <= 0).any():
         raise InputError(f"tspan must be two or more increasing times: {inputs.shown(times)}.")
-    if not isinstance(generator, np.random.Generator | np.random.RandomState):
+    if not isinstance(generator, RNG):
         generator = np.random.default_rng(inputs.seed(generator))
-    if replicas is None and np.ndim(given) == 3:
-        replicas = len(given)
+    if replicas is None and given is not None and np.ndim(given) == 3:
+        replicas = np.shape(given)[0]
     count = 1 if replicas is None else inputs.count("replicas", replicas)
     system = System(f, g, y0, times[0])
     inputs.within_memory(count, len(times), len(system.start))
@@ -86,17 +88,15 @@ def _integrate(
     if solver in theirs:
         name = sdeint_schemes.chosen(solver, stratonovich)
         each = [None] * count if dw is None else dw
-        g = g if callable(g) else partial(_matrix, g)
-        paths = np.array([sdeint_schemes.path(name, f, g, y0, times, w, generator) for w in each])
+        b = g if callable(g) else lambda y, t: np.column_stack([column(y, t) for column in g])
+        paths = np.array([sdeint_schemes.path(name, f, b, y0, times, w, generator) for w in each])
     else:
-        paths = _restarted(
-            partial(_paths, system, stratonovich, times, count, dw, solver), generator
-        )
-        paths = system.restored(paths)
+        ours = partial(_paths, system, stratonovich, times, count, dw, solver, generator)
+        paths = system.restored(_restarted(ours, generator))
     return paths[0] if replicas is None else paths
 
 
-def _increments(given: Any, shape: tuple[int, int, int], single: bool) -> Array | None:
+def _increments(given: ArrayLike | None, shape: tuple[int, int, int], single: bool) -> Array | None:
     if given is None:
         return None
     dw = inputs.array("dW", given)
@@ -108,26 +108,25 @@ def _increments(given: Any, shape: tuple[int, int, int], single: bool) -> Array 
     return dw.reshape(shape)
 
 
-def _matrix(columns: Sequence[OfOnePath], y: Any, t: float) -> Any:
-    return np.column_stack([column(y, t) for column in columns])
-
-
-def _restarted(paths: Callable[[Any], Array], generator: Any) -> Array:
+def _restarted(paths: Callable[[], Array], generator: RNG) -> Array:
     """If a function turns out not to work on many paths at once, its earlier steps are suspect."""
-    bits = getattr(generator, "bit_generator", None) or generator._bit_generator
+    bits = np.random.default_rng(getattr(generator, "_bit_generator", generator)).bit_generator
     state = bits.state
     while True:
         try:
-            return paths(generator)
+            return paths()
         except Mismatch:
             bits.state = state
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Direct(Field):
-    """Without the checks of each call, which cost one path more than its functions do."""
+    """Calls f and G without the usual checks, which for one path would take longer than they do."""
 
-    def _value(self, term: Term, t: Any, x: Any, mark: Any = None) -> Any:
-        return self.known[term.name](t, x)
+    system: System
+
+    def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
+        return getattr(self.system, term.name)(t, x)
 
 
 def _paths(
@@ -137,16 +136,16 @@ def _paths(
     count: int,
     dw: Array | None,
     name: str | None,
-    generator: Any,
+    generator: RNG,
 ) -> Array:
-    functions: dict[str, Any] = {"drift": system.drift, "diffusion": system.diffusion}
-    equation = SDE(**functions, interpretation="stratonovich" if stratonovich else "ito")
+    calculus = "stratonovich" if stratonovich else "ito"
+    equation = SDE(drift=system.drift, diffusion=system.diffusion, interpretation=calculus)
     x = np.tile(system.start, (count, 1))
     # A few copies of the start show the kind of noise, even for one path.
     with system.one_by_one():
         integration = Integration.of(equation, x[[0] * 9], times[1:], name, times[0])
     solver, paths = integration.solver, np.empty((len(times), *x.shape))
-    field = _Direct(integration.terms, functions, solver._stratonovich)
+    field = _Direct(integration.terms, {}, solver._stratonovich, system=system)
     paths[0], shape = x, (count, system.noises)
     with np.errstate(all="ignore"):
         for k, (t, h) in enumerate(zip(times.tolist(), np.diff(times).tolist(), strict=False)):

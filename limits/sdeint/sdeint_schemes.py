@@ -1,12 +1,13 @@
 """sdeint's own schemes. It is GPL-licensed, so it is imported only when one of them is selected."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limits.sdeint.functions import OfOnePath
+
+RNG = np.random.Generator | np.random.RandomState
 
 NAMES = ("sdeint", "itoEuler", "itoSRI2", "stratHeun", "stratSRS2", "stratKP2iS")
 
@@ -18,12 +19,12 @@ def chosen(name: str, stratonovich: bool) -> str:
 
 def path(
     name: str,
-    f: Callable[..., Any],
-    g: Any,
-    y0: Any,
+    f: OfOnePath,
+    g: OfOnePath,
+    y0: ArrayLike,
     times: Array,
     dw: Array | None,
-    generator: np.random.Generator,
+    generator: RNG,
 ) -> Array:
     """sdeint needs equal steps, so an uneven grid goes one step at a time."""
     import sdeint
@@ -33,7 +34,7 @@ def path(
         return scheme(f, g, y0, times, dW=dw, generator=generator)
     if name == "stratKP2iS":
         raise InputError("stratKP2iS is a two-step scheme, and needs equally spaced times.")
-    rows: list[Any] = [y0]
+    rows = [y0]
     for k in range(len(steps)):
         own = None if dw is None else dw[k : k + 1]
         end = scheme(f, g, rows[-1], times[k : k + 2], dW=own, generator=generator)[-1]

@@ -8,7 +8,7 @@ from scipy.optimize import brentq, minimize_scalar
 import compare
 import limits
 from limitcore import HilbertTarget, InputError, ProductTarget
-from limits.metropolis.approach import DistanceCurve, HilbertApproach
+from limits.metropolis.approach import DistanceCurve, HilbertMixing
 from tests.reference import GAUSSIAN
 
 
@@ -90,7 +90,7 @@ def test_a_hilbert_targets_burn_in_is_that_of_its_gaussian_modes():
 @pytest.mark.slow
 def test_a_later_mode_that_starts_far_from_the_target_counts():
     limit = limits.rwm_limit(HilbertTarget("j**-2", "400*(x[5] - 0.3)**2"), ell=1, x0="prior")
-    assert HilbertApproach(limit, 0.05).rough(limit.dynamics, 10).distances[0] > 0.8
+    assert HilbertMixing(limit, 0.05).rough(limit.dynamics, 10).distances[0] > 0.8
 
 
 def test_an_arrival_is_the_last_crossing():

@@ -8,7 +8,7 @@ import discrete
 import limits
 from limitcore import DivergenceError, InputError, LimitWarning, Quadratic, Schedule
 from limitcore.projected import datasets
-from limits.projected.curvature import Curvature
+from limits.projected.curvature import SecondOrderMean
 from tests.reference import (
     HESSIAN,
     LINEAR,
@@ -154,7 +154,7 @@ def test_the_gradients_curvature_corrects_the_mean_of_a_logistic_problem(plan, m
         return np.linalg.norm(run.values.mean(axis=0) - mean)
 
     corrected = miss()
-    monkeypatch.setattr(Curvature, "shifts", lambda *_: 0.0)
+    monkeypatch.setattr(SecondOrderMean, "shifts", lambda *_: 0.0)
     assert corrected < miss() / 4
 
 

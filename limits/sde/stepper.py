@@ -1,12 +1,12 @@
-"""What the compiled stepper and its NumPy twin are both given."""
+"""A scheme applied to an equation on a grid: what the kernel and its NumPy twin share."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
+from limits.sde.callables import Time
 from limits.sde.field import Field
 from limits.sde.grid import Grid
 from limits.sde.schemes import Solver
@@ -14,7 +14,7 @@ from limits.sde.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Stepper:
     terms: Terms
     solver: Solver
     x0: Array
@@ -46,7 +46,7 @@ class Task:
         jumps = streams.sibling("jumps")
         return x, jumps, -np.log(jumps.uniforms(1))
 
-    def step(self, field: Field, t: Any, h: Any, x: Any, noise: Any) -> Any:
+    def step(self, field: Field, t: Time, h: Time, x: Array, noise: Array) -> Array:
         """`noise` holds the increments, then their integrals if the solver needs those."""
         w, integrals = noise[:, : self.terms.noises], noise[:, self.terms.noises :]
         area = integrals * (1 / h) - w / 2 if self.solver._area else None
