@@ -1,25 +1,39 @@
 """The continuous side: limit processes, their laws and solvers, and which limit a model has."""
 
+from limitcore.metropolis.proposals import Coefficients
+from limits.metropolis.hilbert import HilbertLimit
+from limits.metropolis.mean_field import ProductLimit
+from limits.metropolis.sampler_limit import MetropolisLimit
 from limits.metropolis.samplers import mala_limit, rwm_coefficients, rwm_limit
-from limits.metropolis.tuning import mala_plan, rwm_plan
+from limits.metropolis.tuning import BurnIn, SamplerPlan, mala_plan, rwm_plan
 from limits.processes.jump_diffusion import JumpDiffusion
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.processes.solvers import solve
-from limits.projected.forecast import lpsa_forecast
-from limits.projected.intervals import lpsa_intervals
-from limits.projected.planning import lpsa_plan
-from limits.projected.regimes import lpsa_limit
+from limits.projected.forecast import Forecast, lpsa_forecast
+from limits.projected.intervals import IntervalRow, lpsa_intervals
+from limits.projected.planning import Plan, lpsa_plan
+from limits.projected.regimes import LPSALimit, lpsa_limit
 from limits.sde.equation import Jump
 from limits.sde.schemes import SOLVERS
 from limits.sdeint.integrators import itoint, stratint
 
 __all__ = [
     "SOLVERS",
+    "BurnIn",
+    "Coefficients",
+    "Forecast",
+    "HilbertLimit",
+    "IntervalRow",
     "Jump",
     "JumpDiffusion",
+    "LPSALimit",
+    "MetropolisLimit",
     "OrnsteinUhlenbeck",
+    "Plan",
     "PoissonReset",
+    "ProductLimit",
+    "SamplerPlan",
     "itoint",
     "lpsa_forecast",
     "lpsa_intervals",

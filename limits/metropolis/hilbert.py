@@ -47,7 +47,34 @@ class Solution:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HilbertLimit(MetropolisLimit):
-    """dz = −D (z + C∇Ψ(z)) dt + √G dW_C, with a = S and b = 1, and dS/dt = G − 2SD."""
+    """The limit of random-walk Metropolis on a Hilbert target dπ ∝ exp(−Ψ) dN(0, C).
+
+        dz = −D (z + C∇Ψ(z)) dt + √G dW_C,    dS/dt = G − 2 S D
+
+    W_C is a Brownian motion with covariance C. D and G are `rwm_coefficients(ℓ, S, 1)`, so the
+    ordinary equation for the number S drives the stochastic one. `rwm_limit` returns this for a
+    `HilbertTarget` or a `Bridge`. It also has the members of `MetropolisLimit`, for the first mode.
+
+    Methods
+    -------
+    law
+        The law of a mode, of the path at a point, or of a functional.
+    s
+        S at a time.
+
+    References
+    ----------
+    Kuntz, Ottobre and Stuart (2019).
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import HilbertTarget
+    >>> target = HilbertTarget(eigenvalues="j**-2", psi="x[0]**2 / 2")
+    >>> limit = limits.rwm_limit(target, ell=1, x0=0, particles=4096)
+    >>> [round(limit.coefficients(t).acceptance, 2) for t in (0, 10)]
+    [0.37, 0.48]
+    """
 
     target: FunctionSpace
     x0: Start
@@ -63,7 +90,29 @@ class HilbertLimit(MetropolisLimit):
         return gaussian_flow(self.dynamics, times, self._first_s)
 
     def s(self, t: float) -> float:
-        """The limit of (1/N) Σ xⱼ²/λⱼ². It does not depend on Ψ."""
+        """S at time t: the limit of (1/N) Σ xⱼ²/λⱼ², where the λⱼ² are the eigenvalues of C.
+
+        It is 1 in stationarity, and tends to 1 from any start, whatever Ψ is.
+
+        Parameters
+        ----------
+        t
+            The time, from 0 to 10,000.
+
+        Returns
+        -------
+        float
+            The solution of dS/dt = G − 2 S D.
+
+        Examples
+        --------
+        >>> import limits
+        >>> from limitcore import HilbertTarget
+        >>> target = HilbertTarget(eigenvalues="j**-2", psi="x[0]**2 / 2")
+        >>> limit = limits.rwm_limit(target, ell=1, x0=0, particles=4096)
+        >>> [round(limit.s(t), 2) for t in (0, 1, 10)]
+        [0.0, 0.49, 1.0]
+        """
         return float(self.flow(np.array([checked_time(t)]))[0][0])
 
     def moments(self, times: Array) -> Array:
@@ -78,9 +127,38 @@ class HilbertLimit(MetropolisLimit):
         functional: StateFunction | None = None,
         component: int = 0,
     ) -> ScalarLaw:
-        """At time t, of a mode (by default mode 1), of the path at a point, or of a functional.
+        """The law at time t of a mode, of the path at a point, or of a functional.
 
-        A functional is given as itself, a formula or a callable.
+        Give at most one of the three. With none, it is the law of the first mode.
+
+        Parameters
+        ----------
+        t
+            The time, from 0 to 10,000.
+        mode
+            The number of the mode, from 1 to 128.
+        point
+            For a `Bridge`, a place on the path, strictly between 0 and 1.
+        functional
+            A formula or a callable, as in the `functionals` of `discrete.rwm`.
+        component
+            For a `Bridge` in several dimensions, which one is meant, from 0.
+
+        Returns
+        -------
+        ScalarLaw
+            A simulated law. There is a warning if its solver did not settle.
+
+        Examples
+        --------
+        The second mode tends to N(0, 1/4), since Ψ does not act on it.
+
+        >>> import limits
+        >>> from limitcore import HilbertTarget
+        >>> target = HilbertTarget(eigenvalues="j**-2", psi="x[0]**2 / 2")
+        >>> limit = limits.rwm_limit(target, ell=1, x0=0, particles=4096)
+        >>> print(f"{limit.law(5, mode=2).std():.1f}")
+        0.5
         """
         t, count = checked_time(t), self.target.components
         if sum(choice is not None for choice in (mode, point, functional)) > 1:

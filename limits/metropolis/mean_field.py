@@ -27,6 +27,23 @@ from limits.metropolis.sampler_limit import (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProductLimit(MetropolisLimit):
+    """The limit of one coordinate of a sampler on a product target π ∝ Π exp(−V(xᵢ)).
+
+        dZ = −D V′(Z) dt + √G dW
+
+    D and G depend on the law of Z itself, so this is a mean-field equation. In stationarity they
+    are constant, and it is a Langevin diffusion. `rwm_limit` and `mala_limit` return it, and its
+    members are those of `MetropolisLimit`.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import ProductTarget
+    >>> limit = limits.rwm_limit(ProductTarget("x**4/4"), ell=1, x0="stationary")
+    >>> print(isinstance(limit, limits.ProductLimit), f"{limit.law(1).var():.3f}")
+    True 0.676
+    """
+
     target: ProductTarget
     x0: Start
 

@@ -59,14 +59,67 @@ def rwm_limit(
     particles: int | None = None,
     rng: Seed = 0,
 ) -> ProductLimit | HilbertLimit:
-    """dZ = −D(ℓ, a, b) V′(Z) dt + √G(ℓ, a, b) dW, with a = E V′(Z)² and b = E V″(Z).
+    """Derive the diffusion limit of random-walk Metropolis (RWM) as the dimension N grows.
 
-    For a Hilbert target, dz = −D (z + C∇Ψ(z)) dt + √G dW_C, with a = S and b = 1. `x0` and `ell`
-    are as for `discrete.rwm`, and `proposal_sd` with `dim` may stand for `ell`. To test a claim of
-    your own, give constants `coefficients=(D, G)` in place of `ell`.
+    The proposals have variance 2ℓ²/N, so the classical ℓ is √2 times this one. Step k is time
+    t = k/N. On a product target π ∝ Π exp(−V(xᵢ)), each coordinate tends to
 
-    A quadratic formula has a Gaussian law (solver "exact"), and other products take
-    "fokker-planck". "particles" is its cross-check, and the only solver for a Hilbert target.
+        dZ = −D V′(Z) dt + √G dW.
+
+    D and G are `rwm_coefficients(ℓ, a, b)`, with a = E V′(Z)² and b = E V″(Z). So from a cold start
+    they change with the law of Z. On a Hilbert target dπ ∝ exp(−Ψ) dN(0, C), the chain tends to
+
+        dz = −D (z + C∇Ψ(z)) dt + √G dW_C,    dS/dt = G − 2 S D,
+
+    with a = S and b = 1. A target or a start that has no such limit is refused.
+
+    Parameters
+    ----------
+    target
+        A `limitcore.ProductTarget`, `HilbertTarget` or `Bridge`.
+    x0
+        The start, as for `discrete.rwm`: a point, a function, a law or "stationary".
+    ell
+        ℓ: a number, or a schedule as a formula in t, a callable or rows [[t, ℓ], …].
+    proposal_sd
+        The proposals' standard deviation √(2ℓ²/N), in place of `ell`.
+    dim
+        N. It is needed only with `proposal_sd`.
+    coefficients
+        Constants (D, G) in place of `ell`, to test a claim of your own.
+    solver
+        "exact" is the default for a quadratic formula from a point or a Gaussian, and
+        "fokker-planck" for any other product. "particles" simulates the equation as a cross-check,
+        and is the only solver for a Hilbert target.
+    particles
+        How many paths to simulate, where any are. By default 2¹⁸, or 2¹⁷ for a Hilbert target.
+    rng
+        The seed of those paths, or a generator.
+
+    Returns
+    -------
+    ProductLimit or HilbertLimit
+        The limit for that kind of target. Its laws are solved for when they are asked for.
+
+    References
+    ----------
+    For a product target: Roberts, Gelman and Gilks (1997) in stationarity, and Jourdain, Lelièvre
+    and Miasojedow (2015) from any start.
+
+    For a Hilbert target: Mattingly, Pillai and Stuart (2012) in stationarity, and Kuntz, Ottobre
+    and Stuart (2019) from any start.
+
+    Examples
+    --------
+    From a start at 2, a coordinate approaches its standard normal target.
+
+    >>> import limits
+    >>> from limitcore import ProductTarget
+    >>> limit = limits.rwm_limit(ProductTarget("x**2/2"), ell=1, x0=2.0)
+    >>> for t in (1, 10):
+    ...     print(f"t = {t}: mean {limit.law(t).mean():.2f}, variance {limit.law(t).var():.2f}")
+    t = 1: mean 1.50, variance 0.75
+    t = 10: mean 0.03, variance 1.02
     """
     solving = _Solving(solver=solver, particles=particles, rng=rng)
     if coefficients is None:
@@ -79,9 +132,40 @@ def rwm_limit(
 
 
 def rwm_coefficients(ell: float, a: float, b: float) -> Coefficients:
-    """D = 2ℓ²T, G = 2ℓ² acc and acc = T + Φ(−ℓb/√(2a)), with T = e^(ℓ²(a−b)) Φ(ℓ(b − 2a)/√(2a)).
+    """The drift, the squared diffusion and the acceptance rate in the limit of RWM.
 
-    a is E V′² and b is E V″. At a = b = 0, D has no limit and is taken to be 0.
+    With Φ the standard normal distribution function,
+
+        T = exp(ℓ² (a − b)) Φ(ℓ (b − 2a)/√(2a)),    acceptance = T + Φ(−ℓ b/√(2a)),
+        D = 2ℓ² T,                                  G = 2ℓ² × acceptance.
+
+    In stationarity a = b, and G = 2D. At a = b = 0, D has no limit and is taken to be 0.
+
+    Parameters
+    ----------
+    ell
+        ℓ, above 0. The proposals have variance 2ℓ²/N.
+    a
+        E V′(Z)², the mean square of the potential's slope. 0 or more.
+    b
+        E V″(Z), its mean curvature.
+
+    Returns
+    -------
+    Coefficients
+        D, G and the acceptance rate.
+
+    References
+    ----------
+    Jourdain, Lelièvre and Miasojedow (2015).
+
+    Examples
+    --------
+    The best ℓ for a standard normal target gives the well-known acceptance rate.
+
+    >>> import limits
+    >>> print(f"{limits.rwm_coefficients(1.6838, a=1, b=1).acceptance:.3f}")
+    0.234
     """
     ell, a = inputs.positive("ell", ell), inputs.nonnegative("a", a)
     return walk_coefficients(ell, a, inputs.number("b", b))
@@ -96,7 +180,48 @@ def mala_limit(
     dim: int | None = None,
     rng: Seed = 0,
 ) -> ProductLimit:
-    """dZ = −h V′(Z) dt + √(2h) dW on the clock k/N^(1/3), with h = ℓ² × 2Φ(−√2 K ℓ³)."""
+    """Derive the diffusion limit of the Metropolis-adjusted Langevin algorithm (MALA).
+
+    In N dimensions the proposals have variance 2ℓ²/N^(1/3), and step k is time t = k/N^(1/3). In
+    stationarity on a product target π ∝ Π exp(−V(xᵢ)), each coordinate tends to
+
+        dZ = −h V′(Z) dt + √(2h) dW,    h = ℓ² × acceptance,
+        acceptance = 2Φ(−√2 K ℓ³),      K² = E (5 V‴² + 3 V″³)/48.
+
+    Φ is the standard normal distribution function. The classical ℓ is √2 times this one.
+
+    Parameters
+    ----------
+    target
+        A `limitcore.ProductTarget` whose potential V has three derivatives.
+    x0
+        Only "stationary". From a cold start MALA does not have this limit.
+    ell
+        ℓ: a number, or a schedule as for `rwm_limit`.
+    proposal_sd
+        The proposals' standard deviation, in place of `ell`.
+    dim
+        N. It is needed only with `proposal_sd`.
+    rng
+        A seed or a generator, for the laws that are simulated.
+
+    Returns
+    -------
+    ProductLimit
+        The limit of one coordinate, with D = h and G = 2h.
+
+    References
+    ----------
+    Roberts and Rosenthal (1998).
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import ProductTarget
+    >>> limit = limits.mala_limit(ProductTarget("x**2/2"), ell=1)
+    >>> print(f"{limit.coefficients(0).acceptance:.3f}")
+    0.724
+    """
     limit = limit_of(MALA, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, rng=rng)
     assert isinstance(limit, ProductLimit)  # MALA refuses any other kind of target.
     return limit
@@ -112,7 +237,7 @@ def limit_of(
     dim: int | None = None,
     **solving: Unpack[_Solving],
 ) -> ProductLimit | HilbertLimit:
-    """Any proposal's limit. The arguments are those of `rwm_limit`."""
+    """The limit of a sampler with this proposal. The arguments are those of `rwm_limit`."""
     step = scaled_step(ell, proposal_sd, dim, proposal.power)
     return _limit(Dynamics(target, step, proposal), x0, **solving)
 

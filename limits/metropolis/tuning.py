@@ -26,10 +26,32 @@ _SEARCH_WORK = 40_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BurnIn:
+    """How long a sampler needs to come near its target, according to its limit.
+
+    A `SamplerPlan` from a cold start holds one for each choice of step size.
+
+    Attributes
+    ----------
+    time
+        The time t from which the limit's law stays within the plan's distance of the target's. None
+        if it is not seen to get there.
+    steps
+        The same in steps of the chain: N t, rounded up.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import ProductTarget
+    >>> from scipy import stats
+    >>> plan = limits.rwm_plan(ProductTarget("x**2/2"), dim=100, x0=stats.norm(0.15, 1))
+    >>> burn_in = plan.constant_burn_in
+    >>> print(f"t = {burn_in.time:.1f}, about {round(burn_in.steps, -1)} steps")
+    t = 0.3, about 30 steps
+    """
+
     ell: Step
     time: float | None
     steps: int | None
-    """From then on the limit stays within the distance. None if it is not seen to get there."""
     descent: DistanceCurve
 
     def __repr__(self) -> str:
@@ -40,33 +62,60 @@ class BurnIn:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SamplerPlan:
+    """Advice on a sampler's step size, which `rwm_plan` and `mala_plan` return.
+
+    Attributes
+    ----------
+    ell
+        The fastest ℓ in stationarity.
+    proposal_sd
+        The proposals' standard deviation at that ℓ, in the dimension that was given.
+    acceptance
+        The acceptance rate at that ℓ.
+    speed
+        The speed D of the limit at that ℓ.
+    curve
+        Rows of ℓ, acceptance rate and speed, for values of ℓ around the best.
+    schedule
+        ℓ(t), to pass as `ell` to `discrete.rwm` or `rwm_limit`. It is the constant `ell` if the
+        start is stationary, or if no schedule beats that.
+    burn_in
+        The `BurnIn` with that schedule. None if the start is stationary, like the next two.
+    constant_burn_in
+        The one with the stationary ℓ throughout.
+    own_burn_in
+        The one with your own ℓ, if you gave one.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import ProductTarget
+    >>> plan = limits.rwm_plan(ProductTarget("x**2/2"), dim=100)
+    >>> print(f"ell {plan.ell:.3f}, speed {plan.speed:.3f}, burn-in {plan.burn_in}")
+    ell 1.684, speed 0.663, burn-in None
+    """
+
     sampler: str
     target: ProductTarget | FunctionSpace
     dim: int
     ell: float
-    """The best in stationarity, like the next three."""
     proposal_sd: float
     acceptance: float
     speed: float
-    """D, the rate of the Langevin diffusion."""
     curve: Array
-    """Rows of ℓ, acceptance and speed."""
     notes: tuple[str, ...]
     own: tuple[float, float, float] | None = None
-    """Such a row for your own constant ℓ."""
+    """A row like those of `curve`, for the user's own constant ℓ."""
     x0: SamplerStart | None = None
     distance: float | None = None
     burn_in: BurnIn | None = None
-    """With the planned schedule."""
     constant_burn_in: BurnIn | None = None
-    """With the stationary ℓ throughout."""
     own_burn_in: BurnIn | None = None
     references: dict[int, ScalarLaw] | None = None
     """The target's law of each coordinate in which the distance is taken."""
 
     @property
     def schedule(self) -> Step:
-        """ℓ(t), for `discrete.rwm` and `rwm_limit`."""
         return self.ell if self.burn_in is None else self.burn_in.ell
 
     @property
@@ -96,8 +145,46 @@ def rwm_plan(
     distance: float | None = None,
     ell: StepLike | None = None,
 ) -> SamplerPlan:
-    """The fastest ℓ in stationarity, and from `x0` the schedule that soonest comes within
-    `distance` (0.05) of the target, in KS. Give your own `ell` to see how it compares.
+    """Choose the step size of random-walk Metropolis from its limit, and predict its burn-in.
+
+    In stationarity the best ℓ is the one with the greatest speed D. That is ℓ = 1.6838/√I, with
+    I = E V′² for a product target and 1 for a Hilbert one, and it accepts 23.4% of the proposals.
+
+    From a cold start, the plan also searches for the schedule ℓ(t) with the shortest burn-in. The
+    burn-in is the time from which the limit's law stays within `distance` of the target's. That is
+    the law of one coordinate, or the worst of a few modes for a Hilbert target. The joint law of
+    all N coordinates takes longer. `compare.try_burn_in` tests the prediction on real chains.
+
+    Parameters
+    ----------
+    target
+        A `limitcore.ProductTarget`, `HilbertTarget` or `Bridge`.
+    dim
+        The dimension N of the chain.
+    x0
+        The start, as for `discrete.rwm`.
+    distance
+        For a cold start, the Kolmogorov–Smirnov distance to reach. By default 0.05. It is at least
+        0.002 for a product target, and 0.02 for a Hilbert one.
+    ell
+        Your own ℓ, a number or a schedule, to see how it compares.
+
+    Returns
+    -------
+    SamplerPlan
+        The best stationary step, and from a cold start the schedule and the burn-ins.
+
+    References
+    ----------
+    Roberts, Gelman and Gilks (1997), for the stationary step.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import ProductTarget
+    >>> plan = limits.rwm_plan(ProductTarget("x**2/2"), dim=100)
+    >>> print(f"standard deviation {plan.proposal_sd:.3f}, acceptance {plan.acceptance:.3f}")
+    standard deviation 0.238, acceptance 0.234
     """
     limit = rwm_limit(target, x0=x0, ell=1.0 if ell is None else ell)
     plan = _stationary(limit, dim, ell is not None)
@@ -140,7 +227,37 @@ def rwm_plan(
 
 
 def mala_plan(target: ProductTarget, *, dim: int, ell: StepLike | None = None) -> SamplerPlan:
-    """The fastest ℓ in stationarity. Give your own `ell` to see how it compares."""
+    """Choose the step size of MALA from its limit in stationarity.
+
+    The best ℓ is the one with the greatest speed h = ℓ² × acceptance, as in `mala_limit`. It
+    accepts 57.4% of the proposals, whatever the target.
+
+    Parameters
+    ----------
+    target
+        A `limitcore.ProductTarget`.
+    dim
+        The dimension N of the chain.
+    ell
+        Your own ℓ, to see how it compares.
+
+    Returns
+    -------
+    SamplerPlan
+        The best stationary step. It has no burn-in.
+
+    References
+    ----------
+    Roberts and Rosenthal (1998).
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import ProductTarget
+    >>> plan = limits.mala_plan(ProductTarget("x**2/2"), dim=100)
+    >>> print(f"ell {plan.ell:.3f}, acceptance {plan.acceptance:.3f}")
+    ell 1.167, acceptance 0.574
+    """
     return stationary_plan(MALA, target, dim=dim, ell=ell)
 
 

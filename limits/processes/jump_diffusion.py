@@ -18,25 +18,95 @@ from limits.sde.equation import ACCURACY, SDE
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JumpDiffusion(SDE):
-    """dX = a(t, X) dt + b(t, X) dW + Σ φ(t, X₋, mark) dN, with a = `drift` and b = `diffusion`.
+    """A stochastic differential equation, with or without jumps.
 
-    Formulas use t, the `parameters`, and x, or x[0], x[1], … with a list of one formula for each
-    coordinate. mean(…) is the mean of a formula over the replicas. A list for `diffusion` is
-    diagonal, independent noise, and a list of lists is a matrix.
+        dX = a(t, X) dt + b(t, X) dW + Σ φ(t, X₋, mark) dN
 
-    A callable is f(t, x) with x of shape (replicas, dim), and returns that shape. `diffusion` may
-    also return (replicas, dim, noises), and a rate returns (replicas,).
+    W is a Brownian motion, and each N counts the jumps of one kind. `solve` draws its paths, and
+    `compare.check` takes it as a claimed limit.
 
-    `jump_rate`, `jump_size` and `jump_marks` state one `Jump`, and `jumps` any number.
-    `bounds` = (lower, upper) is a region that the true process never leaves. The coefficients are
-    never evaluated outside it.
+    Each term is a number, a formula or a callable. A formula is a string in t, x and the
+    `parameters`. In several dimensions, give a list with one for each coordinate, in x[0], x[1], ….
+    In a formula, mean(…) is a mean over the replicas, which makes a mean-field equation. A callable
+    is f(t, x), where x has shape (replicas, dim). Formulas are compiled, and so run faster.
+
+    Parameters
+    ----------
+    drift
+        a. A callable returns the shape of x.
+    diffusion
+        b. A list gives each coordinate its own independent noise. A list of lists is a matrix, with
+        a column for each noise. A callable returns the shape of x, or (replicas, dim, noises).
+    jump_rate, jump_size, jump_marks
+        The `rate`, `size` and `marks` of one `Jump`.
+    jumps
+        One `Jump`, or a list of any number.
+    parameters
+        Named numbers for the formulas, such as {"sigma": 0.2}. New values need no new compilation.
+    interpretation
+        "ito" or "stratonovich": the sense of the integral against dW.
+    bounds
+        (lower, upper), a region that the true process never leaves. Each is a number, None, or a
+        list with one for each coordinate. The terms are never evaluated outside it. By default, a
+        coordinate is kept at 0 or more if the diffusion takes its root.
+
+    Attributes
+    ----------
+    drift, diffusion, jump_rate, jump_size, jump_marks, jumps, parameters, interpretation, bounds
+        As given.
+    dim
+        The number of coordinates. None if no term gives it away, and the start then decides.
+
+    Methods
+    -------
+    law
+        The law at a time, or the stationary law.
+
+    Examples
+    --------
+    Geometric Brownian motion from 1 has the mean e^(μt), here e^0.5 = 1.65.
+
+    >>> import limits
+    >>> values = {"mu": 0.5, "sigma": 0.2}
+    >>> growth = limits.JumpDiffusion(drift="mu*x", diffusion="sigma*x", parameters=values)
+    >>> run = limits.solve(growth, x0=1, save_at=[1], dt=0.05, rng=0)
+    >>> print(f"{run.values.mean():.2f}")
+    1.65
     """
 
     def law(self, t: float, *, x0: Initial, accuracy: float = ACCURACY, rng: Seed = 0) -> VectorLaw:
-        """The law at time t, or with t = inf the stationary law that x0 leads to.
+        """The law of X at time t, or its stationary law.
 
-        It is exact where that is known. Otherwise it is simulated, with a step whose halving moves
-        it by less than `accuracy`, and distances to it count what is left of its error.
+        It is exact for an Ornstein–Uhlenbeck process that is written as formulas and starts at a
+        point. Otherwise it is simulated, and the time step is halved until that hardly moves the
+        law. A distance to a simulated law counts the error that is left.
+
+        Parameters
+        ----------
+        t
+            The time, from a start at time 0. `numpy.inf` gives the stationary law that `x0` leads
+            to.
+        x0
+            The start, as for `solve`.
+        accuracy
+            How far halving the step may still move the law, in the Kolmogorov–Smirnov distance and
+            in W₁ over the standard deviation. There is a warning if it is out of reach.
+        rng
+            The seed of the simulation, or a generator.
+
+        Returns
+        -------
+        VectorLaw
+            The law of all the coordinates.
+
+        Examples
+        --------
+        >>> import limits
+        >>> import numpy as np
+        >>> equation = limits.JumpDiffusion(drift="3 - x", diffusion="2")
+        >>> law = equation.law(np.inf, x0=0)
+        >>> print(law.mean().round(3), law.var().round(3))
+        [3.] [2.]
         """
         simulator = Simulator(self, inputs.positive("accuracy", accuracy), inputs.seed(rng))
         forever = isinstance(t, float) and t == np.inf

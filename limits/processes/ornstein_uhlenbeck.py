@@ -18,7 +18,52 @@ from limits.sde.equation import SDE
 
 @dataclass(frozen=True, eq=False, init=False)
 class OrnsteinUhlenbeck(Process):
-    """dX = −M (X − mean) dt + Σ^½ dW, with M = `mean_reversion` and Σ = `noise_cov`."""
+    """The Ornstein–Uhlenbeck process: a linear pull towards a point, with constant noise.
+
+        dX = −M (X − m) dt + Σ^½ dW
+
+    Its laws are Gaussian, and are computed exactly. The stationary one is N(m, Σ̃), where Σ̃ solves
+    the Lyapunov equation M Σ̃ + Σ̃ Mᵀ = Σ. It is the limit of the rescaled error of stochastic
+    gradient descent.
+
+    Parameters
+    ----------
+    mean_reversion
+        M, a square matrix, or a number in one dimension.
+    noise_cov
+        Σ, the covariance of the noise in a unit of time. It may be singular.
+    mean
+        m. By default the origin.
+
+    Attributes
+    ----------
+    mean_reversion, noise_cov, mean
+        M, Σ and m, as arrays.
+    dim
+        The number of coordinates.
+    stationary
+        The stationary law, a `limitcore.Gaussian`. It is refused if noise reaches a direction that
+        M does not pull back.
+    relaxation_time
+        How long the fastest direction takes to forget its state: 1 over the largest modulus of M's
+        eigenvalues.
+
+    Methods
+    -------
+    law
+        The law at a time, from a point.
+    autocovariance
+        The covariance between two times, in stationarity.
+    increment
+        The law of the change between two times, in stationarity.
+
+    Examples
+    --------
+    >>> import limits
+    >>> process = limits.OrnsteinUhlenbeck([[1, 0], [0, 4]], noise_cov=[[2, 0], [0, 2]])
+    >>> print(process.stationary.var().round(3), process.relaxation_time)
+    [1.   0.25] 0.25
+    """
 
     mean_reversion: Array
     noise_cov: Array
@@ -71,16 +116,78 @@ class OrnsteinUhlenbeck(Process):
         return self.mean + (x - self.mean) @ self._propagate(lag)[0].T
 
     def law(self, t: float, *, x0: ArrayLike) -> Gaussian:
-        """The law at time t, from the point x0."""
+        """The law at time t, from a point.
+
+        Its mean is m + e^(−Mt) (x₀ − m), and its covariance is ∫₀ᵗ e^(−Ms) Σ e^(−Mᵀs) ds.
+
+        Parameters
+        ----------
+        t
+            The time since the start, 0 or more.
+        x0
+            The starting point.
+
+        Returns
+        -------
+        Gaussian
+            The exact law of X at time t.
+
+        Examples
+        --------
+        >>> import limits
+        >>> process = limits.OrnsteinUhlenbeck(mean_reversion=1, noise_cov=2)
+        >>> law = process.law(1, x0=1)
+        >>> print(law.mean().round(3), law.var().round(3))
+        [0.368] [0.865]
+        """
         decay, cov = self._propagate(inputs.nonnegative("t", t))
         return _gaussian(self.mean + decay @ (inputs.vector("x0", x0, self.dim) - self.mean), cov)
 
     def autocovariance(self, lag: float) -> Array:
-        """Cov(X_{t+lag}, X_t) = e^(−M lag) Σ̃, in stationarity."""
+        """The covariance between two times in stationarity, Cov(X_{t+lag}, X_t) = e^(−M lag) Σ̃.
+
+        Parameters
+        ----------
+        lag
+            The time between the two, 0 or more.
+
+        Returns
+        -------
+        ndarray
+            Of shape (dim, dim), with a row for each coordinate at the later time.
+
+        Examples
+        --------
+        >>> import limits
+        >>> process = limits.OrnsteinUhlenbeck(mean_reversion=1, noise_cov=2)
+        >>> process.autocovariance(1).round(3)
+        array([[0.368]])
+        """
         return expm(-inputs.nonnegative("lag", lag) * self.mean_reversion) @ self.stationary.cov()
 
     def increment(self, lag: float) -> Gaussian:
-        """The law of X_{t+lag} − X_t, in stationarity."""
+        """The law of the change X_{t+lag} − X_t, in stationarity.
+
+        It is N(0, 2Σ̃ − C − Cᵀ), where C is the autocovariance. It shows how fast the process
+        moves, which the stationary law does not.
+
+        Parameters
+        ----------
+        lag
+            The time between the two, 0 or more.
+
+        Returns
+        -------
+        Gaussian
+            The exact law of the change.
+
+        Examples
+        --------
+        >>> import limits
+        >>> process = limits.OrnsteinUhlenbeck(mean_reversion=1, noise_cov=2)
+        >>> process.increment(1).var().round(3)
+        array([1.264])
+        """
         cross = self.autocovariance(lag)
         return _gaussian(0 * self.mean, 2 * self.stationary.cov() - cross - cross.T)
 

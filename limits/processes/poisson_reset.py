@@ -17,7 +17,49 @@ from limits.sde.equation import SDE
 
 @dataclass(frozen=True, eq=False, init=False)
 class PoissonReset(Process):
-    """dY = c dt − Y₋ dN, with c = `drift` and N a Poisson process of the given rate."""
+    """Motion in a straight line that is put back to the origin at random times.
+
+        dY = c dt − Y₋ dN
+
+    N is a Poisson process of rate γ, and Y₋ is the state just before a reset. It is the limit of
+    the rescaled part of LPSA's iterate that breaks the constraint: that part drifts along −g, the
+    negative gradient, and each projection removes it.
+
+    Parameters
+    ----------
+    drift
+        c, the velocity.
+    rate
+        γ, the mean number of resets in a unit of time. Above 0.
+
+    Attributes
+    ----------
+    drift, rate
+        c as an array, and γ.
+    dim
+        The number of coordinates.
+    stationary
+        The stationary law: c times an exponential variable of mean 1/γ.
+    relaxation_time
+        How long it takes to forget its state, 1/γ.
+
+    Methods
+    -------
+    law
+        The law at a time, from a point.
+
+    References
+    ----------
+    Liang, Han, Li and Zhang (2022). Asymptotic Behaviors of Projected Stochastic Approximation: A
+    Jump Diffusion Perspective. NeurIPS.
+
+    Examples
+    --------
+    >>> import limits
+    >>> process = limits.PoissonReset(drift=[1, -2], rate=2)
+    >>> process.stationary.mean()
+    array([ 0.5, -1. ])
+    """
 
     drift: Array
     rate: float
@@ -41,7 +83,29 @@ class PoissonReset(Process):
         return ResetLaw(self.drift, self.rate, np.inf, 0 * self.drift)
 
     def law(self, t: float, *, x0: ArrayLike | None = None) -> VectorLaw:
-        """The law at time t from x0, or the origin. Its atom at x0 + ct has mass e^(−rate t)."""
+        """The law at time t, from a point.
+
+        With probability e^(−γt) there has been no reset, and Y is x₀ + ct. Otherwise Y is c times
+        the time since the last reset.
+
+        Parameters
+        ----------
+        t
+            The time since the start, 0 or more.
+        x0
+            The starting point. By default the origin.
+
+        Returns
+        -------
+        VectorLaw
+            The exact law of Y at time t.
+
+        Examples
+        --------
+        >>> import limits
+        >>> limits.PoissonReset(drift=1, rate=1).law(1).mean().round(3)  # 1 − 1/e
+        array([0.632])
+        """
         t = inputs.nonnegative("t", t)
         start = 0.0 if x0 is None else inputs.vector("x0", x0, self.dim)
         return ResetLaw(self.drift, self.rate, t, start + self.drift * t)

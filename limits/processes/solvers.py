@@ -65,12 +65,66 @@ def solve(
     progress: Progress | None = None,
     compiled: bool = True,
 ) -> Run:
-    """Paths from x0 at time t0, saved at the times `save_at`.
+    """Draw independent paths of a process.
 
-    `x0` is a point, an array of shape (replicas, dim), a law, a list of independent laws, or
-    "stationary" where that law is known. `dt` is the longest step; "auto" chooses one whose halving
-    hardly moves the laws at the saves. `solver` is "exact", one of `SOLVERS`, or one of sdeint's,
-    which imports that GPL package. By default it is exact where that can be.
+    The paths are exact where that is possible: for an `OrnsteinUhlenbeck`, a `PoissonReset`, linear
+    formulas with constant noise, and constant coefficients with any jumps. Any other equation is
+    stepped by a scheme, such as Euler and Maruyama's
+
+        X′ = X + a(t, X) h + b(t, X) ΔW,    ΔW ~ N(0, h I).
+
+    By default that is the cheapest scheme of weak order 2, if the noise allows one. A step is cut
+    at each jump, so the jumps are not moved to the ends of steps.
+
+    Parameters
+    ----------
+    equation
+        An `OrnsteinUhlenbeck`, a `PoissonReset` or a `JumpDiffusion`.
+    x0
+        The start: a point, an array of shape (replicas, dim), a law, a list of independent laws, or
+        "stationary" where that law has a closed form.
+    save_at
+        The increasing times at which the state is saved. Each falls on the end of a step.
+    dt
+        The longest time step. "auto" chooses one whose halving hardly moves the laws at the saves.
+        An exact solver needs none.
+    solver
+        "exact", a name in `SOLVERS`, or one of the sdeint package's schemes, such as "itoSRI2".
+        Only those import sdeint, which has the GPL licence.
+    t0
+        The time of the start.
+    replicas
+        The number of paths.
+    rng
+        A seed or a generator. By default a fresh seed, which the run records.
+    threads
+        How many threads step the paths. By default all the cores for formulas, and one thread
+        for callables.
+    client
+        A `dask.distributed.Client`, to run on its workers.
+    progress
+        A function that is called now and then with the share of the work that is done.
+    compiled
+        False steps formulas in NumPy, with the same random numbers, and compiles no kernel for
+        them.
+
+    Returns
+    -------
+    Run
+        Its `values` have shape (replicas, saves, dim).
+
+    Examples
+    --------
+    Geometric Brownian motion from 1 has the mean e^(μt).
+
+    >>> import limits
+    >>> values = {"mu": 0.5, "sigma": 0.2}
+    >>> growth = limits.JumpDiffusion(drift="mu*x", diffusion="sigma*x", parameters=values)
+    >>> run = limits.solve(growth, x0=1, save_at=[1, 2], dt=0.05, rng=0)
+    >>> run.values.shape
+    (32768, 2, 1)
+    >>> print(f"{run.values[:, 1].mean():.1f}")
+    2.7
     """
     require_equation(equation)
     inputs.one_of("solver", solver, (None, "exact", *SOLVERS, *sdeint_schemes.NAMES))

@@ -31,12 +31,55 @@ _LARGEST_SHIFT = 0.5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
+    """The moments of LPSA's iterate at some step counts, which `lpsa_forecast` returns.
+
+    Each array has a first axis with an entry for each save. The iterate is x, its projection onto
+    the constraints is u = P x, and the rest is v = x − u.
+
+    Attributes
+    ----------
+    times
+        The step counts n.
+    mean
+        E x, as (saves, dim).
+    cov
+        Cov x, as (saves, dim, dim). It is refused if v is too large to be followed in all its
+        directions.
+    u_mean, u_cov
+        The mean and covariance of u. In a federated problem that is the clients' consensus model.
+    mse
+        The mean squared error, E‖u − x*‖².
+    v_square
+        E‖v‖². In a federated problem, the clients' average squared distance from u.
+    excess_loss
+        E f(u) − f(x*), to second order.
+    reliable
+        False at a save that unstable early steps, or the distance from x*, may have spoilt.
+    exact
+        True for a quadratic, unless v is too large to be followed in all its directions.
+    method
+        A few words that name the approximations that were made.
+
+    Methods
+    -------
+    cross_cov
+        The covariance between the iterates at two saves.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+    >>> schedule = Schedule.constant(0.25)
+    >>> forecast = limits.lpsa_forecast(problem, schedule, save_at=[1, 2])
+    >>> print(forecast.method, forecast.u_mean[:, 0].round(3), forecast.mse.round(4))
+    exact [0.5  0.75] [0.3125 0.1406]
+    """
+
     times: NDArray[np.int64]
     exact: bool
-    """True for a quadratic, unless v is too large to be followed in all its directions."""
     method: str
     reliable: NDArray[np.bool_]
-    """False at a save that unstable early steps, or the distance from x*, may have spoilt."""
     _model: LinearModel
     _integrator: Integrator
     _optimum: Array
@@ -45,18 +88,15 @@ class Forecast:
 
     @property
     def mean(self) -> Array:
-        """E xₙ, as (saves, dim)."""
         model, spread = self._model, self._model.local.problem.feasible.spread
         return spread(self.u_mean) + self._means[:, model.rank : model.dim] @ model.across
 
     @property
     def cov(self) -> Array:
-        """Cov xₙ, as (saves, dim, dim)."""
         return np.array([self.cross_cov(i, i) for i in range(len(self.times))])
 
     @property
     def u_mean(self) -> Array:
-        """E uₙ, for the one model that a projection leaves."""
         return self._optimum + self._means[:, : self._model.rank] @ self._model.local.axes.T
 
     @property
@@ -66,17 +106,14 @@ class Forecast:
 
     @property
     def mse(self) -> Array:
-        """E ‖uₙ − x*‖²."""
         return self._squares[:, : self._model.rank].sum(axis=1)
 
     @property
     def v_square(self) -> Array:
-        """E ‖vₙ‖². With clients, their average squared distance from uₙ."""
         return self._squares[:, self._model.rank : self._model.dim].sum(axis=1)
 
     @property
     def excess_loss(self) -> Array:
-        """E f(uₙ) − f(x*), to second order."""
         return self._squares[:, : self._model.rank] @ self._model.local.curvatures / 2
 
     @cached_property
@@ -84,7 +121,30 @@ class Forecast:
         return self._means**2 + np.maximum(np.diagonal(self._covs, axis1=1, axis2=2), 0)
 
     def cross_cov(self, later: int, earlier: int) -> Array:
-        """The covariance of the iterates at two saves, given by their positions in `times`."""
+        """The covariance between the iterates at two saves.
+
+        Like `cov`, it is refused if v is too large to be followed in all its directions.
+
+        Parameters
+        ----------
+        later, earlier
+            The positions of the two saves in `times`.
+
+        Returns
+        -------
+        ndarray
+            Of shape (dim, dim), with a row for each coordinate at the save `later`.
+
+        Examples
+        --------
+        >>> import limits
+        >>> from limitcore import Quadratic, Schedule
+        >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+        >>> schedule = Schedule.constant(0.25)
+        >>> forecast = limits.lpsa_forecast(problem, schedule, save_at=[1, 2])
+        >>> print(f"{forecast.cross_cov(1, 0)[0, 0]:.5f}")
+        0.03125
+        """
         model = self._model
         if not model.complete:
             raise InputError(
@@ -131,7 +191,45 @@ def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> 
 def lpsa_forecast(
     problem: Problem, schedule: Schedule, *, save_at: ArrayLike, x0: ArrayLike | None = None
 ) -> Forecast:
-    """The moments of `discrete.lpsa`'s iterates: exact for a quadratic, linearised otherwise."""
+    """Compute the mean and covariance of LPSA's iterate after n steps, with no simulation.
+
+    A limit says where the iterates end up, and a forecast says how far they have come at a given n.
+    For a quadratic, the mean m and covariance C of x − x* follow a recursion exactly. With the step
+    size η, the probability p of a projection P, B = I − ηH and Q = I − P, one step is
+
+        m′ = B m − η g,      C′ = B C Bᵀ + η² Σ,
+        m ← m′ − p Q m′,     C ← (1 − p) C′ + p P C′ P + p (1 − p) (Q m′)(Q m′)ᵀ.
+
+    g, H and Σ are the gradient, the Hessian and the noise's covariance at the optimum x*. Any other
+    problem is expanded about x*. The recursion is solved in strides in log n, so a large n costs
+    little more than a small one. There is a warning if the result is not reliable.
+
+    Parameters
+    ----------
+    problem
+        The objective, its noise and its constraints, such as a `limitcore.Quadratic`.
+    schedule
+        The step sizes, the projection probabilities and the variant. The step may be constant.
+    save_at
+        The increasing step counts n, up to 10¹².
+    x0
+        The starting point. By default that of `discrete.lpsa`.
+
+    Returns
+    -------
+    Forecast
+        The moments at each of the step counts.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+    >>> schedule = Schedule(eta0=0.5, alpha=0.8, beta=0.2)
+    >>> forecast = limits.lpsa_forecast(problem, schedule, save_at=[10**3, 10**12])
+    >>> print(*(f"{mse:.1e}" for mse in forecast.mse))
+    5.7e-04 3.1e-11
+    """
     linearise(problem)
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
     saves, start = inputs.steps("save_at", save_at), problem.start(x0)

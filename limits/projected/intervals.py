@@ -21,13 +21,36 @@ _MILD_GAIN = 0.3
 
 @dataclass(frozen=True)
 class IntervalRow:
+    """What Local SGD achieves with one averaging interval.
+
+    `lpsa_intervals` returns a list of these, and `compare.try_interval` tests one by simulation.
+
+    Attributes
+    ----------
+    interval
+        The number of steps between two averagings.
+    rounds
+        The rounds of communication. The last one forms the answer.
+    excess_loss
+        E f(u) − f(x*) of the consensus model u after the last step, to second order.
+    reliable
+        False if the iterates are too far from the optimum for the forecast to hold.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic
+    >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+    >>> [row] = limits.lpsa_intervals(problem, eta0=0.01, steps=1000, intervals=[30])
+    >>> print(row.interval, row.rounds, row.reliable)
+    30 34 True
+    """
+
     schedule: Schedule
     steps: int
     excess_loss: float
-    """E f(u) − f(x*) of the consensus model after the last step, to second order."""
     mse: float
     reliable: bool
-    """False if the iterates are too far from the optimum for the forecast."""
 
     @property
     def interval(self) -> int:
@@ -35,7 +58,6 @@ class IntervalRow:
 
     @property
     def rounds(self) -> int:
-        """Of communication. The last one forms the answer."""
         return -(-self.steps // self.interval)
 
 
@@ -48,7 +70,42 @@ def lpsa_intervals(
     intervals: Sequence[int] | None = None,
     x0: ArrayLike | None = None,
 ) -> list[IntervalRow]:
-    """One row for each interval, at the step sizes η₀ n^(−α). α = 0 keeps them constant."""
+    """Forecast the error of Local SGD for each of several averaging intervals.
+
+    In Local SGD the clients take τ steps on their own, and then average their models. That is LPSA
+    with a projection after every τ steps. A longer interval τ saves communication, but lets the
+    clients drift apart. The errors come from the recursion of `lpsa_forecast`, with no simulation.
+
+    Parameters
+    ----------
+    problem
+        The objective, its noise and its constraints, such as a `limitcore.Quadratic`.
+    eta0
+        The learning rate η₀. Step n has the size η₀ n^(−α).
+    alpha
+        α. The default keeps the learning rate constant.
+    steps
+        How many steps are taken in all.
+    intervals
+        The values of τ. By default 1, 2, 5, 10, 20, … up to 1,000 or the number of steps.
+    x0
+        The starting point. By default that of `discrete.lpsa`.
+
+    Returns
+    -------
+    list of IntervalRow
+        One row for each interval.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic
+    >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+    >>> for row in limits.lpsa_intervals(problem, eta0=0.01, steps=1000, intervals=[1, 100]):
+    ...     print(row.interval, row.rounds, f"{row.excess_loss:.3f}")
+    1 1000 0.003
+    100 10 0.043
+    """
     linearise(problem)
     steps = inputs.count("steps", steps, most=inputs.MOST_STEPS)
     make = partial(Schedule, eta0=eta0, alpha=alpha)

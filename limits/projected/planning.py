@@ -30,6 +30,34 @@ ASSUMPTIONS = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
+    """A schedule for LPSA with the steps that it needs and their cost, which `lpsa_plan` returns.
+
+    Attributes
+    ----------
+    schedule
+        The `limitcore.Schedule` to run.
+    steps
+        How many steps it needs to reach the target.
+    projections
+        How many projections are expected in those steps, with one more that forms the answer.
+    cost
+        The price of those steps and projections.
+    regime
+        The regime of its limit, as for `LPSALimit`.
+    reliable
+        False if the forecast does not hold at the planned step. The plan is then a rough guess.
+    assumptions
+        Sentences that say what the plan takes for granted.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic
+    >>> plan = limits.lpsa_plan(Quadratic([[1]], [-1], noise_cov=1), target=0.01, step_price=2)
+    >>> print(plan.reliable, plan.cost / plan.steps)  # With no constraint, nothing is projected.
+    True 2.0
+    """
+
     problem: Problem
     x0: Array
     target: float
@@ -52,7 +80,6 @@ class Plan:
 
     @cached_property
     def reliable(self) -> bool:
-        """False if the forecast does not hold at the planned step, which is then a rough guess."""
         last = np.array([self.steps])
         return bool(from_start(self.problem, self.schedule, last, self.x0).reliable[0])
 
@@ -89,7 +116,44 @@ def lpsa_plan(
     x0: ArrayLike | None = None,
     variant: str = "plain",
 ) -> Plan:
-    """The (α, β, η₀, γ) that bring E‖u − x*‖² down to `target` at the least cost."""
+    """Find the schedule with which LPSA reaches a given error at the least cost.
+
+        cost = step_price × steps + projection_price × expected projections
+
+    The steps are counted up to the one from which the forecast of E‖u − x*‖² stays at the target.
+    Differential evolution searches over the schedule's η₀, α, β and γ on a coarse model of the
+    problem. The full forecast then gives the steps for the rounded settings. Nothing is simulated:
+    `compare.try_plan` does that.
+
+    Parameters
+    ----------
+    problem
+        The objective, its noise and its constraints, such as a `limitcore.Quadratic`.
+    target
+        The mean squared error to reach. It must be below that of the start.
+    step_price
+        The cost of a gradient step, in any unit, such as seconds.
+    projection_price
+        The cost of a projection, in the same unit. In a federated problem that is a round of
+        communication.
+    x0
+        The starting point. By default that of `discrete.lpsa`.
+    variant
+        "plain", "debiased" or "proxskip".
+
+    Returns
+    -------
+    Plan
+        The cheapest plan that was found, and a reliable one if there is any.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic
+    >>> plan = limits.lpsa_plan(Quadratic([[1]], [-1], noise_cov=1), target=0.01)
+    >>> print(plan.regime, round(plan.steps, -2))  # The mean of n draws has the error 1/n.
+    diffusion 100
+    """
     local, target = linearise(problem), inputs.positive("target", target)
     step_price = inputs.positive("step_price", step_price)
     prices = step_price, inputs.nonnegative("projection_price", projection_price)

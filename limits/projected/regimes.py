@@ -22,22 +22,61 @@ from limits.projected.projected_flow import ProjectedFlow
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LPSALimit:
-    """The limits of (uₙ − x*)/η^u_power, with uₙ = P xₙ, and of vₙ/η^(1−β), with vₙ = xₙ − uₙ.
+    """The limit of LPSA on one problem with one schedule, which `lpsa_limit` returns.
 
-    With clients, u is their one consensus model, while v and g have a block for each client.
+    The iterate x has two parts: its projection u = P x onto the constraints, and the rest,
+    v = x − u. What converges in law is (u − x*)/η^u_power and v/η^(1−β), where η is the step size.
+    In a federated problem, u is the clients' one consensus model, while v and the gradient have a
+    block for each client.
+
+    Attributes
+    ----------
+    regime
+        "diffusion", "critical", "jump" or "stalled".
+    optimum
+        x*, the minimum under the constraints.
+    gradient, hessian, noise_cov
+        g, H and Σ: the gradient, the Hessian and the covariance of the gradient's noise at x*.
+    bias
+        m, the centre of the rescaled u in the critical and jump regimes. Otherwise zero.
+    u_power
+        The power of η by which u − x* is divided.
+    u
+        The stationary law of the rescaled u.
+    v
+        That of the rescaled v. None at β = 0, for ProxSkip, and where there is no constraint.
+    u_process
+        The process of the rescaled u, or None where it tends to the constant m. In the stalled
+        regime one process carries u and v together.
+    v_process
+        The process of the rescaled v, or None where `v` is.
+    mse_rate
+        E‖u − x*‖² falls like n^(−mse_rate). None where the rescaled limit is 0, and so gives only a
+        bound.
+    v_rate
+        E‖v‖² falls like n^(−v_rate). None where v is 0, or the theory gives no rate.
+    notes
+        Sentences on what was estimated, and on where the problem is a special case.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+    >>> limit = limits.lpsa_limit(problem, Schedule(eta0=1, alpha=0.8, beta=0.75))
+    >>> print(limit.regime, limit.u_power, limit.mse_rate)
+    jump 0.25 0.4
+    >>> print(limit.v_process)
+    Poisson-reset process dY = c dt − Y₋ dN, c = [0, -1], resets at rate 1
     """
 
     _local: Linearisation
     schedule: Schedule
     regime: str
-    """"diffusion", "critical", "jump" or "stalled"."""
     u_power: float
     bias: Array
-    """m, where the rescaled u is centred in the critical and jump regimes. Otherwise zero."""
     u_process: OrnsteinUhlenbeck | ProjectedFlow | None
-    """None where u tends to the constant m. A flow carries u and v together."""
     v_process: PoissonReset | ProjectedFlow | None
-    """None at β = 0, where v stays discrete, for ProxSkip, and where there is no constraint."""
     notes: tuple[str, ...]
 
     @property
@@ -82,14 +121,12 @@ class LPSALimit:
 
     @property
     def mse_rate(self) -> float | None:
-        """E‖u − x*‖² ∝ n^(−rate). None where the rescaled limit is 0, and gives only a bound."""
         if not (self.u.mean().any() or self.u.var().any()):
             return None
         return 2 * self.schedule.alpha * self.u_power
 
     @property
     def v_rate(self) -> float | None:
-        """E‖v‖² ∝ n^(−rate). None where v is 0, or the theory gives no rate."""
         schedule, model = self.schedule, linear_model(self._local)
         always = schedule.beta == 0 and schedule.gamma >= 1
         if always or schedule.form.has_control or model.dim == model.rank:
@@ -139,7 +176,58 @@ def _part(law: VectorLaw, take: Callable[[Array], Array]) -> VectorLaw:
 
 
 def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALimit:
-    """The limit of LPSA on this problem. `rng` matters only at β = 1, where it is simulated."""
+    """Derive the limit of loopless projected stochastic approximation (LPSA).
+
+    Step n of LPSA is x′ = x − η ∇f(x, ζ), with η = η₀ n^(−α). With probability min(γ η^β, 1), x′ is
+    then projected onto the constraints. Write u = P x for the projection of x, and v = x − u. At
+    the constrained optimum x*, g is the gradient, H the Hessian and Σ the covariance of the noise.
+
+    β decides the regime. Let s = 1/η₀ if α = 1, and 0 otherwise.
+
+    - Diffusion, β < ½. (u − x*)/√η tends to dX = −P (H − s/2) P X dt + P Σ^½ dW.
+    - Critical, β = ½. It tends to the same process, but around a bias m.
+    - Jump, ½ < β < 1. (u − x*)/η^(1−β) tends to the constant m = {P (H − (1 − β) s) P}† P H g / γ,
+      and v/η^(1−β) to dY = −g dt − Y₋ dN, where N is a Poisson process of rate γ.
+    - Stalled, β = 1. x tends to a gradient flow that is projected at the times of N.
+
+    The diffusion and jump limits are those of Liang and others (2022). The critical and stalled
+    ones are not in that paper. The debiased and ProxSkip variants remove the bias.
+
+    Parameters
+    ----------
+    problem
+        The objective, its noise and its constraints, such as a `limitcore.Quadratic`.
+    schedule
+        The step sizes, the projection probabilities and the variant. A constant step has no limit.
+    rng
+        A seed or a generator. It matters only at β = 1, where the law is simulated.
+
+    Returns
+    -------
+    LPSALimit
+        The regime, with its processes and their laws. `compare.check` tests a run against it.
+
+    References
+    ----------
+    Liang, Han, Li and Zhang (2022). Asymptotic Behaviors of Projected Stochastic Approximation: A
+    Jump Diffusion Perspective. NeurIPS.
+
+    Liang and others, arXiv 2304.12953, for the debiased variant.
+
+    Mishchenko and others (2022), for ProxSkip.
+
+    Examples
+    --------
+    >>> import limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+    >>> limit = limits.lpsa_limit(problem, Schedule(eta0=1, alpha=0.8, beta=0.2))
+    >>> print(limit.regime, limit.u.var().round(3))
+    diffusion [0.25 0.  ]
+    >>> limit = limits.lpsa_limit(problem, Schedule(eta0=1, alpha=0.8, beta=0.75))
+    >>> print(limit.regime, limit.bias.round(3))
+    jump [0.5 0. ]
+    """
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
     local, beta, gamma = linearise(problem), schedule.beta, schedule.gamma
     regime, g, pull = regime_of(problem, schedule), local.gradient, local.pull

@@ -28,10 +28,37 @@ _TAKEN_NAMES = {"t", "x", "mark", "mean", "pi", "e", *ALL_NAMES}
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Jump:
-    """One channel: at the rate λ(t, X₋), X moves by φ(t, X₋, mark) = `size`.
+    """One kind of jump of a `JumpDiffusion`.
 
-    `marks` is the law of the mark: one of ours, a frozen SciPy law, or a list of independent
-    ones. A formula reads it as mark, or mark[0], mark[1], …, and a callable is then f(t, x, mark).
+    At the rate λ(t, X₋), the process moves from X₋ to X₋ + φ(t, X₋, mark). X₋ is the state just
+    before the jump, and the mark is a random number or vector that is drawn afresh for each jump.
+
+    Parameters
+    ----------
+    rate
+        λ: a number, a formula in t and x, or a callable f(t, x) that returns (replicas,).
+    size
+        φ, in any form that a drift takes. A formula reads the mark as mark, or as mark[0], mark[1],
+        …. With marks, a callable is f(t, x, mark).
+    marks
+        The law of the mark: a frozen SciPy law, a list of independent ones, or a
+        `limitcore.Gaussian`. Leave it out if the size is not random.
+
+    Attributes
+    ----------
+    rate, size, marks
+        As given.
+
+    Examples
+    --------
+    Jumps at rate 2 whose sizes have mean 3 add 6 to the mean in a unit of time.
+
+    >>> import limits
+    >>> from scipy import stats
+    >>> jump = limits.Jump(rate=2, size="mark", marks=stats.norm(3, 1))
+    >>> run = limits.solve(limits.JumpDiffusion(jumps=jump), x0=0, save_at=[1], rng=0)
+    >>> print(f"{run.values.mean():.0f}")
+    6
     """
 
     rate: Rate

@@ -33,12 +33,50 @@ def itoint(
     replicas: int | None = None,
     solver: str | None = None,
 ) -> Array:
-    """dy = f(y, t) dt + G(y, t) dW, with one step from each time of `tspan` to the next.
+    """Integrate an Itô equation, with the call of the sdeint package's `itoint`.
 
-    f returns (d,) and G returns (d, m), or is a list of its m columns. With a number for y0, both
-    may work on numbers. The result is (len(tspan), d), and the increments `dW` are
-    (len(tspan) − 1, m). With `replicas`, both have that many along a new first axis.
-    `solver` is one of `limits.SOLVERS`, or one of sdeint's own, such as "itoSRI2".
+        dy = f(y, t) dt + G(y, t) dW
+
+    Code that was written for sdeint runs with this in its place, and can draw many paths at once.
+    For new code, prefer `solve`, which compiles formulas and takes jumps.
+
+    Parameters
+    ----------
+    f
+        The drift f(y, t) of one path, which returns shape (d,).
+    G
+        The diffusion G(y, t) of one path, which returns shape (d, m) for m noises. Or a list of m
+        functions, one for each column.
+    y0
+        The start, real or complex. If it is a number, f and G may work on numbers.
+    tspan
+        The increasing times, from that of the start. One step goes from each to the next.
+    generator
+        A seed or a NumPy generator.
+    dW
+        Your own Brownian increments, of shape (len(tspan) − 1, m), or with a first axis of
+        replicas.
+    replicas
+        The number of paths. By default one.
+    solver
+        A name in `SOLVERS`, or one of sdeint's own schemes, such as "itoSRI2". By default one is
+        chosen to suit the noise.
+
+    Returns
+    -------
+    ndarray
+        The path, of shape (len(tspan), d). With replicas, they lie along a new first axis.
+
+    Examples
+    --------
+    In Itô's sense, dy = ½ y dW keeps its mean.
+
+    >>> import limits
+    >>> import numpy as np
+    >>> times = np.linspace(0, 1, 21)
+    >>> y = limits.itoint(lambda y, t: 0 * y, lambda y, t: y / 2, 1.0, times, 0, replicas=4000)
+    >>> print(y.shape, f"{y[:, -1].mean():.1f}")
+    (4000, 21, 1) 1.0
     """
     return _integrate(False, f, G, y0, tspan, generator, dW, replicas, solver)
 
@@ -54,7 +92,50 @@ def stratint(
     replicas: int | None = None,
     solver: str | None = None,
 ) -> Array:
-    """dy = f(y, t) dt + G(y, t) ∘ dW. The arguments are those of `itoint`."""
+    """Integrate a Stratonovich equation, with the call of the sdeint package's `stratint`.
+
+        dy = f(y, t) dt + G(y, t) ∘ dW
+
+    It is the Itô equation whose drift is f + ½ Σⱼ (Gⱼ · ∇) Gⱼ, where Gⱼ is column j of G.
+
+    Parameters
+    ----------
+    f
+        The drift f(y, t) of one path, which returns shape (d,).
+    G
+        The diffusion G(y, t) of one path, which returns shape (d, m) for m noises. Or a list of m
+        functions, one for each column.
+    y0
+        The start, real or complex. If it is a number, f and G may work on numbers.
+    tspan
+        The increasing times, from that of the start. One step goes from each to the next.
+    generator
+        A seed or a NumPy generator.
+    dW
+        Your own Brownian increments, of shape (len(tspan) − 1, m), or with a first axis of
+        replicas.
+    replicas
+        The number of paths. By default one.
+    solver
+        A name in `SOLVERS`, or one of sdeint's own schemes, such as "stratHeun". By default one is
+        chosen to suit the noise.
+
+    Returns
+    -------
+    ndarray
+        The path, of shape (len(tspan), d). With replicas, they lie along a new first axis.
+
+    Examples
+    --------
+    In Stratonovich's sense, dy = ½ y ∘ dW has the solution e^(W/2), whose mean is e^(t/8).
+
+    >>> import limits
+    >>> import numpy as np
+    >>> times = np.linspace(0, 1, 21)
+    >>> y = limits.stratint(lambda y, t: 0 * y, lambda y, t: y / 2, 1.0, times, 0, replicas=4000)
+    >>> print(f"{y[:, -1].mean():.1f}")
+    1.1
+    """
     return _integrate(True, f, G, y0, tspan, generator, dW, replicas, solver)
 
 
