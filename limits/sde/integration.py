@@ -19,9 +19,8 @@ from limits.sde.compiled import Compiled, Program, worth_compiling
 from limits.sde.equation import SDE
 from limits.sde.field import Field
 from limits.sde.grid import Grid
-from limits.sde.numpy_steps import NumPySteps
 from limits.sde.schemes import SOLVERS, Orders, Solver
-from limits.sde.stepper import Stepper
+from limits.sde.stepper import NumPySteps, Stepper
 from limits.sde.terms import Terms
 
 _MOST_JUMPS_IN_ALL = 1e9

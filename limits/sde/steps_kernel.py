@@ -1,4 +1,4 @@
-"""Kernel template: a scheme's steps, cut at the jumps. `numpy_steps.py` is its NumPy twin.
+"""Kernel template: a scheme's steps, cut at the jumps. `NumPySteps` is its NumPy twin.
 
 A block's state is x, then the integral of the rate that is left until its next jump. The noise w
 holds the increments, and with AREA then their integrals. `cells` holds the same for equal parts of
