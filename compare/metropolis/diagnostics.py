@@ -51,7 +51,7 @@ def acceptance(claim: SamplerClaim, i: int) -> list[Comparison]:
     chances, p = [np.exp(np.minimum(each, 0)) for each in ratios], limit.coefficients(t).acceptance
     expected = Expected(p, (p * (1 - p)) ** 0.5)
     found = [one_number(claim, i, "acceptance rate", "acceptance", chances, expected, curve)]
-    if law.scale and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10:
+    if law.var() and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10:
         about = claim.runs.about("log acceptance ratio", i, "acceptance")
         found.append(about.of("", ratios, [law] * len(ratios)))
     return found
