@@ -6,11 +6,12 @@ from typing import Unpack
 import numpy as np
 
 from compare.results import Estimate
-from discrete.metropolis.samplers import rwm
+from discrete.metropolis.samplers import set_up
 from limitcore import inputs, text
 from limitcore.engine.executor import Execution
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
+from limitcore.metropolis.proposals import RWM
 from limitcore.metropolis.target import ProductTarget
 from limits.metropolis.approach import DistanceCurve, distances_of
 from limits.metropolis.tuning import BurnIn, SamplerPlan
@@ -132,17 +133,8 @@ def try_burn_in(
             "Simulating this burn-in would take hours. Use a smaller N, or fewer chains."
         )
     times = np.unique(np.rint(predicted.steps * _WINDOW)) / plan.dim
-    values = rwm(
-        plan.target,
-        dim=plan.dim,
-        x0=plan.x0,
-        ell=predicted.ell,
-        save_at=times,
-        keep=keep,
-        replicas=replicas,
-        rng=rng,
-        **options,
-    ).values
+    setup = set_up(RWM, plan.target, plan.dim, plan.x0, predicted.ell)
+    values = setup.run(times, keep=keep, replicas=replicas, rng=rng, **options).values
     coordinates, laws = list(plan.references), list(plan.references.values())
 
     def descent(chains: Array) -> DistanceCurve:

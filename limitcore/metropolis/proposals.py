@@ -18,7 +18,26 @@ Target = ProductTarget | FunctionSpace
 
 
 class Coefficients(NamedTuple):
-    """D and G in a sampler's limit dZ = −D V′(Z) dt + √G dW, and the acceptance rate."""
+    """The coefficients at one time of a sampler's limit, dZ = −D V′(Z) dt + √G dW.
+
+    It is a named tuple, which `limits.rwm_coefficients` and a limit's `coefficients` return.
+
+    Attributes
+    ----------
+    drift
+        D. In stationarity it is the speed at which the chain explores its target.
+    squared_diffusion
+        G, which is 2D in stationarity.
+    acceptance
+        The share of proposals that are accepted. NaN if D and G are your own claim.
+
+    Examples
+    --------
+    >>> import limits
+    >>> d, g, acceptance = limits.rwm_coefficients(1, a=1, b=1)
+    >>> print(f"{d:.3f} {g:.3f} {acceptance:.3f}")
+    0.480 0.959 0.480
+    """
 
     drift: float
     squared_diffusion: float

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,7 +52,8 @@ class ProductLimit(MetropolisLimit):
     def _stays(self) -> bool:
         return self.x0 == "stationary" and self.dynamics.keeps_target
 
-    def _start_law(self) -> ScalarLaw:
+    def _start_law(self) -> Any:
+        """A `ScalarLaw`, or the frozen SciPy law that the user gave, which has its methods."""
         start = self.target.start_law(self.x0)
         return start.law if isinstance(start, StartLaw) else Normal(start, 0.0)
 

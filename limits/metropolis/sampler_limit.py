@@ -95,7 +95,8 @@ class MetropolisLimit(ABC):
         -------
         ScalarLaw
             A law from the Fokker–Planck solver also has `error`, its estimated error in the
-            Kolmogorov–Smirnov distance.
+            Kolmogorov–Smirnov distance. At t = 0, a start that was given as a SciPy law is
+            returned as it is.
 
         Examples
         --------
