@@ -16,7 +16,8 @@ class PromisedMembers(griffe.Extension):
         """Each class's members before any were removed, for its subclasses to inherit."""
 
     def on_class(self, *, cls: griffe.Class, **_: object) -> None:
-        sections = cls.docstring.parsed if cls.docstring else []
+        # Warnings wait for the rendering, when an inherited __init__ is back in place.
+        sections = cls.docstring.parse("numpy", warnings=False) if cls.docstring else []
         entries = [entry for part in sections if part.kind == "functions" for entry in part.value]
         names = [name.strip() for entry in entries for name in entry.name.split(",")]
         if any(part.kind == "parameters" for part in sections):
