@@ -21,7 +21,7 @@ from compare.exponents import Exponent, exponent
 from compare.judging import judge
 from compare.metropolis.burn_in import BurnInTrial, try_burn_in
 from compare.orders import Convergence, Order, convergence
-from compare.projected.trials import Trial, try_interval, try_plan
+from compare.projected.trials import PlanTrial, try_interval, try_plan
 from compare.results import (
     Check,
     Curve,
@@ -52,11 +52,11 @@ __all__ = [
     "LimitCurve",
     "Order",
     "Paths",
+    "PlanTrial",
     "Rate",
     "Result",
     "Rung",
     "Tolerance",
-    "Trial",
     "VectorDistance",
     "Verdict",
     "anderson_darling",

@@ -604,9 +604,8 @@ class Result:
                 (r.name, r.verdict, str(r.measured), _rounded(r.forecast), _rounded(r.predicted))
                 for r in self.rates
             ]
-            lines.append(
-                text.table([("rate of", "verdict", "measured", "forecast", "limit"), *rows])
-            )
+            header = ("rate of", "verdict", "measured", "forecast", "limit")
+            lines += ["", text.table([header, *rows])]
         return "\n".join([*lines, *self._remarks])
 
 

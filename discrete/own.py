@@ -148,18 +148,12 @@ def simulate(
             "the same ones at every size, such as the first."
         )
     inputs.within_memory(replicas, 2 * sum(len(plan.saves) for plan in plans), dims[0])
-    work = np.cumsum(
-        [0, *(p.saves[-1] / group for p, (_, group) in zip(plans, shapes, strict=True))]
-    )
-
-    def report(i: int, share: float) -> None:
-        if progress is not None:
-            progress((work[i] + share * (work[i + 1] - work[i])) / work[-1])
-
+    costs = [plan.saves[-1] / group for plan, (_, group) in zip(plans, shapes, strict=True)]
+    reports = executor.stages(progress, costs)
     runs = []
     for i, (plan, shape) in enumerate(zip(plans, shapes, strict=True)):
         source = Source(seed, f"own algorithm {plan.algorithm.size}")
-        execution = Execution(threads=threads, client=client, progress=partial(report, i))
+        execution = Execution(threads=threads, client=client, progress=reports[i])
         values, earlier = plan.record(*shape, source, replicas, execution)
         setup = OwnSetup(
             name=type(algorithm).__name__,

@@ -5,23 +5,19 @@ import json
 import signal
 import sys
 import traceback
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from limitlab import terminal
+from limitlab.commands.guards import CRASHED, exit_by, guarded, refuse
 from limitlab.constants import PROJECTION_PRICE, STEP_PRICE, VERSION
 from limitlab.studies import catalogue
 
 if TYPE_CHECKING:
     from limitlab.store.results_json import StoredStudy
 
-DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
 PLAN_FORMAT = 1
 
 _Tolerance = Annotated[float | None, typer.Option(help="KS tolerance. W1's is 2.5 times it.")]
@@ -57,6 +53,7 @@ def _root(
 
 
 @app.command()
+@guarded()
 def run(
     studies: Annotated[
         list[str] | None,
@@ -82,54 +79,43 @@ def run(
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
 ) -> None:
     """Run studies and write a report. Exits with 1 if one disagrees, and 2 for bad input."""
-    _require_our_limits()
+    from limitlab.commands.scheduler import connected
     from limitlab.studies import study
+    from limitlab.studies.runner import Runner
 
-    options = {
-        "seed": seed,
-        "replicas": replicas,
-        "tolerance": tolerance,
-        "expected_rate": expected_rate,
-    }
-    overrides = {key: value for key, value in options.items() if value is not None}
-    with _clear_errors():
-        paths = (
-            map(study.locate, studies)
-            if studies
-            else map(catalogue.builtin().__getitem__, catalogue.TOUR)
-        )
-        loaded = study.load_all(list(paths), overrides)
-        for each in loaded:
-            for warning in each.warnings:
-                terminal.say(f"Warning: {each.name}: {warning}", problem=True)
-        from limitlab.commands.scheduler import connected
-        from limitlab.studies.runner import Runner
+    paths = [*map(study.locate, studies or ())] or [catalogue.builtin()[n] for n in catalogue.TOUR]
+    options = {"tolerance": tolerance, "expected_rate": expected_rate}
+    loaded = study.load_all(paths, options | {"seed": seed, "replicas": replicas})
+    for each in loaded:
+        for warning in each.warnings:
+            terminal.say(f"Warning: {each.name}: {warning}", problem=True)
 
-        def tell(note: str) -> None:
-            if not quiet:
-                terminal.say(f"Note: {note}")
+    def tell(note: str) -> None:
+        if not quiet:
+            terminal.say(f"Note: {note}")
 
-        with (
-            connected(scheduler, tell) as client,
-            terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress,
-        ):
-            runner = Runner(out, threads, client, checkpoint_every, strict, progress, tell)
-            try:
-                records = runner.run(loaded)
-            except KeyboardInterrupt:
-                if checkpoint_every:
-                    terminal.say("Stopped. The same command goes on from here.", problem=True)
-                raise
+    with (
+        connected(scheduler, tell) as client,
+        terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress,
+    ):
+        runner = Runner(out, threads, client, checkpoint_every, strict, progress, tell)
+        try:
+            records = runner.run(loaded)
+        except KeyboardInterrupt:
+            if checkpoint_every:
+                terminal.say("Stopped. The same command goes on from here.", problem=True)
+            raise
     if not quiet:
         _show_verdicts(records)
         for each in loaded:
             for note in each.remarks:
                 terminal.say(f"Note: {each.name}: {note}")
         terminal.say(f"Report: {out / 'report.html'}")
-    _exit_by({record.verdict for record in records}, strict=strict)
+    exit_by({record.verdict for record in records}, strict=strict)
 
 
 @app.command()
+@guarded()
 def compare(
     files: Annotated[list[Path], typer.Argument(help="Files of draws. Each holds further chains.")],
     against: Annotated[
@@ -173,7 +159,6 @@ def compare(
     ] = None,
 ) -> None:
     """Judge draws that you already have. Exits with 1 if they disagree, and 2 for bad input."""
-    _require_our_limits()
     from limitlab.commands import comparison
     from limitlab.readers.draws import Selection
 
@@ -182,57 +167,46 @@ def compare(
     except ValueError:
         listed = []
     if listed is not None and (size or len(listed) != len(files)):
-        _refuse("--sizes takes one number for each file, as in 100,1000, and no --size.")
+        refuse("--sizes takes one number for each file, as in 100,1000, and no --size.")
     selection = Selection(var or (), size or listed, weights, discard, independent, group)
-    question = comparison.Question(
-        files,
-        against,
-        selection,
-        other_var or (),
-        time,
-        toward_zero,
-        tolerance,
-        expected_rate,
-        over,
-    )
-    with _clear_errors():
-        found = comparison.answer(question)
-        if out is not None:
-            from limitlab.folder import save
+    asked = (other_var or (), time, toward_zero, tolerance, expected_rate, over)
+    found = comparison.answer(comparison.Question(files, against, selection, *asked))
+    if out is not None:
+        from limitlab.folder import save
 
-            save({files[0].stem: found.result}, out, strict=strict)
-        numbers = comparison.record(found)
+        save({files[0].stem: found.result}, out, strict=strict)
+    numbers = comparison.record(found)
     if as_json:
         print(json.dumps(numbers, indent=1, allow_nan=False))
     else:
         comparison.show(found.result, numbers)
         if out is not None:
             terminal.say(f"Report: {out / 'report.html'}")
-    _exit_by({found.result.verdict}, strict=strict)
+    exit_by({found.result.verdict}, strict=strict)
 
 
 @app.command()
+@guarded()
 def report(
     folder: Annotated[Path, typer.Argument(help="The --out folder of an earlier run.")],
     strict: _Strict = False,
 ) -> None:
     """Draw the report, figures and tables again from a folder's stored runs, with no simulation."""
-    _require_our_limits()
     from limitlab.folder import redraw
 
-    with _clear_errors():
-        records = redraw(folder, strict=strict)
+    records = redraw(folder, strict=strict)
     _show_verdicts(records)
     terminal.say(f"Report: {folder / 'report.html'}")
-    _exit_by({record.verdict for record in records}, strict=strict)
+    exit_by({record.verdict for record in records}, strict=strict)
 
 
 @app.command()
+@guarded()
 def plan(
     study: Annotated[str, typer.Argument(help="A study file, or a built-in study.")],
     target: Annotated[
         float | None,
-        typer.Option(help="LPSA: the MSE to reach. Default: the study's on its last rung."),
+        typer.Option(help="LPSA: the MSE to reach. Default: the study's at its last size."),
     ] = None,
     step_price: Annotated[float, typer.Option(help="Of one step on all clients.")] = STEP_PRICE,
     projection_price: Annotated[
@@ -246,10 +220,10 @@ def plan(
         typer.Option(help="Step n takes rate/n^decay. Default: 0, or the study's with its rate."),
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="For that table. Default: the last rung.")
+        int | None, typer.Option(min=1, help="For that table. Default: the last size.")
     ] = None,
     dim: Annotated[
-        int | None, typer.Option(min=1, help="Sampler: the dimension N. Default: the last rung.")
+        int | None, typer.Option(min=1, help="Sampler: the dimension N. Default: the last size.")
     ] = None,
     distance: Annotated[
         float | None, typer.Option(help="Sampler: burn in to this KS distance. Default: 0.05.")
@@ -261,16 +235,15 @@ def plan(
     as_json: _Json = False,
 ) -> None:
     """Choose settings from the limit: LPSA's cheapest schedule, or a sampler's step and burn-in."""
-    _require_our_limits()
     from limitlab.family import Question
     from limitlab.store.output import make_folder
     from limitlab.studies.study import locate, outline
 
     lpsa = (target, step_price, projection_price, learning_rate, decay, steps)
-    with _clear_errors(), terminal.spinner() as doing:
+    with terminal.spinner() as doing:
         family, read = outline(locate(study))
         if family.plan is None:
-            _refuse(f"There is no plan for the algorithm of {study}. Run the study instead.")
+            refuse(f"There is no plan for the algorithm of {study}. Run the study instead.")
         if out.exists():
             make_folder(out)
         advice = family.plan(read, Question(*lpsa, dim, distance, simulate), out, doing)
@@ -281,6 +254,7 @@ def plan(
 
 
 @app.command()
+@guarded()
 def paper(
     out: Annotated[Path, typer.Option(help="Folder for the figures and their page.")] = Path(
         "limitlab-paper"
@@ -295,14 +269,10 @@ def paper(
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only errors.")] = False,
 ) -> None:
     """Make the LPSA paper's 16 figures with the theory over them. Figures already made are kept."""
-    _require_our_limits()
     from limitlab.paper import FIGURES, Options, make_paper
 
     numbers = sorted(set(figure or FIGURES))
-    with (
-        _clear_errors(),
-        terminal.progress_bars([f"Figure {n}" for n in numbers], quiet=quiet) as progress,
-    ):
+    with terminal.progress_bars([f"Figure {n}" for n in numbers], quiet=quiet) as progress:
         records, page = make_paper(numbers, Options(quick, seed, threads), out, progress)
     if not quiet:
         rows = ((str(r["figure"]), r["title"], r["summary"]) for r in records)
@@ -323,6 +293,7 @@ def list_studies() -> None:
 
 
 @app.command()
+@guarded()
 def new(
     name: Annotated[str, typer.Argument(help="A built-in study; see `limitlab list`.")],
     out: Annotated[Path | None, typer.Option(help="The file to write. Default: NAME.toml.")] = None,
@@ -332,10 +303,10 @@ def new(
 
     known, path = catalogue.builtin(), out or Path(f"{name}.toml")
     if name not in known:
-        _refuse(f"There is no built-in study {name!r}. {suggestion(name, known)}")
+        refuse(f"There is no built-in study {name!r}. {suggestion(name, known)}")
     if path.exists():
-        _refuse(f"{path} already exists, and was left as it is. Name another file with --out.")
-    with _clear_errors(), path.open("xb") as file:
+        refuse(f"{path} already exists, and was left as it is. Name another file with --out.")
+    with path.open("xb") as file:
         file.write(known[name].read_bytes())
     terminal.say(f"Wrote {path}. Edit it, then: limitlab run {path}")
 
@@ -343,61 +314,6 @@ def new(
 def _show_verdicts(records: list["StoredStudy"]) -> None:
     rows = ((record.name, record.verdict, record.summary) for record in records)
     terminal.show_table(("Study", "Verdict", "What it means"), rows)
-
-
-def _exit_by(verdicts: set[str], *, strict: bool) -> None:
-    if "disagrees" in verdicts or (strict and verdicts != {"agrees"}):
-        raise typer.Exit(DISAGREES)
-
-
-@contextmanager
-def _shown_warnings() -> Iterator[None]:
-    from limitcore.errors import LimitWarning
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        if (said := str(message)) not in shown:
-            shown.add(said)
-            terminal.say(f"Warning: {said}", problem=True)
-
-    shown: set[str] = set()
-    with warnings.catch_warnings(action="always", category=LimitWarning):
-        warnings.showwarning = show
-        yield
-
-
-def _refuse(message: str) -> NoReturn:
-    terminal.say(f"Error: {message}", problem=True)
-    raise typer.Exit(BAD_INPUT)
-
-
-@contextmanager
-def _clear_errors() -> Iterator[None]:
-    from limitcore.errors import InputError
-
-    try:
-        with _shown_warnings():
-            yield
-    except InputError as error:
-        _refuse(str(error))
-    except OSError as error:
-        _refuse(
-            f"{error}. Check that the folder is writable and has room, or choose another --out. "
-            "The same command keeps the work that is done."
-        )
-    except MemoryError:
-        _refuse("The study does not fit in memory. Use fewer replicas or sizes.")
-
-
-def _require_our_limits() -> None:
-    # Installed over ours, the other package replaces __init__.py and leaves the other files.
-    spec = find_spec("limits")
-    origin = spec and spec.origin
-    if not origin or b"lpsa_limit" not in Path(origin).read_bytes():
-        _refuse(
-            f"`import limits` finds {origin}, which is not limitlab's. PyPI has an "
-            "unrelated rate-limiting package of that name. Install limitlab in an environment "
-            "of its own."
-        )
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from compare.results import Estimate
 from discrete.metropolis.samplers import set_up
 from limitcore import inputs, text
-from limitcore.engine.executor import Execution
+from limitcore.engine.executor import RunOptions
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 from limitcore.metropolis.proposals import RWM
@@ -23,10 +23,6 @@ _GROUPS = 8
 _STUDENT = 2.365  # The 97.5% point with 7 degrees of freedom.
 _MOST_WORK = 1e13
 _WINDOW = np.concatenate([np.linspace(0, 0.7, 8), np.linspace(0.76, 1.24, 9), [1.35, 1.5, 1.75, 2]])
-
-
-class ChainOptions(Execution, total=False):
-    compiled: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +74,7 @@ def try_burn_in(
     of: str = "planned",
     replicas: int | None = None,
     rng: Seed = 0,
-    **options: Unpack[ChainOptions],
+    **options: Unpack[RunOptions],
 ) -> BurnInTrial:
     """Run random-walk Metropolis chains, and measure the burn-in that a plan predicts.
 

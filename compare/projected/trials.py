@@ -12,7 +12,7 @@ from compare.verdicts.rates import mean_estimate
 from discrete.projected.lpsa import lpsa
 from limitcore import inputs, text
 from limitcore.curves import crossing
-from limitcore.engine.executor import Execution
+from limitcore.engine.executor import RunOptions
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array, Seed
 from limitcore.projected import Problem
@@ -26,12 +26,8 @@ _WINDOW = np.geomspace(0.25, 2, 31)
 """The saves, as multiples of the planned steps."""
 
 
-class RunOptions(Execution, total=False):
-    compiled: bool
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Trial:
+class PlanTrial:
     """What `try_plan` measured when it ran a plan for LPSA.
 
     Attributes
@@ -76,7 +72,7 @@ class Trial:
 
 def try_plan(
     plan: Plan, *, replicas: int = _REPLICAS, rng: Seed = 0, **options: Unpack[RunOptions]
-) -> Trial:
+) -> PlanTrial:
     """Run a plan's schedule, and measure what it really costs to reach the plan's target.
 
     A plan rests on a forecast that is linearised at the optimum. This runs LPSA itself, for up to
@@ -95,7 +91,7 @@ def try_plan(
 
     Returns
     -------
-    Trial
+    PlanTrial
         The measured error and cost, each with its interval.
 
     Examples
@@ -130,8 +126,8 @@ def try_plan(
     steps = [crossing(saves, curve, plan.target) for curve in curves.T]
     mse = Estimate(*curves[saves == plan.steps][0].tolist())
     if steps[0] is None or steps[0] == saves[0] < plan.steps / 2:
-        return Trial(plan, mse, None)
-    return Trial(plan, mse, Estimate(*(plan.cost_of(n or saves[-1]) for n in steps)))
+        return PlanTrial(plan, mse, None)
+    return PlanTrial(plan, mse, Estimate(*(plan.cost_of(n or saves[-1]) for n in steps)))
 
 
 def try_interval(

@@ -85,8 +85,8 @@ def _on_its_way(seen: Evidence) -> str:
 
 def _stalled(seen: Evidence) -> str:
     return (
-        f"{_gap(seen)}, and the gap is not closing. It should shrink like "
-        f"{_power(seen, seen.expected_rate)}, and does not reach even half that rate. Check the "
+        f"{_gap(seen)}, and the gap is not closing. We expected it to shrink like "
+        f"{_power(seen, seen.expected_rate)}, and it does not reach even half that rate. Check the "
         "claimed limit, the rescaling and the clock."
     )
 

@@ -7,17 +7,7 @@ from typing import Any
 
 from discrete.projected import losses_kernel  # noqa: F401
 from limitcore.engine.draws import step_normals, uniform
-from limitcore.engine.lanes import (
-    Lanes,
-    Rows,
-    anywhere,
-    floor,
-    gather,
-    inline,
-    rows,
-    spread,
-    where,
-)
+from limitcore.engine.lanes import Lanes, Rows, anywhere, floor, gather, inline, rows, spread, where
 
 # Generated from the problem. Constants let LLVM unroll the loops and drop what is not used.
 CLIENTS, SIZE, DIM, CONSTRAINED, NOISES = 1, 1, 1, False, 0

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import TypedDict
 
 import numpy as np
@@ -35,6 +37,21 @@ class Execution(TypedDict, total=False):
     threads: int | None
     client: cluster.Client | None
     progress: Progress | None
+
+
+class RunOptions(Execution, total=False):
+    compiled: bool
+
+
+def stages(progress: Progress | None, costs: Sequence[float]) -> list[Progress]:
+    """A `Progress` for each stage of a job, which reports the share of the whole."""
+    done = np.cumsum([0, *costs]) / np.sum(costs)
+
+    def report(first: float, last: float, share: float) -> None:
+        if progress is not None:
+            progress(first + share * (last - first))
+
+    return [partial(report, *pair) for pair in pairwise(done)]
 
 
 def thread_count(threads: int | None) -> int:

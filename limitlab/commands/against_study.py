@@ -19,7 +19,7 @@ def result(
     name: str, mine: Reading, draws: Sequence[Draws], time: float | None, **given: float | None
 ) -> Result:
     """`draws` are in the order of the sizes. `given` replaces the study's tolerance and rate."""
-    study = load(locate(name), {key: value for key, value in given.items() if value is not None})
+    study = load(locate(name), given)
     sizes, rate = sorted(size for size in mine.rungs if size is not None), study.expected_rate
     sampled = Sampled(sizes, [each.values.reshape(len(each), -1) for each in draws], time)
     runs, options = study.algorithm.adopt(

@@ -240,7 +240,14 @@ def show(result: Result, numbers: dict[str, Any]) -> None:
         ]
 
     terminal.say("")
-    header = ("variable", "mean", "sd", "p of KS, by Holm", "p of AD", "p of CvM")
+    header = (
+        "variable",
+        "mean",
+        "sd",
+        "p, KS with Holm",
+        "p, Anderson–Darling",
+        "p, Cramér–von Mises",
+    )
     terminal.show_table(header, map(cells, numbers["variables"]))
     distances = (numbers["vector"] or {}).items()
     if known := [f"{key} {value:.3g}" for key, value in distances if value is not None]:

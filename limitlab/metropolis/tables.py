@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from typing import ClassVar, Unpack
 
 import numpy as np
@@ -12,7 +11,7 @@ from compare.metropolis.hilbert import MOST_MODES
 from compare.verdicts.ladder import Ladder
 from discrete.metropolis.samplers import DEFAULT_MODES, LARGEST_DIMENSION, set_up
 from limitcore import inputs
-from limitcore.engine.executor import Execution
+from limitcore.engine.executor import Execution, stages
 from limitcore.errors import InputError, LimitWarning
 from limitcore.laws import is_law
 from limitcore.metropolis.hilbert import Bridge, FunctionSpace, HilbertTarget, Observables
@@ -107,25 +106,15 @@ class SamplerTable(AlgorithmTable[Target]):
         seed: int,
         **where: Unpack[Execution],
     ) -> list[Run]:
-        x0, observables = (
-            model.start(start_of(self.start)),
-            Observables.of(table.points, table.functionals),
-        )
+        x0, runs = model.start(start_of(self.start)), []
+        observables = Observables.of(table.points, table.functionals)
         modes = min(table.modes or DEFAULT_MODES, int(table.sizes[0]))
-        keep, runs = modes if isinstance(model, FunctionSpace) else None, []
-        work = np.cumsum([0, *np.power(table.sizes, 1 + self.proposal.power)])
-        progress = where.get("progress")
-
-        def report(i: int, share: float) -> None:
-            if progress:
-                progress((work[i] + share * (work[i + 1] - work[i])) / work[-1])
-
-        for i, dim in enumerate(table.sizes):
-            where["progress"] = partial(report, i)
+        keep, times = modes if isinstance(model, FunctionSpace) else None, table.times or []
+        costs = [dim ** (1 + self.proposal.power) for dim in table.sizes]
+        for dim, report in zip(table.sizes, stages(where.get("progress"), costs), strict=True):
+            where["progress"] = report
             chain = set_up(self.proposal, model, int(dim), x0, self.ell, None, observables)
-            runs.append(
-                chain.run(table.times or [], keep=keep, replicas=replicas, rng=seed, **where)
-            )
+            runs.append(chain.run(times, keep=keep, replicas=replicas, rng=seed, **where))
         return runs
 
     def review(self, limit: object) -> Sequence[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from compare.projected.trials import Trial, try_interval, try_plan
+from compare.projected.trials import PlanTrial, try_interval, try_plan
 from compare.results import Estimate
 from figures.projected.phase_diagram import phases
 from limitcore import inputs
@@ -39,7 +39,7 @@ class Answer:
     forecast: list[tuple[int, float | None]] = field(default_factory=list)
     as_it_is: Plan | None = None
     best: Plan | None = None
-    trial: Trial | None = None
+    trial: PlanTrial | None = None
     intervals: list[tuple[IntervalRow, Estimate | None]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     diagram: Path | None = None

@@ -120,10 +120,7 @@ def _cells(text: str, names: Sequence[str]) -> tuple[dict[str, dict[int, str]], 
 
 def _numbers(name: str, cells: dict[int, str], separator: str) -> list[float]:
     words = sorted(set(cells.values()))
-    if all(word[:1].isalpha() for word in words) and {*map(str.lower, words)} - {
-        *TRUTH,
-        *MISSING,
-    }:
+    if all(word[:1].isalpha() for word in words) and {*map(str.lower, words)} - {*TRUTH, *MISSING}:
         raise InputError(
             f"column {name!r} holds text: {inputs.shown(words)}. Recode it as columns of 0 and 1. "
             'A label with named classes can stay as it is, with kind = "softmax".'

@@ -2,18 +2,24 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from compare.results import Result, Verdict
-from figures import courses, forecasts, ladder, marginals, sweeps, trajectories
+from figures.courses import course
+from figures.forecasts import forecast, rate
+from figures.ladder import distances
+from figures.marginals import density, qq
 from figures.style import SIZE
+from figures.sweeps import verdict_map
+from figures.trajectories import paths
 from limitcore import text
 from limitcore.files import write_whole
 from limitlab.store.results_json import versions
@@ -27,62 +33,49 @@ class Picture:
 
 
 def draw(result: Result, stem: Path, *, brief: bool = False) -> list[Picture]:
-    """Save a study's figures as `stem`-….png and .pdf.
-
-    The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
-    """
-    lead, deciding = result.checks[0], result.deciding
-    if deciding.kind == "marginal" and deciding.law.var() > 0:
-        lead = deciding
-    plans: list[tuple[str, str, Callable[..., object], object]] = [
-        ("density", "Density at the last size, with the limit over it.", marginals.density, lead),
-        ("qq", "Q–Q plot: agreement puts the points on the line.", marginals.qq, lead),
-        ("distances", "To agree, each band must end below its tolerance.", ladder.distances, lead),
-    ]
-    paths, caption = (
-        result._paths(),
-        "Sample paths. The run and the limit share no noise, so compare only their look.",
-    )
-    plans += [("paths", caption, trajectories.paths, first) for first in paths[:1]]
-    plans += [
-        (f"whole-paths-{i}", "States of the chain and of the limit.", trajectories.paths, p)
-        for i, p in enumerate(paths[1:], 1)
-    ]
-    for i, course in enumerate(result.courses, 1):
-        named = partial(courses.course, of=course.name)
-        plans.append(
-            (f"course-{i}", "The value at each size, on the limit’s curve.", named, result)
-        )
-    if deciding is not lead and result.verdict != Verdict.AGREES:
-        caption = "The check that sets the verdict"
-        if not deciding.rungs[-1].mean:
-            plans.append(
-                ("deciding-density", f"{caption}, at the last size.", marginals.density, deciding)
-            )
-        plans.append(
-            ("deciding-distances", f"{caption}, against size.", ladder.distances, deciding)
-        )
-    if result.forecast is not None:
-        caption = (
-            "The forecast gives only means and variances. The run also has a shape, and noise."
-        )
-        plans.append(("forecast", caption, forecasts.forecast, result))
-    for i, rate in enumerate(result.rates, 1):
-        plans.append((f"rate-{i}", f"The rate: {rate.verdict}.", forecasts.rate, rate))
-    pictures = []
+    """Save a study's figures as `stem`-….png and .pdf."""
+    plans, pictures = list(_plans(result)), []
     if brief:  # One of many, in a sweep.
         plans = [plan for plan in plans if plan[0].endswith(("density", "distances"))][-2:]
-    for suffix, caption, plot, subject in plans:
+    for suffix, caption, plot in plans:
         figure = Figure(SIZE, dpi=150)
         figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
-        plot(subject, figure.add_subplot())
+        plot(figure.add_subplot())
         pictures.append(embedded(caption, save(figure, stem.with_name(f"{stem.name}-{suffix}"))))
     return pictures
 
 
+def _plans(result: Result) -> Iterator[tuple[str, str, Callable[[Axes], Axes]]]:
+    """Each picture's name, its caption and how to draw it.
+
+    The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
+    """
+    deciding = result.deciding
+    lead = deciding if deciding.kind == "marginal" and deciding.law.var() > 0 else result.checks[0]
+    yield "density", "Density at the last size, with the limit over it.", partial(density, lead)
+    yield "qq", "Q–Q plot: agreement puts the points on the line.", partial(qq, lead)
+    yield "distances", "To agree, each band must end below its tolerance.", partial(distances, lead)
+    for i, sample in enumerate(result._paths()):
+        caption = "The run and the limit share no noise, so compare only the look of their paths."
+        yield f"whole-paths-{i}" if i else "paths", caption, partial(paths, sample)
+    for i, curve in enumerate(result.courses, 1):
+        caption = "The value at each size, on the limit’s curve."
+        yield f"course-{i}", caption, partial(course, result, of=curve.name)
+    if deciding is not lead and result.verdict != Verdict.AGREES:
+        caption = "The check that sets the verdict"
+        if not deciding.rungs[-1].mean:
+            yield "deciding-density", f"{caption}, at the last size.", partial(density, deciding)
+        yield "deciding-distances", f"{caption}, against size.", partial(distances, deciding)
+    if result.forecast is not None:
+        caption = "The forecast has only means and variances. The run also has a shape, and noise."
+        yield "forecast", caption, partial(forecast, result)
+    for i, each in enumerate(result.rates, 1):
+        yield f"rate-{i}", f"The rate: {each.verdict}.", partial(rate, each)
+
+
 def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) -> Picture:
     figure = Figure((6.4, 4.2 if len(parameters) > 1 else 2.2), dpi=150, layout="constrained")
-    sweeps.verdict_map(results, figure.add_subplot(), parameters=parameters)
+    verdict_map(results, figure.add_subplot(), parameters=parameters)
     caption = (
         "A distance of 1 is at the tolerance. To agree, its whole interval must be below that."
     )

@@ -6,14 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import (
-    AliasPath,
-    BaseModel,
-    ConfigDict,
-    Field,
-    JsonValue,
-    PlainSerializer,
-)
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer
 
 from compare.results import Estimate, Tolerance, Verdict
 from limitcore.errors import InputError

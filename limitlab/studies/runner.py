@@ -65,8 +65,7 @@ def run(
     'agrees'
     """
     inputs.instance("study", study, str | os.PathLike, "a study's path, or a built-in study's name")
-    overrides = {key: x for key, x in (("seed", seed), ("replicas", replicas)) if x is not None}
-    studies = load_all([locate(os.fspath(study))], overrides)
+    studies = load_all([locate(os.fspath(study))], {"seed": seed, "replicas": replicas})
     for each in studies:
         for message in each.warnings:
             warnings.warn(f"{each.name}: {message}", LimitWarning, stacklevel=2)

@@ -95,7 +95,8 @@ def load(path: Path, overrides: Mapping[str, object]) -> Study:
 
 
 def load_all(paths: Sequence[Path], overrides: Mapping[str, object]) -> list[Study]:
-    """One study for each file, or for each point of its sweep."""
+    """One study for each file, or for each point of its sweep. An override of None is none."""
+    overrides = {key: value for key, value in overrides.items() if value is not None}
     stems = output.file_stems([path.stem for path in paths])
     pairs = zip(paths, stems, strict=True)
     return [study for path, stem in pairs for study in _load_file(path, stem, overrides)]

@@ -13,13 +13,7 @@ from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BLOCKS, aligned
 from limitcore.errors import InputError
 from limitcore.formulas import smoothness
-from limitcore.formulas.formula import (
-    Formula,
-    StateFunction,
-    Tree,
-    coordinate_names,
-    evaluate_at,
-)
+from limitcore.formulas.formula import Formula, StateFunction, Tree, coordinate_names, evaluate_at
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import KernelCode
 from limitcore.metropolis.hilbert import series
