@@ -81,3 +81,10 @@ def run(limitlab):
         return Path(out, "results.json").read_bytes(), outcome.stdout
 
     return once
+
+
+@pytest.fixture
+def few_particles(monkeypatch):
+    """For a test that compares two outputs, to which the limit's accuracy does not matter."""
+    for name in ("_PRODUCT_PARTICLES", "_HILBERT_PARTICLES"):
+        monkeypatch.setattr(f"limits.metropolis.samplers.{name}", 2**13)

@@ -118,7 +118,7 @@ def test_a_late_failure_leaves_earlier_output_whole(limitlab, monkeypatch, failu
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.usefixtures("no_pictures", "few_particles")
 def test_same_results_on_one_and_two_threads(limitlab):
     studies = save(QUADRATIC), save(METROPOLIS.replace("x**2/2", "x**4/4"), "chain.toml")
     for threads in ("1", "2"):

@@ -24,6 +24,7 @@ def contents(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("few_particles")
 def test_report_redraws_the_same_files_without_simulating(limitlab, monkeypatch):
     Path("a.toml").write_text(QUADRATIC)
     Path("b.toml").write_text(BRIDGE)

@@ -60,7 +60,7 @@ def test_a_changed_study_and_a_damaged_checkpoint_are_noticed(run):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.usefixtures("no_pictures", "few_particles")
 def test_functionals_in_another_order_are_not_taken_from_the_old_columns(run):
     orders = 'a = "x", b = "x**2"', 'b = "x**2", a = "x"'
     first, second = (BRIDGE.replace('"<b>$area$" = "x"', each) for each in orders)
