@@ -225,7 +225,7 @@ def test_libsvm_and_leaf_are_problem_data(text, more, clients):
     np.testing.assert_array_equal(features, [[0.5, 0, -2, 1], [0, 0.2, 0, 1], [-1, 1, 0, 0]])
     np.testing.assert_array_equal(np.array(columns["label"]) > 0, [1, 0, 1, 0])
     file(f'[problem]\nkind = "logistic"\ndata = "data"\nridge = 0.1\n{more}', "study.toml")
-    assert study.outline(Path("study.toml")).problem.dim == 4 * clients
+    assert study.outline(Path("study.toml"))[1].problem.dim == 4 * clients
 
 
 @pytest.mark.parametrize(

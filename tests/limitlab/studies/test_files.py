@@ -35,7 +35,8 @@ def test_classes_may_be_text_and_a_client_column_is_optional(tmp_path):
         '[problem]\nkind = "softmax"\ndata = "table.csv"\n'
         'label = "site"\nfeatures = ["age"]\nridge = 1'
     )
-    problem, *_, (warning,) = study.outline(path)
+    _, outline = study.outline(path)
+    problem, (warning,) = outline.problem, outline.warnings
     assert "'graz' has one row" in warning
     assert problem.targets.tolist() == [2, 0, 2, 0, 1]
     assert "'bern' (2), 'graz' (1), 'köln' (2)" in problem.summary
