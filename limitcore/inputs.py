@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from limitcore.errors import InputError
 
 Array = NDArray[np.float64]
-Seed = int | np.random.Generator | None
+Seed = int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None
 
 DEFAULT_REPLICAS = 32_768
 MOST_REPLICAS = 2**27
@@ -163,13 +163,15 @@ def steps(name: str, value: object, *, first: int = 1) -> NDArray[np.int64]:
 
 
 def seed(rng: object) -> int:
-    """The seed that a run records. A generator gives one and moves on."""
-    if rng is None or isinstance(rng, np.random.Generator):
+    """The seed that a run records. A generator gives one and moves on, as it does in SciPy."""
+    if rng is None or isinstance(
+        rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator
+    ):
         return int(np.random.default_rng(rng).integers(2**63))
     if isinstance(rng, bool) or not isinstance(rng, numbers.Integral) or int(rng) < 0:
         raise InputError(
-            f"rng must be a whole number, 0 or more, or a numpy.random.Generator, "
-            f"but is {shown(rng)}."
+            f"rng must be a whole number, 0 or more, or NumPy's Generator, SeedSequence or "
+            f"BitGenerator, but is {shown(rng)}."
         )
     return int(rng)
 

@@ -1,5 +1,6 @@
 """Probability laws with the interface of SciPy's frozen distributions."""
 
+import numbers
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -607,7 +608,12 @@ def is_scipy_normal(law: object) -> bool:
 
 
 def from_scipy(given: Any) -> Any:
-    """SciPy's multivariate normal as our Gaussian. Anything else stays as it is."""
+    """A number as a point mass, and SciPy's multivariate normal as our Gaussian.
+
+    Anything else stays as it is.
+    """
+    if isinstance(given, numbers.Real) and not isinstance(given, bool):
+        return Normal(inputs.number("A point mass", given), 0.0)
     return Gaussian(given.mean, given.cov) if hasattr(given, "cov_object") else given
 
 
@@ -627,6 +633,8 @@ def scalar_law(law: Any) -> Distribution:
 
 
 def describe_law(law: object) -> str:
+    if isinstance(law, Normal) and not law.scale:
+        return f"point mass at {law.loc:g}"
     if not (hasattr(law, "dist") and hasattr(law, "args") and hasattr(law, "kwds")):
         return f"law {law}"
     arguments = [*map(text.numbers, law.args), *(f"{k}={v:g}" for k, v in law.kwds.items())]
