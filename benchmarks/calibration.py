@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import compare
 from limitcore import text
 from limits.projected.forecast import propagate
-from tests import reference
+from tests import invariant_samplers, reference
 from tests.families import FAMILIES, Family, autoregression
 
 DRAWS, AWAY = 1000, 0.3
@@ -33,6 +33,17 @@ CONTROLS = {
 }
 """One control of a wrong clock stands for the three."""
 _FORECASTS = {}
+STUDENT = invariant_samplers.student
+BUGGY_SAMPLERS = {
+    "log ratio × 0.9": partial(STUDENT, power=0.9),
+    "stale cache": partial(STUDENT, stale=0.02),
+}
+RIGHT_SAMPLERS = {
+    "RWM on 64 t(5)": (STUDENT, {}),
+    "RWM on 8 Cauchy": (invariant_samplers.cauchy, {"steps": 20, "replicas": 1024}),
+    "Gibbs, in a fixed order": (invariant_samplers.gibbs, {"steps": 20, "replicas": 1024}),
+    "a walk on 4 counts": (invariant_samplers.counts, {"steps": 20, "replicas": 1024}),
+}
 
 
 def generator(*key):
@@ -100,6 +111,22 @@ def caught(name, seed):
         return [compare.check(runs, claim).verdict == "disagrees"]
 
 
+def fails(sampler, options, rng):
+    try:
+        compare.assert_invariant(*sampler(), **options, rng=rng)
+    except AssertionError:
+        return [True]
+    return [False]
+
+
+def bug_caught(name, seed):
+    return fails(BUGGY_SAMPLERS[name], {}, generator("bug", name, seed))
+
+
+def falsely_failed(name, seed):
+    return fails(*RIGHT_SAMPLERS[name], generator("invariant", name, seed))
+
+
 PARTS = {
     "coverage": (
         covers,
@@ -125,7 +152,11 @@ PARTS = {
         ["disagrees"],
         [(0.95, 1)],
     ),
+    "bugs": (bug_caught, BUGGY_SAMPLERS, ["assert_invariant fails"], [(0.95, 1)]),
+    "invariance": (falsely_failed, RIGHT_SAMPLERS, ["assert_invariant fails"], [(0, 0.001)]),
 }
+COSTLY = {*BUGGY_SAMPLERS, "RWM on 64 t(5)"}
+"""Cases that take seconds each, and get a twentieth of the repeats."""
 
 
 def allowed(share, low, high, repeats, *, noise):
@@ -150,10 +181,11 @@ def main():
                 continue
             print(text.table([(f"{part:<28}", *columns)]), flush=True)
             for case in cases:
-                outcomes = pool.map(partial(trial, case), range(options.repeats), chunksize=10)
+                repeats = max(options.repeats // 20, 1) if case in COSTLY else options.repeats
+                outcomes = pool.map(partial(trial, case), range(repeats), chunksize=10)
                 shares = np.mean(np.array(list(outcomes), float), axis=0)
                 for share, bound in zip(shares, bounds, strict=True):
-                    failed |= not allowed(share, *bound, options.repeats, noise=part == "coverage")
+                    failed |= not allowed(share, *bound, repeats, noise=part == "coverage")
                 cells = (
                     f"{s:<{len(c)}.1%}".replace("nan%", "–   ")
                     for s, c in zip(shares, columns, strict=True)

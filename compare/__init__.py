@@ -18,6 +18,7 @@ from compare.distances.vectors import (
     sliced_wasserstein,
 )
 from compare.exponents import Exponent, exponent
+from compare.invariance import Invariance, assert_invariant
 from compare.judging import judge
 from compare.metropolis.burn_in import BurnInTrial, try_burn_in
 from compare.orders import Convergence, Order, convergence
@@ -49,6 +50,7 @@ __all__ = [
     "Exponent",
     "ForecastSummary",
     "GoodnessOfFit",
+    "Invariance",
     "LimitCurve",
     "Order",
     "Paths",
@@ -61,6 +63,7 @@ __all__ = [
     "Verdict",
     "anderson_darling",
     "assert_agrees",
+    "assert_invariant",
     "bures",
     "check",
     "convergence",
