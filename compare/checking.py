@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
+from numbers import Real
+from types import FunctionType, MethodType
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from compare.pairing import Request
+from compare.moments import correlation_rows
+from compare.pairing import ForEachSize, Request
 from compare.registry import pair
 from compare.results import Paths, Result, ToleranceLike, as_tolerance
 from compare.verdicts.checks import result_of
@@ -43,7 +48,8 @@ def check(
         One LPSA run, whose saves are the sizes, or one run for each size.
     limit : limit, process or law
         From `lpsa_limit`, `rwm_limit` or `mala_limit`. Or your own claim: an `OrnsteinUhlenbeck`,
-        a `PoissonReset`, a `JumpDiffusion`, a `Gaussian` or a frozen SciPy law.
+        a `PoissonReset`, a `JumpDiffusion`, a `Gaussian` or a frozen SciPy law. A claim that
+        changes along the ladder is a function that takes the size and returns one of those.
     tolerance : Tolerance, float or dict, optional
         How close is close enough. One number is the KS tolerance, and W₁'s is then 2.5 times it.
     expected_rate : float, optional
@@ -82,7 +88,8 @@ def check(
     tolerance, seed = as_tolerance(tolerance), inputs.seed(rng)
     rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
     about = (of, direction, x0, over, parameter, toward, tolerance, seed)
-    pairing = pair(Request(_listed(runs), from_scipy(limit), *about))
+    listed, claim = _subjects(runs, limit)
+    pairing = pair(Request(listed, claim, *about))
     found = pairing.compare()
     result = result_of(found.comparisons, pairing.ladder, tolerance, rate, seed)
     curves = {each.curve.name: each.curve for each in found.comparisons if each.curve}
@@ -91,6 +98,7 @@ def check(
         limit=pairing.description,
         notes=(*found.notes, *result.notes),
         rates=tuple(found.rates),
+        moments=(*found.moments(result.deciding.time), *correlation_rows(result.checks)),
         forecast=summarise(found.comparisons, pairing.ladder, tolerance, found.forecast_method),
         courses=tuple(curves.values()),
         _runs=tuple(pairing.runs),
@@ -132,14 +140,19 @@ def sample_paths(
     >>> paths.quantity, paths.run.shape
     ('(u − x*)/√η', (2, 400))
     """
-    return pair(Request(_listed(runs), from_scipy(limit), of, direction, x0)).paths()
+    return pair(Request(*_subjects(runs, limit), of, direction, x0)).paths()
 
 
-def _listed(runs: Run | Sequence[Run]) -> list[Run]:
+def _subjects(runs: Run | Sequence[Run], limit: object) -> tuple[list[Run], object]:
     listed = list(runs) if isinstance(runs, Sequence) else [runs]
     if not listed or not all(isinstance(run, Run) for run in listed):
         raise InputError(
             f"runs must be a Run or a list of them, but is {inputs.shown(runs)}. For plain samples "
             "use compare.judge."
         )
-    return listed
+    if isinstance(limit, FunctionType | MethodType | partial):
+        # A distribution function gives a number. A claim for each size gives a limit.
+        sizes = [run.size or 1.0 for run in listed]
+        if not isinstance(last := limit(sizes[-1]), Real | np.ndarray):
+            return listed, ForEachSize(cache(limit), from_scipy(last))
+    return listed, from_scipy(limit)

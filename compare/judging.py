@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.distances.draws import Chains, Draws, as_draws, scalar_draws
 from compare.distances.samples import as_law
+from compare.moments import moment_rows
 from compare.pairing import match_dimensions
 from compare.results import Result, ToleranceLike, as_tolerance
 from compare.verdicts import vectors
@@ -110,7 +112,12 @@ def judge_all(
     result = result_of(found, ladder, as_tolerance(tolerance), rate, inputs.seed(rng))
     notes = dict.fromkeys(note for draws, _ in claims.values() for note in draws[-1].notes)
     laws = "; the ".join(dict.fromkeys(describe_law(law) for _, law in claims.values()))
-    return replace(result, limit=f"Your claim: the {laws}.", notes=(*notes, *result.notes))
+    effective, moments = min(c.rungs[-1].effective or np.inf for c in result.checks), []
+    for name, ((*_, last), law) in claims.items():
+        x, worth = last.values.reshape(len(last), -1), min(effective, len(last))
+        moments += moment_rows(name, x, law, label=name, weights=last.weights, effective=worth)
+    limit = f"Your claim: the {laws}."
+    return replace(result, limit=limit, notes=(*notes, *result.notes), moments=tuple(moments))
 
 
 def rungs_of(

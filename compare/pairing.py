@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare.results import Paths, Rate, Tolerance
+from compare.results import Moment, Paths, Rate, Tolerance
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
@@ -16,6 +16,18 @@ from limitcore.laws import describe_law, is_law
 from limitcore.run import Run
 from limits.processes.simulated import Simulator
 from limits.sde.equation import SDE
+
+
+@dataclass(frozen=True, eq=False)
+class ForEachSize:
+    """A claim that depends on the rung, as a stochastic modified equation does."""
+
+    function: Callable[[float | None], object]
+    last: object
+
+    def __str__(self) -> str:
+        words = describe_law(self.last) if is_law(self.last) else self.last
+        return f"{words} at the last size, and its like at the others"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +79,8 @@ class Findings:
     notes: Sequence[str] = ()
     rates: Sequence[Rate] = ()
     forecast_method: str = ""
+    moments: Callable[[float | None], list[Moment]] = lambda time: []
+    """Of the last rung, at the time of the check that decides."""
 
 
 @dataclass(frozen=True, eq=False)

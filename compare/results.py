@@ -13,6 +13,9 @@ from limitcore.inputs import Array
 from limitcore.laws import Distribution
 from limitcore.run import Run
 
+_CLEARLY_OFF = {"mean": 0.15, "variance": 0.3, "covariance": 0.3, "correlation": 0.15}
+"""The gaps that are put into words: about three default tolerances. They change no verdict."""
+
 
 class Verdict(StrEnum):
     """The answer of a check or of a whole comparison. Each equals its name as a string.
@@ -135,8 +138,8 @@ class Rung:
         The number of steps, the dimension or the step size.
     replicas : int
         The number of draws.
-    unit : float or None
-        The unit of `w1` and `w2`: usually the limit's standard deviation.
+    unit, w1_unit : float or None
+        The unit of `w1` and `w2`: usually the limit's standard deviation. The names are alike.
     ks, w1 : Estimate or None
         The Kolmogorov–Smirnov and the first Wasserstein distance.
     w2 : float or None
@@ -171,6 +174,10 @@ class Rung:
     expected: float | None = None
     effective: float | None = None
 
+    @property
+    def w1_unit(self) -> float | None:
+        return self.unit
+
     def against(self, tolerance: Tolerance) -> list[tuple[str, Estimate, float]]:
         """The name, estimate and tolerance of each distance that applies."""
         both = [("KS", self.ks, tolerance.ks), ("W₁", self.w1, tolerance.w1)]
@@ -189,7 +196,7 @@ class Check:
     name : str
         The quantity.
     kind : str
-        "marginal", "shape", "dynamics", "acceptance", "independence" or "mean".
+        "marginal", "shape", "atom", "dynamics", "acceptance", "independence" or "mean".
     verdict : Verdict
         Of this quantity alone.
     reason : str
@@ -432,6 +439,68 @@ class ForecastSummary:
         return f"{self.match_summary}\n{self.reach_summary}"
 
 
+@dataclass(frozen=True)
+class Moment:
+    """A mean, a covariance or a correlation in time of the last size's run, beside the claim's.
+
+    Attributes
+    ----------
+    name : str
+        Which moment of which quantity.
+    kind : str
+        "mean", "variance", "covariance" or "correlation".
+    measured : Estimate
+        The run's value.
+    claimed : float
+        The limit's value.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> draws = scipy.stats.norm(0, 2).rvs(50_000, random_state=0)
+    >>> row = compare.judge(draws, scipy.stats.norm(0, 1)).moments[1]
+    >>> row.name, round(row.measured.value), row.claimed
+    ('variance of sample', 4, 1.0)
+    """
+
+    name: str
+    kind: str
+    measured: Estimate
+    claimed: float
+    unit: float
+    """In which a gap counts about as it would in W₁."""
+
+    @property
+    def gap(self) -> float:
+        """From the claim to the nearer end of the interval, in the unit."""
+        return (
+            max(self.measured.low - self.claimed, self.claimed - self.measured.high, 0) / self.unit
+        )
+
+
+def what_is_off(moments: Sequence[Moment], said: str) -> str:
+    """The moments that are clearly off, as a clause: one of each kind, but not the one `said`."""
+    worst = {each.kind: each for each in sorted(moments, key=lambda each: each.gap)}
+    found = {kind: each for kind, each in worst.items() if each.gap > _CLEARLY_OFF[kind]}
+    words = {
+        k: f"the {m.name} is {m.measured.value:.3g}, against {m.claimed:.3g}"
+        for k, m in found.items()
+    }
+    if (m := found.get("variance")) and m.claimed > m.unit / 2:
+        words["variance"] = f"the {m.name} is {m.measured.value / m.claimed:.2g} times the claim"
+        # The claimed correlations are those from the run's states, so they are off with these.
+        words = {kind: words[kind] for kind in ("mean", "variance") if kind in words}
+    # If ρ is the claim's correlation, a clock that runs c times too fast gives ρ^c at every lag.
+    pairs = [(m.measured.value, m.claimed) for m in moments if m.kind == "correlation"]
+    if "correlation" in words and (usable := [p for p in pairs if 0.05 < min(p) <= max(p) < 0.995]):
+        c = math.log(usable[0][0]) / math.log(usable[0][1])
+        if all(abs(mine - math.copysign(abs(own) ** c, own)) < 0.04 for mine, own in pairs):
+            pace = f"{c:.2g} times too fast" if c > 1 else f"{1 / c:.2g} times too slowly"
+            words["correlation"] = f"the run forgets its past as if its clock ran {pace}"
+    clauses = (words[kind] for kind in _CLEARLY_OFF if kind in words)
+    return "; ".join(each for each in clauses if not each.startswith(f"the {said} is"))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The verdict on a comparison, with everything behind it. Print it for a table.
@@ -452,6 +521,9 @@ class Result:
         The limit, written out with its numbers.
     notes : tuple of str
         Assumptions and warnings.
+    moments : tuple of Moment
+        The measured beside the claimed means, covariances and correlations in time. They are of the
+        last size, at the time of the deciding check.
     rates : tuple of Rate
         For LPSA against its derived limit: how fast its mean squares fall.
     forecast : ForecastSummary or None
@@ -483,6 +555,7 @@ class Result:
     rates: tuple[Rate, ...] = ()
     forecast: ForecastSummary | None = None
     courses: tuple[LimitCurve, ...] = ()
+    moments: tuple[Moment, ...] = ()
     _runs: tuple[Run, ...] = ()
     _paths: Callable[[], list[Paths]] = list
 
@@ -527,6 +600,9 @@ class Result:
                 sentence = f"Within {bounds}{start if last.parameter else ''}."
         else:
             sentence = f"{check.name}: {check.reason[0].lower()}{check.reason[1:]}"
+        if self.verdict != Verdict.AGREES and (off := what_is_off(self.moments, check.name)):
+            lead = "" if self.verdict == Verdict.APPROACHING else " the claim is clearly off:"
+            sentence += f" At this size{lead} {off}."
         caveat = " Marginals only: the dynamics were not checked." if self.marginals_only else ""
         return sentence + caveat
 
@@ -587,7 +663,8 @@ class Result:
 
     def _repr_html_(self) -> str:
         words = [f"{self.verdict}. {self.summary}", *map(repr, self.rates)]
-        return markup.html_table(for_people(self.checks), *words, *self._remarks)
+        moments = markup.html_table(moment_table(self.moments)) if self.moments else ""
+        return markup.html_table(for_people(self.checks), *words, *self._remarks) + moments
 
     @property
     def _remarks(self) -> tuple[str, ...]:
@@ -599,6 +676,8 @@ class Result:
             _, size, ks, w1, verdict = for_people([check])[-1]
             rows.append((check.name, verdict, size, ks, w1))
         lines = [f"{self.verdict}. {self.summary}", text.table(rows)]
+        if self.moments:
+            lines += ["", text.table(moment_table(self.moments))]
         if self.rates:
             rows = [
                 (r.name, r.verdict, str(r.measured), _rounded(r.forecast), _rounded(r.predicted))
@@ -607,6 +686,15 @@ class Result:
             header = ("rate of", "verdict", "measured", "forecast", "limit")
             lines += ["", text.table([header, *rows])]
         return "\n".join([*lines, *self._remarks])
+
+
+def moment_table(moments: Sequence[Moment]) -> list[tuple[str, ...]]:
+    def cells(m: Moment) -> tuple[str, ...]:
+        value, _, high = m.measured
+        digits = min(max(3, round(math.log10(max(abs(value) / m.unit, 1))) + 3), 15)
+        return m.name, f"{value:.{digits}g} ± {high - value:.2g}", f"{m.claimed:.{digits}g}"
+
+    return [("moment", "measured [95%]", "claimed"), *map(cells, moments)]
 
 
 def _rounded(rate: float | None) -> str:

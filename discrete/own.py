@@ -1,8 +1,10 @@
 """Run a user's own algorithm on a ladder of sizes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -21,13 +23,17 @@ from limitcore.run import (
     PATH_POINTS,
     SHOWN_PATHS,
     SIZE_SYMBOLS,
+    History,
     InitialCondition,
     Run,
     Setup,
+    checked_names,
     recorded,
 )
 
 _SHOWN_LAGS = 12
+_UNDEFINED = 1e300
+"""In place of a further state at which the rescaling has no value."""
 _DIFFUSION_RATE = 0.25
 """Diffusion limits in a step size or a dimension come at a rate of ⅓ or more."""
 PerRung = float | Callable[..., float]
@@ -70,6 +76,7 @@ def simulate(
     threads: int = 1,
     client: Client | None = None,
     progress: Progress | None = None,
+    names: Sequence[str] | None = None,
 ) -> list[Run]:
     """Run your own algorithm on a ladder: a series of sizes that approach its limit.
 
@@ -93,7 +100,7 @@ def simulate(
         taken to be stationary. Not for "steps".
     lag
         The state is also saved this long before each save, to check the dynamics. Half the limit's
-        relaxation time is best.
+        relaxation time is best. The last save is also compared with states up to 8 lags before it.
     replicas
         How many independent copies to run.
     rng
@@ -104,6 +111,8 @@ def simulate(
         A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
     progress
         A function that is called now and then with the share of the work that is done.
+    names
+        What to call the coordinates that `rescale` returns, in results and figures.
 
     Returns
     -------
@@ -147,14 +156,19 @@ def simulate(
             f"rescale returns {dims[0]} coordinates at one size and {dims[-1]} at another. Return "
             "the same ones at every size, such as the first."
         )
-    inputs.within_memory(replicas, 2 * sum(len(plan.saves) for plan in plans), dims[0])
+    inputs.within_memory(replicas, sum(len(plan.stops) for plan in plans), dims[0])
+    named = checked_names(names, dims[0])
+    if over != "steps" and all(np.allclose(plan.times, plans[0].times) for plan in plans):
+        # Every size has the same steps in time, so the limit is taken at those very times.
+        saves = np.where(np.isclose(plans[0].times, saves), saves, plans[0].times)
+        saves = inputs.increasing("The times of the steps nearest to times", saves)
     costs = [plan.saves[-1] / group for plan, (_, group) in zip(plans, shapes, strict=True)]
     reports = executor.stages(progress, costs)
     runs = []
     for i, (plan, shape) in enumerate(zip(plans, shapes, strict=True)):
         source = Source(seed, f"own algorithm {plan.algorithm.size}")
         execution = Execution(threads=threads, client=client, progress=reports[i])
-        values, earlier = plan.record(*shape, source, replicas, execution)
+        saved = plan.record(*shape, source, replicas, execution)
         setup = OwnSetup(
             name=type(algorithm).__name__,
             over=over,
@@ -168,9 +182,20 @@ def simulate(
             parts = [(rungs[i], slice(None), saves)]
             setup = setup if plan.burn_in else replace(setup, x0=plan.common_start())
         for size, part, at in parts:
-            states = {"values": values[:, part], "earlier": earlier[:, part]}
-            clocks = {"times": at, "earlier_times": at - plan.lags[part]}
-            runs.append(recorded(**states, **clocks, size=size, setup=setup, seed=seed))
+            last, back = plan.saves[part][-1], plan.history[part][-1]
+            history = History(at[-1] - plan.lags(back, [last] * len(back)), saved(back))
+            run = recorded(
+                values=saved(plan.saves[part]),
+                times=at,
+                earlier=saved(plan.earlier[part]),
+                earlier_times=at - plan.lags(plan.earlier, plan.saves)[part],
+                history=None if (history.values == _UNDEFINED).any() else history,
+                size=size,
+                setup=setup,
+                seed=seed,
+                names=named,
+            )
+            runs.append(run)
     return runs
 
 
@@ -190,12 +215,21 @@ class _Plan:
     algorithm: SizedAlgorithm
     saves: list[int]
     earlier: list[int]
+    history: list[list[int]]
+    """For each save, the further steps before it. Only a run's last save has any."""
     first_shown: int
     burn_in: float = 0.0
 
     @property
-    def lags(self) -> Array:
-        pairs = zip(self.earlier, self.saves, strict=True)
+    def stops(self) -> list[int]:
+        return sorted({*self.saves, *self.earlier, *chain(*self.history)})
+
+    @property
+    def times(self) -> Array:
+        return self.lags([0] * len(self.saves), self.saves) - self.burn_in
+
+    def lags(self, firsts: list[int], lasts: list[int]) -> Array:
+        pairs = zip(firsts, lasts, strict=True)
         return np.array([self.algorithm.clock(n) - self.algorithm.clock(k) for k, n in pairs])
 
     def common_start(self) -> Array | None:
@@ -209,11 +243,11 @@ class _Plan:
 
     def record(
         self, dim: int, group: int, source: Source, replicas: int, execution: Execution
-    ) -> tuple[Array, Array]:
-        """The states at the saves, and at the earlier steps."""
-        stops, size = sorted({*self.saves, *self.earlier}), self.algorithm.size
+    ) -> Callable[[list[int]], Array]:
+        """A function that gives the states at some of the stops."""
+        stops, size, needed = self.stops, self.algorithm.size, {*self.saves, *self.earlier}
         simulation = Simulation(
-            partial(_Group, self.algorithm, set(stops), dim),
+            partial(_Group, self.algorithm, {n: n in needed for n in stops}, dim),
             width=dim,
             state_size=2**20 // group,
             overflow=lambda n: (
@@ -225,12 +259,13 @@ class _Plan:
             compiled=False,
         )
         saved = executor.simulate(simulation, stops, replicas=replicas, source=source, **execution)
-        values, earlier = (saved[:, np.searchsorted(stops, n)] for n in (self.saves, self.earlier))
-        return values, earlier
+        return lambda steps: saved[:, np.searchsorted(stops, steps)]
 
     def trace(self, source: Source) -> tuple[Array, Array]:
         shown = np.unique(np.linspace(self.first_shown, self.saves[-1], PATH_POINTS).astype(int))
-        group = _Group(self.algorithm, set(shown.tolist()), 0, Streams(source, 0, SHOWN_PATHS))
+        group = _Group(
+            self.algorithm, dict.fromkeys(shown.tolist(), True), 0, Streams(source, 0, SHOWN_PATHS)
+        )
         states = []
         with np.errstate(all="ignore"):
             for n in shown.tolist():
@@ -245,7 +280,9 @@ def _over_steps(algorithm: SizedAlgorithm, saves: list[int], lag: float) -> _Pla
         raise InputError("The dynamics need a step before each save. Begin sizes at 2 or more.")
     earlier = [algorithm.step_at(algorithm.clock(n) - lag, 1, n - 1) for n in saves]
     shown = algorithm.step_at(algorithm.clock(saves[-1]) - _SHOWN_LAGS * lag, earlier[0], saves[-1])
-    return _moving(_Plan(algorithm, saves, earlier, min(shown, earlier[-1])))
+    # Much earlier steps would be a smaller size, at which the limit holds less well.
+    history = [_history(algorithm, n, max(n // 4, 1), lag) for n in saves]
+    return _moving(_Plan(algorithm, saves, earlier, history, min(shown, earlier[-1])))
 
 
 def _one_rung(algorithm: SizedAlgorithm, times: Array, burn_in: PerRung, lag: float) -> _Plan:
@@ -255,12 +292,21 @@ def _one_rung(algorithm: SizedAlgorithm, times: Array, burn_in: PerRung, lag: fl
     before = times - lag if wait else np.maximum(times - lag, times / 2)
     earlier = [algorithm.step_at(zero + s, 0, n - 1) for s, n in zip(before, saves, strict=True)]
     shown = algorithm.step_at(zero + times[-1] - _SHOWN_LAGS * lag, 0, earlier[-1]) if wait else 0
-    return _moving(_Plan(algorithm, saves, earlier, shown, wait))
+    first = algorithm.step_at(zero - wait / 4 if wait else zero + times[-1] / 8, 1, saves[-1])
+    history = [*([] for _ in saves[1:]), _history(algorithm, saves[-1], first, lag)]
+    return _moving(_Plan(algorithm, saves, earlier, history, shown, wait))
+
+
+def _history(algorithm: SizedAlgorithm, n: int, first: int, lag: float) -> list[int]:
+    """The step 8 lags before step n, or `first`. Then a quarter and half way on, and step n − 1."""
+    end = algorithm.clock(n)
+    span = min(8 * lag, end - algorithm.clock(first))
+    return [*(algorithm.step_at(end - k * span, first, n) for k in (1, 0.75, 0.5)), n - 1]
 
 
 def _moving(plan: _Plan) -> _Plan:
-    if (plan.lags <= 0).any():
-        n = plan.saves[int(plan.lags.argmin())]
+    if ((lags := plan.lags(plan.earlier, plan.saves)) <= 0).any():
+        n = plan.saves[int(lags.argmin())]
         raise InputError(f"clock must increase, but stands still or falls before step {n:,}.")
     return plan
 
@@ -269,7 +315,7 @@ class _Group:
     """Replicas with one generator. The algorithm sets their number, so threads change no draw."""
 
     def __init__(
-        self, algorithm: SizedAlgorithm, stops: set[int], dim: int, streams: Streams
+        self, algorithm: SizedAlgorithm, stops: dict[int, bool], dim: int, streams: Streams
     ) -> None:
         self.algorithm, self.stops, self.shape = algorithm, stops, (streams.count, dim)
         self.rng = streams.generator()
@@ -284,4 +330,9 @@ class _Group:
         if self.n not in self.stops:
             return np.zeros(self.shape)
         with np.errstate(all="ignore"):
-            return self.algorithm.rescale(self.state, self.n, self.shape[0])
+            if self.stops[self.n]:
+                return self.algorithm.rescale(self.state, self.n, self.shape[0])
+            with suppress(ArithmeticError, LookupError, ValueError):  # A further state is optional.
+                x = self.algorithm.rescale(self.state, self.n, self.shape[0])
+                return np.where(np.isfinite(x), x, _UNDEFINED)
+        return np.full(self.shape, _UNDEFINED)

@@ -1,5 +1,6 @@
 """Saved states of many replicas, and what they know of the algorithm that made them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -64,6 +65,14 @@ class Diagnostics:
     """For other targets: the second coordinate."""
 
 
+class History(NamedTuple):
+    """Further states before the last save, for checks at several lags."""
+
+    times: Array
+    values: Array
+    """As (replicas, times, dim). The last is from one step before the save."""
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Run:
     """The saved states of many independent copies (replicas) of an algorithm or a process.
@@ -80,6 +89,8 @@ class Run:
     size
         The dimension, step size or horizon of this run, if it is one of a ladder: a series of runs
         that approach the limit.
+    names
+        What to call the coordinates in results and figures.
 
     Attributes
     ----------
@@ -110,6 +121,10 @@ class Run:
         The algorithm and settings that made the run. Print it for a description.
     seed
         The seed. Pass it as `rng` to repeat the run.
+    names
+        Your names for the coordinates.
+    history
+        For your own algorithm: further states before the last save, for checks at several lags.
 
     Examples
     --------
@@ -132,8 +147,17 @@ class Run:
     diagnostics: Diagnostics | None
     setup: Setup | None
     seed: int | None
+    names: tuple[str, ...] | None
+    history: History | None
 
-    def __init__(self, values: ArrayLike, times: ArrayLike, *, size: float | None = None) -> None:
+    def __init__(
+        self,
+        values: ArrayLike,
+        times: ArrayLike,
+        *,
+        size: float | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
         paths, saves = inputs.array("values", values), inputs.increasing("times", times)
         if paths.ndim not in (2, 3) or paths.shape[1] != len(saves) or paths.size == 0:
             raise InputError(
@@ -145,6 +169,7 @@ class Run:
             values=np.atleast_3d(paths),
             times=saves,
             size=None if size is None else inputs.positive("size", size),
+            names=checked_names(names, np.atleast_3d(paths).shape[2]),
         )
 
     @property
@@ -161,6 +186,20 @@ class Run:
         if self.acceptance is not None:
             lines.append(f"accepted {inputs.shown(self.acceptance.round(3))}")
         return "\n  ".join(lines)
+
+
+def checked_names(names: Sequence[str] | None, dim: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    listed = (names,) if isinstance(names, str) or not np.iterable(names) else tuple(names)
+    if not all(isinstance(each, str) and each.strip() for each in listed) or not (
+        len(set(listed)) == len(listed) == dim
+    ):
+        raise InputError(
+            f"names must list {dim} different names, one for each coordinate, but is "
+            f"{inputs.shown(names)}."
+        )
+    return listed
 
 
 def recorded(**fields: object) -> Run:

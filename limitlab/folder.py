@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from compare.results import Result
+from compare.results import Result, moment_table
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.report import exports, pages
@@ -120,7 +120,7 @@ def _render(source: Path, stage: Path, contents: StoredResults, *, strict: bool)
     for record in contents.studies:
         result, sweep = _restored(source, record), record.sweep
         pictures = pages.draw(result, stage / "plots" / record.name, brief=bool(sweep))
-        sections.append(dict(record, pictures=pictures))
+        sections.append(dict(record, pictures=pictures, moments=moment_table(result.moments)))
         studies.append((record.name, record.title, result))
         if sweep:
             key = sweep.name, sweep.title, *sweep.values

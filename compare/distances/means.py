@@ -24,6 +24,7 @@ class MeanGap(Distance):
 
     def __init__(self, sample: Sample, expected: Expected) -> None:
         self._expected = expected.value
+        sample = sample.even
         super().__init__(sample, Normal(expected.value, 0.0), None)
         self.bias = expected.doubt
         self.standard_error = float(sample.values.std() / np.sqrt(sample.effective))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from compare.pairing import Request
-from compare.paths.claims import Claim, Earlier
-from compare.paths.runs import RescaledRuns
+from compare.paths.claims import Claim
+from compare.paths.runs import RescaledRuns, States
 from compare.verdicts import thresholds, vectors
 from compare.verdicts.comparison import Comparison
 from discrete.metropolis.recording import ChainSetup
@@ -74,13 +74,9 @@ class SamplerClaim(Claim):
         return "", np.ones(1)
 
     @property
-    def origin(self) -> list[Earlier]:
+    def origin(self) -> list[States]:
         """The first states after the start that every rung has."""
-        runs = self.runs
-        later = np.flatnonzero(runs.last.times > (runs.start.time if runs.start else 0)).tolist()
-        if later and isinstance(runs.setup, MetropolisSetup):
-            return self.earlier(later[0])
-        return [Earlier(runs.time(i), x) for i in later[:1] for x in runs.states(i)]
+        return next((each for each in self.runs.recorded() if each[-1].time > 0), [])
 
     @property
     def needed_times(self) -> Array:
@@ -89,12 +85,20 @@ class SamplerClaim(Claim):
         earlier = [then for i in checked for then in self.earlier(i)] + self.origin[-1:]
         return np.unique([0.0, *(then.time for then in earlier), *self.runs.last.times[checked]])
 
-    def law(self, t: float) -> Distribution:
+    def law(self, t: float, rung: int = -1) -> Distribution:
         return self.limit.law(t)
 
-    def moves(self, i: int, about: Comparison, earlier: list[Earlier]) -> list[Comparison]:
-        laws = [self.limit.increment(then.time, self.runs.time(i)) for then in earlier]
-        return [vectors.along(about, self.increments(i, earlier), laws, np.ones(1))]
+    def moves(self, i: int, earlier: list[States]) -> list[Comparison]:
+        runs, t = self.runs, self.runs.time(i)
+        about = runs.about(f"increment of {runs.label}", t, "dynamics", earlier[-1].time)
+        values = [x - then.x for x, then in zip(runs.states(i), earlier, strict=True)]
+        laws = [self.limit.increment(then.time, t) for then in earlier]
+        return [vectors.along(about, values, laws, np.ones(1))]
+
+    def marginals(self, i: int) -> list[Comparison]:
+        t, states = self.runs.time(i), self.runs.states(i)
+        about = self.runs.about(self.runs.label, t)
+        return [vectors.along(about, states, [self.law(t)] * len(states), np.ones(1))]
 
     def paths(self, times: Array) -> Array:
         return self.limit.sample_paths(times, replicas=SHOWN_PATHS)[..., None]

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.distances.means import Expected, correlation_terms, dependence_terms
-from compare.metropolis.chains import SamplerClaim
+from compare.metropolis.chains import SamplerClaim, setup_of
 from compare.results import LimitCurve
-from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
-from limitcore.laws import Normal
 from limitcore.run import LOG_RATIO_FLOOR
 from limits.metropolis.sampler_limit import LEAST_PARTICLES
 
@@ -31,29 +29,42 @@ def one_number(
 ) -> Comparison:
     """The mean of some terms, with the curve that the limit gives it from the time `first`."""
     times = np.linspace(first, claim.runs.time(-1), _CURVE_POINTS)
-    return replace(
-        claim.runs.about(name, i, kind).of("", terms, [Normal(expected.value, 0.0)] * len(terms)),
-        expected=expected._replace(unit=max(expected.unit, thresholds.SMALLEST_UNIT)),
-        curve=LimitCurve(name, times, lambda: np.asarray(curve(times))),
-    )
+    found = claim.runs.about(name, claim.runs.time(i), kind).of_mean(terms, [expected] * len(terms))
+    return replace(found, curve=LimitCurve(name, times, lambda: np.asarray(curve(times))))
 
 
 def acceptance(claim: SamplerClaim, i: int) -> list[Comparison]:
     t, limit = claim.runs.time(i), claim.limit
     ratios = [run.diagnostics.log_ratio[:, i] for run in claim.runs.runs if run.diagnostics]
-    if t == 0 or not ratios or (law := limit.log_ratio(t)) is None:
+    chances = [np.exp(np.minimum(each, 0)) for each in ratios] or _moved(claim, i)
+    if t == 0 or not chances or (law := limit.log_ratio(t)) is None:
         return []
 
     def curve(times: Array) -> list[float]:
         pairs = zip(times, limit.moments(times), strict=True)
         return [limit.dynamics(s, *moments).acceptance for s, moments in pairs]
 
-    chances, p = [np.exp(np.minimum(each, 0)) for each in ratios], limit.coefficients(t).acceptance
+    p = limit.coefficients(t).acceptance
     expected = Expected(p, (p * (1 - p)) ** 0.5)
     found = [one_number(claim, i, "acceptance rate", "acceptance", chances, expected, curve)]
-    if law.var() and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10:
-        about = claim.runs.about("log acceptance ratio", i, "acceptance")
+    if ratios and law.var() and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10:
+        about = claim.runs.about("log acceptance ratio", t, "acceptance")
         found.append(about.of("", ratios, [law] * len(ratios)))
+    return found
+
+
+def _moved(claim: SamplerClaim, i: int) -> list[Array]:
+    """For a user's own chains: which replicas the last step moved, if that was one proposal."""
+    found = []
+    for run in claim.runs.runs:
+        if not (run.history and i == len(run.times) - 1 and (setup := setup_of(run, claim.limit))):
+            return []
+        moved = (run.values[:, i] != run.history.values[:, -1]).any(axis=1)
+        if moved.all() or not np.isclose(
+            (run.times[i] - run.history.times[-1]) * setup.steps_per_time, 1
+        ):
+            return []
+        found.append(1.0 * moved)
     return found
 
 

@@ -73,7 +73,10 @@ def _at_save(
     ]
     for j, name in enumerate(runs.last.quantities or (), solution.modes):
         named.append((name, j, [(run.quantities or {})[name][:, i] for run in runs.runs]))
-    states = [runs.about(name, i).of("", x, [solution.law(j, t)] * len(x)) for name, j, x in named]
+    states = [
+        replace(runs.about(name, t), coordinates=()).of("", x, [solution.law(j, t)] * len(x))
+        for name, j, x in named
+    ]
     if not solution.draws.resolved:
         reason = "the limit's own solution is not that precise"
         states = [each.excused(np.inf, reason) for each in states + claim.dynamics(i)]

@@ -1,15 +1,16 @@
 """The claim of a general equation, whose laws are simulated."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from compare.pairing import Request, match_dimensions
-from compare.paths.claims import Claim, Earlier, as_innovation, leading_axis
-from compare.paths.runs import RescaledRuns
-from compare.verdicts import thresholds, vectors
-from compare.verdicts.comparison import Comparison
+from compare.paths.claims import Claim, leading_axis
+from compare.paths.markov import MarkovClaim, Transition
+from compare.paths.runs import RescaledRuns, States
+from compare.verdicts import thresholds
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
 from limitcore.run import SHOWN_PATHS, Run
@@ -22,19 +23,26 @@ _BEST_CORRELATION = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class EquationClaim(Claim):
-    simulator: Simulator
+class EquationClaim(MarkovClaim):
+    simulators: Sequence[Simulator]
+    """For each rung."""
 
     @classmethod
-    def of(cls, request: Request, runs: RescaledRuns, equation: SDE) -> Claim:
+    def of(cls, request: Request, runs: RescaledRuns, equations: Sequence[SDE]) -> Claim:
         request.refuse("direction")
-        runs, simulator = runs.started(request.x0, at_random=True), request.simulator(equation)
-        match_dimensions(equation.dim or runs.dim, runs.dim)
-        if runs.start is None:
-            simulator.require_autonomous(runs.dim)
-        else:
-            match_dimensions(simulator.begin(*runs.start).x0.shape[1], runs.dim)
-        return cls(runs, simulator)
+        runs = runs.started(request.x0, at_random=True)
+        simulators = {equation: request.simulator(equation) for equation in equations}
+        for equation, simulator in simulators.items():
+            match_dimensions(equation.dim or runs.dim, runs.dim)
+            if runs.start is None:
+                simulator.require_autonomous(runs.dim)
+            else:
+                match_dimensions(simulator.begin(*runs.start).x0.shape[1], runs.dim)
+        return cls(runs, [simulators[equation] for equation in equations])
+
+    @property
+    def simulator(self) -> Simulator:
+        return self.simulators[-1]
 
     @property
     def notes(self) -> list[str]:
@@ -44,21 +52,23 @@ class EquationClaim(Claim):
     def shown_direction(self) -> tuple[str, Array]:
         return leading_axis(SimulatedVector(self.runs.states(-1)[-1]))
 
-    def _inside(self, x: Array) -> Array:
-        return self.simulator.equation.terms(self.runs.dim).inside(x)
+    def _inside(self, x: Array, rung: int = -1) -> Array:
+        return self.simulators[rung].equation.terms(self.runs.dim).inside(x)
 
     @cached_property
-    def _laws(self) -> dict[float, SimulatedVector]:
-        times = list(map(self.runs.time, self.runs.checked))
-        if self.runs.start is not None:
-            return dict(zip(times, self.simulator.laws(*self.runs.start, times), strict=True))
-        # From the run's states, so that the search reaches every well that the run does.
-        return dict.fromkeys(
-            times, self.simulator.stationary(self._inside(self.runs.states(-1)[-1]))[0]
-        )
+    def _laws(self) -> dict[Simulator, dict[float, SimulatedVector]]:
+        times, found = list(map(self.runs.time, self.runs.checked)), {}
+        for simulator, rung in {each: j for j, each in enumerate(self.simulators)}.items():
+            if self.runs.start is not None:
+                laws = simulator.laws(*self.runs.start, times)
+            else:  # From the run's states, so that the search reaches every well that the run does.
+                x = self._inside(self.runs.states(-1)[rung], rung)
+                laws = [simulator.stationary(x)[0]] * len(times)
+            found[simulator] = dict(zip(times, laws, strict=True))
+        return found
 
-    def law(self, t: float) -> SimulatedVector:
-        return self._laws[t]
+    def law(self, t: float, rung: int = -1) -> SimulatedVector:
+        return self._laws[self.simulators[rung]][t]
 
     def partner(self, run: Run, i: int) -> int | None:
         """The equation states no relaxation time, so the last rung's own memory chooses."""
@@ -68,30 +78,26 @@ class EquationClaim(Claim):
             scores = centred / centred.std(axis=0)
             memory = np.abs(np.einsum("rsd,rd->sd", scores[:, :i], scores[:, i])) / len(values)
         least = np.nan_to_num(np.fmin.reduce(memory, axis=1))
+        if i and not np.ptp(self.law(self.runs.time(i)).draws, axis=0).any():
+            return i - 1  # Without noise the limit never forgets, though the run's noise may.
         if not (usable := np.flatnonzero(least > thresholds.LEAST_CORRELATION)).size:
             return None
         return int(usable[np.abs(least[usable] - _BEST_CORRELATION).argmin()])
 
-    def moves(self, i: int, about: Comparison, earlier: list[Earlier]) -> list[Comparison]:
-        """The limit moves on from the run's own states, so this holds whatever their law is."""
-        t, pairs, found = self.runs.time(i), [], []
-        for rung, (s, x) in enumerate(earlier):
-            begun = self.simulator.begin(s, self._inside(x), [t])
-            pairs.append((begun.x0, self.simulator.run(begun, f"increments {i} {rung}")))
-        before, after = pairs[-1][0], pairs[-1][1].fine[:, 0]
-        about = replace(about, uninformative=self.forgetting(t - s, before, after, (t - s) / 10))
-        kinds = [(about, np.eye(self.runs.dim))]
-        if self.runs.dim > 1:
-            slopes = np.linalg.lstsq(before - before.mean(axis=0), after, rcond=1e-6)[0]
-            kinds.append((as_innovation(about), slopes))
-        for kind, weight in kinds:
-            values = self.increments(i, [Earlier(s, x @ weight) for s, x in earlier])
-            laws = [moved.law(0, less=x @ weight) for x, moved in pairs]
-            found += vectors.along_each(
-                kind, values, laws, vectors.directions(laws[-1], mixes=False)
-            )
-            found += vectors.searched(kind, values, laws)
-        return found
+    def shorter_lag(self, lag: float) -> float:
+        return lag / 10
+
+    def transitions(
+        self, rung: int, since: States, times: list[float], purpose: str
+    ) -> list[Transition]:
+        simulator = self.simulators[rung]
+        x = self._inside(since.x[: simulator.draws // 2], rung)
+        begun = simulator.begin(since.time, x, times)
+        found = simulator.run(begun, f"{purpose} {rung}")
+        return [
+            Transition(begun.x0, found.fine[:, j], found.coarse[:, j], len(x))
+            for j in range(len(times))
+        ]
 
     def paths(self, times: Array) -> Array:
         t0, x0 = self.runs.start or (times[0], self._inside(self.runs.states(-1)[-1][::-1]))

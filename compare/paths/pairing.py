@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 
 from compare.distances.samples import as_law
-from compare.pairing import Findings, Pairing, Request
-from compare.paths.claims import Claim, LawClaim, ProcessClaim
+from compare.pairing import Findings, ForEachSize, Pairing, Request
+from compare.paths.claims import Claim, LawClaim
 from compare.paths.equation import EquationClaim
+from compare.paths.markov import MarkovClaim
+from compare.paths.process import Exact, ProcessClaim
 from compare.paths.runs import MOST_TIMES, RescaledRuns
 from compare.results import Paths
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Excuse
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.laws import is_law
+from limitcore.laws import from_scipy, is_law
 from limitcore.run import Run
-from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
-from limits.processes.poisson_reset import PoissonReset
 from limits.sde.equation import SDE
 
 
@@ -33,15 +33,23 @@ def pair(request: Request) -> Pairing:
 
 def stated_claim(request: Request, runs: RescaledRuns) -> Claim:
     request.refuse("of")
-    if isinstance(limit := request.limit, SDE):
-        return EquationClaim.of(request, runs, limit)
-    if isinstance(limit, OrnsteinUhlenbeck | PoissonReset):
-        return ProcessClaim.of(request, runs, limit)
-    if is_law(limit):
-        return LawClaim.of(request, runs, as_law("limit", limit))
+    limit = request.limit
+    if isinstance(limit, ForEachSize):
+        if any(run.size is None for run in runs.runs):
+            raise InputError("A limit for each size needs the sizes: Run(values, times, size=…).")
+        limits = [from_scipy(limit.function(run.size)) for run in runs.runs]
+    else:
+        limits = [limit] * len(runs.runs)
+    if len(exact := [each for each in limits if isinstance(each, Exact)]) == len(limits):
+        return ProcessClaim.of(request, runs, exact)
+    if len(both := [each for each in limits if isinstance(each, SDE | Exact)]) == len(limits):
+        return EquationClaim.of(request, runs, [each.as_sde() for each in both])
+    if all(map(is_law, limits)):
+        return LawClaim.of(request, runs, [as_law("limit", each) for each in limits])
     raise InputError(
         "limit must come from a function such as lpsa_limit or rwm_limit, or be an OU process, a "
-        f"reset process, a JumpDiffusion or a law, but is {inputs.shown(limit)}."
+        f"reset process, a JumpDiffusion or a law, but is {inputs.shown(limits[-1])}. A function "
+        "of the size may return any of the last four, and the same kind at every size."
     )
 
 
@@ -59,7 +67,9 @@ def findings(claim: Claim, at_save: Callable[[int], list[Comparison]]) -> Findin
         notes.append(
             f"{MOST_TIMES} evenly spaced saves of the {len(runs.last.times)} were checked."
         )
-    return Findings(_unless_stationary(claim, found), notes + claim.notes)
+    if runs.start is None and runs.setup.start is None and isinstance(claim, MarkovClaim):
+        notes.append("The runs do not show their start, so the limit is stationary. Or give x0.")
+    return Findings(_unless_stationary(claim, found), notes + claim.notes, moments=claim.moments)
 
 
 def _unless_stationary(claim: Claim, found: list[Comparison]) -> list[Comparison]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from limitcore.inputs import Array
 from limitcore.run import InitialCondition, Run, Setup
 
 MOST_TIMES = 8
+
+
+class States(NamedTuple):
+    """One rung's replicas at one time."""
+
+    time: float
+    x: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +107,37 @@ class RescaledRuns:
     def states(self, i: int) -> list[Array]:
         return [run.values[:, i, : self.dim] for run in self.runs]
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The user's own, if any."""
+        return (self.last.names or ())[: self.dim]
+
+    def recorded(self) -> list[list[States]]:
+        """At each time after the start at which every rung has a state, those states, in order."""
+
+        def of(run: Run) -> list[States]:
+            parts = [(run.times, run.values)]
+            if run.earlier is not None and run.earlier_times is not None:
+                parts.append((run.earlier_times, run.earlier))
+            if run.history and all(each.history for each in self.runs):
+                parts.append((run.history.times[:-1], run.history.values))
+            return [
+                States(float(t), x[:, j, : self.dim]) for ts, x in parts for j, t in enumerate(ts)
+            ]
+
+        found = {
+            round(s[-1].time, 9): list(s)
+            for s in list(zip(*map(of, self.runs), strict=False))[::-1]
+        }
+        return [found[t] for t in sorted(found) if not self.start or t > self.start.time + 1e-9]
+
     def about(
-        self, name: str, i: int, kind: str = "marginal", since: float | None = None
+        self, name: str, t: float, kind: str = "marginal", since: float | None = None
     ) -> Comparison:
-        """A template for a comparison at save i, or over the lag `since` an earlier time."""
-        t = self.time(i)
-        when = f" at t = {t:g}" if since is None else f" from t = {since:.4g} to {t:g}"
+        """A template for a comparison at time t, or over the lag `since` an earlier time."""
+        when = f" at t = {t:g}" if since is None else f" from t = {since:.4g} to {t:.4g}"
         if self.setup.over == "steps":  # The limit is stationary, and its clock has no origin.
             when = "" if since is None else f" over a lag of {t - since:.2g}"
-        return Comparison(name + when, kind, t, self.expected_rate)
+        return Comparison(
+            name + when, kind, t, self.expected_rate, label=self.label, coordinates=self.names
+        )

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from compare.moments import correlation_row, moment_rows
 from compare.pairing import Findings, Pairing, Request, match_dimensions
 from compare.projected.claims import (
     Claim,
@@ -19,9 +20,10 @@ from compare.projected.decay import lpsa_rates
 from compare.projected.forecasts import Forecasts
 from compare.projected.paths import sample_paths
 from compare.projected.rungs import LPSARung, find_rungs
-from compare.verdicts import vectors
+from compare.results import Moment
+from compare.verdicts import forecast_fit, vectors
 from compare.verdicts.comparison import Comparison
-from compare.verdicts.forecast_fit import Moment, MomentForecast, moment_of
+from compare.verdicts.forecast_fit import MomentForecast, moment_of
 from compare.verdicts.ladder import Ladder
 from discrete.projected.lpsa import LPSASetup
 from limitcore import text
@@ -98,7 +100,25 @@ def _findings(
         reason = "without a forecast a slow approach cannot be told from a wrong limit"
         found = [each.excused(np.inf, reason) for each in found]
     rates = lpsa_rates(limit, forecasts) if derived else []
-    return Findings(found, notes, rates, method if setup else f"{method}, from the first size")
+    method += "" if setup else ", from the first size"
+    return Findings(found, notes, rates, method, lambda _: _moments(claims[0], rungs[-1]))
+
+
+def _moments(claim: Claim, last: LPSARung) -> list[Moment]:
+    scale, law = claim.rescaling, claim.law
+    name, x = scale.part, scale(last.x, last.n)
+    if not isinstance(law, VectorLaw):
+        assert claim.direction is not None
+        return moment_rows(name, x @ claim.direction[:, None], law, label=name)
+    rows = moment_rows(name, x, law, label=name)
+    if claim.process is None or name == "v" or not (lag := last.lag(scale)):
+        return rows
+    before, moves = scale(last.earlier, last.earlier_n), increment_law(claim.process, scale, lag)
+    for words, d in list(vectors.directions(law, mixes=False).items())[:1]:
+        claimed = 1 - d @ moves.cov() @ d / (2 * d @ law.cov() @ d)  # As the limit is stationary.
+        words = f"correlation of {name}{words} over a lag of {lag:.2g}"
+        rows += correlation_row(words, before @ d, x @ d, float(claimed))
+    return rows
 
 
 def _marginals(
@@ -142,7 +162,7 @@ def _gaps(about: Comparison, claim: Claim, rungs: list[LPSARung]) -> list[Compar
     values, moments = [np.diff(scale.clock(pair)) for pair in steps], None
     if scale.clock_power == scale.schedule.beta > 0:
         exact = gap_moments(scale.schedule, np.array([rung.n for rung in rungs]))
-        each = [Moment(row[:1], Covariance(np.eye(1), row[1:, None])) for row in exact]
+        each = [forecast_fit.Moment(row[:1], Covariance(np.eye(1), row[1:, None])) for row in exact]
         end = moment_of(PoissonReset([1.0], scale.schedule.gamma).stationary)
         moments = MomentForecast(each, True, end)
     laws = [PoissonReset([1.0], jump_rate).stationary.scalar()] * len(values)

@@ -98,6 +98,8 @@ def _what_would_settle(seen: Evidence) -> str:
             f"The limit's own solution is only good to {w1.bias:.2g} in W₁, so more replicas would "
             "not settle it. Use a wider tolerance, or a less steep target."
         )
+    if seen.too_noisy and seen.beyond() and (excuse.reason or not seen.beyond(strictly=True)):
+        return f"Too few replicas to judge. {_more_replicas(seen)} {gap}."
     if not seen.beyond():
         return _near_the_tolerance(seen)
     if ladder.exact:
@@ -153,6 +155,11 @@ def _extrapolation(seen: Evidence) -> str:
     rate, size = seen.slowest[1], seen.extrapolated_size()
     lead = f"If the gap shrinks like {_power(seen, rate or seen.expected_rate)}"
     lead += ", as fitted," if rate else ", as expected,"
+    if rate and rate < thresholds.SLOW_RATE:
+        return (
+            f"But it shrinks only like {_power(seen, rate)}. That is so slow that it means little: "
+            "the distance from a wrong limit can fall as fast. Add a size much nearer the limit."
+        )
     if size is not None:
         return f"{lead} it would agree near {seen.ladder.label(size)}."
     if seen.too_noisy:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from compare.results import Check, Result, Tolerance, Verdict
-from compare.verdicts import advice, rule, thresholds
+from compare.verdicts import advice, atoms, rule, thresholds
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.evidence import Evidence
 from compare.verdicts.ladder import Ladder
@@ -20,6 +20,7 @@ def result_of(
     seed: int,
 ) -> Result:
     """The caller fills in the limit. `expected_rate` replaces each comparison's own."""
+    comparisons = [found for each in comparisons for found in (each, *atoms.masses(each, ladder))]
     error_rate = thresholds.ERROR_RATE / sum(1 + (each.shape is not None) for each in comparisons)
     level = 1 - (error_rate / 2 if ladder.exact else error_rate)  # Then either distance decides.
 
@@ -41,7 +42,8 @@ def result_of(
             # A forecast gives only the mean and the variance, so it cannot explain a wrong shape.
             check = _check(each, replace(seen, forecast=None))
         checks += [check, shape]
-    replicas = min(each.rungs[-1].effective or each.rungs[-1].replicas for each in checks)
+    lasts = [each.rungs[-1] for each in checks]
+    replicas = min((r.effective or r.replicas for r in lasts if r.ks), default=float("inf"))
     forecast = any(each.forecast for each in comparisons)
     notes = advice.ruled_out(ladder, replicas, tolerance, forecast=forecast)
     if any(each.name.endswith(f"axis {LEADING_AXES}") for each in checks):

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from compare.distances.draws import Draws
 from compare.distances.means import Expected
 from compare.results import LimitCurve
 from compare.verdicts import thresholds
 from compare.verdicts.forecast_fit import ForecastFit
 from limitcore.inputs import Array
-from limitcore.laws import Distribution
+from limitcore.laws import Distribution, Normal
+
+_MOST_NAMED = 3
 
 
 class Excuse(NamedTuple):
@@ -41,14 +45,17 @@ class Comparison:
     unit: float | None = None
     """Of W₁, where the law is a point mass and has no standard deviation."""
     use_ks: bool = True
-    expected: Expected | None = None
-    """If given, only the samples' mean is checked, against this."""
+    expected: Sequence[Expected] = ()
+    """If given, only the samples' mean is checked, against this on each rung."""
     curve: LimitCurve | None = None
     """For a picture: what the limit gives that mean at other times."""
     forecast: ForecastFit | None = None
     shape: "Comparison | None" = None
     """Of the standardised samples. It is checked whenever this comparison does not agree."""
     excuse: Excuse = field(default_factory=Excuse)
+    label: str = ""
+    coordinates: Sequence[str] = ()
+    """The user's names for the coordinates of the vector, which `label` stands for in `name`."""
     uninformative: str = ""
     """Why an agreement would show nothing, and what to do."""
 
@@ -57,6 +64,22 @@ class Comparison:
     ) -> "Comparison":
         """`words` follow the name."""
         return replace(self, name=self.name + words, samples=samples, laws=laws)
+
+    def of_mean(self, terms: Sequence[Array], expected: Sequence[Expected]) -> "Comparison":
+        """A check of one number: the mean of some terms."""
+        units = [each._replace(unit=max(each.unit, thresholds.SMALLEST_UNIT)) for each in expected]
+        laws = [Normal(each.value, 0.0) for each in expected]
+        return replace(self, samples=terms, laws=laws, expected=units, forecast=None, shape=None)
+
+    def named_for(self, direction: Array, words: str) -> "Comparison":
+        """For the component along a direction: by the coordinates' names, or else by `words`."""
+        used = np.flatnonzero(np.abs(direction) >= 0.005).tolist()
+        if not self.coordinates or len(used) > _MOST_NAMED:
+            return replace(self, name=self.name + words)
+        terms = " ".join(f"{direction[j]:+.2f} {self.coordinates[j]}" for j in used)
+        terms = terms.lstrip("+").replace(" +", " + ").replace(" -", " − ").replace("-0", "−0", 1)
+        quantity = self.coordinates[used[0]] if len(used) == 1 and direction[used[0]] > 0 else terms
+        return replace(self, name=self.name.replace(self.label, quantity, 1))
 
     def excused(self, allowance: float, reason: str, until: float = 0.0) -> "Comparison":
         return replace(self, excuse=Excuse(allowance, reason, until or self.excuse.until))

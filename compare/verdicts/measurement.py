@@ -59,7 +59,8 @@ def measure(
         rest = (distance.standard_error, at_least, radius, distance.bias)
         return Measured(estimate, *(x / unit for x in rest))
 
-    if expected := comparison.expected:
+    if comparison.expected:
+        expected = comparison.expected[index]
         gap = measured(mean := MeanGap(sample, expected), unit := expected.unit)
         rung = Rung(
             size, len(values), unit, None, gap.estimate, None, None, mean.mean, expected.value

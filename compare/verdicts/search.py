@@ -1,18 +1,25 @@
-"""Directions in which a vector departs from its law, where a few fixed ones would not look."""
+"""Where a vector departs from its law, in ways that a few fixed directions would not show."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from compare.distances import scalar
 from compare.distances.draws import Draws, like, split
+from compare.distances.samples import Observed, ObservedVector
+from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
-from limitcore.laws import Covariance, VectorLaw
+from limitcore.laws import Covariance, Distribution, Simulated, SimulatedVector, VectorLaw
 
 LEAST_RANK = 3
 """In a plane, the axes and their mixes leave no direction more than an eighth of a turn away."""
 _FEWEST_DRAWS, _MOST_COORDINATES = 200, 64
 _NEGLIGIBLE = 0.01
+_WAVES, _MOST_PAIRED = 4, 128
+_PILOT_DRAWS, _REFERENCE_DRAWS, _MOST_NUMBERS = 2**15, 2**18, 2**24
 
 
 def by_moments(mean: Array, spread: Covariance, law: VectorLaw) -> dict[str, Array]:
@@ -66,3 +73,74 @@ def _worst_coordinate(draws: Draws, law: VectorLaw) -> dict[str, Array]:
     ]
     worst = usable[int(np.argmax(gaps))]
     return {f"[{worst}]": eye[worst]}
+
+
+def dependence(
+    about: Comparison, samples: Sequence[Array], laws: Sequence[VectorLaw], pilot: VectorLaw
+) -> list[Comparison]:
+    """The pair of coordinates that depend on each other least as the law says, if any shows it.
+
+    Each coordinate is turned into a few waves, so that their products see dependence that is not
+    linear. As with directions, a quarter of the last rung chooses, and the rest is tested.
+    """
+    rungs = [like(about.designs[i] if about.designs else None, x) for i, x in enumerate(samples)]
+    if (
+        len(pilot.principal[0]) < 2
+        or len(rungs[-1]) < _FEWEST_DRAWS
+        or not (few := split(rungs[-1])[0])
+    ):
+        return []
+    drawn = _draws(pilot, _PILOT_DRAWS)
+    centre, (low, high) = (
+        np.median(drawn.values, axis=0),
+        np.quantile(drawn.values, [0.05, 0.95], axis=0),
+    )
+    usable = np.flatnonzero(high - low > 1e-7 * np.max(high - low))[:_MOST_PAIRED]
+    width = (high - low) / 3.29  # The standard deviation, if the law is normal.
+
+    def waves(x: Array, columns: NDArray[np.intp], orders: Array) -> Array:
+        levels = ndtr((x[:, columns] - centre[columns]) / width[columns])
+        return 2**0.5 * np.cos(np.pi * levels * orders)
+
+    columns, orders = np.repeat(usable, _WAVES), np.tile(np.arange(1.0, _WAVES + 1), len(usable))
+    mine, theirs = (
+        np.cov(
+            waves(side.values[:_PILOT_DRAWS], columns, orders).T,
+            aweights=None if side.weights is None else side.weights[:_PILOT_DRAWS],
+        )
+        for side in (few, drawn)
+    )
+    gaps = np.abs(np.atleast_2d(mine - theirs)) * (columns[:, None] < columns)
+    if gaps.max(initial=0.0) < _NEGLIGIBLE:
+        return []
+    pair = list(np.unravel_index(gaps.argmax(), gaps.shape))
+
+    def product(x: Array) -> Array:
+        return waves(x, columns[pair], orders[pair]).prod(axis=1)
+
+    def law_of(law: VectorLaw) -> Distribution:
+        reference = _draws(law, _REFERENCE_DRAWS)
+        if isinstance(law, ObservedVector):
+            return Observed(like(reference, product(reference.values)))
+        coarse = law.coarse if isinstance(law, SimulatedVector) else None
+        return Simulated(product(reference.values), None if coarse is None else product(coarse))
+
+    rest, known = [split(each)[1] or each for each in rungs], {laws[-1]: law_of(laws[-1])}
+    values = [product(each.values) for each in rest]
+    if scalar.ks(like(rest[-1], values[-1]), known[laws[-1]]).confidence_interval(0.99).low == 0:
+        return []
+    known |= {law: law_of(law) for law in dict.fromkeys(laws) if law not in known}
+    first, second = (
+        about.coordinates[j] if about.coordinates else f"coordinate {j}" for j in columns[pair]
+    )
+    found = about.of(
+        f", dependence between {first} and {second}", values, [known[law] for law in laws]
+    )
+    return [replace(found, designs=rest, use_ks=False)]
+
+
+def _draws(law: VectorLaw, count: int) -> Draws:
+    if isinstance(law, ObservedVector):
+        return law._draws
+    count = min(count, _MOST_NUMBERS // law.dim)
+    return like(None, law.draws if isinstance(law, SimulatedVector) else law.rvs(count, 0))

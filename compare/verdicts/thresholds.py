@@ -64,3 +64,23 @@ SMOOTHING = 0.3
 """Joining a chain's steps by lines moves a check by at most this in W₁, over the steps in a lag."""
 DRAWS_FOR_EACH_AXIS = 100
 """With fewer, whitening a sample by its own covariance distorts the law of its radius."""
+
+# Atoms
+
+LIGHTEST_ATOM = 0.02
+"""A lighter atom could be missing altogether and still be within the default tolerance."""
+ATOM_UNIT = 0.4
+"""The unit of an atom's mass. It turns the tolerance of W₁ into that of KS, which is a mass too."""
+ATOM_RATE, ATOM_MARGIN = 0.25, 1.2
+"""Draws count as on an atom within a width: this margin times how far they missed it at an earlier
+size, shrunk by this power of the size. A miss that stays the same falls outside it after a factor
+of 2.1. Right limits are missed by a lattice's step or by noise, which shrink at twice the rate."""
+ATOM_WIDTHS = 0.001, 0.1
+"""In standard deviations: the width at one size alone, and the most that still means an atom."""
+ATOM_CLOSING = 0.8
+"""A miss below this share of the one before is closing, however slowly, and so cannot disagree."""
+
+# What to say
+
+SLOW_RATE = 0.1
+"""At a lower fitted rate one digit takes 10¹⁰ times the size, which no ladder can show."""

@@ -1,9 +1,11 @@
 """Reduce samples of a vector, and its claimed law, to scalar comparisons."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy.linalg import null_space
 
 from compare.distances.draws import like
 from compare.distances.samples import ObservedVector
@@ -19,11 +21,21 @@ from compare.verdicts.forecast_fit import (
 )
 from limitcore import inputs
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, Gaussian, Normal, VectorLaw, principal_axes
+from limitcore.laws import (
+    Distribution,
+    Gaussian,
+    Normal,
+    Simulated,
+    SimulatedVector,
+    VectorLaw,
+    oriented,
+    principal_axes,
+)
 
 LEADING_AXES = 4
 _MIXES = ("a fixed", "a second")
 _LONGEST_SHOWN = 4
+_MOST_WITHOUT_NOISE = 8
 
 
 def along(
@@ -36,7 +48,7 @@ def along(
 ) -> Comparison:
     """The samples' component along a direction, against one scalar law for each rung."""
     values = [sample @ direction for sample in samples]
-    found = about.of(words, values, laws)
+    found = about.named_for(direction, words).of("", values, laws)
     if moments is None or not all(0 < law.var() < np.inf for law in laws):
         return found
 
@@ -76,26 +88,34 @@ def along_each(
 def marginals(
     about: Comparison,
     samples: Sequence[Array],
-    law: VectorLaw,
+    law: VectorLaw | Sequence[VectorLaw],
     moments: MomentForecast | None = None,
     *,
     zero_unit: float = 1.0,
     point: str = "the limit",
+    scales: Callable[[], Array] | None = None,
 ) -> list[Comparison]:
     """Principal axes, mixes of them, the Mahalanobis radius, and mass outside the support.
 
-    `zero_unit` is the unit of W₁ against a point mass at the origin, which has none of its own.
-    `point` is what to call a point mass.
+    `law` may be one for each rung. Where it has no spread, `scales` gives each coordinate's unit.
+    Without that, `zero_unit` is the unit against a point mass at the origin, and `point` is what to
+    call a point mass.
     """
-    pilot, law = law.parts() if isinstance(law, ObservedVector) else (law, law)
-    mean, (deviations, axes), laws = pilot.mean(), pilot.principal, [law] * len(samples)
+    laws = list(law) if isinstance(law, Sequence) else [law] * len(samples)
+    pilot = law = laws[-1]
+    if isinstance(law, ObservedVector):
+        pilot, law = law.parts()
+        laws = [law] * len(samples)
+    mean, (deviations, axes) = pilot.mean(), pilot.principal
     rank, named = len(deviations), directions(pilot)
     if moments and moments.destination and rank >= search.LEAST_RANK:
         named |= search.by_moments(*moments.destination, law)
     found = along_each(about, samples, laws, named, moments)
     if moments is None:
-        found += searched(about, samples, laws, pilot)
-    if rank >= 2 and isinstance(law, Gaussian):
+        found += searched(about, samples, laws, pilot) + search.dependence(
+            about, samples, laws, pilot
+        )
+    if rank >= 2 and isinstance(law, Gaussian) and laws[0] is law:
         from scipy.stats import chi
 
         radius = about.of(", Mahalanobis radius", (), [chi(rank)] * len(samples))
@@ -103,7 +123,14 @@ def marginals(
         if moments and min(map(len, samples)) >= thresholds.DRAWS_FOR_EACH_AXIS * rank:
             radius = _with_shape(radius, [_own_radius(sample @ axes) for sample in samples])
         found.append(radius)
-    if rank < len(mean) and (not isinstance(pilot, ObservedVector) or pilot.spans_its_support):
+    if rank < len(mean) and scales:
+        centres = [each.mean() for each in laws]
+        coarse = [each.coarse if isinstance(each, SimulatedVector) else None for each in laws]
+        errors = [
+            0 * c if x is None else x.mean(axis=0) - c for x, c in zip(coarse, centres, strict=True)
+        ]
+        found += without_noise(about, samples, centres, errors, complement(axes), scales())
+    elif rank < len(mean) and (not isinstance(pilot, ObservedVector) or pilot.spans_its_support):
         unit = float(np.linalg.norm(deviations) or np.linalg.norm(mean) or zero_unit)
         words = f", distance from {'the limit’s support' if rank else point}"
         outside = replace(about.of(words, (), [Normal(0.0, 0.0)] * len(samples)), unit=unit)
@@ -116,6 +143,56 @@ def marginals(
     gap = max((each.forecast.moment_gap for each in found if each.forecast), default=0.0)
     return [
         replace(c, shape=c.shape and c.shape.excused(gap, c.shape.excuse.reason)) for c in found
+    ]
+
+
+def complement(axes: Array) -> Array:
+    """Unit columns that span what these leave out. They are coordinate axes where they can be."""
+    untouched = np.linalg.norm(axes, axis=1) < 1e-7
+    own = np.eye(len(axes))[:, untouched]
+    rest = null_space(np.hstack([axes, own]).T, 1e-7)
+    return np.hstack([own, oriented(rest)])
+
+
+def without_noise(
+    about: Comparison,
+    samples: Sequence[Array],
+    centres: Sequence[Array],
+    errors: Sequence[Array],
+    columns: Array,
+    scales: Array,
+) -> list[Comparison]:
+    """Along directions in which the limit is one point, known to within its solver's `errors`.
+
+    The run's spread there vanishes along the ladder, so the unit comes from the limit's `scales`.
+    """
+    units = np.linalg.norm(scales[:, None] * columns, axis=0)
+
+    def compared(named: Comparison, measure: Callable[[Array], Array], unit: float) -> Comparison:
+        points = zip(
+            map(measure, centres),
+            (measure(c + e) for c, e in zip(centres, errors, strict=True)),
+            strict=True,
+        )
+        laws = [Simulated(np.full(2, fine), np.full(2, coarse)) for fine, coarse in points]
+        return replace(named.of("", list(map(measure, samples)), laws), unit=unit)
+
+    if len(units) > _MOST_WITHOUT_NOISE:
+        samples, centres = (
+            [x - c for x, c in zip(samples, centres, strict=True)],
+            [0 * c for c in centres],
+        )
+        named = about.of(", largest gap where the limit has no noise", (), ())
+        return [compared(named, lambda x: np.abs(x @ columns / units).max(axis=-1), 1.0)]
+    if len(scales) > 1 and not about.coordinates and about.label:
+        about = replace(about, coordinates=[f"{about.label}[{j}]" for j in range(len(scales))])
+    return [
+        compared(
+            about.named_for(d, f" along direction {j + 1} without noise" if len(d) > 1 else ""),
+            partial(np.dot, b=d),
+            unit,
+        )
+        for j, (d, unit) in enumerate(zip(columns.T, units.tolist(), strict=True))
     ]
 
 

@@ -14,6 +14,7 @@ from compare.results import (
     Estimate,
     ForecastSummary,
     LimitCurve,
+    Moment,
     Paths,
     Rate,
     Result,
@@ -88,6 +89,7 @@ def restored(study: StoredStudy, stored: Mapping[str, Any]) -> Result:
             Rate(**dict(r), curve=Curve(**c)) for r, c in zip(study.rates, curves, strict=True)
         ),
         forecast=forecast,
+        moments=tuple(Moment(**dict(each)) for each in study.moments),
         courses=tuple(LimitCurve(name, times, y.copy) for name, times, y in stored["courses"]),
         _paths=lambda: [Paths(**each) for each in stored["paths"]],
     )

@@ -1,4 +1,4 @@
-"""results.json: one model writes it and reads it. A change to the model needs a new format."""
+"""results.json: one model writes it and reads it. A new field needs a default."""
 
 import json
 import platform
@@ -78,6 +78,14 @@ class StoredForecast(_Stored):
     gaps: list[float]
 
 
+class StoredMoment(_Stored):
+    name: str
+    kind: str
+    measured: _Estimate
+    claimed: float
+    unit: float
+
+
 class Sweep(_Stored):
     """The sweep that a study is a point of, and that point's values."""
 
@@ -102,6 +110,7 @@ class StoredStudy(_Stored):
     checks: list[StoredCheck] = Field(min_length=1)
     rates: list[StoredRate]
     forecast: StoredForecast | None
+    moments: list[StoredMoment] = Field([])
 
 
 class StoredResults(_Stored):

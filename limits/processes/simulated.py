@@ -58,14 +58,21 @@ class Simulator:
         self, t0: float, x0: Initial, saves: Sequence[float] | Array | None = None
     ) -> Integration:
         """`x0` is as for `solve`, or any number of rows, which are repeated."""
-        if isinstance(x0, np.ndarray) and x0.ndim == 2:
-            x0 = x0[np.arange(self.draws) % len(x0)]
+        if rows := len(x0) if isinstance(x0, np.ndarray) and x0.ndim == 2 else 0:
+            x0 = np.asarray(x0)[np.arange(self.draws) % rows]
         start = initial(self.equation, x0, self.draws, Source(self.seed, "limit start"))
         times = np.array([t0 + 1] if saves is None else saves, float)
-        return Integration.of(self.equation, for_all(start, self.draws), times, t0=t0)
+        found = Integration.of(self.equation, for_all(start, self.draws), times, t0=t0)
+        terms = found.terms
+        if terms.noises or terms.channels or terms.collective:
+            return found
+        # Without noise, further copies of one start would only repeat the work.
+        repeats = rows or not np.ptp(found.x0, axis=0).any()
+        return found.first(max(2 * rows, _PILOT_DRAWS)) if repeats else found
 
     def run(self, integration: Integration, purpose: str) -> CoupledPaths:
-        found = refine(integration, self.accuracy, Source(self.seed, f"limit {purpose}"))
+        source = Source(self.seed, f"limit {purpose}")
+        found = refine(integration, self.accuracy, source, points=True)
         if integration.terms.collective:
             # The replicas share the error of their means, which only other replicas can show.
             other, grid = Source(self.seed, f"twin {purpose}"), integration.grid(2 * found.dt)

@@ -20,6 +20,7 @@ _MOST_STEPS = {True: 2**17, False: 2**13}
 _MOST_SAVES = 8
 _MOST_DIRECTIONS = 8
 _MOST_LOST = 0.15
+_FEWEST_TWINS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,18 @@ class CoupledPaths:
 
 
 def refine(
-    integration: Integration, accuracy: float, source: Source, threads: int | None = None
+    integration: Integration,
+    accuracy: float,
+    source: Source,
+    threads: int | None = None,
+    *,
+    points: bool = False,
 ) -> CoupledPaths:
-    """Halve the step until that moves no law by more than `accuracy`, or the work is too much."""
+    """Halve the step until that moves no law by more than `accuracy`, or the work is too much.
+
+    With `points`, a direction in which the start decides the path is solved only as well as a check
+    of it needs, and not to the spread of the starts.
+    """
     span = float(integration.saves[-1] - integration.t0)
     if integration.exact or span == 0:
         values = integration.paths(integration.grid(np.inf), source, threads=threads)
@@ -48,7 +58,7 @@ def refine(
     most = _most_steps(integration)
     if len(pilot.x0) < len(integration.x0):  # It finds a stable step cheaply.
         dt = 2 * _halved(pilot, dt, max(4 * accuracy, 0.02), most, source, threads).dt
-    return _halved(integration, dt, accuracy, most, source, threads)
+    return _halved(integration, dt, accuracy, most, source, threads, points)
 
 
 def longest_step(integration: Integration, accuracy: float, source: Source) -> float:
@@ -116,7 +126,9 @@ def _halved(
     most: float,
     source: Source,
     threads: int | None,
+    points: bool = False,
 ) -> CoupledPaths:
+    twins = _same_starts(integration.x0) if points else None
     while True:
         coarser, grid = integration.grid(dt), integration.grid(dt, 2)
         last = 2 * grid.stops[-1] > most
@@ -133,13 +145,20 @@ def _halved(
         else:
             with np.errstate(all="ignore"):
                 saves = compared_saves(fine.shape[1])
-                gap = max(law_gap(fine[:, i], coarse[:, i], integration.x0) for i in saves)
+                gap = max(law_gap(fine[:, i], coarse[:, i], integration.x0, twins) for i in saves)
             if gap <= accuracy or last:
                 return CoupledPaths(grid.longest, fine, coarse, gap)
         dt = grid.longest
 
 
-def law_gap(a: Array, b: Array, origin: Array) -> float:
+def _same_starts(x0: Array) -> NDArray[np.intp]:
+    """Pairs of replicas that share a start, as two rows of indices."""
+    order = np.argsort(x0[:, 0], kind="stable")
+    pairs = np.array([order[:-1], order[1:]])
+    return pairs[:, (x0[pairs[0]] == x0[pairs[1]]).all(axis=1)]
+
+
+def law_gap(a: Array, b: Array, origin: Array, twins: NDArray[np.intp] | None = None) -> float:
     """KS, or W₁ over the spread if that is more, along the coordinates and the principal axes."""
     if not np.isfinite(np.square(a).sum() + np.square(b).sum()):
         return np.inf
@@ -147,12 +166,14 @@ def law_gap(a: Array, b: Array, origin: Array) -> float:
     if a.shape[1] > 1:
         axes = principal_axes(np.cov(a.T), np.inf)[1]
         directions = np.hstack([directions, axes[:, :_MOST_DIRECTIONS]])
-    return max(_scalar_gap(a @ d, b @ d, origin @ d) for d in directions.T)
+    return max(_scalar_gap(a @ d, b @ d, origin @ d, twins) for d in directions.T)
 
 
-def _scalar_gap(a: Array, b: Array, origin: Array) -> float:
+def _scalar_gap(a: Array, b: Array, origin: Array, twins: NDArray[np.intp] | None) -> float:
     # A coordinate without noise has only the distance that it went for a scale.
     floor = 1e-2 * np.median(np.abs(a - origin))
+    if twins is not None and twins.shape[1] >= _FEWEST_TWINS and np.allclose(*a[twins], 1e-12, 0):
+        return float(np.abs(a - b).mean() / max(a.std(), 25 * floor, 1e-300))
     a, b, cut = np.sort(a), np.sort(b), len(a) // 2000
     core = slice(cut, len(a) - cut)  # Heavy tails would leave W₁ to a few draws.
     spread = a[core].std()

@@ -1,0 +1,86 @@
+"""A run's means, covariances and correlations in time, beside the claimed ones."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from compare.distances.means import correlation_terms
+from compare.results import Check, Estimate, Moment
+from limitcore.inputs import Array
+from limitcore.laws import Distribution, VectorLaw
+
+_MOST_ROWS, _MOST_PAIRED = 4, 64
+
+
+def moment_rows(
+    name: str,
+    x: Array,
+    law: Distribution | VectorLaw,
+    *,
+    label: str = "",
+    names: Sequence[str] = (),
+    scales: Array | None = None,
+    weights: Array | None = None,
+    effective: float | None = None,
+) -> list[Moment]:
+    """For draws x of shape (replicas, dim). Of many coordinates, those that are furthest off.
+
+    `label` stands in `name` for the vector, and `scales` are units for coordinates with no spread.
+    """
+    claimed = np.atleast_1d(law.mean())
+    cov = law.cov() if isinstance(law, VectorLaw) else np.atleast_2d(law.var())
+    if not (np.isfinite(cov).all() and np.isfinite(claimed).all()) or len(x) < 2:
+        return []  # Without a variance, a sample's moments have no standard error.
+    deviations = np.sqrt(np.diag(cov).clip(0))
+    sizes = (
+        np.where(claimed == 0, deviations.max() or 1.0, np.abs(claimed))
+        if scales is None
+        else scales
+    )
+    units = np.where(deviations > 1e-7 * sizes, deviations, sizes)
+    centred = x - np.average(x, axis=0, weights=weights)
+    own = names or [f"{label}[{j}]" if len(claimed) > 1 else label for j in range(len(claimed))]
+
+    def row(kind: str, terms: Array, value: float, unit: float, *which: int) -> Moment:
+        mean = float(np.average(terms, weights=weights))
+        radius = (
+            1.96 * (np.average((terms - mean) ** 2, weights=weights) / (effective or len(x))) ** 0.5
+        )
+        words = name.replace(label, " and ".join(own[j] for j in which), 1)
+        measured = Estimate(mean, float(mean - radius), float(mean + radius))
+        return Moment(f"{kind} of {words}", kind, measured, float(value), float(unit))
+
+    gaps = np.hypot(x.mean(axis=0) - claimed, centred.std(axis=0) - deviations) / units
+    shown = sorted(np.argsort(-gaps)[:_MOST_ROWS].tolist())
+    some = np.sort(np.argsort(-gaps)[:_MOST_PAIRED])
+    off = np.abs(np.cov(x[:, some].T, aweights=weights) - cov[np.ix_(some, some)])
+    off /= np.outer(units[some], units[some])
+    worst = sorted(combinations(range(len(some)), 2), key=lambda pair: -off[pair])[:_MOST_ROWS]
+    pairs = [some[list(pair)].tolist() for pair in sorted(worst)]
+    return [
+        *(row("mean", x[:, j], claimed[j], units[j], j) for j in shown),
+        *(row("variance", centred[:, j] ** 2, cov[j, j], units[j] ** 2, j) for j in shown),
+        *(
+            row("covariance", centred[:, i] * centred[:, j], cov[i, j], units[i] * units[j], i, j)
+            for i, j in pairs
+        ),
+    ]
+
+
+def correlation_row(name: str, before: Array, after: Array, claimed: float) -> list[Moment]:
+    if not (np.ptp(before) and np.ptp(after)):
+        return []
+    terms = correlation_terms(before, after)
+    mean, radius = float(terms.mean()), 1.96 * float(terms.std()) / len(terms) ** 0.5
+    measured, unit = Estimate(mean, mean - radius, mean + radius), max(1 - claimed**2, 0.1)
+    return [Moment(name, "correlation", measured, float(claimed), float(unit))]
+
+
+def correlation_rows(checks: Sequence[Check]) -> list[Moment]:
+    lasts = ((c.name, c.rungs[-1]) for c in checks if c.kind == "dynamics")
+    return [
+        Moment(name, "correlation", rung.mean, rung.expected, rung.unit)
+        for name, rung in lasts
+        if rung.mean and rung.expected is not None and rung.unit
+    ]
