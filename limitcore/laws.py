@@ -2,20 +2,32 @@
 
 import numbers
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import fdtr, ndtr, ndtri
 
-from limitcore import inputs, text
+from limitcore import adapters, inputs, text
+from limitcore.adapters import Size
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 
-Size = int | tuple[int, ...] | None
 Moment = TypeVar("Moment", float, Array)
+
+_STAND_IN_DRAWS, _STAND_IN_VALUES = (2**15, 2**18), 2**24
+"""The fewest and the most draws that stand in for a law, and the numbers in all that are aimed at.
+The most is eight times a run's usual replicas, which widens its intervals by 6%."""
+_STAND_IN_SEED = 0x6C617773
+
+
+class Drawing(Protocol):
+    """A law that can draw, as SciPy's frozen multivariate laws can."""
+
+    def rvs(self, size: Size = None, random_state: Seed = None) -> Array: ...
 
 
 class Distribution(Protocol):
@@ -109,6 +121,12 @@ class Law(ABC, Generic[Moment]):
         array([1., 2.])
         """
         return np.sqrt(self.var())
+
+
+class RandomVariable(Protocol):
+    """A law in SciPy's new style, such as `scipy.stats.Normal()`."""
+
+    def icdf(self, q: ArrayLike, /) -> Array: ...
 
 
 class ScalarLaw(Law[float]):
@@ -251,6 +269,10 @@ class VectorLaw(Law[Array]):
     @abstractmethod
     def _project(self, direction: Array) -> ScalarLaw: ...
 
+    def _radius(self) -> Distribution | None:
+        """The law of the Mahalanobis radius along the `principal` axes, where it is known."""
+        return None
+
     @property
     def dim(self) -> int:
         return len(self.mean())
@@ -335,6 +357,10 @@ class VectorLaw(Law[Array]):
                 "Take law.project(direction)."
             )
         return self.project([1.0])
+
+
+LawLike = Distribution | VectorLaw | RandomVariable | Drawing | Callable[[Array], ArrayLike] | float
+"""A law as a user gives it. `from_scipy` converts it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -481,6 +507,11 @@ class Gaussian(VectorLaw):
         rounding = inputs.ROUNDING * np.linalg.norm(direction) * np.linalg.norm(self._root)
         return Normal(float(direction @ self._mean), scale if scale > rounding else 0.0)
 
+    def _radius(self) -> Distribution:
+        from scipy.stats import chi
+
+        return chi(len(self.principal[0]))
+
     def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
         return self._mean + generator.standard_normal((*shape, self._root.shape[1])) @ self._root.T
 
@@ -599,8 +630,85 @@ class SimulatedVector(VectorLaw):
         return f"SimulatedVector({len(self.draws):,} draws, mean {inputs.shown(self._mean)})"
 
 
+class StudentVector(VectorLaw):
+    """The multivariate t law. With no variance (df ≤ 2), `cov` is the shape matrix instead."""
+
+    def __init__(self, loc: Array, shape: Array, df: float) -> None:
+        self._normal, self._df = Gaussian(loc, shape), df
+        self.has_variance = df > 2
+
+    def mean(self) -> Array:
+        return self._normal.mean()
+
+    @property
+    def _inflation(self) -> float:
+        return self._df / (self._df - 2) if self.has_variance else 1.0
+
+    def cov(self) -> Array:
+        return self._normal.cov() * self._inflation
+
+    def _project(self, direction: Array) -> ScalarLaw:
+        from scipy import stats
+
+        line = self._normal._project(direction)
+        return stats.t(self._df, line.loc, line.scale) if line.scale else line
+
+    def _radius(self) -> Distribution:
+        """With the shape matrix for whitening, radius²/rank has the F law."""
+        rank = len(self.principal[0])
+
+        def cdf(r: Array) -> Array:
+            return fdtr(rank, self._df, self._inflation * r.clip(0) ** 2 / rank)
+
+        return adapters.Inverted("of a multivariate t's radius", cdf)
+
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
+        stretch = np.sqrt(self._df / generator.chisquare(self._df, (*shape, 1)))
+        return self.mean() + (self._normal._draw(shape, generator) - self.mean()) * stretch
+
+    def __repr__(self) -> str:
+        loc, shape = text.numbers(self.mean()), text.numbers(self._normal.cov())
+        return f"multivariate_t({loc}, {shape}, df={self._df:g})"
+
+
+class Drawn(Simulated):
+    """From exact draws, whose atoms are in the right places up to rounding."""
+
+
+class DrawnVector(SimulatedVector):
+    """Any other multivariate law of SciPy's, through its draws. A matrix is read row by row."""
+
+    def __init__(self, law: Drawing) -> None:
+        self._law, generator = law, np.random.default_rng(_STAND_IN_SEED)
+        count = np.clip(_STAND_IN_VALUES // self._draw((2,), generator).shape[1], *_STAND_IN_DRAWS)
+        super().__init__(self._draw((int(count),), generator))
+
+    def _project(self, direction: Array) -> Drawn:
+        return Drawn(self.draws @ direction)
+
+    def _radius(self) -> Distribution:
+        deviations, axes = self.principal
+        return Drawn(np.linalg.norm((self.draws - self._mean) @ (axes / deviations), axis=-1))
+
+    def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
+        count = int(np.prod(shape))
+        drawn = self._law.rvs(size=count, random_state=generator)
+        rows = np.column_stack(drawn) if isinstance(drawn, tuple) else drawn
+        return inputs.array("A draw of the law", rows).reshape(*shape, -1)
+
+    def __repr__(self) -> str:
+        name = type(self._law).__name__.removesuffix("_frozen")
+        return f"{name}, known through {len(self.draws):,} draws"
+
+
 def is_law(other: object) -> bool:
+    """Whether it has the methods of a law, as what `from_scipy` makes does."""
     return all(hasattr(other, method) for method in ("cdf", "ppf", "mean", "var"))
+
+
+def is_law_object(given: object) -> bool:
+    """Whether it is a law that could not be taken for a point or a function."""
+    return is_law(given) or adapters.is_new_style(given) or hasattr(given, "rvs")
 
 
 def is_scipy_normal(law: object) -> bool:
@@ -608,34 +716,46 @@ def is_scipy_normal(law: object) -> bool:
 
 
 def from_scipy(given: Any) -> Any:
-    """A number as a point mass, and SciPy's multivariate normal as our Gaussian.
+    """Whatever a user may mean by a law, with the methods of one. Anything else stays as it is.
 
-    Anything else stays as it is.
+    That is a law of SciPy's in any style, a distribution function, or a number for a point mass.
     """
+    if getattr(given, "__name__", "") == "cdf" and is_law_object(getattr(given, "__self__", None)):
+        given = given.__self__
     if isinstance(given, numbers.Real) and not isinstance(given, bool):
         return Normal(inputs.number("A point mass", given), 0.0)
-    return Gaussian(given.mean, given.cov) if hasattr(given, "cov_object") else given
+    if adapters.is_old_style(given):
+        return adapters.of_old_style(given)
+    if adapters.is_new_style(given):
+        return adapters.of_new_style(given)
+    if is_law(given) or hasattr(given, "law"):
+        return given
+    if hasattr(given, "cov_object"):
+        return Gaussian(given.mean, given.cov)
+    if hasattr(given, "shape_info"):  # With infinite df, SciPy itself makes it a normal law.
+        return StudentVector(given.loc, given.shape, given.df)
+    if hasattr(given, "rvs"):
+        if callable(given):
+            raise adapters.invalid_parameters()
+        return DrawnVector(given)
+    return adapters.of_function(given) if callable(given) and not hasattr(given, "pdf") else given
 
 
 def scalar_law(law: Any) -> Distribution:
-    """One of our laws or a frozen SciPy law, once it has shown that it can be evaluated."""
+    """What `from_scipy` makes of a law on the line, once it has shown that it can be evaluated."""
+    law = from_scipy(law)
     law = law.scalar() if isinstance(law, VectorLaw) else law
     try:
         median = law.ppf(0.5)
     except TypeError:
         median = np.nan
     if np.ndim(median) or not np.isfinite(median):
-        raise InputError(
-            "The law has missing, invalid or vector parameters. Freeze it with one valid number "
-            "for each, as in scipy.stats.norm(0, 1)."
-        )
+        raise adapters.invalid_parameters()
     return law
 
 
 def describe_law(law: object) -> str:
     if isinstance(law, Normal) and not law.scale:
         return f"point mass at {law.loc:g}"
-    if not (hasattr(law, "dist") and hasattr(law, "args") and hasattr(law, "kwds")):
-        return f"law {law}"
-    arguments = [*map(text.numbers, law.args), *(f"{k}={v:g}" for k, v in law.kwds.items())]
-    return f"law {law.dist.name}({', '.join(arguments)})"
+    frozen = hasattr(law, "dist") and hasattr(law, "args") and hasattr(law, "kwds")
+    return f"law {adapters.frozen_name(law) if frozen else ' '.join(str(law).split())}"

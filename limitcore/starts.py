@@ -25,7 +25,7 @@ class StartLaw:
 
     def __init__(self, law: object, text: str = "") -> None:
         self.law = scalar_law(law)
-        self._text = text or f"the {describe_law(law)}"
+        self._text = text or f"the {describe_law(self.law)}"
 
     @classmethod
     def of_profile(cls, profile: object) -> "StartLaw":

@@ -13,12 +13,15 @@ from compare.distances.draws import Chains
 from compare.distances.samples import DrawsOrLaw, Sample, Side
 from compare.distances.scalar import cdf_limits, joint_size
 from limitcore import inputs
+from limitcore.adapters import Inverted
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 _LIMIT_DEVIATION = np.sqrt(2 * (np.pi**2 - 9) / 3)
 """Of Anderson and Darling's statistic, whose mean is 1."""
 _EDGE = 2.0**-53
+_MOST_EVALUATED = 2000
+"""At more points than this, a distribution function that may be slow is read from its table."""
 _CORRECTIONS = {"holm": "holm", "bonferroni": "bonferroni", "fdr": "fdr_bh"}
 
 
@@ -198,11 +201,13 @@ def _area(mine: Sample, other: Side, *, tails: bool) -> float:
     """On the scale u = G(x), where an atom is a stretch across which the gap runs linearly."""
     if isinstance(other, Sample):
         points = np.union1d(mine.values, other.values)
-        f, g = (np.array(cdf_limits(side, points, 0.0)) for side in (mine, other))
+        f, g = (np.array(cdf_limits(side, points, mine)) for side in (mine, other))
         share = mine.effective / (mine.effective + other.effective)
         return _across_atoms(share * f + (1 - share) * g, f - g, tails)
     points = np.unique(mine.values)
-    f, u = (np.array(cdf_limits(side, points, np.abs(points).max())) for side in (mine, other))
+    law = other.table if isinstance(other, Inverted) and len(points) > _MOST_EVALUATED else other
+    f, u = (np.array(cdf_limits(side, points, mine)) for side in (mine, law))
+    u[0, 1:] = np.maximum(u[0, 1:], u[1, :-1])  # Neighbours may share their rounding errors.
     # From one draw to the next, F stays at its height.
     starts, ends, heights = np.append(0.0, u[1]), np.append(u[0], 1.0), np.append(0.0, f[1])
     if tails:

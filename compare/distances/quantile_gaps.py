@@ -7,6 +7,7 @@ import numpy as np
 
 from compare.distances.resampling import Bootstrap
 from compare.distances.samples import Sample
+from limitcore.adapters import Adapted
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Normal
 
@@ -70,7 +71,7 @@ class Cells:
 
 def cells(law: Distribution, size: int, levels: Array | None = None) -> Cells:
     """Rungs and checks often share a law. Only laws that cannot change are cached."""
-    fixed = isinstance(law, Normal) or type(law).__name__.endswith("_frozen")
+    fixed = isinstance(law, Normal | Adapted) or type(law).__name__.endswith("_frozen")
     if fixed and isinstance(law, Hashable) and levels is None and size <= _MOST_CACHED:
         return _cached_cells(law, size)
     return Cells(law, size, levels)

@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from compare.distances import effective
 from compare.distances.draws import Chains, Draws, as_draws, like, scalar_draws, split
+from limitcore.adapters import ATOM_ROUNDING, ATOM_SPACING, Inverted
 from limitcore.curves import midpoints
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import (
     Distribution,
+    Drawn,
+    LawLike,
     Simulated,
     SimulatedVector,
     VectorLaw,
@@ -23,7 +26,7 @@ from limitcore.laws import (
     scalar_law,
 )
 
-DrawsOrLaw = ArrayLike | Distribution | VectorLaw
+DrawsOrLaw = ArrayLike | LawLike
 
 _WORTH_A_THREAD = 2**17
 _FEW_DIMENSIONS = 8
@@ -55,6 +58,10 @@ class Sample:
     def plain(self) -> bool:
         return self.levels is None and self.effective == len(self.values)
 
+    @cached_property
+    def underflow(self) -> float:
+        return _underflow(self.values)
+
     def level(self, ranks: NDArray[np.intp]) -> Array:
         return ranks / len(self.values) if self.levels is None else self.levels[ranks]
 
@@ -78,7 +85,7 @@ Side = Sample | Distribution
 """What a sample is compared with."""
 
 
-class Observed(Simulated):
+class Observed(Drawn):
     """The law of a user's reference draws."""
 
     def __init__(self, draws: Draws) -> None:
@@ -90,17 +97,6 @@ class Observed(Simulated):
 
     def var(self) -> float:
         return float(self._draws.cov().item())
-
-    def matched(self, values: Array) -> Array:
-        """An atom that was only written to another precision would be a full gap in KS."""
-        mine, theirs = (np.unique(x, return_counts=True) for x in (self.sample.values, values))
-        atoms, others = (x[n >= max(2, n.sum() / 1000)] for x, n in (mine, theirs))
-        if not (atoms.size and others.size):
-            return values
-        nearest = atoms[np.abs(others[:, None] - atoms).argmin(axis=1)]
-        near = np.abs(others - nearest) <= np.minimum(1e-5 * np.abs(nearest), 1e-3 * self.std())
-        place = np.searchsorted(others, values).clip(max=len(others) - 1)
-        return np.where(near[place] & (others[place] == values), nearest[place], values)
 
     def __repr__(self) -> str:
         return f"of {len(self._draws):,} draws, with mean {self.mean():.4g} and sd {self.std():.4g}"
@@ -154,10 +150,9 @@ def refuse_other_objects(name: str, other: object) -> None:
     if hasattr(other, "stationary") or hasattr(other, "law"):
         raise InputError(f"{name} is a process, not a law. Pass its .stationary or its .law(t).")
     if hasattr(other, "cdf"):
-        raise InputError(
-            f"{name} lacks one of cdf, ppf, mean and var. Pass a frozen SciPy law such as "
-            "scipy.stats.norm(0, 1), or for vectors limitcore.Gaussian(mean, cov)."
-        )
+        raise InputError(f"{name} lacks one of cdf, ppf, mean and var. Pass its cdf alone.")
+    if hasattr(other, "pdf") or hasattr(other, "pmf"):
+        raise InputError(f"{name} has no cdf and no rvs. Pass a large sample of it instead.")
 
 
 def reference(other: object) -> tuple[Side, Sample | None]:
@@ -174,16 +169,52 @@ def reference(other: object) -> tuple[Side, Sample | None]:
     return Sample(law.draws, count), None if law.coarse is None else Sample(law.coarse, count)
 
 
+def aligned(values: Array, law: object) -> Array:
+    """The draws, with what their format cannot tell apart written as the law has it."""
+    if isinstance(law, Drawn):
+        return _on_atoms(values, law)
+    if isinstance(law, Inverted) and law.period:
+        return values - law.period * np.rint((values - law.centre) / law.period)
+    if not isinstance(law, Simulated) and (values == 0).any():
+        return np.where(np.abs(values) < _underflow(values), 0.0, values)
+    return values
+
+
+def _on_atoms(values: Array, law: Drawn) -> Array:
+    """An atom that was only written to another precision would be a full gap in KS."""
+    drawn = law.sample.values if isinstance(law, Observed) else law.draws
+    mine, theirs = (np.unique(x, return_counts=True) for x in (drawn, values))
+    atoms, others = (x[n >= max(2, n.sum() / 1000)] for x, n in (mine, theirs))
+    if not (atoms.size and others.size):
+        return values
+    nearest = atoms[np.abs(others[:, None] - atoms).argmin(axis=1)]
+    rounding = np.minimum(ATOM_ROUNDING * np.abs(nearest), ATOM_SPACING * law.std())
+    near = np.abs(others - nearest) <= rounding
+    place = np.searchsorted(others, values).clip(max=len(others) - 1)
+    return np.where(near[place] & (others[place] == values), nearest[place], values)
+
+
+def _underflow(values: Array) -> float:
+    """The size below which a draw may have become 0, in its own precision and before a scaling."""
+    sizes = np.abs(values)
+    scale = max(float(sizes.max()), 1.0)
+    tiny = sizes[(sizes > 0) & (sizes < 1e-20)]
+    single = tiny.size and (tiny.astype(np.float32) == tiny).all()
+    return (1e-36 if single else 1e-300) * scale
+
+
 def sides(
     sample: object, other: object, chains: Chains, weights: object
 ) -> tuple[Sample, Side, Sample | None]:
     """The sample, then the `reference`. Sorting is most of the work, so two go side by side."""
+    law = from_scipy(other)
 
     def mine() -> Sample:
-        return Sample.of(scalar_draws("sample", sample, chains, weights))
+        draws = scalar_draws("sample", sample, chains, weights)
+        return Sample.of(like(draws, aligned(draws.values, law)) if is_law(law) else draws)
 
     if not isinstance(sample, np.ndarray | Draws) or np.size(sample) < _WORTH_A_THREAD:
-        return mine(), *reference(other)
+        return mine(), *reference(law)
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.submit(mine), pool.submit(reference, other)
+        first, second = pool.submit(mine), pool.submit(reference, law)
         return first.result(), *second.result()

@@ -12,10 +12,19 @@ from compare.distances.draws import Chains
 from compare.distances.quantile_gaps import Cells, between_sorted
 from compare.distances.samples import DrawsOrLaw, Sample, Side
 from limitcore import inputs
+from limitcore.adapters import Adapted, Inverted
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
+from limitcore.inversion import Table
 from limitcore.laws import Distribution, Tabulated
+
+_ULPS = 2
+"""The units in the last place by which arithmetic may move a draw, or a law's own argument."""
+_HIDDEN_MASS = 1e-9
+"""Less mass than this within a draw's rounding error is ignored."""
+_CANDIDATES = 64
+"""The draws at which a slow distribution function is evaluated, once its table has chosen them."""
 
 
 class ConfidenceInterval(NamedTuple):
@@ -46,16 +55,30 @@ def checked_order(p: float) -> float:
     return order
 
 
-def cdf_limits(other: Side, values: Array, scale: float) -> tuple[Array, Array]:
-    """P(X < x) and P(X ≤ x) for a law or a `Sample`. `scale` is that of rounding errors."""
+def cdf_limits(other: Side | Table, values: Array, sample: Sample) -> tuple[Array, Array]:
+    """P(X < x) and P(X ≤ x) for a law or a `Sample`, at some values of the `sample`.
+
+    A draw stands for all the numbers that round to it. Where a law has much mass among those, as
+    gamma(0.003) has below the smallest float, that mass is taken for an atom at the draw.
+    """
     if isinstance(other, Sample):
         return other.level(np.searchsorted(other.values, values)), other.cdf(values)
+    scale = np.abs(sample.values[[0, -1]]).max()
     for atom in getattr(other, "atoms", ()):
         values = np.where(np.abs(values - atom) <= 1e-12 * scale, atom, values)
     right = other.cdf(values)
     if hasattr(other, "pmf"):
         return right - other.pmf(values), right
-    return other.cdf(np.nextafter(values, -np.inf)), right
+    left = other.cdf(np.nextafter(values, -np.inf))
+    ranks = np.searchsorted(sample.values, values)
+    if (tied := np.searchsorted(sample.values, values, side="right") > ranks + 1).any():
+        x = values[tied]
+        rounding = np.where(x == 0, sample.underflow, _ULPS * np.spacing(np.abs(x)))
+        low, high = other.cdf(x - rounding), other.cdf(x + rounding)
+        hidden = high - low > right[tied] - left[tied] + _HIDDEN_MASS
+        places = np.flatnonzero(tied)[hidden]
+        left[places], right[places] = low[hidden], high[hidden]
+    return left, right
 
 
 def joint_size(sample: Sample, other: Side) -> float:
@@ -110,11 +133,11 @@ class Distance(ABC):
     @cached_property
     def bias(self) -> float:
         """The other side's own numerical error."""
-        if isinstance(self._other, Tabulated):
+        if isinstance(self._other, Tabulated | Adapted):
             return self._table_error(self._other)
         return 0.0 if self._coarse is None else self._measure(self._coarse)
 
-    def _table_error(self, law: Tabulated) -> float:
+    def _table_error(self, law: Tabulated | Adapted) -> float:
         """The error of a tabulated law in this distance. Unless overridden, that is an area."""
         return law.area_error
 
@@ -159,23 +182,28 @@ class KS(Distance):
 
     def _measure(self, sample: Sample) -> float:
         """Both functions rise, so a few of their values show where the largest gap can lie."""
-        count, scale = len(sample.values), np.abs(sample.values[[0, -1]]).max()
+        count = len(sample.values)
         stride = int(count**0.5 / 6) + 2  # Well below the gap that chance alone makes.
 
         def gaps(ranks: NDArray[np.intp]) -> tuple[float, Array]:
             """The largest at these ranks, and a bound between each two of them."""
-            left, right = cdf_limits(self._other, sample.values[ranks], scale)
+            left, right = cdf_limits(self._other, sample.values[ranks], sample)
             below, upto = sample.level(ranks), sample.level(ranks + 1)
             bounds = np.maximum(upto[1:] - right[:-1], left[1:] - below[:-1])
             return float(np.maximum(upto - right, left - below).max(initial=0.0)), bounds
 
+        if isinstance(self._other, Inverted):
+            left, right = cdf_limits(self._other.table, sample.values, sample)
+            levels = sample.level(np.arange(count + 1))
+            rough = np.maximum(levels[1:] - right, left - levels[:-1])
+            return gaps(np.sort(np.argsort(rough)[-_CANDIDATES:]))[0]
         largest, bounds = gaps(np.append(np.arange(0, count - 1, stride), count - 1))
         inside = np.flatnonzero(bounds > largest)[:, None] * stride + np.arange(1, stride)
         if inside.size and count > 1:
             return max(largest, gaps(inside[inside < count])[0])
         return largest
 
-    def _table_error(self, law: Tabulated) -> float:
+    def _table_error(self, law: Tabulated | Adapted) -> float:
         return law.error
 
     @property

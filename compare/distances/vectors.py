@@ -106,7 +106,10 @@ def bures(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDist
     >>> compare.bures(Gaussian([0, 0], [[1, 0], [0, 1]]), Gaussian([4, 0], [[1, 0], [0, 16]]))
     Bures = 5
     """
-    return VectorDistance("Bures", _bures, *_sides(sample, other), inputs.seed(rng))
+    sides = _sides(sample, other)
+    if not all(getattr(side, "has_variance", True) for side in sides):
+        raise InputError("The law has no finite variance, which bures needs. Use compare.judge.")
+    return VectorDistance("Bures", _bures, *sides, inputs.seed(rng))
 
 
 def sliced_wasserstein(
@@ -242,7 +245,7 @@ def energy(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDis
 def _side(name: str, given: object) -> VectorSide:
     if isinstance(law := from_scipy(given), VectorLaw):
         return law
-    if is_law(given):
+    if is_law(law):
         raise InputError(f"{name} is a scalar law. Use compare.wasserstein or compare.ks.")
     samples.refuse_other_objects(name, given)
     return as_draws(name, given)

@@ -49,7 +49,7 @@ def measure(
     design, law = comparison.designs[index] if comparison.designs else None, comparison.laws[index]
     values = inputs.array(comparison.name, comparison.samples[index])
     drawn = law if isinstance(law, samples.Observed) else None
-    sample = samples.Sample.of(like(design, drawn.matched(values) if drawn else values))
+    sample = samples.Sample.of(like(design, samples.aligned(values, law)))
 
     def measured(distance: KS | Wasserstein | MeanGap, unit: float) -> Measured:
         estimate = Estimate(

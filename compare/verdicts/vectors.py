@@ -23,7 +23,6 @@ from limitcore import inputs
 from limitcore.inputs import Array
 from limitcore.laws import (
     Distribution,
-    Gaussian,
     Normal,
     Simulated,
     SimulatedVector,
@@ -115,10 +114,8 @@ def marginals(
         found += searched(about, samples, laws, pilot) + search.dependence(
             about, samples, laws, pilot
         )
-    if rank >= 2 and isinstance(law, Gaussian) and laws[0] is law:
-        from scipy.stats import chi
-
-        radius = about.of(", Mahalanobis radius", (), [chi(rank)] * len(samples))
+    if rank >= 2 and laws[0] is law and (law_of_radius := law._radius()):
+        radius = about.of(", Mahalanobis radius", (), [law_of_radius] * len(samples))
         radius = _norm(radius, samples, mean, axes / deviations, moments)
         if moments and min(map(len, samples)) >= thresholds.DRAWS_FOR_EACH_AXIS * rank:
             radius = _with_shape(radius, [_own_radius(sample @ axes) for sample in samples])

@@ -14,7 +14,7 @@ from limitcore.errors import InputError
 from limitcore.formulas import smoothness
 from limitcore.formulas.formula import Formula, Tree, evaluate
 from limitcore.inputs import Array
-from limitcore.laws import ScalarLaw, is_law
+from limitcore.laws import ScalarLaw, is_law_object
 from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
 from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.starts import StartLaw, refuse_word
@@ -197,7 +197,7 @@ class ProductTarget:
         start: float | StartLaw
         if isinstance(x0, StartLaw):
             start = x0
-        elif is_law(x0):
+        elif is_law_object(x0):
             start = StartLaw(x0)
         elif isinstance(x0, str) or callable(x0):
             start = StartLaw.of_profile(x0)

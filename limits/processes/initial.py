@@ -9,7 +9,7 @@ from limitcore import inputs
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, VectorLaw, is_law, scalar_law
+from limitcore.laws import Distribution, VectorLaw, from_scipy, is_law_object, scalar_law
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
@@ -38,10 +38,11 @@ def initial(equation: Equation, x0: object, replicas: int, source: Source) -> Ar
             )
         x0 = process.stationary
     laws = None
-    if isinstance(x0, list | tuple) and any(hasattr(each, "rvs") for each in x0):
-        laws = x0
-    elif hasattr(x0, "rvs"):
-        laws = [x0] * (dim or 1) if is_law(x0) and not isinstance(x0, VectorLaw) else [x0]
+    if isinstance(x0, list | tuple) and any(map(_is_random, x0)):
+        laws = list(x0)
+    elif _is_random(x0):
+        law = from_scipy(x0)
+        laws = [law] if isinstance(law, VectorLaw) else [law] * (dim or 1)
     if laws:
         inputs.within_memory(replicas, 1, dim or 1)
         generator = source.generator()
@@ -68,8 +69,12 @@ def for_all(start: Array, replicas: int) -> Array:
     return np.broadcast_to(start, (replicas, start.shape[-1]))
 
 
+def _is_random(x0: object) -> bool:
+    return is_law_object(x0) or callable(x0)
+
+
 def _drawn(law: object, replicas: int, generator: np.random.Generator) -> Array:
-    if not hasattr(law, "rvs"):
+    if not _is_random(law):
         return np.full(replicas, inputs.number("x0", law))
-    source = scalar_law(law) if is_law(law) and not isinstance(law, VectorLaw) else law
+    source = law if isinstance(law := from_scipy(law), VectorLaw) else scalar_law(law)
     return np.reshape(source.rvs(size=replicas, random_state=generator), (replicas, -1))

@@ -1,12 +1,12 @@
 """The random marks of jumps. Each is a function of standard normal scores."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri
 
 from limitcore import inputs
+from limitcore.adapters import Discrete
 from limitcore.engine import tracing
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -24,9 +24,6 @@ from limitcore.laws import (
 )
 from limitcore.starts import REACH, StartLaw
 
-if TYPE_CHECKING:
-    from scipy.stats import rv_discrete
-
 MarkLaw = Distribution | VectorLaw | Sequence[Distribution]
 """The law of a mark, or the laws of its independent coordinates."""
 
@@ -39,7 +36,7 @@ class Quantiles:
     """A law's quantile at a normal score: steps if it is discrete, else lines between knots."""
 
     def __init__(self, law: Distribution) -> None:
-        if hasattr(law, "pmf"):
+        if isinstance(law, Discrete):
             self.values = _atoms(law)
             knots, self.slopes = ndtri(law.cdf(self.values[:-1])), 0 * self.values
         else:
@@ -66,19 +63,14 @@ class Quantiles:
         return np.concatenate([guides, rows.ravel(), [np.inf]])
 
 
-def _atoms(law: "rv_discrete") -> Array:
+def _atoms(law: Discrete) -> Array:
     """The values of a discrete law, as far as they have any mass to speak of."""
-    family = getattr(law, "dist", law)
-    if hasattr(family, "xk"):
-        return np.asarray(family.xk + (law.ppf(0.5) - family.ppf(0.5)), float)
-    first = float(law.ppf(1e-15))
-    # SciPy's own search for a far quantile of a heavy tail can exhaust the memory.
-    for count in 10 ** np.arange(1, round(np.log10(_MOST_ATOMS)) + 1):
-        if law.sf(first + count) < 1e-12:
-            return first + np.arange(count + 1)
-    raise InputError(
-        f"The marks' {describe_law(law)} takes over {_MOST_ATOMS:,} values. Give a continuous law."
-    )
+    if (values := law.support_points(_MOST_ATOMS)) is None:
+        raise InputError(
+            f"The marks' {describe_law(law)} takes over {_MOST_ATOMS:,} values. Give a continuous "
+            "law."
+        )
+    return values
 
 
 class Marks:
@@ -87,7 +79,7 @@ class Marks:
     def __init__(self, marks: MarkLaw | None) -> None:
         self.quantiles: dict[int, Quantiles] = {}
         given = [] if marks is None else from_scipy(marks)
-        self._laws = given if isinstance(given, list | tuple) else [given]
+        self._laws = list(map(from_scipy, given)) if isinstance(given, list | tuple) else [given]
         if isinstance(given, Gaussian):
             self.shift, self.mix = given.mean(), root(given.cov())
             return

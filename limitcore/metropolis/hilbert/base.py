@@ -19,7 +19,7 @@ from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formulas import smoothness
 from limitcore.inputs import Array
-from limitcore.laws import Normal, is_law
+from limitcore.laws import Normal, is_law_object
 from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
 from limitcore.metropolis.hilbert.warm_up import WarmUp, tune
 from limitcore.metropolis.observables import Observables, Quantity
@@ -156,7 +156,7 @@ class FunctionSpace(ABC):
             return "stationary" if x0 == "stationary" else StartLaw(Normal(0.0, 1.0), "N(0, C)")
         if isinstance(x0, StartLaw):
             return x0
-        if is_law(x0):
+        if is_law_object(x0):
             law = StartLaw(x0)
             return StartLaw(x0, f"xⱼ/λⱼ drawn from {law}")
         point = x0 if isinstance(x0, Point) else self._point(x0)
