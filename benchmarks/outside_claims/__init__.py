@@ -1,0 +1,1 @@
+"""Known limit theorems from outside LPSA and Metropolis, each with a wrong twin."""
