@@ -74,12 +74,15 @@ def findings(claim: Claim, at_save: Callable[[int], list[Comparison]]) -> Findin
 
 def _unless_stationary(claim: Claim, found: list[Comparison]) -> list[Comparison]:
     """A burn-in or a random start is taken for stationarity, which the run may contradict."""
-    burn_in, random = claim.runs.setup.burn_in, claim.runs.start is None and not claim.derived
-    if burn_in is None or not ((burn_in or random) and _still_drifts(claim.runs.last)):
+    runs, burn_in = claim.runs, claim.runs.setup.burn_in
+    random = runs.start is None and not claim.derived
+    if burn_in is None:  # Saved elsewhere. A law at all times is then the user's own claim.
+        random &= runs.setup.start is None and isinstance(claim, MarkovClaim)
+    if not ((burn_in or random) and _still_drifts(runs.last)):
         return found
     remedy = (
-        "The start is random, so it was taken to be stationary. Give a burn_in, or claim a "
-        "JumpDiffusion and pass the start's law as x0."
+        "The start is random, so it was taken to be stationary. Burn in first, or pass the limit's "
+        "start as x0: a point, or for a JumpDiffusion a law."
     )
     reason = "the law at the last size is still changing"
     excuse = Excuse(np.inf, reason, remedy="Raise burn_in." if burn_in else remedy)
@@ -92,11 +95,15 @@ def _unless_stationary(claim: Claim, found: list[Comparison]) -> list[Comparison
 
 
 def _still_drifts(run: Run) -> bool:
-    """Whether a coordinate's level or spread moves over the lag before the first save."""
+    """Whether a coordinate's level or spread moves before the first save, or else after it."""
     from scipy.stats import rankdata
 
-    assert run.earlier is not None
-    pooled = np.concatenate([run.earlier[:, 0], run.values[:, 0]])
+    ends = (
+        run.values[:, [0, -1]]
+        if run.earlier is None
+        else np.hstack([run.earlier[:, :1], run.values[:, :1]])
+    )
+    pooled = np.concatenate([ends[:, 0], ends[:, 1]])
     ranks = (rankdata(pooled, axis=0) - (len(pooled) + 1) / 2).reshape(2, run.replicas, -1)
     moves = np.diff(np.concatenate([ranks, np.abs(ranks)], axis=2), axis=0)[0]
     errors = moves.std(axis=0) / len(moves) ** 0.5

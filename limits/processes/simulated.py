@@ -114,7 +114,9 @@ class Simulator:
                 break
             before, moves = moves, np.abs(y - x).max(axis=0)
             if doubling and _settled(x, y, scale) and not _still_moving(search, y, before, moves):
-                return self.run(self.begin(0.0, y, [span]), "stationary").law(0), span
+                found = self.run(self.begin(0.0, y, [span]), "stationary")
+                fine, coarse = (_at_rest(each[:, 0], scale) for each in (found.fine, found.coarse))
+                return SimulatedVector(fine, coarse=coarse), span
             x = y
         raise InputError(
             f"No stationary law was found: by time {2 * span:,.0f} the equation has not forgotten "
@@ -133,6 +135,12 @@ class Simulator:
             f"The limit was simulated by the {worst.solver} solver, in steps of {dt:.2g} or more. "
             f"Doubling them moves its laws by at most {worst.gap:.1g}, which the intervals count."
         )
+
+
+def _at_rest(x: Array, scale: float) -> Array:
+    """A coordinate that has all but reached a point is put on it, and has no spread."""
+    point = np.where(np.abs(x[0]) > 1e-7 * scale, x[0], 0.0)
+    return np.where(np.ptp(x, axis=0) > 1e-7 * scale, x, point)
 
 
 def _still_moving(search: Integration, y: Array, before: Array, moves: Array) -> bool:

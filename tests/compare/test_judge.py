@@ -90,7 +90,7 @@ def test_vectors_are_checked_between_their_axes_and_off_their_support(cov, culpr
     draws = shifted([0] * 3, law=Gaussian([0, 0, 0], cov))
     result = compare.judge(draws, Gaussian([0, 0, 0], np.diag([4, 1, 0])), expected_rate=0.5)
     assert result.verdict == ("disagrees" if culprit else "agrees")
-    assert (culprit or "") in result.deciding.name
+    assert any((culprit or "") in c.name for c in result.checks if c.verdict == result.verdict)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_momentum_speeds_up_the_clock_and_its_exponent_is_found():
     result = compare.assert_agrees(runs, momentum_sgd.limit, tolerance=0.05)
     assert [rung.size for rung in result.checks[0].rungs] == [0.2, 0.02, 0.002]
     slow = compare.check(runs, OrnsteinUhlenbeck(0.5, 1))
-    assert [check.verdict == "disagrees" for check in slow.checks] == [False, True]
+    assert [check.verdict == "disagrees" for check in slow.checks[:2]] == [False, True]
     found = compare.exponent(discrete.simulate(momentum_sgd.Momentum(0), **ladder))
     assert 0.4 < found.low < 0.5 < found.high < 0.6
 

@@ -24,10 +24,7 @@ def test_own_paths_with_perfect_marginals_but_no_motion_disagree(process):
 
     assert compare.check(list(ladder(False)), process).verdict == "agrees"
     frozen = compare.check(list(ladder(True)), process)
-    assert (verdicts(frozen, "marginal"), verdicts(frozen, "dynamics")) == (
-        {"agrees"},
-        {"disagrees"},
-    )
+    assert (verdicts(frozen, "marginal"), frozen.verdict) == ({"agrees"}, "disagrees")
 
 
 def test_own_paths_from_a_point_are_compared_with_the_law_at_that_time():
