@@ -10,33 +10,41 @@ from compare.distances.samples import Sample
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
+from limitcore.adapters import Discrete
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Simulated
 
 _MOST_ATOMS = 8
 
 
-def masses(marginal: Comparison, ladder: Ladder) -> list[Comparison]:
-    if (
-        marginal.kind != "marginal"
-        or marginal.forecast
-        or not getattr(marginal.laws[-1], "atoms", ())
-    ):
-        return []
+def with_masses(marginal: Comparison, ladder: Ladder) -> list[Comparison]:
+    """Any comparison, followed by those of its heaviest atoms if it is a marginal's."""
     law, designs = marginal.laws[-1], marginal.designs
-    spread = float(law.std() if np.isfinite(law.var()) else np.ptp(law.ppf([0.01, 0.99])))
-    atoms = sorted(getattr(law, "atoms", ()), key=lambda a: -_mass(law, a, 1e-9 * spread))
-    heavy = [a for a in atoms if _mass(law, a, 1e-9 * spread) >= thresholds.LIGHTEST_ATOM]
-    if not spread:
-        return []
+    if marginal.kind != "marginal" or marginal.forecast or not (atoms := _heaviest(law)):
+        return [marginal]
     samples = [
         Sample.of(like(designs[i] if designs else None, x)) for i, x in enumerate(marginal.samples)
     ]
-    # Rounding can list one atom several times.
-    distinct = [
-        a for i, a in enumerate(heavy) if all(abs(a - b) > 1e-9 * spread for b in heavy[:i])
-    ]
-    return [_of_atom(marginal, ladder, samples, a, spread) for a in sorted(distinct[:_MOST_ATOMS])]
+    found = [_of_atom(marginal, ladder, samples, atom) for atom in atoms]
+    if isinstance(law, Discrete) and len(samples) > 1 and not law.pmf(samples[-1].values).all():
+        marginal = replace(marginal, use_ks=False)  # A run may tend to atoms and never hit them.
+    return [marginal, *found]
+
+
+def _spread(law: Distribution) -> float:
+    return float(law.std() if np.isfinite(law.var()) else np.ptp(law.ppf([0.01, 0.99])))
+
+
+def _heaviest(law: Distribution) -> list[float]:
+    listed = getattr(law, "atoms", ())
+    if isinstance(law, Discrete):
+        listed = law.ppf(np.arange(0.005, 1, thresholds.LIGHTEST_ATOM / 2)).tolist()
+    if not listed or not (rounding := 1e-9 * _spread(law)):
+        return []
+    atoms = np.unique(listed)
+    masses = {a: _mass(law, a, rounding) for a in atoms[np.diff(atoms, prepend=-np.inf) > rounding]}
+    heavy = [float(a) for a, mass in masses.items() if mass >= thresholds.LIGHTEST_ATOM]
+    return sorted(sorted(heavy, key=lambda a: -masses[a])[:_MOST_ATOMS])
 
 
 def _mass(law: Distribution, atom: float, width: float) -> float:
@@ -44,9 +52,10 @@ def _mass(law: Distribution, atom: float, width: float) -> float:
 
 
 def _of_atom(
-    marginal: Comparison, ladder: Ladder, samples: list[Sample], atom: float, spread: float
+    marginal: Comparison, ladder: Ladder, samples: list[Sample], atom: float
 ) -> Comparison:
-    law, rounding, reach = marginal.laws[-1], 1e-9 * spread + 1e-12 * abs(atom), ladder.reach
+    law, spread = marginal.laws[-1], _spread(marginal.laws[-1])
+    rounding, reach = 1e-9 * spread + 1e-12 * abs(atom), ladder.reach
     levels = law.cdf(atom - rounding) + _mass(law, atom, rounding) * np.array([0.1, 0.5, 0.9])
     misses = np.array([np.abs(each.ppf(levels) - atom).max() for each in samples])
     lone, widest = np.multiply(thresholds.ATOM_WIDTHS, spread)

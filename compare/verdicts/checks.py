@@ -20,7 +20,7 @@ def result_of(
     seed: int,
 ) -> Result:
     """The caller fills in the limit. `expected_rate` replaces each comparison's own."""
-    comparisons = [found for each in comparisons for found in (each, *atoms.masses(each, ladder))]
+    comparisons = [found for each in comparisons for found in atoms.with_masses(each, ladder)]
     error_rate = thresholds.ERROR_RATE / sum(1 + (each.shape is not None) for each in comparisons)
     level = 1 - (error_rate / 2 if ladder.exact else error_rate)  # Then either distance decides.
 
