@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from compare.distances.means import correlation_terms
+from compare.distances.tails import has_moments
 from compare.results import Check, Estimate, Moment
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, VectorLaw
@@ -30,7 +31,11 @@ def moment_rows(
     """
     claimed = np.atleast_1d(law.mean())
     cov = law.cov() if isinstance(law, VectorLaw) else np.atleast_2d(law.var())
-    if not (np.isfinite(cov).all() and np.isfinite(claimed).all()) or len(x) < 2:
+    if (
+        not (np.isfinite(cov).all() and np.isfinite(claimed).all())
+        or len(x) < 2
+        or not has_moments(law)
+    ):
         return []  # Without a variance, a sample's moments have no standard error.
     deviations = np.sqrt(np.diag(cov).clip(0))
     sizes = (

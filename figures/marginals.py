@@ -3,6 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from compare.distances.grids import Grid
+from compare.distances.tails import lacks_variance
 from compare.results import Check, Result
 from figures import style
 from limitcore.laws import Simulated
@@ -48,12 +50,19 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     label = "value" if check.parameter in ("N", "") else "rescaled value"
     ax = style.prepare(ax, check.name, label, "density")
     ends = np.concatenate([np.quantile(check.sample, tails), law.ppf(tails)])
-    if not np.isfinite(law.var()):  # Heavy tails would squeeze the body into one bin.
+    if not np.isfinite(law.var()) or lacks_variance(
+        law
+    ):  # Heavy tails would squeeze the body into one bin.
         ends = law.ppf([0.03, 0.97])
     # A spread of rounding size is drawn as the single value that it is.
     margin = max(0.03 * np.ptp(ends), 1e-6 * (check.rungs[-1].unit or 0.0)) or 1.0
     bins = int(np.clip(count**0.4, 25, 81))
     edges = np.linspace(ends.min() - margin, ends.max() + margin, bins + 1)
+    if not hasattr(law, "pmf") and law.var() and (lattice := Grid.of(np.sort(check.sample))):
+        # Bars that held unequal numbers of the grid's points would rise and fall in turn.
+        width = lattice.spacing * max(round((edges[1] - edges[0]) / lattice.spacing), 1)
+        first = lattice.nearest(edges[0]) - lattice.spacing / 2
+        edges = first + width * np.arange(np.ceil((edges[-1] - first) / width) + 1)
     counts = np.histogram(check.sample, edges)[0]
     noise = 1.96 * np.sqrt(counts * count / _effective_size(check))
     heights, errors = (x / (count * np.diff(edges)) for x in (counts, noise))

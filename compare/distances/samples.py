@@ -90,7 +90,7 @@ class Observed(Drawn):
 
     def __init__(self, draws: Draws) -> None:
         self._draws, self.sample = draws, Sample.of(draws)
-        self.draws, self.coarse = self.sample.even.values, None
+        self.draws, self.coarse, self.weights = self.sample.even.values, None, draws.weights
 
     def mean(self) -> float:
         return float(self._draws.mean())

@@ -54,6 +54,14 @@ def _too_few(seen: Evidence) -> str:
     return f"{lead}. {_more_replicas(seen)}"
 
 
+def _wild_weights(seen: Evidence) -> str:
+    return (
+        f"The weights seem to have no variance: their tail has the Pareto shape "
+        f"{seen.last.weights_shape:.2f}, and a variance needs less than 0.5. So no interval can be "
+        "trusted. Draw from a proposal that is wider, or nearer the target."
+    )
+
+
 def _faulty(seen: Evidence) -> str:
     error = seen.forecast.fault(seen.tolerance) if seen.forecast else None
     assert error is not None
@@ -180,6 +188,7 @@ def _more_replicas(seen: Evidence) -> str:
 
 REASONS: dict[str, Callable[[Evidence], str]] = {
     "refuted": lambda e: f"{_gap(e)}, which is beyond the tolerance by more than chance explains.",
+    "wild weights": _wild_weights,
     "too few": _too_few,
     "faulty": _faulty,
     "leads elsewhere": lambda e: (

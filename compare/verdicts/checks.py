@@ -24,9 +24,12 @@ def result_of(
     error_rate = thresholds.ERROR_RATE / sum(1 + (each.shape is not None) for each in comparisons)
     level = 1 - (error_rate / 2 if ladder.exact else error_rate)  # Then either distance decides.
 
+    remarks: list[str] = []
+
     def evidence(each: Comparison) -> Evidence:
         found = [measure(each, i, size, level, seed) for i, size in enumerate(ladder.sizes)]
-        known = (each.forecast, each.excuse, each.uninformative)
+        known = (each.forecast, each.excuse, each.uninformative or found[-1].uninformative)
+        remarks.extend(filter(None, (each.note, *found[-1].notes)))
         return Evidence(
             ladder, found, tolerance, expected_rate or each.expected_rate, error_rate, *known
         )
@@ -45,7 +48,8 @@ def result_of(
     lasts = [each.rungs[-1] for each in checks]
     replicas = min((r.effective or r.replicas for r in lasts if r.ks), default=float("inf"))
     forecast = any(each.forecast for each in comparisons)
-    notes = advice.ruled_out(ladder, replicas, tolerance, forecast=forecast)
+    notes = [*dict.fromkeys(remarks)]
+    notes += advice.ruled_out(ladder, replicas, tolerance, forecast=forecast)
     if any(each.name.endswith(f"axis {LEADING_AXES}") for each in checks):
         notes.append(
             f"The {LEADING_AXES} leading principal axes were checked. So were two fixed mixes of "

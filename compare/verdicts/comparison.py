@@ -58,6 +58,8 @@ class Comparison:
     """The user's names for the coordinates of the vector, which `label` stands for in `name`."""
     uninformative: str = ""
     """Why an agreement would show nothing, and what to do."""
+    note: str = ""
+    """What was done to the draws, for the result's notes."""
 
     def of(
         self, words: str, samples: Sequence[Array], laws: Sequence[Distribution]

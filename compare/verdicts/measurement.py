@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compare.distances import samples
+from compare.distances import samples, tails
 from compare.distances.draws import like
 from compare.distances.means import MeanGap
 from compare.distances.scalar import KS, Wasserstein
 from compare.results import Estimate, Rung
+from compare.verdicts import rounding
 from compare.verdicts.comparison import Comparison
 from limitcore import inputs
+from limitcore.adapters import Discrete
 from limitcore.inputs import Array
+from limitcore.laws import Simulated
+
+_NO_VARIANCE = (
+    "The other side's tails seem too heavy for a variance. So W₁ is the area between its 5% and "
+    "95% quantiles alone, in units of their distance over 3.29. KS still covers the tails."
+)
 
 
 class Measured(NamedTuple):
@@ -40,6 +48,11 @@ class Measurement:
     """Whether the other side is a user's sample, and not a law."""
     sample: Array = field(default_factory=lambda: np.empty(0))
     """For pictures."""
+    weights_shape: float = 0.0
+    """The Pareto shape of the weights' tail, on the side where it is heavier."""
+    notes: tuple[str, ...] = ()
+    uninformative: str = ""
+    """Why an agreement on this rung would show nothing, and what to do."""
 
 
 def measure(
@@ -50,6 +63,9 @@ def measure(
     values = inputs.array(comparison.name, comparison.samples[index])
     drawn = law if isinstance(law, samples.Observed) else None
     sample = samples.Sample.of(like(design, samples.aligned(values, law)))
+
+    both = (design.weights if design else None, drawn.weights if drawn else None)
+    weights_shape = max(map(tails.shape_of_weights, both))
 
     def measured(distance: KS | Wasserstein | MeanGap, unit: float) -> Measured:
         estimate = Estimate(
@@ -65,13 +81,26 @@ def measure(
         rung = Rung(
             size, len(values), unit, None, gap.estimate, None, None, mean.mean, expected.value
         )
-        return Measurement(rung, None, gap, sample.effective, sample=values)
-    sides, spread = (sample, *samples.reference(law)), float(np.sqrt(law.var()))
+        return Measurement(
+            rung, None, gap, sample.effective, sample=values, weights_shape=weights_shape
+        )
+    sides, note, coarse = rounding.allow(comparison.samples, law, (sample, *samples.reference(law)))
+    spread, notes, body = float(np.sqrt(law.var())), [note], sides
+    # The last rung decides for all, so that distances along the ladder are of one kind.
+    if isinstance(law, Simulated) and _lacks_variance(comparison) and tails.quantile_unit(law):
+        (mine, theirs, twin), spread = sides, tails.quantile_unit(law)
+        assert isinstance(theirs, samples.Sample)
+        body = (
+            tails.clipped(mine, law),
+            tails.clipped(theirs, law),
+            twin and tails.clipped(twin, law),
+        )
+        notes.append(_NO_VARIANCE)
     unit = spread or comparison.unit or abs(float(law.mean())) or 1.0
     # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.
     smooth = comparison.use_ks and spread > 0 and not getattr(law, "atoms", False)
     largest = KS(*sides) if smooth or not np.isfinite(spread) else None
-    area = Wasserstein(*sides, 1, seed) if np.isfinite(spread) else None
+    area = Wasserstein(*body, 1, seed) if np.isfinite(spread) else None
     ks, w1 = measured(largest, 1.0) if largest else None, measured(area, unit) if area else None
     rung = Rung(
         size=size,
@@ -86,4 +115,19 @@ def measure(
     effective = min(sample.effective, drawn.sample.effective if drawn else np.inf)
     correlated = bool(design and design.chains) or bool(drawn and not drawn.sample.plain)
     shown = values if sample.levels is None else sample.even.values
-    return Measurement(rung, ks, w1, effective, correlated, bool(drawn), shown)
+    remarks = (weights_shape, (*notes, _cut_off(sample, law)), coarse)
+    return Measurement(rung, ks, w1, effective, correlated, bool(drawn), shown, *remarks)
+
+
+def _lacks_variance(comparison: Comparison) -> bool:
+    """A forecast is of two moments, so where there is one they exist."""
+    return comparison.forecast is None and tails.lacks_variance(comparison.laws[-1])
+
+
+def _cut_off(sample: samples.Sample, law: object) -> str:
+    if not (isinstance(law, Discrete) and law.shift % 1) or (sample.values % 1).any():
+        return ""
+    return (
+        f"The draws are whole numbers, but the law is shifted by loc = {law.shift:g}. SciPy's rvs "
+        "cuts such a fraction off. If you used it, draw without loc and add that afterwards."
+    )

@@ -80,6 +80,16 @@ ATOM_WIDTHS = 0.001, 0.1
 ATOM_CLOSING = 0.8
 """A miss below this share of the one before is closing, however slowly, and so cannot disagree."""
 
+# Grids
+
+LIGHTEST_CELL = 0.008
+"""Where no cell of a grid holds this much of the law, rounding adds under 0.004 to KS."""
+HEAVIEST_CELL = 0.11
+"""A grid with a heavier cell does not tell the law's deciles apart, so it cannot confirm the law.
+For a normal law that is a spacing of about a quarter of the standard deviation."""
+HEAVIEST_SPREAD_CELL = 0.5
+"""Beyond this, a normal vector that is rounded and then spread over its cell is not normal."""
+
 # What to say
 
 SLOW_RATE = 0.1

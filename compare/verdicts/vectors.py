@@ -9,7 +9,7 @@ from scipy.linalg import null_space
 
 from compare.distances.draws import like
 from compare.distances.samples import ObservedVector
-from compare.verdicts import search, thresholds
+from compare.verdicts import rounding, search, thresholds
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.forecast_fit import (
     Moment,
@@ -23,6 +23,7 @@ from limitcore import inputs
 from limitcore.inputs import Array
 from limitcore.laws import (
     Distribution,
+    Gaussian,
     Normal,
     Simulated,
     SimulatedVector,
@@ -100,6 +101,8 @@ def marginals(
     Without that, `zero_unit` is the unit against a point mass at the origin, and `point` is what to
     call a point mass.
     """
+    if isinstance(law, Gaussian) and law.dim > 1 and moments is None:
+        about, samples, law = rounding.allow_in_vectors(about, samples, law)
     laws = list(law) if isinstance(law, Sequence) else [law] * len(samples)
     pilot = law = laws[-1]
     if isinstance(law, ObservedVector):

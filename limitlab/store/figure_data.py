@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from compare.distances.tails import lacks_variance
 from compare.results import (
     Check,
     Curve,
@@ -44,7 +45,7 @@ def _sides(check: Check) -> dict[str, Any]:
     return {
         "sample": sample,
         "quantiles": np.asarray(law.ppf(_LEVELS), float),
-        "moments": np.array([law.mean(), law.var()], float),
+        "moments": np.array([law.mean(), np.inf if lacks_variance(law) else law.var()], float),
         "discrete": hasattr(law, "pmf"),
         "rough": isinstance(law, Simulated) or bool(getattr(law, "atoms", False)),
     }
