@@ -12,6 +12,7 @@ from compare.verdicts import thresholds, vectors
 from compare.verdicts.comparison import Comparison
 from discrete.metropolis.recording import ChainSetup
 from discrete.metropolis.samplers import MetropolisSetup
+from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution
@@ -20,6 +21,9 @@ from limitcore.metropolis.proposals import RWM
 from limitcore.metropolis.step_size import deviation, ell_at
 from limitcore.run import SHOWN_PATHS, Run
 from limits.metropolis.sampler_limit import MetropolisLimit
+
+_OUT_OF_REACH = 10**4
+"""Of a dimension, for tens of thousands of chains."""
 
 
 def first_coordinates(request: Request) -> RescaledRuns:
@@ -135,7 +139,7 @@ def at_one_save(
     if excuses := [each.excuse for each in states if each.excuse.reason]:
         longest = max(excuses, key=lambda excuse: excuse.until)
         others = [each.excused(np.inf, longest.reason, longest.until) for each in others]
-    found, run = [*states, *others], claim.runs.last
+    found, run = [_if_out_of_reach(each) for each in (*states, *others)], claim.runs.last
     if (setup := setup_of(run, limit)) is None or not (earlier := claim.earlier(i)):
         return found
     recorded = () if run.earlier_times is None else run.earlier_times
@@ -145,4 +149,13 @@ def at_one_save(
     # Joining steps by lines smooths the path, by an amount that jumps about with N.
     smoothing = thresholds.SMOOTHING / ((run.times[i] - earlier[-1].time) * setup.steps_per_time)
     reason = "the saves fall between the chain's few steps"
-    return [c.excused(c.excuse.allowance + smoothing, c.excuse.reason or reason) for c in found]
+    found = [c.excused(c.excuse.allowance + smoothing, c.excuse.reason or reason) for c in found]
+    return list(map(_if_out_of_reach, found))
+
+
+def _if_out_of_reach(found: Comparison) -> Comparison:
+    if found.excuse.until <= _OUT_OF_REACH:
+        return found
+    size = text.size(text.round_up(found.excuse.until, 1))
+    remedy = f"That lasts to about N = {size}: lower ell, or save at later times."
+    return replace(found, excuse=found.excuse._replace(remedy=remedy))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from compare.metropolis import chains, diagnostics
+from compare.metropolis.roughness import while_rough
 from compare.pairing import Findings, Pairing, Request
 from compare.paths.claims import Claim
 from compare.paths.pairing import findings, paired, stated_claim
@@ -19,7 +20,8 @@ def pair(request: Request) -> Pairing:
     def at_save(i: int) -> list[Comparison]:
         states, others = _states(claim, limit, i), diagnostics.acceptance(claim, i)
         others += diagnostics.autocorrelation(claim, i, "Z") + diagnostics.independence(claim, i)
-        return chains.at_one_save(claim, limit, i, states, others)
+        found = chains.at_one_save(claim, limit, i, states, others)
+        return while_rough(found, claim, limit, i, request.tolerance)
 
     def compare() -> Findings:
         limit.prepare(checked_times(claim.needed_times))
@@ -34,7 +36,8 @@ def pair_stated(request: Request) -> Pairing:
     def at_save(i: int) -> list[Comparison]:
         # Our own samplers choose their lag, so a user could not shorten it.
         states = [replace(each, uninformative="") for each in _states(claim, None, i)]
-        return chains.at_one_save(claim, None, i, states)
+        found = chains.at_one_save(claim, None, i, states)
+        return while_rough(found, claim, None, i, request.tolerance)
 
     return paired(request, claim, lambda: findings(claim, at_save))
 

@@ -18,9 +18,10 @@ from compare.projected.claims import (
 )
 from compare.projected.decay import lpsa_rates
 from compare.projected.forecasts import Forecasts
+from compare.projected.noise import slow_approach
 from compare.projected.paths import sample_paths
 from compare.projected.rungs import LPSARung, find_rungs
-from compare.results import Moment
+from compare.results import Moment, Tolerance
 from compare.verdicts import forecast_fit, vectors
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.forecast_fit import MomentForecast, moment_of
@@ -57,7 +58,8 @@ def pair(request: Request) -> Pairing:
     for run in request.runs:
         match_dimensions(limit.problem.dim, run.values.shape[2])
     rungs = find_rungs(request.runs, (setup or limit).schedule, limit)
-    compare = partial(_findings, claims, rungs, limit, setup, derived=limit is request.limit)
+    derived = limit is request.limit
+    compare = partial(_findings, claims, rungs, limit, setup, request.tolerance, derived=derived)
     paths = partial(sample_paths, claims[0], rungs[-1], limit)
     return Pairing(request.runs, Ladder.of([r.n for r in rungs], "steps"), words, compare, paths)
 
@@ -72,6 +74,7 @@ def _findings(
     rungs: list[LPSARung],
     limit: LPSALimit,
     setup: LPSASetup | None,
+    tolerance: Tolerance,
     *,
     derived: bool,
 ) -> Findings:
@@ -88,9 +91,15 @@ def _findings(
     for claim in claims:
         part = claim.rescaling.part
         about = Comparison(part, expected_rate=expected_rate(limit, part))
-        found += _marginals(about, claim, forecasts, limit)
-        about = replace(about, name="", kind="dynamics")
-        found += _increments(about, claim, forecasts) + _gaps(about, claim, rungs)
+        own = _marginals(about, claim, forecasts, limit)
+        about, last = replace(about, name="", kind="dynamics"), rungs[-1]
+        own += _increments(about, claim, forecasts)
+        if truth and part == "u":
+            lag = last.lag(claim.rescaling) if claim.process else 0.0
+            if slow := slow_approach(truth, claim.direction, last.n, lag, tolerance):
+                own = [each.slowed(slow) for each in own]
+                notes.append(f"At n = {text.size(last.n)}, {slow.reason}. {slow.remedy}")
+        found += own + _gaps(about, claim, rungs)
     if isinstance(process := claims[0].process, SimulatedProcess):
         notes.append(process.simulator.note)
     method = forecasts.found[-1].method if forecasts.found else ""

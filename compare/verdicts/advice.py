@@ -13,9 +13,6 @@ from limitcore import text
 from limitcore.inputs import MOST_STEPS
 from limitcore.text import round_up
 
-_OUT_OF_REACH = 10**4
-"""Of a dimension, for tens of thousands of chains."""
-
 
 def ruled_out(
     ladder: Ladder, replicas: float, tolerance: Tolerance, *, forecast: bool
@@ -83,7 +80,7 @@ def _on_its_way(seen: Evidence) -> str:
         f"{_gap(seen)}. The run follows its forecast, which tends to the limit.",
         seen.ladder.label,
     )
-    if seen.forecast_gaps is None:
+    if seen.forecast_gaps is None or (seen.would_agree_at() or np.inf) == seen.excuse.closes_at:
         return f"{lead} {_extrapolation(seen)}"
     if (size := seen.would_agree_at()) is None:
         return f"{lead} By that forecast it would not agree even at {label(MOST_STEPS)}."
@@ -119,11 +116,6 @@ def _what_would_settle(seen: Evidence) -> str:
         return f"{gap}. Runs at three sizes would show whether the gap closes."
     further = ladder.label(ladder.beyond(np.sqrt(ladder.needed_span)))
     if excuse.until > ladder.sizes[-1] or not seen.beyond(allowance=excuse.allowance):
-        if excuse.until > _OUT_OF_REACH:
-            return (
-                f"{gap}, but {excuse.reason}. That lasts to about "
-                f"{ladder.label(round_up(excuse.until, 1))}: lower ell, or save at later times."
-            )
         if excuse.until > ladder.sizes[-1]:
             further = ladder.label(round_up(excuse.until * np.sqrt(ladder.needed_span), 1))
         return f"{gap}, but {excuse.reason}. Extend the ladder to {further} or beyond."
@@ -161,6 +153,8 @@ def _power(seen: Evidence, rate: float) -> str:
 
 
 def _extrapolation(seen: Evidence) -> str:
+    if (excuse := seen.excuse).closes_at:
+        return f"It is slow because {excuse.reason}. {excuse.remedy}"
     rate, size = seen.slowest[1], seen.extrapolated_size()
     lead = f"If the gap shrinks like {_power(seen, rate or seen.expected_rate)}"
     lead += ", as fitted," if rate else ", as expected,"

@@ -28,6 +28,8 @@ class Excuse(NamedTuple):
     """The size from which it no longer holds, if that is known."""
     remedy: str = ""
     """What to do about it, if a longer ladder would not help."""
+    closes_at: float = 0.0
+    """The size at which a calculation has that gap closed, if there is one. `remedy` names it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +87,10 @@ class Comparison:
 
     def excused(self, allowance: float, reason: str, until: float = 0.0) -> "Comparison":
         return replace(self, excuse=Excuse(allowance, reason, until or self.excuse.until))
+
+    def slowed(self, cause: Excuse) -> "Comparison":
+        """With a computed gap on top of what is excused already, in its shape too."""
+        own, shape = self.excuse, self.shape and self.shape.slowed(cause)
+        leading = own if own.until > cause.closes_at else cause._replace(until=own.until)
+        excuse = leading._replace(allowance=own.allowance + cause.allowance)
+        return replace(self, excuse=excuse, shape=shape)

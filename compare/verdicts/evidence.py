@@ -69,10 +69,14 @@ class Evidence:
 
     @property
     def excuse(self) -> Excuse:
+        stated = self.stated_excuse
         if not (self.forecast and self.forecast.excuses_any_gap(self.tolerance)):
-            return self.stated_excuse
+            unexplained = stated.closes_at and self.beyond(allowance=stated.allowance)
+            return stated._replace(remedy="", closes_at=0.0) if unexplained else stated
+        if stated.closes_at:  # Its cause also keeps a run from matching its forecast.
+            return stated._replace(allowance=np.inf)
         reason = "the run does not follow its forecast yet, as when the start is not forgotten"
-        return self.stated_excuse._replace(allowance=np.inf, reason=reason)
+        return stated._replace(allowance=np.inf, reason=reason)
 
     def _trend(self, *, ks: bool) -> Trend:
         """Of the distance that is asked for, or on a rung that lacks it of the other."""
@@ -140,9 +144,12 @@ class Evidence:
         return round_up(self.ladder.beyond(10**decades), 1)
 
     def would_agree_at(self) -> float | None:
+        computed = self.excuse.closes_at
         if self.forecast is None or self.forecast_gaps is None:
-            return self.extrapolated_size()
-        return arrival(self.forecast.sizes, self.forecast_gaps)
+            size = computed or self.extrapolated_size()
+        else:
+            size = max(arrival(self.forecast.sizes, self.forecast_gaps) or np.inf, computed)
+        return None if size == np.inf else size
 
     def replicas_needed(self) -> float:
         """To place the last rung's distances on one side of their tolerances."""

@@ -62,6 +62,14 @@ DRIFT_Z = 4.5
 150,000 times, for each coordinate."""
 SMOOTHING = 0.3
 """Joining a chain's steps by lines moves a check by at most this in W₁, over the steps in a lag."""
+COMPUTED_MARGIN = 1.5
+"""A gap that is computed from the terms of a sum excuses this many times itself. The calculation
+takes the terms to be independent, and a run has other small errors besides."""
+COMPUTED_SHARE = 0.5
+"""Of the tolerance: such a gap counts as closed below this, which leaves room for an interval."""
+ANOTHER_LIMIT = 0.05
+"""A claim whose mean and deviation are this many deviations from those of the chain's own limit is
+another limit, so a slow approach does not excuse it. Simulating the limit errs by a fifth of it."""
 DRAWS_FOR_EACH_AXIS = 100
 """With fewer, whitening a sample by its own covariance distorts the law of its radius."""
 

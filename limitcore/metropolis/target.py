@@ -298,9 +298,15 @@ class TargetLaw(ScalarLaw):
         edges = self._x[[inside[0], inside[-1]]] + [-1e-3 * self.spread, 1e-3 * self.spread]
         return not np.isfinite(self._potential(edges)).all()
 
-    def expect(self, values: Callable[[Array], Array]) -> float:
+    @property
+    def grid(self) -> tuple[Array, Array]:
+        """The tabulated points that have mass, and their masses."""
         inside = self._mass > 0
-        return float(self._mass[inside] @ values(self._x[inside]))
+        return self._x[inside], self._mass[inside]
+
+    def expect(self, values: Callable[[Array], Array]) -> float:
+        x, mass = self.grid
+        return float(mass @ values(x))
 
     def mean(self) -> float:
         return self.expect(lambda x: x) if self._has_moment(1) else np.nan

@@ -1,7 +1,7 @@
 """What every problem provides, and how Newton's method finds its constrained minimum."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -87,6 +87,14 @@ class Problem(ABC):
         """The covariance of the average of the clients' sampled gradients."""
         assert self.noise_cov is not None
         return self.noise_cov * np.sum(self.feasible.shares**2)
+
+    def noise_terms(self, u: Array) -> Iterator[tuple[Array, float]]:
+        """The noise of the clients' average gradient, as a sum of independent terms.
+
+        Each item has values of a term as rows, and how often one step is expected to draw each.
+        There are none if the noise is Gaussian.
+        """
+        yield from ()
 
     def hessian_times(self, u: Array, changes: Array) -> Array:
         """Each row times the Hessian of all clients, which is block diagonal."""

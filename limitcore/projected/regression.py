@@ -237,6 +237,11 @@ class Regression(Problem):
             total += self.feasible.shares[k] ** 2 * (deviations.T @ deviations)
         return total
 
+    def noise_terms(self, u: Array) -> Iterator[tuple[Array, float]]:
+        for k, deviations in self._deviations(u) if self.noise_cov is None else ():
+            count = self.batch / float(self.offsets[k + 1] - self.offsets[k])
+            yield deviations * (self.feasible.shares[k] / np.sqrt(count)), count
+
     def noise_times(self, u: Array, changes: Array) -> Array:
         if self.noise_cov is not None:
             return super().noise_times(u, changes)

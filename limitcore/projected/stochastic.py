@@ -141,8 +141,16 @@ class StochasticGradient(Problem):
         return callables.hessian_from(self.gradient, u, self.__dict__["_step"])
 
     def noise_cov_at(self, u: Array) -> Array:
+        return np.atleast_2d(np.cov(self._noise(u).T))
+
+    def noise_terms(self, u: Array) -> Iterator[tuple[Array, float]]:
+        draws = self._noise(u)
+        yield draws - draws.mean(axis=0), 1 / len(draws)
+
+    def _noise(self, u: Array) -> Array:
+        """Draws less the first, so that a coordinate without noise is exactly 0."""
         draws = np.vstack(list(self._batches(u, _NOISE_NUMBERS, "noise")))
-        return np.atleast_2d(np.cov(inputs.array("sample's result", draws - draws[0]).T))
+        return inputs.array("sample's result", draws - draws[0])
 
     @cached_property
     def minimum(self) -> Minimum:

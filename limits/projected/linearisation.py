@@ -45,6 +45,10 @@ class Linearisation:
         """{P(H − shift I)P}† vector."""
         return vector @ self.axes / (self.curvatures - shift) @ self.axes.T
 
+    def weights(self, columns: Array, age: float) -> Array:
+        """exp(−age PHP)ᵀ P columns: how an error that is so old shows along each column."""
+        return self.axes @ (np.exp(-age * self.curvatures)[:, None] * (self.axes.T @ columns))
+
     def optimum_from(self, x0: Array) -> Array:
         """The optimum that a run from x0 tends to. It differs only along flat directions."""
         return self.optimum + self.flat_projector @ (x0 - self.optimum)
