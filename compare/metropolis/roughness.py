@@ -157,15 +157,21 @@ def while_rough(
         remedy=f"The limit needs {size}.",
         closes_at=needed,
     )
-    allowance = thresholds.COMPUTED_MARGIN * max(gap(dim))
-    if not ratio.stationary and ratio.width(dim) > ratio.feature:
-        allowance = np.inf  # The chain steps over what holds its limit back, and so goes elsewhere.
-    # In stationarity a coordinate has the target's law at every N, and is independent of the rest.
-    exact = ("marginal", "independence") if ratio.stationary else ()
-    return [
-        each if each.kind in exact else each.slowed(excuse._replace(allowance=allowance))
-        for each in found
-    ]
+    of_q = thresholds.COMPUTED_MARGIN * max(gap(dim))
+    # Shifting Q by k of its deviations s changes the chain's speed by up to exp(k (1 + s/2)).
+    of_moves = float(np.expm1(min(of_q * (1 + ratio.limit.std() / 2), 700)))
+    if ratio.width(dim) > ratio.feature:
+        of_moves = np.inf  # The chain steps over what holds its limit back.
+    allowances: dict[str, float] = {}
+    if ratio.stationary:  # Then at every N the coordinates are independent, with the target's law.
+        allowances = {"marginal": 0.0, "independence": 0.0, "acceptance": of_q}
+
+    def slowed(each: Comparison) -> Comparison:
+        is_rate = each.kind == "acceptance" and each.expected
+        allowance = of_moves if is_rate else allowances.get(each.kind, of_moves)
+        return each.slowed(excuse._replace(allowance=allowance)) if allowance else each
+
+    return list(map(slowed, found))
 
 
 def _log_ratio(claim: Claim, limit: ProductLimit | None, i: int) -> LogRatio | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import expm
 
 from compare.projected import claims
 from compare.projected.rescaling import Rescaling
@@ -12,9 +13,11 @@ from compare.verdicts.forecast_fit import Moment, MomentForecast, moment_of
 from discrete.projected.lpsa import LPSASetup
 from limitcore import inputs
 from limitcore.curves import log_spaced
-from limitcore.errors import DivergenceError
+from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
-from limits.projected.forecast import Forecast, part_moments, propagate, u_difference
+from limitcore.laws import Covariance
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.projected.forecast import Forecast, part_moments, propagate, u_difference, u_pair
 from limits.projected.regimes import LPSALimit
 
 _SHORTEST_SPAN = 10
@@ -29,7 +32,8 @@ class Forecasts:
         self.found: list[Forecast] = []
         try:
             self.found = [] if truth is None else self._forecast(truth)
-        except DivergenceError:  # A linearisation can overflow where the problem does not.
+        except (DivergenceError, InputError):
+            # A linearisation can overflow where the problem does not, and some have no forecast.
             return
         if self.found and not self.found[-1].reliable[self.found[-1].times == rungs[-1].n].all():
             self.found = []
@@ -80,6 +84,29 @@ class Forecasts:
             end = moment_of(claims.increment_law(process, scale, self.rungs[-1].lag(scale)))
         elif end is not None:
             end = Moment(0 * end.mean, end.spread * 0.0)
+        return replace(self._labelled(moments, end, {}), origins=origins)
+
+    def innovations(self, scale: Rescaling, claim: OrnsteinUhlenbeck) -> MomentForecast | None:
+        """Of u less what the claimed process expects of it from the earlier state."""
+        if (truth := self._truth_for(scale)) is None:
+            return None
+        moments, origins, eye = [], [], np.eye(scale.dim)
+        for rung, forecast in zip(self.rungs, self.found, strict=True):
+            steps, lag = [rung.n, rung.earlier_n], rung.lag(scale)
+            later, earlier = (_moment(forecast, scale, n) for n in steps)
+            (i, j), (a, b) = np.searchsorted(forecast.times, steps), scale.factor(steps)
+            decay = expm(-lag * claim.mean_reversion)
+            spread = u_pair(forecast, (i, j), (a * eye, -b * decay))
+            moments.append(Moment(later.mean - claim.expected(earlier.mean, lag), spread))
+            origins.append(later)
+        end, process = claims.destination(truth, scale, self.x0), truth.u_process
+        if end is not None:
+            spread = end.spread * 0.0
+            if isinstance(process, OrnsteinUhlenbeck) and scale.power > truth.u_power - 1e-12:
+                own, cross = process.autocovariance(0), process.autocovariance(lag)
+                core = np.block([[own, cross], [cross.T, own]])
+                spread = Covariance(np.hstack([eye, -decay]), core)
+            end = Moment(end.mean - claim.expected(end.mean, lag), spread)
         return replace(self._labelled(moments, end, {}), origins=origins)
 
     def mean_squares(self, scale: Rescaling) -> tuple[Array, Array]:

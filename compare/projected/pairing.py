@@ -20,6 +20,7 @@ from compare.projected.decay import lpsa_rates
 from compare.projected.forecasts import Forecasts
 from compare.projected.noise import slow_approach
 from compare.projected.paths import sample_paths
+from compare.projected.precision import below_precision
 from compare.projected.rungs import LPSARung, find_rungs
 from compare.results import Moment, Tolerance
 from compare.verdicts import forecast_fit, vectors
@@ -27,9 +28,10 @@ from compare.verdicts.comparison import Comparison
 from compare.verdicts.forecast_fit import MomentForecast, moment_of
 from compare.verdicts.ladder import Ladder
 from discrete.projected.lpsa import LPSASetup
-from limitcore import text
+from limitcore import inputs, text
 from limitcore.errors import InputError, LimitWarning
-from limitcore.laws import Covariance, VectorLaw
+from limitcore.laws import Covariance, Gaussian, VectorLaw
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.processes.simulated import SimulatedProcess
 from limits.projected.gaps import gap_moments
@@ -88,13 +90,19 @@ def _findings(
         [],
         [*limit.notes],
     )
+    rounded = False
     for claim in claims:
         part = claim.rescaling.part
         about = Comparison(part, expected_rate=expected_rate(limit, part))
         own = _marginals(about, claim, forecasts, limit)
         about, last = replace(about, name="", kind="dynamics"), rungs[-1]
-        own += _increments(about, claim, forecasts)
-        if truth and part == "u":
+        own += _increments(about, claim, forecasts) + _innovations(about, claim, forecasts)
+        unit = min((each.unit for each in own if each.unit), default=1.0)
+        if lost := below_precision(truth or limit, part, last.n, unit):
+            own = [replace(each, forecast=None, shape=None, excuse=lost) for each in own]
+            notes.append(f"No verdict can be reached, because {lost.reason}. {lost.remedy}")
+            rounded = True
+        elif truth and part == "u":
             lag = last.lag(claim.rescaling) if claim.process else 0.0
             if slow := slow_approach(truth, claim.direction, last.n, lag, tolerance):
                 own = [each.slowed(slow) for each in own]
@@ -108,7 +116,7 @@ def _findings(
         notes.append("With no forecast of the iterates, a trend cannot disagree.")
         reason = "without a forecast a slow approach cannot be told from a wrong limit"
         found = [each.excused(np.inf, reason) for each in found]
-    rates = lpsa_rates(limit, forecasts) if derived else []
+    rates = lpsa_rates(limit, forecasts) if derived and not rounded else []
     method += "" if setup else ", from the first size"
     return Findings(found, notes, rates, method, lambda _: _moments(claims[0], rungs[-1]))
 
@@ -161,6 +169,23 @@ def _increments(about: Comparison, claim: Claim, forecasts: Forecasts) -> list[C
     laws = [increment_law(process, scale, rung.lag(scale)) for rung in rungs]
     about, named = replace(about, name="increment of u"), vectors.directions(claim.law, mixes=False)
     return vectors.along_each(about, values, laws, named, forecasts.increments(scale))
+
+
+def _innovations(about: Comparison, claim: Claim, forecasts: Forecasts) -> list[Comparison]:
+    """Where a drift turns, increments cannot tell it from its reverse."""
+    scale, process, rungs = claim.rescaling, claim.process, forecasts.rungs
+    if not isinstance(process, OrnsteinUhlenbeck) or not all(r.lag(scale) for r in rungs):
+        return []
+    drifts = [process.mean_reversion, *([forecasts.truth.hessian] if forecasts.truth else [])]
+    if all(np.abs(m - m.T).max() <= inputs.TYPED_ROUNDING * np.abs(m).max() for m in drifts):
+        return []
+    values, laws = [], []
+    for rung in rungs:
+        expected = process.expected(scale(rung.earlier, rung.earlier_n), lag := rung.lag(scale))
+        values.append(scale(rung.x, rung.n) - expected)
+        laws.append(Gaussian(0 * process.mean, process.law(lag, x0=process.mean).cov()))
+    about, named = replace(about, name="innovation of u"), vectors.directions(laws[-1])
+    return vectors.along_each(about, values, laws, named, forecasts.innovations(scale, process))
 
 
 def _gaps(about: Comparison, claim: Claim, rungs: list[LPSARung]) -> list[Comparison]:

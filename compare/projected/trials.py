@@ -179,6 +179,7 @@ def try_interval(
     1.0
     """
     inputs.instance("row", row, IntervalRow, "a row of lpsa_intervals")
+    linearise(problem).require_gradient("An excess loss", "Use lpsa_forecast's mse.")
     feasible, optimum = problem.feasible, linearise(problem).optimum_from(problem.start(x0))
     models = lpsa(
         problem,

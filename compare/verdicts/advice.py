@@ -103,7 +103,8 @@ def _what_would_settle(seen: Evidence) -> str:
             f"The limit's own solution is only good to {w1.bias:.2g} in W₁, so more replicas would "
             "not settle it. Use a wider tolerance, or a less steep target."
         )
-    unclear = not seen.beyond(strictly=True) or (seen.forecast and excuse.reason)
+    excused = seen.forecast and excuse.reason
+    unclear = not excuse.remedy and (excused or not seen.beyond(strictly=True))
     if seen.too_noisy and seen.beyond() and unclear:
         return f"Too few replicas to judge. {_more_replicas(seen)} {gap}."
     if not seen.beyond():

@@ -70,6 +70,8 @@ COMPUTED_SHARE = 0.5
 ANOTHER_LIMIT = 0.05
 """A claim whose mean and deviation are this many deviations from those of the chain's own limit is
 another limit, so a slow approach does not excuse it. Simulating the limit errs by a fifth of it."""
+ROUNDING_SHARE = 0.01
+"""Rounding x may change an error, or its variance, by this share. More could pass for a fault."""
 DRAWS_FOR_EACH_AXIS = 100
 """With fewer, whitening a sample by its own covariance distorts the law of its radius."""
 

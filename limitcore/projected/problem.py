@@ -27,10 +27,13 @@ class Minimum(NamedTuple):
     point: Array
     """x*, as one model."""
     hessian: Array
+    """The Jacobian of the mean gradient, with a row for each of its coordinates."""
     curvatures: Array
     """The eigenvalues of the Hessian on the feasible subspace that are not 0, lowest first."""
     axes: Array
     """Their eigenvectors. The other feasible directions are flat."""
+    symmetric: bool = True
+    """If not, `curvatures` are real parts, and `axes` are any basis of the feasible subspace."""
 
 
 class Problem(ABC):
@@ -66,6 +69,10 @@ class Problem(ABC):
     @abstractmethod
     def hessian_at(self, u: Array) -> Array:
         """The average of the clients' Hessians."""
+
+    def is_symmetric(self, hessian: Array) -> bool:
+        """Whether a result of `hessian_at` is the Hessian of some f."""
+        return True
 
     @cached_property
     def noise_root(self) -> Array:
@@ -126,7 +133,9 @@ class Problem(ABC):
     def steepest(self, u: Array) -> float:
         """The largest curvature of any client in any direction, from slightly below."""
         if self.feasible.clients == 1:
-            return float(np.abs(np.linalg.eigvalsh(self.hessian_at(u))).max())
+            if self.is_symmetric(hessian := self.hessian_at(u)):
+                return float(np.abs(np.linalg.eigvalsh(hessian)).max())
+            return abs(value := stiffest(np.linalg.eigvals(hessian))) ** 2 / value.real
         blocks = np.random.default_rng(0).normal(size=(self.feasible.clients, self.feasible.size))
         for _ in range(_POWER_STEPS):
             blocks /= np.maximum(np.linalg.norm(blocks, axis=1, keepdims=True), 1e-300)
@@ -164,17 +173,28 @@ def gaussian_noise(noise_cov: ArrayLike, size: int) -> Array:
     return inputs.semidefinite("noise_cov", noise_cov, size)
 
 
+def stiffest(eigenvalues: ArrayLike) -> complex:
+    """The λ that needs the shortest steps, since |1 − ηλ| < 1 only while η |λ|²/Re λ < 2."""
+    values = np.asarray(eigenvalues)
+    if not (stable := values[values.real > inputs.ROUNDING * np.abs(values).max()]).size:
+        return float(np.abs(values).max())
+    return complex(stable[np.argmax(np.abs(stable) ** 2 / stable.real)])
+
+
 def find_minimum(problem: Problem) -> Minimum:
     with np.errstate(all="ignore"):
         first = here = _at(problem, problem.start(None))
         calm, rank = 0, len(here.curvatures)
         for _ in range(_NEWTON_STEPS):
-            before, here = here.curvatures, _at(problem, _descend(problem, here))
-            same = len(before) == len(here.curvatures)
-            calm = calm + 1 if same and np.allclose(here.curvatures, before, 1e-5, 0) else 0
+            move = _descend if here.symmetric else _towards_a_root
+            before, here = here, _at(problem, move(problem, here))
+            calm = calm + 1 if _unchanged(before, here) else 0
             rank = max(rank, len(here.curvatures))
             if calm == _CALM_STEPS:
                 break
+    if not here.symmetric:
+        _refuse_unstable(problem, here, _slope(problem, first.point), calm == _CALM_STEPS)
+        return here
     if rank == 0:
         raise InputError(
             "The Hessian is zero on the feasible subspace. Add curvature, such as a ridge."
@@ -189,6 +209,13 @@ def find_minimum(problem: Problem) -> Minimum:
     return here
 
 
+def _unchanged(before: Minimum, here: Minimum) -> bool:
+    if not here.symmetric:  # Its eigenvalues can jitter, or stay while the matrix changes.
+        return np.allclose(here.hessian, before.hessian, 0, 1e-6 * np.abs(here.hessian).max())
+    same = len(before.curvatures) == len(here.curvatures)
+    return same and np.allclose(here.curvatures, before.curvatures, 1e-5, 0)
+
+
 def _slope(problem: Problem, u: Array) -> Array:
     return problem.feasible.along(problem.gradient(problem.feasible.spread(u)))
 
@@ -200,6 +227,9 @@ def _at(problem: Problem, u: Array) -> Minimum:
             f"The gradient or the Hessian is not finite at x = {text.numbers(u)}. Check that the "
             "problem has a minimum, and give `near`, a point close to it."
         )
+    if not problem.is_symmetric(hessian):
+        rates = np.sort(np.linalg.eigvals(basis.T @ hessian @ basis).real)
+        return Minimum(u, hessian, rates, basis, symmetric=False)
     curvatures, axes = np.linalg.eigh(basis.T @ hessian @ basis)
     curved = np.abs(curvatures) > problem.rounding * np.abs(hessian).max()
     return Minimum(u, hessian, curvatures[curved], basis @ axes[:, curved])
@@ -221,12 +251,45 @@ def _descend(problem: Problem, here: Minimum) -> Array:
     return here.point
 
 
-def _refuse_other_points(problem: Problem, here: Minimum, first: Array, settled: bool) -> None:
+def _towards_a_root(problem: Problem, here: Minimum) -> Array:
+    """A field that is no gradient has no f to descend, so the step must shorten the field."""
+    slope, axes = _slope(problem, here.point), here.axes
+    newton = -axes @ np.linalg.lstsq(axes.T @ here.hessian @ axes, slope @ axes)[0]
+    for step in (way / 2**k for way in (newton, -slope) for k in range(20)):
+        if np.linalg.norm(_slope(problem, here.point + step)) < np.linalg.norm(slope):
+            return here.point + step
+    return here.point
+
+
+def _is_sloped(problem: Problem, here: Minimum, first: Array) -> bool:
     whole = problem.gradient(problem.feasible.spread(here.point))
-    slope = problem.feasible.along(whole)
     scale = sum(map(np.linalg.norm, (first, whole, here.hessian @ here.point)))
-    sloped = np.linalg.norm(slope) > 1e-6 * scale + problem.gradient_error > 1e-150
-    if sloped or not settled:
+    slope = np.linalg.norm(problem.feasible.along(whole))
+    return bool(slope > 1e-6 * scale + problem.gradient_error > 1e-150)
+
+
+def _refuse_unstable(problem: Problem, here: Minimum, first: Array, settled: bool) -> None:
+    place = f"x = {text.numbers(here.point)}"
+    if _is_sloped(problem, here, first) or not settled:
+        raise InputError(
+            f"No point was found at which the mean of sample is 0. The search ended at {place}. "
+            "Give `near`, a point close to one."
+        )
+    values = np.linalg.eigvals(here.axes.T @ here.hessian @ here.axes)
+    doubt = problem.rounding * np.abs(here.hessian).max() + 3 * problem.hessian_error
+    if (worst := values[values.real.argmin()]).real <= doubt:
+        real = worst.real if worst.real < -doubt else 0.0
+        pair = f" ± {abs(worst.imag):.4g}i" if abs(worst.imag) > doubt else ""
+        raise InputError(
+            f"The mean of sample is 0 at {place}, but that point is unstable: the Jacobian there "
+            f"has the eigenvalue {real:.4g}{pair}, and the iterates settle only if every real part "
+            "is positive. Check the sign of sample, or give `near`, a point close to a stable one."
+        )
+
+
+def _refuse_other_points(problem: Problem, here: Minimum, first: Array, settled: bool) -> None:
+    if _is_sloped(problem, here, first) or not settled:
+        slope = _slope(problem, here.point)
         raise InputError(
             f"The problem has no minimum: f keeps falling along {text.numbers(-slope)}, from "
             f"x = {text.numbers(here.point)}. {problem.flat_cause}"

@@ -11,20 +11,26 @@ from limitcore import inputs
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.projected import callables
+from limitcore.projected import callables, tails
 from limitcore.projected.feasible import LARGEST_MODEL, Feasible
 from limitcore.projected.problem import Minimum, Problem, find_minimum
 
 _SEARCH_NUMBERS, _NOISE_NUMBERS, _FINAL_NUMBERS = 2**18, 2**22, 2**26
 """Draws × dim: for each gradient of the search, for Σ, and for the gradient at the minimum."""
-_FEWEST_DRAWS = 2**10
+_FEWEST_DRAWS, _TAIL_DRAWS = 2**10, 2**22
+_SKEW_ERRORS = 4
+"""A Jacobian is a Hessian if its skew part is within this many times its own error."""
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class StochasticGradient(Problem):
     """The problem of minimising E f(x, ζ), given by your own draws of ∇f(x, ζ).
 
-    The noise can have any law, and can depend on x.
+    The noise can depend on x, and can have any law that has a variance. A tail too heavy for one
+    can be run, but its limit is not Gaussian and is refused.
+
+    The mean need not be a gradient. Any field with a stable zero will do, as in TD learning, and
+    its Jacobian then takes the place of the Hessian. Such a field has no loss, so it has no plan.
 
     Parameters
     ----------
@@ -138,7 +144,26 @@ class StochasticGradient(Problem):
         return found + self.__dict__["_correction"]
 
     def hessian_at(self, u: Array) -> Array:
-        return callables.hessian_from(self.gradient, u, self.__dict__["_step"])
+        step = self.__dict__["_step"]
+        jacobian = callables.differences(self.gradient, u, step)
+        skew = np.abs(jacobian - jacobian.T).max() / 2
+        if skew > self.rounding * np.abs(jacobian).max():
+            error = np.abs(jacobian - callables.differences(self._again, u, step / 2)).max()
+            if skew > _SKEW_ERRORS * error:
+                return jacobian
+        return (jacobian + jacobian.T) / 2
+
+    def is_symmetric(self, hessian: Array) -> bool:
+        return np.array_equal(hessian, hessian.T, equal_nan=True)
+
+    def hessian_times(self, u: Array, changes: Array) -> Array:
+        return changes @ self.hessian_at(u).T
+
+    def _again(self, u: Array) -> Array:
+        """The mean gradient at one point, from other draws than those of `gradient`."""
+        if self.mean is not None:
+            return self.gradient(u)
+        return self._average(u, _SEARCH_NUMBERS, "second search")
 
     def noise_cov_at(self, u: Array) -> Array:
         return np.atleast_2d(np.cov(self._noise(u).T))
@@ -156,21 +181,40 @@ class StochasticGradient(Problem):
     def minimum(self) -> Minimum:
         own = self.__dict__
         own.update(gradient_error=0.0 if self.mean else np.inf, hessian_error=0.0)
-        rough = find_minimum(self).point
-        hessian = partial(callables.hessian_from, self.gradient, rough)
+        try:
+            rough = find_minimum(self).point
+        except InputError:  # Averages of such noise can be what misled the search.
+            self._refuse_heavy_tails(self.start(None))
+            raise
+        self._refuse_heavy_tails(rough)
+        hessian = partial(callables.differences, self.gradient, rough)
         own["_step"], bias = callables.settled_step(
             hessian, own["_step"], 1e-6 if self.mean else 3e-3
         )
         if self.mean is not None:
             self._refuse_another_mean(rough)
             return find_minimum(self)
-        again = partial(self._average, numbers=_SEARCH_NUMBERS, purpose="second search")
-        noise = hessian(own["_step"]) - callables.hessian_from(again, rough, own["_step"])
+        noise = hessian(own["_step"]) - callables.differences(self._again, rough, own["_step"])
         variance = np.trace(self.noise_cov_at(rough))
         own["_correction"] += self._average(rough, _FINAL_NUMBERS, "final") - self.gradient(rough)
         own["gradient_error"] = float(np.sqrt(variance * self.dim / _FINAL_NUMBERS))
         own["hessian_error"] = float(bias + np.abs(noise).max())
         return find_minimum(self)
+
+    def _refuse_heavy_tails(self, u: Array) -> None:
+        """The worst coordinate is chosen on some draws, and judged on others."""
+        draws = np.vstack(list(self._batches(u, _NOISE_NUMBERS, "noise")))
+        if not np.isfinite(draws).all() or (worst := tails.most_suspect(draws)) is None:
+            return
+        batches = self._batches(u, min(_TAIL_DRAWS * self.dim, _FINAL_NUMBERS), "tail")
+        fresh = np.concatenate([batch[:, worst].copy() for batch in batches])
+        if (index := tails.index_without_variance(fresh)) is not None:
+            raise InputError(
+                f"The noise of sample has a tail too heavy for a variance: in coordinate {worst}, "
+                f"the chance of exceeding s falls like s^−{index:.2g}, and a variance needs a "
+                "power clearly above 2. So the limit is not Gaussian, and the scale is not √η. "
+                "Clip the gradients, or give compare.judge your own scaling and a stable law."
+            )
 
     def _refuse_another_mean(self, u: Array) -> None:
         gap = self._average(u, _NOISE_NUMBERS, "noise") - self.gradient(u)

@@ -43,7 +43,8 @@ class SecondOrderMean:
         if self.schedule.form.looks_ahead:  # Its step takes a second gradient, further on.
             c = self.schedule.lookahead(n + 1)
             ahead = np.eye(model.dim) + c * model.hessian
-            moved = ahead @ mean + c * model.gradient, ahead @ cov @ ahead + c**2 * model.noise_cov
+            spread = ahead @ cov @ ahead.T + c**2 * model.noise_cov
+            moved = ahead @ mean + c * model.gradient, spread
             excess = c * model.hessian @ excess + self._excess(*moved)
         self.excesses.append(excess)
 

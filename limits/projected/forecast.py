@@ -12,6 +12,7 @@ from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.laws import Covariance
 from limitcore.projected import Problem
+from limitcore.projected.problem import stiffest
 from limitcore.schedule import Schedule
 from limits.projected.curvature import SecondOrderMean
 from limits.projected.linear_model import LinearModel, linear_model
@@ -52,7 +53,7 @@ class Forecast:
     v_square
         E‖v‖². In a federated problem, the clients' average squared distance from u.
     excess_loss
-        E f(u) − f(x*), to second order.
+        E f(u) − f(x*), to second order. It is refused for a field that is no gradient.
     reliable
         False at a save that unstable early steps, or the distance from x*, may have spoilt.
     exact
@@ -114,6 +115,7 @@ class Forecast:
 
     @property
     def excess_loss(self) -> Array:
+        self._model.local.require_gradient("An excess loss", "Use mse.")
         return self._squares[:, : self._model.rank] @ self._model.local.curvatures / 2
 
     @cached_property
@@ -186,6 +188,14 @@ def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> 
     cross = a * b * forecast._cross(i, j)[:r, :r]
     own = a**2 * forecast._covs[i, :r, :r] + b**2 * forecast._covs[j, :r, :r]
     return Covariance(forecast._model.local.axes, own - cross - cross.T)
+
+
+def u_pair(forecast: Forecast, saves: tuple[int, int], weights: tuple[Array, Array]) -> Covariance:
+    """The covariance of weights[0] @ u at the first save + weights[1] @ u at the second."""
+    (i, j), r, axes = saves, forecast._model.rank, forecast._model.local.axes
+    cross, covs = forecast._cross(i, j)[:r, :r], forecast._covs[:, :r, :r]
+    core = np.block([[covs[i], cross], [cross.T, covs[j]]])
+    return Covariance(np.hstack([each @ axes for each in weights]), core)
 
 
 def lpsa_forecast(
@@ -269,7 +279,7 @@ def propagate(
     optimum = local.optimum_from(feasible.model(states.mean(axis=0)))
     state = recursion.state(*_moments(model, states - feasible.spread(optimum)))
     undamped, growth = _instability(model, schedule, step, int(saves[-1]))
-    rates = model.spectrum[0]
+    rates = model.eigenvalues.real
     slowest = rates[rates > inputs.ROUNDING * rates[-1]][0]
     decay = 2 * slowest * np.maximum(schedule.clock(saves) - schedule.clock(undamped), 0)
     if growth < _MILD_GROWTH:
@@ -339,11 +349,17 @@ def _instability(model: LinearModel, schedule: Schedule, step: int, last: int) -
     n = step + np.arange(1, min(last - step, _MOST_UNDAMPED_STEPS + 1) + 1)
     # While every step is projected, only the feasible curvatures count.
     always = (schedule.probability(n) == 1) & schedule.stays_feasible
-    rates = schedule.gain(n, np.where(always, model.local.curvatures[-1], model.spectrum[0][-1]))
+    if model.local.symmetric:
+        steepest = np.where(always, model.local.curvatures[-1], model.spectrum[0][-1])
+        gains = rates = schedule.gain(n, steepest)
+    else:
+        feasible = stiffest(np.linalg.eigvals(model.local.drift))
+        gains = schedule.gain(n, np.where(always, feasible, stiffest(model.eigenvalues)))
+        rates = np.abs(gains) ** 2 / np.maximum(gains.real, 1e-12 * np.abs(gains))
     undamped = int(n[rates > DAMPED_GAIN].max(initial=step))
     if undamped - step > _MOST_UNDAMPED_STEPS and rates[-1] > 1.999:
         raise _unstable(model, f"is still not damped at step {undamped:,}")
-    return undamped, float(np.log(rates[rates > 2] - 1).sum())
+    return undamped, float(np.log(np.abs(gains[rates > 2] - 1)).sum())
 
 
 def _unstable(model: LinearModel, symptom: str) -> DivergenceError:

@@ -106,7 +106,7 @@ def lpsa_intervals(
     1 1000 0.003
     100 10 0.043
     """
-    linearise(problem)
+    linearise(problem).require_gradient("A table of excess losses", "Use lpsa_forecast's mse.")
     steps = inputs.count("steps", steps, most=inputs.MOST_STEPS)
     make = partial(Schedule, eta0=eta0, alpha=alpha)
     if inputs.nonnegative("alpha", alpha) == 0:

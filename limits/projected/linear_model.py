@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import null_space
 
 from limitcore.inputs import Array
@@ -21,7 +22,7 @@ class LinearModel:
     """∇f ≈ `gradient` + `hessian` z + noise, in coordinates that are orthonormal for the shares.
 
     The first `rank` are along `local.axes`, and the others along the rows of `across`. The Hessian
-    is diagonal within each of the two groups.
+    is diagonal within each of the two groups, if it is symmetric.
     """
 
     local: Linearisation
@@ -43,8 +44,16 @@ class LinearModel:
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
+        assert self.local.symmetric
         curvatures, axes = np.linalg.eigh(self.hessian)
         return curvatures, axes
+
+    @cached_property
+    def eigenvalues(self) -> NDArray[np.inexact]:
+        """In the order of their real parts."""
+        if self.local.symmetric:
+            return self.spectrum[0]
+        return np.sort(np.linalg.eigvals(self.hessian))
 
     @cached_property
     def basis(self) -> Array:
@@ -59,7 +68,7 @@ class LinearModel:
 
     def bend(self, columns: Array) -> Array:
         """The Hessian times the columns."""
-        if self.dim <= _LARGEST_DENSE:
+        if self.dim <= _LARGEST_DENSE or not self.local.symmetric:
             return self.hessian @ columns
         result, r = np.diag(self.hessian)[:, None] * columns, self.rank
         result[..., :r, :] += self.hessian[:r, r:] @ columns[..., r:, :]
@@ -70,6 +79,8 @@ class LinearModel:
 @lru_cache(maxsize=4)
 def linear_model(local: Linearisation) -> LinearModel:
     feasible = local.problem.feasible
+    if not local.symmetric:
+        return _whole(local)
     if feasible.dim - feasible.rank <= _MOST_INFEASIBLE:
         root = np.sqrt(feasible.metric)
         return _restricted(local, null_space(feasible.spread(feasible.basis.T) * root).T / root)
@@ -108,6 +119,15 @@ def coarse_model(local: Linearisation, error: Array) -> tuple[LinearModel, Array
     start = np.copysign(np.sqrt(start**2 @ members), start @ leads)
     model = replace(fine, rank=rank, hessian=hessian, gradient=fine.gradient @ turn)
     return replace(model, noise_cov=noise, complete=False), np.pad(start, (0, q))
+
+
+def _whole(local: Linearisation) -> LinearModel:
+    """For one client, in all directions."""
+    across = null_space(local.axes.T).T
+    basis = np.vstack([local.axes.T, across])
+    hessian, noise = (basis @ matrix @ basis.T for matrix in (local.hessian, local.noise_cov))
+    gradient = np.pad(across @ local.gradient, (len(local.curvatures), 0))
+    return LinearModel(local, len(local.curvatures), across, hessian, gradient, noise)
 
 
 def _restricted(local: Linearisation, rows: Array) -> LinearModel:

@@ -21,6 +21,8 @@ State = tuple[Array, ...]
 
 _POINTS, _SHORTEST_STRIDE = 5, 8
 FEWEST_STEPS = _POINTS * _SHORTEST_STRIDE + 8
+_POINTS_IF_TURNING, _TURNING = 3, 2.0
+"""Where Im λ exceeds this many times Re λ, only the method of order 2 is stable at any stride."""
 _GROWTH = 1.25
 """Strides that grow faster make the method unstable."""
 _MOST_STRIDES, _MOST_ITERATIONS = 20_000, 60
@@ -64,7 +66,9 @@ class Integrator:
 
     def _rounds(self, state: State, k: int, saves: Sequence[int]) -> Iterator[State]:
         switch = max(self.single_until, k + FEWEST_STEPS)
-        past: deque[tuple[float, State]] = deque(maxlen=_POINTS)
+        values = self.recursion.model.eigenvalues
+        turning = (np.abs(values.imag) > _TURNING * np.abs(values.real)).any()
+        past: deque[tuple[float, State]] = deque(maxlen=_POINTS_IF_TURNING if turning else _POINTS)
         floor = 1e-24 * np.sum(state[0] ** 2, axis=(-2, -1), keepdims=True) + 1e-280
         strides = self._strides(past, floor)
         for save in saves:

@@ -155,6 +155,7 @@ def lpsa_plan(
     diffusion 100
     """
     local, target = linearise(problem), inputs.positive("target", target)
+    local.require_gradient("The search for a plan", "Compare schedules with lpsa_forecast.")
     step_price = inputs.positive("step_price", step_price)
     prices = step_price, inputs.nonnegative("projection_price", projection_price)
     start = problem.start(x0)

@@ -80,12 +80,19 @@ class Recursion:
     ) -> None:
         self.slope = slope
         self.model, self.schedule, self.period = model, schedule, schedule.interval or 1
+        if self.period > 1:
+            instead = "Simulate it, or project at random steps."
+            model.local.require_gradient("A forecast with a fixed interval", instead)
         extra = model.dim - model.rank if schedule.form.has_control else 0
         self.dim, self.groups = model.dim + extra, (model.rank, model.dim - model.rank, extra)
         self._infeasible = (np.arange(self.dim) >= model.rank).astype(float)[:, None]
         self._gradient = model.gradient[:, None]
         self._noise: Array = np.pad(model.noise_cov, (0, extra))
-        self._diagonal: Array = np.pad(np.diag(model.hessian), (0, extra))[:, None]
+        # Only the solver's scaling uses the diagonal, and a Jacobian's can be 0 or negative.
+        sizes = np.diag(model.hessian)
+        if not model.local.symmetric:
+            sizes = np.linalg.norm(model.hessian, axis=1)
+        self._diagonal: Array = np.pad(sizes, (0, extra))[:, None]
         if schedule.form.looks_ahead:
             self._bent_noise = model.bend(model.bend(model.noise_cov).T)
             self._squares = np.sum(model.hessian**2, axis=1)[:, None]

@@ -19,6 +19,11 @@ from limits.projected.linear_model import linear_model
 from limits.projected.linearisation import Linearisation, linearise
 from limits.projected.projected_flow import ProjectedFlow
 
+_NO_GRADIENT = (
+    "The mean of sample is no gradient, so H is its Jacobian, which is not symmetric. The limit is "
+    "that of stochastic approximation. LPSA's published proofs cover only gradients."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LPSALimit:
@@ -37,6 +42,7 @@ class LPSALimit:
         x*, the minimum under the constraints.
     gradient, hessian, noise_cov
         g, H and Σ: the gradient, the Hessian and the covariance of the gradient's noise at x*.
+        For a field that is no gradient, H is its Jacobian.
     bias
         m, the centre of the rescaled u in the critical and jump regimes. Otherwise zero.
     u_power
@@ -92,7 +98,10 @@ class LPSALimit:
 
     @property
     def curvatures(self) -> Array:
-        """The positive eigenvalues of the Hessian on the feasible subspace, lowest first."""
+        """The positive eigenvalues of the Hessian on the feasible subspace, lowest first.
+
+        For a Jacobian that is not symmetric, they are the real parts.
+        """
         return self._local.curvatures.copy()
 
     @property
@@ -232,8 +241,9 @@ def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALi
     local, beta, gamma = linearise(problem), schedule.beta, schedule.gamma
     regime, g, pull = regime_of(problem, schedule), local.gradient, local.pull
     _refuse_without_limit(schedule, regime)
-    notes = _estimates(local)
+    notes = _estimates(local) + (() if local.symmetric else (_NO_GRADIENT,))
     if regime == "stalled" and g.any():
+        local.require_gradient("The stalled limit", "Take beta below 1, or use lpsa_forecast.")
         flow = ProjectedFlow(local, gamma, inputs.seed(rng))
         return LPSALimit(local, schedule, regime, 0.0, 0 * pull, flow, flow, notes)
     power = u_power(local, schedule)
@@ -279,6 +289,8 @@ def u_power(local: Linearisation, schedule: PowerLaws) -> float:
 
 def _diffusion(local: Linearisation, shift: float, noise: Array, mean: Array) -> OrnsteinUhlenbeck:
     drift = (local.axes * (local.curvatures - shift)) @ local.axes.T
+    if not local.symmetric:
+        drift = local.axes @ (local.drift - shift * np.eye(len(local.drift))) @ local.axes.T
     # The projection leaves rounding errors of the size of the whole Σ, which are not noise.
     variances, axes = np.linalg.eigh(local.axes.T @ noise @ local.axes)
     variances *= variances > 1e-15 * len(noise) * np.abs(noise).max()
