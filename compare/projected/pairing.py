@@ -99,8 +99,10 @@ def _findings(
         own += _increments(about, claim, forecasts) + _innovations(about, claim, forecasts)
         unit = min((each.unit for each in own if each.unit), default=1.0)
         if lost := below_precision(truth or limit, part, last.n, unit):
-            own = [replace(each, forecast=None, shape=None, excuse=lost) for each in own]
-            notes.append(f"No verdict can be reached, because {lost.reason}. {lost.remedy}")
+            notes.append(why := f"No verdict can be reached, because {lost.reason}. {lost.remedy}")
+            own = [
+                replace(c, forecast=None, shape=None, excuse=lost, uninformative=why) for c in own
+            ]
             rounded = True
         elif truth and part == "u":
             lag = last.lag(claim.rescaling) if claim.process else 0.0
@@ -115,7 +117,7 @@ def _findings(
         # LPSA's right limits often rise before they fall, so a trend alone cannot convict one.
         notes.append("With no forecast of the iterates, a trend cannot disagree.")
         reason = "without a forecast a slow approach cannot be told from a wrong limit"
-        found = [each.excused(np.inf, reason) for each in found]
+        found = [c if np.isinf(c.excuse.until) else c.excused(np.inf, reason) for c in found]
     rates = lpsa_rates(limit, forecasts) if derived and not rounded else []
     method += "" if setup else ", from the first size"
     return Findings(found, notes, rates, method, lambda _: _moments(claims[0], rungs[-1]))

@@ -107,7 +107,7 @@ def _what_would_settle(seen: Evidence) -> str:
     unclear = not excuse.remedy and (excused or not seen.beyond(strictly=True))
     if seen.too_noisy and seen.beyond() and unclear:
         return f"Too few replicas to judge. {_more_replicas(seen)} {gap}."
-    if not seen.beyond():
+    if not seen.beyond() and excuse.until < np.inf:
         return _near_the_tolerance(seen)
     if ladder.exact:
         return f"{gap}, which chance could still just explain. {_more_replicas(seen)}"
