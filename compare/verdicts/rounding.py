@@ -37,7 +37,7 @@ def allow(rungs: Sequence[Array], law: Distribution, sides: Sides) -> Allowance:
     elif isinstance(law, Observed):
         grid, whose = Grid.of(law.sample.values), "The reference draws"
         smooth = Simulated(sample.even.values) if grid else law
-    if grid is None or getattr(smooth, "atoms", ()) or not grids.is_continuous(smooth):
+    if grid is None or getattr(smooth, "atoms", False) or not grids.is_continuous(smooth):
         return Allowance(sides)
     if (mass := grids.heaviest_cell(smooth, grid)) < thresholds.LIGHTEST_CELL:
         return Allowance(sides)
