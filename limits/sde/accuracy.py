@@ -172,7 +172,11 @@ def law_gap(a: Array, b: Array, origin: Array, twins: NDArray[np.intp] | None = 
 def _scalar_gap(a: Array, b: Array, origin: Array, twins: NDArray[np.intp] | None) -> float:
     # A coordinate without noise has only the distance that it went for a scale.
     floor = 1e-2 * np.median(np.abs(a - origin))
-    if twins is not None and twins.shape[1] >= _FEWEST_TWINS and np.allclose(*a[twins], 1e-12, 0):
+    if (
+        twins is not None
+        and twins.shape[1] >= _FEWEST_TWINS
+        and np.allclose(a[twins[0]], a[twins[1]], 1e-12, 0)
+    ):
         return float(np.abs(a - b).mean() / max(a.std(), 25 * floor, 1e-300))
     a, b, cut = np.sort(a), np.sort(b), len(a) // 2000
     core = slice(cut, len(a) - cut)  # Heavy tails would leave W₁ to a few draws.
