@@ -9,7 +9,7 @@ from types import FunctionType, MethodType
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare.moments import correlation_rows
+from compare.moments import correlation_rows, with_moments
 from compare.pairing import ForEachSize, Request
 from compare.registry import pair
 from compare.results import Paths, Result, ToleranceLike, as_tolerance
@@ -93,17 +93,18 @@ def check(
     found = pairing.compare()
     result = result_of(found.comparisons, pairing.ladder, tolerance, rate, seed)
     curves = {each.curve.name: each.curve for each in found.comparisons if each.curve}
-    return replace(
+    result = replace(
         result,
         limit=pairing.description,
         notes=(*found.notes, *result.notes),
         rates=tuple(found.rates),
-        moments=(*found.moments(result.deciding.time), *correlation_rows(result.checks)),
         forecast=summarise(found.comparisons, pairing.ladder, tolerance, found.forecast_method),
         courses=tuple(curves.values()),
         _runs=tuple(pairing.runs),
         _paths=lambda: [pairing.paths(), *pairing.more_paths()],
     )
+    moments = *found.moments(result.deciding.time), *correlation_rows(result.checks)
+    return with_moments(result, moments)
 
 
 def sample_paths(

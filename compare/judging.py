@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from compare.distances.draws import Chains, Draws, as_draws, scalar_draws
 from compare.distances.samples import as_law
-from compare.moments import moment_rows
+from compare.moments import moment_rows, with_moments
 from compare.pairing import match_dimensions
 from compare.results import Result, ToleranceLike, as_tolerance
 from compare.verdicts import vectors
@@ -117,7 +117,7 @@ def judge_all(
         x, worth = last.values.reshape(len(last), -1), min(effective, len(last))
         moments += moment_rows(name, x, law, label=name, weights=last.weights, effective=worth)
     limit = f"Your claim: the {laws}."
-    return replace(result, limit=limit, notes=(*notes, *result.notes), moments=tuple(moments))
+    return with_moments(replace(result, limit=limit, notes=(*notes, *result.notes)), moments)
 
 
 def rungs_of(

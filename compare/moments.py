@@ -1,17 +1,22 @@
 """A run's means, covariances and correlations in time, beside the claimed ones."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from compare.distances.means import correlation_terms
 from compare.distances.tails import has_moments
-from compare.results import Check, Estimate, Moment
+from compare.results import Check, Estimate, Moment, Result, Verdict
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, VectorLaw
 
 _MOST_ROWS, _MOST_PAIRED = 4, 64
+
+_CLEARLY_OFF = {"mean": 0.15, "variance": 0.3, "covariance": 0.3, "correlation": 0.15}
+"""The gaps that are put into words: about three default tolerances. They change no verdict."""
 
 
 def moment_rows(
@@ -89,3 +94,40 @@ def correlation_rows(checks: Sequence[Check]) -> list[Moment]:
         for name, rung in lasts
         if rung.mean and rung.expected is not None and rung.unit
     ]
+
+
+def with_moments(result: Result, moments: Sequence[Moment]) -> Result:
+    """Unless the result agrees, its summary then names the moments that are clearly off."""
+    findings = result._findings
+    if result.verdict != Verdict.AGREES and (off := _what_is_off(moments, result.deciding.name)):
+        if not result.deciding.parameter:
+            lead = "The claim is clearly off:"
+        elif result.verdict == Verdict.APPROACHING or findings:
+            lead = "At this size"
+        else:
+            lead = "At this size the claim is clearly off:"
+        findings += (f"{lead} {off}.",)
+    return replace(result, moments=tuple(moments), _findings=findings)
+
+
+def _what_is_off(moments: Sequence[Moment], said: str) -> str:
+    """The moments that are clearly off, as a clause: one of each kind, but not the one `said`."""
+    worst = {each.kind: each for each in sorted(moments, key=lambda each: each.gap)}
+    found = {kind: each for kind, each in worst.items() if each.gap > _CLEARLY_OFF[kind]}
+    words = {
+        k: f"the {m.name} is {m.measured.value:.3g}, against {m.claimed:.3g}"
+        for k, m in found.items()
+    }
+    if (m := found.get("variance")) and m.claimed > m.unit / 2:
+        words["variance"] = f"the {m.name} is {m.measured.value / m.claimed:.2g} times the claim"
+        # The claimed correlations are those from the run's states, so they are off with these.
+        words = {kind: words[kind] for kind in ("mean", "variance") if kind in words}
+    # If ρ is the claim's correlation, a clock that runs c times too fast gives ρ^c at every lag.
+    pairs = [(m.measured.value, m.claimed) for m in moments if m.kind == "correlation"]
+    if "correlation" in words and (usable := [p for p in pairs if 0.05 < min(p) <= max(p) < 0.995]):
+        c = math.log(usable[0][0]) / math.log(usable[0][1])
+        if all(abs(mine - math.copysign(abs(own) ** c, own)) < 0.04 for mine, own in pairs):
+            pace = f"{c:.2g} times too fast" if c > 1 else f"{1 / c:.2g} times too slowly"
+            words["correlation"] = f"the run forgets its past as if its clock ran {pace}"
+    clauses = (words[kind] for kind in _CLEARLY_OFF if kind in words)
+    return "; ".join(each for each in clauses if not each.startswith(f"the {said} is"))

@@ -13,9 +13,6 @@ from limitcore.inputs import Array
 from limitcore.laws import Distribution
 from limitcore.run import Run
 
-_CLEARLY_OFF = {"mean": 0.15, "variance": 0.3, "covariance": 0.3, "correlation": 0.15}
-"""The gaps that are put into words: about three default tolerances. They change no verdict."""
-
 
 class Verdict(StrEnum):
     """The answer of a check or of a whole comparison. Each equals its name as a string.
@@ -478,29 +475,6 @@ class Moment:
         )
 
 
-def what_is_off(moments: Sequence[Moment], said: str) -> str:
-    """The moments that are clearly off, as a clause: one of each kind, but not the one `said`."""
-    worst = {each.kind: each for each in sorted(moments, key=lambda each: each.gap)}
-    found = {kind: each for kind, each in worst.items() if each.gap > _CLEARLY_OFF[kind]}
-    words = {
-        k: f"the {m.name} is {m.measured.value:.3g}, against {m.claimed:.3g}"
-        for k, m in found.items()
-    }
-    if (m := found.get("variance")) and m.claimed > m.unit / 2:
-        words["variance"] = f"the {m.name} is {m.measured.value / m.claimed:.2g} times the claim"
-        # The claimed correlations are those from the run's states, so they are off with these.
-        words = {kind: words[kind] for kind in ("mean", "variance") if kind in words}
-    # If ρ is the claim's correlation, a clock that runs c times too fast gives ρ^c at every lag.
-    pairs = [(m.measured.value, m.claimed) for m in moments if m.kind == "correlation"]
-    if "correlation" in words and (usable := [p for p in pairs if 0.05 < min(p) <= max(p) < 0.995]):
-        c = math.log(usable[0][0]) / math.log(usable[0][1])
-        if all(abs(mine - math.copysign(abs(own) ** c, own)) < 0.04 for mine, own in pairs):
-            pace = f"{c:.2g} times too fast" if c > 1 else f"{1 / c:.2g} times too slowly"
-            words["correlation"] = f"the run forgets its past as if its clock ran {pace}"
-    clauses = (words[kind] for kind in _CLEARLY_OFF if kind in words)
-    return "; ".join(each for each in clauses if not each.startswith(f"the {said} is"))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The verdict on a comparison, with everything behind it. Print it for a table.
@@ -558,6 +532,8 @@ class Result:
     moments: tuple[Moment, ...] = ()
     _runs: tuple[Run, ...] = ()
     _paths: Callable[[], list[Paths]] = list
+    _findings: tuple[str, ...] = ()
+    """Sentences for the summary, after the deciding check's own."""
 
     @property
     def verdict(self) -> Verdict:
@@ -600,9 +576,7 @@ class Result:
                 sentence = f"Within {bounds}{start if last.parameter else ''}."
         else:
             sentence = f"{check.name}: {check.reason[0].lower()}{check.reason[1:]}"
-        if self.verdict != Verdict.AGREES and (off := what_is_off(self.moments, check.name)):
-            lead = "" if self.verdict == Verdict.APPROACHING else " the claim is clearly off:"
-            sentence += f" At this size{lead} {off}."
+        sentence = " ".join([sentence, *self._findings])
         caveat = " Marginals only: the dynamics were not checked." if self.marginals_only else ""
         return sentence + caveat
 

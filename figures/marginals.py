@@ -50,9 +50,8 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     label = "value" if check.parameter in ("N", "") else "rescaled value"
     ax = style.prepare(ax, check.name, label, "density")
     ends = np.concatenate([np.quantile(check.sample, tails), law.ppf(tails)])
-    if not np.isfinite(law.var()) or lacks_variance(
-        law
-    ):  # Heavy tails would squeeze the body into one bin.
+    if not np.isfinite(law.var()) or lacks_variance(law):
+        # Heavy tails would squeeze the body into one bin.
         ends = law.ppf([0.03, 0.97])
     # A spread of rounding size is drawn as the single value that it is.
     margin = max(0.03 * np.ptp(ends), 1e-6 * (check.rungs[-1].unit or 0.0)) or 1.0

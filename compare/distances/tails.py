@@ -8,7 +8,7 @@ from compare.distances.samples import Sample
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, SimulatedVector
 
-NO_VARIANCE = 0.5
+_NO_VARIANCE = 0.5
 """A tail that falls like x^(−1/k) has a variance only if its Pareto shape k is below this."""
 _FEWEST_WEIGHTS, _FEWEST_DRAWS = 25, 200
 """With fewer, a tail of √n values says nothing. Weights are doubted sooner, as they bias KS too."""
@@ -41,7 +41,7 @@ def lacks_variance(law: object) -> bool:
     if len(sizes) >= _FEWEST_FOR_AN_OUTLIER and np.sum((sizes / sizes.max()) ** 2) < 2:
         return True
     doubt = 1 + count**-0.5  # One standard error.
-    heavy = pareto_shape(sizes, count) > NO_VARIANCE * doubt
+    heavy = pareto_shape(sizes, count) > _NO_VARIANCE * doubt
     return heavy and pareto_shape(sizes, count // 4) > _STILL_HEAVY
 
 

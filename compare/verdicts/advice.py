@@ -6,6 +6,7 @@ import numpy as np
 
 from compare.results import Tolerance
 from compare.verdicts import thresholds
+from compare.verdicts.comparison import Excuse
 from compare.verdicts.evidence import Evidence
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.power import replicas_for_ks
@@ -32,6 +33,10 @@ def ruled_out(
             f"{ladder.needed_span}."
         )
     return warnings
+
+
+def why_slow(cause: Excuse) -> str:
+    return f"The approach is slow because {cause.reason}. {cause.remedy}"
 
 
 def _within(seen: Evidence) -> str:
@@ -106,7 +111,7 @@ def _what_would_settle(seen: Evidence) -> str:
     excused = seen.forecast and excuse.reason
     unclear = not excuse.remedy and (excused or not seen.beyond(strictly=True))
     if seen.too_noisy and seen.beyond() and unclear:
-        return f"Too few replicas to judge. {_more_replicas(seen)} {gap}."
+        return f"Too few {_copies(seen)} to judge. {_more_replicas(seen)} {gap}."
     if not seen.beyond() and excuse.until < np.inf:
         return _near_the_tolerance(seen)
     if ladder.exact:
@@ -137,7 +142,8 @@ def _near_the_tolerance(seen: Evidence) -> str:
         bounds = f"{rung.w1.high * rung.unit:.2g} of the limit's {rung.expected:.3g}"
     lead, more = f"Within {bounds}{seen.ladder.at(rung.size)}", _more_replicas(seen)
     if not seen.shows_a_gap:
-        return f"{lead}, and no evidence of a difference. {more}"
+        few = f"Too few {_copies(seen)} to judge. " if seen.too_noisy else ""
+        return f"{few}{more} {lead}, and no evidence of a difference."
     nearer = "" if seen.ladder.exact else " So would a size nearer the limit."
     return f"{lead}, too near the tolerance to tell. {more}{nearer}"
 
@@ -155,7 +161,7 @@ def _power(seen: Evidence, rate: float) -> str:
 
 def _extrapolation(seen: Evidence) -> str:
     if (excuse := seen.excuse).closes_at:
-        return f"It is slow because {excuse.reason}. {excuse.remedy}"
+        return why_slow(excuse)
     rate, size = seen.slowest[1], seen.extrapolated_size()
     lead = f"If the gap shrinks like {_power(seen, rate or seen.expected_rate)}"
     lead += ", as fitted," if rate else ", as expected,"
@@ -176,9 +182,11 @@ def _more_replicas(seen: Evidence) -> str:
     if last.against_draws:
         factor = text.size(round_up(count / last.rung.replicas, 2))
         return f"About {factor} times the draws, on each side, would settle it."
-    return (
-        f"About {text.size(count)} {'draws' if seen.ladder.exact else 'replicas'} would settle it."
-    )
+    return f"About {text.size(count)} {_copies(seen)} would settle it."
+
+
+def _copies(seen: Evidence) -> str:
+    return "draws" if seen.ladder.exact else "replicas"
 
 
 REASONS: dict[str, Callable[[Evidence], str]] = {

@@ -34,9 +34,11 @@ def result_of(
             ladder, found, tolerance, expected_rate or each.expected_rate, error_rate, *known
         )
 
-    checks = []
+    checks, causes = [], []
     for each in comparisons:
         check = _check(each, seen := evidence(each))
+        if seen.excuse.closes_at and seen.shows_a_gap and check.verdict != Verdict.AGREES:
+            causes.append(seen.excuse)
         if each.shape is None or check.verdict == Verdict.AGREES:
             checks.append(check)
             continue
@@ -60,7 +62,11 @@ def result_of(
             "Approaching is evidence, not confirmation: the distance from a wrong limit can fall "
             "for a while too."
         )
-    return Result(tuple(checks), "", tuple(notes))
+    result = Result(tuple(checks), "", tuple(notes))
+    said = any(each.reason in result.deciding.reason for each in causes)
+    if not causes or said or result.verdict == Verdict.DISAGREES:
+        return result
+    return replace(result, _findings=(advice.why_slow(max(causes, key=lambda e: e.closes_at)),))
 
 
 def _check(comparison: Comparison, seen: Evidence) -> Check:

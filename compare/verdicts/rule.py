@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from compare.distances import tails
 from compare.results import Verdict
 from compare.verdicts import thresholds
 from compare.verdicts.evidence import Evidence
@@ -65,7 +64,11 @@ def _falling(seen: Evidence) -> bool:
 
 
 RULE = (
-    Row("wild weights", Verdict.INCONCLUSIVE, lambda e: e.last.weights_shape > tails.NO_VARIANCE),
+    Row(
+        "wild weights",
+        Verdict.INCONCLUSIVE,
+        lambda e: e.last.weights_shape > thresholds.HEAVIEST_WEIGHTS,
+    ),
     Row("refuted", Verdict.DISAGREES, _refuted),
     Row("too few", Verdict.INCONCLUSIVE, lambda e: e.last.effective < thresholds.FEWEST_DRAWS),
     Row("faulty", Verdict.DISAGREES, _faulty),

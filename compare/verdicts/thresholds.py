@@ -9,6 +9,8 @@ FEWEST_FROM_CHAINS = 10
 LEAST_CORRELATION = 0.13
 """An OU process keeps this correlation over two relaxation times. Over a lag that leaves less, any
 faster process has the same increments, so they cannot confirm the dynamics."""
+HEAVIEST_WEIGHTS = 0.5
+"""Weights whose tail has a larger Pareto shape have no variance, and then no interval holds."""
 SMALLEST_UNIT = 0.05
 """Of a check of one number. An acceptance rate near 0 would otherwise be held to no error."""
 

@@ -58,7 +58,7 @@ def test_a_ladder_in_the_dimension_or_towards_zero():
 def test_a_small_sample_leads_with_what_it_shows_and_its_advice_works():
     result = compare.judge(shifted([0] * 3, replicas=2000), NORMAL)
     assert result.verdict == "inconclusive"
-    assert "no evidence of a difference. About 23,000 replicas" in result.summary
+    assert "too few replicas to judge. About 23,000 replicas" in result.summary
     assert "even a perfect sample" in result.notes[0]
     assert compare.judge(shifted([0] * 3, replicas=23_000), NORMAL).verdict == "agrees"
 

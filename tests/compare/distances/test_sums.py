@@ -30,7 +30,8 @@ def test_a_sum_of_exponential_terms_has_the_gamma_laws_distances(mean):
     exact = distances(stats.gamma.cdf(4 * (GRID - mean) + 16, 16))
     assert gap_from_normal(terms, mean=mean, trials=16) == pytest.approx(exact, rel=0.03)
     if mean == 0:
-        assert gap_from_normal(terms) != pytest.approx(exact, rel=0.03)
+        fewer = Terms(terms.values * 2**0.5, terms.counts / 2)
+        assert gap_from_normal(fewer, trials=8) != pytest.approx(exact, rel=0.03)
 
 
 def test_the_size_needed_is_where_the_shortfall_ends():

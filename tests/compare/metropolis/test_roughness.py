@@ -1,5 +1,6 @@
 """Targets with a narrow mode, on which a sampler approaches its limit slowly."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -53,6 +54,8 @@ def test_a_narrow_mode_is_named_with_the_dimension_that_it_needs():
     (check,) = (each for each in result.checks if each.name.startswith("log acceptance"))
     assert result.verdict != "disagrees"
     assert "narrow mode" in check.reason
+    assert "narrow mode" in result.summary
+    assert "clearly off" not in result.summary
     assert 4096 < check.would_agree_at < 16_384
 
 
@@ -61,7 +64,7 @@ def test_the_same_limit_is_excused_when_it_is_stated_by_its_coefficients():
     drift = limit(ell=1).coefficients(0).drift
     result = compare.check(stationary_chains(), limit(coefficients=(drift, 2 * drift)))
     assert result.verdict != "disagrees"
-    assert "narrow mode" in str(result)
+    assert "narrow mode" in result.summary
 
 
 @pytest.mark.slow
@@ -79,4 +82,4 @@ def test_mala_and_a_cold_start_are_excused_too():
     for runs, derived in (cold, (langevin, limits.mala_limit(NARROW, ell=0.3))):
         result = compare.check(runs, derived)
         assert result.verdict != "disagrees"
-        assert any("The limit needs" in each.reason for each in result.checks)
+        assert re.search(r"(needs|lasts to) about N = \d", result.summary)

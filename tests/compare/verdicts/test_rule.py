@@ -30,6 +30,7 @@ def distance(value, radius):
 def seen(w1, ladder=LONG, *, ks=None, radius=0.01, draws=30_000, rate=0.5, **known):
     """By default KS is 0.4 times W₁, so that both are equally far from their tolerances."""
     sides = {key: known.pop(key, False) for key in ("correlated", "against_draws")}
+    sides["weights_shape"] = known.pop("weights_shape", 0.0)
     measurements = []
     for i, size in enumerate(ladder.sizes):
         area = w1 and distance(w1[i], radius)
@@ -52,6 +53,10 @@ def one(w1, **options):
 
 
 ROWS = {
+    "wild weights": {
+        "draws that look right": one(0.01, weights_shape=0.51),
+        "draws that look wrong": one(0.5, weights_shape=0.51),
+    },
     "refuted": {
         "strictly beyond": one(0.066),
         "by KS alone": one(0.0, ks=[0.027]),
@@ -84,6 +89,7 @@ ROWS = {
         "50 draws": seen(CLOSE, draws=50),
         "one size": seen([0.01], LONE),
         "one sample": one(0.01),
+        "weights that still have a variance": one(0.01, weights_shape=0.49),
         "a harmless miss of the forecast": seen(CLOSE, forecast=forecast(50, 0.009)),
         "a miss that chance explains": seen(CLOSE, forecast=forecast(5.9, 0.5)),
         "a miss that few replicas carry": seen(CLOSE, forecast=forecast(9, 0.5, reliable=False)),
@@ -137,7 +143,7 @@ ROWS = {
 }
 VERDICTS = {
     "disagrees": ["refuted", "faulty", "leads elsewhere", "stalled"],
-    "inconclusive": ["too few", "may lead elsewhere", "uninformative", "undecided"],
+    "inconclusive": ["wild weights", "too few", "may lead elsewhere", "uninformative", "undecided"],
     "approaching": ["on its way", "falling"],
     "agrees": ["within"],
 }
