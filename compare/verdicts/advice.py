@@ -190,8 +190,8 @@ def _copies(seen: Evidence) -> str:
 
 
 REASONS: dict[str, Callable[[Evidence], str]] = {
-    "refuted": lambda e: f"{_gap(e)}, which is beyond the tolerance by more than chance explains.",
     "wild weights": _wild_weights,
+    "refuted": lambda e: f"{_gap(e)}, which is beyond the tolerance by more than chance explains.",
     "too few": _too_few,
     "faulty": _faulty,
     "leads elsewhere": lambda e: (
