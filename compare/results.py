@@ -666,7 +666,8 @@ def moment_table(moments: Sequence[Moment]) -> list[tuple[str, ...]]:
     def cells(m: Moment) -> tuple[str, ...]:
         value, _, high = m.measured
         digits = min(max(3, round(math.log10(max(abs(value) / m.unit, 1))) + 3), 15)
-        return m.name, f"{value:.{digits}g} ± {high - value:.2g}", f"{m.claimed:.{digits}g}"
+        claimed = m.claimed if abs(m.claimed) > 1e-6 * m.unit else 0.0  # Quadrature's 0 is inexact.
+        return m.name, f"{value:.{digits}g} ± {high - value:.2g}", f"{claimed:.{digits}g}"
 
     return [("moment", "measured [95%]", "claimed"), *map(cells, moments)]
 
