@@ -240,14 +240,7 @@ def show(result: Result, numbers: dict[str, Any]) -> None:
         ]
 
     terminal.say("")
-    header = (
-        "variable",
-        "mean",
-        "sd",
-        "p, KS with Holm",
-        "p, Anderson–Darling",
-        "p, Cramér–von Mises",
-    )
+    header = ("variable", "mean", "sd", "Holm’s KS p", "Anderson–Darling p", "Cramér–von Mises p")
     terminal.show_table(header, map(cells, numbers["variables"]))
     distances = (numbers["vector"] or {}).items()
     if known := [f"{key} {value:.3g}" for key, value in distances if value is not None]:
