@@ -10,6 +10,7 @@ import numpy as np
 from compare.distances.means import correlation_terms
 from compare.distances.tails import has_moments
 from compare.results import Check, Estimate, Moment, Result, Verdict
+from limitcore import text
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, VectorLaw
 
@@ -102,7 +103,7 @@ def with_moments(result: Result, moments: Sequence[Moment]) -> Result:
     if result.verdict != Verdict.AGREES and (off := _what_is_off(moments, result.deciding.name)):
         if not result.deciding.parameter:
             lead = "The claim is clearly off:"
-        elif result.verdict == Verdict.APPROACHING or findings:
+        elif result.verdict == Verdict.APPROACHING or result._excused:
             lead = "At this size"
         else:
             lead = "At this size the claim is clearly off:"
@@ -115,7 +116,8 @@ def _what_is_off(moments: Sequence[Moment], said: str) -> str:
     worst = {each.kind: each for each in sorted(moments, key=lambda each: each.gap)}
     found = {kind: each for kind, each in worst.items() if each.gap > _CLEARLY_OFF[kind]}
     words = {
-        k: f"the {m.name} is {m.measured.value:.3g}, against {m.claimed:.3g}"
+        k: f"the {m.name} is {text.resolved(m.measured.value, m.gap * m.unit)}, against "
+        f"{text.resolved(m.claimed, m.gap * m.unit)}"
         for k, m in found.items()
     }
     if (m := found.get("variance")) and m.claimed > m.unit / 2:

@@ -532,6 +532,8 @@ class Result:
     moments: tuple[Moment, ...] = ()
     _runs: tuple[Run, ...] = ()
     _paths: Callable[[], list[Paths]] = list
+    _excused: bool = False
+    """Whether a gap has a known cause other than a wrong claim."""
     _findings: tuple[str, ...] = ()
     """Sentences for the summary, after the deciding check's own."""
 
@@ -665,9 +667,10 @@ class Result:
 def moment_table(moments: Sequence[Moment]) -> list[tuple[str, ...]]:
     def cells(m: Moment) -> tuple[str, ...]:
         value, _, high = m.measured
-        digits = min(max(3, round(math.log10(max(abs(value) / m.unit, 1))) + 3), 15)
         claimed = m.claimed if abs(m.claimed) > 1e-6 * m.unit else 0.0  # Quadrature's 0 is inexact.
-        return m.name, f"{value:.{digits}g} ± {high - value:.2g}", f"{claimed:.{digits}g}"
+        resolution = max(high - value, 1e-7 * m.unit)
+        shown = (text.resolved(x, resolution) for x in (value, claimed))
+        return m.name, f"{next(shown)} ± {high - value:.2g}", next(shown)
 
     return [("moment", "measured [95%]", "claimed"), *map(cells, moments)]
 

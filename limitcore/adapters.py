@@ -153,7 +153,7 @@ class Discrete(Adapted):
         """Of the last atom that is at most x."""
         return np.asarray(np.floor(x - self.shift), float)
 
-    def _rounding(self, x: Array) -> Array:
+    def rounding(self, x: Array) -> Array:
         return (ATOM_ROUNDING * (np.abs(x) + abs(self.shift))).clip(max=ATOM_SPACING)
 
     def _levels(self, k: Array) -> Array:
@@ -166,12 +166,12 @@ class Discrete(Adapted):
 
     def cdf(self, x: ArrayLike) -> Array:
         x = np.asarray(x, float)
-        return self._levels(self._number(x + self._rounding(x)))
+        return self._levels(self._number(x + self.rounding(x)))
 
     def pmf(self, x: ArrayLike) -> Array:
         x = np.asarray(x, float)
-        k = self._number(x + self._rounding(x))
-        hit = np.abs(self._place(k) - x) <= self._rounding(x)
+        k = self._number(x + self.rounding(x))
+        hit = np.abs(self._place(k) - x) <= self.rounding(x)
         return hit * (self._levels(k) - self._levels(k - 1))
 
     @cached_property
@@ -201,7 +201,7 @@ class Discrete(Adapted):
 
     def support_points(self, most: int) -> Array | None:
         """The atoms, but for tails of mass 10⁻¹². None if there are more than `most`."""
-        first, last = self._number((ends := self.ppf([1e-15, 1 - 1e-12])) + self._rounding(ends))
+        first, last = self._number((ends := self.ppf([1e-15, 1 - 1e-12])) + self.rounding(ends))
         return self._place(np.arange(first, last + 1)) if last - first < most else None
 
     def mean(self) -> float:
@@ -232,7 +232,7 @@ class Listed(Discrete):
     def _number(self, x: Array) -> Array:
         return np.asarray(np.searchsorted(self._atoms, x, side="right") - 1, float)
 
-    def _rounding(self, x: Array) -> Array:
+    def rounding(self, x: Array) -> Array:
         spacing = np.diff(self._atoms).min(initial=np.abs(self._atoms).max() + 1)
         return np.minimum(ATOM_ROUNDING * (np.abs(x) + abs(self.shift)), ATOM_SPACING * spacing)
 

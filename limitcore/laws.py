@@ -615,8 +615,20 @@ class SimulatedVector(VectorLaw):
         return self._mean.copy()
 
     def cov(self) -> Array:
-        factor = root(np.atleast_2d(np.cov((self.draws - self.draws[0]).T)), np.inf)
+        factor = self._root(np.atleast_2d(np.cov((self.draws - self.draws[0]).T)))
         return factor @ factor.T
+
+    @cached_property
+    def principal(self) -> tuple[Array, Array]:
+        axes, deviations, _ = np.linalg.svd(self._root(self.cov()), full_matrices=False)
+        return deviations, oriented(axes) if deviations.size else axes
+
+    def _root(self, cov: Array) -> Array:
+        """The correlations decide the rank, so that the coordinates' units do not."""
+        sizes = np.sqrt(np.diag(cov))
+        sizes = sizes * (sizes > 1e-12 * np.maximum(np.abs(self._mean), sizes.max()))
+        inverse = np.divide(1.0, sizes, out=0 * sizes, where=sizes > 0)
+        return sizes[:, None] * root(cov * np.outer(inverse, inverse), np.inf)
 
     def _project(self, direction: Array) -> Simulated:
         if self.coarse is None:

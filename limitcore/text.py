@@ -1,5 +1,6 @@
 """Numbers and tables as people read them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,3 +44,10 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 def round_up(value: float, digits: int) -> float:
     step = 10.0 ** (np.floor(np.log10(value)) - digits + 1)
     return float(f"{np.ceil(value / step) * step:.{digits}g}")
+
+
+def resolved(value: float, resolution: float) -> str:
+    """With three digits, or as many more as it takes to show a change of `resolution`."""
+    ratio = abs(value) / resolution if resolution else 0.0
+    digits = 3 if not 100 < ratio < math.inf else min(math.ceil(math.log10(ratio)) + 1, 15)
+    return f"{value:.{digits}g}"

@@ -52,8 +52,12 @@ def api(root, names):
     def mark(thing, path):
         for name, member in thing.all_members.items():
             built = name == "__init__" and names.get(path)
-            member.public = f"{path}.{name}" in names or bool(built)
-            if member.public and (member.is_class or member.is_module):
+            listed = f"{path}.{name}" in names or bool(built)
+            defined = member
+            while defined.inherited or (defined.is_alias and defined.parent.is_alias):
+                defined = defined.target  # Where a method is defined decides for all its heirs.
+            defined.public = listed or bool(defined.public)
+            if listed and (member.is_class or member.is_module):
                 mark(member, f"{path}.{name}")
 
     for package in packages:

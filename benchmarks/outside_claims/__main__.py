@@ -8,10 +8,11 @@ import time
 import zlib
 from collections import Counter
 
-from benchmarks.outside_claims import fluids, learning, populations, sums
+from benchmarks.outside_claims import fluids, learning, populations, reviewed, sums
 from limitcore import InputError, text
 
-CLAIMS = {each.name: each for part in (fluids, learning, populations, sums) for each in part.CLAIMS}
+PARTS = (fluids, learning, populations, sums, reviewed)
+CLAIMS = {each.name: each for part in PARTS for each in part.CLAIMS}
 OUTCOMES = ("agrees", "approaching", "inconclusive", "disagrees", "refused")
 LEAST_SHARE = 0.9
 

@@ -31,7 +31,7 @@ _ROUNDING = 256
 """Values that are within so many roundings of each other are tied, as a lattice's points are."""
 _MEASURES = (
     "mean rank",
-    "mean distance of the rank from ½, doubled",
+    "mean of |2 × rank − 1|",
     "share in the outer 2%",
     "share beyond all reference draws",
 )

@@ -64,19 +64,24 @@ class Claim(ABC):
         return found if len(found) == len(self.runs.runs) else []
 
     @cached_property
-    def scales(self) -> Array:
+    def scales(self) -> vectors.Scales:
         """A unit for each coordinate, from the claim alone.
 
         It is the coordinate's spread. For one without noise it is the range of its path, which
-        does not depend on where the origin is. For one that also stands still it is its size.
+        does not depend on where the origin is. For one that also stands still it is its size. A
+        range or a size that is lost in the last rung's own noise counts as none.
         """
         runs, law = self.runs, self.law(self.runs.time(-1))
         spread, size = np.atleast_1d(law.std()), np.abs(np.atleast_1d(law.mean()))
+        noisy = spread > np.maximum(1e-9 * size, 1e-12 * spread.max())
+        lost = runs.states(-1)[-1].std(axis=0) if runs.dim == len(size) else 0.0
         times = np.linspace(runs.start.time if runs.start else 0, runs.time(-1), _PATH_POINTS)
-        if runs.start and (paths := self.paths(times)) is not None:
-            spread = np.where(spread > 1e-9 * size, spread, np.ptp(paths[0], axis=0))
-        found = np.where(spread > 1e-9 * size, spread, size)
-        return np.where(found > 1e-9 * found.max(), found, found.max() or 1.0)
+        paths = self.paths(times) if runs.start else None
+        travel = 0 * size if paths is None else np.ptp(paths[0], axis=0)
+        moving = travel > np.maximum(lost, 1e-9 * size)
+        found = np.select([noisy, moving, size > lost], [spread, travel, size])
+        real = found > 1e-13 * found.max()
+        return vectors.Scales(np.where(real, found, found.max() or 1.0), ~(real & (noisy | moving)))
 
     def marginals(self, i: int) -> list[Comparison]:
         t, states = self.runs.time(i), self.runs.states(i)
@@ -98,7 +103,7 @@ class Claim(ABC):
             words, direction = self.shown_direction
             x, about = (x @ direction)[:, None], about.named_for(direction, words)
             return moment_rows(about.name, x, law)
-        scales = None if law.var().all() else self.scales
+        scales = None if law.var().all() else self.scales.units
         return moment_rows(about.name, x, law, label=runs.label, names=runs.names, scales=scales)
 
 

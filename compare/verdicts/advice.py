@@ -47,6 +47,17 @@ def _within(seen: Evidence) -> str:
     return f"Within {bounds}{start}."
 
 
+def _no_scale(seen: Evidence) -> str:
+    rung = seen.last.rung
+    assert rung.w1 is not None
+    return (
+        f"The run stays {rung.w1.value * (rung.unit or 1):.2g} from the claimed point"
+        f"{seen.ladder.at(rung.size)}, and that gap is not closing. A point has no scale by which "
+        f"to call it large or small, so W₁ has the unit {rung.unit:.3g} by convention. If the gap "
+        f"matters to you, the claim is wrong: a tolerance of {rung.w1.low / 2:.1g} in W₁ shows it."
+    )
+
+
 def _too_few(seen: Evidence) -> str:
     last, lead = seen.last, f"Too few independent draws to judge: {seen.last.effective:.0f}"
     if last.correlated and last.effective < 3 < last.rung.replicas / 100:
@@ -95,9 +106,9 @@ def _on_its_way(seen: Evidence) -> str:
 
 def _stalled(seen: Evidence) -> str:
     return (
-        f"{_gap(seen)}, and the gap is not closing. We expected it to shrink like "
-        f"{_power(seen, seen.expected_rate)}, and it does not reach even half that rate. Check the "
-        "claimed limit, the rescaling and the clock."
+        f"{_gap(seen)}, and the gap is not closing. Check the claimed limit, the rescaling and the "
+        "clock. A right limit was assumed to be approached at least half as fast as "
+        f"{_power(seen, seen.expected_rate)}, which is the expected_rate."
     )
 
 
@@ -199,6 +210,7 @@ REASONS: dict[str, Callable[[Evidence], str]] = {
     ),
     "may lead elsewhere": lambda e: f"{_leads_elsewhere(e)} A second size would settle it.",
     "uninformative": lambda e: e.uninformative,
+    "no scale": _no_scale,
     "within": _within,
     "on its way": _on_its_way,
     "stalled": _stalled,

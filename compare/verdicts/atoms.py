@@ -10,11 +10,14 @@ from compare.distances.samples import Sample
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
+from limitcore import text
 from limitcore.adapters import Discrete
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Simulated
 
 _MOST_ATOMS = 8
+_WIDEST_HAIR = 0.01
+"""However wide a law on the whole numbers is, its atoms stay apart."""
 
 
 def with_masses(marginal: Comparison, ladder: Ladder) -> list[Comparison]:
@@ -22,6 +25,8 @@ def with_masses(marginal: Comparison, ladder: Ladder) -> list[Comparison]:
     law, designs = marginal.laws[-1], marginal.designs
     if marginal.kind != "marginal" or marginal.forecast or not (atoms := _heaviest(law)):
         return [marginal]
+    if isinstance(law, Discrete):
+        marginal = replace(marginal, samples=[_snapped(x, law) for x in marginal.samples])
     samples = [
         Sample.of(like(designs[i] if designs else None, x)) for i, x in enumerate(marginal.samples)
     ]
@@ -29,6 +34,15 @@ def with_masses(marginal: Comparison, ladder: Ladder) -> list[Comparison]:
     if isinstance(law, Discrete) and len(samples) > 1 and not law.pmf(samples[-1].values).all():
         marginal = replace(marginal, use_ks=False)  # A run may tend to atoms and never hit them.
     return [marginal, *found]
+
+
+def _snapped(x: Array, law: Discrete) -> Array:
+    """A draw that misses an atom by a hair, as 0.3333 misses ⅓, is put on it."""
+    width = min(thresholds.ATOM_WIDTHS[0] * _spread(law), _WIDEST_HAIR)
+    if not (missed := law.pmf(x) == 0).any():
+        return x
+    atoms = law.ppf(law.cdf(x + width))
+    return np.where(missed & (np.abs(atoms - x) <= width), atoms, x)
 
 
 def _spread(law: Distribution) -> float:
@@ -48,7 +62,9 @@ def _heaviest(law: Distribution) -> list[float]:
 
 
 def _mass(law: Distribution, atom: float, width: float) -> float:
-    return float(law.cdf(atom + width) - law.cdf(atom - width))
+    """A discrete law's `cdf` takes a value just short of an atom for the atom itself."""
+    edge = law.pmf(atom - width) if isinstance(law, Discrete) else 0.0
+    return float(law.cdf(atom + width) - law.cdf(atom - width) + edge)
 
 
 def _of_atom(
@@ -56,14 +72,15 @@ def _of_atom(
 ) -> Comparison:
     law, spread = marginal.laws[-1], _spread(marginal.laws[-1])
     rounding, reach = 1e-9 * spread + 1e-12 * abs(atom), ladder.reach
-    levels = law.cdf(atom - rounding) + _mass(law, atom, rounding) * np.array([0.1, 0.5, 0.9])
+    levels = law.cdf(atom + rounding) - _mass(law, atom, rounding) * np.array([0.9, 0.5, 0.1])
     misses = np.array([np.abs(each.ppf(levels) - atom).max() for each in samples])
     lone, widest = np.multiply(thresholds.ATOM_WIDTHS, spread)
     before = slice(ladder.baseline + 1)
     scale = thresholds.ATOM_MARGIN * np.max(misses[before] * reach[before] ** thresholds.ATOM_RATE)
-    widths = np.minimum(scale * reach**-thresholds.ATOM_RATE, widest) if len(reach) > 1 else [lone]
+    widths = np.clip(scale * reach**-thresholds.ATOM_RATE, lone, widest if len(reach) > 1 else lone)
     coarse = _coarse(law)  # A solver puts the atom itself in a slightly wrong place.
     least = rounding + (4 * abs(coarse.ppf(levels[1]) - atom) if coarse else 0.0)
+    least += float(law.rounding(np.array(atom))) if isinstance(law, Discrete) else 0.0
     terms: list[Array] = []
     expected = []
     for x, own, width in zip(
@@ -75,8 +92,8 @@ def _of_atom(
         doubt = 2.5 * abs(_mass(twin, atom, width) - mass) if twin else 0.0
         doubt += len(own.draws) ** -0.5 if isinstance(own, Simulated) else 0.0
         expected.append(Expected(mass, thresholds.ATOM_UNIT, doubt))
-    name = f"{marginal.name}, mass within {width:.1g} of the atom at {atom:.4g}"
-    name = f"{marginal.name}, mass of the atom at {atom:.4g}" if width <= 2 * rounding else name
+    near = "" if misses[-1] <= least and width <= lone else f" within {width:.1g}"
+    name = f"{marginal.name}, mass{near} of the atom at {text.resolved(atom, spread / 100)}"
     found = replace(marginal, name=name, kind="atom").of_mean(terms, expected)
     if least < misses[-1] < thresholds.ATOM_CLOSING * misses[ladder.baseline]:
         return found.excused(np.inf, "the run's draws are still closing in on the atom")

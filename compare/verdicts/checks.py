@@ -37,7 +37,7 @@ def result_of(
     checks, causes = [], []
     for each in comparisons:
         check = _check(each, seen := evidence(each))
-        if seen.excuse.closes_at and seen.shows_a_gap and check.verdict != Verdict.AGREES:
+        if seen.excuse.reason and seen.shows_a_gap and check.verdict != Verdict.AGREES:
             causes.append(seen.excuse)
         if each.shape is None or check.verdict == Verdict.AGREES:
             checks.append(check)
@@ -63,10 +63,12 @@ def result_of(
             "for a while too."
         )
     result = Result(tuple(checks), "", tuple(notes))
-    said = any(each.reason in result.deciding.reason for each in causes)
-    if not causes or said or result.verdict == Verdict.DISAGREES:
+    if result.verdict == Verdict.DISAGREES or not causes:
         return result
-    return replace(result, _findings=(advice.why_slow(max(causes, key=lambda e: e.closes_at)),))
+    slowest = max(causes, key=lambda each: each.closes_at)
+    said = any(each.closes_at and each.reason in result.deciding.reason for each in causes)
+    unsaid = (advice.why_slow(slowest),) if slowest.closes_at and not said else ()
+    return replace(result, _excused=True, _findings=unsaid)
 
 
 def _check(comparison: Comparison, seen: Evidence) -> Check:

@@ -46,6 +46,8 @@ class Comparison:
     """For a user's own draws: the chains and weights of each rung."""
     unit: float | None = None
     """Of W₁, where the law is a point mass and has no standard deviation."""
+    arbitrary_unit: bool = False
+    """Whether that unit is a mere convention, such as the distance from the origin."""
     use_ks: bool = True
     expected: Sequence[Expected] = ()
     """If given, only the samples' mean is checked, against this on each rung."""

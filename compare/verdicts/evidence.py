@@ -55,7 +55,12 @@ class Evidence:
     @property
     def too_noisy(self) -> bool:
         """Whether an interval is too wide to fit within its tolerance even at distance 0."""
-        return any(e.high - e.value >= limit for _, e, limit in self.distances)
+        return any(self._lasting_radius(e, limit) >= limit for _, e, limit in self.distances)
+
+    def _lasting_radius(self, distance: Estimate, limit: float) -> float:
+        """Of the interval, once the gap has closed. Against a point, it shrinks with the gap."""
+        shrinks = self.last.against_a_point and distance.value > limit
+        return (distance.high - distance.value) * (limit / distance.value if shrinks else 1.0)
 
     def beyond(self, *, strictly: bool = False, allowance: float = 0.0) -> bool:
         """Whether a lower end is past its tolerance. A large allowance leaves it to W₁ alone."""
@@ -120,7 +125,7 @@ class Evidence:
             if name == "KS" and estimate.value < thresholds.UNSATURATED_KS and of_ks.falls():
                 own = of_ks.fitted_rate()  # It can be slower than W₁'s.
                 rate = own.value if own and own.value > 0 else main
-            room = max(limit - (estimate.high - estimate.value), 1e-12)
+            room = max(limit - self._lasting_radius(estimate, limit), 1e-12)
             decades = np.log10(max(estimate.value / room, 1.0)) / (rate or self.expected_rate)
             found.append((float(decades), rate))
         return max(found, key=lambda pair: pair[0])

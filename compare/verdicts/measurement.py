@@ -53,6 +53,8 @@ class Measurement:
     notes: tuple[str, ...] = ()
     uninformative: str = ""
     """Why an agreement on this rung would show nothing, and what to do."""
+    against_a_point: bool = False
+    arbitrary_unit: bool = False
 
 
 def measure(
@@ -97,6 +99,8 @@ def measure(
         )
         notes.append(_NO_VARIANCE)
     unit = spread or comparison.unit or abs(float(law.mean())) or 1.0
+    if not (spread or comparison.unit or comparison.forecast) and law.mean():
+        notes.append("A point has no spread, so W₁ is the error relative to the claimed value.")
     # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.
     smooth = comparison.use_ks and spread > 0 and not getattr(law, "atoms", False)
     largest = KS(*sides) if smooth or not np.isfinite(spread) else None
@@ -115,8 +119,13 @@ def measure(
     effective = min(sample.effective, drawn.sample.effective if drawn else np.inf)
     correlated = bool(design and design.chains) or bool(drawn and not drawn.sample.plain)
     shown = values if sample.levels is None else sample.even.values
-    remarks = (weights_shape, (*notes, _cut_off(sample, law)), coarse)
-    return Measurement(rung, ks, w1, effective, correlated, bool(drawn), shown, *remarks)
+    return Measurement(
+        *(rung, ks, w1, effective, correlated, bool(drawn), shown, weights_shape),
+        notes=(*notes, _cut_off(sample, law)),
+        uninformative=coarse,
+        against_a_point=not spread,
+        arbitrary_unit=comparison.arbitrary_unit,
+    )
 
 
 def _lacks_variance(comparison: Comparison) -> bool:

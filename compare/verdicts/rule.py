@@ -48,13 +48,27 @@ def _on_its_way(seen: Evidence) -> bool:
     return seen.has_several_rungs and seen.follows_forecast and seen.shows_a_gap
 
 
-def _stalled(seen: Evidence) -> bool:
+def _not_closing(seen: Evidence) -> bool:
     slowest = thresholds.SHARE_OF_RATE * seen.expected_rate
+    return bool(
+        seen.trend.resolved[-1]  # A distance that is lost in the noise cannot fall.
+        and seen.trend.excess(slowest) > ndtri(1 - seen.error_rate)
+    )
+
+
+def _no_scale(seen: Evidence) -> bool:
+    """A gap that stays is within the tolerance only by a unit that means nothing."""
+    last = seen.last
+    if not (last.arbitrary_unit and last.w1 and seen.agrees_from and seen.has_several_rungs):
+        return False
+    return last.w1.at_least > thresholds.ROUNDING_GAP and _not_closing(seen)
+
+
+def _stalled(seen: Evidence) -> bool:
     return bool(
         seen.ladder.can_disagree
         and seen.beyond(strictly=True, allowance=seen.excuse.allowance)
-        and seen.trend.resolved[-1]  # A distance that is lost in the noise cannot fall.
-        and seen.trend.excess(slowest) > ndtri(1 - seen.error_rate)
+        and _not_closing(seen)
     )
 
 
@@ -77,6 +91,7 @@ RULE = (
     ),
     Row("may lead elsewhere", Verdict.INCONCLUSIVE, _leads_elsewhere),
     Row("uninformative", Verdict.INCONCLUSIVE, lambda e: bool(e.agrees_from and e.uninformative)),
+    Row("no scale", Verdict.INCONCLUSIVE, _no_scale),
     Row("within", Verdict.AGREES, lambda e: e.agrees_from is not None),
     Row("on its way", Verdict.APPROACHING, _on_its_way),
     Row("stalled", Verdict.DISAGREES, _stalled),

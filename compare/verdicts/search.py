@@ -131,7 +131,8 @@ def dependence(
         return []
     known |= {law: law_of(law) for law in dict.fromkeys(laws) if law not in known}
     first, second = (
-        about.coordinates[j] if about.coordinates else f"coordinate {j}" for j in columns[pair]
+        about.coordinates[j] if about.coordinates else f"{about.label or about.name}[{j}]"
+        for j in columns[pair]
     )
     found = about.of(
         f", dependence between {first} and {second}", values, [known[law] for law in laws]

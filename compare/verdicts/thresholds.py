@@ -28,6 +28,8 @@ EXPECTED_RATE = 0.1
 because too high a guess would reject a right limit that is approached slowly."""
 SHARE_OF_RATE = 0.5
 """Expected rates are heuristics, so a gap has stalled only if it falls at under this share."""
+ROUNDING_GAP = 1e-6
+"""Of a point's distance from the origin. Single precision alone can leave a tenth of this."""
 
 # When a gap is closing
 

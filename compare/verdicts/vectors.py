@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import null_space
 
 from compare.distances.draws import like
@@ -36,6 +38,14 @@ LEADING_AXES = 4
 _MIXES = ("a fixed", "a second")
 _LONGEST_SHOWN = 4
 _MOST_WITHOUT_NOISE = 8
+
+
+class Scales(NamedTuple):
+    """A unit for each coordinate."""
+
+    units: Array
+    arbitrary: NDArray[np.bool_]
+    """Where the limit neither spreads nor moves, and so has no scale of its own."""
 
 
 def along(
@@ -93,7 +103,7 @@ def marginals(
     *,
     zero_unit: float = 1.0,
     point: str = "the limit",
-    scales: Callable[[], Array] | None = None,
+    scales: Callable[[], Scales] | None = None,
 ) -> list[Comparison]:
     """Principal axes, mixes of them, the Mahalanobis radius, and mass outside the support.
 
@@ -160,22 +170,27 @@ def without_noise(
     centres: Sequence[Array],
     errors: Sequence[Array],
     columns: Array,
-    scales: Array,
+    scales: Scales,
 ) -> list[Comparison]:
     """Along directions in which the limit is one point, known to within its solver's `errors`.
 
     The run's spread there vanishes along the ladder, so the unit comes from the limit's `scales`.
     """
-    units = np.linalg.norm(scales[:, None] * columns, axis=0)
+    parts, dim = (scales.units[:, None] * columns) ** 2, len(columns)
+    units = np.sqrt(parts.sum(axis=0))
+    arbitrary = scales.arbitrary @ parts > units**2 / 2
 
-    def compared(named: Comparison, measure: Callable[[Array], Array], unit: float) -> Comparison:
+    def compared(
+        named: Comparison, measure: Callable[[Array], Array], unit: float, arbitrary: bool
+    ) -> Comparison:
         points = zip(
             map(measure, centres),
             (measure(c + e) for c, e in zip(centres, errors, strict=True)),
             strict=True,
         )
         laws = [Simulated(np.full(2, fine), np.full(2, coarse)) for fine, coarse in points]
-        return replace(named.of("", list(map(measure, samples)), laws), unit=unit)
+        found = named.of("", list(map(measure, samples)), laws)
+        return replace(found, unit=unit, arbitrary_unit=arbitrary)
 
     if len(units) > _MOST_WITHOUT_NOISE:
         samples, centres = (
@@ -183,16 +198,21 @@ def without_noise(
             [0 * c for c in centres],
         )
         named = about.of(", largest gap where the limit has no noise", (), ())
-        return [compared(named, lambda x: np.abs(x @ columns / units).max(axis=-1), 1.0)]
-    if len(scales) > 1 and not about.coordinates and about.label:
-        about = replace(about, coordinates=[f"{about.label}[{j}]" for j in range(len(scales))])
+
+        def largest(x: Array) -> Array:
+            return np.abs(x @ columns / units).max(axis=-1)
+
+        return [compared(named, largest, 1.0, bool(arbitrary.all()))]
+    if dim > 1 and not about.coordinates and about.label:
+        about = replace(about, coordinates=[f"{about.label}[{j}]" for j in range(dim)])
     return [
         compared(
             about.named_for(d, f" along direction {j + 1} without noise" if len(d) > 1 else ""),
             partial(np.dot, b=d),
-            unit,
+            float(units[j]),
+            bool(arbitrary[j]),
         )
-        for j, (d, unit) in enumerate(zip(columns.T, units.tolist(), strict=True))
+        for j, d in enumerate(columns.T)
     ]
 
 
@@ -223,7 +243,7 @@ def directions(law: VectorLaw, *, mixes: bool = True) -> dict[str, Array]:
         signs[:, :2] = [[1, 1], [1, -1]]
         for which, mix in zip(_MIXES, (signs / deviations) @ axes.T, strict=True):
             unit = mix / np.linalg.norm(mix)
-            shown = ", ".join(f"{x + 0:g}" for x in unit.round(2)).replace("-", "−")
+            shown = ", ".join(f"{x:.2g}" if abs(x) > 1e-12 else "0" for x in unit).replace("-", "−")
             shown = f", ({shown})" if law.dim <= _LONGEST_SHOWN else ""
             found[f" along {which} mix of its axes{shown}"] = unit
     return found

@@ -109,7 +109,7 @@ class OrnsteinUhlenbeck(Process):
             return Gaussian(self.mean, 0 * m)
         drift, inside = form[:stable, :stable], basis.T @ noise
         cov = basis @ solve_continuous_lyapunov(drift, inside @ inside.T) @ basis.T
-        return _gaussian(self.mean, cov, np.abs(m).max() / np.diag(drift).min())
+        return self._gaussian(self.mean, cov, np.abs(m).max() / np.diag(drift).min())
 
     def expected(self, x: Array, lag: float) -> Array:
         """The mean of each row of `x` a time `lag` later."""
@@ -141,7 +141,9 @@ class OrnsteinUhlenbeck(Process):
         [0.368] [0.865]
         """
         decay, cov = self._propagate(inputs.nonnegative("t", t))
-        return _gaussian(self.mean + decay @ (inputs.vector("x0", x0, self.dim) - self.mean), cov)
+        return self._gaussian(
+            self.mean + decay @ (inputs.vector("x0", x0, self.dim) - self.mean), cov
+        )
 
     def autocovariance(self, lag: float) -> Array:
         """The covariance between two times in stationarity, Cov(X_{t+lag}, X_t) = e^(−M lag) Σ̃.
@@ -189,7 +191,7 @@ class OrnsteinUhlenbeck(Process):
         array([1.264])
         """
         cross = self.autocovariance(lag)
-        return _gaussian(0 * self.mean, 2 * self.stationary.cov() - cross - cross.T)
+        return self._gaussian(0 * self.mean, 2 * self.stationary.cov() - cross - cross.T)
 
     def transition(self, x: Array, lag: float, streams: Streams) -> Array:
         decay, noise = _step(self, float(lag))
@@ -220,6 +222,21 @@ class OrnsteinUhlenbeck(Process):
             )
         return decay, cov
 
+    @cached_property
+    def _noisy_everywhere(self) -> bool:
+        return root(self.noise_cov).shape[1] == self.dim
+
+    def _root(self, cov: Array, conditioning: float = 100.0) -> Array:
+        """Rounding can leave a computed covariance asymmetric, indefinite, or of too high a rank.
+
+        Noise in every direction gives it full rank, however small a variance is.
+        """
+        return root((cov + cov.T) / 2, 0.0 if self._noisy_everywhere else max(conditioning, 1.0))
+
+    def _gaussian(self, mean: Array, cov: Array, conditioning: float = 100.0) -> Gaussian:
+        factor = self._root(cov, conditioning)
+        return Gaussian(mean, factor @ factor.T)
+
     def __str__(self) -> str:
         centre = f"(X − m) dt + Σ^½ dW, m = {text.numbers(self.mean)}"
         return (
@@ -232,10 +249,4 @@ class OrnsteinUhlenbeck(Process):
 def _step(process: OrnsteinUhlenbeck, lag: float) -> tuple[Array, Array]:
     """Equal lags share one matrix exponential."""
     decay, cov = process._propagate(lag)
-    return decay, root(cov, 100.0)
-
-
-def _gaussian(mean: Array, cov: Array, conditioning: float = 100.0) -> Gaussian:
-    """Rounding can leave a computed covariance asymmetric, indefinite, or of too high a rank."""
-    factor = root((cov + cov.T) / 2, max(conditioning, 1.0))
-    return Gaussian(mean, factor @ factor.T)
+    return decay, process._root(cov)

@@ -1,6 +1,6 @@
 """Choose the time step from the accuracy that a law needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ _MOST_SAVES = 8
 _MOST_DIRECTIONS = 8
 _MOST_LOST = 0.15
 _FEWEST_TWINS = 1000
+_FEW, _WAYPOINTS = 64, 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,11 +145,26 @@ def _halved(
                 ) from None
         else:
             with np.errstate(all="ignore"):
+                about = integration.x0, twins, _ranges(integration, grid.longest, source)
                 saves = compared_saves(fine.shape[1])
-                gap = max(law_gap(fine[:, i], coarse[:, i], integration.x0, twins) for i in saves)
+                gap = max(law_gap(fine[:, i], coarse[:, i], *about) for i in saves)
             if gap <= accuracy or last:
                 return CoupledPaths(grid.longest, fine, coarse, gap)
         dt = grid.longest
+
+
+def _ranges(integration: Integration, dt: float, source: Source) -> Array:
+    """How far each coordinate of an ODE roams. A cycle may be back at its start at every save."""
+    terms, times = integration.terms, np.linspace(integration.t0, integration.saves[-1], _WAYPOINTS)
+    if terms.noises or terms.channels or terms.collective:
+        return np.zeros(integration.x0.shape[1])
+    few = replace(integration.first(_FEW), saves=times)
+    try:
+        return np.median(
+            np.ptp(few.paths(few.grid(dt), source, cells=1, threads=1), axis=1), axis=0
+        )
+    except DivergenceError:  # The step is too long as yet.
+        return np.zeros(integration.x0.shape[1])
 
 
 def _same_starts(x0: Array) -> NDArray[np.intp]:
@@ -158,7 +174,13 @@ def _same_starts(x0: Array) -> NDArray[np.intp]:
     return pairs[:, (x0[pairs[0]] == x0[pairs[1]]).all(axis=1)]
 
 
-def law_gap(a: Array, b: Array, origin: Array, twins: NDArray[np.intp] | None = None) -> float:
+def law_gap(
+    a: Array,
+    b: Array,
+    origin: Array,
+    twins: NDArray[np.intp] | None = None,
+    ranges: Array | float = 0.0,
+) -> float:
     """KS, or W₁ over the spread if that is more, along the coordinates and the principal axes."""
     if not np.isfinite(np.square(a).sum() + np.square(b).sum()):
         return np.inf
@@ -166,12 +188,16 @@ def law_gap(a: Array, b: Array, origin: Array, twins: NDArray[np.intp] | None = 
     if a.shape[1] > 1:
         axes = principal_axes(np.cov(a.T), np.inf)[1]
         directions = np.hstack([directions, axes[:, :_MOST_DIRECTIONS]])
-    return max(_scalar_gap(a @ d, b @ d, origin @ d, twins) for d in directions.T)
+
+    def travel(d: Array) -> float:
+        return float(max(np.median(np.abs(a @ d - origin @ d)), np.linalg.norm(ranges * d)))
+
+    return max(_scalar_gap(a @ d, b @ d, travel(d), twins) for d in directions.T)
 
 
-def _scalar_gap(a: Array, b: Array, origin: Array, twins: NDArray[np.intp] | None) -> float:
+def _scalar_gap(a: Array, b: Array, travel: float, twins: NDArray[np.intp] | None) -> float:
     # A coordinate without noise has only the distance that it went for a scale.
-    floor = 1e-2 * np.median(np.abs(a - origin))
+    floor = 1e-2 * travel
     if (
         twins is not None
         and twins.shape[1] >= _FEWEST_TWINS

@@ -138,7 +138,8 @@ def test_a_chain_that_has_hardly_moved_is_not_called_wrong():
         chains(GAUSSIAN, 0.0, 0, ell=3), limits.rwm_limit(GAUSSIAN, ell=3, x0=0.0)
     )
     assert result.verdict == "inconclusive"
-    assert "one proposal is still wider" in result.summary
+    assert "The limit needs about N" in result.summary
+    assert "clearly off" not in result.summary
 
 
 def test_a_narrow_claim_far_from_the_chain_disagrees():
@@ -157,5 +158,5 @@ def test_a_stationary_law_and_its_clock():
 
     assert compare.check(runs, claim(1)).verdict == "agrees"
     fast = compare.check(runs, claim(2))
-    assert [c.verdict for c in fast.checks] == ["agrees", "disagrees"]
+    assert [c.verdict for c in fast.checks] == ["agrees", "disagrees", "disagrees"]
     assert compare.sample_paths(runs, claim(1)).limit.shape[0] == 2

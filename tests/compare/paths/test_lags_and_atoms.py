@@ -75,7 +75,7 @@ def test_dependence_that_is_not_linear_is_found_among_fourteen_coordinates(tied)
         z[:, -1] = stats.norm.ppf(stats.chi2(1).cdf(z[:, -2] ** 2))
     result = compare.judge(z, Gaussian(np.zeros(14), np.eye(14)))
     assert result.verdict == ("disagrees" if tied else "agrees")
-    assert ("between coordinate 12 and coordinate 13" in result.summary) == tied
+    assert ("between sample[12] and sample[13]" in result.summary) == tied
 
 
 @pytest.mark.slow

@@ -29,7 +29,9 @@ def distance(value, radius):
 
 def seen(w1, ladder=LONG, *, ks=None, radius=0.01, draws=30_000, rate=0.5, **known):
     """By default KS is 0.4 times W₁, so that both are equally far from their tolerances."""
-    sides = {key: known.pop(key, False) for key in ("correlated", "against_draws")}
+    sides = {
+        key: known.pop(key, False) for key in ("correlated", "against_draws", "arbitrary_unit")
+    }
     sides["weights_shape"] = known.pop("weights_shape", 0.0)
     measurements = []
     for i, size in enumerate(ladder.sizes):
@@ -84,7 +86,11 @@ ROWS = {
     },
     "may lead elsewhere": {"one size": seen([0.3], LONE, forecast=forecast(end=0.5))},
     "uninformative": {"a lag that is too long": seen(CLOSE, uninformative="Shorten the lag.")},
+    "no scale": {"a gap that stays": seen([0.01] * 3, radius=1e-4, arbitrary_unit=True)},
     "within": {
+        "a gap that stays, in a real unit": seen([0.01] * 3, radius=1e-4),
+        "a gap that closes on a point": seen(CLOSE, radius=1e-4, arbitrary_unit=True),
+        "a point, but for rounding": seen([9e-7] * 3, radius=1e-9, arbitrary_unit=True),
         "the upper end is just inside": seen([0.3, 0.3, 0.0399]),
         "50 draws": seen(CLOSE, draws=50),
         "one size": seen([0.01], LONE),
@@ -143,7 +149,14 @@ ROWS = {
 }
 VERDICTS = {
     "disagrees": ["refuted", "faulty", "leads elsewhere", "stalled"],
-    "inconclusive": ["wild weights", "too few", "may lead elsewhere", "uninformative", "undecided"],
+    "inconclusive": [
+        "wild weights",
+        "too few",
+        "may lead elsewhere",
+        "uninformative",
+        "no scale",
+        "undecided",
+    ],
     "approaching": ["on its way", "falling"],
     "agrees": ["within"],
 }
