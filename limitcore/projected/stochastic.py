@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore import inputs
+from limitcore import inputs, tails
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.projected import callables, tails
+from limitcore.projected import callables
 from limitcore.projected.feasible import LARGEST_MODEL, Feasible
 from limitcore.projected.problem import Minimum, Problem, find_minimum
 

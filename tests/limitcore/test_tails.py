@@ -4,7 +4,7 @@ import pytest
 import discrete
 import limits
 from limitcore import InputError, Schedule, StochasticGradient
-from limitcore.projected.tails import index_without_variance
+from limitcore.tails import index_without_variance
 
 COUNT = 2**20
 
