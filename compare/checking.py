@@ -100,6 +100,7 @@ def check(
         rates=tuple(found.rates),
         forecast=summarise(found.comparisons, pairing.ladder, tolerance, found.forecast_method),
         courses=tuple(curves.values()),
+        _findings=(*result._findings, *found.remarks),
         _runs=tuple(pairing.runs),
         _paths=lambda: [pairing.paths(), *pairing.more_paths()],
     )

@@ -114,7 +114,9 @@ def with_moments(result: Result, moments: Sequence[Moment]) -> Result:
 def _what_is_off(moments: Sequence[Moment], said: str) -> str:
     """The moments that are clearly off, as a clause: one of each kind, but not the one `said`."""
     worst = {each.kind: each for each in sorted(moments, key=lambda each: each.gap)}
-    found = {kind: each for kind, each in worst.items() if each.gap > _CLEARLY_OFF[kind]}
+    found = {
+        kind: each for kind, each in worst.items() if each.gap > _CLEARLY_OFF.get(kind, np.inf)
+    }
     words = {
         k: f"the {m.name} is {text.resolved(m.measured.value, m.gap * m.unit)}, against "
         f"{text.resolved(m.claimed, m.gap * m.unit)}"

@@ -81,6 +81,8 @@ class Findings:
     forecast_method: str = ""
     moments: Callable[[float | None], list[Moment]] = lambda time: []
     """Of the last rung, at the time of the check that decides."""
+    remarks: Sequence[str] = ()
+    """Sentences for the result's first line."""
 
 
 @dataclass(frozen=True, eq=False)

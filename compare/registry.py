@@ -6,14 +6,19 @@ from compare.metropolis import hilbert, product
 from compare.pairing import Pairing, Request
 from compare.paths import pairing as paths
 from compare.projected import pairing as projected
+from compare.rules import pairing as rules
 from discrete.metropolis.samplers import MetropolisSetup
 from discrete.projected.lpsa import LPSASetup
+from discrete.rules.iterate import RuleSetup
 from limitcore.errors import InputError
 from limits.metropolis.hilbert import HilbertLimit
 from limits.metropolis.mean_field import ProductLimit
 from limits.projected.regimes import LPSALimit
+from limits.rules.limit import RuleLimit
 
 PAIRINGS: dict[type, Callable[[Request], Pairing]] = {
+    RuleSetup: rules.pair,
+    RuleLimit: rules.pair,
     LPSASetup: projected.pair,
     LPSALimit: projected.pair,
     ProductLimit: product.pair,

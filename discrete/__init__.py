@@ -5,5 +5,6 @@ from discrete.metropolis.samplers import mala, pcn, rwm
 from discrete.own import simulate
 from discrete.projected.lpsa import lpsa
 from discrete.protocol import Algorithm
+from discrete.rules.iterate import iterate
 
-__all__ = ["Algorithm", "lpsa", "mala", "metropolis_hastings", "pcn", "rwm", "simulate"]
+__all__ = ["Algorithm", "iterate", "lpsa", "mala", "metropolis_hastings", "pcn", "rwm", "simulate"]

@@ -62,7 +62,7 @@ def rate(result: Result | Rate, ax: Axes | None = None) -> Axes:
 
 
 def forecast(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw how far a run of LPSA is from its limit, and the forecast of that up to 10¹² steps.
+    """Draw how far a run is from its limit, and the forecast of that far beyond the ladder.
 
     Distances are divided by their tolerances, so below 1 is within tolerance. At each size the
     marginal that is furthest from its limit counts. The forecast knows only means and variances.
@@ -97,9 +97,11 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     """
     inputs.instance("result", result, Result, "a result of compare.check")
     if (ahead := result.forecast) is None:
-        raise InputError("This result has no forecast. Only LPSA runs have one.")
+        raise InputError("This result has no forecast. Only LPSA and update rules have one.")
     title = "largest distance of a marginal from its limit"
-    ax = style.prepare(ax, title, "steps n", "distance / tolerance")
+    falling, symbol = ahead.sizes[-1] < ahead.sizes[0], result.checks[0].parameter
+    axis = f"step size {symbol}" if falling else "steps n"
+    ax = style.prepare(ax, title, axis, "distance / tolerance")
     marginals = [check.rungs for check in result.checks if check.kind == "marginal"]
     tolerance, sizes = result.checks[0].tolerance, [rung.size for rung in marginals[0]]
     worst = [
@@ -111,7 +113,9 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     style.forecast_line(ax, ahead.sizes, ahead.gaps)
     ax.axhline(1, color=style.LIMIT, linewidth=1, label="tolerance")
     if size := ahead.reaches_limit_at:
-        words = f"The forecast is within tolerance by n = {text.size(size)}"
+        words = f"The forecast is within tolerance by {symbol} = {text.size(size)}"
         ax.text(0.98, 0.98, words, transform=ax.transAxes, ha="right", va="top", size="small")
     ax.set(xscale="log", yscale="log", ylim=(0.05, 3 * max(shown.max(), ahead.gaps.max(), 1)))
+    if falling:
+        ax.invert_xaxis()
     return style.finish(ax, log_y=True)

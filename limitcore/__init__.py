@@ -1,8 +1,9 @@
 """What the algorithms and their limits share: models, laws, runs and errors."""
 
-from limitcore import datasets
+from limitcore import datasets, rules
 from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.laws import Gaussian, ScalarLaw, VectorLaw
+from limitcore.lookup import Lookup
 from limitcore.metropolis.hilbert import Bridge, HilbertTarget
 from limitcore.metropolis.target import ProductTarget
 from limitcore.projected import (
@@ -13,6 +14,7 @@ from limitcore.projected import (
     Softmax,
     StochasticGradient,
 )
+from limitcore.rules.rule import UpdateRule
 from limitcore.run import Run
 from limitcore.schedule import Schedule
 
@@ -25,6 +27,7 @@ __all__ = [
     "LeastSquares",
     "LimitWarning",
     "Logistic",
+    "Lookup",
     "Objective",
     "ProductTarget",
     "Quadratic",
@@ -33,6 +36,8 @@ __all__ = [
     "Schedule",
     "Softmax",
     "StochasticGradient",
+    "UpdateRule",
     "VectorLaw",
     "datasets",
+    "rules",
 ]

@@ -27,6 +27,9 @@ _ExpectedRate = Annotated[
 _Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 _Threads = Annotated[int | None, typer.Option(min=1, help="Default: all cores.")]
 _Strict = Annotated[bool, typer.Option("--strict", help="Fail on anything short of agrees.")]
+_AllowCode = Annotated[
+    bool, typer.Option("--allow-code", help="Run the Python file that a study names.")
+]
 
 app = typer.Typer(
     add_completion=False,
@@ -77,6 +80,7 @@ def run(
     ] = 10.0,
     strict: _Strict = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
+    allow_code: _AllowCode = False,
 ) -> None:
     """Run studies and write a report. Exits with 1 if one disagrees, and 2 for bad input."""
     from limitlab.commands.scheduler import connected
@@ -85,7 +89,9 @@ def run(
 
     paths = [*map(study.locate, studies or ())] or [catalogue.builtin()[n] for n in catalogue.TOUR]
     options = {"tolerance": tolerance, "expected_rate": expected_rate}
-    loaded = study.load_all(paths, options | {"seed": seed, "replicas": replicas})
+    loaded = study.load_all(
+        paths, options | {"seed": seed, "replicas": replicas}, allow_code=allow_code
+    )
     for each in loaded:
         for warning in each.warnings:
             terminal.say(f"Warning: {each.name}: {warning}", problem=True)
@@ -233,15 +239,16 @@ def plan(
     ] = 0,
     out: Annotated[Path, typer.Option(help="Folder for the figure.")] = Path("limitlab-out"),
     as_json: _Json = False,
+    allow_code: _AllowCode = False,
 ) -> None:
-    """Choose settings from the limit: LPSA's cheapest schedule, or a sampler's step and burn-in."""
+    """Plan from the limit: LPSA's schedule, a sampler's step and burn-in, or a rule's size."""
     from limitlab.family import Question
     from limitlab.store.output import make_folder
     from limitlab.studies.study import locate, outline
 
     lpsa = (target, step_price, projection_price, learning_rate, decay, steps)
     with terminal.spinner() as doing:
-        family, read = outline(locate(study))
+        family, read = outline(locate(study), allow_code=allow_code)
         if family.plan is None:
             refuse(f"There is no plan for the algorithm of {study}. Run the study instead.")
         if out.exists():

@@ -10,10 +10,12 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
+from compare.results import Tolerance
+from limitcore import inputs
 from limitcore.errors import LimitWarning
 from limitlab.constants import PROJECTION_PRICE, STEP_PRICE
 from limitlab.report import pages
-from limitlab.schema.base import AnyAlgorithm, ClaimTable, ProblemTable, blaming
+from limitlab.schema.base import AnyAlgorithm, ClaimTable, LadderTable, ProblemTable, blaming
 from limitlab.store import output
 
 
@@ -38,9 +40,15 @@ class Outline:
     path: Path
     problem: object
     algorithm: AnyAlgorithm | None
-    sizes: list[int]
+    ladder: LadderTable | None
     seed: int
+    tolerance: Tolerance
     warnings: list[str]
+
+    @property
+    def sizes(self) -> list[int]:
+        """Of a ladder over steps or dimensions."""
+        return inputs.steps("[ladder] sizes", self.ladder.sizes).tolist() if self.ladder else []
 
     @contextmanager
     def working(self) -> Iterator[list[str]]:

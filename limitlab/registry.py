@@ -6,11 +6,13 @@ from limitlab.metropolis.planner import plan as plan_sampler
 from limitlab.projected import problems as lpsa_problems
 from limitlab.projected.algorithm import LPSATable
 from limitlab.projected.plan_output import plan as plan_lpsa
+from limitlab.rules import tables as rules
+from limitlab.rules.planner import plan as plan_rule
 from limitlab.schema import claims
-from limitlab.schema.base import AnyAlgorithm, ClaimTable, ProblemTable
+from limitlab.schema.base import NO_PROBLEM, AnyAlgorithm, ClaimTable, NoProblem, ProblemTable
 
 FAMILIES: list[Family] = []
-PROBLEMS: dict[str, type[ProblemTable]] = {}
+PROBLEMS: dict[str, type[ProblemTable]] = {NO_PROBLEM: NoProblem}
 ALGORITHMS: dict[str, type[AnyAlgorithm]] = {}
 CLAIMS: dict[str, type[ClaimTable]] = dict(claims.CLAIMS)
 
@@ -32,5 +34,13 @@ register(
         problems=metropolis.TARGETS,
         claims={"rwm": metropolis.DiffusionTable},
         plan=plan_sampler,
+    )
+)
+register(
+    Family(
+        algorithms={"rule": rules.RuleTable},
+        problems={"chain": rules.ChainTable},
+        claims={"rule": rules.AlgebraTable},
+        plan=plan_rule,
     )
 )

@@ -14,6 +14,7 @@ from limits.projected.forecast import Forecast, lpsa_forecast
 from limits.projected.intervals import IntervalRow, lpsa_intervals
 from limits.projected.planning import Plan, lpsa_plan
 from limits.projected.regimes import LPSALimit, lpsa_limit
+from limits.rules.limit import RuleLimit, rule_limit
 from limits.sde.equation import Jump
 from limits.sde.schemes import SOLVERS
 from limits.sdeint.integrators import itoint, stratint
@@ -33,6 +34,7 @@ __all__ = [
     "Plan",
     "PoissonReset",
     "ProductLimit",
+    "RuleLimit",
     "SamplerPlan",
     "itoint",
     "lpsa_forecast",
@@ -41,6 +43,7 @@ __all__ = [
     "lpsa_plan",
     "mala_limit",
     "mala_plan",
+    "rule_limit",
     "rwm_coefficients",
     "rwm_limit",
     "rwm_plan",

@@ -8,6 +8,7 @@ import griffe
 PACKAGES = (
     "limitcore",
     "limitcore.datasets",
+    "limitcore.rules",
     "discrete",
     "limits",
     "compare",

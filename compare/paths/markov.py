@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -65,6 +66,9 @@ class Transition:
 
 @dataclass(frozen=True, eq=False)
 class MarkovClaim(Claim):
+    by_increments: ClassVar[bool] = True
+    """If not, innovations are checked at every lag, which is sharper where their law is exact."""
+
     @abstractmethod
     def transitions(
         self, rung: int, since: States, times: list[float], purpose: str
@@ -72,7 +76,7 @@ class MarkovClaim(Claim):
         """To each of these times."""
 
     def innovations(
-        self, earlier: list[States], t: float, moved: list[Transition]
+        self, earlier: list[States], later: list[States], moved: Sequence[Transition]
     ) -> tuple[list[Array], Sequence[VectorLaw]]:
         """For each rung, the part of X_t that is linear in X_s, and the law of what is left."""
         before = moved[-1].before
@@ -92,15 +96,15 @@ class MarkovClaim(Claim):
             self.transitions(j, then, [t], f"increments {i}")[0] for j, then in enumerate(earlier)
         ]
         warning, since = self._forgetting(t - earlier[-1].time, moved[-1]), earlier[-1].time
-        found = self._over_a_lag(
-            earlier, [States(t, x) for x in states], moved, i == runs.checked[-1]
-        )
+        later = [States(t, x) for x in states]
+        found = self._over_a_lag(earlier, later, moved, i == runs.checked[-1])
         if runs.dim - moved[-1].noiseless.shape[1] > 1:
             # Increments alone cannot tell a rotation from its reverse.
             about = runs.about(f"innovation of {runs.label}", t, "dynamics", since)
-            means, laws = self.innovations(earlier, t, moved)
+            means, laws = self.innovations(earlier, later, moved)
             values = [x - mean for x, mean in zip(states, means, strict=True)]
-            found += self._along_noise(about, values, laws, moved[-1])[0]
+            if self.by_increments:
+                found += self._along_noise(about, values, laws, moved[-1])[0]
             found += [] if moved[-1].noiseless.size else vectors.searched(about, values, laws)
         found = [replace(each, uninformative=warning) for each in found]
         return found + (self._further_lags(t - since) if i == runs.checked[-1] else [])
@@ -142,9 +146,17 @@ class MarkovClaim(Claim):
                 f"{name} of {self.runs.label}", later[-1].time, "dynamics", earlier[-1].time
             )
 
-        values = [now.x - then.x for now, then in zip(later, earlier, strict=True)]
-        laws = [each.law(np.eye(self.runs.dim)) for each in moved]
-        found, named = self._along_noise(about("increment"), values, laws, moved[-1])
+        laws: Sequence[VectorLaw]
+        if self.by_increments:
+            means, laws = (
+                [then.x for then in earlier],
+                [m.law(np.eye(self.runs.dim)) for m in moved],
+            )
+        else:
+            means, laws = self.innovations(earlier, later, moved)
+        values = [now.x - mean for now, mean in zip(later, means, strict=True)]
+        name = "increment" if self.by_increments else "innovation"
+        found, named = self._along_noise(about(name), values, laws, moved[-1])
         for words, direction in named.items() if correlations else ():
             sides = [
                 _correlation(*each, direction) for each in zip(earlier, later, moved, strict=True)

@@ -69,12 +69,12 @@ class ProcessClaim(MarkovClaim):
         return [Transition(copies, end, None, len(since.x)) for end in ends]
 
     def innovations(
-        self, earlier: list[States], t: float, moved: list[Transition]
+        self, earlier: list[States], later: list[States], moved: Sequence[Transition]
     ) -> tuple[list[Array], Sequence[VectorLaw]]:
         means, laws = [], []
-        for process, (s, x) in zip(self.processes, earlier, strict=True):
+        for process, (s, x), (t, _) in zip(self.processes, earlier, later, strict=True):
             if not isinstance(process, OrnsteinUhlenbeck):
-                return super().innovations(earlier, t, moved)
+                return super().innovations(earlier, later, moved)
             means.append(process.expected(x, t - s))
             laws.append(Gaussian(0 * process.mean, process.law(t - s, x0=process.mean).cov()))
         return means, laws

@@ -99,7 +99,8 @@ def _on_its_way(seen: Evidence) -> str:
     if seen.forecast_gaps is None or (seen.would_agree_at() or np.inf) == seen.excuse.closes_at:
         return f"{lead} {_extrapolation(seen)}"
     if (size := seen.would_agree_at()) is None:
-        return f"{lead} By that forecast it would not agree even at {label(MOST_STEPS)}."
+        furthest = label(seen.ladder.size_at(MOST_STEPS))
+        return f"{lead} By that forecast it would not agree even at {furthest}."
     more = ", given more replicas" if seen.too_noisy else ""
     return f"{lead} By that forecast it would agree near {label(size)}{more}."
 

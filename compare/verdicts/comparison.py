@@ -48,6 +48,8 @@ class Comparison:
     """Of W₁, where the law is a point mass and has no standard deviation."""
     arbitrary_unit: bool = False
     """Whether that unit is a mere convention, such as the distance from the origin."""
+    doubts: Sequence[float] = ()
+    """For each rung, a 95% bound in W₁ on the error of a limit that was itself measured."""
     use_ks: bool = True
     expected: Sequence[Expected] = ()
     """If given, only the samples' mean is checked, against this on each rung."""

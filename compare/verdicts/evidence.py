@@ -140,7 +140,7 @@ class Evidence:
             return None
         room = min(1 - (e.high - e.value) / limit for _, e, limit in self.distances)
         gaps = self.forecast.shortfalls(self.tolerance) / (room if room > 0 else 1.0)
-        return gaps if (gaps[self.forecast.sizes >= self.ladder.sizes[-1]] > 1).any() else None
+        return gaps if (gaps[self.forecast.sizes >= self.ladder.reach[-1]] > 1).any() else None
 
     def extrapolated_size(self) -> float | None:
         """Where the trend would agree. None if the intervals are too wide, or it is 10³⁰ away."""
@@ -154,6 +154,7 @@ class Evidence:
             size = computed or self.extrapolated_size()
         else:
             size = max(arrival(self.forecast.sizes, self.forecast_gaps) or np.inf, computed)
+            size = self.ladder.size_at(size) if size < np.inf else size
         return None if size == np.inf else size
 
     def replicas_needed(self) -> float:

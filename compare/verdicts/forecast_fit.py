@@ -46,7 +46,7 @@ class ForecastFit:
     """The gap that they leave in the limit."""
     sizes: Array
     ahead: Sequence[MomentGap]
-    """The gap at each of these sizes, which go far beyond the ladder."""
+    """The gap at each of these sizes, which go far beyond the ladder. Step sizes are inverted."""
 
     @property
     def largest_error(self) -> MomentError:

@@ -32,13 +32,15 @@ def summarise(
         match = f"It takes {FEWEST_DRAWS} replicas to tell if a run matches its forecast."
     if (reaches_at := arrival(sizes, gaps)) is not None:
         since = "already at" if reaches_at <= sizes[0] else "near"
+        reaches_at = ladder.size_at(reaches_at)
         reach = f"come within the tolerance of the limit's {since} {ladder.label(reaches_at)}"
     elif all(fit.leads_to_claim(tolerance) for fit in ahead):
         reach = (
-            f"tend to the limit's, but at {ladder.label(inputs.MOST_STEPS)} the gap is still "
-            f"{gaps[-1]:.3g} times the tolerance"
+            f"tend to the limit's, but at {ladder.label(ladder.size_at(inputs.MOST_STEPS))} the "
+            f"gap is still {gaps[-1]:.3g} times the tolerance"
         )
     else:
         reach = "do not tend to those of the claimed limit"
     reach = f"The forecast's means and variances {reach}."
+    sizes = 1 / sizes if ladder.toward_zero else sizes
     return ForecastSummary(method, matches, reaches_at, match, reach, sizes, gaps)

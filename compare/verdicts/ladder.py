@@ -78,6 +78,10 @@ class Ladder:
     def beyond(self, factor: float) -> float:
         return self.sizes[-1] * factor ** (-1 if self.toward_zero else 1)
 
+    def size_at(self, reach: float) -> float:
+        """To two digits, if it has to be inverted."""
+        return float(f"{1 / reach:.2g}") if self.toward_zero else reach
+
     def label(self, size: float) -> str:
         return f"{self.parameter} = {text.size(size)}"
 

@@ -17,6 +17,8 @@ from limitcore.adapters import Discrete
 from limitcore.inputs import Array
 from limitcore.laws import Simulated
 
+_KS_FOR_A_SHIFT = 0.4
+"""Of a normal law, by one standard deviation."""
 _NO_VARIANCE = (
     "The other side's tails seem too heavy for a variance. So W₁ is the area between its 5% and "
     "95% quantiles alone, in units of their distance over 3.29. KS still covers the tails."
@@ -70,12 +72,16 @@ def measure(
     weights_shape = max(map(tails.shape_of_weights, both))
 
     def measured(distance: KS | Wasserstein | MeanGap, unit: float) -> Measured:
-        estimate = Estimate(
-            *(x / unit for x in (distance.statistic, *distance.confidence_interval()))
+        doubt = comparison.doubts[index] if comparison.doubts else 0.0
+        doubt *= _KS_FOR_A_SHIFT if isinstance(distance, KS) else 1.0
+        radius = distance._sampling_radius(0.95) / unit
+        wider = float(np.hypot(radius, doubt)) - radius if doubt else 0.0  # They are independent.
+        value, low, high = (x / unit for x in (distance.statistic, *distance.confidence_interval()))
+        at_least = max(distance.confidence_interval(level).low / unit - 2 * doubt, 0.0)
+        estimate = Estimate(value, max(low - wider, 0.0), high + wider)
+        return Measured(
+            estimate, distance.standard_error / unit, at_least, radius, distance.bias / unit
         )
-        at_least, radius = distance.confidence_interval(level).low, distance._sampling_radius(0.95)
-        rest = (distance.standard_error, at_least, radius, distance.bias)
-        return Measured(estimate, *(x / unit for x in rest))
 
     if comparison.expected:
         expected = comparison.expected[index]

@@ -28,10 +28,20 @@ _FORMS = {
 
 
 @dataclass(frozen=True, eq=False)
-class _Node:
+class Node:
+    """A value that the kernel computes. Its sums and products let NumPy multiply matrices of it."""
+
     form: str
     """Code, with {} for each operand."""
     operands: tuple[Any, ...] = ()
+
+    def __add__(self, other: Any) -> Any:
+        return apply(np.add, self, other)
+
+    def __mul__(self, other: Any) -> Any:
+        return apply(np.multiply, self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
 
 
 class Traced(np.ndarray):
@@ -40,7 +50,7 @@ class Traced(np.ndarray):
     def __array_ufunc__(self, ufunc: Any, method: str, *given: Any, **options: Any) -> Any:
         if method == "reduce":
             return _traced(reduce(ufunc, np.moveaxis(given[0], options["axis"], 0)))
-        return _each(partial(_apply, ufunc), *given)
+        return _each(partial(apply, ufunc), *given)
 
     def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
         if function is np.where:
@@ -51,29 +61,36 @@ class Traced(np.ndarray):
 
 def symbols(*codes: str) -> Traced:
     """One replica's row of values that these pieces of code read, as shape (1, len(codes))."""
-    return _traced([[_Node(f"spread({code})") for code in codes]])
+    return _traced([[Node(f"spread({code})") for code in codes]])
 
 
 def call(form: str, x: Traced) -> Traced:
     """A function that the kernel's template defines, with {} for its argument."""
-    return _each(lambda entry: _Node(form, (entry,)), x)
+    return _each(lambda entry: Node(form, (entry,)), x)
 
 
-def source(head: str, results: Sequence[Any], into: str = "") -> str:
-    """A function that returns the results' entries as a tuple, or stores them in rows `into`."""
+def _literal(number: float) -> str:
+    return f"({number!r})".replace("inf", "1e999").replace("nan", "1e999 * 0.0")
+
+
+def source(
+    head: str, results: Sequence[Any], into: str = "", constant: Callable[[float], str] = _literal
+) -> str:
+    """A function that returns the results' entries as a tuple, or stores them in rows `into`.
+
+    `constant` gives the code for a number.
+    """
     wanted = [entry for result in results for entry in np.asarray(result, object).flat]
     names: dict[int, str] = {}
     lines: dict[str, str] = {}
 
     def name(entry: Any) -> str:
-        if isinstance(entry, _Node):
-            return names[id(entry)]
-        return f"({float(entry)!r})".replace("inf", "1e999").replace("nan", "1e999 * 0.0")
+        return names[id(entry)] if isinstance(entry, Node) else constant(float(entry))
 
-    waiting = [entry for entry in reversed(wanted) if isinstance(entry, _Node)]
+    waiting = [entry for entry in reversed(wanted) if isinstance(entry, Node)]
     while waiting:
         node = waiting[-1]
-        if first := [x for x in node.operands if isinstance(x, _Node) and id(x) not in names]:
+        if first := [x for x in node.operands if isinstance(x, Node) and id(x) not in names]:
             waiting += reversed(first)
         else:
             code = waiting.pop().form.format(*map(name, node.operands))
@@ -97,13 +114,13 @@ def _each(function: Callable[..., Any], *arrays: Any) -> Traced:
 
 
 def _choose(mask: Any, yes: Any, no: Any) -> Any:
-    if not isinstance(mask, _Node):
+    if not isinstance(mask, Node):
         return yes if mask else no
-    return yes if yes is no else _Node("where({}, {}, {})", (mask, yes, no))
+    return yes if yes is no else Node("where({}, {}, {})", (mask, yes, no))
 
 
-def _apply(ufunc: Any, *operands: Any) -> Any:
-    if not any(isinstance(operand, _Node) for operand in operands):
+def apply(ufunc: Any, *operands: Any) -> Any:
+    if not any(isinstance(operand, Node) for operand in operands):
         with np.errstate(all="ignore"):
             return float(ufunc(*map(float, operands)))
     match (ufunc.__name__, *operands):
@@ -114,24 +131,24 @@ def _apply(ufunc: Any, *operands: Any) -> Any:
         case ("multiply" | "divide", 0, _) | ("multiply", _, 0):
             return 0.0
         case ("square", x):
-            return _apply(np.multiply, x, x)
+            return apply(np.multiply, x, x)
         case ("divide", x, int() | float() as y) if y:
-            return _apply(np.multiply, x, 1 / y)
+            return apply(np.multiply, x, 1 / y)
         case ("power", x, y):
             return _power(x, y)
         case ("maximum", x, y) | ("minimum", x, y) if y == _NEUTRAL[ufunc.__name__]:
             return x
-    return _Node(_FORMS.get(ufunc.__name__, ufunc.__name__ + "({})"), operands)
+    return Node(_FORMS.get(ufunc.__name__, ufunc.__name__ + "({})"), operands)
 
 
 def _power(x: Any, y: Any) -> Any:
     """Whole and half exponents become products and roots: `pow` would be 75 times slower."""
-    if isinstance(y, _Node) or abs(y) > LARGEST_WHOLE_EXPONENT or 2 * y % 1:
-        return _Node("power(spread({}), spread({}))", (x, y))
+    if isinstance(y, Node) or abs(y) > LARGEST_WHOLE_EXPONENT or 2 * y % 1:
+        return Node("power(spread({}), spread({}))", (x, y))
     if y < 0:
-        return _apply(np.divide, 1.0, _power(x, -y))
+        return apply(np.divide, 1.0, _power(x, -y))
     if y % 1:
-        return _apply(np.multiply, _power(x, y - 0.5), _apply(np.sqrt, x))
+        return apply(np.multiply, _power(x, y - 0.5), apply(np.sqrt, x))
     if y == 0:
         return 1.0
-    return _apply(np.multiply, _apply(np.square, _power(x, y // 2)), x if y % 2 else 1.0)
+    return apply(np.multiply, apply(np.square, _power(x, y // 2)), x if y % 2 else 1.0)

@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import Formula, Tree, coordinate_names, evaluate_at
+from limitcore.formulas.formula import (
+    NUMPY,
+    Formula,
+    Tree,
+    coordinate_names,
+    coordinate_of,
+    evaluate_at,
+    fold,
+)
 from limitcore.inputs import Array
 from limitcore.projected import callables
 from limitcore.projected.feasible import LARGEST_MODEL, Feasible
@@ -131,6 +139,16 @@ class Objective(Problem):
         return callables.differences(
             partial(callables.call, "f", self.f, scalar=True), x, self._step
         )
+
+    def _model_gradient(self, x: Array, client: ArrayLike | None) -> Array:
+        if not isinstance(self.f, Formula):
+            return self.gradient(np.asarray(x).reshape(-1, self.dim)).reshape(x.shape)
+
+        def leaf(name: float | str) -> object:
+            return x[..., coordinate_of(name)] if isinstance(name, str) else name
+
+        slopes = [fold(tree, NUMPY, leaf) + np.zeros_like(x[..., 0]) for tree in self.slopes]
+        return np.stack(slopes, axis=-1)
 
     def hessian_at(self, u: Array) -> Array:
         if isinstance(self.f, Formula):

@@ -90,6 +90,39 @@ class Problem(ABC):
 
         return sample
 
+    def stochastic_gradient(
+        self, x: Array, rng: np.random.Generator, client: ArrayLike | None = None
+    ) -> Array:
+        """Draw one gradient at each model, in a way that an update rule can be compiled with.
+
+        Parameters
+        ----------
+        x
+            Models along the last axis, with the replicas first.
+        rng
+            The source of the noise.
+        client
+            Whose data to use for each model, by number. By default a client is drawn by its weight.
+
+        Returns
+        -------
+        ndarray
+            The gradients, in the shape of `x`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from limitcore import Quadratic
+        >>> problem = Quadratic([[2.0]], noise_cov=0.0)
+        >>> problem.stochastic_gradient(np.array([[3.0]]), np.random.default_rng(0))
+        array([[6.]])
+        """
+        noise = rng.standard_normal((*x.shape[:-1], self.noise_root.shape[1]))
+        return self._model_gradient(x, client) + noise @ self.noise_root.T
+
+    def _model_gradient(self, x: Array, client: ArrayLike | None) -> Array:
+        return self.gradient(x)
+
     def noise_cov_at(self, u: Array) -> Array:
         """The covariance of the average of the clients' sampled gradients."""
         assert self.noise_cov is not None

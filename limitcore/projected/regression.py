@@ -14,6 +14,7 @@ from limitcore import inputs
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.lookup import Lookup
 from limitcore.projected.feasible import Feasible
 from limitcore.projected.problem import Problem, gaussian_noise
 from limitcore.projected.table import Table, categories, design_matrix
@@ -173,6 +174,28 @@ class Regression(Problem):
             return (self.ridge * w + errors.swapaxes(2, 3) @ a / batch).reshape(x.shape)
 
         return sample
+
+    def stochastic_gradient(
+        self, x: Array, rng: np.random.Generator, client: ArrayLike | None = None
+    ) -> Array:
+        if self.noise_cov is not None:
+            return super().stochastic_gradient(x, rng, client)
+        shape, shares = x.shape[:-1], self.feasible.shares
+        if client is None or len(shares) == 1:
+            client = rng.choice(len(shares), shape, p=shares) if len(shares) > 1 else 0
+        first, count = (Lookup(a[:, None])[client] for a in (self.offsets, np.diff(self.offsets)))
+        picks = first + (rng.random((*shape, self.batch)) * count).astype(int)
+        a, w = Lookup(self.features)[picks], x.reshape(*shape, self.outputs, -1)
+        errors = self.errors(a @ w.swapaxes(-1, -2), Lookup(self.targets)[picks])
+        return (self.ridge * w + errors.swapaxes(-1, -2) @ a / self.batch).reshape(x.shape)
+
+    def _model_gradient(self, x: Array, client: ArrayLike | None) -> Array:
+        shares, models = self.feasible.shares, np.asarray(x).reshape(-1, x.shape[-1])
+        own = self.gradient(np.tile(models, len(shares))).reshape(len(models), len(shares), -1)
+        if client is None or len(shares) == 1:
+            return (shares @ own).reshape(x.shape)
+        picks = np.broadcast_to(client, x.shape[:-1]).ravel()
+        return own[np.arange(len(models)), picks].reshape(x.shape)
 
     def step_advice(self, u: Array) -> str:
         size = np.sqrt(np.mean(self.features**2, axis=0).max())
@@ -538,7 +561,9 @@ class Softmax(Regression):
         return which.astype(float), len(classes)
 
     def errors(self, scores: Array, targets: Array) -> Array:
-        return softmax(scores, axis=-1) - (targets[..., None] == np.arange(self.outputs))
+        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))  # SciPy's cannot be traced.
+        hit = targets[..., None] == np.arange(self.outputs)
+        return odds / odds.sum(axis=-1, keepdims=True) - hit
 
     def _curvature(self, scores: Array, changes: Array) -> Array:
         chances = softmax(scores, axis=-1)

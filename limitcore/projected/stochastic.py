@@ -113,6 +113,11 @@ class StochasticGradient(Problem):
     def draw(self, x: Array, rng: np.random.Generator) -> Array:
         return callables.call("sample", self.sample, x, rng, scalar=False)
 
+    def stochastic_gradient(
+        self, x: Array, rng: np.random.Generator, client: ArrayLike | None = None
+    ) -> Array:
+        return np.reshape(self.sample(x.reshape(-1, self.dim), rng), x.shape)
+
     def sampled_gradient(self, streams: Streams) -> Callable[[Array], Array]:
         return partial(self.draw, rng=streams.generator())
 

@@ -18,6 +18,8 @@ from limitcore.inputs import Array
 from limitcore.run import Run
 
 FORMAT = 1
+NO_PROBLEM = "none"
+"""The kind of a [problem] that is left out, as for an algorithm that brings its own."""
 START_KEYS = AliasChoices("start", "x0")
 Model = TypeVar("Model")
 Given = Annotated[Model, GetPydanticSchema(lambda _, handler: handler(object))]
@@ -47,7 +49,7 @@ class Top(Table):
     replicas: float = inputs.DEFAULT_REPLICAS
     tolerance: Given[ToleranceLike] = None
     expected_rate: float | None = None
-    problem: dict[str, object]
+    problem: dict[str, object] = Field({"kind": NO_PROBLEM})
     algorithm: dict[str, object]
     ladder: dict[str, object]
     limit: dict[str, object] | None = None
@@ -80,6 +82,11 @@ class ProblemTable(Table):
         return ()
 
 
+class NoProblem(ProblemTable):
+    def build(self, folder: Path) -> None:
+        return None
+
+
 class ClaimOptions(TypedDict, total=False):
     """Keywords for `compare.check`."""
 
@@ -103,6 +110,23 @@ class AlgorithmTable(Table, ABC, Generic[Model]):
     problems: ClassVar[tuple[str, ...]]
     """The kinds of [problem] that it runs on."""
     has_forecast: ClassVar[bool] = False
+
+    @property
+    def code(self) -> str | None:
+        """The file of code that the table names. `build` runs it, if the user allows that."""
+        return None
+
+    def build(self, problem: object, folder: Path) -> object:
+        """The model that the other methods get."""
+        return problem
+
+    def data_read(self, model: Model) -> Sequence[ArrayLike]:
+        """What `build` took from files. A checkpoint holds only while that stays the same."""
+        return ()
+
+    def pilot(self, table: LadderTable) -> LadderTable:
+        """The cheapest ladder of this kind."""
+        return table.model_copy(update={"sizes": [1]})
 
     @abstractmethod
     def ladder(self, model: Model, table: LadderTable, replicas: int) -> Ladder:

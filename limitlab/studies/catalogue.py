@@ -9,6 +9,7 @@ TOUR = (
     "federated-rare",
     "rwm-gaussian",
     "rwm-double-well",
+    "rule-td",
     "quadratic-diffusion",
     "quadratic-critical",
     "quadratic-jump",

@@ -31,7 +31,7 @@ def identity(study: Study) -> str:
     own = file_digest(Path(file)) if os.path.isfile(file) else uuid.uuid4().hex
     code = code_digest(), source_digest("limitlab"), own
     digest = hashlib.sha256(json.dumps([FORMAT, code, settings], sort_keys=True).encode())
-    for table in study.problem.data_read(study.model):
+    for table in study.data:
         digest.update(np.ascontiguousarray(table).tobytes())
     return digest.hexdigest()[:24]
 

@@ -35,6 +35,7 @@ def run(
     threads: int | None = None,
     client: Client | None = None,
     checkpoint_every: float = checkpoints.SECONDS,
+    allow_code: bool = False,
 ) -> dict[str, Result]:
     """Run a study file or a built-in study, as `limitlab run` does, and write its report.
 
@@ -52,6 +53,8 @@ def run(
         To simulate on a cluster's workers.
     checkpoint_every : float
         The seconds between checkpoints, from which a stopped run goes on. With 0 none is kept.
+    allow_code : bool
+        Let the study run an update rule from a file of code that it names.
 
     Returns
     -------
@@ -65,7 +68,8 @@ def run(
     'agrees'
     """
     inputs.instance("study", study, str | os.PathLike, "a study's path, or a built-in study's name")
-    studies = load_all([locate(os.fspath(study))], {"seed": seed, "replicas": replicas})
+    overrides = {"seed": seed, "replicas": replicas}
+    studies = load_all([locate(os.fspath(study))], overrides, allow_code=allow_code)
     for each in studies:
         for message in each.warnings:
             warnings.warn(f"{each.name}: {message}", LimitWarning, stacklevel=2)
@@ -102,7 +106,7 @@ class Runner:
                     if kept.has_changed(stem, identity):
                         self.tell(
                             f"{study.name} has changed since its checkpoints, in its settings, its "
-                            "data or limitlab's version. It starts afresh."
+                            "data, its code or limitlab's version. It starts afresh."
                         )
                     kept.enter(stem, identity)
                 with blaming(study.name):

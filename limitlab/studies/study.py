@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from compare.checking import check
@@ -23,6 +24,7 @@ from limitlab.family import Family, Outline, collected_warnings
 from limitlab.readers.textfile import read_text
 from limitlab.schema.base import (
     FORMAT,
+    NO_PROBLEM,
     AnyAlgorithm,
     ClaimOptions,
     LadderTable,
@@ -39,6 +41,7 @@ from limitlab.studies import catalogue, sweep
 _Table = TypeVar("_Table", bound=Table)
 _MOST_MEGABYTES = 20
 _ONE_POINT = "Here, give each of its keys one value."
+_NEEDS_A_PROBLEM = "the file needs a [problem] table. Add it."
 _HINTS = (
     dict.fromkeys(Top.model_fields, "Move it above the first table.")
     | dict.fromkeys(LadderTable.model_fields, "Move it to [ladder].")
@@ -60,6 +63,8 @@ class Study:
     expected_rate: float | None
     problem: ProblemTable
     model: object
+    data: Sequence[ArrayLike]
+    """What the model took from files."""
     algorithm: AnyAlgorithm
     ladder: LadderTable
     limit: object
@@ -87,22 +92,26 @@ def locate(name: str) -> Path:
     return Path(name)
 
 
-def load(path: Path, overrides: Mapping[str, object]) -> Study:
-    first, *others = load_all([path], overrides)
+def load(path: Path, overrides: Mapping[str, object], *, allow_code: bool = False) -> Study:
+    first, *others = load_all([path], overrides, allow_code=allow_code)
     if others:
         raise InputError(f"{path.name} is a sweep. {_ONE_POINT}")
     return first
 
 
-def load_all(paths: Sequence[Path], overrides: Mapping[str, object]) -> list[Study]:
+def load_all(
+    paths: Sequence[Path], overrides: Mapping[str, object], *, allow_code: bool = False
+) -> list[Study]:
     """One study for each file, or for each point of its sweep. An override of None is none."""
     overrides = {key: value for key, value in overrides.items() if value is not None}
     stems = output.file_stems([path.stem for path in paths])
     pairs = zip(paths, stems, strict=True)
-    return [study for path, stem in pairs for study in _load_file(path, stem, overrides)]
+    return [s for path, stem in pairs for s in _load_file(path, stem, overrides, allow_code)]
 
 
-def _load_file(path: Path, stem: str, overrides: Mapping[str, object]) -> list[Study]:
+def _load_file(
+    path: Path, stem: str, overrides: Mapping[str, object], allow_code: bool
+) -> list[Study]:
     source, found = read_text(path, most_megabytes=_MOST_MEGABYTES), []
     with blaming(path.name):
         cells = sweep.cells({**_parse(source), **overrides})
@@ -110,7 +119,7 @@ def _load_file(path: Path, stem: str, overrides: Mapping[str, object]) -> list[S
         words = ", ".join(f"{key} = {value}" for key, value in values.items())
         place = f"{path.name}, at {words}" if words else path.name
         with blaming(place), collected_warnings() as warned:
-            study = _build(path, source, contents)
+            study = _build(path, source, contents, allow_code)
         study.warnings.extend(warned)
         if values:
             whole = Sweep(name=stem, title=study.title, values=_for_json(values))
@@ -121,22 +130,24 @@ def _load_file(path: Path, stem: str, overrides: Mapping[str, object]) -> list[S
     return found
 
 
-def outline(path: Path) -> tuple[Family, Outline]:
+def outline(path: Path, *, allow_code: bool = False) -> tuple[Family, Outline]:
     source = read_text(path, most_megabytes=_MOST_MEGABYTES)
     with blaming(path.name), collected_warnings() as warned:
         if len(points := sweep.cells({"algorithm": {}, "ladder": {}} | _parse(source))) > 1:
             raise InputError(f"it is a sweep. {_ONE_POINT}")
         top = _validate(Top, points[0][1], "the top of the file")
         table = _by_kind(registry.PROBLEMS, top.problem, "[problem]")
-        algorithm = _algorithm(top) if top.algorithm else None
-        sizes = _validate(LadderTable, top.ladder, "[ladder]").sizes if top.ladder else None
-        steps = [] if sizes is None else inputs.steps("[ladder] sizes", sizes).tolist()
-        problem = table.build(path.parent)
+        algorithm = _algorithm(top, allow_code) if top.algorithm else None
+        if algorithm is None and top.problem["kind"] == NO_PROBLEM:
+            raise InputError(_NEEDS_A_PROBLEM)
+        ladder = _validate(LadderTable, top.ladder, "[ladder]") if top.ladder else None
+        problem, tolerance = table.build(path.parent), as_tolerance(top.tolerance)
+        problem = algorithm.build(problem, path.parent) if algorithm else problem
     kind = type(algorithm or table)
     family = next(
         f for f in registry.FAMILIES if kind in (*f.algorithms.values(), *f.problems.values())
     )
-    return family, Outline(path, problem, algorithm, steps, top.seed, warned)
+    return family, Outline(path, problem, algorithm, ladder, top.seed, tolerance, warned)
 
 
 def _parse(source: str) -> dict[str, Any]:
@@ -158,25 +169,27 @@ def _parse(source: str) -> dict[str, Any]:
     return contents
 
 
-def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
+def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) -> Study:
     top = _validate(Top, contents, "the top of the file")
     problem = _by_kind(registry.PROBLEMS, top.problem, "[problem]")
-    algorithm = _algorithm(top)
+    algorithm = _algorithm(top, allow_code)
     rungs = _validate(LadderTable, top.ladder, "[ladder]")
     claim = None if top.limit is None else _by_kind(registry.CLAIMS, top.limit, "[limit]")
     replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
     if top.expected_rate is not None:
         inputs.positive("expected_rate", top.expected_rate)
-    model = problem.build(path.parent)
+    built = problem.build(path.parent)
+    model = algorithm.build(built, path.parent)
     ladder = algorithm.ladder(model, rungs, replicas)
     limit = claim.build(model, algorithm, top.seed) if claim else algorithm.limit(model, top.seed)
     options = claim.options if claim else {}
     # The smallest possible run shows whether the start and the claim suit the model.
-    pilot = algorithm.run(model, rungs.model_copy(update={"sizes": [1]}), 2, 0)
+    pilot = algorithm.run(model, algorithm.pilot(rungs), 2, 0)
     pair(Request(pilot, limit, **options))
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
     settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
-    settings |= {key: table and table.model_dump() | contents[key] for key, table in tables.items()}
+    given = {"problem": top.problem} | contents
+    settings |= {key: table and table.model_dump() | given[key] for key, table in tables.items()}
     name = path.stem.encode(errors="replace").decode()  # A file's name need not be valid text.
     return Study(
         name=name,
@@ -189,6 +202,7 @@ def _build(path: Path, source: str, contents: dict[str, Any]) -> Study:
         expected_rate=top.expected_rate,
         problem=problem,
         model=model,
+        data=[*problem.data_read(built), *algorithm.data_read(model)],
         algorithm=algorithm,
         ladder=rungs,
         limit=limit,
@@ -207,9 +221,17 @@ def _for_json(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _algorithm(top: Top) -> AnyAlgorithm:
+def _algorithm(top: Top, allow_code: bool) -> AnyAlgorithm:
     algorithm = _by_kind(registry.ALGORITHMS, top.algorithm, "[algorithm]")
+    if algorithm.code and not allow_code:
+        raise InputError(
+            f"it names the code {inputs.shown(algorithm.code)}, and a study file alone runs no "
+            "code. Read that file, and if you trust it, give limitlab run or plan --allow-code. In "
+            "Python, that is allow_code=True."
+        )
     if top.problem["kind"] not in algorithm.problems:
+        if top.problem["kind"] == NO_PROBLEM:
+            raise InputError(_NEEDS_A_PROBLEM)
         raise InputError(
             f"{top.algorithm['kind']} cannot run on a {top.problem['kind']} problem. It takes: "
             f"{', '.join(algorithm.problems)}."

@@ -1,0 +1,1 @@
+"""Compare the iterates of an update rule with its limits."""

@@ -1,0 +1,41 @@
+"""When the averaging theorem stands behind a claim, so that a gap can only be a slow approach."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from compare.rules.rescaling import Rung
+from compare.verdicts.comparison import Comparison
+from limitcore.rules.pinned import Pinned
+from limits.rules.limit import RuleLimit
+
+_REASON = (
+    "the limit is the one that the code itself gives, and curvature, skewed noise or a long memory "
+    "can delay it"
+)
+
+
+def runs_the_same(limit: RuleLimit, rung: Rung) -> bool:
+    """Whether the limit was measured from the code and the start that made this run."""
+    if rung.setup is None:
+        return False
+    one, other = limit.pinned.program, rung.setup.program
+    mine, theirs = (each.layout.row(each.layout.x0) for each in (one, other))
+    return one.identity == other.identity and np.array_equal(mine, theirs)
+
+
+def measured_from(rung: Rung) -> RuleLimit:
+    assert rung.setup is not None
+    rung.setup.program.require_unchanged()
+    schedule = rung.schedule if rung.schedule.alpha else None
+    return RuleLimit(Pinned(rung.setup.program, (rung.run.seed or 0) + 1), schedule, {})
+
+
+def backed(found: Sequence[Comparison]) -> list[Comparison]:
+    return [
+        replace(
+            each.excused(np.inf, _REASON), shape=each.shape and each.shape.excused(np.inf, _REASON)
+        )
+        for each in found
+    ]

@@ -1,0 +1,112 @@
+"""How much the errors of a measured limit can move a distance, and what it takes to lower that."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve_continuous_lyapunov
+
+from compare.results import Tolerance
+from compare.rules.rescaling import Rung
+from compare.verdicts.comparison import Comparison
+from limitcore.inputs import Array
+from limitcore.laws import principal_axes
+from limitcore.rules.equilibrium import copies
+from limits.rules.flow import Flow
+from limits.rules.limit import RuleLimit, default_draws
+
+_SHARE = 0.1
+"""Of the tolerance: what the limit's own error should stay within."""
+_MOST_WORK = {True: 6.0, False: 1.5}
+"""For measuring a limit, as a multiple of the runs' own steps, compiled or not."""
+_Z, _STRETCH = 1.96, 0.8
+"""Stretching a normal law by 1% moves it by 0.008 in W₁."""
+
+
+def _wanted(tolerance: Tolerance) -> float:
+    return _SHARE * min(tolerance.w1, 2.5 * tolerance.ks)
+
+
+def _affordable(limit: RuleLimit, rungs: Sequence[Rung]) -> float:
+    """A small run could not tell a finer limit from this one anyway."""
+    return _MOST_WORK[limit.pinned.program.compiled] * rungs[-1].run.replicas * rungs[-1].steps[-1]
+
+
+def _whitening(cov: Array) -> Array:
+    deviations, axes = principal_axes(cov, np.inf)
+    return axes / deviations
+
+
+def _stretch(cov: Array, others: Sequence[Array]) -> float:
+    """The standard error of a standard deviation, as a share of it, along the worst axis."""
+    white = _whitening(cov)
+    ratios = np.array([np.sum(white * ((other - cov) @ white), axis=0) for other in others])
+    return float(np.sqrt(np.mean(ratios**2, axis=0)).max(initial=0.0)) / 2
+
+
+def _errors(limit: RuleLimit, *, average: bool) -> tuple[float, float]:
+    """In standard deviations of the limit: that of x*, before rescaling, and that of a spread."""
+    found, eye = limit.measured, np.eye(limit.pinned.dim)
+
+    def cov_of(jacobian: Array, noise_cov: Array) -> Array:
+        if average:
+            return np.linalg.solve(jacobian, np.linalg.solve(jacobian, noise_cov).T)
+        return solve_continuous_lyapunov(jacobian + limit.shift * eye, -noise_cov)
+
+    law = limit.average if average else limit.u
+    varied = [
+        np.broadcast_to(limit.stated[name], groups.shape)
+        if name in limit.stated
+        else copies(groups, mean)
+        for name, groups, mean in (
+            ("jacobian", found.jacobians, found.jacobian),
+            ("noise_cov", found.noise_covs, found.noise_cov),
+        )
+    ]
+    others = np.array(list(map(cov_of, *varied)))
+    stretch = _stretch(law.cov(), others - others.mean(axis=0) + law.cov())
+    if "optimum" in limit.stated:
+        return 0.0, stretch
+    moved = np.linalg.solve(found.jacobian.T, _whitening(law.cov()))
+    variances = np.linalg.eigvalsh(moved.T @ found.noise_cov @ moved) / found.draws
+    return float(np.sqrt(variances.max(initial=0.0))), stretch
+
+
+def at_rest(limit: RuleLimit, rungs: Sequence[Rung]) -> list[float]:
+    """For each rung, a 95% bound in W₁."""
+    shift, stretch = _errors(limit, average=rungs[-1].average)
+    scales = (float(rung.scale(rung.steps)[-1]) for rung in rungs)
+    return [_Z * float(np.hypot(shift / scale, _STRETCH * stretch)) for scale in scales]
+
+
+def refined(limit: RuleLimit, rungs: Sequence[Rung], tolerance: Tolerance) -> RuleLimit:
+    """Measured again, if the last rung needs it."""
+    wanted, found = _wanted(tolerance), limit.measured
+    if (doubt := at_rest(limit, rungs)[-1]) <= wanted:
+        return limit
+    draws = min(found.draws * (doubt / wanted) ** 2, _affordable(limit, rungs))
+    if draws < 1.5 * found.draws:
+        return limit
+    return limit.with_measured(found.refined(draws, wanted / _Z))
+
+
+def draws_for_a_flow(limit: RuleLimit, rungs: Sequence[Rung], tolerance: Tolerance) -> float:
+    wanted = rungs[-1].steps[-1] * (_Z / _wanted(tolerance)) ** 2
+    return max(min(wanted, _affordable(limit, rungs)), default_draws(limit.pinned) / 64)
+
+
+def along_a_flow(flow: Flow, rungs: Sequence[Rung], time: float) -> list[float]:
+    cov = flow.fluctuations.between(0.0, time)[1]
+    stretch = _stretch(cov, [each.between(0.0, time)[1] for each in flow.variants])
+    solver = np.max(np.abs(_whitening(cov)).T @ flow.solver_error, initial=0.0)
+    return [
+        float(
+            _Z * np.hypot(np.sqrt(flow.end / flow.draws / eta), _STRETCH * stretch)
+            + solver / np.sqrt(eta)
+        )
+        for eta in (rung.size for rung in rungs)
+    ]
+
+
+def counted(found: Sequence[Comparison], doubts: Sequence[float]) -> list[Comparison]:
+    return [replace(each, doubts=doubts) for each in found]

@@ -1,0 +1,267 @@
+"""Run an update rule, over falling steps or over a ladder of constant step sizes."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrete.rules import timing
+from discrete.rules.timing import Counts, Saves
+from limitcore import inputs
+from limitcore.engine import executor
+from limitcore.engine.cluster import Client
+from limitcore.engine.executor import Execution, Progress
+from limitcore.engine.streams import Source
+from limitcore.errors import InputError
+from limitcore.inputs import Array, Seed
+from limitcore.rules.equilibrium import Equilibrium, rough_equilibrium
+from limitcore.rules.pinned import Pinned
+from limitcore.rules.programs import Program, Steps, prepare
+from limitcore.rules.rule import UpdateRule
+from limitcore.rules.step_sizes import checked_schedule, in_words
+from limitcore.run import PATH_POINTS, SHOWN_PATHS, History, InitialCondition, Run, Setup, recorded
+from limitcore.schedule import Schedule
+
+_SHOWN_LAGS = 12
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RuleSetup(Setup):
+    """One simulation. A constant step size is a schedule with α = 0."""
+
+    program: Program
+    schedule: Schedule
+    x0: Array
+    saves: Saves
+    over: str
+    average: bool = False
+    burn_in: float | None = None
+    expected_rate: float | None = None
+
+    @property
+    def start(self) -> InitialCondition | Literal["stationary"]:
+        from_x0 = self.over == "step size" and self.burn_in is None
+        return InitialCondition(0.0, self.x0) if from_x0 else "stationary"
+
+    def states(self, stops: Counts, replicas: int, seed: int, where: Execution) -> Array:
+        """x, or its running average, after so many steps."""
+        layout, words = self.program.layout, in_words(self.schedule)
+        observed = slice(-layout.dim, None) if self.average else slice(layout.dim)
+        simulation = self.program.simulation(
+            Steps(layout.row(self.x0), self.schedule.step_size, True, observed),
+            lambda n: (
+                f"by step {n:,}, with {words}. Use smaller steps, or check that the direction is "
+                "defined wherever x goes, and that every index stays within its table."
+            ),
+            where.get("threads"),
+        )
+        source = Source(seed, f"rule {self.schedule.eta0!r}")
+        found = executor.simulate(
+            simulation, stops.tolist(), replicas=replicas, source=source, **where
+        )
+        if self.average:
+            found /= np.maximum(stops, 1)[:, None]
+        return found
+
+    def shown_paths(self, seed: int) -> tuple[Counts, Array]:
+        """A few paths for a picture, and their steps."""
+        last, lag = self.saves.steps[-1], self.saves.steps[-1] - self.saves.earlier[-1]
+        first = max(last - _SHOWN_LAGS * lag, last // 4) if self.start == "stationary" else 0
+        steps = np.unique(np.linspace(first, last, PATH_POINTS).astype(np.int64))
+        return steps, self.states(steps, SHOWN_PATHS, seed, Execution())
+
+    def trace(self, run: Run) -> tuple[Array, Array]:
+        steps, paths = self.shown_paths(run.seed or 0)
+        return self.schedule.clock(steps) - self.schedule.clock(steps[0]), paths
+
+    def __str__(self) -> str:
+        what = "the average of " if self.average else ""
+        how = "" if self.program.compiled else ", in NumPy"
+        return f"{what}the rule {self.program.name}, with {in_words(self.schedule)}{how}"
+
+
+def iterate(
+    rule: UpdateRule,
+    schedule: Schedule | None = None,
+    *,
+    save_at: ArrayLike | None = None,
+    average: bool = False,
+    step_sizes: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    burn_in: float | None = None,
+    replicas: int = inputs.DEFAULT_REPLICAS,
+    rng: Seed = None,
+    threads: int | None = None,
+    client: Client | None = None,
+    progress: Progress | None = None,
+    compiled: bool = True,
+) -> Run | list[Run]:
+    """Run many independent copies of x ← x + η · direction(x, memory, η, rng).
+
+    Give a schedule and `save_at` for falling steps, or `step_sizes` for a ladder of constant ones.
+    The runs hold x itself, and `compare.check` rescales it. Earlier states are kept too, for the
+    checks of the dynamics, at lags that come from the Jacobian of the rule's mean field.
+
+    Parameters
+    ----------
+    rule : UpdateRule
+        The algorithm and its start.
+    schedule : Schedule, optional
+        Step n has the size η₀/n^α.
+    save_at : array_like of int, optional
+        With a schedule: the numbers of steps n after which to save.
+    average : bool
+        With a schedule: save Polyak and Ruppert's average of x₁, …, xₙ in place of xₙ.
+    step_sizes : array_like, optional
+        Constant step sizes η, each with a run of its own. Without `times`, each run is stationary:
+        it starts at a rough zero of the mean field, and is saved once it has forgotten that start.
+    times : array_like, optional
+        With `step_sizes`: start at the rule's x0, and save at these times nη.
+    burn_in : float, optional
+        With `step_sizes`: start at x0 instead, and take this time nη to reach stationarity. Nothing
+        then needs to be measured, so any rule can be run.
+    replicas : int
+        How many copies to run.
+    rng : int or numpy.random.Generator, optional
+        A seed or a generator.
+    threads : int, optional
+        By default all cores for a compiled rule, and one for a rule in NumPy.
+    client : distributed.Client, optional
+        Run on its workers. Like `threads`, it does not change the numbers.
+    progress : callable, optional
+        It is called now and then with the share of the work that is done.
+    compiled : bool
+        If false, do not try to compile the rule.
+
+    Returns
+    -------
+    Run or list of Run
+        One run for a schedule. For `step_sizes`, one for each, from the largest to the smallest.
+
+    Examples
+    --------
+    >>> import discrete
+    >>> from limitcore import Schedule, UpdateRule
+    >>> def sgd(x, memory, eta, rng):
+    ...     return 3 - x + rng.standard_normal(x.shape), {}
+    >>> rule = UpdateRule(sgd, x0=[0.0])
+    >>> run = discrete.iterate(rule, Schedule(eta0=1, alpha=0.7), save_at=[10, 1_000], rng=0)
+    >>> run.values.shape, round(float(run.values[:, -1].mean()), 2)
+    ((32768, 2, 1), 3.0)
+    >>> [run.size for run in discrete.iterate(rule, step_sizes=[0.1, 0.01], rng=0)]
+    [0.1, 0.01]
+    """
+    _refuse_mixed_ladders(schedule, save_at, average, step_sizes, times, burn_in)
+    replicas, seed = inputs.count("replicas", replicas), inputs.seed(rng)
+    program = prepare(rule, compiled=compiled)
+    measured = cache(lambda: rough_equilibrium(Pinned(program, seed, threads)))
+    if schedule is not None:
+        steps = inputs.steps("save_at", save_at)
+        schedule = checked_schedule(schedule)
+        saves = timing.of_the_average(steps)
+        saves = saves if average else timing.over_steps(schedule, steps, _lag(measured))
+        about = partial(RuleSetup, program=program, schedule=schedule, x0=rule.x0, over="steps")
+        setups, clock = [about(saves=saves, average=bool(average))], None
+    else:
+        clock = np.zeros(1) if times is None else inputs.increasing("times", times)
+        if times is not None:
+            inputs.positive("The first of times", clock[0])
+        wait = None if burn_in is None else inputs.positive("burn_in", burn_in)
+        lag = _lag(measured) if times is not None or wait else measured().lag
+        setups = [_rung(program, eta, clock, wait, lag, measured) for eta in ladder_of(step_sizes)]
+    inputs.within_memory(replicas, sum(len(each.saves.stops) for each in setups), len(rule.x0))
+    reports = executor.stages(progress, [each.saves.steps[-1] for each in setups])
+    runs = [
+        _run(
+            setup, clock, replicas, seed, Execution(threads=threads, client=client, progress=report)
+        )
+        for setup, report in zip(setups, reports, strict=True)
+    ]
+    return runs if schedule is None else runs[0]
+
+
+def ladder_of(step_sizes: ArrayLike | None) -> list[float]:
+    """From the largest to the smallest."""
+    sizes = np.sort(inputs.vector("step_sizes", step_sizes))
+    inputs.positive("Each of step_sizes", sizes[0])
+    return inputs.increasing("step_sizes", sizes).tolist()[::-1]
+
+
+def _refuse_mixed_ladders(
+    schedule: object, save_at: object, average: bool, sizes: object, times: object, wait: object
+) -> None:
+    if (schedule is None) == (sizes is None) or (schedule is None) != (save_at is None):
+        raise InputError(
+            "Give a schedule and save_at for falling steps, or else step_sizes for constant ones."
+        )
+    if schedule is not None and (times is not None or wait is not None):
+        raise InputError("times and burn_in are for step_sizes. With a schedule, use save_at.")
+    if times is not None and wait is not None:
+        raise InputError("Give times for a run from x0, or burn_in for a stationary one, not both.")
+    if average and schedule is None:
+        raise InputError(
+            "The average has a limit only for falling steps, since a constant step leaves a bias. "
+            "Give a schedule with alpha between ½ and 1."
+        )
+
+
+def _lag(measured: Callable[[], Equilibrium]) -> float:
+    with suppress(InputError):  # A rule with no such limit can still be run.
+        return measured().lag
+    return timing.USUAL_LAG
+
+
+def _rung(
+    program: Program,
+    eta: float,
+    times: Array,
+    wait: float | None,
+    lag: float,
+    measured: Callable[[], Equilibrium],
+) -> RuleSetup:
+    x0, settling = program.layout.x0, 0
+    if not (wait or times.any()):
+        found = measured()
+        x0, wait, settling = found.optimum, timing.burn_in(found, eta), 2 * found.pinned.window
+    return RuleSetup(
+        program=program,
+        schedule=Schedule.constant(eta),
+        x0=x0,
+        saves=timing.at_one_step_size(eta, times + (wait or 0.0), lag, settling),
+        over="step size",
+        burn_in=wait,
+        expected_rate=0.25,  # The errors are of the order √η, but may take a while to get there.
+    )
+
+
+def _run(setup: RuleSetup, times: Array | None, replicas: int, seed: int, where: Execution) -> Run:
+    """Its times are the steps n under a schedule, and else nη from the end of any burn-in."""
+    saves, stops, eta = setup.saves, setup.saves.stops, setup.schedule.eta0
+    found = setup.states(stops, replicas, seed, where)
+    back = np.append(saves.history, saves.steps[-1])
+    values, earlier, history = (
+        found[:, stops.searchsorted(steps)] for steps in (saves.steps, saves.earlier, back)
+    )
+    clock: ArrayLike
+    before: ArrayLike
+    further: Array
+    if times is None:
+        clock, before, further = saves.steps, saves.earlier, back * 1.0
+    else:
+        clock, before = times, times - (saves.steps - saves.earlier) * eta
+        further = times[-1] - (saves.steps[-1] - back) * eta
+    return recorded(
+        values=values,
+        times=clock,
+        earlier=earlier,
+        earlier_times=before,
+        history=History(further, history),
+        size=None if times is None else eta,
+        setup=setup,
+        seed=seed,
+        names=setup.program.names,
+    )

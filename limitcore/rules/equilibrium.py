@@ -1,0 +1,206 @@
+"""Measure x*, J and Σ: all that a rule's stationary limit depends on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_continuous_lyapunov
+
+from limitcore import text
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.rules import noise_checks, zero
+from limitcore.rules.pinned import GROUPS, Pinned, grouped, long_run_covariance, standard_error
+from limitcore.rules.settling import settled
+from limitcore.rules.slopes import Column, Slopes, matrices
+
+LARGEST_DIMENSION = 128
+"""The Jacobian takes at least four runs for each coordinate."""
+_ROUGH_DRAWS, _SLOPE_DRAWS = 2**20, 2**17
+_SLACK = 3e-3
+_MOST_SAVED = 2**22
+_NEWTON_STEPS = 6
+_LONGEST_FOR_DEFICIT = 1024
+"""Of a window. Γ's error grows with it, and only a forecast uses Γ."""
+
+
+@dataclass(frozen=True, eq=False)
+class Equilibrium:
+    """`optima`, `jacobians` and `noise_covs` have one estimate for each group of replicas."""
+
+    pinned: Pinned
+    optima: Array
+    jacobians: Array
+    noise_covs: Array
+    deficit: Array
+    """Γ, by which the covariance of a sum of k directions falls short of kΣ."""
+    spacings: Array
+    draws: float
+    """The steps of single replicas behind x* and Σ."""
+    slope_draws: float
+    """Those behind each run for J."""
+
+    @cached_property
+    def optimum(self) -> Array:
+        return self.optima.mean(axis=0)
+
+    @cached_property
+    def jacobian(self) -> Array:
+        return self.jacobians.mean(axis=0)
+
+    @cached_property
+    def noise_cov(self) -> Array:
+        """It is 0 if the noise vanishes at x*, and only x*'s own rounding leaves any."""
+        scales = zero.scales_at(self.optimum, self.pinned.program.layout.x0)
+        rounding = 1e-10 * np.abs(self.jacobian) @ scales
+        real = np.abs(self.noise_covs.mean(axis=0).diagonal()) > rounding**2
+        return without_dust(self.noise_covs * np.outer(real, real))
+
+    @cached_property
+    def stationary_cov(self) -> Array:
+        return solve_continuous_lyapunov(self.jacobian, -self.noise_cov)
+
+    @property
+    def lag(self) -> float:
+        """Half the shortest relaxation time."""
+        return 0.5 / float(np.abs(np.linalg.eigvals(self.jacobian)).max())
+
+    @property
+    def slope_error(self) -> float:
+        """J's relative standard error, in its slow directions as well as its fast ones."""
+        return _relative_error(self.jacobians)
+
+    def refined(self, draws: float, slope_error: float) -> "Equilibrium":
+        """From at least so many draws, with J to this error if a like number of draws can do it."""
+        self.pinned.program.require_unchanged()
+        scales = zero.scales_at(self.optimum, self.pinned.program.layout.x0)
+        slopes, jacobians = Slopes(self.pinned, self.optimum, scales, "slopes"), self.jacobians
+        used, most = self.slope_draws, draws / (4 * self.pinned.dim)
+        if self.slope_error > slope_error and most > 2 * used:
+            used = min(1.3 * used * (self.slope_error / slope_error) ** 2, most)
+            columns = [slopes.at_spacing(j, each, used) for j, each in enumerate(self.spacings)]
+            jacobians = np.stack(columns, axis=2)
+        found = replace(self, jacobians=jacobians, slope_draws=used)
+        if draws > 1.5 * self.draws:
+            optima, covs = _zero_and_noise(self.pinned, self.optimum, found.jacobian, draws)
+            found = replace(found, optima=optima, noise_covs=covs, draws=draws)
+        return _checked(found)
+
+
+def rough_equilibrium(pinned: Pinned) -> Equilibrium:
+    """Good to a few percent, which is enough to choose a burn-in and a lag."""
+    start = pinned.program.layout.x0
+    pinned = checked_at(pinned, start)
+    x, jacobian, _ = zero.rough_zero(pinned)
+    if not np.allclose(x, start):
+        pinned = checked_at(pinned, x)
+    draws = max(_ROUGH_DRAWS, 1024 * pinned.window)
+    slope_draws, most = max(_SLOPE_DRAWS, 64 * pinned.window), pinned.program.draws_a_second / 2
+    while True:
+        x, columns = _approach(pinned, x, jacobian, draws, slope_draws)
+        jacobian = (jacobians := matrices(columns)).mean(axis=0)
+        if not (rough := [j for j, each in enumerate(columns) if not each.smooth]):
+            break
+        if (draws := 8 * draws) > max(most, 8 * _ROUGH_DRAWS):
+            raise InputError(
+                "The mean direction has no usable Jacobian at its zero, near x = "
+                f"{text.numbers(x)}: along coordinate {rough[0]}, its slope keeps changing as the "
+                "spacing shrinks. It has a kink or a jump there, or is flat like x³, or only fades "
+                "with no zero at all. The limit is then not an OU process. Smooth it, or add a "
+                "pull such as a ridge."
+            )
+    zero.refuse_if_unstable(x, jacobian, _eigenvalue_doubt(jacobians) / 4)
+    optima, covs = _zero_and_noise(pinned, x, jacobian, draws)
+    deficit = np.zeros_like(jacobian)
+    if 0 < pinned.window <= _LONGEST_FOR_DEFICIT:
+        sums = pinned.blocks(x, pinned.window, 16, 1024, "deficit")
+        deficit = long_run_covariance(sums, pinned.window, correlated=True)[1].mean(axis=0)
+    spacings = np.array([each.spacing for each in columns])
+    found = Equilibrium(pinned, optima, jacobians, covs, deficit, spacings, draws, slope_draws)
+    # A slow direction can be lost in J's error, which more draws then settle.
+    return found.refined(16 * draws, 0.02) if found.slope_error > 0.1 else _checked(found)
+
+
+def _approach(
+    pinned: Pinned, x: Array, jacobian: Array, draws: float, slope_draws: float
+) -> tuple[Array, list[Column]]:
+    """Newton steps, until one is so short that the Jacobian holds all along it."""
+    purpose, start = f"approach {draws}", pinned.program.layout.x0
+    for _ in range(_NEWTON_STEPS):
+        groups = -pinned.field(x, draws, purpose) @ np.linalg.pinv(jacobian, 1e-9).T
+        move, error = groups.mean(axis=0), standard_error(groups)
+        x = x + move
+        # A spacing within x*'s own error could lie wholly on one side of a kink.
+        slopes = Slopes(pinned, x, zero.scales_at(x, start), "slopes")
+        columns = slopes.columns(slope_draws, _SLACK, least=error)
+        jacobian = matrices(columns).mean(axis=0)
+        if (np.abs(move) <= error + np.array([each.spacing for each in columns]) / 2).all():
+            return x, columns
+    return x, [each._replace(smooth=False) for each in columns]
+
+
+def checked_at(pinned: Pinned, x: Array) -> Pinned:
+    """With the memory's window at x, where the noise must have a Gaussian limit."""
+    if pinned.dim > LARGEST_DIMENSION:
+        raise InputError(
+            f"x has {pinned.dim:,} coordinates, and a limit can be measured for at most "
+            f"{LARGEST_DIMENSION}. Study a smaller model, or state its limit yourself."
+        )
+    noise_checks.refuse_growth_with_small_steps(pinned, x)
+    noise_checks.refuse_heavy_tails(pinned := settled(pinned, x), x)
+    return pinned
+
+
+def _checked(found: Equilibrium) -> Equilibrium:
+    zero.refuse_if_unstable(found.optimum, found.jacobian, _eigenvalue_doubt(found.jacobians))
+    return found
+
+
+def _zero_and_noise(pinned: Pinned, x: Array, jacobian: Array, draws: float) -> tuple[Array, Array]:
+    """One Newton step from x, which is very near the zero, and Σ from the same run."""
+    h, covs = field_and_noise(pinned, x, draws, f"noise {draws:.0f}")
+    return x - np.linalg.solve(jacobian, h.T).T, covs
+
+
+def field_and_noise(pinned: Pinned, x: Array, draws: float, purpose: str) -> tuple[Array, Array]:
+    """Each group's h and Σ at x."""
+    replicas, steps = pinned.shape_for(draws)
+    most = np.clip(_MOST_SAVED // (replicas * pinned.dim), 4, 512)
+    length = pinned.whole_periods(max(steps / most, pinned.window))
+    count = max(round(steps / length), 2)
+    sums = pinned.blocks(x, length, count, replicas, purpose)
+    covs = long_run_covariance(sums, length, correlated=bool(pinned.window))[0]
+    return grouped(sums.mean(axis=1)) / length, covs
+
+
+def without_dust(covs: Array) -> Array:
+    """The groups' mean covariance, less any axis whose variance cannot be told from 0."""
+    mean = covs.mean(axis=0)
+    sizes = np.sqrt(np.abs(covs).max(axis=0).diagonal())
+    real = (mean.diagonal() > 4 * standard_error(covs).diagonal()) & (sizes > 1e-12 * sizes.max())
+    sizes = np.where(real, sizes, np.inf)
+    scaled = covs / np.outer(sizes, sizes)
+    variances, axes = np.linalg.eigh(scaled.mean(axis=0))
+    errors = standard_error(np.einsum("ia,gij,ja->ga", axes, scaled, axes))
+    kept = variances > np.maximum(4 * errors, 1e-12)
+    if kept.all():
+        return (mean + mean.T) / 2
+    factor = np.where(np.isfinite(sizes), sizes, 0.0)[:, None] * axes[:, kept]
+    return (factor * variances[kept]) @ factor.T
+
+
+def copies(groups: Array, centre: Array) -> Array:
+    """Values about the centre that are as far from it as it is likely to be from the truth."""
+    return centre + (groups - groups.mean(axis=0)) / np.sqrt(GROUPS - 1)
+
+
+def _relative_error(jacobians: Array) -> float:
+    mean = jacobians.mean(axis=0)
+    errors = copies(jacobians, 0 * mean)
+    slow = np.sqrt(np.mean((np.linalg.pinv(mean) @ errors).diagonal(axis1=1, axis2=2) ** 2, axis=0))
+    return float(max(slow.max(), np.sqrt(np.mean(errors**2) / (np.mean(mean**2) or 1.0))))
+
+
+def _eigenvalue_doubt(jacobians: Array) -> float:
+    """Three standard errors of the largest real part."""
+    return 3 * float(np.linalg.eigvals(copies(jacobians, jacobians.mean(0))).real.max(axis=1).std())

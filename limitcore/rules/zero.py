@@ -1,0 +1,126 @@
+"""Find the zero of a rule's mean field that its iterates go to."""
+
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from limitcore import text
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.rules.pinned import Pinned, standard_error
+from limitcore.rules.slopes import Slopes, matrices
+
+_DRAWS, _MOST_MOVES = 2**15, 150
+_SLACK = 0.2
+_RUNAWAY = 1e7
+"""So many times the start's own size, x is taken to grow for ever."""
+
+_FROM_A_START = "For the ODE from x0 and its fluctuations alone, give rule_limit stationary=False."
+
+
+class Search(NamedTuple):
+    x: Array
+    jacobian: Array
+    found: bool
+
+
+def scales_at(x: Array, start: Array) -> Array:
+    """A size for each coordinate. One that has none takes the largest of the others, or else 1."""
+    sizes = np.maximum(np.abs(x), np.abs(x - start))
+    return np.maximum(sizes, 1e-3 * (sizes.max() if sizes.max() > 1e-3 or start.any() else 1.0))
+
+
+def rough_zero(pinned: Pinned) -> Search:
+    """Follow the mean field's flow. If that leads nowhere, Newton's method says why."""
+    start = pinned.program.layout.x0
+    if (flow := _search(pinned, start, along_the_flow=True)).found:
+        return flow
+    if (newton := _search(pinned, start, along_the_flow=False)).found:
+        refuse_if_unstable(newton.x, newton.jacobian, 0.0)
+    _refuse(start, flow.x)
+
+
+def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
+    """Implicit Euler steps of x′ = h(x), which lengthen into Newton steps as h proves linear.
+
+    Every point gets the same noise, so the search sees one fixed function.
+    """
+    x, groups, spacings, fresh = start, pinned.field(start, _DRAWS, "search"), None, False
+    jacobian, span, first = None, 0.0, np.linalg.norm(groups.mean(axis=0))
+    for _ in range(_MOST_MOVES):
+        h, error, scales = groups.mean(axis=0), standard_error(groups), scales_at(x, start)
+        if jacobian is None:
+            columns = Slopes(pinned, x, scales, "search").columns(_DRAWS, _SLACK, spacings)
+            jacobian, fresh = matrices(columns).mean(axis=0), True
+            # Wide enough for a sign to show its slope later, if the noise is felt only there.
+            rough = np.linalg.norm(h) > np.linalg.norm(error) * _DRAWS**0.5
+            spacings = None if rough else np.array([each.spacing for each in columns])
+        inverse = np.linalg.pinv(jacobian, 1e-9)
+        newton = -inverse @ h
+        reached = np.abs(newton) <= np.abs(inverse) @ error + 1e-11 * scales.max()
+        left = np.abs(h + jacobian @ newton) <= 4 * error + 1e-9 * first
+        if x is start and (np.abs(h) <= 4 * error).all() and _grows(jacobian):
+            return Search(x, jacobian, True)  # Noise would send the replicas different ways.
+        if reached.all() and left.all():
+            return Search(x + newton, jacobian, True)
+        speed = max(np.linalg.norm(jacobian, 2), np.linalg.norm(h) / np.linalg.norm(scales))
+        span = span or 1 / speed
+        if along_the_flow and (growth := np.linalg.eigvals(jacobian).real.max()) > 0:
+            span = min(
+                span, 0.5 / growth
+            )  # A longer implicit step would climb to an unstable zero.
+        share = min(span * speed, 1.0)
+        euler = np.linalg.lstsq(np.eye(len(x)) / span - jacobian, h)[0]
+        move = euler if along_the_flow else share * newton
+        if not move.any() or np.abs(x).max() > _RUNAWAY * (1 + np.abs(start).max()):
+            break
+        try:
+            ahead = pinned.field(x + move, _DRAWS, "search")
+            miss = float(np.linalg.norm(ahead.mean(axis=0) - h - jacobian @ move))
+            miss = float((miss - 2 * np.linalg.norm(error)) / np.linalg.norm(h))
+        except InputError:
+            miss = np.inf
+        if miss < 0.4:
+            x, groups, span = x + move, ahead, span * (4 if miss < 0.1 else 1.2)
+            jacobian, fresh = jacobian if miss < 0.05 else None, False
+        elif fresh and np.linalg.norm(move) < 1e-7 * np.linalg.norm(scales):
+            return Search(x, jacobian, True)  # The field jumps across 0 here.
+        elif fresh:
+            span /= 4
+        else:
+            jacobian = None
+    return Search(x, np.zeros((len(x), len(x))) if jacobian is None else jacobian, False)
+
+
+def _grows(jacobian: Array) -> bool:
+    values = np.linalg.eigvals(jacobian)
+    return bool(values.real.max() > 0.1 * np.abs(values).max())
+
+
+def refuse_if_unstable(x: Array, jacobian: Array, doubt: float) -> None:
+    """`doubt` bounds the error of the eigenvalues."""
+    values = np.linalg.eigvals(jacobian)
+    doubt += 1e-8 * np.abs(values).max()
+    if (worst := values[values.real.argmax()]).real < -doubt:
+        return
+    pair = f" ± {abs(worst.imag):.3g}i" if abs(worst.imag) > doubt else ""
+    lead = f"The mean direction is 0 at x = {text.numbers(x)}, but that zero is"
+    if worst.real > doubt:
+        raise InputError(
+            f"{lead} unstable: the Jacobian has the eigenvalue {worst.real:.3g}{pair}, and the "
+            "iterates settle only if every real part is negative. Check the sign of the direction, "
+            "since the step is x + eta * direction. Or start x0 nearer a stable zero."
+        )
+    raise InputError(
+        f"{lead} not stable: the Jacobian has the eigenvalue 0{pair}, as far as it can be "
+        "measured, so nothing pulls x back along some direction. The mean field may be flat there, "
+        f"or only fade with no zero at all. Add a pull, such as a ridge. {_FROM_A_START}"
+    )
+
+
+def _refuse(start: Array, end: Array) -> NoReturn:
+    raise InputError(
+        f"No zero of the mean direction was found: from x0 = {text.numbers(start)} its flow went "
+        f"on to {text.numbers(end)} without coming to rest. So the iterates have no point to "
+        f"settle at. Add a pull, such as a ridge, or start nearer a zero. {_FROM_A_START}"
+    )

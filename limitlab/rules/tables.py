@@ -1,0 +1,188 @@
+"""The tables of a study of an update rule."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from compare.verdicts.ladder import Ladder
+from discrete.rules.iterate import iterate, ladder_of
+from limitcore import inputs, rules
+from limitcore.engine.executor import Execution
+from limitcore.errors import InputError
+from limitcore.rules.programs import prepare
+from limitcore.rules.rule import UpdateRule
+from limitcore.run import Run
+from limitcore.schedule import Schedule
+from limitlab.rules import code
+from limitlab.schema.base import (
+    NO_PROBLEM,
+    START_KEYS,
+    AlgorithmTable,
+    AnyAlgorithm,
+    ClaimTable,
+    LadderTable,
+    Numbers,
+    ProblemTable,
+)
+from limits.rules.limit import RuleLimit, rule_limit
+
+READY_MADE: dict[str, Callable[..., UpdateRule]] = {
+    name.replace("_", "-"): getattr(rules, name) for name in rules.__all__
+}
+_GRADIENTS = ("quadratic", "formula", "least-squares", "logistic", "softmax", "iid", "synthetic")
+
+
+class ChainTable(ProblemTable):
+    """A Markov chain with rewards, whose values TD learning fits."""
+
+    moves: Numbers
+    features: Numbers
+    rewards: Numbers
+    discount: float
+    model = dict
+
+
+class StudiedRule(NamedTuple):
+    rule: UpdateRule
+    sources: Sequence[bytes]
+
+
+class RuleTable(AlgorithmTable[StudiedRule]):
+    problems, has_forecast = (*_GRADIENTS, "chain", NO_PROBLEM), True
+
+    rule: str
+    parameters: dict[str, int | float | bool | str] = Field({})
+    mixing: Numbers | None = None
+    eta0: float | None = None
+    alpha: float | None = None
+    average: bool = False
+    burn_in: float | None = None
+    start: Numbers | None = Field(None, validation_alias=START_KEYS)
+
+    @property
+    def code(self) -> str | None:
+        return self.rule if set(self.rule) & set(":.") else None
+
+    @property
+    def schedule(self) -> Schedule | None:
+        if self.eta0 is None and self.alpha is None:
+            return None
+        if self.eta0 is None or self.alpha is None:
+            raise InputError(
+                "Give both eta0 and alpha for falling steps. For constant steps give neither, and "
+                "list them as the [ladder] sizes."
+            )
+        return Schedule(eta0=self.eta0, alpha=self.alpha)
+
+    def build(self, problem: object, folder: Path) -> StudiedRule:
+        if self.code:
+            found, sources = code.load(self.code, folder)
+        else:
+            inputs.one_of("ready-made rule", self.rule, list(READY_MADE))
+            found, sources = READY_MADE[self.rule], []
+            if problem is None or isinstance(problem, Mapping) != (self.rule == "td"):
+                kinds = ("chain",) if self.rule == "td" else _GRADIENTS
+                raise InputError(f"{self.rule} needs a [problem] of the kind {' or '.join(kinds)}.")
+        rule = self._made(found, problem)
+        if self.start is not None:
+            x0 = inputs.vector("start", self.start, len(rule.x0))
+            rule = UpdateRule(rule.direction, x0, rule.memory, names=rule.names)
+        return StudiedRule(rule, sources)
+
+    def _made(self, found: object, problem: object) -> UpdateRule:
+        """A function is given the [problem], if there is one, and the parameters."""
+        options: dict[str, object] = {**self.parameters}
+        options |= {} if self.mixing is None else {"mixing": self.mixing}
+        options |= problem if isinstance(problem, Mapping) else {}
+        first = [] if problem is None or isinstance(problem, Mapping) else [problem]
+        if isinstance(found, UpdateRule) and (first or options):
+            raise InputError(
+                f"{self.rule} is a finished UpdateRule, so a [problem] and parameters would be "
+                "ignored. Leave them out, or name a function that makes the rule from them."
+            )
+        if callable(found):
+            try:
+                inspect.signature(found).bind(*first, **options)
+            except TypeError as error:
+                names = ", ".join(list(inspect.signature(found).parameters)[len(first) :])
+                raise InputError(
+                    f"{self.rule} cannot be made: {error}. It takes: {names or 'nothing'}. The "
+                    "study must name an UpdateRule, or a function that returns one."
+                ) from None
+            with code.blamed_on(Path(self.rule.rpartition(":")[0] or self.rule).name):
+                found = found(*first, **options)
+        inputs.instance(
+            self.rule, found, UpdateRule, "an UpdateRule, or a function that returns one"
+        )
+        assert isinstance(found, UpdateRule)
+        return found
+
+    def data_read(self, model: StudiedRule) -> Sequence[ArrayLike]:
+        """The program's identity also covers what the code itself reads, such as a table."""
+        program = prepare(model.rule)
+        texts = (np.frombuffer(x, np.uint8) for x in (*model.sources, program.identity.encode()))
+        return [*texts, program.layout.row(model.rule.x0)]
+
+    def pilot(self, table: LadderTable) -> LadderTable:
+        return table.model_copy(update={"sizes": [2] if self.schedule else [max(table.sizes)]})
+
+    def ladder(self, model: StudiedRule, table: LadderTable, replicas: int) -> Ladder:
+        table.refuse(("modes", "points", "functionals"), "a sampler, such as rwm")
+        saves = 5 * len(table.sizes) * len(table.times or [0])
+        inputs.within_memory(replicas, saves, len(model.rule.x0))
+        if self.schedule is None:
+            if min(table.sizes, default=0) > 1 and all(size % 1 == 0 for size in table.sizes):
+                raise InputError(
+                    "Without eta0 and alpha, the [ladder] sizes are constant step sizes, but these "
+                    "look like numbers of steps. Give both, or sizes such as [0.1, 0.01, 0.001]."
+                )
+            return Ladder.of(ladder_of(table.sizes), "step size", "η")
+        table.refuse(("times",), "constant step sizes, with no eta0 and alpha")
+        return Ladder.of(inputs.steps("[ladder] sizes", table.sizes).tolist(), "steps")
+
+    def limit(self, model: StudiedRule, seed: int) -> RuleLimit:
+        return rule_limit(model.rule, self.schedule, stationary=False, rng=seed)
+
+    def run(
+        self,
+        model: StudiedRule,
+        table: LadderTable,
+        replicas: int,
+        seed: int,
+        **where: Unpack[Execution],
+    ) -> list[Run]:
+        schedule = self.schedule
+        found = iterate(
+            model.rule,
+            schedule,
+            save_at=table.sizes if schedule else None,
+            step_sizes=None if schedule else table.sizes,
+            times=table.times,
+            average=self.average,
+            burn_in=self.burn_in,
+            replicas=replicas,
+            rng=seed,
+            **where,
+        )
+        return [found] if isinstance(found, Run) else found
+
+    def review(self, limit: object) -> Sequence[str]:
+        return limit.notes if isinstance(limit, RuleLimit) else ()
+
+
+class AlgebraTable(ClaimTable):
+    """The user's own x*, J or Σ. What is left out is measured."""
+
+    optimum: Numbers | None = None
+    jacobian: Numbers | None = None
+    noise_cov: Numbers | None = None
+
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> RuleLimit:
+        if not (isinstance(model, StudiedRule) and isinstance(algorithm, RuleTable)):
+            raise InputError('A [limit] of the kind "rule" is for an [algorithm] of that kind.')
+        return rule_limit(model.rule, algorithm.schedule, rng=seed, **self.model_dump())
