@@ -445,7 +445,8 @@ class Moment:
     name : str
         Which moment of which quantity.
     kind : str
-        "mean", "variance", "covariance" or "correlation".
+        "mean", "variance", "covariance" or "correlation". A claim about an update rule also has its
+        entries listed, as "optimum", "mean reversion", "noise covariance" or "centre".
     measured : Estimate
         The run's value.
     claimed : float

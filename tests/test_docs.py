@@ -30,7 +30,8 @@ TOO_LONG = re.compile(r"limitlab (run *(#|$)|paper)|pytest|benchmarks|--schedule
 VERDICTS = {
     "README.md": {"agrees"},
     "docs/cluster.md": {"agrees"},
-    "docs/own-algorithm.md": {"agrees"},
+    "docs/four-methods.md": {"agrees"},
+    "docs/own-algorithm.md": {"agrees", "disagrees"},
     "docs/own-data.md": {"agrees"},
     "docs/own-draws.md": {"agrees"},
     "docs/python.md": {"agrees", "approaching"},

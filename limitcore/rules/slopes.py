@@ -62,7 +62,7 @@ class Slopes:
     def _widest(self, j: int, centre: Array, draws: float) -> float:
         noise = standard_error(centre) * np.sqrt(np.prod(self.pinned.shape_for(draws)))
         low, high = _FINEST * self.scales[j], _COARSEST * self.scales[j]
-        spacing = self.scales[j] / 16
+        spacing, before = self.scales[j] / 16, (np.inf, 0.0)
         for _ in range(8 if noise.any() else 0):
             moved = self.x + spacing * np.eye(len(self.x))[j]
             try:
@@ -74,6 +74,9 @@ class Slopes:
                 continue
             if not (largest := np.max(change[noise > 0] / noise[noise > 0])) and change.any():
                 break  # It moves only coordinates that have no noise.
+            if spacing > before[0] and largest < before[1] * np.sqrt(spacing / before[0]):
+                return before[0]  # The mean direction levels off or turns back on the way.
+            before = spacing, largest
             factor = _WIDEST_CHANGE / max(largest, _WIDEST_CHANGE / 16)
             spacing = float(np.clip(spacing * factor, low, high))
             if 0.5 < factor < 2 or spacing in (low, high):

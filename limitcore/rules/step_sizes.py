@@ -21,4 +21,5 @@ def checked_schedule(schedule: Schedule) -> Schedule:
 
 
 def in_words(schedule: Schedule) -> str:
-    return f"η = {schedule.eta0:.4g}" + (f"/n^{schedule.alpha:.4g}" if schedule.alpha else "")
+    falling = {0.0: "", 1.0: "/n"}.get(schedule.alpha, f"/n^{schedule.alpha:.4g}")
+    return f"η = {schedule.eta0:.4g}{falling}"

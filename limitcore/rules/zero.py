@@ -62,7 +62,10 @@ def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
         if x is start and (np.abs(h) <= 4 * error).all() and _grows(jacobian):
             return Search(x, jacobian, True)  # Noise would send the replicas different ways.
         if reached.all() and left.all():
-            return Search(x + newton, jacobian, True)
+            if fresh:
+                return Search(x + newton, jacobian, True)
+            jacobian = None
+            continue
         speed = max(np.linalg.norm(jacobian, 2), np.linalg.norm(h) / np.linalg.norm(scales))
         span = span or 1 / speed
         if along_the_flow and (growth := np.linalg.eigvals(jacobian).real.max()) > 0:
@@ -77,7 +80,8 @@ def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
         try:
             ahead = pinned.field(x + move, _DRAWS, "search")
             miss = float(np.linalg.norm(ahead.mean(axis=0) - h - jacobian @ move))
-            miss = float((miss - 2 * np.linalg.norm(error)) / np.linalg.norm(h))
+            chance = 2 * np.linalg.norm(standard_error(ahead - groups))
+            miss = float((miss - chance) / np.linalg.norm(h))
         except InputError:
             miss = np.inf
         if miss < 0.4:
@@ -114,7 +118,8 @@ def refuse_if_unstable(x: Array, jacobian: Array, doubt: float) -> None:
     raise InputError(
         f"{lead} not stable: the Jacobian has the eigenvalue 0{pair}, as far as it can be "
         "measured, so nothing pulls x back along some direction. The mean field may be flat there, "
-        f"or only fade with no zero at all. Add a pull, such as a ridge. {_FROM_A_START}"
+        "or jump across 0, or only fade with no zero at all. Add a pull, such as a ridge. "
+        f"{_FROM_A_START}"
     )
 
 

@@ -245,7 +245,9 @@ class RuleLimit:
         lines = [f"For {self.title}, u = (x − x*)/√η tends to du = {drift} dt + Σ^½ dW."]
         for symbol, name in (("x*", "optimum"), ("J", "jacobian"), ("Σ", "noise_cov")):
             error = getattr(self, f"{name}_error").max()
-            how = "as you stated" if name in self.stated else f"standard errors up to {error:.1g}"
+            exact = error <= 1e-9 * np.abs(getattr(self, name)).max()
+            how = "exact but for rounding" if exact else f"with standard errors up to {error:.1g}"
+            how = "as you stated" if name in self.stated else how
             lines.append(f"{symbol} = {text.numbers(_tidy(getattr(self, name), error))}, {how}.")
         if self.settling_time:
             lines.append(f"The memory settles within {self.settling_time:,} steps.")
@@ -254,7 +256,8 @@ class RuleLimit:
 
 def _tidy(values: Array, error: float) -> Array:
     """Without the digits that are only noise."""
-    return values.round(1 - int(np.floor(np.log10(error)))) + 0.0 if error > 0 else values
+    error = max(error, 1e-9 * np.abs(values).max())
+    return values.round(-int(np.floor(np.log10(error)))) + 0.0 if error else values
 
 
 def default_draws(pinned: Pinned) -> float:

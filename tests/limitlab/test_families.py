@@ -119,6 +119,20 @@ class TestMALA(FamilyContract):
     wrong = '[limit]\nkind = "rwm"\ndrift = 3.0\nsquared_diffusion = 6.0'
 
 
+class TestRule(FamilyContract):
+    right = """replicas = 8192
+tolerance = 0.05
+problem = { kind = "quadratic", hessian = [[2]], noise_cov = [[1]] }
+[algorithm]
+kind = "rule"
+rule = "heavy-ball"
+parameters = { momentum = 0.5 }
+[ladder]
+sizes = [0.1, 0.01, 0.001]
+"""
+    wrong = '[limit]\nkind = "rule"\njacobian = [[-2]]'
+
+
 def test_no_algorithm_is_left_out():
     texts = "".join(suite.right for suite in FamilyContract.__subclasses__())
     assert set(registry.ALGORITHMS) <= set(re.findall(r'\[algorithm\]\nkind = "(.*)"', texts))

@@ -65,7 +65,8 @@ def test_the_tours_verdicts_and_files(tour):
     verdicts = {study["name"]: study["verdict"] for study in results["studies"]}
     assert (results["format"], tuple(verdicts)) == (1, catalogue.TOUR)
     assert {
-        verdicts[name] for name in ("federated-frequent", "rwm-gaussian", "rwm-double-well")
+        verdicts[name]
+        for name in ("federated-frequent", "rwm-gaussian", "rwm-double-well", "rule-td")
     } == {"agrees"}
     assert verdicts["federated-rare"] == "approaching"
     assert "disagrees" not in verdicts.values()
@@ -101,7 +102,7 @@ def test_stored_runs_are_the_runs(tour):
 @pytest.mark.xdist_group("tour")
 def test_the_report_in_chromium(tour, page):
     assert visit(page, tour / "report.html") == []
-    assert page.get_by_text("At what n does the forecast reach the limit?").count() == 6
+    assert page.get_by_text("At what size does the forecast reach the limit?").count() == 7
     assert page.locator("img").count() >= 4 * len(catalogue.TOUR)
     assert broken_images(page) == 0
     assert page.locator("table").first.locator("tbody tr").count() == len(catalogue.TOUR)

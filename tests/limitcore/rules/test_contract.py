@@ -1,0 +1,72 @@
+"""A function that breaks the contract of a rule is refused, with its cause."""
+
+import random
+
+import numpy as np
+import pytest
+
+from limitcore import InputError, UpdateRule
+from limitcore.rules.contract import checked_layout
+from tests.rules import memoryless, normal
+
+OWN = np.random.default_rng(0)
+
+
+def remembering(direction, **memory):
+    return UpdateRule(lambda x, m, eta, rng: direction(x, m), [1.0, 1.0], memory)
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (memoryless(lambda x, rng: np.random.normal(size=x.shape), [0]), "outside rng"),  # noqa: NPY002
+        (memoryless(lambda x, rng: x + (random.random() < 1e-9), [0]), "outside rng"),
+        (memoryless(lambda x, rng: normal(x, OWN), [0]), "outside rng"),
+        (memoryless(lambda x, rng: normal(x, np.random.default_rng(1)), [0]), "outside rng"),
+        (memoryless(lambda x, rng: rng.normal() - x, [0]), "same noise"),
+        (memoryless(lambda x, rng: rng.normal(size=2) + normal(x, rng), [0, 0]), "same noise"),
+        (memoryless(lambda x, rng: -x / np.linalg.norm(x), [1]), "x of others"),
+        (memoryless(lambda x, rng: -x[:, 0], [1]), r"shape \(251,\).*\(251, 1\)"),
+        (memoryless(lambda x, rng: 1j * x, [1]), "real numbers"),
+        (memoryless(lambda x, rng: x @ np.eye(3), [1]), "failed on an array of shape"),
+        (memoryless(lambda x, rng: 1 / x, [0]), "infinite or NaN"),
+        (remembering(lambda x, m: -x), "and the new memory"),
+        (remembering(lambda x, m: (-x, {}), v=[0, 0]), "Return every entry"),
+        (remembering(lambda x, m: (m["w"], m), v=[0, 0]), "asks for 'w'"),
+        (remembering(lambda x, m: (-x, {"v": x}), v=0), r"memory\['v'\].*shape"),
+    ],
+)
+def test_a_broken_contract_is_named(rule, words):
+    with pytest.raises(InputError, match=words):
+        checked_layout(rule)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((3, [0]), "must be a function"),
+        ((lambda x, rng: x, [0]), r"\(x, memory, eta, rng\)"),
+        ((print, [[0], [1]]), "x0 must be a list"),
+        ((print, [0], [1]), "must be a dict"),
+        ((print, [0], {"v": "a"}), "real numbers"),
+        ((print, [0], {"v": np.zeros(2**16)}), "the limit is"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, words):
+    with pytest.raises(InputError, match=words):
+        UpdateRule(*arguments)
+
+
+def test_the_memory_has_the_types_that_the_function_needs():
+    def in_place(x, memory):
+        memory["v"] *= 0.5
+        return -x, memory
+
+    rule = remembering(lambda x, m: (-x, {"v": m["v"] + x, "k": m["k"] + 1}), v=[0, 0], k=0)
+    assert [each.dtype.kind for each in checked_layout(rule).memory.values()] == ["f", "i"]
+    assert checked_layout(remembering(in_place, v=[0, 0])).memory["v"].dtype == float
+
+
+def test_a_sampler_that_rejects_is_no_interaction():
+    rule = memoryless(lambda x, rng: rng.poisson(30 * x) + normal(x, rng) - 40 * x, [1.0])
+    assert checked_layout(rule).width == 2

@@ -1,0 +1,200 @@
+"""A rule's kernel takes the steps of its NumPy function, or the rule runs in NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import discrete
+from limitcore import DivergenceError, Lookup, Schedule, UpdateRule
+from limitcore.engine.streams import Source, Streams
+from limitcore.rules import operations
+from limitcore.rules.programs import Steps, prepare
+from tests.rules import memoryless, normal, td
+from tests.tiers import quick_only
+
+MATRIX = np.arange(9.0).reshape(3, 3) / 7 - 0.4
+SHORT, LONG = Lookup(MATRIX), Lookup(np.random.default_rng(0).normal(size=(40, 5, 3)))
+
+
+def bins(x, count):
+    return (np.abs(x) * 100).astype(int) % count
+
+
+def written(x):
+    out, rows = np.zeros_like(x), np.arange(len(x))
+    out[:, 1:] = x[:, :2]
+    out[rows, bins(x[:, 0], 3)] += x[rows, bins(x[:, 1], 3)]
+    np.add.at(out, (rows, bins(x[:, 2], 3)), 2.0)
+    out[out > 1] = 1
+    out *= 2
+    return out
+
+
+IDIOMS = {
+    "arithmetic": lambda x: (
+        (2 - x) * x / (3 + x**2) + x**3 - abs(x) ** 0.3 + 2**x + x // 0.3 + x % 0.7
+    ),
+    "elementary": lambda x: (
+        np.exp(x)
+        + np.log1p(x * x)
+        + np.tanh(x)
+        + np.sin(x) * np.arctan(x)
+        + np.expm1(x)
+        + np.cbrt(x)
+    ),
+    "special": lambda x: special.expit(x) + special.ndtr(x) + np.logaddexp(x, 1) + np.hypot(x, 2),
+    "rounding": lambda x: (
+        np.ceil(x) + np.trunc(x) + np.round(x, 1) + np.sign(x) + np.copysign(2, x)
+    ),
+    "choices": lambda x: np.where(
+        (x > 0) & ~(x >= 1) | (x < -1), x.clip(-0.5, 0.5), np.maximum(x, 0.1)
+    ),
+    "masks": lambda x: (
+        ((x > 0) + (x > 1)) * 1.0 + (x > 0).sum(1)[:, None] + (x > 1).any(1, keepdims=True)
+    ),
+    "products": lambda x: (
+        x @ MATRIX + (MATRIX @ x.T).T + np.einsum("ij,rj,r->ri", MATRIX, x, x[:, 0])
+    ),
+    "outer": lambda x: (x[:, :, None] * x[:, None] @ x[..., None])[..., 0] + np.dot(x, MATRIX),
+    "sums": lambda x: (
+        x.cumsum(axis=1) / np.linalg.norm(x, axis=1, keepdims=True)
+        + (x.max(1) * x.mean(axis=-1) + np.prod(x, 1) + x.std(1) + x.argmin(axis=1))[:, None]
+    ),
+    "shapes": lambda x: (
+        np.stack([x[:, 2], -x[:, 0], x[:, 1]], axis=1)
+        + np.concatenate([x[:, 1:], np.ones((len(x), 1))], axis=1)
+        + np.roll(x, 1, axis=1)[:, ::-1]
+        + np.tile(x, 2).reshape(-1, 3, 2)[..., 1]
+        + x[:, [1, 1, 0]]
+    ),
+    "short tables": lambda x: (
+        SHORT[bins(x[:, 0], 3)] + SHORT[:, 1][bins(x, 3)] + np.take(SHORT, bins(x, 9))
+    ),
+    "long tables": lambda x: (
+        LONG[bins(x[:, 0], 40), -1 - bins(x[:, 1], 5)] + LONG[bins(x, 40), 2, 1]
+    ),
+    "own entries": lambda x: np.take_along_axis(x, bins(x, 3), axis=1) + np.searchsorted([0, 1], x),
+    "writing": written,
+}
+
+
+def one_direction(program, x, steps=1):
+    rows = np.hstack([x, np.zeros((len(x), program.layout.width - x.shape[1]))])
+    plan = Steps(rows, lambda n: 0 * n + 0.1, False, slice(-x.shape[1], None))
+    group = program.group(plan, Streams(Source(0, "test"), 0, len(x)))
+    group.advance(0, steps)
+    return group.observe()
+
+
+@pytest.mark.parametrize("name", quick_only(IDIOMS, "choices", "long tables", "writing"))
+def test_the_kernel_computes_what_numpy_does(name):
+    program = prepare(memoryless(lambda x, rng: IDIOMS[name](x), [0.3, -0.7, 1.1]))
+    x = np.random.default_rng(0).normal(size=(500, 3))
+    assert program.compiled
+    np.testing.assert_allclose(one_direction(program, x), IDIOMS[name](x), 1e-10, 1e-12)
+
+
+DRAWS = {
+    "normal": (lambda r, n: r.normal(1, 2, n), stats.norm(1, 2)),
+    "lognormal": (lambda r, n: r.lognormal(0, 0.5, n), stats.lognorm(0.5)),
+    "uniform": (lambda r, n: r.uniform(-1, 3, n), stats.uniform(-1, 4)),
+    "exponential": (lambda r, n: r.exponential(2, n), stats.expon(0, 2)),
+    "laplace": (lambda r, n: r.laplace(1, 2, n), stats.laplace(1, 2)),
+    "logistic": (lambda r, n: r.logistic(1, 2, n), stats.logistic(1, 2)),
+    "gumbel": (lambda r, n: r.gumbel(1, 2, n), stats.gumbel_r(1, 2)),
+    "cauchy": (lambda r, n: r.standard_cauchy(n), stats.cauchy()),
+    "t": (lambda r, n: r.standard_t(3, n), stats.t(3)),
+    "vector": (
+        lambda r, n: r.multivariate_normal([0, 1], [[2, 1], [1, 5]], n).sum(1),
+        stats.norm(1, 3),
+    ),
+    "integers": (lambda r, n: r.integers(-2, 3, n), stats.randint(-2, 3)),
+    "endpoint": (lambda r, n: r.integers(3, size=n, endpoint=True), stats.randint(0, 4)),
+    "binomial": (lambda r, n: r.binomial(3, 0.3, n), stats.binom(3, 0.3)),
+    "choice": (lambda r, n: r.choice([5, 6, 7], n, p=[0.25, 0.5, 0.25]), stats.binom(2, 0.5, 5)),
+}
+
+
+@pytest.mark.slow
+def test_each_draw_has_numpys_law_and_is_independent_of_the_others():
+    def draws(x, rng):
+        return np.stack([draw(rng, len(x)) for draw, _ in DRAWS.values()], axis=1)
+
+    program = prepare(memoryless(draws, np.zeros(len(DRAWS))))
+    found = one_direction(program, np.zeros((40_000, len(DRAWS))))
+    assert program.compiled
+    for (name, (_, law)), x in zip(DRAWS.items(), found.T, strict=True):
+        points = law.ppf([0.02, 0.2, 0.5, 0.8, 0.98])
+        for values, close in ((x, True), (x + 1, False)):  # The standard error is at most 0.0025.
+            gap = np.abs(np.mean(values[:, None] <= points, axis=0) - law.cdf(points)).max()
+            assert (gap < 0.01) == close, name
+    assert np.abs(np.triu(stats.spearmanr(found).statistic, 1)).max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (td(np.asarray), r"below\[here\].*limitcore.Lookup"),
+        (memoryless(lambda x, rng: rng.gamma(2.0, size=x.shape) - x, [0]), "rng.gamma"),
+        (memoryless(lambda x, rng: np.sort(-x, axis=1), [0, 1]), "np.sort"),
+        (memoryless(lambda x, rng: special.gammaln(2 - x), [0]), "gammaln"),
+        (UpdateRule(lambda x, m, eta, rng: (math.sqrt(eta) - x, m), [0]), "not math"),
+        (UpdateRule(lambda x, m, eta, rng: (-x if eta else x, m), [0]), "np.where in place of if"),
+        (
+            memoryless(lambda x, rng: x * (-1 if isinstance(x, np.ndarray) else -2), [1]),
+            "otherwise",
+        ),
+    ],
+)
+def test_what_cannot_be_traced_runs_in_numpy_with_one_note(rule, words):
+    with pytest.warns(UserWarning, match=words) as caught:
+        programs = prepare(rule), prepare(rule)
+    assert len(caught) == 1
+    assert not programs[1].compiled
+    assert programs[1].notes == (str(caught[0].message),)
+
+
+def test_a_faulty_kernel_is_not_used(monkeypatch):
+    monkeypatch.setitem(operations.UFUNCS, "ceil", operations.floor)
+    with pytest.warns(UserWarning, match="otherwise on symbols"):
+        assert not prepare(memoryless(lambda x, rng: np.ceil(normal(x, rng)) - x, [0])).compiled
+
+
+def test_a_changed_constant_or_table_takes_effect():
+    settings, table = {"pull": 2.0}, Lookup(np.full(20, 3.0))
+    rule = memoryless(
+        lambda x, rng: table[rng.integers(20, size=x.shape)] - settings["pull"] * x, [1]
+    )
+
+    def first_step():
+        run = discrete.iterate(
+            rule, Schedule(eta0=0.1, alpha=0.7), save_at=[1], average=True, replicas=2
+        )
+        return run.values[0, 0, 0]
+
+    assert first_step() == pytest.approx(1.1)
+    settings["pull"] = 5.0
+    assert first_step() == pytest.approx(0.8)
+    table[:] = 7.0
+    assert first_step() == pytest.approx(1.2)
+
+
+def test_an_index_that_leaves_its_table_stops_the_run():
+    table = Lookup(np.ones(50))
+
+    def counting(x, memory, eta, rng):
+        return table[memory["k"]][:, None] - x, {"k": memory["k"] + 1}
+
+    rule, schedule = UpdateRule(counting, [0], {"k": 0}), Schedule(eta0=0.1, alpha=0.7)
+    with pytest.raises(DivergenceError, match=r"step 51.*within its table"):
+        discrete.iterate(rule, schedule, save_at=[60], average=True, replicas=2)
+
+
+def test_a_lookup_is_an_ordinary_array_to_numpy():
+    assert type(SHORT[np.array([0, 2])]) is np.ndarray
+    assert np.array_equal(SHORT[np.array([[0], [-1]])], MATRIX[np.array([[0], [-1]])])
+    assert np.array_equal(SHORT[:, 1][[2, 0]] @ SHORT[:2], MATRIX[:, 1][[2, 0]] @ MATRIX[:2])
+    with pytest.raises(IndexError):
+        SHORT[np.array([3])]
