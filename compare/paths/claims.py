@@ -14,8 +14,9 @@ from compare.paths.runs import RescaledRuns, States
 from compare.results import Moment
 from compare.verdicts import vectors
 from compare.verdicts.comparison import Comparison
+from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, VectorLaw, scalar_law
+from limitcore.laws import Distribution, Gaussian, VectorLaw, scalar_law
 from limitcore.run import Run
 
 _PATH_POINTS = 65
@@ -107,6 +108,18 @@ class Claim(ABC):
         return moment_rows(about.name, x, law, label=runs.label, names=runs.names, scales=scales)
 
 
+def refuse_lost_noise(variances: Array, runs: RescaledRuns) -> None:
+    """A claimed variance that rounding would take for 0, where the run shows that it is meant."""
+    own = runs.states(-1)[-1].var(axis=0)
+    claimed, seen = (each / (each.max() or 1.0) for each in (variances, own))
+    lost = (claimed > 1e-26) & (claimed < 1e-14) & (seen > claimed / 1e3) & (seen < claimed * 1e3)
+    if lost.any():
+        raise InputError(
+            f"The claimed noise of coordinate {lost.argmax()} is under 10⁻⁷ of the largest, so a "
+            "covariance matrix loses it to rounding. Rescale the coordinates to like sizes."
+        )
+
+
 def leading_axis(law: Distribution | VectorLaw) -> tuple[str, Array]:
     if not isinstance(law, VectorLaw) or law.dim == 1:
         return "", np.ones(1)
@@ -133,6 +146,8 @@ class LawClaim(Claim):
         for law in whole:
             match_dimensions(law.dim, runs.dim)
         request.refuse("direction")
+        if isinstance(whole[-1], Gaussian):
+            refuse_lost_noise(whole[-1].var(), runs)
         return cls(runs.started(), whole, None)
 
     @property

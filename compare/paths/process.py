@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from compare.pairing import Request, lag_partner, match_dimensions
-from compare.paths.claims import Claim
+from compare.paths.claims import Claim, refuse_lost_noise
 from compare.paths.markov import MarkovClaim, Transition
 from compare.paths.runs import RescaledRuns, States
 from limitcore.engine.streams import Source
@@ -34,6 +34,8 @@ class ProcessClaim(MarkovClaim):
         for process in processes:
             match_dimensions(process.dim, runs.dim)
         request.refuse("direction")
+        if isinstance(processes[-1], OrnsteinUhlenbeck):
+            refuse_lost_noise(processes[-1].noise_cov.diagonal(), runs)
         known = runs.setup.start
         if request.x0 is None and isinstance(known, InitialCondition) and is_law(known.x0):
             raise InputError(

@@ -11,7 +11,6 @@ from compare.rules.rescaling import Rung
 from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
 from limitcore.laws import principal_axes
-from limitcore.rules.equilibrium import copies
 from limits.rules.flow import Flow
 from limits.rules.limit import RuleLimit, default_draws
 
@@ -54,16 +53,7 @@ def _errors(limit: RuleLimit, *, average: bool) -> tuple[float, float]:
         return solve_continuous_lyapunov(jacobian + limit.shift * eye, -noise_cov)
 
     law = limit.average if average else limit.u
-    varied = [
-        np.broadcast_to(limit.stated[name], groups.shape)
-        if name in limit.stated
-        else copies(groups, mean)
-        for name, groups, mean in (
-            ("jacobian", found.jacobians, found.jacobian),
-            ("noise_cov", found.noise_covs, found.noise_cov),
-        )
-    ]
-    others = np.array(list(map(cov_of, *varied)))
+    others = np.array([cov_of(*each) for each in limit.variants])
     stretch = _stretch(law.cov(), others - others.mean(axis=0) + law.cov())
     if "optimum" in limit.stated:
         return 0.0, stretch

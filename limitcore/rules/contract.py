@@ -1,8 +1,8 @@
 """Try a rule's function on a few replicas, and refuse one that breaks its contract."""
 
-import hashlib
 import pickle
 import random
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
@@ -16,10 +16,12 @@ from limitcore.inputs import Array
 from limitcore.rules.rule import Direction, Memory, UpdateRule
 
 TRIAL_ETA = 1e-3
-_REPLICAS, _SEEDS, _STEPS = 251, 16, 4
+REPLICAS, _SEEDS, _STEPS = 251, 16, 4
 """A prime number of replicas, which no other axis is likely to match."""
 _SHARED = 8
 """The ratio of variances that shows shared noise. It is near 1 without."""
+_SEED = 10**6
+"""A larger whole number is taken for the seed of another generator, which may be drawn once."""
 _CONTRACT = "It gets all replicas at once, along the first axis of x and of the memory."
 
 
@@ -70,6 +72,8 @@ def called(
                 f"direction asks for {error}, but the memory has {inputs.shown([*memory])}. Give "
                 "each entry a start in memory=."
             ) from error
+        except (ArithmeticError, AttributeError, ImportError, NameError, OSError) as error:
+            raise InputError(f"direction failed: {error!r}. Correct it.") from error
     if not (
         isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping)
     ):
@@ -109,21 +113,16 @@ def checked_layout(rule: UpdateRule) -> Layout:
         floats = {name: each.astype(float) for name, each in rule.memory.items()}
         layout = _with_returned_types(rule.direction, Layout(rule.x0, floats))
     _refuse_foreign_noise(rule.direction, layout)
+    _refuse_shared_draws(rule.direction, layout)
     _refuse_dependent_replicas(rule.direction, layout)
     return layout
 
 
-def fingerprint(direction: Direction, layout: Layout) -> str:
-    """Of what the function does on some inputs. It changes with a constant in the function."""
-    starts = layout.x0 + np.random.default_rng(0).normal(size=(_REPLICAS, layout.dim)) / 100
-    return hashlib.sha256(_trial(direction, layout, 0, starts)[0].tobytes()).hexdigest()
-
-
-def _trial(
+def trial(
     direction: Direction, layout: Layout, seed: int, starts: Array | None = None
 ) -> tuple[Array, Memory, object]:
     """With x held still: the sum of a few directions, the memory, and the generator's state."""
-    x, memory = layout.split(np.tile(layout.row(layout.x0), (_REPLICAS, 1)))
+    x, memory = layout.split(np.tile(layout.row(layout.x0), (REPLICAS, 1)))
     x, rng, total = x if starts is None else starts, np.random.default_rng(seed), 0 * x
     for _ in range(_STEPS):
         step, memory = called(direction, x, memory, TRIAL_ETA, rng)
@@ -133,7 +132,7 @@ def _trial(
 
 
 def _with_returned_types(direction: Direction, layout: Layout) -> Layout:
-    total, returned, _ = _trial(direction, layout, 0)
+    total, returned, _ = trial(direction, layout, 0)
     if not np.isfinite(total).all():
         raise InputError(
             f"direction is infinite or NaN within {_STEPS} steps of x0 = "
@@ -151,8 +150,8 @@ def _refuse_foreign_noise(direction: Direction, layout: Layout) -> None:
     def shared_generators() -> bytes:
         return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
 
-    before, (first, _, end) = shared_generators(), _trial(direction, layout, 0)
-    repeats = np.array_equal(first, _trial(direction, layout, 0)[0], equal_nan=True)
+    before, (first, _, end) = shared_generators(), trial(direction, layout, 0)
+    repeats = np.array_equal(first, trial(direction, layout, 0)[0], equal_nan=True)
     unused = end == np.random.default_rng(0).bit_generator.state
     differ = unused and not np.allclose(first, first[0], 1e-9, 1e-12 * np.abs(first).max())
     if before != shared_generators() or not repeats or differ:
@@ -163,20 +162,59 @@ def _refuse_foreign_noise(direction: Direction, layout: Layout) -> None:
         )
 
 
+class _Watched(np.random.Generator):
+    """It notes how many numbers each call draws."""
+
+    calls: Counter[tuple[str, int]]
+
+    def __getattribute__(self, name: str) -> Any:
+        method = super().__getattribute__(name)
+        if name.startswith("_") or name in ("calls", "spawn", "shuffle") or not callable(method):
+            return method
+
+        def noted(*given: Any, **options: Any) -> Any:
+            found = method(*given, **options)
+            if not (name == "integers" and np.max(found, initial=0) > _SEED):
+                self.calls[name, np.size(found)] += 1
+            return found
+
+        return noted
+
+
+def _refuse_shared_draws(direction: Direction, layout: Layout) -> None:
+    """Such a draw is as small for more replicas. It may decide a branch that is seldom taken."""
+    steps = []
+    for replicas in (REPLICAS, 2 * REPLICAS):
+        x, memory = layout.split(np.tile(layout.row(layout.x0), (replicas, 1)))
+        rng = _Watched(np.random.PCG64(0))
+        for _ in range(_STEPS):
+            rng.calls = Counter()
+            memory = called(direction, x, memory, TRIAL_ETA, rng)[1]
+            steps.append(
+                {call for call, count in rng.calls.items() if 0 < call[1] * count < REPLICAS}
+            )
+    if shared := set.intersection(*steps):
+        raise InputError(
+            f"direction calls rng.{min(shared)[0]} once for all replicas, so they get the same "
+            "noise and are not independent. Draw with size=x.shape or size=len(x), and use "
+            "np.where in place of if."
+        )
+
+
 def _refuse_dependent_replicas(direction: Direction, layout: Layout) -> None:
-    trials = [_trial(direction, layout, seed) for seed in range(_SEEDS)]
+    trials = [trial(direction, layout, seed) for seed in range(_SEEDS)]
     totals = np.array([total for total, *_ in trials])
     size = np.abs(totals).max(axis=(0, 1))
     signs = np.sign(((totals - np.median(totals, axis=(0, 1))) / np.maximum(size, 1e-300)).round(9))
-    between = _REPLICAS * signs.mean(axis=1).var(axis=0, ddof=1)
+    between = REPLICAS * signs.mean(axis=1).var(axis=0, ddof=1)
     if (between > _SHARED * signs.var(axis=(0, 1)) + 1e-9).any():
         raise InputError(
             "direction gives all replicas the same noise, so they would not be independent. It "
             "gets them all at once: draw with size=x.shape, or size=len(x)."
         )
-    starts = np.tile(layout.x0, (_REPLICAS, 1))
+    starts = np.tile(layout.x0, (REPLICAS, 1))
     starts[1:] += (1 + np.abs(layout.x0)) / 100
-    moved, _, end = _trial(direction, layout, 0, starts)
+    moved, _, end = trial(direction, layout, 0, starts)
     # A sampler that rejects can hand the first replica other numbers, which is no interaction.
     if end == trials[0][2] and (np.abs(moved[0] - totals[0, 0]) > 1e-9 * size).any():
         raise InputError(

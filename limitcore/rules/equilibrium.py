@@ -1,5 +1,6 @@
 """Measure x*, J and Σ: all that a rule's stationary limit depends on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +10,15 @@ from scipy.linalg import solve_continuous_lyapunov
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules import noise_checks, zero
-from limitcore.rules.pinned import GROUPS, Pinned, grouped, long_run_covariance, standard_error
+from limitcore.rules import assumptions, zero
+from limitcore.rules.errors import (
+    copies,
+    grouped,
+    standard_error,
+    with_error_of_place,
+    without_dust,
+)
+from limitcore.rules.pinned import Pinned, long_run_covariance
 from limitcore.rules.settling import settled
 from limitcore.rules.slopes import Column, Slopes, matrices
 
@@ -20,6 +28,9 @@ _ROUGH_DRAWS, _SLOPE_DRAWS = 2**20, 2**17
 _SLACK = 3e-3
 _MOST_SAVED = 2**22
 _NEWTON_STEPS = 6
+_NEARLY_SINGULAR, _PLACE_DRAWS = 1e-3, 2**16
+_WIDEST_SPREADS = 1e6
+"""Of two coordinates. Beyond this ratio, a covariance matrix loses the smaller one to rounding."""
 _LONGEST_FOR_DEFICIT = 1024
 """Of a window. Γ's error grows with it, and only a forecast uses Γ."""
 
@@ -79,12 +90,27 @@ class Equilibrium:
         if self.slope_error > slope_error and most > 2 * used:
             used = min(1.3 * used * (self.slope_error / slope_error) ** 2, most)
             columns = [slopes.at_spacing(j, each, used) for j, each in enumerate(self.spacings)]
-            jacobians = np.stack(columns, axis=2)
+            jacobians = self._of_place(np.stack(columns, axis=2), self._rough_jacobian)
         found = replace(self, jacobians=jacobians, slope_draws=used)
         if draws > 1.5 * self.draws:
             optima, covs = _zero_and_noise(self.pinned, self.optimum, found.jacobian, draws)
+            covs = self._of_place(covs, self._rough_noise)
             found = replace(found, optima=optima, noise_covs=covs, draws=draws)
         return _checked(found)
+
+    def _of_place(self, groups: Array, measure: Callable[[Array], Array]) -> Array:
+        """x*'s error tilts a singular noise, and so puts a little of it where there is none."""
+        variances = np.linalg.eigvalsh(self.noise_covs.mean(axis=0))
+        singular = variances[0] < _NEARLY_SINGULAR * variances[-1]
+        return with_error_of_place(groups, measure, self.optima) if singular else groups
+
+    def _rough_noise(self, x: Array) -> Array:
+        return field_and_noise(self.pinned, x, _PLACE_DRAWS, "place")[1].mean(axis=0)
+
+    def _rough_jacobian(self, x: Array) -> Array:
+        slopes = Slopes(self.pinned, x, self.spacings, "place")
+        columns = [slopes.at_spacing(j, each, _PLACE_DRAWS) for j, each in enumerate(self.spacings)]
+        return np.stack(columns, axis=2).mean(axis=0)
 
 
 def rough_equilibrium(pinned: Pinned) -> Equilibrium:
@@ -117,6 +143,11 @@ def rough_equilibrium(pinned: Pinned) -> Equilibrium:
         deficit = long_run_covariance(sums, pinned.window, correlated=True)[1].mean(axis=0)
     spacings = np.array([each.spacing for each in columns])
     found = Equilibrium(pinned, optima, jacobians, covs, deficit, spacings, draws, slope_draws)
+    found = replace(
+        found,
+        jacobians=found._of_place(jacobians, found._rough_jacobian),
+        noise_covs=found._of_place(covs, found._rough_noise),
+    )
     # A slow direction can be lost in J's error, which more draws then settle.
     return found.refined(16 * draws, 0.02) if found.slope_error > 0.1 else _checked(found)
 
@@ -146,13 +177,20 @@ def checked_at(pinned: Pinned, x: Array) -> Pinned:
             f"x has {pinned.dim:,} coordinates, and a limit can be measured for at most "
             f"{LARGEST_DIMENSION}. Study a smaller model, or state its limit yourself."
         )
-    noise_checks.refuse_growth_with_small_steps(pinned, x)
-    noise_checks.refuse_heavy_tails(pinned := settled(pinned, x), x)
+    assumptions.refuse_a_memory_of_x(pinned, x)
+    assumptions.refuse_dependence_on_eta(pinned, x)
+    assumptions.refuse_heavy_tails(pinned := settled(pinned, x), x)
     return pinned
 
 
 def _checked(found: Equilibrium) -> Equilibrium:
     zero.refuse_if_unstable(found.optimum, found.jacobian, _eigenvalue_doubt(found.jacobians))
+    sizes = np.sqrt(found.noise_cov.diagonal())
+    if sizes.any() and (ratio := sizes.max() / sizes[sizes > 0].min()) > _WIDEST_SPREADS:
+        raise InputError(
+            f"The noise of coordinate {sizes.argmax()} is {ratio:.1g} times that of another, and "
+            f"the limit is {_WIDEST_SPREADS:.0g}. Rescale the coordinates to like sizes."
+        )
     return found
 
 
@@ -171,27 +209,6 @@ def field_and_noise(pinned: Pinned, x: Array, draws: float, purpose: str) -> tup
     sums = pinned.blocks(x, length, count, replicas, purpose)
     covs = long_run_covariance(sums, length, correlated=bool(pinned.window))[0]
     return grouped(sums.mean(axis=1)) / length, covs
-
-
-def without_dust(covs: Array) -> Array:
-    """The groups' mean covariance, less any axis whose variance cannot be told from 0."""
-    mean = covs.mean(axis=0)
-    sizes = np.sqrt(np.abs(covs).max(axis=0).diagonal())
-    real = (mean.diagonal() > 4 * standard_error(covs).diagonal()) & (sizes > 1e-12 * sizes.max())
-    sizes = np.where(real, sizes, np.inf)
-    scaled = covs / np.outer(sizes, sizes)
-    variances, axes = np.linalg.eigh(scaled.mean(axis=0))
-    errors = standard_error(np.einsum("ia,gij,ja->ga", axes, scaled, axes))
-    kept = variances > np.maximum(4 * errors, 1e-12)
-    if kept.all():
-        return (mean + mean.T) / 2
-    factor = np.where(np.isfinite(sizes), sizes, 0.0)[:, None] * axes[:, kept]
-    return (factor * variances[kept]) @ factor.T
-
-
-def copies(groups: Array, centre: Array) -> Array:
-    """Values about the centre that are as far from it as it is likely to be from the truth."""
-    return centre + (groups - groups.mean(axis=0)) / np.sqrt(GROUPS - 1)
 
 
 def _relative_error(jacobians: Array) -> float:

@@ -39,8 +39,10 @@ class Noise:
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
         return np.exp(self.normal(mean, sigma, size))
 
-    def multivariate_normal(self, mean: Any, cov: Any, size: Any) -> Any:
-        factor = root(np.asarray(cov, float))
+    def multivariate_normal(self, mean: Any, cov: Any, size: Any, *, method: str = "") -> Any:
+        sizes = np.sqrt(np.diagonal(matrix := np.asarray(cov, float)))
+        units = np.where(sizes > 0, sizes, 1.0)  # So that a small variance is not lost to rounding.
+        factor = sizes[:, None] * root(matrix / np.outer(units, units))
         return mean + self._of("normal", (*np.atleast_1d(size), factor.shape[1])) @ factor.T
 
     def random(self, size: Any = None) -> Any:
@@ -74,13 +76,15 @@ class Noise:
         radius = np.sqrt(df * np.expm1(2 / df * self._of("exponential", size, df)))
         return radius * np.cos(2 * np.pi * self._of("uniform", size, df))
 
-    def integers(self, low: Any, high: Any = None, size: Any = None, endpoint: bool = False) -> Any:
+    def integers(
+        self, low: Any, high: Any = None, size: Any = None, dtype: Any = int, endpoint: bool = False
+    ) -> Any:
         low, high = (0, low) if high is None else (low, high)
         count = np.subtract(high, low) + int(endpoint)
-        return low + (count * self._of("uniform", size, low, high)).astype(int)
+        return low + (count * self._of("uniform", size, low, high)).astype(dtype)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        if not isinstance(n, int) or not 1 <= n <= _MOST_TRIALS:
+        if not isinstance(n, int | np.integer) or not 1 <= n <= _MOST_TRIALS:
             raise Untraceable(f"rng.binomial with over {_MOST_TRIALS} trials, or varying", _BUILD)
         return sum((self._of("uniform", size, p) < p).astype(int) for _ in range(n))
 

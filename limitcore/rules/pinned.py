@@ -10,12 +10,11 @@ from limitcore import text
 from limitcore.engine import checkpoints, executor
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
+from limitcore.rules.errors import GROUPS, grouped
 from limitcore.rules.programs import Program, Steps
 
 TINY_ETA = 1e-7
 """It stands for η → 0. A direction that divides a difference by η still has nine digits."""
-GROUPS = 32
-"""The replicas are averaged in so many groups, whose spread gives every standard error."""
 _FEW_DRAWS = 2**19
 """Threads would take longer to start than so few steps take."""
 
@@ -85,14 +84,6 @@ class Pinned:
         """Each group's estimate of the mean direction, as (groups, dim)."""
         replicas, steps = self.shape_for(draws)
         return grouped(self.blocks(x, steps, 1, replicas, purpose)[:, 0]) / steps
-
-
-def grouped(values: Array) -> Array:
-    return values.reshape(GROUPS, -1, *values.shape[1:]).mean(axis=1)
-
-
-def standard_error(groups: Array) -> Array:
-    return (groups - groups[0]).std(axis=0, ddof=1) / np.sqrt(len(groups))
 
 
 def long_run_covariance(blocks: Array, length: int, *, correlated: bool) -> tuple[Array, Array]:

@@ -20,6 +20,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules import contract
 from limitcore.rules.contract import TRIAL_ETA, Layout
+from limitcore.rules.fingerprints import fingerprint
 from limitcore.rules.noise import Noise, Shape
 from limitcore.rules.rule import Direction, UpdateRule
 from limitcore.rules.symbols import Untraceable
@@ -131,7 +132,7 @@ class Interpreted(Program):
         return _InNumPy(self, steps, streams)
 
     def require_unchanged(self) -> None:
-        if contract.fingerprint(self.direction, self.layout) != self.identity:
+        if fingerprint(self.direction, self.layout) != self.identity:
             raise InputError(
                 f"The function {self.name}, or a constant in it, has changed since this run or "
                 "limit was made. Make it again, or restore the constant."
@@ -210,7 +211,7 @@ def prepare(rule: UpdateRule, *, compiled: bool = True) -> Program:
             parts = traced.definitions.encode(), traced.constants.tobytes(), traced.table.tobytes()
             identity = hashlib.sha256(b"".join(parts)).hexdigest()
             return Compiled(rule.name, layout, rule.names, identity, (), traced)
-    identity = contract.fingerprint(rule.direction, layout)
+    identity = fingerprint(rule.direction, layout)
     return Interpreted(rule.name, layout, rule.names, identity, notes, rule.direction)
 
 
@@ -238,8 +239,8 @@ def _require_a_match(traced: Trace, direction: Direction, layout: Layout) -> Non
         if not (np.abs(found - wanted) <= 1e-8 * size + 1e-11).all():
             raise Untraceable(
                 "a function that behaves otherwise on symbols than on numbers",
-                "Avoid tests of types, try, squeeze(), and changing in place an array with two "
-                "names.",
+                "Avoid exact ties of fractions, tests of types, try, squeeze(), and changing in "
+                "place an array with two names.",
             )
 
 

@@ -133,7 +133,12 @@ class Symbols(NDArrayOperatorsMixin):
             found = self.like(ufunc(*map(entries, given)), _product_type(given))
         else:
             found = self._elementwise(ufunc, given)
-        if not isinstance(out, Symbols):  # As after `total += x`, which binds the name anew.
+        if isinstance(out, np.ndarray):
+            # `total += x` binds the name anew. Another name for that array must not pass unnoticed.
+            if out.dtype.kind != "f":
+                self.__array__()
+            out[...] = np.nan
+        if not isinstance(out, Symbols):
             return found
         out[...] = found
         return out
@@ -158,7 +163,7 @@ class Symbols(NDArrayOperatorsMixin):
         if name in ("shape", "ndim", "size"):
             return function(self.entries, *given[1:], **options)
         if name not in f"{_REARRANGING} {_MULTIPLYING}".split():
-            raise Untraceable(f"np.{name}")
+            raise Untraceable(f"{function.__module__.replace('numpy', 'np')}.{name}")
         arrays: list[Any] = []
 
         def opened(value: Any, *, data: bool = False) -> Any:
@@ -253,10 +258,11 @@ def _where(own: Symbols, condition: Any, *choices: Any) -> Symbols:
     return own.each(operations.where, condition, *choices, dtype=dtype)
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, min: Any = None, max: Any = None) -> Any:
-    low, high = (x if x is not None else y for x, y in ((a_min, min), (a_max, max)))
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **ends: Any) -> Any:
+    low, high = ends.get("min", a_min), ends.get("max", a_max)
     a = a if low is None else np.maximum(a, low)
-    return a if high is None else np.minimum(a, high)
+    a = a if high is None else np.minimum(a, high)
+    return a if out is None else np.positive(a, out=out)
 
 
 def _full(a: Symbols, fill_value: Any, dtype: Any = None, shape: Any = None) -> Symbols:

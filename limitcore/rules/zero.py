@@ -7,7 +7,8 @@ import numpy as np
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.pinned import Pinned, standard_error
+from limitcore.rules.errors import standard_error
+from limitcore.rules.pinned import Pinned
 from limitcore.rules.slopes import Slopes, matrices
 
 _DRAWS, _MOST_MOVES = 2**15, 150
@@ -59,7 +60,7 @@ def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
         newton = -inverse @ h
         reached = np.abs(newton) <= np.abs(inverse) @ error + 1e-11 * scales.max()
         left = np.abs(h + jacobian @ newton) <= 4 * error + 1e-9 * first
-        if x is start and (np.abs(h) <= 4 * error).all() and _grows(jacobian):
+        if x is start and _grows(jacobian) and _is_a_zero(pinned, x):
             return Search(x, jacobian, True)  # Noise would send the replicas different ways.
         if reached.all() and left.all():
             if fresh:
@@ -94,6 +95,11 @@ def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
         else:
             jacobian = None
     return Search(x, np.zeros((len(x), len(x))) if jacobian is None else jacobian, False)
+
+
+def _is_a_zero(pinned: Pinned, x: Array) -> bool:
+    groups = pinned.field(x, 64 * _DRAWS, "start")
+    return bool((np.abs(groups.mean(axis=0)) <= 4 * standard_error(groups)).all())
 
 
 def _grows(jacobian: Array) -> bool:

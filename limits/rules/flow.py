@@ -17,8 +17,9 @@ from scipy.interpolate import CubicSpline
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.equilibrium import checked_at, copies, field_and_noise, without_dust
-from limitcore.rules.pinned import Pinned, standard_error
+from limitcore.rules.equilibrium import checked_at, field_and_noise
+from limitcore.rules.errors import copies, standard_error, without_dust
+from limitcore.rules.pinned import Pinned
 from limitcore.rules.settling import settled
 from limitcore.rules.slopes import Slopes, matrices
 from limitcore.rules.zero import scales_at

@@ -11,9 +11,10 @@ from scipy.linalg import solve_continuous_lyapunov
 from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.laws import Gaussian, root
+from limitcore.laws import Gaussian, principal_axes, root
 from limitcore.rules.equilibrium import Equilibrium, rough_equilibrium
-from limitcore.rules.pinned import Pinned, standard_error
+from limitcore.rules.errors import copies, from_copies, standard_error, without_dust
+from limitcore.rules.pinned import Pinned
 from limitcore.rules.programs import prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
@@ -136,8 +137,21 @@ class RuleLimit:
                 "slowly than √η falls, so (x − x*)/√η has no limit. The slowest rate of J is "
                 f"{slowest:.3g}: take eta0 clearly above {0.5 / slowest:.3g}, or alpha below 1."
             )
-        pull = -self.jacobian - self.shift * np.eye(self.pinned.dim)
-        return _confined(pull, self.noise_cov, self.measured)
+        pull = -self.jacobian - (shift := self.shift * np.eye(self.pinned.dim))
+        if root(self.noise_cov).shape[1] == len(pull):
+            return OrnsteinUhlenbeck(pull, self.noise_cov)
+        covs = [solve_continuous_lyapunov(j + shift, -c) for j, c in self.variants]
+        return _confined(pull, self.noise_cov, np.array(covs))
+
+    @property
+    def variants(self) -> list[tuple[Array, Array]]:
+        """J and Σ, each moved by its standard errors unless it was stated."""
+        found = self.measured
+        jacobians, covs = (
+            copies(groups * (name not in self.stated), getattr(self, name))
+            for name, groups in (("jacobian", found.jacobians), ("noise_cov", found.noise_covs))
+        )
+        return list(zip(jacobians, covs, strict=True))
 
     @property
     def u(self) -> Gaussian:
@@ -271,17 +285,20 @@ def centred(cov: Array) -> Gaussian:
     return Gaussian(np.zeros(len(cov)), factor @ factor.T)
 
 
-def _confined(pull: Array, noise_cov: Array, found: Equilibrium) -> OrnsteinUhlenbeck:
-    """If the noise is singular, the errors of J and Σ alone can leak a little of it elsewhere."""
+def _confined(pull: Array, noise_cov: Array, variants: Array) -> OrnsteinUhlenbeck:
+    """A singular noise is kept out of the directions that only the errors of J and Σ let it reach.
+
+    `variants` are stationary covariances, from values that are moved by those errors.
+    """
     cov = solve_continuous_lyapunov(pull, noise_cov)
-    variances, axes = np.linalg.eigh((cov + cov.T) / 2)
-    noise_error = standard_error(found.noise_covs).max() / max(np.abs(noise_cov).max(), 1e-300)
-    kept = variances > (4 * max(found.slope_error, noise_error)) ** 2 * variances[-1]
-    if root(noise_cov).shape[1] == len(pull) or kept.all() or not kept.any():
+    real = without_dust(from_copies(variants, (cov + cov.T) / 2))
+    sizes = np.sqrt(np.where(real.diagonal() > 0, real.diagonal(), 1.0))
+    axes = principal_axes(real / np.outer(sizes, sizes), np.inf)[1]
+    if not 0 < axes.shape[1] < len(pull):
         return OrnsteinUhlenbeck(pull, noise_cov)
-    inside = axes[:, kept] @ axes[:, kept].T
+    inside = sizes[:, None] * (axes @ axes.T) / sizes
     leak = (np.eye(len(pull)) - inside) @ pull @ inside
-    return OrnsteinUhlenbeck(pull - leak, inside @ noise_cov @ inside)
+    return OrnsteinUhlenbeck(pull - leak, inside @ noise_cov @ inside.T)
 
 
 def rule_limit(

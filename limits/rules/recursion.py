@@ -17,7 +17,7 @@ import numpy as np
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules.equilibrium import Equilibrium
-from limitcore.rules.pinned import GROUPS, grouped, standard_error
+from limitcore.rules.errors import GROUPS, grouped, standard_error
 from limitcore.schedule import Schedule
 
 _BLOCKS_A_DOUBLING = 12

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import compare
-from limitcore import Run
+from limitcore import Gaussian, InputError, Run
 from limits import JumpDiffusion, OrnsteinUhlenbeck, solve
 from limits.processes.simulated import Simulator
 
@@ -107,3 +107,13 @@ def test_atoms_that_were_written_with_four_decimals_are_still_hit():
     for draws in (shares, dict.fromkeys(SIZES, shares)):
         assert compare.judge(draws, right).verdict == "agrees"
         assert compare.judge(draws, wrong).verdict == "disagrees"
+
+
+def test_a_variance_that_rounding_would_lose_is_refused():
+    values = np.random.default_rng(0).normal(size=(2000, 1, 2)) * [1, 1e-8]
+    for claim in (
+        OrnsteinUhlenbeck(np.eye(2), np.diag([2, 9e-16])),
+        Gaussian([0, 0], np.diag([1, 9e-16])),
+    ):
+        with pytest.raises(InputError, match="Rescale"):
+            compare.check(Run(values, [1]), claim)

@@ -128,6 +128,21 @@ def test_singular_noise_agrees():
     )
 
 
+@pytest.mark.slow
+def test_ojas_rule_has_no_noise_across_its_circle():
+    def oja(x, rng):
+        z = normal(x, rng) * np.sqrt([1, 0.3])
+        y = (z * x).sum(axis=1, keepdims=True)
+        return y * (z - y * x)
+
+    limit = rule_limit(rule := memoryless(oja, [0.6, 0.8]))
+    found = discrete.iterate(rule, step_sizes=[0.01, 0.001], **SMALL)
+    exact = compare.check(found, OrnsteinUhlenbeck(np.diag([2, 0.7]), np.diag([0, 0.3])), **WIDE)
+    assert limit.u.var() == pytest.approx([0, 0.3 / 1.4], rel=0.01, abs=1e-15)
+    assert verdict(found, limit) == exact.verdict == "agrees"
+    assert "differs" not in exact.summary
+
+
 def test_the_limits_own_error_widens_the_intervals():
     """A small run cannot pay for a fine x*, so at a tiny step size its error is large."""
     rule = linear([[-1.0]], [1.0])
@@ -143,8 +158,8 @@ def test_the_limits_own_error_widens_the_intervals():
 
 
 def test_a_function_that_changed_since_its_run_is_noticed():
-    pull = [1.0]
-    rule = memoryless(lambda x, rng: normal(x, rng) - pull[0] * x, [1])
+    pull = [1.0]  # It makes no difference near x0.
+    rule = memoryless(lambda x, rng: np.sign(normal(x, rng) - pull[0] * x), [1e9])
     found = discrete.iterate(rule, step_sizes=[0.1], burn_in=3, replicas=100, compiled=False)
     pull[0] = 2.0
     with pytest.raises(InputError, match="has changed since"):

@@ -72,7 +72,7 @@ def test_a_cluster_gives_the_same_numbers(compiled):
     from distributed import Client
 
     options = {"save_at": [40], "replicas": 200, "compiled": compiled, "rng": 1}
-    with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+    with Client(n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0") as client:
         there = discrete.iterate(known.td(), FALLING, client=client, **options)
     np.testing.assert_array_equal(
         there.values, discrete.iterate(known.td(), FALLING, **options).values

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from limitcore import InputError, UpdateRule
 from limitcore.rules.contract import checked_layout
@@ -25,6 +26,11 @@ def remembering(direction, **memory):
         (memoryless(lambda x, rng: normal(x, np.random.default_rng(1)), [0]), "outside rng"),
         (memoryless(lambda x, rng: rng.normal() - x, [0]), "same noise"),
         (memoryless(lambda x, rng: rng.normal(size=2) + normal(x, rng), [0, 0]), "same noise"),
+        (
+            memoryless(lambda x, rng: normal(x, rng) + 20 * (rng.random() < 1e-4), [0]),
+            "rng.random once",
+        ),
+        (memoryless(lambda x, rng: x.missing, [0]), "AttributeError"),
         (memoryless(lambda x, rng: -x / np.linalg.norm(x), [1]), "x of others"),
         (memoryless(lambda x, rng: -x[:, 0], [1]), r"shape \(251,\).*\(251, 1\)"),
         (memoryless(lambda x, rng: 1j * x, [1]), "real numbers"),
@@ -65,6 +71,18 @@ def test_the_memory_has_the_types_that_the_function_needs():
     rule = remembering(lambda x, m: (-x, {"v": m["v"] + x, "k": m["k"] + 1}), v=[0, 0], k=0)
     assert [each.dtype.kind for each in checked_layout(rule).memory.values()] == ["f", "i"]
     assert checked_layout(remembering(in_place, v=[0, 0])).memory["v"].dtype == float
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda x, rng: normal(x, np.random.default_rng(rng.integers(2**62))),
+        lambda x, rng: np.array([[rng.normal()] for _ in x]),
+        lambda x, rng: stats.gamma(2).rvs(x.shape, random_state=rng),
+    ],
+)
+def test_other_ways_to_draw_for_each_replica_are_taken(draw):
+    assert checked_layout(memoryless(draw, [1.0])).width == 2
 
 
 def test_a_sampler_that_rejects_is_no_interaction():

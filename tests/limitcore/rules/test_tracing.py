@@ -29,6 +29,7 @@ def written(x):
     np.add.at(out, (rows, bins(x[:, 2], 3)), 2.0)
     out[out > 1] = 1
     out *= 2
+    np.clip(out, -1, None, out=out)
     return out
 
 
@@ -154,6 +155,25 @@ def test_what_cannot_be_traced_runs_in_numpy_with_one_note(rule, words):
     assert len(caught) == 1
     assert not programs[1].compiled
     assert programs[1].notes == (str(caught[0].message),)
+
+
+def test_an_array_with_two_names_is_not_compiled_wrongly():
+    def aliased(x, rng):
+        total = same = np.zeros(x.shape)
+        total += np.where(x > 100, 1.0, 0.0)
+        return same - x
+
+    with pytest.warns(UserWarning, match="two names"):
+        assert not prepare(memoryless(aliased, [0])).compiled
+
+
+@pytest.mark.slow
+def test_a_normal_vector_keeps_a_small_variance():
+    cov = np.diag([1e8, 1e-8])
+    program = prepare(memoryless(lambda x, r: r.multivariate_normal([0, 0], cov, len(x)), [0, 0]))
+    assert one_direction(program, np.zeros((9000, 2))).std(axis=0) == pytest.approx(
+        [1e4, 1e-4], rel=0.03
+    )
 
 
 def test_a_faulty_kernel_is_not_used(monkeypatch):

@@ -106,6 +106,13 @@ def test_the_measured_values_are_the_exact_ones(name):
     assert len(limit.u.principal[0]) == np.linalg.matrix_rank(noise)
 
 
+@pytest.mark.slow
+def test_a_singular_noise_keeps_a_small_real_variance():
+    sizes = np.array([1, 0.001, 0])
+    limit = limits.rule_limit(memoryless(lambda x, r: sizes * normal(x, r) - x, [0, 0, 0]))
+    assert limit.u.var() == pytest.approx(sizes**2 / 2, rel=0.01, abs=1e-15)
+
+
 def test_the_stationary_law_has_the_correction_at_alpha_1():
     rule = linear(SHEAR, [3, 3], 1)
     corrected = solve_continuous_lyapunov(SHEAR + np.eye(2) / 4, -np.eye(2))
@@ -144,7 +151,21 @@ def noisy(field, x0):
     return memoryless(lambda x, rng: field(x) + normal(x, rng), x0)
 
 
+def previous_iterate(x, memory, eta, rng):
+    push = np.where(memory["begun"], 0.5 * (x - memory["x"]) / eta, 0)
+    return push - x + normal(x, rng), {"x": x, "begun": np.ones(x.shape, bool)}
+
+
 REFUSED = {
+    "previous iterate": (
+        UpdateRule(previous_iterate, [1], {"x": [0], "begun": [False]}),
+        "previous direction",
+    ),
+    "finite differences": (
+        UpdateRule(lambda x, m, eta, r: (normal(x, r) / eta ** (1 / 6) - x, m), [0]),
+        "still changing with eta",
+    ),
+    "unlike units": (memoryless(lambda x, r: [1e4, 1e-4] * normal(x, r) - x, [0, 0]), "Rescale"),
     "no zero": (noisy(lambda x: 1 + x * x, [0]), "No zero"),
     "fading": (noisy(lambda x: np.exp(-x), [0]), "no zero at all"),
     "wrong sign": (linear([[1]], [1]), "unstable.*eigenvalue 1"),
