@@ -7,7 +7,7 @@ import numpy as np
 
 from compare.rules.rescaling import Rung
 from compare.verdicts.comparison import Comparison
-from limitcore.rules.pinned import Pinned
+from limitcore.rules.measuring.pinned import Pinned
 from limits.rules.limit import RuleLimit
 
 _REASON = (

@@ -18,8 +18,8 @@ from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.rules.equilibrium import Equilibrium, rough_equilibrium
-from limitcore.rules.pinned import Pinned
+from limitcore.rules.measuring.equilibrium import Equilibrium, rough_equilibrium
+from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.programs import Program, Steps, prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words

@@ -9,7 +9,7 @@ from scipy.linalg import expm
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.equilibrium import Equilibrium
+from limitcore.rules.measuring.equilibrium import Equilibrium
 from limitcore.schedule import Schedule
 
 Counts = NDArray[np.int64]

@@ -21,10 +21,10 @@ from limitcore.inputs import Array
 from limitcore.rules import contract
 from limitcore.rules.contract import TRIAL_ETA, Layout
 from limitcore.rules.fingerprints import fingerprint
-from limitcore.rules.noise import Noise, Shape
 from limitcore.rules.rule import Direction, UpdateRule
-from limitcore.rules.symbols import Untraceable
-from limitcore.rules.tracer import Trace, trace
+from limitcore.rules.tracing.noise import Noise, Shape
+from limitcore.rules.tracing.symbols import Untraceable
+from limitcore.rules.tracing.tracer import Trace, trace
 
 _SIGNATURE = (
     f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], int64, float64[::1], "

@@ -17,12 +17,12 @@ from scipy.interpolate import CubicSpline
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.equilibrium import checked_at, field_and_noise
-from limitcore.rules.errors import copies, standard_error, without_dust
-from limitcore.rules.pinned import Pinned
-from limitcore.rules.settling import settled
-from limitcore.rules.slopes import Slopes, matrices
-from limitcore.rules.zero import scales_at
+from limitcore.rules.measuring.equilibrium import checked_at, field_and_noise
+from limitcore.rules.measuring.errors import copies, standard_error, without_dust
+from limitcore.rules.measuring.pinned import Pinned
+from limitcore.rules.measuring.settling import settled
+from limitcore.rules.measuring.slopes import Slopes, matrices
+from limitcore.rules.measuring.zero import scales_at
 
 Curve = Callable[[Any], Array]
 _POINTS, _MOST_POINTS = 25, 385

@@ -12,9 +12,9 @@ from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 from limitcore.laws import Gaussian, principal_axes, root
-from limitcore.rules.equilibrium import Equilibrium, rough_equilibrium
-from limitcore.rules.errors import copies, from_copies, standard_error, without_dust
-from limitcore.rules.pinned import Pinned
+from limitcore.rules.measuring.equilibrium import Equilibrium, rough_equilibrium
+from limitcore.rules.measuring.errors import copies, from_copies, standard_error, without_dust
+from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.programs import prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words

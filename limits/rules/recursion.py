@@ -16,8 +16,8 @@ import numpy as np
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.equilibrium import Equilibrium
-from limitcore.rules.errors import GROUPS, grouped, standard_error
+from limitcore.rules.measuring.equilibrium import Equilibrium
+from limitcore.rules.measuring.errors import GROUPS, grouped, standard_error
 from limitcore.schedule import Schedule
 
 _BLOCKS_A_DOUBLING = 12

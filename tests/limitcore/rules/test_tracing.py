@@ -9,8 +9,8 @@ from scipy import special, stats
 import discrete
 from limitcore import DivergenceError, Lookup, Schedule, UpdateRule
 from limitcore.engine.streams import Source, Streams
-from limitcore.rules import operations
 from limitcore.rules.programs import Steps, prepare
+from limitcore.rules.tracing import operations
 from tests.rules import memoryless, normal, td
 from tests.tiers import quick_only
 

@@ -10,7 +10,7 @@ from limitcore import text
 from limitcore.engine import checkpoints, executor
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
-from limitcore.rules.errors import GROUPS, grouped
+from limitcore.rules.measuring.errors import GROUPS, grouped
 from limitcore.rules.programs import Program, Steps
 
 TINY_ETA = 1e-7

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.pinned import Pinned
+from limitcore.rules.measuring.pinned import Pinned
 
 _LONGEST = {True: 49_152, False: 6_144}
 """Of the trial lag, compiled or not. It is enough for a decay rate of 0.9999, or of 0.999."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.errors import standard_error
-from limitcore.rules.pinned import Pinned
+from limitcore.rules.measuring.errors import standard_error
+from limitcore.rules.measuring.pinned import Pinned
 
 _WIDEST_CHANGE = 0.25
 """Of the mean direction over one spacing, in standard deviations of its noise."""

@@ -5,7 +5,7 @@ import numpy as np
 from limitcore import tails
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.pinned import TINY_ETA, Pinned
+from limitcore.rules.measuring.pinned import TINY_ETA, Pinned
 
 _FIRST_DRAWS, _TAIL_DRAWS = 2**16, 2**22
 _CHANGE = 0.005

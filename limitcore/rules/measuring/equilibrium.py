@@ -10,17 +10,17 @@ from scipy.linalg import solve_continuous_lyapunov
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules import assumptions, zero
-from limitcore.rules.errors import (
+from limitcore.rules.measuring import assumptions, zero
+from limitcore.rules.measuring.errors import (
     copies,
     grouped,
     standard_error,
     with_error_of_place,
     without_dust,
 )
-from limitcore.rules.pinned import Pinned, long_run_covariance
-from limitcore.rules.settling import settled
-from limitcore.rules.slopes import Column, Slopes, matrices
+from limitcore.rules.measuring.pinned import Pinned, long_run_covariance
+from limitcore.rules.measuring.settling import settled
+from limitcore.rules.measuring.slopes import Column, Slopes, matrices
 
 LARGEST_DIMENSION = 128
 """The Jacobian takes at least four runs for each coordinate."""

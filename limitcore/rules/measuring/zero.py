@@ -7,9 +7,9 @@ import numpy as np
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.errors import standard_error
-from limitcore.rules.pinned import Pinned
-from limitcore.rules.slopes import Slopes, matrices
+from limitcore.rules.measuring.errors import standard_error
+from limitcore.rules.measuring.pinned import Pinned
+from limitcore.rules.measuring.slopes import Slopes, matrices
 
 _DRAWS, _MOST_MOVES = 2**15, 150
 _SLACK = 0.2

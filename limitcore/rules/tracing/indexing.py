@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from limitcore.engine.tracing import Node
-from limitcore.rules.operations import Entry, add, multiply, select
+from limitcore.rules.tracing.operations import Entry, add, multiply, select
 
 _MOST_COMPARED = 8
 """Among so few entries, comparing the index with each is faster than fetching lane by lane."""

@@ -10,12 +10,12 @@ import numpy as np
 
 from limitcore.engine.tracing import Node, source
 from limitcore.inputs import Array
-from limitcore.rules import operations
 from limitcore.rules.contract import Layout
-from limitcore.rules.indexing import Tables
-from limitcore.rules.noise import Noise, Shape
 from limitcore.rules.rule import Direction
-from limitcore.rules.symbols import Symbols, Untraceable, entries
+from limitcore.rules.tracing import operations
+from limitcore.rules.tracing.indexing import Tables
+from limitcore.rules.tracing.noise import Noise, Shape
+from limitcore.rules.tracing.symbols import Symbols, Untraceable, entries
 
 MOST_OPERATIONS = 4000
 """Compiling takes a few seconds for each thousand."""
@@ -87,7 +87,7 @@ def trace(direction: Direction, layout: Layout) -> Trace:
 
 
 def _place(error: Exception) -> str:
-    ours = str(Path(__file__).parents[1]), str(Path(np.__file__).parent.parent)
+    ours = str(Path(__file__).parents[2]), str(Path(np.__file__).parent.parent)
     frames = traceback.extract_tb(error.__traceback__)[1:]
     users = [frame for frame in frames if not frame.filename.startswith(ours)] or frames[:1]
     if not users:

@@ -1,0 +1,1 @@
+"""Measure a rule's mean field and noise, by running it with x held still."""

@@ -1,0 +1,1 @@
+"""Turn a rule's NumPy function into the source of a kernel."""
