@@ -15,12 +15,14 @@ from threadpoolctl import threadpool_limits
 import discrete
 from benchmarks import peers
 from benchmarks.speed import same_law
-from benchmarks.timing import race
+from benchmarks.timing import least_seconds, race
 from limitcore import Quadratic, Schedule, rules, text
 from tests import rules as known
 from tests.rules import FEATURES, MOVES, REWARDS, H
 
 REPLICAS, STEPS, ETA, NEEDED = 32_768, 2048, 0.01, 8
+TRIAL_STEPS = 64
+"""On which the peer's fastest set-up is chosen."""
 RING = (2 * np.eye(4) + np.roll(np.eye(4), 1, 0) + np.roll(np.eye(4), -1, 0)) / 4
 BELOW = MOVES.cumsum(axis=1)
 
@@ -79,7 +81,7 @@ CASES = {
 }
 
 
-def jax_setups(step, start, noise, result):
+def jax_setups(steps, step, start, noise, result):
     draw, shape = getattr(jax.random, noise[0]), noise[1]
     look_ups = {
         "gather": lambda table, s: jnp.asarray(table)[s],
@@ -90,7 +92,7 @@ def jax_setups(step, start, noise, result):
         def one(state, k):
             return step(jnp, state, draw(k, (*shape, count)), look_up), None
 
-        return result(jax.lax.scan(one, start(count), jax.random.split(key, STEPS))[0])
+        return result(jax.lax.scan(one, start(count), jax.random.split(key, steps))[0])
 
     def in_batches(look_up, size, key, count):
         keys = jax.random.split(key, max(count // size, 1))
@@ -104,13 +106,13 @@ def jax_setups(step, start, noise, result):
     return peers.jax_setups(batches, REPLICAS)
 
 
-def numpy_setups(step, start, noise, result):
+def numpy_setups(steps, step, start, noise, result):
     method = {"uniform": "random"}.get(noise[0], f"standard_{noise[0]}")
 
     def batch(seed, count):
         draw = getattr(np.random.Generator(np.random.SFC64(seed)), method)
         state, drawn = start(count), np.empty((*noise[1], count))
-        for _ in range(STEPS):
+        for _ in range(steps):
             state = step(np, state, draw(out=drawn), np.ndarray.take)
         return result(state)
 
@@ -126,7 +128,7 @@ def numpy_setups(step, start, noise, result):
 
 
 def ours(rule):
-    """The whole public call, which also traces the rule, checks its kernel and measures its lag."""
+    """The whole public call, which also traces the rule and checks its kernel."""
     run = discrete.iterate(rule, Schedule.constant(ETA), save_at=[STEPS], replicas=REPLICAS, rng=0)
     return run.values[:, 0, 0]
 
@@ -140,7 +142,10 @@ def main():
         CASES.items(), {"JAX": jax_setups, "NumPy": numpy_setups}.items()
     ):
         print(name, peer)
-        ratio, cells = race(partial(ours, rule), setups(*parts), REPLICAS * STEPS, same_law)
+        trials = {label: least_seconds(each) for label, each in setups(TRIAL_STEPS, *parts).items()}
+        best = min(trials, key=trials.get)
+        fastest = {best: setups(STEPS, *parts)[best]}
+        ratio, cells = race(partial(ours, rule), fastest, REPLICAS * STEPS, same_law)
         rows.append((name, peer, *cells))
         short |= ratio < NEEDED
     print(text.table(rows))

@@ -26,7 +26,8 @@ from limitcore.rules.step_sizes import checked_schedule, in_words
 from limitcore.run import PATH_POINTS, SHOWN_PATHS, History, InitialCondition, Run, Setup, recorded
 from limitcore.schedule import Schedule
 
-_SHOWN_LAGS = 12
+_SHOWN_LAGS, _MEASURING_SEED = 12, 2**63
+_LATEST: dict[tuple[str, bytes], Equilibrium] = {}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -158,7 +159,7 @@ def iterate(
     _refuse_mixed_ladders(schedule, save_at, average, step_sizes, times, burn_in)
     replicas, seed = inputs.count("replicas", replicas), inputs.seed(rng)
     program = prepare(rule, compiled=compiled)
-    measured = cache(lambda: rough_equilibrium(Pinned(program, seed, threads)))
+    measured = cache(partial(_measured, program, threads))
     if schedule is not None:
         steps = inputs.steps("save_at", save_at)
         schedule = checked_schedule(schedule)
@@ -207,6 +208,16 @@ def _refuse_mixed_ladders(
             "The average has a limit only for falling steps, since a constant step leaves a bias. "
             "Give a schedule with alpha between ½ and 1."
         )
+
+
+def _measured(program: Program, threads: int | None) -> Equilibrium:
+    """It does not depend on the run's seed, so further runs of one kernel share it."""
+    key = program.identity, program.layout.row(program.layout.x0).tobytes()
+    if (found := _LATEST.get(key) if program.compiled else None) is None:
+        found = rough_equilibrium(Pinned(program, _MEASURING_SEED, threads))
+        _LATEST.clear()
+        _LATEST[key] = found
+    return found
 
 
 def _lag(measured: Callable[[], Equilibrium]) -> float:

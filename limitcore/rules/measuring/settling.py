@@ -19,7 +19,7 @@ _Z = 5.0
 _FAR_AHEAD = 720_720
 """A multiple of 1 to 16, so that a counter's short cycles keep their phase."""
 _LONGEST_CYCLE = {True: 1024, False: 128}
-_MOST_COLUMNS = 64
+_SHORT_CYCLE, _MOST_COLUMNS = 32, 64
 
 
 def settled(pinned: Pinned, x: Array) -> Pinned:
@@ -89,7 +89,11 @@ def _matters(pinned: Pinned, states: Array, restless: NDArray[np.bool_], lag: in
 
 def _period(pinned: Pinned, x: Array) -> int:
     """Of the replicas' mean memory and direction, as when coordinates or clients take turns."""
-    longest, layout = _LONGEST_CYCLE[pinned.program.compiled], pinned.program.layout
+    layout = pinned.program.layout
+    later = pinned.states(layout.row(x), [16], 64, "cycles", layout.remembered)
+    # A long cycle needs a counter, which all replicas share.
+    counted = (np.ptp(later, axis=0) == 0).any()
+    longest = _LONGEST_CYCLE[pinned.program.compiled] if counted else _SHORT_CYCLE
     steps, first = range(longest, 4 * longest + 2), max(layout.width - _MOST_COLUMNS, layout.dim)
     paths = pinned.states(layout.row(x), steps, 64, "cycles", slice(first, None))
     sums = min(layout.dim, paths.shape[2])

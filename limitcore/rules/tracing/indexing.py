@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from limitcore.engine.tracing import Node
-from limitcore.rules.tracing.operations import Entry, add, multiply, select
+from limitcore.rules.tracing.operations import Entry, add, bounds, multiply, select
 
 _MOST_COMPARED = 8
 """Among so few entries, comparing the index with each is faster than fetching lane by lane."""
@@ -50,7 +51,12 @@ class Tables:
                 continue
             place: Entry = 0.0
             for each in choices:
-                place = add(place, multiply(each.place, float(each.stride)))
+                safe = (
+                    self._checked(each.place, each.length)
+                    if each.length <= _MOST_COMPARED
+                    else each.place
+                )
+                place = add(place, multiply(safe, float(each.stride)))
             found[i] = Node("gather(table, {})", (add(place, float(self._first(array) + first)),))
         return found.reshape(shape)
 
@@ -74,6 +80,12 @@ class Tables:
         return self.stored.setdefault(key, (end, array))[0]
 
     def _in_range(self, index: Entry, length: int) -> Entry:
+        """An index that is only compared needs no check if its form shows that it is in range."""
+        low, high = bounds(index)
+        known = low >= 0 and high < length <= _MOST_COMPARED
+        return index if known else self._checked(index, length)
+
+    def _checked(self, index: Entry, length: int) -> Entry:
         """A negative index counts from the end. One out of range must not reach other memory."""
         wrapped = select(index, "<", 0.0, add(index, float(length)), index)
         valid = select(0.0, "<=", wrapped, select(wrapped, "<", float(length)), 0.0)
@@ -111,6 +123,11 @@ def _compared(flat: np.ndarray, first: int, choices: Sequence[Choice]) -> Entry:
     if not choices:
         return flat[first] if flat.dtype == object else float(flat[first])
     (place, stride, length), *rest = choices
+    if flat.dtype != object and np.isfinite(flat).all():
+        # A sum over indicators is exact too, and many look-ups can share them.
+        parts = (_compared(flat, first + k * stride, rest) for k in range(length))
+        terms = (multiply(select(place, "==", float(k)), part) for k, part in enumerate(parts))
+        return reduce(add, terms)
     found = _compared(flat, first, rest)
     for k in range(1, length):
         found = select(place, "==", float(k), _compared(flat, first + k * stride, rest), found)

@@ -5,6 +5,7 @@ A kernel has only floats. Whole numbers are exact in them, and true and false ar
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -32,6 +33,26 @@ def select(a: Entry, test: str, b: Entry, yes: Entry = 1.0, no: Entry = 0.0) -> 
     return Node(f"where({{}} {test} {{}}, {{}}, {{}})", (a, b, yes, no))
 
 
+@dataclass(frozen=True, eq=False)
+class Bounded(Node):
+    """A whole number that is known to lie in a range."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def bounds(entry: Entry, depth: int = 12) -> tuple[float, float]:
+    """As far as sums of choices among numbers show them."""
+    if not isinstance(entry, Node):
+        return entry, entry
+    if isinstance(entry, Bounded):
+        return entry.low, entry.high
+    if depth and (entry.form == "{} + {}" or entry.form.startswith("where(")):
+        (a, b), (c, d) = (bounds(each, depth - 1) for each in entry.operands[-2:])
+        return (a + c, b + d) if entry.form == "{} + {}" else (min(a, c), max(b, d))
+    return -math.inf, math.inf
+
+
 def where(condition: Entry, yes: Entry, no: Entry) -> Entry:
     return select(condition, "!=", 0.0, yes, no)
 
@@ -51,6 +72,8 @@ def ceil(x: Entry) -> Entry:
 
 
 def trunc(x: Entry) -> Entry:
+    if isinstance(x, Bounded):
+        return x
     return select(x, "<", 0.0, ceil(x), floor(x))
 
 

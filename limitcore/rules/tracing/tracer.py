@@ -45,18 +45,34 @@ def trace(direction: Direction, layout: Layout) -> Trace:
     """Raises `Untraceable`, with the line of the user's code that it stopped at."""
     if layout.width > _WIDEST:
         raise Untraceable(f"a state of over {_WIDEST} numbers", _TOO_LARGE)
+    state: list[Node] = [Node(f"s[{i}]") for i in range(layout.width)]
+    found, memory = _trace(direction, layout, state)
+    # A whole number that the memory always keeps in a range needs no check as an index.
+    whole = [each.dtype != float for each in layout.memory.values() for _ in range(each.size)]
+    for i, entry in enumerate(memory, layout.dim):
+        if whole[i - layout.dim]:
+            ends = *operations.bounds(entry), layout.row(layout.x0)[i]
+            state[i] = operations.Bounded(state[i].form, (), min(ends), max(ends))
+    return _trace(direction, layout, state)[0] if any(whole) else found
+
+
+def _trace(direction: Direction, layout: Layout, nodes: list[Node]) -> tuple[Trace, list[Any]]:
+    """Also gives the entries of the new memory."""
     tables, draws = Tables(), Counter[str]()
 
     def draw(kind: str, shape: Shape) -> Symbols:
         first, draws[kind] = draws[kind], draws[kind] + int(np.prod(shape))
         if draws.total() > MOST_OPERATIONS:
             raise Untraceable(f"a step of over {MOST_OPERATIONS:,} draws", _TOO_LARGE)
-        nodes = [Node(_ROWS[kind].format(i)) for i in range(first, draws[kind])]
-        return Symbols(np.reshape(np.array(nodes), shape), float, tables)
+        drawn = [Node(_ROWS[kind].format(i)) for i in range(first, draws[kind])]
+        return Symbols(np.reshape(np.array(drawn), shape), float, tables)
 
-    state = np.array([[Node(f"s[{i}]") for i in range(layout.width)]])
+    state = np.array([nodes])
     x, memory = layout.split(Symbols(state, float, tables))
-    eta, moving = (Symbols(Node(f"spread({name})"), float, tables) for name in ("eta", "moving"))
+    eta = Symbols(Node("spread(eta)"), float, tables)
+    moving, pinned, gain = (
+        eta.like(Node(code)) for code in ("moving", "1.0 - moving", "moving * eta")
+    )
     try:
         returned: Any = direction(x, memory, eta, Noise(draw))  # type: ignore[arg-type]
         step = entries(returned[0]).reshape(1, layout.dim).copy()
@@ -68,8 +84,8 @@ def trace(direction: Direction, layout: Layout) -> Trace:
     move, before, total = (
         eta.like(v) for v in (step, state[:, : layout.dim], state[:, -layout.dim :])
     )
-    after = before + moving * eta * move
-    total = total + eta.each(operations.where, moving, after, move, dtype=float)
+    after = before + gain * move
+    total = total + moving * after + pinned * move
     constants: dict[str, int] = {}
 
     def constant(number: float) -> str:
@@ -83,7 +99,9 @@ def trace(direction: Direction, layout: Layout) -> Trace:
         raise Untraceable(f"a step of over {MOST_OPERATIONS:,} operations", _TOO_LARGE)
     counts = f"NORMALS, UNIFORMS, EXPONENTIALS = {tuple(draws[kind] for kind in _ROWS)}\n\n\n"
     numbers = np.array([*map(float.fromhex, constants), 0.0])
-    return Trace(counts + body, numbers, tables.flat, draws)
+    return Trace(counts + body, numbers, tables.flat, draws), [
+        e for each in kept for e in each.flat
+    ]
 
 
 def _place(error: Exception) -> str:
