@@ -132,7 +132,8 @@ class MarkovClaim(Claim):
             return []  # A rung has too few steps for these lags.
         moved = [self.transitions(j, then, ahead[j], "lags") for j, then in enumerate(earlier)]
         pairs = zip(later, zip(*moved, strict=True), strict=True)
-        return [c for now, own in pairs for c in self._over_a_lag(earlier, now, own, True)]
+        found = (c for now, own in pairs for c in self._over_a_lag(earlier, now, own, True))
+        return [replace(each, share=thresholds.MINOR_SHARE) for each in found]
 
     def _over_a_lag(
         self,
@@ -162,7 +163,8 @@ class MarkovClaim(Claim):
                 _correlation(*each, direction) for each in zip(earlier, later, moved, strict=True)
             ]
             terms, expected = zip(*sides, strict=True)
-            found.append(about("correlation").named_for(direction, words).of_mean(terms, expected))
+            minor = replace(about("correlation"), share=thresholds.MINOR_SHARE)
+            found.append(minor.named_for(direction, words).of_mean(terms, expected))
         if (noiseless := moved[-1].noiseless).size:
             # Each replica's own state says where it must go, so it is held to that very point.
             gaps = [

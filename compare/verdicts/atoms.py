@@ -94,7 +94,9 @@ def _of_atom(
         expected.append(Expected(mass, thresholds.ATOM_UNIT, doubt))
     near = "" if misses[-1] <= least and width <= lone else f" within {width:.1g}"
     name = f"{marginal.name}, mass{near} of the atom at {text.resolved(atom, spread / 100)}"
-    found = replace(marginal, name=name, kind="atom").of_mean(terms, expected)
+    found = replace(marginal, name=name, kind="atom", share=thresholds.MINOR_SHARE).of_mean(
+        terms, expected
+    )
     if least < misses[-1] < thresholds.ATOM_CLOSING * misses[ladder.baseline]:
         return found.excused(np.inf, "the run's draws are still closing in on the atom")
     return found

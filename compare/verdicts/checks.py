@@ -21,12 +21,12 @@ def result_of(
 ) -> Result:
     """The caller fills in the limit. `expected_rate` replaces each comparison's own."""
     comparisons = [found for each in comparisons for found in atoms.with_masses(each, ladder)]
-    error_rate = thresholds.ERROR_RATE / sum(1 + (each.shape is not None) for each in comparisons)
-    level = 1 - (error_rate / 2 if ladder.exact else error_rate)  # Then either distance decides.
-
+    shares = sum(each.share * (1 + (each.shape is not None)) for each in comparisons)
     remarks: list[str] = []
 
     def evidence(each: Comparison) -> Evidence:
+        error_rate = thresholds.ERROR_RATE * each.share / shares
+        level = 1 - (error_rate / 2 if ladder.exact else error_rate)  # Either distance decides.
         found = [measure(each, i, size, level, seed) for i, size in enumerate(ladder.sizes)]
         known = (each.forecast, each.excuse, each.uninformative or found[-1].uninformative)
         remarks.extend(filter(None, (each.note, *found[-1].notes)))

@@ -50,6 +50,8 @@ class Comparison:
     """Whether that unit is a mere convention, such as the distance from the origin."""
     doubts: Sequence[float] = ()
     """For each rung, a 95% bound in W₁ on the error of a limit that was itself measured."""
+    share: float = 1.0
+    """Its weight in the study's chance of a false `disagrees`."""
     use_ks: bool = True
     expected: Sequence[Expected] = ()
     """If given, only the samples' mean is checked, against this on each rung."""

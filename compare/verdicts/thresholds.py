@@ -17,7 +17,10 @@ SMALLEST_UNIT = 0.05
 # When a gap is not closing
 
 ERROR_RATE = 0.01
-"""The chance of a false `disagrees` that a whole study may have. Its checks share it equally."""
+"""The chance of a false `disagrees` that a whole study may have. Its checks share it."""
+MINOR_SHARE = 0.02
+"""The weight in that share of a check of an atom, a correlation or a further lag. They are many and
+catch gross faults, so they should take little power from the main checks."""
 FEWEST_RUNGS = 3
 """Two rungs cannot tell a distance that has stalled from one that has yet to start falling."""
 LEAST_SPAN = {"steps": 100, "horizon": 100, "step size": 100, "dimension": 16}
