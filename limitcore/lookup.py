@@ -28,6 +28,9 @@ class Lookup(np.ndarray):
     def __new__(cls, values: ArrayLike) -> Self:
         return np.asarray(values).view(cls)
 
+    def __init__(self, values: ArrayLike) -> None:
+        pass  # An array is made by `__new__`, but the manual reads its signature here.
+
     def __getitem__(self, key: Any) -> Any:
         table = self.view(np.ndarray)
         for index in key if isinstance(key, tuple) else (key,):
