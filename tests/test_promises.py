@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import subprocess
-import tarfile
+import zipfile
 from pathlib import Path
 
 import griffe
@@ -75,11 +75,12 @@ def breaks(old, new, names):
 @pytest.mark.slow
 def test_nothing_that_was_released_is_broken(tmp_path):
     """The pinned file could be edited, and the released commit cannot."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=HERE.parent, capture_output=True)
+    archive = subprocess.run(
+        ["git", "archive", "--format=zip", RELEASE], cwd=HERE.parent, capture_output=True
+    )
     if archive.returncode and not os.environ.get("CI"):
         pytest.skip("This copy has no history.")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(old := tmp_path / "old", filter="data")
+    zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(old := tmp_path / "old")
     lines = (old / "tests/public_names.txt").read_text(encoding="utf-8").splitlines()
     names = {line.partition("(")[0]: "(" in line for line in lines}
     assert set(names) <= {line.partition("(")[0] for line in pinned_lines()}

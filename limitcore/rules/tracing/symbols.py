@@ -214,6 +214,7 @@ def _reduced(
     axes = range(a.ndim) if axis is None else np.atleast_1d(axis) % a.ndim
     for each in sorted(axes, reverse=True):
         parts = [a.like(part) for part in np.moveaxis(a.entries, each, 0)]
+        parts = parts or [a.like(np.full(np.delete(a.shape, each), float(ufunc.identity)))]
         a = reduce(ufunc, parts[1:], parts[0].astype(a.dtype))
         a = a.like(np.expand_dims(a.entries, each)) if keepdims else a
     return a

@@ -77,6 +77,7 @@ IDIOMS = {
         LONG[bins(x[:, 0], 40), -1 - bins(x[:, 1], 5)] + LONG[bins(x, 40), 2, 1]
     ),
     "own entries": lambda x: np.take_along_axis(x, bins(x, 3), axis=1) + np.searchsorted([0, 1], x),
+    "empty sums": lambda x: x + (x[:, :0].sum(axis=1) + x[:, :0].prod(axis=1))[:, None],
     "writing": written,
 }
 
