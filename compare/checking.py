@@ -99,6 +99,7 @@ def check(
         notes=(*found.notes, *result.notes),
         rates=tuple(found.rates),
         forecast=summarise(found.comparisons, pairing.ladder, tolerance, found.forecast_method),
+        leaps=found.leaps,
         courses=tuple(curves.values()),
         _findings=(*result._findings, *found.remarks),
         _runs=tuple(pairing.runs),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare.results import Moment, Paths, Rate, Tolerance
+from compare.results import LeapSummary, Moment, Paths, Rate, Tolerance
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
@@ -83,6 +83,7 @@ class Findings:
     """Of the last rung, at the time of the check that decides."""
     remarks: Sequence[str] = ()
     """Sentences for the result's first line."""
+    leaps: LeapSummary | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from compare.paths import pairing as paths
 from compare.projected import pairing as projected
 from compare.rules import pairing as rules
 from discrete.metropolis.samplers import MetropolisSetup
-from discrete.projected.lpsa import LPSASetup
+from discrete.projected.journey import LPSASetup
 from discrete.rules.iterate import RuleSetup
 from limitcore.errors import InputError
 from limits.metropolis.hilbert import HilbertLimit

@@ -11,6 +11,7 @@ from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution
+from limitcore.moment_gaps import DEFAULT_KS, DEFAULT_W1
 from limitcore.run import Run
 
 
@@ -71,8 +72,8 @@ class Tolerance:
     Tolerance(ks=0.01, w1=0.05)
     """
 
-    ks: float = 0.02
-    w1: float = 0.05
+    ks: float = DEFAULT_KS
+    w1: float = DEFAULT_W1
 
     def __post_init__(self) -> None:
         for name, value, most in (("ks", self.ks, 1), ("w1", self.w1, math.inf)):
@@ -407,7 +408,8 @@ class ForecastSummary:
     matches : bool or None
         None if the replicas are too few to tell.
     reaches_limit_at : float or None
-        None if not by n = 10¹². It is about the mean and variance. A whole law may take longer.
+        None if not by the last of `sizes`. It is about the mean and variance. A whole law may take
+        longer.
     match_summary, reach_summary : str
         The two answers, in words.
     sizes, gaps : ndarray
@@ -434,6 +436,49 @@ class ForecastSummary:
 
     def __repr__(self) -> str:
         return f"{self.match_summary}\n{self.reach_summary}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeapSummary:
+    """Which rungs of an LPSA ladder were reached by leaps, and whether they count.
+
+    A leap draws all the steps between two projections at once. For a quadratic with Gaussian noise
+    that is exact in law. Otherwise it counts only if it agrees with real steps, as two samples.
+
+    Attributes
+    ----------
+    sizes
+        The rungs that were leapt.
+    exact
+        Whether the leaps are exact in law.
+    counted
+        The leapt rungs that the verdict uses.
+    tried_at
+        The n at which approximate leaps were compared with real steps.
+    trial
+        For each quantity of that comparison: its distances in KS and in W₁, with their intervals.
+    summary
+        All this in words.
+
+    Examples
+    --------
+    >>> import compare, discrete, limits
+    >>> from limitcore import Quadratic, Schedule
+    >>> problem, schedule = Quadratic([[1]], [1], noise_cov=1), Schedule(eta0=1, alpha=0.7)
+    >>> run = discrete.lpsa(problem, schedule, save_at=[100, 10**15], replicas=1000, rng=0)
+    >>> compare.check(run, limits.lpsa_limit(problem, schedule)).leaps
+    n = 10¹⁵ was reached by leaps, which are exact in law for this problem.
+    """
+
+    sizes: tuple[int, ...]
+    exact: bool
+    counted: tuple[int, ...]
+    tried_at: int | None
+    trial: dict[str, tuple[Estimate, Estimate]]
+    summary: str
+
+    def __repr__(self) -> str:
+        return self.summary
 
 
 @dataclass(frozen=True)
@@ -505,6 +550,8 @@ class Result:
         For LPSA: how the run and the limit stand to the forecast.
     courses : tuple of LimitCurve
         For a sampler: the limit's curves of the single numbers that were checked.
+    leaps : LeapSummary or None
+        For LPSA, if some rungs were reached by leaps: which, and whether they count.
 
     Methods
     -------
@@ -537,6 +584,7 @@ class Result:
     """Whether a gap has a known cause other than a wrong claim."""
     _findings: tuple[str, ...] = ()
     """Sentences for the summary, after the deciding check's own."""
+    leaps: LeapSummary | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -20,6 +20,8 @@ DEFAULT_REPLICAS = 32_768
 MOST_REPLICAS = 2**27
 MOST_SAVED_VALUES = 2**30
 MOST_STEPS = 10**12
+LARGEST_SIZE = 10**15
+"""Of a step count that leaps or a forecast reach. A float holds every whole number up to it."""
 ROUNDING = 1e-10
 """A relative size below which an eigenvalue or a residual is taken to be zero."""
 TYPED_ROUNDING = 2e-3
@@ -151,12 +153,12 @@ def increasing(name: str, value: object) -> Array:
     return result
 
 
-def steps(name: str, value: object, *, first: int = 1) -> NDArray[np.int64]:
+def steps(name: str, value: object, *, first: int = 1, last: int = MOST_STEPS) -> NDArray[np.int64]:
     result = increasing(name, value)
     whole = np.rint(result)
-    if np.abs(result - whole).max() > 1e-6 or whole[0] < first or whole[-1] > MOST_STEPS:
+    if np.abs(result - whole).max() > 1e-6 or whole[0] < first or whole[-1] > last:
         raise InputError(
-            f"{name} must be whole numbers of steps from {first} to {MOST_STEPS:.0e}, "
+            f"{name} must be whole numbers of steps from {first} to {last:.0e}, "
             f"but is {shown(result)}."
         )
     return whole.astype(np.int64)

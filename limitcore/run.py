@@ -110,6 +110,11 @@ class Run:
     projections
         For LPSA, of shape (replicas, saves, 2): the steps of the last two projections before each
         save, the older one first. 0 means that there was none.
+    leapt
+        For LPSA: whether each save was reached by leaps, and not by steps.
+    optimum, errors, earlier_errors
+        For LPSA, if a save was leapt: x*, and x − x* at the saves and before them. At a very large
+        n, `values` has lost some digits of that difference, and `errors` has them all.
     acceptance
         For a sampler: the share of its proposals that were accepted since the save before.
     quantities
@@ -142,6 +147,10 @@ class Run:
     earlier: Array | None
     earlier_times: NDArray[Any] | None
     projections: NDArray[np.int64] | None
+    leapt: NDArray[np.bool_] | None
+    optimum: Array | None
+    errors: Array | None
+    earlier_errors: Array | None
     acceptance: Array | None
     quantities: dict[str, Array] | None
     diagnostics: Diagnostics | None
@@ -183,6 +192,8 @@ class Run:
             f"times   {inputs.shown(self.times)}",
             f"seed    {self.seed}",
         ]
+        if self.leapt is not None and self.leapt.any():
+            lines.append(f"leapt   {inputs.shown(self.times[self.leapt])}")
         if self.acceptance is not None:
             lines.append(f"accepted {inputs.shown(self.acceptance.round(3))}")
         return "\n  ".join(lines)

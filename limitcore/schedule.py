@@ -224,12 +224,19 @@ class Schedule(PowerLaws):
         >>> Schedule(eta0=1, alpha=1).clock([1, 2, 10**6]).round(2)
         array([ 1.  ,  1.5 , 14.39])
         """
-        s, steps = self.alpha * power, np.asarray(n, float)
-        sums = np.concatenate([[0.0], np.cumsum(np.arange(1.0, _SUMMED_TERMS + 1) ** -s)])
-        head = sums[np.minimum(steps, _SUMMED_TERMS).astype(int)]
-        # Euler–Maclaurin about the midpoints gives the other terms to rounding.
-        a, b = _SUMMED_TERMS + 0.5, np.maximum(steps, _SUMMED_TERMS) + 0.5
-        span = np.log(b / a)
-        integral = a ** (1 - s) * span * exprel((1 - s) * span)
-        tail = integral + s / 24 * (b ** (-s - 1) - a ** (-s - 1))
-        return self.eta0**power * (head + tail)
+        return clock_between(self, 0, n, power)
+
+
+def clock_between(
+    schedule: Schedule, first: ArrayLike, last: ArrayLike, power: float = 1.0
+) -> Array:
+    """The sum of ηₖ^power over first < k ≤ last. A difference of two clocks would lose digits."""
+    s, ends = schedule.alpha * power, [np.asarray(n, float) for n in (first, last)]
+    sums = np.concatenate([[0.0], np.cumsum(np.arange(1.0, _SUMMED_TERMS + 1) ** -s)])
+    before, head = (sums[np.minimum(n, _SUMMED_TERMS).astype(int)] for n in ends)
+    # Euler–Maclaurin about the midpoints gives the other terms to rounding.
+    a, b = (np.maximum(n, _SUMMED_TERMS) + 0.5 for n in ends)
+    span = np.log1p((b - a) / a)
+    integral = a ** (1 - s) * span * exprel((1 - s) * span)
+    tail = integral + s / 24 * (b ** (-s - 1) - a ** (-s - 1))
+    return schedule.eta0**power * (head - before + tail)

@@ -48,7 +48,12 @@ class Outline:
     @property
     def sizes(self) -> list[int]:
         """Of a ladder over steps or dimensions."""
-        return inputs.steps("[ladder] sizes", self.ladder.sizes).tolist() if self.ladder else []
+        sizes = self.ladder.sizes if self.ladder else []
+        return (
+            inputs.steps("[ladder] sizes", sizes, last=inputs.LARGEST_SIZE).tolist()
+            if sizes
+            else []
+        )
 
     @contextmanager
     def working(self) -> Iterator[list[str]]:

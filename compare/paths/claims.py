@@ -17,6 +17,7 @@ from compare.verdicts.comparison import Comparison
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Gaussian, VectorLaw, scalar_law
+from limitcore.moment_gaps import directions
 from limitcore.run import Run
 
 _PATH_POINTS = 65
@@ -123,7 +124,7 @@ def refuse_lost_noise(variances: Array, runs: RescaledRuns) -> None:
 def leading_axis(law: Distribution | VectorLaw) -> tuple[str, Array]:
     if not isinstance(law, VectorLaw) or law.dim == 1:
         return "", np.ones(1)
-    return next(iter(vectors.directions(law).items()), ("[0]", np.eye(law.dim)[0]))
+    return next(iter(directions(law).items()), ("[0]", np.eye(law.dim)[0]))
 
 
 @dataclass(frozen=True, eq=False)

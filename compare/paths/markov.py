@@ -18,6 +18,7 @@ from compare.verdicts import thresholds, vectors
 from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector, VectorLaw, principal_axes
+from limitcore.moment_gaps import directions
 
 _FURTHER_LAGS = (2, 4, 8)
 """In the first lag, which is about half a relaxation time."""
@@ -186,7 +187,7 @@ class MarkovClaim(Claim):
     ) -> tuple[list[Comparison], dict[str, Array]]:
         """Where the limit has no noise, its spread is only the run's own, which may vanish."""
         noise = SimulatedVector(np.vstack([last.noise, -last.noise]))
-        named = vectors.directions(noise if last.noiseless.size else laws[-1], mixes=False)
+        named = directions(noise if last.noiseless.size else laws[-1], mixes=False)
         found = zip(vectors.along_each(about, values, laws, named), named.values(), strict=True)
         return [replace(each, use_ks=not last.has_atom(d)) for each, d in found], named
 

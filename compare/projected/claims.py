@@ -7,12 +7,12 @@ import numpy as np
 from compare.pairing import Request, match_dimensions
 from compare.projected.rescaling import Rescaling
 from compare.verdicts.forecast_fit import Moment, moment_of
-from compare.verdicts.vectors import directions
 from limitcore import inputs, text
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Gaussian, SimulatedVector, VectorLaw, is_law, scalar_law
+from limitcore.moment_gaps import directions
 from limitcore.schedule import Schedule
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck

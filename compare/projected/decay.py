@@ -12,12 +12,13 @@ from compare.verdicts import rates
 from compare.verdicts.forecast_fit import light_tailed
 from compare.verdicts.rates import Decay
 from compare.verdicts.thresholds import RATE_TOLERANCE
-from discrete.projected.lpsa import LPSASetup, resume
+from discrete.projected.journey import LPSASetup
+from discrete.projected.lpsa import resume
 from limitcore import text
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.schedule import Schedule
+from limitcore.schedule import Schedule, clock_between
 from limits.projected.forecast import propagate
 from limits.projected.linear_model import linear_model
 from limits.projected.linearisation import linearise
@@ -49,7 +50,7 @@ def _power(part: str, limit: LPSALimit, forecasts: Forecasts) -> Decay | None:
         return None
     scale = claims.rescaling(limit, part, limit.schedule, forecasts.x0)
     weights = np.ones(feasible.size) if part == "u" else feasible.metric
-    squares = [scale.error(rung.x) ** 2 @ weights for rung in rungs]
+    squares = [rung.error(scale) ** 2 @ weights for rung in rungs]
     n = np.array([rung.n for rung in rungs], float)
     first = min(int(np.searchsorted(n, n[-1] / _FITTED_SPAN)), len(n) - 2)
     dense, values = forecasts.mean_squares(scale)
@@ -94,11 +95,13 @@ def _coupling(limit: LPSALimit, rung: LPSARung) -> Decay | None:
     if schedule.interval or not 1 / n < chance < 0.5 or not shift.any():
         return None
     steps = np.unique(np.ceil(_COUPLED_TIMES / chance)).astype(np.int64)
-    x, source = rung.x[: max(_MOST_COUPLED_NUMBERS // feasible.dim, 2)], Source(0, "coupling")
-    gaps = np.subtract(*(resume(setup, y, n, steps.tolist(), source) for y in (x, x + shift)))
+    x = rung.run.errors[:, rung.index] if rung.leapt and rung.run.errors is not None else rung.x
+    x, source = x[: max(_MOST_COUPLED_NUMBERS // feasible.dim, 2)], Source(0, "coupling")
+    copies = (resume(setup, y, n, steps.tolist(), source, leap=rung.leapt) for y in (x, x + shift))
+    gaps = np.subtract(*copies)
     ratios = feasible.square(feasible.across(gaps)).T / feasible.square(shift)
     squares, beta = [np.ones(len(x)), *ratios], limit.schedule.beta
-    times = schedule.clock(np.append(n, n + steps), power=beta) - schedule.clock(n, power=beta)
+    times = clock_between(schedule, n, np.append(n, n + steps), beta)
     forecast, exact = _coupled_forecast(setup, n, steps, shift)
     gamma = limit.schedule.gamma
     curve = Curve(
@@ -131,6 +134,8 @@ def _coupled_forecast(
         local = linearise(problem)
         model = linear_model(local)
         model = replace(model, gradient=0 * model.gradient, noise_cov=0 * model.noise_cov)
+        # It is linear, so the shift can be made large enough to survive the rounding of x*.
+        shift = shift * ((1 + np.abs(local.optimum).max()) / np.abs(shift).max())
         start = feasible.spread(local.optimum) + shift
         found = propagate(problem, setup.schedule, n + steps, n, start[None], model)
     except InputError:

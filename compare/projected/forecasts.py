@@ -10,19 +10,23 @@ from compare.projected import claims
 from compare.projected.rescaling import Rescaling
 from compare.projected.rungs import LPSARung
 from compare.verdicts.forecast_fit import Moment, MomentForecast, moment_of
-from discrete.projected.lpsa import LPSASetup
-from limitcore import inputs
-from limitcore.curves import log_spaced
+from discrete.projected.journey import LPSASetup
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
 from limitcore.laws import Covariance
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
-from limits.projected.forecast import Forecast, part_moments, propagate, u_difference, u_pair
+from limits.projected.forecast import (
+    Forecast,
+    far_steps,
+    part_moments,
+    propagate,
+    u_difference,
+    u_pair,
+)
 from limits.projected.regimes import LPSALimit
 
 _SHORTEST_SPAN = 10
 """A forecast from a run's own first rung says nothing about a rung close to that one."""
-_LARGE_MODEL = 256
 
 
 class Forecasts:
@@ -40,8 +44,7 @@ class Forecasts:
 
     def _forecast(self, truth: LPSALimit) -> list[Forecast]:
         first, last = self.rungs[0], self.rungs[-1]
-        each = 2 if truth.problem.feasible.size > _LARGE_MODEL else 6
-        far = log_spaced(1, inputs.MOST_STEPS, 12 * each + 1)
+        far = far_steps(truth.problem)
         steps = np.union1d([(rung.earlier_n, rung.n) for rung in self.rungs], far[far > first.n])
         if self.x0 is None:
             # The start of a user's own run is unknown, but its first rung's moments are not.
@@ -147,14 +150,14 @@ class Forecasts:
 
 
 def _moment(forecast: Forecast, scale: Rescaling, n: int) -> Moment:
-    mean, spread = part_moments(forecast, scale.part, int(np.searchsorted(forecast.times, n)))
-    factor = float(scale.factor(n))
-    return Moment((mean - scale.centre) * factor, spread * factor**2)
+    index, factor = int(np.searchsorted(forecast.times, n)), float(scale.factor(n))
+    mean, spread = part_moments(forecast, scale.part, index, scale.centre)
+    return Moment(mean * factor, spread * factor**2)
 
 
 def _mean_square(forecast: Forecast, scale: Rescaling, n: int) -> float:
     index = int(np.searchsorted(forecast.times, n))
     if scale.part == "v":
         return float(forecast.v_square[index])
-    mean, spread = part_moments(forecast, "u", index)
-    return float(np.sum((mean - scale.centre) ** 2)) + spread.total
+    mean, spread = part_moments(forecast, "u", index, scale.centre)
+    return float(mean @ mean) + spread.total

@@ -13,11 +13,12 @@ import numpy as np
 
 from compare.distances.sums import Gap, Terms, gap_from_normal, size_needed
 from compare.results import Tolerance
-from compare.verdicts import thresholds, vectors
+from compare.verdicts import thresholds
 from compare.verdicts.comparison import Excuse
 from limitcore import inputs, text
 from limitcore.inputs import Array
-from limitcore.schedule import Schedule
+from limitcore.moment_gaps import LEADING_AXES, directions
+from limitcore.schedule import Schedule, clock_between
 from limits.projected.linearisation import Linearisation, linearise
 from limits.projected.regimes import LPSALimit
 
@@ -43,7 +44,7 @@ class NoiseSum:
     def terms(self, n: float) -> Terms:
         """At step n, scaled so that their sum has variance 1."""
         steps = np.geomspace(1, n, 512)
-        backwards = float(self.schedule.clock(n)) - self.schedule.clock(np.ceil(steps))[::-1]
+        backwards = clock_between(self.schedule, np.ceil(steps), n)[::-1]
         edges = np.minimum(self.edges, float(self.schedule.clock(n)))
         middles = (edges[1:] + edges[:-1]) / 2
         etas = self.schedule.step_size(np.interp(middles, backwards, steps[::-1]))
@@ -76,7 +77,7 @@ def slow_approach(
     whitening = axes / deviations
     if (rank := len(deviations)) > _PROBES:
         whitening = whitening @ np.random.default_rng(0).choice([-1.0, 1.0], (rank, _PROBES))
-    ways = np.array([*vectors.directions(truth.u).values()] if direction is None else [direction]).T
+    ways = np.array([*directions(truth.u).values()] if direction is None else [direction]).T
     if (rows := _rows(local, np.hstack([whitening, ways / _spreads(truth, ways)]))) is None:
         return None
     noise, counts = rows
@@ -99,7 +100,7 @@ def slow_approach(
             x - noise @ local.weights(ways, age - lag) if age > lag else x
             for x, age in zip(left, ages, strict=True)
         ]
-        sums += [total([x[:, j] for x in moves]) for j in range(min(rank, vectors.LEADING_AXES))]
+        sums += [total([x[:, j] for x in moves]) for j in range(min(rank, LEADING_AXES))]
     return _excuse(sums, _cause(noise @ ways, counts), n, tolerance)
 
 
@@ -153,8 +154,8 @@ def _excuse(sums: Sequence[NoiseSum], cause: str, n: int, tolerance: Tolerance) 
     if thresholds.COMPUTED_MARGIN * gap(n).over(tolerance) <= 1:
         return None
     share = thresholds.COMPUTED_SHARE
-    needed = size_needed(lambda size: gap(size).over(tolerance) / share, n, inputs.MOST_STEPS)
-    size = "over 10¹² steps" if np.isinf(needed) else f"about n = {text.size(needed)}"
+    needed = size_needed(lambda size: gap(size).over(tolerance) / share, n, inputs.LARGEST_SIZE)
+    size = "over 10¹⁵ steps" if np.isinf(needed) else f"about n = {text.size(needed)}"
     return Excuse(
         thresholds.COMPUTED_MARGIN * max(gap(n)),
         f"{cause}, which alone leaves a gap of up to {gap(n).w1:.2g} in W₁",

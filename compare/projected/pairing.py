@@ -18,6 +18,7 @@ from compare.projected.claims import (
 )
 from compare.projected.decay import lpsa_rates
 from compare.projected.forecasts import Forecasts
+from compare.projected.leap_trial import counted_rungs
 from compare.projected.noise import slow_approach
 from compare.projected.paths import sample_paths
 from compare.projected.precision import below_precision
@@ -27,15 +28,19 @@ from compare.verdicts import forecast_fit, vectors
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.forecast_fit import MomentForecast, moment_of
 from compare.verdicts.ladder import Ladder
-from discrete.projected.lpsa import LPSASetup
+from discrete.projected.journey import LPSASetup
 from limitcore import inputs, text
 from limitcore.errors import InputError, LimitWarning
 from limitcore.laws import Covariance, Gaussian, VectorLaw
+from limitcore.moment_gaps import directions
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.processes.simulated import SimulatedProcess
 from limits.projected.gaps import gap_moments
 from limits.projected.regimes import LPSALimit, lpsa_limit
+
+_APPROXIMATE = "The largest sizes come from approximate leaps, which agreed with real steps."
+_NOT_COUNTED = "The leapt rungs do not count, because the leaps did not agree with real steps."
 
 
 def pair(request: Request) -> Pairing:
@@ -60,8 +65,17 @@ def pair(request: Request) -> Pairing:
     for run in request.runs:
         match_dimensions(limit.problem.dim, run.values.shape[2])
     rungs = find_rungs(request.runs, (setup or limit).schedule, limit)
-    derived = limit is request.limit
-    compare = partial(_findings, claims, rungs, limit, setup, request.tolerance, derived=derived)
+    rungs, leaps = counted_rungs(rungs, claims, request.tolerance)
+
+    def compare() -> Findings:
+        derived = limit is request.limit
+        found = _findings(claims, rungs, limit, setup, request.tolerance, derived=derived)
+        if leaps is None:
+            return found
+        label = _APPROXIMATE if leaps.counted else _NOT_COUNTED
+        notes, remarks = [leaps.summary, *found.notes], () if leaps.exact else (label,)
+        return replace(found, notes=notes, remarks=remarks, leaps=leaps)
+
     paths = partial(sample_paths, claims[0], rungs[-1], limit)
     return Pairing(request.runs, Ladder.of([r.n for r in rungs], "steps"), words, compare, paths)
 
@@ -90,7 +104,8 @@ def _findings(
         [],
         [*limit.notes],
     )
-    rounded = False
+    # Leaps hold x − x*, and so lose nothing to the rounding of x.
+    rounded, stepped = False, max((rung.n for rung in rungs if not rung.leapt), default=0)
     for claim in claims:
         part = claim.rescaling.part
         about = Comparison(part, expected_rate=expected_rate(limit, part))
@@ -98,7 +113,7 @@ def _findings(
         about, last = replace(about, name="", kind="dynamics"), rungs[-1]
         own += _increments(about, claim, forecasts) + _innovations(about, claim, forecasts)
         unit = min((each.unit for each in own if each.unit), default=1.0)
-        if lost := below_precision(truth or limit, part, last.n, unit):
+        if stepped and (lost := below_precision(truth or limit, part, stepped, unit)):
             notes.append(why := f"No verdict can be reached, because {lost.reason}. {lost.remedy}")
             own = [
                 replace(c, forecast=None, shape=None, excuse=lost, uninformative=why) for c in own
@@ -125,15 +140,15 @@ def _findings(
 
 def _moments(claim: Claim, last: LPSARung) -> list[Moment]:
     scale, law = claim.rescaling, claim.law
-    name, x = scale.part, scale(last.x, last.n)
+    name, x = scale.part, last.now(scale)
     if not isinstance(law, VectorLaw):
         assert claim.direction is not None
         return moment_rows(name, x @ claim.direction[:, None], law, label=name)
     rows = moment_rows(name, x, law, label=name)
     if claim.process is None or name == "v" or not (lag := last.lag(scale)):
         return rows
-    before, moves = scale(last.earlier, last.earlier_n), increment_law(claim.process, scale, lag)
-    for words, d in list(vectors.directions(law, mixes=False).items())[:1]:
+    before, moves = last.before(scale), increment_law(claim.process, scale, lag)
+    for words, d in list(directions(law, mixes=False).items())[:1]:
         claimed = 1 - d @ moves.cov() @ d / (2 * d @ law.cov() @ d)  # As the limit is stationary.
         words = f"correlation of {name}{words} over a lag of {lag:.2g}"
         rows += correlation_row(words, before @ d, x @ d, float(claimed))
@@ -144,7 +159,7 @@ def _marginals(
     about: Comparison, claim: Claim, forecasts: Forecasts, limit: LPSALimit
 ) -> list[Comparison]:
     scale = claim.rescaling
-    values, moments = [scale(r.x, r.n) for r in forecasts.rungs], forecasts.moments(scale)
+    values, moments = [r.now(scale) for r in forecasts.rungs], forecasts.moments(scale)
     if not isinstance(claim.law, VectorLaw):
         assert claim.direction is not None
         laws, words = [claim.law] * len(values), " along the claim’s direction"
@@ -167,9 +182,9 @@ def _increments(about: Comparison, claim: Claim, forecasts: Forecasts) -> list[C
     if process is None or scale.part == "v" or rungs[-1].lag(scale) == 0:
         return []
     assert isinstance(claim.law, VectorLaw)
-    values = [scale(r.x, r.n) - scale(r.earlier, r.earlier_n) for r in rungs]
+    values = [r.now(scale) - r.before(scale) for r in rungs]
     laws = [increment_law(process, scale, rung.lag(scale)) for rung in rungs]
-    about, named = replace(about, name="increment of u"), vectors.directions(claim.law, mixes=False)
+    about, named = replace(about, name="increment of u"), directions(claim.law, mixes=False)
     return vectors.along_each(about, values, laws, named, forecasts.increments(scale))
 
 
@@ -183,10 +198,10 @@ def _innovations(about: Comparison, claim: Claim, forecasts: Forecasts) -> list[
         return []
     values, laws = [], []
     for rung in rungs:
-        expected = process.expected(scale(rung.earlier, rung.earlier_n), lag := rung.lag(scale))
-        values.append(scale(rung.x, rung.n) - expected)
+        expected = process.expected(rung.before(scale), lag := rung.lag(scale))
+        values.append(rung.now(scale) - expected)
         laws.append(Gaussian(0 * process.mean, process.law(lag, x0=process.mean).cov()))
-    about, named = replace(about, name="innovation of u"), vectors.directions(laws[-1])
+    about, named = replace(about, name="innovation of u"), directions(laws[-1])
     return vectors.along_each(about, values, laws, named, forecasts.innovations(scale, process))
 
 
@@ -195,7 +210,7 @@ def _gaps(about: Comparison, claim: Claim, rungs: list[LPSARung]) -> list[Compar
     steps = [r.run.projections[:, r.index] for r in rungs if r.run.projections is not None]
     if jump_rate is None or not steps:
         return []
-    values, moments = [np.diff(scale.clock(pair)) for pair in steps], None
+    values, moments = [scale.clock(pair[:, 1:], pair[:, :1]) for pair in steps], None
     if scale.clock_power == scale.schedule.beta > 0:
         exact = gap_moments(scale.schedule, np.array([rung.n for rung in rungs]))
         each = [forecast_fit.Moment(row[:1], Covariance(np.eye(1), row[1:, None])) for row in exact]

@@ -7,8 +7,10 @@ from numpy.typing import ArrayLike
 
 from limitcore.inputs import Array
 from limitcore.projected.feasible import Feasible
-from limitcore.schedule import Schedule
+from limitcore.schedule import Schedule, clock_between
 from limits.projected.regimes import rescaled_name
+
+_ROUNDINGS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +24,12 @@ class Rescaling:
     power: float
     clock_power: float
 
-    def __call__(self, x: Array, n: ArrayLike) -> Array:
-        """`n` is one step, or one for each row along the last axis but one of `x`."""
-        return self.error(x) * self.factor(n)[..., None]
-
-    def error(self, x: Array) -> Array:
+    def error(self, x: Array, origin: Array | None = None) -> Array:
+        """With an `origin`, the state is origin + x. That sum would lose digits."""
+        if origin is not None:
+            offset = self.error(origin)
+            rounding = _ROUNDINGS * np.spacing(np.abs(origin).max())
+            return self.take(x) + offset * (np.abs(offset).max() > rounding)
         if self.part == "v":
             return self.feasible.residual(x)
         return self.feasible.along(x - self.feasible.spread(self.centre))
@@ -41,8 +44,8 @@ class Rescaling:
         whole = change.shape[-1] == self.feasible.dim
         return self.feasible.along(change) if whole else change @ self.feasible.projector
 
-    def clock(self, n: ArrayLike) -> Array:
-        return self.schedule.clock(n, power=self.clock_power)
+    def clock(self, n: ArrayLike, since: ArrayLike = 0) -> Array:
+        return clock_between(self.schedule, since, n, self.clock_power)
 
     @property
     def dim(self) -> int:

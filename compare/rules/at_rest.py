@@ -19,6 +19,7 @@ from compare.verdicts.comparison import Comparison
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Gaussian
+from limitcore.moment_gaps import directions
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.rules.limit import RuleLimit
 
@@ -138,7 +139,7 @@ class AtRest:
         ]
         covs = (process.law(-then.time, x0=process.mean).cov() for then in earlier)
         laws = [Gaussian(0 * process.mean, cov) for cov in covs]
-        named = vectors.directions(laws[-1], mixes=False)
+        named = directions(laws[-1], mixes=False)
         found += vectors.along_each(about, values, laws, named, forecasts.innovations(process))
         taken = {each.name for each in found}
         return found + [each for each in claim.dynamics(0) if each.name not in taken]

@@ -11,7 +11,6 @@ from compare.verdicts.evidence import Evidence
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.power import replicas_for_ks
 from limitcore import text
-from limitcore.inputs import MOST_STEPS
 from limitcore.text import round_up
 
 
@@ -96,10 +95,11 @@ def _on_its_way(seen: Evidence) -> str:
         f"{_gap(seen)}. The run follows its forecast, which tends to the limit.",
         seen.ladder.label,
     )
+    assert seen.forecast is not None
     if seen.forecast_gaps is None or (seen.would_agree_at() or np.inf) == seen.excuse.closes_at:
         return f"{lead} {_extrapolation(seen)}"
     if (size := seen.would_agree_at()) is None:
-        furthest = label(seen.ladder.size_at(MOST_STEPS))
+        furthest = label(seen.ladder.size_at(seen.forecast.sizes[-1]))
         return f"{lead} By that forecast it would not agree even at {furthest}."
     more = ", given more replicas" if seen.too_noisy else ""
     return f"{lead} By that forecast it would agree near {label(size)}{more}."

@@ -9,7 +9,7 @@ from compare.verdicts.comparison import Comparison
 from compare.verdicts.evidence import Evidence
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.measurement import measure
-from compare.verdicts.vectors import LEADING_AXES
+from limitcore.moment_gaps import LEADING_AXES
 
 
 def result_of(

@@ -10,11 +10,12 @@ import numpy as np
 from compare.results import Estimate, Tolerance
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Excuse
-from compare.verdicts.forecast_fit import ForecastFit, arrival
+from compare.verdicts.forecast_fit import ForecastFit
 from compare.verdicts.ladder import Ladder, Trend
 from compare.verdicts.measurement import Measurement
 from compare.verdicts.power import radii, replicas_for_ks
 from limitcore.inputs import Array
+from limitcore.moment_gaps import arrival
 from limitcore.text import round_up
 
 

@@ -8,12 +8,9 @@ import numpy as np
 
 from compare.results import Tolerance
 from compare.verdicts import thresholds
-from limitcore.curves import crossing, midpoints
 from limitcore.inputs import Array
-from limitcore.laws import Covariance, Distribution, SimulatedVector, VectorLaw
-from limitcore.text import round_up
-
-_QUANTILES = midpoints(2000)
+from limitcore.laws import Covariance, SimulatedVector, VectorLaw
+from limitcore.moment_gaps import MomentGap
 
 
 class MomentError(NamedTuple):
@@ -24,13 +21,6 @@ class MomentError(NamedTuple):
     """As a change of mean or standard deviation, in the unit of W₁."""
     reliable: bool
     """False if a few replicas carry the moment, so that z means little."""
-
-
-class MomentGap(NamedTuple):
-    """How far a forecast's moments are from a law's."""
-
-    ks: float
-    w1: float
 
 
 @dataclass(frozen=True)
@@ -152,25 +142,3 @@ def light_tailed(squares: Array) -> bool:
     return bool(
         len(squares) >= thresholds.FEWEST_FOR_A_FAULT and error <= thresholds.LIGHT_TAILED_ERROR
     )
-
-
-def gaps_from(law: Distribution) -> Callable[[float, float], MomentGap]:
-    """The distances from a law to a copy that is shifted and stretched to a mean and variance."""
-    points, centre, spread = law.ppf(_QUANTILES), law.mean(), np.sqrt(law.var())
-    levels = law.cdf(points)
-
-    def gap(mean: float, variance: float) -> MomentGap:
-        shift = mean - centre + (points - centre) * (np.sqrt(max(variance, 0.0)) / spread - 1)
-        w1 = float(np.abs(shift).mean() / spread)
-        # A shift of rounding size must not move an atom.
-        return MomentGap(
-            float(np.abs(law.cdf(points + shift) - levels).max()) if w1 > 1e-6 else 0.0, w1
-        )
-
-    return gap
-
-
-def arrival(sizes: Array, shortfalls: Array) -> float | None:
-    """The size from which the shortfall stays at most 1, rounded up to two digits."""
-    size = crossing(sizes, shortfalls, 1.0)
-    return size if size is None or size == sizes[0] else round_up(size, 2)

@@ -6,10 +6,9 @@ import numpy as np
 
 from compare.results import ForecastSummary, Tolerance
 from compare.verdicts.comparison import Comparison
-from compare.verdicts.forecast_fit import arrival
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.thresholds import FEWEST_DRAWS
-from limitcore import inputs
+from limitcore.moment_gaps import arrival
 
 
 def summarise(
@@ -36,7 +35,7 @@ def summarise(
         reach = f"come within the tolerance of the limit's {since} {ladder.label(reaches_at)}"
     elif all(fit.leads_to_claim(tolerance) for fit in ahead):
         reach = (
-            f"tend to the limit's, but at {ladder.label(ladder.size_at(inputs.MOST_STEPS))} the "
+            f"tend to the limit's, but at {ladder.label(ladder.size_at(sizes[-1]))} the "
             f"gap is still {gaps[-1]:.3g} times the tolerance"
         )
     else:

@@ -16,8 +16,6 @@ from compare.verdicts.comparison import Comparison
 from compare.verdicts.forecast_fit import (
     Moment,
     MomentForecast,
-    MomentGap,
-    gaps_from,
     mean_error,
     square_error,
 )
@@ -33,10 +31,8 @@ from limitcore.laws import (
     oriented,
     principal_axes,
 )
+from limitcore.moment_gaps import MomentGap, directions, gaps_from
 
-LEADING_AXES = 4
-_MIXES = ("a fixed", "a second")
-_LONGEST_SHOWN = 4
 _MOST_WITHOUT_NOISE = 8
 
 
@@ -226,27 +222,6 @@ def searched(
     rungs = [like(about.designs[i] if about.designs else None, x) for i, x in enumerate(samples)]
     named, rest = search.by_draws(rungs, laws[-1], pilot or laws[-1])
     return along_each(replace(about, designs=rest), [each.values for each in rest], laws, named)
-
-
-def directions(law: VectorLaw, *, mixes: bool = True) -> dict[str, Array]:
-    """Unit vectors, keyed by the words that follow a quantity's name."""
-    deviations, axes = law.principal
-    rank = len(deviations)
-    if rank == 1:
-        # A law on a ray is drawn and quoted with the ray pointing right.
-        sign = -1.0 if law.dim > 1 and law.mean() @ axes[:, 0] < 0 else 1.0
-        return {"" if law.dim == 1 else " along the limit’s axis": sign * axes[:, 0]}
-    found = {f" along principal axis {i + 1}": axes[:, i] for i in range(min(rank, LEADING_AXES))}
-    if mixes and rank:
-        # Axes alone miss correlations. Fixed random signs weigh every axis equally.
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(_MIXES), rank))
-        signs[:, :2] = [[1, 1], [1, -1]]
-        for which, mix in zip(_MIXES, (signs / deviations) @ axes.T, strict=True):
-            unit = mix / np.linalg.norm(mix)
-            shown = ", ".join(f"{x:.2g}" if abs(x) > 1e-12 else "0" for x in unit).replace("-", "−")
-            shown = f", ({shown})" if law.dim <= _LONGEST_SHOWN else ""
-            found[f" along {which} mix of its axes{shown}"] = unit
-    return found
 
 
 def _norm(

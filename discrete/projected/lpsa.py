@@ -2,42 +2,27 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from discrete.projected.batches import InNumPy, Method
+from discrete.projected.batches import Method
+from discrete.projected.itinerary import Itinerary
+from discrete.projected.journey import Journey, LPSASetup
+from discrete.projected.route import MethodName, Route, choose_route
 from limitcore import inputs
 from limitcore.engine.cluster import Client
-from limitcore.engine.executor import Execution, Progress, simulate
-from limitcore.engine.streams import Source, Streams
-from limitcore.engine.walk import Batch, Simulation
+from limitcore.engine.executor import Progress
+from limitcore.engine.streams import Source
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
 from limitcore.projected import Problem
 from limitcore.projected.problem import KINDS
-from limitcore.run import Run, Setup, recorded
+from limitcore.run import Run, recorded
 from limitcore.schedule import Schedule
 
 LAG = 0.5
 """How long before a save the earlier state is taken, in relaxation times of the fastest axis."""
-_OWN_GRADIENT_NUMBERS = 2**18
-"""The numbers of state in a group whose replicas take a user's noise from one generator."""
-
-
-@dataclass(frozen=True, eq=False)
-class LPSASetup(Setup):
-    problem: Problem
-    schedule: Schedule
-    x0: Array
-    """The start, as one model."""
-    over = "steps"
-
-    def __str__(self) -> str:
-        return f"LPSA with {self.schedule}"
 
 
 def lpsa(
@@ -53,6 +38,7 @@ def lpsa(
     progress: Progress | None = None,
     compiled: bool = True,
     record: Callable[[Array], ArrayLike] | None = None,
+    method: MethodName = "auto",
 ) -> Run:
     """Run loopless projected stochastic approximation (LPSA): SGD that only sometimes projects.
 
@@ -68,7 +54,7 @@ def lpsa(
     schedule
         The step sizes ηₙ, the probabilities pₙ and the variant.
     save_at
-        The steps n at which to save, increasing.
+        The steps n at which to save, increasing, up to 10¹⁵.
     x0
         A feasible start. By default it is the feasible point nearest the origin, or nearest the
         problem's `near`.
@@ -83,16 +69,23 @@ def lpsa(
     progress
         A function that is called now and then with the share of the work that is done.
     compiled
-        False takes the same steps with the same noise in plain NumPy, which is slower.
+        False takes the same steps with the same noise in plain NumPy, which is slower. It takes no
+        leaps.
     record
         A function from states (replicas, dim) to a number or a row for each replica, which is
         saved in place of the state. Such a run takes little memory, but cannot be checked against
         the limit.
+    method
+        "steps" takes every step. "leaps" draws all the steps between two projections at once, and
+        so reaches far larger n. That is exact in law for a quadratic with Gaussian noise. For a
+        regression or a formula it is an approximation, which `compare.check` tests against real
+        steps. "auto" leaps where that is exact and faster, or where steps would take hours.
 
     Returns
     -------
     Run
-        Its `values` are the iterates xₙ, not rescaled, and its `times` are the steps.
+        Its `values` are the iterates xₙ, not rescaled, and its `times` are the steps. `leapt` says
+        which of them were reached by leaps.
 
     References
     ----------
@@ -112,106 +105,63 @@ def lpsa(
     (256, 2, 2)
     >>> run.values[:, -1].mean(axis=0).round(1)
     array([-1.,  1.])
+
+    With rare projections, a trillion steps take a few thousand leaps.
+
+    >>> rare = Schedule(eta0=0.5, alpha=0.8, beta=0.8)
+    >>> discrete.lpsa(problem, rare, save_at=[1000, 10**12], replicas=256, rng=0).leapt
+    array([False,  True])
     """
     inputs.instance("problem", problem, Problem, KINDS)
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
     setup = LPSASetup(problem, schedule, problem.start(x0))
-    saves, seed, dim = inputs.steps("save_at", save_at), inputs.seed(rng), problem.dim
-    method = Method(problem, schedule, problem.feasible.spread(setup.x0))
+    saves = inputs.steps("save_at", save_at, last=inputs.LARGEST_SIZE)
+    replicas, seed, dim = inputs.count("replicas", replicas), inputs.seed(rng), problem.dim
     if schedule.form.looks_ahead:
         _warn_of_growth(schedule, problem.steepest(setup.x0), saves[-1])
-    run = partial(
-        _simulate,
-        method,
-        compiled=compiled,
-        replicas=inputs.count("replicas", replicas),
-        source=Source(seed, "lpsa"),
-        threads=threads,
-        client=client,
-        progress=progress,
-    )
-    if record is not None:
-        saved = run(saves.tolist(), record=record)
-        marks = saved[..., -2:].astype(np.int64)
-        return recorded(values=saved[..., :-2], times=saves, projections=marks, seed=seed)
-    earlier = _earlier_steps(saves, setup)
+    earlier = _earlier_steps(saves, setup) if record is None else saves
     stops = np.union1d(saves, earlier)
-    saved = run(stops.tolist())
+    route = choose_route(
+        problem, schedule, setup.x0, stops.tolist(), replicas, method, compiled=compiled
+    )
+    journey = Journey(setup, replicas, Source(seed, "lpsa"), compiled, record)
+    saved, errors = journey.along(route, threads=threads, client=client, progress=progress)
     at_saves, at_earlier = _positions(stops, saves), _positions(stops, earlier)
-    return recorded(
-        values=saved[:, at_saves, :dim],
-        times=saves,
-        earlier=saved[:, at_earlier, :dim],
-        earlier_times=earlier,
-        projections=saved[:, at_saves, dim:].astype(np.int64),
-        setup=setup,
-        seed=seed,
-    )
+    fields = {
+        "values": saved[:, at_saves, :-2],
+        "times": saves,
+        "projections": saved[:, at_saves, -2:].astype(np.int64),
+        "leapt": saves > route.steps,
+        "seed": seed,
+    }
+    if record is None:
+        fields |= {"earlier": saved[:, at_earlier, :dim], "earlier_times": earlier, "setup": setup}
+    if errors is not None and route.itinerary:
+        fields |= {"errors": errors[:, at_saves], "earlier_errors": errors[:, at_earlier]}
+        fields["optimum"] = route.itinerary.model.optimum.copy()
+    return recorded(**fields)
 
 
-def resume(setup: LPSASetup, x: Array, n: int, steps: Sequence[int], source: Source) -> Array:
-    """Each row of x, taken as an iterate at step n, after each number of further steps."""
-    method = Method(setup.problem, setup.schedule, x, n)
-    return _simulate(method, steps, replicas=len(x), source=source)[..., :-2]
+def route_of(
+    setup: LPSASetup, saves: NDArray[np.int64], replicas: int, method: str = "auto"
+) -> Route:
+    """The one that `lpsa` takes."""
+    stops = np.union1d(saves, _earlier_steps(saves, setup)).tolist()
+    return choose_route(setup.problem, setup.schedule, setup.x0, stops, replicas, method)
 
 
-def _simulate(
-    method: Method,
-    stops: Sequence[int],
-    *,
-    compiled: bool = True,
-    record: Callable[[Array], ArrayLike] | None = None,
-    replicas: int,
-    source: Source,
-    **execution: Unpack[Execution],
+def resume(
+    setup: LPSASetup, x: Array, n: int, steps: Sequence[int], source: Source, *, leap: bool = False
 ) -> Array:
-    kind, dim = method.batch(compiled), method.problem.dim
-    start: Callable[[Streams], Batch] = partial(kind, method)
-    width, shared = dim + 2, method.problem.own_noise
-    if record is not None:
-        width = _summary(record, np.tile(method.x0, (3, 1))).shape[1] + 2
-        start = partial(_Recorder, start, record)
-    simulation = Simulation(
-        start,
-        width=width,
-        state_size=3 * dim + 2,
-        threaded=kind is not InNumPy,
-        grain=max(_OWN_GRADIENT_NUMBERS // max(dim, 16), 1) if shared else kind.grain,
-        fixed_groups=shared,
-        extendable=True,
-        overflow=lambda n: (
-            f"at step {method.taken + n:,}: the steps are unstable. "
-            + method.problem.step_advice(method.problem.feasible.model(np.atleast_2d(method.x0)[0]))
-        ),
-    )
-    return simulate(simulation, stops, replicas=replicas, source=source, **execution)
+    """Each row of x, taken as an iterate at step n, after each number of further steps.
 
-
-class _Recorder:
-    def __init__(
-        self,
-        start: Callable[[Streams], Batch],
-        record: Callable[[Array], ArrayLike],
-        streams: Streams,
-    ) -> None:
-        self.batch, self.record = start(streams), record
-        self.advance, self.arrays = self.batch.advance, getattr(self.batch, "arrays", None)
-
-    def observe(self) -> Array:
-        x, marks = np.hsplit(self.batch.observe(), [-2])
-        with np.errstate(all="ignore"):
-            values = np.hstack([_summary(self.record, x), marks])
-        return np.where(np.isfinite(x).all(axis=1, keepdims=True), values, np.nan)
-
-
-def _summary(record: Callable[[Array], ArrayLike], x: Array) -> Array:
-    values = np.asarray(record(x.copy()), float) if callable(record) else np.empty(())
-    if values.shape[:1] != (len(x),) or values.ndim > 2:
-        raise InputError(
-            "record must be a function that returns one number or one row for each replica, but "
-            f"gave shape {values.shape} for states of shape {x.shape}."
-        )
-    return values.reshape(len(x), -1)
+    For leaps, x and the result are both x − x*.
+    """
+    journey = Journey(setup, len(x), source)
+    if not leap:
+        return journey.step(Method(setup.problem, setup.schedule, x, n), steps)[..., :-2]
+    itinerary = Itinerary(setup.problem, setup.schedule, setup.x0, [n + k for k in steps], n)
+    return journey.leap(itinerary, np.pad(x, [(0, 0), (0, 2)]))[..., :-2]
 
 
 def _positions(stops: NDArray[np.int64], steps: NDArray[np.int64]) -> slice | NDArray[np.intp]:

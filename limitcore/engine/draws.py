@@ -5,8 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from limitcore.engine.elementary import ONE_BITS, log_of_normal, small_sin_cos
-from limitcore.engine.lanes import Lanes, Rows, as_bits, as_float, inline, sqrt, where
+from limitcore.engine.elementary import ONE_BITS, atanh_series, log_of_normal, sine_series
+from limitcore.engine.lanes import (
+    Lanes,
+    Rows,
+    as_float,
+    as_single,
+    horner,
+    inline,
+    low_half,
+    single_bits,
+    single_sqrt,
+    to_double,
+    to_single,
+)
+
+_ROOT_HALF = 0x3F3504F3
+"""The bits of √½ in single precision."""
+_SIN, _COS = sine_series(5), sine_series(5, cosine=True)
+_TWICE_ATANH = tuple(2 * each for each in atanh_series(3))
+_EXPONENT = (-2 * math.log(2), 2.0**-26)
 
 
 @inline
@@ -59,13 +77,30 @@ def exponential(bits: Rows) -> Lanes:
 
 @inline
 def normal_pair(bits: Rows) -> tuple[Lanes, Lanes]:
-    """Box–Muller. The angle lies in one quadrant, and two spare bits move it round the circle."""
-    radius = sqrt(-2.0 * log_of_normal(uniform(bits)))
+    """Box–Muller in single precision, from one word.
+
+    Its top 40 bits are a signed uniform u. That gives the radius its size, which so reaches 7.4,
+    and its sign. The other 24 give an angle between −π/2 and π/2.
+    """
     source = word(bits)
-    s, c = small_sin_cos((_one_to_two(source) - 1.5) * (math.pi / 2))
-    signed = as_float(as_bits(radius) ^ (source << 63))
-    swap = (source & 2) == 0
-    return signed * where(swap, s, c), signed * where(swap, c, s)
+    high, low = low_half(source >> 32), low_half(source)
+    finer = as_single(((low >> 9) & 0x7F8000) | 0x3F804000) - 1.0  # (bits 24 to 31 + ½)/256
+    u = single_bits(to_single(high) + finer)
+    radius = single_sqrt(_minus_twice_log(u & 0x7FFFFFFF))
+    signed = as_single(single_bits(radius) | (u & -0x80000000))
+    angle = to_single((low << 8) | 0x80) * (math.pi / 2**32)
+    square = angle * angle
+    sine, cosine = angle * horner(square, _SIN), horner(square, _COS)
+    return to_double(signed * cosine), to_double(signed * sine)
+
+
+@inline
+def _minus_twice_log(pattern: Lanes) -> Lanes:
+    """−2 log(u/2³¹), from the bits of u. Where u was rounded up to 2³¹, it is still above 0."""
+    shifted = pattern - (_ROOT_HALF + (31 << 23))
+    m = as_single((shifted & 0x7FFFFF) + _ROOT_HALF)
+    s = (1.0 - m) / (m + 1.0)
+    return horner(to_single(shifted >> 23), _EXPONENT) + s * horner(s * s, _TWICE_ATANH)
 
 
 @inline

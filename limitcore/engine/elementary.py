@@ -70,19 +70,19 @@ def _economised(taylor: list[Fraction], reach: Fraction, terms: int) -> tuple[fl
     return tuple(map(float, reversed(series)))
 
 
-_ATANH = _economised([Fraction(2, 2 * k + 1) for k in range(13)], Fraction(295, 10_000), 8)
+def atanh_series(terms: int) -> tuple[float, ...]:
+    """2 atanh(s)/s as a polynomial in s², where s = (m − 1)/(m + 1) and √½ ≤ m ≤ √2."""
+    return _economised([Fraction(2, 2 * k + 1) for k in range(13)], Fraction(295, 10_000), terms)
+
+
+def sine_series(terms: int, *, cosine: bool = False) -> tuple[float, ...]:
+    """sin(x)/x or cos x as a polynomial in x², for |x| ≤ π/2."""
+    taylor = [Fraction((-1) ** k, math.factorial(2 * k + 1 - cosine)) for k in range(14)]
+    return _economised(taylor, Fraction(247, 100), terms)
+
+
+_ATANH, _SIN = atanh_series(8), sine_series(9)
 _EXPM1 = tuple(1.0 / math.factorial(k) for k in range(13, 0, -1))
-_SIN, _COS = (
-    _economised(
-        [Fraction((-1) ** k, math.factorial(2 * k + odd)) for k in range(11)],
-        Fraction(62, 100),
-        8 - odd,
-    )
-    for odd in (1, 0)
-)
-_WIDE_SIN = _economised(
-    [Fraction((-1) ** k, math.factorial(2 * k + 1)) for k in range(14)], Fraction(247, 100), 9
-)
 
 atan, erf, erfc = libm("atan"), libm("erf"), libm("erfc")
 _exact_sin, _exact_cos = libm("sin"), libm("cos")
@@ -180,19 +180,12 @@ def sinh(x: Lanes) -> Lanes:
 
 
 @inline
-def small_sin_cos(angle: Lanes) -> tuple[Lanes, Lanes]:
-    """Sine and cosine for |angle| ≤ π/4."""
-    square = angle * angle
-    return angle * horner(square, _SIN), horner(square, _COS)
-
-
-@inline
 def _turned_sin(x: Lanes, quarter_turns: int) -> Lanes:
     """sin(x + quarter_turns π/2), from the distance to its nearest zero."""
     rounded = x * (1.0 / math.pi) + 0.5 * quarter_turns + _ROUNDER
     k = 2.0 * (rounded - _ROUNDER) - quarter_turns
     r = ((x - k * _HALF_PI[0]) - k * _HALF_PI[1]) - k * _HALF_PI[2]
-    return as_float(as_bits(r * horner(r * r, _WIDE_SIN)) ^ (as_bits(rounded) << 63))
+    return as_float(as_bits(r * horner(r * r, _SIN)) ^ (as_bits(rounded) << 63))
 
 
 @inline

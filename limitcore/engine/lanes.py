@@ -4,11 +4,13 @@ Arithmetic on it becomes LLVM vector instructions, so a kernel is written for on
 never depends on the auto-vectoriser. `rows(array, block)` views one block of a
 (blocks, rows, LANES) array; indexing the view loads or stores a whole row.
 
-The only fast-math flag is `contract`, so infinities and NaN behave as they do in NumPy.
+The only fast-math flag is `contract`, so infinities and NaN behave as they do in NumPy. Single
+precision, which serves only to draw normals, has no flag: every kernel must draw the same ones.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -31,6 +33,8 @@ _ELEMENTS = {
     types.float64: ir.DoubleType(),
     types.uint64: ir.IntType(64),
     types.boolean: ir.IntType(1),
+    types.float32: ir.FloatType(),
+    types.int32: _INT32,
 }
 
 
@@ -47,7 +51,7 @@ class _RowsType(types.Type):
         super().__init__(f"Rows({row.element})")
 
 
-_FLOATS, _WORDS, _MASK = map(_LanesType, _ELEMENTS)
+_FLOATS, _WORDS, _MASK, _SINGLES, _HALVES = map(_LanesType, _ELEMENTS)
 
 
 @register_model(_LanesType)
@@ -83,6 +87,12 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
+def _llvm(builder: Any, name: str, *values: Any) -> Any:
+    """One of LLVM's own functions, on vectors of either precision."""
+    bits = 64 if values[0].type == _FLOATS.vector else 32
+    return _call(builder, f"llvm.{name}.v{LANES}f{bits}", values[0].type, *values)
+
+
 def _binary(operation: Any, emit: dict[_LanesType, Any], result: _LanesType | None = None) -> None:
     def typer(left, right):  # type: ignore[no-untyped-def]  # Numba compares signatures.
         kind = _shared(left, right)
@@ -100,8 +110,13 @@ def _binary(operation: Any, emit: dict[_LanesType, Any], result: _LanesType | No
     lower_builtin(operation, types.Number, _LanesType)(lower)
 
 
-def _arithmetic(name: str) -> Any:
-    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+def _arithmetic(name: str) -> dict[_LanesType, Any]:
+    emit = getattr(ir.IRBuilder, name)
+    return {_FLOATS: partial(emit, flags=["contract"]), _SINGLES: emit}
+
+
+def _on_integers(emit: Any) -> dict[_LanesType, Any]:
+    return dict.fromkeys((_WORDS, _HALVES), emit)
 
 
 def _comparison(symbol: str) -> dict[_LanesType, Any]:
@@ -113,15 +128,15 @@ def _comparison(symbol: str) -> dict[_LanesType, Any]:
 
 
 for _names, _emit in {
-    "add iadd": {_FLOATS: _arithmetic("fadd"), _WORDS: ir.IRBuilder.add},
-    "sub isub": {_FLOATS: _arithmetic("fsub"), _WORDS: ir.IRBuilder.sub},
-    "mul imul": {_FLOATS: _arithmetic("fmul")},
-    "truediv": {_FLOATS: _arithmetic("fdiv")},
-    "and_": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.and_),
-    "or_": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.or_),
-    "xor": dict.fromkeys((_WORDS, _MASK), ir.IRBuilder.xor),
-    "lshift": {_WORDS: ir.IRBuilder.shl},
-    "rshift": {_WORDS: ir.IRBuilder.lshr},
+    "add iadd": _arithmetic("fadd") | _on_integers(ir.IRBuilder.add),
+    "sub isub": _arithmetic("fsub") | _on_integers(ir.IRBuilder.sub),
+    "mul imul": _arithmetic("fmul"),
+    "truediv": _arithmetic("fdiv"),
+    "and_": dict.fromkeys((_WORDS, _HALVES, _MASK), ir.IRBuilder.and_),
+    "or_": dict.fromkeys((_WORDS, _HALVES, _MASK), ir.IRBuilder.or_),
+    "xor": dict.fromkeys((_WORDS, _HALVES, _MASK), ir.IRBuilder.xor),
+    "lshift": _on_integers(ir.IRBuilder.shl),
+    "rshift": {_WORDS: ir.IRBuilder.lshr, _HALVES: ir.IRBuilder.ashr},
 }.items():
     for _name in _names.split():
         _binary(getattr(operator, _name), _emit)
@@ -184,14 +199,14 @@ def horner(typing: Any, x: Any, coefficients: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         total, *rest = (
-            _widen(context, builder, value, types.float64, _FLOATS)
+            _widen(context, builder, value, types.float64, x)
             for value in cgutils.unpack_tuple(builder, values[1])
         )
         for value in rest:
-            total = _call(builder, f"llvm.fmuladd.v{LANES}f64", total.type, total, values[0], value)
+            total = _llvm(builder, "fmuladd", total, values[0], value)
         return total
 
-    return _FLOATS(_FLOATS, coefficients), lower
+    return (x(x, coefficients), lower) if x in (_FLOATS, _SINGLES) else None
 
 
 def _by_lane(builder: Any, element: Callable[..., Any], *vectors: Any) -> Any:
@@ -221,8 +236,12 @@ def _unary(given: Any, result: Any, emit: Callable[[Any, Any], Any]) -> Any:
     return intrinsic(typer)
 
 
-def _instruction(name: str) -> Any:
-    return _unary(_FLOATS, _FLOATS, lambda b, x: _call(b, f"llvm.{name}.v{LANES}f64", x.type, x))
+def _instruction(name: str, kind: _LanesType = _FLOATS) -> Any:
+    return _unary(kind, kind, lambda b, x: _llvm(b, name, x))
+
+
+def _conversion(given: _LanesType, result: _LanesType, name: str) -> Any:
+    return _unary(given, result, lambda b, x: getattr(b, name)(x, result.vector))
 
 
 def libm(name: str) -> Any:
@@ -241,8 +260,16 @@ def spread(typing: Any, x: Any) -> Any:
 sqrt = _instruction("sqrt")
 fabs = _instruction("fabs")
 floor = _instruction("floor")
-as_float = _unary(_WORDS, _FLOATS, lambda b, x: b.bitcast(x, _FLOATS.vector))
-as_bits = _unary(_FLOATS, _WORDS, lambda b, x: b.bitcast(x, _WORDS.vector))
+as_float = _conversion(_WORDS, _FLOATS, "bitcast")
+as_bits = _conversion(_FLOATS, _WORDS, "bitcast")
 anywhere = _unary(
     _MASK, types.boolean, lambda b, x: cgutils.is_not_null(b, b.bitcast(x, ir.IntType(LANES)))
 )
+
+# Single precision, with signed 32-bit integers for its bits.
+low_half = _conversion(_WORDS, _HALVES, "trunc")
+to_single = _conversion(_HALVES, _SINGLES, "sitofp")
+to_double = _conversion(_SINGLES, _FLOATS, "fpext")
+as_single = _conversion(_HALVES, _SINGLES, "bitcast")
+single_bits = _conversion(_SINGLES, _HALVES, "bitcast")
+single_sqrt = _instruction("sqrt", _SINGLES)

@@ -68,6 +68,7 @@ class SamplerTable(AlgorithmTable[Target]):
 
     proposal: ClassVar[Proposal]
     problems: ClassVar[tuple[str, ...]] = ("product",)
+    replicas_by_rung = True
 
     ell: Numbers
     start: Numbers = Field(validation_alias=START_KEYS)
@@ -110,11 +111,12 @@ class SamplerTable(AlgorithmTable[Target]):
         observables = Observables.of(table.points, table.functionals)
         modes = min(table.modes or DEFAULT_MODES, int(table.sizes[0]))
         keep, times = modes if isinstance(model, FunctionSpace) else None, table.times or []
-        costs = [dim ** (1 + self.proposal.power) for dim in table.sizes]
-        for dim, report in zip(table.sizes, stages(where.get("progress"), costs), strict=True):
+        rungs = list(zip(table.sizes, table.counts(replicas), strict=True))
+        costs = [count * dim ** (1 + self.proposal.power) for dim, count in rungs]
+        for (dim, count), report in zip(rungs, stages(where.get("progress"), costs), strict=True):
             where["progress"] = report
             chain = set_up(self.proposal, model, int(dim), x0, self.ell, None, observables)
-            runs.append(chain.run(times, keep=keep, replicas=replicas, rng=seed, **where))
+            runs.append(chain.run(times, keep=keep, replicas=count, rng=seed, **where))
         return runs
 
     def review(self, limit: object) -> Sequence[str]:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from compare.results import Estimate
-from compare.verdicts.forecast_fit import arrival
 from limitcore import inputs, text
 from limitcore.inputs import Array
+from limitcore.moment_gaps import arrival
 from limitlab.paper.case import Case
 from limits.projected.forecast import Forecast
 

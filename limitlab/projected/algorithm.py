@@ -1,22 +1,29 @@
 """The [algorithm] table of an LPSA study."""
 
 import warnings
-from typing import Unpack
+from functools import partial
+from typing import Unpack, cast
 
+import numpy as np
 from pydantic import Field
 
+from compare.results import Tolerance
 from compare.verdicts.ladder import Ladder
-from discrete.projected.lpsa import LPSASetup, lpsa
+from discrete.projected.journey import LPSASetup
+from discrete.projected.lpsa import lpsa, route_of
+from discrete.projected.route import MethodName
 from limitcore import inputs
-from limitcore.engine.executor import Execution
+from limitcore.engine.executor import Execution, stages
 from limitcore.errors import InputError, LimitWarning
 from limitcore.projected import Problem
 from limitcore.run import Run, recorded
 from limitcore.schedule import Schedule
+from limitlab.projected.ladder import choose_sizes
 from limitlab.projected.problems import PROBLEMS
 from limitlab.schema.base import (
     START_KEYS,
     AlgorithmTable,
+    ChosenSizes,
     ClaimOptions,
     LadderTable,
     Numbers,
@@ -28,6 +35,7 @@ from limits.projected.search import steepest
 
 class LPSATable(AlgorithmTable[Problem]):
     problems, has_forecast = tuple(PROBLEMS), True
+    replicas_by_rung = True
 
     eta0: float
     alpha: float
@@ -35,15 +43,23 @@ class LPSATable(AlgorithmTable[Problem]):
     gamma: float = 1.0
     variant: str = "plain"
     interval: float | None = None
+    method: str = "auto"
     start: Numbers | None = Field(None, validation_alias=START_KEYS)
 
     @property
     def schedule(self) -> Schedule:
-        return Schedule(**self.model_dump(exclude={"start"}))
+        return Schedule(**self.model_dump(exclude={"start", "method"}))
+
+    def _setup(self, model: Problem) -> LPSASetup:
+        return LPSASetup(model, self.schedule, model.start(self.start))
+
+    def choose_sizes(self, model: Problem, replicas: int, tolerance: Tolerance) -> ChosenSizes:
+        return choose_sizes(self._setup(model), replicas, tolerance, self.method)
 
     def ladder(self, model: Problem, table: LadderTable, replicas: int) -> Ladder:
         table.refuse(("times", "modes", "points", "functionals"), "a sampler, such as rwm")
-        sizes = inputs.steps("[ladder] sizes", table.sizes)
+        sizes = inputs.steps("[ladder] sizes", table.sizes, last=inputs.LARGEST_SIZE)
+        route_of(self._setup(model), sizes, replicas, self.method)
         inputs.within_memory(replicas, 2 * len(sizes), model.dim + 2)
         expected = self.schedule.projections(sizes[-1])
         if expected < 3 and model.feasible.binds:
@@ -70,12 +86,17 @@ class LPSATable(AlgorithmTable[Problem]):
         seed: int,
         **where: Unpack[Execution],
     ) -> list[Run]:
-        saves, schedule = table.sizes, self.schedule
-        return [
-            lpsa(
-                model, schedule, save_at=saves, x0=self.start, replicas=replicas, rng=seed, **where
-            )
+        method, runs = cast(MethodName, self.method), []
+        run = partial(lpsa, model, self.schedule, x0=self.start, rng=seed, method=method)
+        if table.replicas is None:
+            return [run(save_at=table.sizes, replicas=replicas, **where)]
+        rungs = list(zip(table.sizes, table.counts(replicas), strict=True))
+        costs = [
+            r * route_of(self._setup(model), np.array([int(n)]), r, method).cost for n, r in rungs
         ]
+        for (n, count), report in zip(rungs, stages(where.get("progress"), costs), strict=True):
+            runs.append(run(save_at=[n], replicas=count, **(where | {"progress": report})))
+        return runs
 
     def adopt(
         self,
@@ -94,5 +115,5 @@ class LPSATable(AlgorithmTable[Problem]):
         if isinstance(limit, LPSALimit):
             return runs, options
         # A stated claim takes its rescaling from the study's schedule.
-        setup = LPSASetup(model, self.schedule, model.start(self.start))
+        setup = self._setup(model)
         return [recorded(values=run.values, times=run.times, setup=setup) for run in runs], options

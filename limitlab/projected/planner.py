@@ -150,7 +150,7 @@ def _tabulate(
         return
     if eta0 is None and own is not None:
         eta0, alpha = own.eta0, own.alpha if alpha is None else alpha
-    steps = question.steps or (sizes[-1] if sizes else None)
+    steps = question.steps or (min(sizes[-1], inputs.MOST_STEPS) if sizes else None)
     try:
         if eta0 is None or steps is None:
             raise InputError("A table of averaging intervals needs --learning-rate and --steps.")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypedDict, Typ
 from numpy.typing import ArrayLike
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, GetPydanticSchema
 
-from compare.results import ToleranceLike
+from compare.results import Tolerance, ToleranceLike
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
 from limitcore.engine.executor import Execution
@@ -57,10 +57,22 @@ class Top(Table):
 
 class LadderTable(Table):
     sizes: list[float]
+    replicas: list[float] | None = None
     times: list[float] | None = None
     modes: int | None = None
     points: list[float] | None = None
     functionals: dict[str, str] | None = None
+
+    def counts(self, replicas: int) -> list[int]:
+        """Each rung's replicas, which are the study's unless the ladder has its own."""
+        if self.replicas is None:
+            return [replicas] * len(self.sizes)
+        if len(self.replicas) != len(self.sizes):
+            raise InputError(
+                f"[ladder] has {len(self.sizes)} sizes, but {len(self.replicas)} numbers of "
+                "replicas. Give one for each size."
+            )
+        return [inputs.count("[ladder] replicas", each) for each in self.replicas]
 
     def refuse(self, keys: Sequence[str], owner: str) -> None:
         if given := [key for key in keys if getattr(self, key) is not None]:
@@ -106,10 +118,18 @@ class Sampled(NamedTuple):
     time: float | None
 
 
+class ChosenSizes(NamedTuple):
+    sizes: Sequence[int]
+    note: str
+    """What they are, and what they will cost."""
+
+
 class AlgorithmTable(Table, ABC, Generic[Model]):
     problems: ClassVar[tuple[str, ...]]
     """The kinds of [problem] that it runs on."""
     has_forecast: ClassVar[bool] = False
+    replicas_by_rung: ClassVar[bool] = False
+    """Whether `run` follows the ladder's `counts`."""
 
     @property
     def code(self) -> str | None:
@@ -127,6 +147,12 @@ class AlgorithmTable(Table, ABC, Generic[Model]):
     def pilot(self, table: LadderTable) -> LadderTable:
         """The cheapest ladder of this kind."""
         return table.model_copy(update={"sizes": [1]})
+
+    def choose_sizes(self, model: Model, replicas: int, tolerance: Tolerance) -> ChosenSizes:
+        """For `sizes = "auto"`."""
+        raise InputError(
+            'This algorithm cannot choose its own ladder. In place of "auto", list the sizes.'
+        )
 
     @abstractmethod
     def ladder(self, model: Model, table: LadderTable, replicas: int) -> Ladder:

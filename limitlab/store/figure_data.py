@@ -14,6 +14,7 @@ from compare.results import (
     Curve,
     Estimate,
     ForecastSummary,
+    LeapSummary,
     LimitCurve,
     Moment,
     Paths,
@@ -90,6 +91,7 @@ def restored(study: StoredStudy, stored: Mapping[str, Any]) -> Result:
             Rate(**dict(r), curve=Curve(**c)) for r, c in zip(study.rates, curves, strict=True)
         ),
         forecast=forecast,
+        leaps=LeapSummary(**dict(study.leaps)) if study.leaps else None,
         moments=tuple(Moment(**dict(each)) for each in study.moments),
         courses=tuple(LimitCurve(name, times, y.copy) for name, times, y in stored["courses"]),
         _paths=lambda: [Paths(**each) for each in stored["paths"]],

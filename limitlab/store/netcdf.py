@@ -1,4 +1,4 @@
-"""The stored format data/*.nc. A change to it needs a new version."""
+"""The stored format data/*.nc. Any change but a further variable needs a new version."""
 
 import json
 from collections.abc import Sequence
@@ -82,6 +82,9 @@ def _dataset(run: Run) -> xarray.Dataset:
         coordinates["earlier_time"] = ("time", run.earlier_times)
     if run.projections is not None:
         arrays["projection_step"] = (("replica", "time", "projection"), run.projections)
+    if run.errors is not None and run.leapt is not None:
+        arrays |= {"error": (axes, run.errors), "earlier_error": (axes, run.earlier_errors)}
+        arrays |= {"optimum": ("coordinate", run.optimum), "leapt": ("time", 1 * run.leapt)}
     if run.diagnostics is not None:
         recorded = vars(run.diagnostics).items()
         arrays |= {name: (axes[:2], values) for name, values in recorded if values is not None}

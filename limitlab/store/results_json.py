@@ -86,6 +86,15 @@ class StoredMoment(_Stored):
     unit: float
 
 
+class StoredLeaps(_Stored):
+    sizes: tuple[int, ...]
+    exact: bool
+    counted: tuple[int, ...]
+    tried_at: int | None
+    trial: dict[str, tuple[_Estimate, _Estimate]]
+    summary: str
+
+
 class Sweep(_Stored):
     """The sweep that a study is a point of, and that point's values."""
 
@@ -111,6 +120,7 @@ class StoredStudy(_Stored):
     rates: list[StoredRate]
     forecast: StoredForecast | None
     moments: list[StoredMoment] = Field([])
+    leaps: StoredLeaps | None = None
 
 
 class StoredResults(_Stored):

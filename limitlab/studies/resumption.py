@@ -25,7 +25,11 @@ def identity(study: Study) -> str:
     """Of all that sets the iterates. The replicas, the sizes and the claim do not."""
     settings = {key: study.settings[key] for key in ("seed", "problem", "algorithm", "ladder")}
     in_order = list((study.ladder.functionals or {}).items())  # That of the saved columns.
-    settings["ladder"] = settings["ladder"] | {"sizes": None, "functionals": in_order}
+    settings["ladder"] = settings["ladder"] | {
+        "sizes": None,
+        "replicas": None,
+        "functionals": in_order,
+    }
     # A user may register an algorithm. If it has no file, as in a notebook, no checkpoint is safe.
     file = getattr(sys.modules.get(type(study.algorithm).__module__), "__file__", "")
     own = file_digest(Path(file)) if os.path.isfile(file) else uuid.uuid4().hex

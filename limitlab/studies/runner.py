@@ -94,6 +94,10 @@ class Runner:
         records, stems = [], output.file_stems([study.name for study in studies])
         named = list(zip(stems, map(resumption.identity, studies), strict=True))
 
+        for study in studies:
+            if study.cost:
+                self.tell(f"{study.name}: {study.cost}")
+
         def settle() -> None:
             if keeping:
                 kept.settle(named)

@@ -43,8 +43,8 @@ _MOST_MEGABYTES = 20
 _ONE_POINT = "Here, give each of its keys one value."
 _NEEDS_A_PROBLEM = "the file needs a [problem] table. Add it."
 _HINTS = (
-    dict.fromkeys(Top.model_fields, "Move it above the first table.")
-    | dict.fromkeys(LadderTable.model_fields, "Move it to [ladder].")
+    dict.fromkeys(LadderTable.model_fields, "Move it to [ladder].")
+    | dict.fromkeys(Top.model_fields, "Move it above the first table.")
     | dict.fromkeys(("start", "x0"), "Give the start once, in [algorithm].")
     | dict.fromkeys(("jump_rate", "jump_size"), "Give a [[limit.jumps]] table a rate and a size.")
 )
@@ -72,6 +72,8 @@ class Study:
     warnings: list[str]
     remarks: Sequence[str]
     """What to say after the verdict, such as that the limit is not proved here."""
+    cost: str
+    """If the sizes were left to the forecast: which it chose, and what they will cost."""
     sweep: Sweep | None = None
 
     def check(self, runs: Sequence[Run]) -> Result:
@@ -114,7 +116,10 @@ def _load_file(
 ) -> list[Study]:
     source, found = read_text(path, most_megabytes=_MOST_MEGABYTES), []
     with blaming(path.name):
-        cells = sweep.cells({**_parse(source), **overrides})
+        contents = {**_parse(source), **overrides}
+        if "replicas" in overrides and isinstance(contents.get("ladder"), dict):
+            contents["ladder"].pop("replicas", None)
+        cells = sweep.cells(contents)
     for values, contents in cells:
         words = ", ".join(f"{key} = {value}" for key, value in values.items())
         place = f"{path.name}, at {words}" if words else path.name
@@ -140,9 +145,11 @@ def outline(path: Path, *, allow_code: bool = False) -> tuple[Family, Outline]:
         algorithm = _algorithm(top, allow_code) if top.algorithm else None
         if algorithm is None and top.problem["kind"] == NO_PROBLEM:
             raise InputError(_NEEDS_A_PROBLEM)
-        ladder = _validate(LadderTable, top.ladder, "[ladder]") if top.ladder else None
+        ladder = _ladder(top) if top.ladder else None
         problem, tolerance = table.build(path.parent), as_tolerance(top.tolerance)
         problem = algorithm.build(problem, path.parent) if algorithm else problem
+        if ladder and algorithm:
+            ladder = _with_sizes(ladder, top, algorithm, problem)[0]
     kind = type(algorithm or table)
     family = next(
         f for f in registry.FAMILIES if kind in (*f.algorithms.values(), *f.problems.values())
@@ -173,18 +180,22 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
     top = _validate(Top, contents, "the top of the file")
     problem = _by_kind(registry.PROBLEMS, top.problem, "[problem]")
     algorithm = _algorithm(top, allow_code)
-    rungs = _validate(LadderTable, top.ladder, "[ladder]")
+    rungs = _ladder(top)
     claim = None if top.limit is None else _by_kind(registry.CLAIMS, top.limit, "[limit]")
     replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
     if top.expected_rate is not None:
         inputs.positive("expected_rate", top.expected_rate)
     built = problem.build(path.parent)
     model = algorithm.build(built, path.parent)
-    ladder = algorithm.ladder(model, rungs, replicas)
+    if not algorithm.replicas_by_rung:
+        rungs.refuse(["replicas"], "algorithms that run each rung on its own")
+    rungs, cost = _with_sizes(rungs, top, algorithm, model)
+    counts = rungs.counts(replicas) or [replicas]
+    ladder = algorithm.ladder(model, rungs, max(counts))
     limit = claim.build(model, algorithm, top.seed) if claim else algorithm.limit(model, top.seed)
     options = claim.options if claim else {}
     # The smallest possible run shows whether the start and the claim suit the model.
-    pilot = algorithm.run(model, algorithm.pilot(rungs), 2, 0)
+    pilot = algorithm.run(model, algorithm.pilot(rungs.model_copy(update={"replicas": None})), 2, 0)
     pair(Request(pilot, limit, **options))
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
     settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
@@ -207,9 +218,38 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
         ladder=rungs,
         limit=limit,
         claim_options=options,
-        warnings=ruled_out(ladder, replicas, tolerance, forecast=algorithm.has_forecast),
+        warnings=ruled_out(ladder, counts[-1], tolerance, forecast=algorithm.has_forecast),
         remarks=algorithm.review(limit),
+        cost=cost,
     )
+
+
+def _ladder(top: Top) -> LadderTable:
+    """Its sizes are empty if they are left to the forecast."""
+    if not isinstance(top.ladder.get("replicas", []), list):
+        raise InputError(
+            "replicas in [ladder] lists a number for each size. For one number, move it above the "
+            "first table."
+        )
+    if not isinstance(sizes := top.ladder.get("sizes"), str):
+        return _validate(LadderTable, top.ladder, "[ladder]")
+    if sizes != "auto":
+        raise InputError(
+            f'sizes in [ladder] must be a list or "auto", but is {inputs.shown(sizes)}.'
+        )
+    if "replicas" in top.ladder:
+        raise InputError('With sizes = "auto", [ladder] cannot list replicas. List the sizes too.')
+    return _validate(LadderTable, top.ladder | {"sizes": []}, "[ladder]")
+
+
+def _with_sizes(
+    ladder: LadderTable, top: Top, algorithm: AnyAlgorithm, model: object
+) -> tuple[LadderTable, str]:
+    if top.ladder["sizes"] != "auto":
+        return ladder, ""
+    replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
+    sizes, note = algorithm.choose_sizes(model, replicas, tolerance)
+    return ladder.model_copy(update={"sizes": list(sizes)}), note
 
 
 def _for_json(value: Any) -> Any:

@@ -2,23 +2,27 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs, text
+from limitcore.curves import log_spaced
 from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.laws import Covariance
+from limitcore.moment_gaps import DEFAULT_KS, DEFAULT_W1, arrival
 from limitcore.projected import Problem
 from limitcore.projected.problem import stiffest
 from limitcore.schedule import Schedule
+from limits.projected.arrival import Gaps, gaps_to
 from limits.projected.curvature import SecondOrderMean
 from limits.projected.linear_model import LinearModel, linear_model
 from limits.projected.linearisation import linearise
 from limits.projected.log_steps import FEWEST_STEPS, Integrator, State
 from limits.projected.recursion import Recursion
+from limits.projected.regimes import lpsa_limit
 
 _SINGLE_STEPS, _SINGLE_NUMBERS = 1024, 2**21
 """Steps are taken one by one for this long, or until they have touched this many numbers."""
@@ -26,6 +30,7 @@ DAMPED_GAIN = 1.8
 """Below this ηλ a direction is damped, and soon smooth in n."""
 _MOST_UNDAMPED_STEPS = 2**16
 _MILD_GROWTH = np.log(1e3)
+_LARGE_MODEL = 256
 _LARGEST_SHIFT = 0.5
 """The second-order shift of x, over its distance from x*, beyond which the expansion fails."""
 
@@ -60,6 +65,10 @@ class Forecast:
         True for a quadratic, unless v is too large to be followed in all its directions.
     method
         A few words that name the approximations that were made.
+    reaches_limit_at
+        The n from which the mean and the variances stay within the default tolerance of the
+        limit's. None if that is beyond 10¹⁵. It does not depend on `times`. A run agrees somewhat
+        later, since its sampling error must fit within the tolerance too.
 
     Methods
     -------
@@ -86,6 +95,15 @@ class Forecast:
     _optimum: Array
     _means: Array
     _covs: Array
+    _start: Array
+
+    @cached_property
+    def reaches_limit_at(self) -> float | None:
+        recursion = self._integrator.recursion
+        assert isinstance(recursion.schedule, Schedule)
+        sizes, gaps = gaps_ahead(self._model.local.problem, recursion.schedule, self._start)
+        w1 = np.maximum(gaps.w1, gaps.outside)
+        return arrival(sizes, np.maximum(gaps.ks / DEFAULT_KS, w1 / DEFAULT_W1))
 
     @property
     def mean(self) -> Array:
@@ -170,16 +188,34 @@ class Forecast:
         return f"Forecast ({self.method})\n{text.table([('n', 'MSE', 'mean of u'), *rows])}"
 
 
-def part_moments(forecast: Forecast, part: str, index: int) -> tuple[Array, Covariance]:
-    """The mean and covariance of "u" or of "v", at one save."""
+def far_steps(problem: Problem) -> NDArray[np.int64]:
+    """Where a forecast is compared with the limit."""
+    each = 2 if problem.feasible.size > _LARGE_MODEL else 6
+    return log_spaced(1, inputs.LARGEST_SIZE, each * round(np.log10(inputs.LARGEST_SIZE)) + 1)
+
+
+def gaps_ahead(problem: Problem, schedule: Schedule, x0: Array) -> tuple[Array, Gaps]:
+    """Many sizes, and the gaps between the forecast and the limit at each."""
+    limit, sizes = lpsa_limit(problem, schedule), far_steps(problem)
+    forecast = from_start(problem, schedule, sizes, x0)
+    with np.errstate(all="ignore"):
+        gaps = gaps_to(limit, x0, sizes.astype(float), partial(part_moments, forecast))
+    return sizes.astype(float), Gaps(*(np.where(forecast.reliable, g, np.inf) for g in gaps))
+
+
+def part_moments(
+    forecast: Forecast, part: str, index: int, centre: Array | float = 0.0
+) -> tuple[Array, Covariance]:
+    """The mean less `centre`, and the covariance, of "u" or of "v" at one save."""
     inputs.one_of("part", part, ("u", "v"))
     model, r, cov = forecast._model, forecast._model.rank, forecast._covs[index]
     if part == "u":
-        mean = forecast._optimum + model.local.axes @ forecast._means[index, :r]
+        mean = (forecast._optimum - centre) + model.local.axes @ forecast._means[index, :r]
         return mean, Covariance(model.local.axes, cov[:r, :r])
     v = slice(r, model.dim)
     rest = model.rest_weight * cov[model.dim - 1, model.dim - 1]
-    return forecast._means[index, v] @ model.across, Covariance(model.across.T, cov[v, v], rest)
+    mean = forecast._means[index, v] @ model.across - centre
+    return mean, Covariance(model.across.T, cov[v, v], rest)
 
 
 def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> Covariance:
@@ -221,7 +257,7 @@ def lpsa_forecast(
     schedule
         The step sizes, the projection probabilities and the variant. The step may be constant.
     save_at
-        The increasing step counts n, up to 10¹².
+        The increasing step counts n, up to 10¹⁵.
     x0
         The starting point. By default that of `discrete.lpsa`.
 
@@ -242,7 +278,7 @@ def lpsa_forecast(
     """
     linearise(problem)
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
-    saves, start = inputs.steps("save_at", save_at), problem.start(x0)
+    saves, start = inputs.steps("save_at", save_at, last=inputs.LARGEST_SIZE), problem.start(x0)
     forecast = from_start(problem, schedule, saves, start)
     if not forecast.reliable.all():
         cause = "rounding, because the early steps are unstable"
@@ -276,7 +312,7 @@ def propagate(
     own, model = model is None, model or linear_model(local)
     recursion, exact = Recursion(model, schedule), problem.exactly_linear and model.complete
     inputs.within_memory(recursion.dim, len(saves), recursion.dim)
-    optimum = local.optimum_from(feasible.model(states.mean(axis=0)))
+    optimum = local.optimum_from(start := feasible.model(states.mean(axis=0)))
     state = recursion.state(*_moments(model, states - feasible.spread(optimum)))
     undamped, growth = _instability(model, schedule, step, int(saves[-1]))
     rates = model.eigenvalues.real
@@ -308,7 +344,7 @@ def propagate(
     method = "exact" if exact else "linear" if problem.exactly_linear else "linearised"
     method += ", with a second-order mean" if curvature else ""
     method += "" if model.complete else ", v reduced"
-    return Forecast(saves, exact, method, reliable, model, integrator, optimum, means, covs)
+    return Forecast(saves, exact, method, reliable, model, integrator, optimum, means, covs, start)
 
 
 def _follow(

@@ -1,4 +1,4 @@
-"""Follow the moment recursion to n = 10¹²: step by step at first, then in strides in log n.
+"""Follow the moment recursion to n = 10¹⁵: step by step at first, then in strides in log n.
 
 Once the start is past, the moments are smooth in log n. A stride asks the polynomial through a new
 point and the last four to obey the recursion at the new point, as in the BDF methods for stiff
@@ -70,24 +70,31 @@ class Integrator:
         turning = (np.abs(values.imag) > _TURNING * np.abs(values.real)).any()
         past: deque[tuple[float, State]] = deque(maxlen=_POINTS_IF_TURNING if turning else _POINTS)
         floor = 1e-24 * np.sum(state[0] ** 2, axis=(-2, -1), keepdims=True) + 1e-280
-        strides = self._strides(past, floor)
+        strides = self._strides(past, floor, switch)
+
+        def place(n: int) -> float:
+            """log n, from the switch on. Near 10¹⁵, log n itself cannot tell two steps apart."""
+            return float(np.log1p((n - switch) / switch))
+
         for save in saves:
             while k < min(save, switch):
                 k += 1
                 state = self._stepped(self.recursion.step(k), state)
                 if (switch - k) % _SHORTEST_STRIDE == 0:
-                    past.append((np.log(k), state))
-            while save > switch and past[-1][0] < np.log(save):
+                    past.append((place(k), state))
+            while save > switch and past[-1][0] < place(save):
                 next(strides)
-            yield state if save <= switch else _polynomial(past, np.log(save))
+            yield state if save <= switch else _polynomial(past, place(save))
 
-    def _strides(self, past: deque[tuple[float, State]], floor: Array) -> Iterator[None]:
+    def _strides(
+        self, past: deque[tuple[float, State]], floor: Array, origin: int
+    ) -> Iterator[None]:
         """Each adds a point to `past`."""
         stride = past[-1][0] - past[-2][0]
         for _ in range(_MOST_STRIDES):
-            shortest = np.log1p(_SHORTEST_STRIDE / np.exp(past[-1][0]))
+            shortest = np.log1p(_SHORTEST_STRIDE / (origin * np.exp(past[-1][0])))
             stride = max(min(stride, self.longest), shortest)
-            state, error = self._stride(past, past[-1][0] + stride, floor)
+            state, error = self._stride(past, past[-1][0] + stride, floor, origin)
             if not self.adaptive or not np.isfinite(error):
                 error = 0.0
             if error <= 2 * self.tolerance or stride <= shortest:
@@ -95,15 +102,15 @@ class Integrator:
                 yield
             stride *= np.clip(0.9 * (self.tolerance / (error + 1e-300)) ** 0.2, 0.4, _GROWTH)
         raise DivergenceError(
-            f"The forecast does not settle after step {np.exp(past[-1][0]):.3g}: the steps are "
-            "close to unstable. Lower eta0."
+            f"The forecast does not settle after step {origin * np.exp(past[-1][0]):.3g}: the "
+            "steps are close to unstable. Lower eta0."
         )
 
     def _stride(
-        self, past: deque[tuple[float, State]], at: float, floor: Array
+        self, past: deque[tuple[float, State]], at: float, floor: Array, origin: int
     ) -> tuple[State, float]:
-        """The state at log n = `at`, and its estimated error."""
-        known, n = list(past)[1:], np.exp(at)
+        """The state at log(n/origin) = `at`, and its estimated error."""
+        known, n = list(past)[1:], origin * np.exp(at)
         guess, step = _polynomial(past, at), self.recursion.step(n + 1)
         # One step later the polynomial has changed by Σ weight × (known − new).
         weights = _lagrange(np.array([*(s - at for s, _ in known), 0.0]), np.log1p(1 / n))[:-1]

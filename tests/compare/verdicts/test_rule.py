@@ -11,10 +11,11 @@ from compare.results import Estimate, Rung, Tolerance
 from compare.verdicts import advice, rule, thresholds
 from compare.verdicts.comparison import Excuse
 from compare.verdicts.evidence import Evidence
-from compare.verdicts.forecast_fit import ForecastFit, MomentError, MomentGap
+from compare.verdicts.forecast_fit import ForecastFit, MomentError
 from compare.verdicts.ladder import ONE_SAMPLE, Ladder
 from compare.verdicts.measurement import Measured, Measurement
 from compare.verdicts.rates import Decay, Fit
+from limitcore.moment_gaps import MomentGap
 
 LONG = Ladder.of([100, 1_000, 10_000])
 LONE = Ladder.of([10_000])

@@ -33,13 +33,50 @@ def test_uniforms_are_numpys_sfc64():
     assert np.array_equal(stream.uniforms(100)[69], ((words >> 12) + 0.5) / 2**52)
 
 
-def test_normals_are_box_muller_of_those_words():
+def box_muller(words, radius_bits=40):
+    u = ((words.view(np.int64) >> 64 - radius_bits) + 0.5) / 2 ** (radius_bits - 1)
+    angle = (((words << 40).view(np.int64) >> 40) + 0.5) * np.pi / 2**24
+    return (np.sign(u) * np.sqrt(-2 * np.log(np.abs(u))) * [np.cos(angle), np.sin(angle)]).T
+
+
+def normals_of(words):
+    """A stream's next word is the sum of its first, second and fourth rows."""
+    stream = streams(len(words))
+    stream.bits[:] = 0
+    stream.bits[:, 0] = words.reshape(stream.blocks, -1)
+    return stream.normals(2)
+
+
+def test_normals_are_box_muller_of_those_words_in_single_precision():
     stream = streams(3)
-    first, second = numpy_words(stream, 2, 20_000).reshape(-1, 2).T
-    radius = np.sqrt(-2 * np.log(((first >> 12) + 0.5) / 2**52)) * np.where(second & 1, -1, 1)
-    angle = ((second >> 12) / 2**52 - 0.5) * np.pi / 2
-    pair = np.where(second & 2, [np.cos(angle), np.sin(angle)], [np.sin(angle), np.cos(angle)])
-    assert np.allclose(stream.normals(20_000)[2], (radius * pair).T.ravel(), rtol=2e-15, atol=0)
+    exact = box_muller(numpy_words(stream, 2, 20_000))
+    radius = np.linalg.norm(exact, axis=1, keepdims=True)
+    errors = np.abs(stream.normals(40_000)[2].reshape(-1, 2) - exact)
+    assert (errors < 4e-7 * radius + 1e-7 / radius).all()
+
+
+def test_no_word_gives_a_normal_that_is_zero_or_not_finite():
+    tops = np.array([0, 2**39 - 1, 2**39, 2**40 - 1], np.uint64) << 24
+    angles = np.array([0, 1, 2, 2**23 - 2, 2**23 - 1, 2**23, 2**23 + 1, 2**24 - 1], np.uint64)
+    z = normals_of((tops[:, None] | angles).ravel())
+    assert np.isfinite(z).all()
+    assert z.all()
+    assert np.abs(z).max() == pytest.approx(np.sqrt(80 * np.log(2)), rel=1e-6)
+
+
+def test_both_tails_to_seven_sigma():
+    """Only words whose top 26 bits are all alike reach 6, so only those are drawn."""
+    count, cuts = 2**21, np.array([6, 6.25, 6.5, 6.75, 7])
+    words = np.random.default_rng(0).integers(-(2**38), 2**38, count).view(np.uint64)
+    expected = stats.norm.sf(cuts) * 2**25 * count
+    assert expected[-1] > 50
+
+    def score(z):
+        counts = np.array([(side * z[..., None] > cuts).sum(axis=0) for side in (1, -1)])
+        return np.abs((counts - expected) / np.sqrt(expected)).max()
+
+    assert score(normals_of(words)) < Z
+    assert score(box_muller(words, radius_bits=32)) > Z
 
 
 def test_moments_to_the_eighth():
@@ -87,7 +124,7 @@ def test_first_draws_are_independent_at_every_replica_lag(transform):
         return stream
 
     def score(stream):
-        z = transform(stream.normals(4)).T
+        z = transform(stream.normals(8)[:, [0, 3, 4, 7]]).T  # One from each of four words.
         return max(largest_lag_score(a, b) for a in z for b in z)
 
     # Of 8 million scores, the largest passes 6.6 with probability 1 − 3e-4.
@@ -105,10 +142,11 @@ def test_steps_are_independent_at_every_lag():
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"purpose": "other"}, {"rung": 1}])
 def test_seeds_purposes_and_rungs_share_nothing(change):
-    a, b = (streams(2**16, **options).normals(1)[:, 0] for options in ({}, change))
+    pairs = [streams(2**16, **options).normals(2) for options in ({}, change)]
+    a, b = (each[:, 0] for each in pairs)
     assert largest_lag_score(a, b) < Z_OF_MANY
     assert abs(a @ b) / 2**8 < Z
-    assert not np.intersect1d(a, b).size
+    assert not np.intersect1d(*(each @ [1, 1j] for each in pairs)).size
 
 
 def test_neighbouring_seeds_give_independent_first_draws():

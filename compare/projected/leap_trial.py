@@ -1,0 +1,125 @@
+"""Which rungs were leapt, and whether approximate leaps have earned their place."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from compare.distances.scalar import Distance, ks, wasserstein
+from compare.projected.claims import Claim
+from compare.projected.rungs import LPSARung, rung_of
+from compare.results import Estimate, LeapSummary, Tolerance
+from compare.verdicts.power import replicas_for_ks
+from discrete.projected.journey import LPSASetup
+from discrete.projected.lpsa import lpsa
+from discrete.projected.route import MethodName
+from limitcore import inputs, text
+from limitcore.engine.streams import Source
+from limitcore.inputs import Array
+from limitcore.laws import VectorLaw
+from limitcore.moment_gaps import LEADING_AXES, directions
+
+_STEPPED_WORK = 2e10
+"""Steps × replicas × numbers of state that a trial may take itself: some seconds."""
+_MORE_LEAPT = 4
+"""So many times the replicas take the leaps, which keeps their own noise out of the comparison."""
+_MOST_NUMBERS = 2**22
+
+
+def counted_rungs(
+    rungs: list[LPSARung], claims: Sequence[Claim], tolerance: Tolerance
+) -> tuple[list[LPSARung], LeapSummary | None]:
+    if not (leapt := tuple(rung.n for rung in rungs if rung.leapt)):
+        return rungs, None
+    setup = rungs[-1].run.setup
+    assert isinstance(setup, LPSASetup)
+    lead = f"n = {_listed(leapt)} {'was' if len(leapt) == 1 else 'were'} reached by"
+    if setup.problem.exactly_linear:
+        words = f"{lead} leaps, which are exact in law for this problem."
+        return rungs, LeapSummary(leapt, True, leapt, None, {}, words)
+    steps = _by_steps(setup, rungs, tolerance)
+    gaps = _gaps(setup, steps, claims)
+    name = max(gaps, key=lambda name: _share(gaps[name], tolerance))
+    passed = _share(gaps[name], tolerance) <= 1
+    counted = tuple(n for n in leapt if passed and n >= steps.n)
+    words = (
+        f"{lead} approximate leaps, which are not the algorithm itself. At n = "
+        f"{text.size(steps.n)} such leaps {'agree' if passed else 'do not agree'} with real steps. "
+        f"Of {len(gaps)} quantities the furthest apart is {name}: {gaps[name][0]} in KS and "
+        f"{gaps[name][1]} in W₁. "
+    )
+    if not passed:
+        words += (
+            "So the leapt rungs do not count. The leaps improve with n: add a larger rung that can "
+            "be stepped, or more replicas if the intervals reach down to 0."
+        )
+    else:
+        words += "So the leapt rungs count" + ("." if counted == leapt else " from there on.")
+    kept = [rung for rung in rungs if not rung.leapt or rung.n in counted]
+    return kept or [steps], LeapSummary(leapt, False, counted, steps.n, gaps, words)
+
+
+def _by_steps(setup: LPSASetup, rungs: Sequence[LPSARung], tolerance: Tolerance) -> LPSARung:
+    """The largest stepped rung, unless a few seconds of steps would make a better one."""
+    dim, enough = setup.problem.dim, min(replicas_for_ks(tolerance), 2**18)
+    replicas = max(int(2 * enough), inputs.DEFAULT_REPLICAS)
+    n = min(10 ** int(np.log10(_STEPPED_WORK / (replicas * dim))), rungs[-1].n)
+    stepped = [rung for rung in rungs if not rung.leapt]
+    if stepped and (
+        stepped[-1].n > n or (stepped[-1].n == n and stepped[-1].run.replicas >= enough)
+    ):
+        return stepped[-1]
+    return _rung(setup, n, replicas, "steps", Source(rungs[-1].run.seed or 0, "trial's steps"))
+
+
+def _rung(setup: LPSASetup, n: int, replicas: int, method: MethodName, source: Source) -> LPSARung:
+    run = partial(lpsa, setup.problem, setup.schedule, x0=setup.x0, rng=source.sequence())
+    return rung_of(run(save_at=[n], replicas=replicas, method=method), 0)
+
+
+def _gaps(
+    setup: LPSASetup, steps: LPSARung, claims: Sequence[Claim]
+) -> dict[str, tuple[Estimate, Estimate]]:
+    count = max(steps.run.replicas, _MOST_NUMBERS // setup.problem.dim)
+    count = min(count, _MORE_LEAPT * steps.run.replicas)
+    leaps = _rung(setup, steps.n, count, "leaps", Source(steps.run.seed or 0, "trial's leaps"))
+    if not leaps.leapt:  # The steps are still unstable there.
+        return {"the state, which could not be leapt": (Estimate(1.0, 0.0, 1.0),) * 2}
+    found = {}
+    for claim in claims:
+        pairs = zip(_quantities(claim, steps), _quantities(claim, leaps), strict=True)
+        for (name, real, scale), (_, leapt, _) in pairs:
+            # An atom at 0 is smeared by rounding, and not alike on both sides.
+            real, leapt = (np.round(x / (scale or 1.0), 9) for x in (real, leapt))
+            area = wasserstein(leapt, real)
+            found[name] = _estimate(ks(leapt, real), 1.0), _estimate(area, real.std() or 1.0)
+    return found
+
+
+def _quantities(claim: Claim, rung: LPSARung) -> Iterator[tuple[str, Array, float]]:
+    """Each one's name, its draws, and the size of the vector that it is a part of."""
+    scale, law = claim.rescaling, claim.law
+    now = rung.now(scale)
+    named = {} if claim.direction is None else {" along the claim’s direction": claim.direction}
+    if isinstance(law, VectorLaw):
+        columns = enumerate(np.eye(law.dim)[:LEADING_AXES])
+        named = dict(directions(law) or {f"[{j}]": axis for j, axis in columns})
+    size, change = float(np.sqrt(np.mean(now**2))), now - rung.before(scale)
+    for words, direction in named.items():
+        yield scale.part + words, now @ direction, size
+        if scale.part == "u" and "mix" not in words:
+            yield f"the increment of u{words}", change @ direction, size
+    yield f"the length of {scale.part}", np.linalg.norm(now, axis=1), size
+
+
+def _estimate(distance: Distance, unit: float) -> Estimate:
+    return Estimate(*(float(x / unit) for x in (distance.statistic, *distance.confidence_interval())))
+
+
+def _share(gap: tuple[Estimate, Estimate], tolerance: Tolerance) -> float:
+    return max(gap[0].high / tolerance.ks, gap[1].high / tolerance.w1)
+
+
+def _listed(sizes: Sequence[int]) -> str:
+    *first, last = map(text.size, sizes)
+    return " and ".join(filter(None, (", ".join(first), last)))

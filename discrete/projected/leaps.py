@@ -1,0 +1,92 @@
+"""LPSA by leaps: all the steps between two projections are drawn at once."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import factorial, poch
+
+from discrete.projected.itinerary import Itinerary
+from limitcore.engine.compiler import kernel
+from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Simulation
+from limitcore.inputs import Array
+
+_SERIES_TERMS = 5
+
+
+class Leaps:
+    """A group of replicas. `observe` gives x − x*, then the steps of the last two projections."""
+
+    def __init__(self, itinerary: Itinerary, start: Array, streams: Streams) -> None:
+        """`start` is as `observe` gives it, for all replicas or for each."""
+        from numba import typeof
+
+        self._itinerary, self._streams = itinerary, streams
+        model, schedule = itinerary.model, itinerary.schedule
+        own = start if start.ndim == 1 else start[streams.first : streams.first + streams.count]
+        y = own[..., :-2] * itinerary.problem.feasible.metric @ model.axes.T / model.weights
+        control = [np.broadcast_to(model.gradient, y.shape)] if schedule.form.has_control else []
+        self.arrays = [streams.pack(np.concatenate([y, own[..., -2:], *control], axis=-1))]
+        # η, the debiased variant's η × lookahead, and p fall like these powers of n.
+        powers = tuple(schedule.alpha * each for each in (1, 2 - schedule.beta, schedule.beta))
+        self._arguments = (
+            streams.bits,
+            *self.arrays,
+            streams.one_block(5 * len(model.rates) + model.bends.shape[1] + 2),
+            (model.rates, model.gradient, model.roots, model.bends),
+            model.down,
+            model.up,
+            (tuple(map(_series, powers)), powers),
+            float(schedule.interval or 0),
+        )
+        shape = (model.roots.shape[1], len(model.rates), len(model.down), bool(model.bends.size))
+        form = (schedule.form.looks_ahead, schedule.form.has_control, bool(schedule.interval))
+        line = f"SIZE, DIM, RANK, BENT, DEBIASED, PROXSKIP, PERIODIC = {(*shape, *form)}\n"
+        signature = tuple(map(typeof, (*self._arguments, np.empty((2, 8)))))
+        self._kernel = kernel(
+            "discrete.projected.leaps_kernel",
+            "advance",
+            signature,
+            key=line,
+            definitions=line.strip,
+        )
+
+    def advance(self, start: int, stop: int) -> None:
+        self._kernel(*self._arguments, self._itinerary.stretches(start, stop))
+
+    def observe(self) -> Array:
+        axes = self._itinerary.model.axes
+        state = self._streams.unpack(self.arrays[0][:, : len(axes) + 2])
+        # Not BLAS, whose rounding depends on the size of the group.
+        return np.hstack([np.einsum("ri,ij->rj", state[:, :-2], axes), state[:, -2:]])
+
+
+def _series(power: float) -> tuple[float, ...]:
+    """Of (1 + δ)^(−power), highest term first."""
+    k = np.arange(_SERIES_TERMS)[::-1]
+    return tuple(((-1.0) ** k * poch(power, k) / factorial(k)).tolist())
+
+
+def leap_simulation(
+    itinerary: Itinerary, start: Array, source: Source, cause: Callable[[], str]
+) -> tuple[Simulation, Source]:
+    """The engine counts leaps, which mean other steps in another itinerary. So each has streams
+    and checkpoints of its own."""
+    dim, steps = itinerary.problem.dim, np.array([itinerary.taken, *itinerary.stops], np.int64)
+    simulation = Simulation(
+        partial(Leaps, itinerary, start),
+        width=dim + 2,
+        state_size=3 * dim + 2,
+        overflow=lambda leaps: f"by step {_step_after(itinerary, leaps):,}: {cause()}",
+    )
+    return simulation, replace(
+        source, purpose=f"{source.purpose} leaps", rung=zlib.crc32(steps.tobytes())
+    )
+
+
+def _step_after(itinerary: Itinerary, leaps: int) -> int:
+    first, length = itinerary.stretches(leaps - 1, leaps)[-1, :2]
+    return int(first + length - 1)

@@ -1,0 +1,95 @@
+"""Choose an LPSA ladder that ends where the forecast says that the limit holds."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from compare.results import Tolerance
+from compare.verdicts.power import replicas_for_ks
+from discrete.projected.journey import LPSASetup
+from discrete.projected.lpsa import route_of
+from discrete.projected.route import Route
+from limitcore import inputs, text
+from limitcore.errors import InputError, LimitWarning
+from limitcore.moment_gaps import arrival
+from limitlab.schema.base import ChosenSizes
+from limits.projected.forecast import gaps_ahead
+
+_FIRST = (100, 1000, 10_000)
+_AFFORDABLE, _CHEAP = 1e11, 3e9
+"""Work, as steps × replicas × numbers of state."""
+_WORK_A_SECOND = 1e9
+"""On one core, roughly."""
+_LEAST_ROOM, _ROOM_OUTSIDE = 0.15, 0.85
+"""Shares of the tolerance. The distance from a support has hardly any sampling error."""
+_CANDIDATES = [m * 10**k for k in range(4, 15) for m in (1, 2, 5)] + [inputs.LARGEST_SIZE]
+
+
+def choose_sizes(setup: LPSASetup, replicas: int, tolerance: Tolerance, method: str) -> ChosenSizes:
+    @cache
+    def route(*sizes: int) -> Route | None:
+        try:
+            return route_of(setup, np.array(sizes), replicas, method)
+        except InputError:
+            return None
+
+    def work(*sizes: int) -> float:
+        return found.cost * replicas * setup.problem.dim if (found := route(*sizes)) else np.inf
+
+    def ending_at(last: int) -> tuple[int, ...]:
+        return tuple(sorted({*_FIRST, last}))
+
+    needed, budget = _size_needed(setup, replicas, tolerance), max(_CHEAP, 1.5 * work(*_FIRST))
+    enough = [n for n in _CANDIDATES if n >= needed]
+    last = min(enough, key=lambda n: work(*ending_at(n)), default=0)
+    if last and work(*ending_at(last)) <= max(_AFFORDABLE, budget):
+        # The forecast knows only two moments, so a ladder goes on while that costs little.
+        further = [n for n in enough if last < n <= 100 * last]
+        words = "By the forecast, the limit should hold at the last."
+    else:
+        further, last = [n for n in _CANDIDATES if n < needed], _FIRST[-1]
+        words = (
+            f"By the forecast, the limit would not hold even at n = {text.size(_CANDIDATES[-1])}."
+        )
+        if enough:
+            words = f"The limit should hold near n = {text.size(enough[0])}, which is too costly."
+            words += f" It would take {_duration(work(*ending_at(enough[0])))}."
+    last = max([last, *(n for n in further if work(*ending_at(n)) <= budget)])
+    sizes = ending_at(last)
+    middle = 10 ** round(np.log10(_FIRST[-1] * float(last)) / 2)
+    if last >= 1000 * _FIRST[-1] and work(*_FIRST, middle, last) <= 1.5 * work(*sizes):
+        sizes = (_FIRST[0], _FIRST[-1], middle, last)
+    taken = route(*sizes) or route_of(setup, np.array(sizes), replicas, method)
+    note = f"The ladder is n = {_listed(sizes)}. {words} {_cost(taken, replicas, work(*sizes))}"
+    return ChosenSizes(sizes, note)
+
+
+def _size_needed(setup: LPSASetup, replicas: int, tolerance: Tolerance) -> float:
+    """Where the forecast's gaps leave room for a sample's own error and its interval."""
+    with warnings.catch_warnings(action="ignore", category=LimitWarning):
+        sizes, gaps = gaps_ahead(setup.problem, setup.schedule, setup.x0)
+    room = max(1 - 0.8 * np.sqrt(replicas_for_ks(tolerance) / replicas), _LEAST_ROOM)
+    shares = np.maximum(gaps.ks / tolerance.ks, gaps.w1 / tolerance.w1) / room
+    shares = np.maximum(shares, gaps.outside / (_ROOM_OUTSIDE * tolerance.w1))
+    return arrival(sizes, shares) or np.inf
+
+
+def _cost(route: Route, replicas: int, work: float) -> str:
+    counts = {"steps": route.steps, "leaps": route.leaps}
+    taken = " and ".join(f"{text.amount(n)} {what}" for what, n in counts.items() if n)
+    return f"Each of {replicas:,} replicas takes {taken}: {_duration(work)}."
+
+
+def _duration(work: float) -> str:
+    if np.isinf(work):
+        return "more steps than a run may have"
+    seconds = max(work / _WORK_A_SECOND, 1.0)
+    units = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("s", 0.5))
+    unit, length = next(each for each in units if seconds >= 2 * each[1])
+    return f"roughly {text.size(text.round_up(seconds / max(length, 1), 1))} {unit} of one core"
+
+
+def _listed(sizes: Sequence[int]) -> str:
+    return "; ".join(map(text.size, sizes))
