@@ -7,7 +7,7 @@ import numpy as np
 
 from limitcore.curves import crossing, midpoints
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, VectorLaw
+from limitcore.laws import Distribution, Simulated, VectorLaw
 from limitcore.text import round_up
 
 DEFAULT_KS, DEFAULT_W1 = 0.02, 0.05
@@ -50,13 +50,14 @@ def gaps_from(law: Distribution) -> Callable[[float, float], MomentGap]:
     """The distances from a law to a copy that is shifted and stretched to a mean and variance."""
     points, centre, spread = law.ppf(_QUANTILES), law.mean(), np.sqrt(law.var())
     levels = law.cdf(points)
+    # A shift of rounding size must not move an atom, nor a simulation's own error a spike.
+    least = 3 / np.sqrt(len(law.draws)) if isinstance(law, Simulated) else 1e-6
 
     def gap(mean: float, variance: float) -> MomentGap:
         shift = mean - centre + (points - centre) * (np.sqrt(max(variance, 0.0)) / spread - 1)
         w1 = float(np.abs(shift).mean() / spread)
-        # A shift of rounding size must not move an atom.
         return MomentGap(
-            float(np.abs(law.cdf(points + shift) - levels).max()) if w1 > 1e-6 else 0.0, w1
+            float(np.abs(law.cdf(points + shift) - levels).max()) if w1 > least else 0.0, w1
         )
 
     return gap

@@ -38,6 +38,8 @@ class Expansion:
     bends: Array = field(default_factory=lambda: np.zeros((0, 1)))
     """For each coordinate: the weights of its client's yⱼ yₗ for l ≤ j, and last their mean if y
     were the gradient's noise. It is empty if the gradient is linear, or a model is large."""
+    radius: float = 0.0
+    """Beyond this, y counts no more in `bends`, which could otherwise overcome the pull to x*."""
     _slowest: dict[float, float] = field(default_factory=dict)
 
     @property
@@ -99,7 +101,9 @@ def expand(problem: Problem, *, always_feasible: bool) -> Expansion:
     linear = Expansion(optimum, *parts, axes, feasible.metric, least)
     if problem.linear_gradient or size > _LARGEST_BENT:
         return linear
-    return replace(linear, bends=_bends(problem, turns, roots.reshape(turns.shape)))
+    bends = _bends(problem, turns, roots.reshape(turns.shape))
+    steepest = max(np.abs(bends[:, :-1]).sum(axis=1).max(), 1e-300)
+    return replace(linear, bends=bends, radius=float(problem.minimum.curvatures[0] / steepest))
 
 
 def _bends(problem: Problem, turns: Array, roots: Array) -> Array:

@@ -36,7 +36,7 @@ class Leaps:
             streams.bits,
             *self.arrays,
             streams.one_block(5 * len(model.rates) + model.bends.shape[1] + 2),
-            (model.rates, model.gradient, model.roots, model.bends),
+            (model.rates, model.gradient, model.roots, model.bends, model.radius),
             model.down,
             model.up,
             (tuple(map(_series, powers)), powers),

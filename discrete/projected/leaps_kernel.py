@@ -40,7 +40,7 @@ def leap(
     bits: Rows, y: Rows, z: Rows, k: Lanes, taken: Lanes, row: Any, model: Any, laws: Any
 ) -> None:
     """k steps with no projection, after `taken` steps of this stretch."""
-    rates, gradient, roots, _ = model
+    rates, gradient, roots, _, _ = model
     (eta_series, theta_series, _), (eta_power, theta_power, _) = laws
     first, eta0, theta0, long = row[0], row[3], row[4], row[6] > 0
     for i in range(0, DIM * (1 + DEBIASED) * (1 + long), 2):
@@ -76,13 +76,16 @@ def leap(
 @inline
 def bend(y: Rows, z: Rows, time: Lanes, lookahead: Lanes, model: Any) -> None:
     """The gradient's second-order term over a leap, taken at a random moment of the leap."""
-    rates, gradient, _, bends = model
+    rates, gradient, _, bends, radius = model
     pairs, products = SIZE * (SIZE + 1) // 2, 5 * DIM + 1
     for own in range(0, DIM, SIZE):
         at = 4 * DIM + 1 + own
         for j in range(SIZE):
+            point = z[at + j]
             if DEBIASED:
-                z[at + j] += lookahead * (rates[own + j] * z[at + j] + gradient[own + j])
+                point += lookahead * (rates[own + j] * point + gradient[own + j])
+            point = where(point < radius, point, radius)
+            z[at + j] = where(point > -radius, point, -radius)
             for m in range(j + 1):
                 z[products + j * (j + 1) // 2 + m] = z[at + j] * z[at + m]
         for i in range(own, own + SIZE):

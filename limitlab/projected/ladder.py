@@ -41,26 +41,23 @@ def choose_sizes(setup: LPSASetup, replicas: int, tolerance: Tolerance, method: 
     def ending_at(last: int) -> tuple[int, ...]:
         return tuple(sorted({*_FIRST, last}))
 
-    needed, budget = _size_needed(setup, replicas, tolerance), max(_CHEAP, 1.5 * work(*_FIRST))
+    needed, cheap = _size_needed(setup, replicas, tolerance), max(_CHEAP, 1.5 * work(*_FIRST))
     enough = [n for n in _CANDIDATES if n >= needed]
-    last = min(enough, key=lambda n: work(*ending_at(n)), default=0)
-    if last and work(*ending_at(last)) <= max(_AFFORDABLE, budget):
-        # The forecast knows only two moments, so a ladder goes on while that costs little.
-        further = [n for n in enough if last < n <= 100 * last]
-        words = "By the forecast, the limit should hold at the last."
+    holds = min(enough, key=lambda n: work(*ending_at(n)), default=0)
+    if holds and work(*ending_at(holds)) <= max(_AFFORDABLE, cheap):
+        words = f"By the forecast, a run should agree from n = {text.size(enough[0])} on."
+    elif holds:
+        words = f"To agree would take n = {text.size(holds)}, and {_duration(work(holds))}."
+        holds = 0
     else:
-        further, last = [n for n in _CANDIDATES if n < needed], _FIRST[-1]
-        words = (
-            f"By the forecast, the limit would not hold even at n = {text.size(_CANDIDATES[-1])}."
-        )
-        if enough:
-            words = f"The limit should hold near n = {text.size(enough[0])}, which is too costly."
-            words += f" It would take {_duration(work(*ending_at(enough[0])))}."
-    last = max([last, *(n for n in further if work(*ending_at(n)) <= budget)])
-    sizes = ending_at(last)
-    middle = 10 ** round(np.log10(_FIRST[-1] * float(last)) / 2)
-    if last >= 1000 * _FIRST[-1] and work(*_FIRST, middle, last) <= 1.5 * work(*sizes):
-        sizes = (_FIRST[0], _FIRST[-1], middle, last)
+        words = f"By the forecast, a run would not agree even at n = {text.size(_CANDIDATES[-1])}."
+    # The forecast knows only two moments, so a ladder goes on while that costs little.
+    last = max(holds, _FIRST[-1], *(n for n in _CANDIDATES if work(*ending_at(n)) <= cheap), 0)
+    sizes, middle = ending_at(last), 10 ** round(np.log10(_FIRST[-1] * float(last)) / 2)
+    for n in (*enough[:1], middle):
+        if 10 * _FIRST[-1] <= n <= last / 10 and work(*_FIRST, n, last) <= 1.5 * work(*sizes):
+            sizes = (_FIRST[0], _FIRST[-1], n, last)
+            break
     taken = route(*sizes) or route_of(setup, np.array(sizes), replicas, method)
     note = f"The ladder is n = {_listed(sizes)}. {words} {_cost(taken, replicas, work(*sizes))}"
     return ChosenSizes(sizes, note)
