@@ -1,5 +1,7 @@
 """Count the verdicts on right and wrong limits. Exits with 1 if any verdict is false.
 
+It also does if fewer than half of the automatic ladders agree.
+
 uv run python -m benchmarks.verdicts [--seeds 3] [--only samplers]
 """
 
@@ -14,7 +16,10 @@ from scipy import stats
 import compare
 import discrete
 import limits
+from discrete.projected.journey import LPSASetup
 from limitcore import Bridge, HilbertTarget, ProductTarget, Quadratic, text
+from limitcore.inputs import DEFAULT_REPLICAS
+from limitlab.projected.ladder import choose_sizes
 from tests import reference
 from tests.reference import LONG, QUADRATIC, SHORT, STEPS, grid
 
@@ -33,11 +38,11 @@ def random_quadratic(rng):
     return problem, reference.schedule(alpha, beta, eta0, 10 ** rng.uniform(-0.7, 0.7))
 
 
-def right_limits(seed):
+def lpsa_settings(seed):
+    """Each one's group, problem and schedule, and whether it also gets the short ladder."""
     rng = np.random.default_rng(seed)
     for _ in range(60):
-        problem, plan = random_quadratic(rng)
-        yield "random quadratics", (problem, plan), *reference.lpsa_case(plan, seed, problem)
+        yield "random quadratics", *random_quadratic(rng), False
     for variant in ("debiased", "proxskip", "interval") * 12:
         problem, plan = random_quadratic(rng)
         if variant == "interval":
@@ -47,23 +52,35 @@ def right_limits(seed):
         # Random debiased schedules often blow up, so η₀ is lowered until they start calmly.
         while plan.gain(1, problem.steepest(problem.start(None))) > 2:
             plan = replace(plan, eta0=plan.eta0 / 2, alpha=min(plan.alpha, 0.8))
-        yield (
-            "random quadratics, variants",
-            (problem, plan),
-            *reference.lpsa_case(plan, seed, problem),
-        )
+        yield "random quadratics, variants", problem, plan, False
     families = {
         "quadratic, 43 settings": (QUADRATIC, reference.SETTINGS),
         "quadratic, β = 0.9 and 1": (QUADRATIC, grid(STEPS, (0.9, 1))),
         "anes96": (reference.anes(), grid([(1, 10), (0.6, 1)], (0, 0.4, 0.5, 0.8))),
     }
-    for (name, (problem, plans)), ladder in product(families.items(), (LONG, SHORT)):
-        for plan in plans:
-            yield (
-                f"{name}, to n = {ladder[-1]:,}",
-                plan,
-                *reference.lpsa_case(plan, seed, problem, ladder),
-            )
+    for name, (problem, plans) in families.items():
+        yield from ((name, problem, plan, True) for plan in plans)
+
+
+def right_limits(seed):
+    for name, problem, plan, also_short in lpsa_settings(seed):
+        for ladder in (LONG, SHORT)[: 1 + also_short]:
+            case = reference.lpsa_case(plan, seed, problem, ladder)
+            yield f"{name}, to n = {ladder[-1]:,}", (problem, plan), *case
+
+
+def automatic_ladders(seed):
+    for name, problem, plan, _ in lpsa_settings(seed):
+        setup = LPSASetup(problem, plan, problem.start(None))
+        sizes = choose_sizes(setup, DEFAULT_REPLICAS, compare.Tolerance(), "auto").sizes
+        yield f"{name}, automatic", (plan, sizes), *reference.lpsa_case(plan, seed, problem, sizes)
+
+
+def wrong_limits(seed):
+    for case in reference.WRONG_LIMITS:
+        yield "wrong limits", case.__name__, *case(seed)
+    for case, ladder in reference.FAR_LADDERS.items():
+        yield "wrong limits, by leaps", case.__name__, *case(seed, ladder=ladder)
 
 
 def right_samplers(seed):
@@ -105,25 +122,28 @@ def right_samplers(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--only", choices=["lpsa", "samplers"])
+    parser.add_argument("--only", choices=["lpsa", "automatic", "samplers"])
+    parser.add_argument("--verbose", action="store_true", help="Print every verdict.")
     tally, false, options = defaultdict(Counter), 0, parser.parse_args()
-    kinds = {"lpsa": right_limits, "samplers": right_samplers}
+    kinds = {"lpsa": right_limits, "automatic": automatic_ladders, "samplers": right_samplers}
     for seed in range(options.seeds):
         right = chain(
             *(cases(seed) for name, cases in kinds.items() if options.only in (None, name))
         )
-        wrong = (("wrong limits", case.__name__, *case(seed)) for case in reference.WRONG_LIMITS)
-        for cases, is_wrong in ((right, False), (wrong, True)):
+        for cases, is_wrong in ((right, False), (wrong_limits(seed), True)):
             for family, setting, runs, limit in cases:
                 result = compare.check(runs, limit)
                 tally[family][result.verdict] += 1
+                if options.verbose:
+                    print(family, setting, result.verdict, result.summary, sep=": ", flush=True)
                 if (result.verdict == "disagrees") != is_wrong:
                     false += 1
                     print(f"False verdict, seed {seed}: {setting}\n{result.deciding}\n", flush=True)
     verdicts = list(compare.Verdict)[::-1]
     rows = [(family, *(str(counts[v]) for v in verdicts)) for family, counts in tally.items()]
     print(text.table([("", *verdicts), *rows]))
-    raise SystemExit(bool(false))
+    automatic = sum((counts for name, counts in tally.items() if "automatic" in name), Counter())
+    raise SystemExit(bool(false) or 2 * automatic["agrees"] < automatic.total())
 
 
 if __name__ == "__main__":

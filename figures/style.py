@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter, NullLocator
 from numpy.typing import ArrayLike
 
 from compare.results import Check, Result
@@ -22,7 +23,7 @@ def prepare(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
 
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
     # Labels can hold users' text, in which $ must stay a dollar sign.
-    ax.set_title(title, fontsize="medium", pad=24, parse_math=False)
+    ax.set_title(title, fontsize="medium", pad=24, y=1.0, parse_math=False)
     ax.set_xlabel(xlabel, parse_math=False)
     ax.set_ylabel(ylabel, parse_math=False)
     ax.locator_params(axis="x", nbins=6)
@@ -32,6 +33,9 @@ def prepare(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
 
 def finish(ax: Axes, handles: Sequence[Artist] | None = None, *, log_y: bool = False) -> Axes:
     """Tidy the ticks, and put the legend above the plot, where it cannot hide any data."""
+    for axis, scale in ((ax.xaxis, ax.get_xscale()), (ax.yaxis, ax.get_yscale())):
+        if scale == "log" and isinstance(axis.get_major_formatter(), LogFormatter):
+            _plain_powers(axis)
     if log_y:
         _plain_log_ticks(ax)
     if not (handles or ax.get_legend_handles_labels()[0]):
@@ -61,6 +65,14 @@ def points(ax: Axes, x: ArrayLike, estimates: ArrayLike, label: str) -> None:
 
 def forecast_line(ax: Axes, x: ArrayLike, y: ArrayLike, label: str = "forecast") -> None:
     ax.plot(x, y, "--", color=SECOND, linewidth=1.4, label=label)
+
+
+def _plain_powers(axis: Axis) -> None:
+    """Matplotlib's own labels are typeset formulas. They and the small ticks are slow to draw."""
+    axis.set_major_formatter(lambda value, _: text.scientific(value))
+    low, high = sorted(axis.get_view_interval())
+    if high > 100 * low:
+        axis.set_minor_locator(NullLocator())
 
 
 def _plain_log_ticks(ax: Axes) -> None:

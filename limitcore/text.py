@@ -26,7 +26,17 @@ def size(value: float) -> str:
     """A rung's size: 1,000 or 0.01 or 3 × 10¹²."""
     if value == round(value) and value < 1e9:
         return f"{value:,.0f}"
-    digits, _, exponent = f"{value:.4g}".partition("e")
+    return _raised(f"{value:.4g}")
+
+
+def scientific(value: float) -> str:
+    """10² or 2 × 10⁻³."""
+    digits, _, exponent = f"{value:.3e}".partition("e")
+    return _raised(f"{float(digits):g}e{exponent}")
+
+
+def _raised(number: str) -> str:
+    digits, _, exponent = number.partition("e")
     power = f"10{str(int(exponent)).translate(_RAISED)}" if exponent else ""
     return power if digits == "1" and power else " × ".join(filter(None, (digits, power)))
 

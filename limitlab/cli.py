@@ -104,7 +104,9 @@ def run(
         connected(scheduler, tell) as client,
         terminal.progress_bars([each.name for each in loaded], quiet=quiet) as progress,
     ):
-        runner = Runner(out, threads, client, checkpoint_every, strict, progress, tell)
+        runner = Runner(
+            out, threads, client, checkpoint_every, strict, progress, tell, draws_beside=True
+        )
         try:
             records = runner.run(loaded)
         except KeyboardInterrupt:
@@ -268,14 +270,14 @@ def paper(
     ),
     figure: Annotated[
         list[int] | None,
-        typer.Option(min=1, max=16, help="Make only this figure. It can be repeated."),
+        typer.Option(min=1, max=17, help="Make only this figure. It can be repeated."),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Make small versions.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Of the data and the runs.")] = 0,
     threads: _Threads = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only errors.")] = False,
 ) -> None:
-    """Make the LPSA paper's 16 figures with the theory over them. Figures already made are kept."""
+    """Make the LPSA paper's 16 figures, and one of where the limits hold. Made ones are kept."""
     from limitlab.paper import FIGURES, Options, make_paper
 
     numbers = sorted(set(figure or FIGURES))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,9 @@ from limitcore.errors import InputError
 from limitlab.report import exports, pages
 from limitlab.store import figure_data, netcdf, output
 from limitlab.store.results_json import StoredResults, StoredStudy
+
+Begun = Mapping[str, Future[list[pages.Drawing]]]
+"""For some studies' names: their figures, which another process draws in their order."""
 
 
 def save(
@@ -101,25 +105,38 @@ def store(stage: Path, result: Result, stem: str, title: str, **about: object) -
     return study
 
 
-def finish(stage: Path, studies: list[StoredStudy], *, strict: bool) -> None:
+def drawn(folder: Path, record: StoredStudy) -> list[pages.Drawing]:
+    return pages.draw(_restored(folder, record), brief=bool(record.sweep))
+
+
+def finish(
+    stage: Path, studies: list[StoredStudy], *, strict: bool, begun: Begun | None = None
+) -> None:
     StoredResults(studies=studies).write(stage)
-    _render(stage, stage, StoredResults.read(stage), strict=strict)
+    _render(stage, stage, StoredResults.read(stage), begun or {}, strict=strict)
 
 
 def redraw(folder: Path, *, strict: bool) -> list[StoredStudy]:
     with _undamaged(folder):
         contents = StoredResults.read(folder)
     with output.staged(folder) as stage, _undamaged(folder):
-        _render(folder, stage, contents, strict=strict)
+        _render(folder, stage, contents, {}, strict=strict)
     return contents.studies
 
 
-def _render(source: Path, stage: Path, contents: StoredResults, *, strict: bool) -> None:
-    sections, studies = [], []
+def _render(
+    source: Path, stage: Path, contents: StoredResults, begun: Begun, *, strict: bool
+) -> None:
+    sections, studies, shown = [], [], {}
+    for record in reversed(contents.studies):  # To meet the other process on its way.
+        task = begun.get(record.name)
+        done = task.result() if task and task.done() and not task.exception() else None
+        place = stage / "plots" / record.name
+        shown[record.name] = [each.saved(place) for each in done or drawn(source, record)]
     sweeps: dict[tuple[str, ...], dict[Any, Result]] = {}
     for record in contents.studies:
         result, sweep = _restored(source, record), record.sweep
-        pictures = pages.draw(result, stage / "plots" / record.name, brief=bool(sweep))
+        pictures = shown[record.name]
         sections.append(dict(record, pictures=pictures, moments=moment_table(result.moments)))
         studies.append((record.name, record.title, result))
         if sweep:

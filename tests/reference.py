@@ -169,6 +169,14 @@ WRONG_LIMITS = [
     diffusion_equal_to_drift,
     langevin_from_cold_start,
 ]
+FAR_LADDERS = {
+    no_step_size_term: (10**4, 10**9, 10**15),
+    reset_drift_reversed: (10**4, 10**9, 10**13),
+    fast_ou_clock: (10**3, 10**4, 10**5),
+    fast_reset_clock: (10**4, 10**6, 10**8),
+    gaussian_for_reset: (10**4, 10**6, 10**8),
+}
+"""LPSA's wrong limits, each with a ladder as far as its leaps are cheap."""
 
 
 ORDER_PROBLEMS = {

@@ -23,7 +23,6 @@ _STEPPED_WORK = 2e10
 """Steps × replicas × numbers of state that a trial may take itself: some seconds."""
 _MORE_LEAPT = 4
 """So many times the replicas take the leaps, which keeps their own noise out of the comparison."""
-_MOST_NUMBERS = 2**22
 
 
 def counted_rungs(
@@ -80,19 +79,19 @@ def _rung(setup: LPSASetup, n: int, replicas: int, method: MethodName, source: S
 def _gaps(
     setup: LPSASetup, steps: LPSARung, claims: Sequence[Claim]
 ) -> dict[str, tuple[Estimate, Estimate]]:
-    count = max(steps.run.replicas, _MOST_NUMBERS // setup.problem.dim)
-    count = min(count, _MORE_LEAPT * steps.run.replicas)
-    leaps = _rung(setup, steps.n, count, "leaps", Source(steps.run.seed or 0, "trial's leaps"))
-    if not leaps.leapt:  # The steps are still unstable there.
-        return {"the state, which could not be leapt": (Estimate(1.0, 0.0, 1.0),) * 2}
-    found = {}
-    for claim in claims:
-        pairs = zip(_quantities(claim, steps), _quantities(claim, leaps), strict=True)
-        for (name, real, scale), (_, leapt, _) in pairs:
-            # An atom at 0 is smeared by rounding, and not alike on both sides.
-            real, leapt = (np.round(x / (scale or 1.0), 9) for x in (real, leapt))
-            area = wasserstein(leapt, real)
-            found[name] = _estimate(ks(leapt, real), 1.0), _estimate(area, real.std() or 1.0)
+    batches = []
+    for batch in range(_MORE_LEAPT):
+        source = Source(steps.run.seed or 0, "trial's leaps", batch)
+        leaps = _rung(setup, steps.n, steps.run.replicas, "leaps", source)
+        if not leaps.leapt:  # The steps are still unstable there.
+            return {"the state, which could not be leapt": (Estimate(1.0, 0.0, 1.0),) * 2}
+        batches.append([x for claim in claims for _, x, _ in _quantities(claim, leaps)])
+    found, stepped = {}, [each for claim in claims for each in _quantities(claim, steps)]
+    for (name, real, size), leapt in zip(stepped, np.hstack(batches), strict=True):
+        # An atom at 0 is smeared by rounding, and not alike on both sides.
+        real, leapt = (np.round(x / (size or 1.0), 9) for x in (real, leapt))
+        area = wasserstein(leapt, real)
+        found[name] = _estimate(ks(leapt, real), 1.0), _estimate(area, real.std() or 1.0)
     return found
 
 
@@ -113,7 +112,9 @@ def _quantities(claim: Claim, rung: LPSARung) -> Iterator[tuple[str, Array, floa
 
 
 def _estimate(distance: Distance, unit: float) -> Estimate:
-    return Estimate(*(float(x / unit) for x in (distance.statistic, *distance.confidence_interval())))
+    return Estimate(
+        *(float(x / unit) for x in (distance.statistic, *distance.confidence_interval()))
+    )
 
 
 def _share(gap: tuple[Estimate, Estimate], tolerance: Tolerance) -> float:

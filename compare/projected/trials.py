@@ -10,6 +10,7 @@ from compare.projected.rungs import LARGEST_ITERATE
 from compare.results import Estimate
 from compare.verdicts.rates import mean_estimate
 from discrete.projected.lpsa import lpsa
+from discrete.projected.route import MethodName
 from limitcore import inputs, text
 from limitcore.curves import crossing
 from limitcore.engine.executor import RunOptions
@@ -120,6 +121,7 @@ def try_plan(
         replicas=_at_least_two(replicas),
         rng=rng,
         record=lambda x: np.sum((problem.feasible.model(x) - optimum) ** 2, axis=1),
+        method=_exact_method(problem),
         **options,
     ).values[..., 0]
     curves = np.array(list(map(mean_estimate, squares.T)))
@@ -189,6 +191,7 @@ def try_interval(
         replicas=_at_least_two(replicas),
         rng=rng,
         record=feasible.model,
+        method=_exact_method(problem),
         **options,
     ).values[:, 0]
     nodes, weights = np.polynomial.legendre.leggauss(4)
@@ -203,6 +206,11 @@ def try_interval(
     if np.abs(models).max() > LARGEST_ITERATE:
         raise DivergenceError(f"The iterates grow without bound. {problem.step_advice(optimum)}")
     return mean_estimate(np.concatenate(list(map(excess, parts))))
+
+
+def _exact_method(problem: Problem) -> MethodName:
+    """Approximate leaps would share the linearisation that a trial is there to test."""
+    return "auto" if problem.exactly_linear else "steps"
 
 
 def _at_least_two(replicas: int) -> int:

@@ -1,4 +1,4 @@
-"""A problem's gradient expanded about its minimum, in coordinates in which its Hessian is diagonal."""
+"""A problem's gradient expanded about its minimum, in the eigenbasis of its Hessian."""
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache

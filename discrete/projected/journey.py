@@ -68,8 +68,11 @@ class Journey:
         leapt = self.leap(itinerary, start - centre, **(where | {"progress": second}))
         if self.record:
             return np.concatenate([stepped, leapt], axis=1), None
-        errors = np.concatenate([stepped - centre, leapt], axis=1)[..., :-2]
-        return np.concatenate([stepped, leapt + centre], axis=1), errors
+        errors = np.concatenate([stepped, leapt], axis=1)
+        saved, count = errors.copy(), len(route.stepped)
+        errors[:, :count] -= centre
+        saved[:, count:] += centre
+        return saved, errors[..., :-2]
 
     def step(self, method: Method, stops: Sequence[int], **where: Unpack[Execution]) -> Array:
         kind, dim, shared = (

@@ -2,7 +2,7 @@
 
 The C library's versions are scalar. These agree with NumPy to a few units in the last place, on
 negatives, zeros, subnormals, infinities and NaN too. Only `atan`, `erf`, `erfc` and huge angles go
-to the C library, lane by lane. The rest has no branches.
+to the C library, lane by lane. Only they and `log` branch.
 """
 
 import math
@@ -45,6 +45,7 @@ __all__ = [
 
 ONE_BITS = 0x3FF0000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_LEAST_BITS, _GREATEST_BITS = 0x0200000000000000, 0x7FEFFFFFFFFFFFFF  # 5e-299 and 1.8e308
 _MANTISSA = 2**52 - 1
 _TWO_52_BITS = 0x4330000000000000
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.
@@ -100,6 +101,8 @@ def log_of_normal(x: Lanes) -> Lanes:
 
 @inline
 def log(x: Lanes) -> Lanes:
+    if not anywhere(as_bits(x) - _LEAST_BITS > _GREATEST_BITS - _LEAST_BITS):
+        return log_of_normal(x)
     tiny = x < 1e-300
     y = log_of_normal(where(tiny, x * 2.0**100, x)) - where(tiny, 100 * math.log(2.0), 0.0)
     special = where(x == 0.0, -math.inf, where(x > 0.0, math.inf, math.nan))
@@ -129,8 +132,8 @@ def _reduce_exp(x: Lanes) -> tuple[Lanes, Lanes]:
 @inline
 def exp(x: Lanes) -> Lanes:
     k, q = _reduce_exp(where(x > 750.0, 750.0, where(x < -750.0, -750.0, x)))
-    half = floor(0.5 * k)  # Two factors reach the subnormals and infinity.
-    return (1.0 + q) * _two_to(half) * _two_to(k - half)
+    both = as_bits(k + (_ROUNDER + 2046.0))  # Two factors reach the subnormals and infinity.
+    return (1.0 + q) * as_float((both >> 1) << 52) * as_float(((both + 1) >> 1) << 52)
 
 
 @inline

@@ -79,7 +79,7 @@ class Case:
         return f"α = {self.alpha:g}, β = {self.beta:g}, η₀ = {self.schedule.eta0:g}"
 
     def run(self, saves: ArrayLike, replicas: int, record: Callable[[Array], Array]) -> Run:
-        run = partial(lpsa, rng=self.options.seed, threads=self.options.threads)
+        run = partial(lpsa, rng=self.options.seed, threads=self.options.threads, method="steps")
         return run(self.problem, self.schedule, save_at=saves, replicas=replicas, record=record)
 
     def error(self, x: Array) -> Array:

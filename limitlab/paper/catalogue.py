@@ -1,4 +1,4 @@
-"""The 16 figures: their data, settings and sizes."""
+"""The paper's 16 figures and one of ours: their data, settings and sizes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from matplotlib.axes import Axes
 
-from limitlab.paper import clouds, errors, jumps
+from limitlab.paper import clouds, confirmed, errors, jumps
 from limitlab.paper.case import ALPHAS, IID, LINCONS, SYNTHETIC, Case, Data, Options
 from limitlab.paper.findings import Finding
 
@@ -22,7 +22,8 @@ _RUNS, _CLOUD_RUNS, _QUICK_CLOUD_RUNS, _QUICK_STEPS = 5, 100, 50, 20_000
 @dataclass(frozen=True)
 class Experiment:
     title: str
-    data: Data
+    data: Data | None
+    """None for the quadratic of the last figure."""
     panels: Callable[[Options], list[Panel]]
     method: str
 
@@ -92,6 +93,23 @@ def _bias(data: Data, pairs: Pairs = _RARE) -> Experiment:
     return Experiment("The rescaled u and its bias", data, panels, method)
 
 
+def _confirmed() -> Experiment:
+    def panels(options: Options) -> list[Panel]:
+        law = partial(confirmed.law, options=options)
+        regimes = (confirmed.DIFFUSION, confirmed.CRITICAL, confirmed.STALLED, confirmed.JUMP)
+        more = (confirmed.sawtooth, confirmed.bias)
+        return [
+            *(partial(law, regime=each) for each in regimes),
+            *(partial(each, options=options) for each in more),
+        ]
+
+    method = (
+        f"This figure is not in the paper. {confirmed.RUNS:,} runs, with exact leaps, judged at the "
+        f"default tolerance ({confirmed.QUICK_RUNS:,} runs and three times the tolerance if quick)."
+    )
+    return Experiment("Each regime where its limit holds", None, panels, method)
+
+
 FIGURES = {
     1: _mse(IID, 5),
     2: _cloud(IID, (1800, 2000), _FREQUENT[:2]),
@@ -109,4 +127,5 @@ FIGURES = {
     14: _bias(LINCONS),
     15: _projections(IID, (0.0, 0.2, 0.4, 0.5, 0.6), 50_000),
     16: _projections(LINCONS, BETAS, 1_000_000),
+    17: _confirmed(),
 }

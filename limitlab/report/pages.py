@@ -2,11 +2,11 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from matplotlib.axes import Axes
@@ -32,17 +32,28 @@ class Picture:
     """In base 64."""
 
 
-def draw(result: Result, stem: Path, *, brief: bool = False) -> list[Picture]:
-    """Save a study's figures as `stem`-….png and .pdf."""
-    plans, pictures = list(_plans(result)), []
+class Drawing(NamedTuple):
+    name: str
+    caption: str
+    files: dict[str, bytes]
+    """By their suffixes."""
+
+    def saved(self, stem: Path) -> Picture:
+        """As `stem`-name.png and .pdf."""
+        return embedded(self.caption, write(self.files, stem.with_name(f"{stem.name}-{self.name}")))
+
+
+def draw(result: Result, *, brief: bool = False) -> list[Drawing]:
+    """A study's figures."""
+    plans, drawings = list(_plans(result)), []
     if brief:  # One of many, in a sweep.
         plans = [plan for plan in plans if plan[0].endswith(("density", "distances"))][-2:]
     for suffix, caption, plot in plans:
         figure = Figure(SIZE, dpi=150)
         figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
         plot(figure.add_subplot())
-        pictures.append(embedded(caption, save(figure, stem.with_name(f"{stem.name}-{suffix}"))))
-    return pictures
+        drawings.append(Drawing(suffix, caption, rendered(figure)))
+    return drawings
 
 
 def _plans(result: Result) -> Iterator[tuple[str, str, Callable[[Axes], Axes]]]:
@@ -84,10 +95,22 @@ def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) 
 
 def save(figure: Figure, stem: Path) -> Path:
     """As PDF, and as PNG, whose path is returned."""
-    for suffix, metadata in ((".pdf", {"CreationDate": None}), (".png", None)):
+    return write(rendered(figure), stem)
+
+
+def rendered(figure: Figure) -> dict[str, bytes]:
+    files = {}
+    for suffix, metadata in ((".png", None), (".pdf", {"CreationDate": None})):
         figure.savefig(buffer := io.BytesIO(), format=suffix[1:], metadata=metadata)
-        write_whole(path := stem.with_name(stem.name + suffix), buffer.getvalue())
-    return path
+        files[suffix] = buffer.getvalue()
+        figure.set_layout_engine(None)  # Laying it out again would take as long as drawing it.
+    return files
+
+
+def write(files: Mapping[str, bytes], stem: Path) -> Path:
+    for suffix, contents in files.items():
+        write_whole(stem.with_name(stem.name + suffix), contents)
+    return stem.with_name(f"{stem.name}.png")
 
 
 def embedded(caption: str, png: Path) -> Picture:

@@ -1,8 +1,11 @@
 """Run studies one after another, and write their folder."""
 
 import os
+import time
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,16 +15,19 @@ from compare.results import Result
 from limitcore import inputs
 from limitcore.engine import checkpoints
 from limitcore.engine.cluster import Client
-from limitcore.engine.executor import Execution
+from limitcore.engine.executor import Execution, thread_count
 from limitcore.errors import LimitWarning
 from limitcore.run import Run
-from limitlab import folder
+from limitlab import folder, workers
+from limitlab.report.pages import Drawing
 from limitlab.schema.base import blaming
 from limitlab.store import output
 from limitlab.store.results_json import StoredStudy
 from limitlab.studies import resumption
 from limitlab.studies.study import Study, load_all, locate
 
+_WORTH_A_PROCESS = 4.0
+"""Seconds. A shorter run would end before a second process had imported what it needs."""
 _SIMULATION_SHARE = 0.99
 """Of a study's progress bar. In a study long enough to need one, the rest takes next to no time."""
 
@@ -87,6 +93,8 @@ class Runner:
     progress: Callable[[int, float], None] = lambda index, share: None
     """It gets a study's index and its share."""
     tell: Callable[[str], None] = lambda note: None
+    draws_beside: bool = False
+    """Whether a second process may draw. It would not know a program's Matplotlib settings."""
 
     def run(self, studies: Sequence[Study]) -> list[StoredStudy]:
         """Returns the studies' records in results.json."""
@@ -103,7 +111,13 @@ class Runner:
                 kept.settle(named)
 
         # The matrices are small. BLAS threads would only compete with ours and vary the rounding.
-        with output.staged(self.out, stems, settle) as stage, threadpool_limits(1):
+        with (
+            output.staged(self.out, stems, settle) as stage,
+            threadpool_limits(1),
+            ExitStack() as stack,
+        ):
+            began, drawer = time.monotonic(), None
+            begun: dict[str, Future[list[Drawing]]] = {}
             kept = resumption.CheckpointIndex(self.out)
             for index, (study, (stem, identity)) in enumerate(zip(studies, named, strict=True)):
                 if keeping:
@@ -117,8 +131,15 @@ class Runner:
                     result = study.check(self._simulate(index, study, kept.folder(identity)))
                     about = {k: getattr(study, k) for k in ("seed", "settings", "source", "sweep")}
                     records.append(folder.store(stage, result, stem, study.title, **about))
+                del result  # Its runs would take memory throughout the next simulation.
                 self.progress(index, 1.0)
-            folder.finish(stage, records, strict=self.strict)
+                long = time.monotonic() - began > _WORTH_A_PROCESS and index + 1 < len(studies)
+                if long and self.draws_beside and thread_count(self.threads) > 1:
+                    drawer = drawer or stack.enter_context(workers.processes(1, yielding=True))
+                    with suppress(BrokenExecutor):  # What it leaves is drawn here.
+                        for each in records[len(begun) :]:
+                            begun[each.name] = drawer.submit(folder.drawn, stage, each)
+            folder.finish(stage, records, strict=self.strict, begun=begun)
         return records
 
     def _simulate(self, index: int, study: Study, kept: Path) -> list[Run]:

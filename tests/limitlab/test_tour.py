@@ -64,15 +64,11 @@ def test_the_tours_verdicts_and_files(tour):
     results = json.loads((tour / "results.json").read_text())
     verdicts = {study["name"]: study["verdict"] for study in results["studies"]}
     assert (results["format"], tuple(verdicts)) == (1, catalogue.TOUR)
-    assert {
-        verdicts[name]
-        for name in ("federated-frequent", "rwm-gaussian", "rwm-double-well", "rule-td")
-    } == {"agrees"}
-    assert verdicts["federated-rare"] == "approaching"
-    assert "disagrees" not in verdicts.values()
+    assert set(verdicts.values()) == {"agrees"}
     rare = results["studies"][1]
     assert [rate["predicted"] for rate in rare["rates"]] == pytest.approx([0.6, 0.6, 0.5])
     assert rare["forecast"]["matches"]
+    assert (rare["leaps"]["counted"], rare["leaps"]["tried_at"]) == ([10**11], 10**4)
     assert rare["forecast"]["reaches_limit_at"] > 10**9
     for study in results["studies"]:
         assert not study["marginals_only"]
@@ -89,7 +85,7 @@ def test_the_tours_verdicts_and_files(tour):
 def test_stored_runs_are_the_runs(tour):
     with xarray.open_dataset(tour / "data/quadratic-jump.nc") as stored:
         run = discrete.lpsa(
-            QUADRATIC, schedule(1, 0.6, 1.5, 2), save_at=stored.time, replicas=64, rng=stored.seed
+            QUADRATIC, schedule(1, 0.7, 1.5, 2), save_at=stored.time, replicas=64, rng=stored.seed
         )
         assert stored.format == 1
         assert np.array_equal(stored.state[:64], run.values)

@@ -8,7 +8,7 @@ from limitlab.paper.case import IID, Case
 
 
 def test_the_papers_settings():
-    assert list(FIGURES) == list(range(1, 17))
+    assert list(FIGURES) == list(range(1, 18))
     plan = Case(IID, 0.8, 0.6, Options(False, 0, None)).schedule
     assert (plan.eta0, plan.probability(100)) == pytest.approx((40, 0.5 * 100**-0.48))
 
@@ -39,4 +39,16 @@ def test_a_stopped_paper_goes_on_from_the_figures_it_has(limitlab, monkeypatch):
         assert first["forecast"] == pytest.approx(first["limit"], abs=0.25)
     other = limitlab(*command, "--seed", "1")
     assert (other.exit_code, "--seed 0" in other.stderr) == (2, True)
-    assert limitlab("paper", "--figure", "17").exit_code == 2
+    assert limitlab("paper", "--figure", "18").exit_code == 2
+
+
+@pytest.mark.slow
+def test_two_processes_make_the_figures_that_one_makes(limitlab, monkeypatch):
+    monkeypatch.setattr(runner, "_WORTH_PROCESSES", 2)
+    for threads in "12":
+        figures = ("--figure=14", "--figure=17")
+        outcome = limitlab("paper", "--quick", "--out", threads, "--threads", threads, *figures)
+        assert outcome.exit_code == 0
+    assert Path("1/paper-quick.html").read_bytes() == Path("2/paper-quick.html").read_bytes()
+    record = json.loads(Path("2/figure-17-quick.json").read_text())
+    assert record["summary"] == "Of 4 settings: 4 shown."
