@@ -134,6 +134,12 @@ def fast_ou_clock(seed, **scale):
     return run, limits.OrnsteinUhlenbeck(2 * ou.mean_reversion, 2 * ou.noise_cov)
 
 
+def fast_clock_of_sgd(seed, **scale):
+    run, limit = lpsa_case(schedule(0.8, 0, 0.5, 1), seed, **scale)
+    ou = limit.u_process
+    return run, limits.OrnsteinUhlenbeck(2 * ou.mean_reversion, 2 * ou.noise_cov)
+
+
 def fast_reset_clock(seed, **scale):
     run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), seed, **scale)
     return run, limits.PoissonReset(-2 * limit.gradient, 4)
@@ -172,7 +178,7 @@ WRONG_LIMITS = [
 FAR_LADDERS = {
     no_step_size_term: (10**4, 10**9, 10**15),
     reset_drift_reversed: (10**4, 10**9, 10**13),
-    fast_ou_clock: (10**3, 10**4, 10**5),
+    fast_clock_of_sgd: (10**4, 10**9, 10**15),
     fast_reset_clock: (10**4, 10**6, 10**8),
     gaussian_for_reset: (10**4, 10**6, 10**8),
 }

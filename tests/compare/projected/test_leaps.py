@@ -1,15 +1,14 @@
 """Verdicts on rungs that were leapt."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import compare
 import discrete
 import limits
+from compare.projected import leap_trial
 from discrete.projected import expansion
-from limitcore import Objective, Quadratic, Schedule
+from limitcore import Gaussian, Objective, Quadratic, Schedule
 from limitcore.schedule import clock_between
 from limits.projected.gaps import gap_moments
 from tests import reference
@@ -26,8 +25,8 @@ def test_the_jump_limit_and_its_bias_are_confirmed():
     assert (result.leaps.sizes, result.leaps.exact) == ((10**10,), True)
     assert result.leaps.summary in result.notes
     assert result.forecast.matches
-    wrong = replace(limit, bias=1.3 * limit.bias)
-    assert compare.check(run, wrong, tolerance=WIDE).verdict == "disagrees"
+    wrong = Gaussian(1.3 * limit.bias, np.zeros((3, 3)))
+    assert compare.check(run, wrong, of="u", tolerance=WIDE).verdict == "disagrees"
 
 
 @pytest.mark.slow
@@ -57,6 +56,7 @@ def tried(problem, plan, n):
 
 @pytest.mark.slow
 def test_approximate_leaps_count_only_if_they_agree_with_steps(monkeypatch):
+    monkeypatch.setattr(leap_trial, "_STEPPED_WORK", 2e9)
     result = tried(skewed(), RARE, 10**11)
     leaps = result.leaps
     assert (result.verdict, leaps.exact, leaps.counted) == ("agrees", False, (10**11,))
@@ -72,8 +72,9 @@ def test_approximate_leaps_count_only_if_they_agree_with_steps(monkeypatch):
 
 
 @pytest.mark.slow
-def test_leaps_about_the_wrong_well_do_not_count():
+def test_leaps_about_the_wrong_well_do_not_count(monkeypatch):
     """Half of the real runs fall into the other well, of which the expansion knows nothing."""
+    monkeypatch.setattr(leap_trial, "_STEPPED_WORK", 1e9)
     wells = Objective("x**4/4 - x**2/2", noise_cov=1, near=[1])
     plan = Schedule(eta0=0.1, alpha=0.6)
     run = discrete.lpsa(wells, plan, save_at=[10**12], x0=[0], replicas=2048, rng=0)

@@ -62,16 +62,15 @@ def miss(run, problem, plan):
         pytest.param(QUADRATIC, schedule(0.8, 0.8, 0.5), [10**15], marks=slow),
         pytest.param(QUADRATIC, VARIANTS["certain at first"], [10**4], marks=slow),
         pytest.param(QUADRATIC, VARIANTS["debiased"], [30, 10**4, 10**10], marks=slow),
-        pytest.param(QUADRATIC, replace(VARIANTS["proxskip"], gamma=2), [10**4], marks=slow),
         pytest.param(QUADRATIC, VARIANTS["interval"], [10, 5003], marks=slow),
         pytest.param(QUADRATIC, schedule(0.8, 0, 0.5, 1), [50, 10**15], marks=slow),
         pytest.param(FREE, schedule(0.5, 0.3, 0.3), [50, 10**15], marks=slow),
         pytest.param(federated(), RARE, [100, 10**10], marks=slow),
         pytest.param(federated(), VARIANTS["debiased"], [10**8], marks=slow),
     ],
-    ids=str,
 )
 def test_leaps_have_the_exact_moments(problem, plan, saves):
+    """ProxSkip's v has tails too heavy for a z-score, so it is held against steps alone."""
     run = leaps(problem, plan, saves)
     assert run.leapt.all()
     assert miss(run, problem, plan) < Z
@@ -104,13 +103,12 @@ def least_pvalue(a, b):
         pytest.param(FREE, RARE, marks=slow),
         pytest.param(federated(), RARE, marks=slow),
     ],
-    ids=str,
 )
 def test_leaps_and_steps_are_two_samples_of_one_law(problem, plan):
     steps = leaps(problem, plan, [3000], 16_384, method="steps")
     assert not steps.leapt.any()
     assert least_pvalue(leaps(problem, plan, [3000], 16_384), steps) > 1e-4
-    assert least_pvalue(leaps(problem, replace_step(plan, 1.3), [3000], 16_384), steps) < 1e-4
+    assert least_pvalue(leaps(problem, replace_step(plan, 0.75), [3000], 16_384), steps) < 1e-4
 
 
 @pytest.mark.parametrize("variant", ["plain", pytest.param("debiased", marks=slow)])
@@ -185,7 +183,7 @@ def test_auto_leaps_only_where_that_is_exact_or_steps_are_out_of_reach():
 @pytest.mark.parametrize(
     ("problem", "plan", "options", "message"),
     [
-        (QUADRATIC, RARE, {"method": "leap"}, "auto.*steps.*leaps"),
+        (QUADRATIC, RARE, {"method": "leap"}, "Did you mean 'leaps'"),
         (QUADRATIC, RARE, {"compiled": False}, "compiled=False"),
         (QUADRATIC, RARE, {"saves": [10**13], "method": "steps"}, "out of reach"),
         (QUADRATIC, RARE, {"saves": [2 * 10**15]}, r"from 1 to 1e\+15"),

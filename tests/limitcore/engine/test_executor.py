@@ -17,6 +17,9 @@ PLAN = schedule(0.8, 0.3, 0.5)
 SIMULATIONS = {
     "quadratic": lambda **k: discrete.lpsa(QUADRATIC, PLAN, save_at=[7, 33], **k),
     "federated": lambda **k: discrete.lpsa(anes(), PLAN, save_at=[7, 33], **k),
+    "leaps": lambda **k: discrete.lpsa(
+        QUADRATIC, schedule(0.8, 0.8, 0.5), save_at=[7, 10**7], method="leaps", **k
+    ),
     "rwm": lambda **k: discrete.rwm(
         DOUBLE_WELL, ell=1, dim=7, x0="stationary", save_at=[1, 3.3], **k
     ),
