@@ -11,7 +11,6 @@ from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution
-from limitcore.moment_gaps import DEFAULT_KS, DEFAULT_W1
 from limitcore.run import Run
 
 
@@ -72,8 +71,8 @@ class Tolerance:
     Tolerance(ks=0.01, w1=0.05)
     """
 
-    ks: float = DEFAULT_KS
-    w1: float = DEFAULT_W1
+    ks: float = 0.02
+    w1: float = 0.05
 
     def __post_init__(self) -> None:
         for name, value, most in (("ks", self.ks, 1), ("w1", self.w1, math.inf)):

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import poch
 
 from limitcore.curves import crossing, midpoints
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, Simulated, VectorLaw
+from limitcore.laws import Covariance, Distribution, Simulated, VectorLaw
 from limitcore.text import round_up
 
 DEFAULT_KS, DEFAULT_W1 = 0.02, 0.05
-"""The default tolerances."""
+"""The defaults of `compare.Tolerance`, for a forecast that has no run."""
 LEADING_AXES = 4
 _MIXES = ("a fixed", "a second")
 _LONGEST_SHOWN = 4
@@ -61,6 +62,21 @@ def gaps_from(law: Distribution) -> Callable[[float, float], MomentGap]:
         )
 
     return gap
+
+
+def mean_distance(mean: Array, spread: Covariance, axes: Array) -> float:
+    """Of a normal vector from the span of orthonormal axes, taking its square to have a gamma law.
+
+    The root mean square would be up to a quarter larger, which at η^0.1 is ten times the steps.
+    """
+    mean, basis = (x - axes @ (axes.T @ x) for x in (mean, spread.basis))
+    turned, along = spread.factor * basis.T @ basis @ spread.core, basis.T @ mean
+    square = float(mean @ mean) + max(spread.total - spread.along(axes), 0.0)
+    variance = 2 * np.sum(turned * turned.T) + 4 * spread.factor * along @ spread.core @ along
+    if not 1e-12 * square * square < variance < np.inf:
+        return float(np.sqrt(square))
+    shape = max(square * square / float(variance), 0.5)
+    return float(np.sqrt(square / shape) * poch(shape, 0.5))
 
 
 def arrival(sizes: Array, shortfalls: Array) -> float | None:

@@ -177,7 +177,7 @@ def try_interval(
     ...     noise_cov=[[1, 0], [0, 1]],
     ... )
     >>> (row,) = limits.lpsa_intervals(problem, eta0=0.01, steps=1_000, intervals=[10])
-    >>> round(compare.try_interval(problem, row).value / row.excess_loss, 1)
+    >>> round(compare.try_interval(problem, row, replicas=32_768).value / row.excess_loss, 1)
     1.0
     """
     inputs.instance("row", row, IntervalRow, "a row of lpsa_intervals")

@@ -106,8 +106,12 @@ class MomentForecast:
         errors: Sequence[Sequence[MomentError]],
         gap: Callable[[Moment], MomentGap],
         gain: float,
+        expected: Callable[[Moment], MomentGap] | None = None,
     ) -> ForecastFit:
-        """`gain` is the most by which a change of the vector moves the quantity, in its unit."""
+        """`gain` is the most by which a change of the vector moves the quantity, in its unit.
+
+        Where `gap` is only a bound, `expected` is the gap that a run would show.
+        """
         if self.exact:  # Along a very narrow direction, its numerical error could pass for a fault.
             sizes = gain * np.array([moment.size for moment in self.origins or self.rungs])
             share = thresholds.VARIANCE_ROUNDING  # It grows under the square root.
@@ -117,7 +121,7 @@ class MomentForecast:
                 for rung, doubt in zip(errors, doubts, strict=True)
             ]
         end = MomentGap(np.inf, np.inf) if self.destination is None else gap(self.destination)
-        ahead = (np.array(list(self.ahead), float), list(map(gap, self.ahead.values())))
+        ahead = (np.array(list(self.ahead), float), list(map(expected or gap, self.ahead.values())))
         return ForecastFit(self.exact, self.ours, errors, gap(self.rungs[-1]).w1, end, *ahead)
 
 

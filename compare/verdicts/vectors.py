@@ -31,7 +31,7 @@ from limitcore.laws import (
     oriented,
     principal_axes,
 )
-from limitcore.moment_gaps import MomentGap, directions, gaps_from
+from limitcore.moment_gaps import MomentGap, directions, gaps_from, mean_distance
 
 _MOST_WITHOUT_NOISE = 8
 
@@ -252,10 +252,14 @@ def _norm(
     def gap(moment: Moment) -> MomentGap:
         return MomentGap(0.0, abs(np.sqrt(mean_square(moment)) - claimed) / unit)
 
+    def expected(moment: Moment) -> MomentGap:
+        return MomentGap(0.0, mean_distance(moment.mean - centre, moment.spread, axes) / unit)
+
     pairs = zip(found.samples, moments.rungs, strict=True)
     errors = [(square_error(x, mean_square(moment), unit),) for x, moment in pairs]
     gain = 1.0 if across else np.linalg.norm(axes, axis=0).max()
-    return replace(found, forecast=moments.fit(errors, gap, gain / unit))
+    fit = moments.fit(errors, gap, gain / unit, expected if across else None)
+    return replace(found, forecast=fit)
 
 
 def _with_shape(found: Comparison, standardised: Sequence[Array]) -> Comparison:

@@ -27,7 +27,7 @@ class Leaps:
         self._itinerary, self._streams = itinerary, streams
         model, schedule = itinerary.model, itinerary.schedule
         own = start if start.ndim == 1 else start[streams.first : streams.first + streams.count]
-        y = own[..., :-2] * itinerary.problem.feasible.metric @ model.axes.T / model.weights
+        y = _turned(own[..., :-2] * itinerary.problem.feasible.metric, model.axes) / model.weights
         control = [np.broadcast_to(model.gradient, y.shape)] if schedule.form.has_control else []
         self.arrays = [streams.pack(np.concatenate([y, own[..., -2:], *control], axis=-1))]
         # η, the debiased variant's η × lookahead, and p fall like these powers of n.
@@ -60,8 +60,12 @@ class Leaps:
     def observe(self) -> Array:
         axes = self._itinerary.model.axes
         state = self._streams.unpack(self.arrays[0][:, : len(axes) + 2])
-        # Not BLAS, whose rounding depends on the size of the group.
-        return np.hstack([np.einsum("ri,ij->rj", state[:, :-2], axes), state[:, -2:]])
+        return np.hstack([_turned(state[:, :-2], axes.T), state[:, -2:]])
+
+
+def _turned(rows: Array, axes: Array) -> Array:
+    """rows @ axes.T. The rounding of BLAS, or of another layout, would depend on the group."""
+    return np.einsum("...i,ji->...j", *map(np.ascontiguousarray, (rows, axes)))
 
 
 def _series(power: float) -> tuple[float, ...]:

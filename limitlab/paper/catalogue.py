@@ -104,7 +104,7 @@ def _confirmed() -> Experiment:
         ]
 
     method = (
-        f"This figure is not in the paper. {confirmed.RUNS:,} runs, with exact leaps, judged at the "
+        f"It is not in the paper. {confirmed.RUNS:,} runs, with exact leaps, judged at the "
         f"default tolerance ({confirmed.QUICK_RUNS:,} runs and three times the tolerance if quick)."
     )
     return Experiment("Each regime where its limit holds", None, panels, method)

@@ -12,7 +12,7 @@ from pydantic import Field
 from compare.verdicts.ladder import Ladder
 from discrete.rules.iterate import iterate, ladder_of
 from limitcore import inputs, rules
-from limitcore.engine.executor import Execution
+from limitcore.engine.executor import Execution, stages
 from limitcore.errors import InputError
 from limitcore.rules.programs import prepare
 from limitcore.rules.rule import UpdateRule
@@ -54,6 +54,7 @@ class StudiedRule(NamedTuple):
 
 class RuleTable(AlgorithmTable[StudiedRule]):
     problems, has_forecast = (*_GRADIENTS, "chain", NO_PROBLEM), True
+    replicas_by_rung = True
 
     rule: str
     parameters: dict[str, int | float | bool | str] = Field({})
@@ -156,20 +157,27 @@ class RuleTable(AlgorithmTable[StudiedRule]):
         seed: int,
         **where: Unpack[Execution],
     ) -> list[Run]:
-        schedule = self.schedule
-        found = iterate(
-            model.rule,
-            schedule,
-            save_at=table.sizes if schedule else None,
-            step_sizes=None if schedule else table.sizes,
-            times=table.times,
-            average=self.average,
-            burn_in=self.burn_in,
-            replicas=replicas,
-            rng=seed,
-            **where,
-        )
-        return [found] if isinstance(found, Run) else found
+        schedule, runs = self.schedule, []
+        parts = [(table.sizes, replicas)]
+        if table.replicas is not None:
+            parts = [([n], r) for n, r in zip(table.sizes, table.counts(replicas), strict=True)]
+        costs = [count * (sizes[-1] if schedule else 1 / sizes[-1]) for sizes, count in parts]
+        for (sizes, count), report in zip(parts, stages(where.get("progress"), costs), strict=True):
+            where["progress"] = report
+            found = iterate(
+                model.rule,
+                schedule,
+                save_at=sizes if schedule else None,
+                step_sizes=None if schedule else sizes,
+                times=table.times,
+                average=self.average,
+                burn_in=self.burn_in,
+                replicas=count,
+                rng=seed,
+                **where,
+            )
+            runs += [found] if isinstance(found, Run) else found
+        return runs
 
     def review(self, limit: object) -> Sequence[str]:
         return limit.notes if isinstance(limit, RuleLimit) else ()

@@ -188,7 +188,7 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
     built = problem.build(path.parent)
     model = algorithm.build(built, path.parent)
     if not algorithm.replicas_by_rung:
-        rungs.refuse(["replicas"], "algorithms that run each rung on its own")
+        rungs.refuse(["replicas"], "the built-in algorithms, which can run each rung on its own")
     rungs, cost = _with_sizes(rungs, top, algorithm, model)
     counts = rungs.counts(replicas) or [replicas]
     ladder = algorithm.ladder(model, rungs, max(counts))

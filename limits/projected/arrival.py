@@ -7,7 +7,7 @@ import numpy as np
 
 from limitcore.inputs import Array
 from limitcore.laws import Covariance, VectorLaw
-from limitcore.moment_gaps import MomentGap, directions, gaps_from
+from limitcore.moment_gaps import MomentGap, directions, gaps_from, mean_distance
 from limits.projected.regimes import LPSALimit
 
 Moments = Callable[[str, int, Array], tuple[Array, Covariance]]
@@ -20,7 +20,7 @@ class Gaps(NamedTuple):
     ks: Array
     w1: Array
     outside: Array
-    """In W₁: the root mean square distance from the limit's support, which may be a point."""
+    """In W₁: the mean distance from the limit's support, which may be a point."""
 
 
 def gaps_to(limit: LPSALimit, x0: Array, sizes: Array, moments: Moments) -> Gaps:
@@ -51,7 +51,9 @@ def _rows(law: VectorLaw, moments: list[tuple[Array, Covariance]]) -> Iterator[A
         squares = np.sum((errors @ whitened) ** 2, axis=1) + [c.along(whitened) for _, c in moments]
         gaps = np.abs(np.sqrt(squares) - np.hypot(radius.mean(), radius.std())) / radius.std()
         yield gaps[:, None] * [0, 1, 0]
-    squares = np.sum((errors - errors @ axes @ axes.T) ** 2, axis=1)
-    squares += np.maximum([c.total - c.along(axes) for _, c in moments], 0.0)
-    unit = np.linalg.norm(deviations) or np.linalg.norm(centre) or 1.0
-    yield np.sqrt(squares)[:, None] / unit * [0, 0, 1]
+    distances = np.array([mean_distance(mean - centre, spread, axes) for mean, spread in moments])
+    yield (
+        distances[:, None]
+        / (np.linalg.norm(deviations) or np.linalg.norm(centre) or 1.0)
+        * [0, 0, 1]
+    )

@@ -78,9 +78,11 @@ def measure_flow(pinned: Pinned, end: float, draws: float) -> Flow:
     times, points = _rough_path(pinned, end)
     pinned = max(pinned, settled(pinned, points[-1]), key=lambda each: each.window)
     scales = np.max([scales_at(x, start) for x in points], axis=0)
-    jacobians = _jacobians(pinned, points, scales, draws)
+    rough = CubicSpline(times, _jacobians(pinned, points, scales, 0).mean(axis=1))
+    path = _corrected(times, points, _fields(pinned, times, points, draws / 16)[0], rough)
+    # J along the rough path would be off by the path's error, which no interval counts.
+    jacobians = _jacobians(pinned, path(times), scales, draws)
     jacobian = CubicSpline(times, jacobians.mean(axis=1))
-    path = _corrected(times, points, _fields(pinned, times, points, draws / 16)[0], jacobian)
     nodes = times
     while True:
         points = path(nodes)

@@ -52,7 +52,7 @@ def test_a_rate_is_drawn_with_its_forecast_and_its_limit():
     np.testing.assert_allclose(mse, limits.lpsa_forecast(QUADRATIC, plan, save_at=n).mse, rtol=1e-5)
     np.testing.assert_allclose(line, limit.u.var().sum() * plan.step_size(ends))
     n, gaps = drawn(figures.forecast, checked)["forecast"]
-    assert (n[-1], gaps[-1] < 1 < gaps[0]) == (1e12, True)
+    assert (n[-1], gaps[-1] < 1 < gaps[0]) == (1e15, True)
 
 
 def test_the_paths_shown_are_the_runs_own_replicas():

@@ -66,7 +66,7 @@ def test_the_tours_verdicts_and_files(tour):
     assert (results["format"], tuple(verdicts)) == (1, catalogue.TOUR)
     assert set(verdicts.values()) == {"agrees"}
     rare = results["studies"][1]
-    assert [rate["predicted"] for rate in rare["rates"]] == pytest.approx([0.6, 0.6, 0.5])
+    assert [rate["predicted"] for rate in rare["rates"]] == pytest.approx([0.6, 0.6, 0.25])
     assert rare["forecast"]["matches"]
     assert (rare["leaps"]["counted"], rare["leaps"]["tried_at"]) == ([10**11], 10**4)
     assert rare["forecast"]["reaches_limit_at"] > 10**9

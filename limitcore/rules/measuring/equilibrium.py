@@ -163,7 +163,13 @@ def _approach(
         x = x + move
         # A spacing within x*'s own error could lie wholly on one side of a kink.
         slopes = Slopes(pinned, x, zero.scales_at(x, start), "slopes")
-        columns = slopes.columns(slope_draws, _SLACK, least=error)
+        try:
+            columns = slopes.columns(slope_draws, _SLACK, least=error)
+        except InputError:
+            if (np.abs(move) <= zero.scales_at(x - move, start)).all():
+                raise
+            # A slope that is all but 0 has sent x to where the direction overflows.
+            return x - move, [Column(0 * groups, 0.0, smooth=False)] * len(x)
         jacobian = matrices(columns).mean(axis=0)
         if (np.abs(move) <= error + np.array([each.spacing for each in columns]) / 2).all():
             return x, columns

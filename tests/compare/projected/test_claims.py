@@ -16,7 +16,8 @@ from tests.reference import (
 
 @pytest.mark.slow
 def test_lpsa_against_its_reset_limit_as_an_equation():
-    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), 0)
+    # At n = 10⁴ one replica in 100 has just been reset, which takes half the tolerance in KS.
+    run, limit = lpsa_case(schedule(1, 0.6, 1.5, 2), 0, ladder=(100, 10**4, 10**6))
     right = limit.v_process
     assert compare.check(run, right).verdict == "agrees"
     for rate, verdict in ((2, "agrees"), (3, "disagrees")):

@@ -9,6 +9,7 @@ import limits
 from compare.projected import leap_trial
 from discrete.projected import expansion
 from limitcore import Gaussian, Objective, Quadratic, Schedule
+from limitcore.moment_gaps import DEFAULT_KS, DEFAULT_W1
 from limitcore.schedule import clock_between
 from limits.projected.gaps import gap_moments
 from tests import reference
@@ -57,15 +58,15 @@ def tried(problem, plan, n):
 @pytest.mark.slow
 def test_approximate_leaps_count_only_if_they_agree_with_steps(monkeypatch):
     monkeypatch.setattr(leap_trial, "_STEPPED_WORK", 2e9)
-    result = tried(skewed(), RARE, 10**11)
+    result = tried(skewed(), schedule(0.8, 0.7, 0.5, 2), 10**10)
     leaps = result.leaps
-    assert (result.verdict, leaps.exact, leaps.counted) == ("agrees", False, (10**11,))
+    assert (result.verdict, leaps.exact, leaps.counted) == ("agrees", False, (10**10,))
     assert all(ks.high < WIDE.ks and w1.high < WIDE.w1 for ks, w1 in leaps.trial.values())
     assert "approximate leaps" in result.summary
 
     bends = expansion._bends
-    monkeypatch.setattr(expansion, "_bends", lambda *arguments: -3 * bends(*arguments))
-    result = tried(skewed(), RARE, 10**11)
+    monkeypatch.setattr(expansion, "_bends", lambda *arguments: 0.01 * bends(*arguments))
+    result = tried(skewed(), schedule(0.8, 0.7, 0.5, 2), 10**10)
     assert (result.leaps.counted, result.checks[0].rungs[-1].size) == ((), 1000)
     assert result.verdict != "agrees"
     assert "do not count" in result.summary
@@ -89,6 +90,16 @@ def test_a_forecast_says_with_no_run_what_a_result_says(plan):
     found = compare.check(*lpsa_case(plan, 0, ladder=[1, 10], replicas=64)).forecast
     alone = limits.lpsa_forecast(QUADRATIC, plan, save_at=[5]).reaches_limit_at
     assert alone == (found.reaches_limit_at and pytest.approx(found.reaches_limit_at, rel=0.1))
+
+
+def test_the_forecast_gives_the_distance_from_the_bias_that_a_run_shows():
+    result = compare.check(*lpsa_case(RARE, 0, ladder=[1000, 10**10], replicas=4096))
+    ahead, measured = result.forecast, result.checks[-1].rungs[-1].w1.value
+    assert 0.05 * ahead.gaps[ahead.sizes == 1e10][0] == pytest.approx(measured, rel=0.05)
+
+
+def test_a_forecast_has_the_default_tolerance():
+    assert compare.Tolerance(ks=DEFAULT_KS, w1=DEFAULT_W1) == compare.Tolerance()
 
 
 def test_the_forecast_remembers_at_the_limits_rate_at_the_largest_size():

@@ -90,7 +90,7 @@ def test_matching_the_forecast_and_reaching_the_limit_are_told_apart():
     run, limit = lpsa_case(schedule(0.6, 0.8, 0.3), 0, ladder=SHORT)
     slow = compare.check(run, limit).forecast
     assert (slow.matches, slow.reaches_limit_at) == (True, None)
-    assert "tend to the limit's, but at n = 10¹²" in slow.reach_summary
+    assert "tend to the limit's, but at n = 10¹⁵" in slow.reach_summary
     wrong = compare.check(run, limits.PoissonReset(limit.gradient, 0.5)).forecast
     assert wrong.matches
     assert "do not tend" in wrong.reach_summary

@@ -114,22 +114,32 @@ def test_pairs_fill_the_plane_evenly():
     assert pvalue(z[:, :2] @ [[1, 0.05], [0, 1]]) < 1e-4
 
 
-@pytest.mark.parametrize("transform", [lambda z: z, lambda z: (z**2 - 1) / 2**0.5])
-def test_first_draws_are_independent_at_every_replica_lag(transform):
-    def sliced(seed):
-        """States cut from one SeedSequence, which are correlated for some seeds."""
-        stream = streams(2**16)
-        words = np.random.SeedSequence(seed).generate_state(4 * 2**16, np.uint64)
-        stream.bits[:, :3] = words.reshape(stream.blocks, -1, 4).transpose(0, 2, 1)[:, :3]
-        return stream
+def sliced(seed):
+    """States cut from one SeedSequence, whose draws' sizes are correlated for some seeds."""
+    stream = streams(2**16)
+    words = np.random.SeedSequence(seed).generate_state(4 * 2**16, np.uint64)
+    stream.bits[:, :3] = words.reshape(stream.blocks, -1, 4).transpose(0, 2, 1)[:, :3]
+    return stream
 
+
+def repeated(seed):
+    """One replica in 20 has the state of another."""
+    stream = streams(2**16, seed)
+    stream.bits[-100:] = stream.bits[:100]
+    return stream
+
+
+@pytest.mark.parametrize(
+    ("transform", "wrong"), [(lambda z: z, repeated), (lambda z: (z**2 - 1) / 2**0.5, sliced)]
+)
+def test_first_draws_are_independent_at_every_replica_lag(transform, wrong):
     def score(stream):
         z = transform(stream.normals(8)[:, [0, 3, 4, 7]]).T  # One from each of four words.
         return max(largest_lag_score(a, b) for a in z for b in z)
 
     # Of 8 million scores, the largest passes 6.6 with probability 1 − 3e-4.
     assert max(score(streams(2**16, seed)) for seed in range(8)) < 6.6
-    assert max(score(sliced(seed)) for seed in range(8)) > 6.6
+    assert any(score(wrong(seed)) > 6.6 for seed in range(8))
 
 
 def test_steps_are_independent_at_every_lag():

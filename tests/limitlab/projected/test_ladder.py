@@ -16,6 +16,10 @@ from tests.limitlab.conftest import METROPOLIS, QUADRATIC
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 FAR = QUADRATIC.replace("[10, 100]", "[100, 1e8]")
+RULE = QUADRATIC.replace('"lpsa"', '"rule"\nrule = "heavy-ball"').replace("beta = 0.7", "")
+RULE = RULE.replace("constraints = [[1, 1]]", "").replace("eta0 = 3", "eta0 = 1")
+CONSTANT = RULE.replace("eta0 = 1\nalpha = 1", "").replace("[10, 100]", "[0.1, 0.05]")
+SLOW_RULES = [pytest.param(text, marks=pytest.mark.slow) for text in (CONSTANT, RULE)]
 
 
 def chosen(plan, tolerance=None):
@@ -54,7 +58,9 @@ def test_leapt_rungs_are_stored_with_their_errors_and_come_from_checkpoints(run)
     assert run(other, "out")[0] == run(other, "fresh")[0]
 
 
-@pytest.mark.parametrize("text", [FAR, METROPOLIS], ids=["lpsa", "rwm"])
+@pytest.mark.parametrize(
+    "text", [FAR, METROPOLIS, *SLOW_RULES], ids=["lpsa", "rwm", "constant steps", "falling steps"]
+)
 @pytest.mark.usefixtures("few_particles")
 def test_each_rung_may_have_its_own_replicas(run, text):
     def counts(*options):

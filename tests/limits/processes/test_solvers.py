@@ -39,7 +39,8 @@ def test_replicas_and_seeds_share_no_increments_and_no_jump_times():
     # The second coordinate is the time since the last jump.
     sde = JumpDiffusion(drift=[0, 1], diffusion=[1, 0], jump_rate=30, jump_size=[0, "-x[1]"])
     a, b = (solve(sde, x0=[0, 0], save_at=[1], rng=seed).values[:, 0] for seed in (0, 1))
-    assert len(np.unique([a, b])) == 2 * a.size
+    # A normal in single precision has a few ties by chance.
+    assert len(np.unique([a, b])) > 0.9999 * 2 * a.size
     scores = [(x - [0, 1 / 30]) * [1, 30] for x in (a, b, np.roll(a, 1, axis=0))]
     assert mean_z(np.hstack([scores[0] * other for other in scores[1:]]), 0) < Z
 

@@ -129,7 +129,7 @@ def test_the_ode_and_its_fluctuations_are_the_logistic_equations():
     assert limit.path(t[::500])[:, 0] == pytest.approx(exact[::500], abs=3e-4)
     speed = exact * (1 - exact)  # It solves the linearised equation.
     variance = speed[-1] ** 2 * np.trapezoid(exact**2 / speed**2, t)
-    assert limit.fluctuation(3).var() == pytest.approx(variance, rel=0.015)
+    assert limit.fluctuation(3).var() == pytest.approx(variance, rel=0.005)
 
 
 def growing(x, memory, eta, rng):
