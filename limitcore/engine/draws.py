@@ -11,6 +11,7 @@ from limitcore.engine.lanes import (
     Rows,
     as_float,
     as_single,
+    high_half,
     horner,
     inline,
     low_half,
@@ -83,7 +84,7 @@ def normal_pair(bits: Rows) -> tuple[Lanes, Lanes]:
     and its sign. The other 24 give an angle between −π/2 and π/2.
     """
     source = word(bits)
-    high, low = low_half(source >> 32), low_half(source)
+    high, low = high_half(source), low_half(source)
     finer = as_single(((low >> 9) & 0x7F8000) | 0x3F804000) - 1.0  # (bits 24 to 31 + ½)/256
     u = single_bits(to_single(high) + finer)
     radius = single_sqrt(_minus_twice_log(u & 0x7FFFFFFF))

@@ -82,8 +82,14 @@ def sine_series(terms: int, *, cosine: bool = False) -> tuple[float, ...]:
     return _economised(taylor, Fraction(247, 100), terms)
 
 
+def _exp_series(first: int, terms: int) -> tuple[float, ...]:
+    """sinh(r)/r if `first` is 1, or (cosh r − 1)/r² if it is 2, in r², for |r| ≤ (log 2)/2."""
+    taylor = [Fraction(1, math.factorial(2 * k + first)) for k in range(10)]
+    return _economised(taylor, Fraction(121, 1000), terms)
+
+
 _ATANH, _SIN = atanh_series(8), sine_series(9)
-_EXPM1 = tuple(1.0 / math.factorial(k) for k in range(13, 0, -1))
+_SINH, _COSH = _exp_series(1, 6), _exp_series(2, 5)
 
 atan, erf, erfc = libm("atan"), libm("erf"), libm("erfc")
 _exact_sin, _exact_cos = libm("sin"), libm("cos")
@@ -126,7 +132,8 @@ def _reduce_exp(x: Lanes) -> tuple[Lanes, Lanes]:
     """k and q with exp x = 2^k (1 + q)."""
     k = (x * (1.0 / math.log(2.0)) + _ROUNDER) - _ROUNDER
     r = (x - k * _LN2[0]) - k * _LN2[1]
-    return k, r * horner(r, _EXPM1)
+    square = r * r  # Two short series run side by side, where a long one would wait on itself.
+    return k, r * (horner(square, _SINH) + r * horner(square, _COSH))
 
 
 @inline

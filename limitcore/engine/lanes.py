@@ -266,8 +266,20 @@ anywhere = _unary(
     _MASK, types.boolean, lambda b, x: cgutils.is_not_null(b, b.bitcast(x, ir.IntType(LANES)))
 )
 
+
+def _half(which: int) -> Any:
+    """One shuffle. On integers LLVM would make it a truncation, which takes six instructions."""
+
+    def emit(builder: Any, words: Any) -> Any:
+        both = builder.bitcast(words, ir.VectorType(ir.FloatType(), 2 * LANES))
+        places = _HALVES.vector(list(range(which, 2 * LANES, 2)))
+        return builder.bitcast(builder.shuffle_vector(both, both, places), _HALVES.vector)
+
+    return _unary(_WORDS, _HALVES, emit)
+
+
 # Single precision, with signed 32-bit integers for its bits.
-low_half = _conversion(_WORDS, _HALVES, "trunc")
+low_half, high_half = _half(0), _half(1)
 to_single = _conversion(_HALVES, _SINGLES, "sitofp")
 to_double = _conversion(_SINGLES, _FLOATS, "fpext")
 as_single = _conversion(_HALVES, _SINGLES, "bitcast")

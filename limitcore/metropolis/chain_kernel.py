@@ -7,7 +7,7 @@ acceptance ratio, and how many proposals it has accepted.
 from typing import Any
 
 from limitcore.engine.draws import exponential, normal_pair
-from limitcore.engine.lanes import rows, spread, where
+from limitcore.engine.lanes import Lanes, Rows, inline, rows, spread, where
 from limitcore.engine.sine import transform
 
 # Generated from the target and the proposal.
@@ -15,6 +15,14 @@ SYMMETRIC, COUPLED, PATH = False, False, False
 on_lanes: Any = None  # See `Move.on_lanes`.
 potential: Any = None  # x ↦ (V(x),), or if the move needs the gradient (V(x), V′(x))
 coupling: Any = None  # (x, table, r) ↦ (Ψ,), or for a path Ψ's term at its point r
+
+
+@inline
+def propose(x: Rows, y: Rows, i: int, accepted: Lanes, z: Lanes, sd: float) -> tuple[Lanes, Lanes]:
+    """The last step's accepted move is made in the same pass over memory as the next proposal."""
+    x[i] = where(accepted, y[i], x[i])
+    y[i], energy, bias = on_lanes(x[i], z, sd, potential)
+    return energy, bias
 
 
 def advance(
@@ -33,21 +41,23 @@ def advance(
     y, path = rows(scratch, 0), rows(work, 0)
     for block in range(len(state)):
         bits, x, tally = rows(streams, block), rows(state, block), rows(tallies, block)
-        accepted = spread(0.0) > 0.0
+        accepted, ahead = spread(0.0) > 0.0, normal_pair(bits)
         for step in range(len(sds)):
-            # The last step's accepted moves are made in the same pass over memory.
             sd, proposed, correction = sds[step], spread(0.0), spread(0.0)
-            for i in range(0, dim, 2):
-                first, second = normal_pair(bits)
-                x[i] = where(accepted, y[i], x[i])
-                y[i], energy, bias = on_lanes(x[i], first, sd, potential)
-                if i + 1 < dim:
-                    x[i + 1] = where(accepted, y[i + 1], x[i + 1])
-                    y[i + 1], more_energy, more_bias = on_lanes(x[i + 1], second, sd, potential)
-                    energy, bias = energy + more_energy, bias + more_bias
-                proposed += energy
+            for i in range(0, dim - 2, 2):
+                # Each pair is drawn a turn early, so that the arithmetic never waits for it.
+                (first, second), ahead = ahead, normal_pair(bits)
+                energy, bias = propose(x, y, i, accepted, first, sd)
+                more_energy, more_bias = propose(x, y, i + 1, accepted, second, sd)
+                proposed += energy + more_energy
                 if not SYMMETRIC:
-                    correction += bias
+                    correction += bias + more_bias
+            (first, second), allowance = ahead, exponential(bits)
+            if step + 1 < len(sds):
+                ahead = normal_pair(bits)
+            for i in range((dim - 1) // 2 * 2, dim):
+                energy, bias = propose(x, y, i, accepted, first, sd)
+                proposed, correction, first = proposed + energy, correction + bias, second
             if PATH:
                 transform(y, path, picks, weights, turns)
                 for r in range(len(table)):
@@ -56,7 +66,7 @@ def advance(
                 proposed += coupling(y, table, 0)[0]
             # A proposal outside the support gives NaN, and so is rejected.
             tally[1] = tally[0] - proposed + correction
-            accepted = -tally[1] < exponential(bits)
+            accepted = -tally[1] < allowance
             tally[0] = where(accepted, proposed, tally[0])
             tally[2] += where(accepted, 1.0, 0.0)
         for i in range(dim):
