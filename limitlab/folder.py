@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,9 @@ from compare.results import Result, moment_table
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.report import exports, pages
+from limitlab.report.drawer import Drawer, Piece
 from limitlab.store import figure_data, netcdf, output
 from limitlab.store.results_json import StoredResults, StoredStudy
-
-Begun = Mapping[str, Future[list[pages.Drawing]]]
-"""For some studies' names: their figures, which another process draws in their order."""
 
 
 def save(
@@ -105,38 +103,40 @@ def store(stage: Path, result: Result, stem: str, title: str, **about: object) -
     return study
 
 
-def drawn(folder: Path, record: StoredStudy) -> list[pages.Drawing]:
-    return pages.draw(_restored(folder, record), brief=bool(record.sweep))
+def pieces(folder: Path, studies: list[StoredStudy]) -> list[Piece]:
+    """Each study's figures in two halves, so that two processes can share even one study."""
+    return [partial(_drawn, folder, record, half) for record in studies for half in (0, 1)]
+
+
+def _drawn(folder: Path, record: StoredStudy, half: int) -> list[pages.Drawing]:
+    return pages.draw(_restored(folder, record), half, brief=bool(record.sweep))
 
 
 def finish(
-    stage: Path, studies: list[StoredStudy], *, strict: bool, begun: Begun | None = None
+    stage: Path, studies: list[StoredStudy], *, strict: bool, drawer: Drawer | None = None
 ) -> None:
     StoredResults(studies=studies).write(stage)
-    _render(stage, stage, StoredResults.read(stage), begun or {}, strict=strict)
+    _render(stage, stage, StoredResults.read(stage), drawer, strict=strict)
 
 
 def redraw(folder: Path, *, strict: bool) -> list[StoredStudy]:
     with _undamaged(folder):
         contents = StoredResults.read(folder)
     with output.staged(folder) as stage, _undamaged(folder):
-        _render(folder, stage, contents, {}, strict=strict)
+        _render(folder, stage, contents, None, strict=strict)
     return contents.studies
 
 
 def _render(
-    source: Path, stage: Path, contents: StoredResults, begun: Begun, *, strict: bool
+    source: Path, stage: Path, contents: StoredResults, drawer: Drawer | None, *, strict: bool
 ) -> None:
-    sections, studies, shown = [], [], {}
-    for record in reversed(contents.studies):  # To meet the other process on its way.
-        task = begun.get(record.name)
-        done = task.result() if task and task.done() and not task.exception() else None
-        place = stage / "plots" / record.name
-        shown[record.name] = [each.saved(place) for each in done or drawn(source, record)]
+    sections, studies = [], []
+    halves = iter((drawer or Drawer(ExitStack())).finish(pieces(source, contents.studies)))
     sweeps: dict[tuple[str, ...], dict[Any, Result]] = {}
     for record in contents.studies:
         result, sweep = _restored(source, record), record.sweep
-        pictures = shown[record.name]
+        place = stage / "plots" / record.name
+        pictures = [each.saved(place) for each in (*next(halves), *next(halves))]
         sections.append(dict(record, pictures=pictures, moments=moment_table(result.moments)))
         studies.append((record.name, record.title, result))
         if sweep:

@@ -43,12 +43,13 @@ class Drawing(NamedTuple):
         return embedded(self.caption, write(self.files, stem.with_name(f"{stem.name}-{self.name}")))
 
 
-def draw(result: Result, *, brief: bool = False) -> list[Drawing]:
-    """A study's figures."""
+def draw(result: Result, half: int, *, brief: bool = False) -> list[Drawing]:
+    """Half 0 or half 1 of a study's figures."""
     plans, drawings = list(_plans(result)), []
     if brief:  # One of many, in a sweep.
         plans = [plan for plan in plans if plan[0].endswith(("density", "distances"))][-2:]
-    for suffix, caption, plot in plans:
+    middle = len(plans) // 2
+    for suffix, caption, plot in plans[middle:] if half else plans[:middle]:
         figure = Figure(SIZE, dpi=150)
         figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
         plot(figure.add_subplot())

@@ -4,8 +4,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +17,8 @@ from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, thread_count
 from limitcore.errors import LimitWarning
 from limitcore.run import Run
-from limitlab import folder, workers
-from limitlab.report.pages import Drawing
+from limitlab import folder
+from limitlab.report.drawer import Drawer
 from limitlab.schema.base import blaming
 from limitlab.store import output
 from limitlab.store.results_json import StoredStudy
@@ -116,8 +115,8 @@ class Runner:
             threadpool_limits(1),
             ExitStack() as stack,
         ):
-            began, drawer = time.monotonic(), None
-            begun: dict[str, Future[list[Drawing]]] = {}
+            began, drawer = time.monotonic(), Drawer(stack)
+            shared = self.draws_beside and thread_count(self.threads) > 1
             kept = resumption.CheckpointIndex(self.out)
             for index, (study, (stem, identity)) in enumerate(zip(studies, named, strict=True)):
                 if keeping:
@@ -128,18 +127,16 @@ class Runner:
                         )
                     kept.enter(stem, identity)
                 with blaming(study.name):
-                    result = study.check(self._simulate(index, study, kept.folder(identity)))
+                    runs = self._simulate(index, study, kept.folder(identity))
+                    if shared and time.monotonic() - began > _WORTH_A_PROCESS:
+                        drawer.start(folder.__name__)  # It imports while the checks run.
+                    result = study.check(runs)
                     about = {k: getattr(study, k) for k in ("seed", "settings", "source", "sweep")}
                     records.append(folder.store(stage, result, stem, study.title, **about))
-                del result  # Its runs would take memory throughout the next simulation.
+                del runs, result  # They would take memory throughout the next simulation.
                 self.progress(index, 1.0)
-                long = time.monotonic() - began > _WORTH_A_PROCESS and index + 1 < len(studies)
-                if long and self.draws_beside and thread_count(self.threads) > 1:
-                    drawer = drawer or stack.enter_context(workers.processes(1, yielding=True))
-                    with suppress(BrokenExecutor):  # What it leaves is drawn here.
-                        for each in records[len(begun) :]:
-                            begun[each.name] = drawer.submit(folder.drawn, stage, each)
-            folder.finish(stage, records, strict=self.strict, begun=begun)
+                drawer.offer(folder.pieces(stage, records))
+            folder.finish(stage, records, strict=self.strict, drawer=drawer)
         return records
 
     def _simulate(self, index: int, study: Study, kept: Path) -> list[Run]:
@@ -148,10 +145,11 @@ class Runner:
 
         progress(0.0)
         where = Execution(threads=self.threads, client=self.client, progress=progress)
+        resumed = any(kept.glob("*/*"))  # Otherwise only one rung can have gone on from another.
         with checkpoints.kept_in(kept, self.checkpoint_every) as tally:
             runs = study.algorithm.run(
                 study.model, study.ladder, study.replicas, study.seed, **where
             )
-        if tally.reused:
+        if resumed and tally.reused:
             self.tell(f"{study.name}: {tally.reused / tally.work:.0%} came from checkpoints.")
         return runs

@@ -10,6 +10,8 @@ from scipy import stats
 
 import compare
 import limitlab as package
+from limitlab.report import drawer
+from limitlab.studies import runner
 from tests.limitlab.conftest import BRIDGE, QUADRATIC
 
 NASTY = "=../<script>alert(1)</script> $x_1^2$ 5% & #{a}\\ |[b](c)"
@@ -44,6 +46,24 @@ def test_report_redraws_the_same_files_without_simulating(limitlab, monkeypatch)
     ):
         Path("out/results.json").write_text(json.dumps(record | damage))
         assert message in limitlab("report", "out").stderr
+
+
+@pytest.mark.slow
+def test_a_second_process_draws_the_same_files(limitlab, monkeypatch):
+    taken, take = [], drawer.Drawer._taken
+    monkeypatch.setattr(
+        drawer.Drawer, "_taken", lambda *both: taken.append(take(*both)) or taken[-1]
+    )
+    monkeypatch.setattr(drawer, "_PATIENCE", 60)
+    monkeypatch.setattr(runner, "_WORTH_A_PROCESS", 0)
+    Path("a.toml").write_text(QUADRATIC)
+    assert limitlab("run", "a.toml", "--out", "out", "--threads", "2").exit_code == 0
+    assert any(taken)
+    shared = contents("out")
+    taken.clear()
+    assert limitlab("report", "out").exit_code == 0
+    assert not any(taken)
+    assert contents("out") == shared
 
 
 def test_users_text_stays_text(tmp_path):
