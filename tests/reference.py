@@ -56,12 +56,14 @@ VARIANTS = {
 
 
 @cache
-def anes():
+def anes(batch=1):
     from statsmodels.datasets import anes96
 
     table = anes96.load_pandas().data
     features = ["selfLR", "age", "income"]
-    return Logistic.from_table(table, label="vote", features=features, client="educ", ridge=0.1)
+    return Logistic.from_table(
+        table, label="vote", features=features, client="educ", ridge=0.1, batch=batch
+    )
 
 
 def federation(clients, weights):

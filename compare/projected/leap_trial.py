@@ -10,6 +10,7 @@ from compare.projected.claims import Claim
 from compare.projected.rungs import LPSARung, rung_of
 from compare.results import Estimate, LeapSummary, Tolerance
 from compare.verdicts.power import replicas_for_ks
+from discrete.projected.itinerary import Itinerary
 from discrete.projected.journey import LPSASetup
 from discrete.projected.lpsa import lpsa
 from discrete.projected.route import MethodName
@@ -20,9 +21,13 @@ from limitcore.laws import VectorLaw
 from limitcore.moment_gaps import LEADING_AXES, directions
 
 _STEPPED_WORK = 2e10
-"""Steps × replicas × numbers of state that a trial may take itself: some seconds."""
+"""A quadratic's steps × replicas × numbers of state that a trial may take: some seconds."""
 _MORE_LEAPT = 4
 """So many times the replicas take the leaps, which keeps their own noise out of the comparison."""
+_MAY_MISS = 0.25
+"""The share of the tolerance by which what the expansion leaves out may move x − x*."""
+_PROBES, _PROBES_AT_ONCE = 256, 16
+"""The replicas of a leapt rung at which the true gradient is taken."""
 
 
 def counted_rungs(
@@ -40,7 +45,9 @@ def counted_rungs(
     gaps = _gaps(setup, steps, claims)
     name = max(gaps, key=lambda name: _share(gaps[name], tolerance))
     passed = _share(gaps[name], tolerance) <= 1
-    counted = tuple(n for n in leapt if passed and n >= steps.n)
+    later = [rung for rung in rungs if passed and rung.leapt and rung.n >= steps.n]
+    misses = {rung.n: _missed(setup, rung) for rung in later}
+    counted = tuple(n for n, share in misses.items() if share <= _MAY_MISS * tolerance.w1)
     words = (
         f"{lead} approximate leaps, which are not the algorithm itself. At n = "
         f"{text.size(steps.n)} such leaps {'agree' if passed else 'do not agree'} with real steps. "
@@ -49,8 +56,15 @@ def counted_rungs(
     )
     if not passed:
         words += (
-            "So the leapt rungs do not count. The leaps improve with n: add a larger rung that can "
-            "be stepped, or more replicas if the intervals reach down to 0."
+            "So the leapt rungs do not count. Leaps improve as x nears x*: add a larger rung that "
+            "can be stepped, or more replicas if the intervals reach down to 0. If some runs end "
+            "at another minimum, start nearer this one."
+        )
+    elif far := [n for n in misses if n not in counted]:
+        words += (
+            f"But at n = {_listed(far)} the iterates are too far from x* for the leaps' expansion, "
+            f"which may be off by {misses[far[-1]]:.1%} of x − x*. So leaps do not count there. "
+            "Use a smaller beta, more projections, or sizes that can be stepped."
         )
     else:
         words += "So the leapt rungs count" + ("." if counted == leapt else " from there on.")
@@ -60,15 +74,41 @@ def counted_rungs(
 
 def _by_steps(setup: LPSASetup, rungs: Sequence[LPSARung], tolerance: Tolerance) -> LPSARung:
     """The largest stepped rung, unless a few seconds of steps would make a better one."""
-    dim, enough = setup.problem.dim, min(replicas_for_ks(tolerance), 2**18)
+    enough = min(replicas_for_ks(tolerance), 2**18)
     replicas = max(int(2 * enough), inputs.DEFAULT_REPLICAS)
-    n = min(10 ** int(np.log10(_STEPPED_WORK / (replicas * dim))), rungs[-1].n)
+    each = replicas * setup.problem.dim * setup.problem.step_cost
+    n = min(10 ** max(int(np.log10(_STEPPED_WORK / each)), 2), rungs[-1].n)
     stepped = [rung for rung in rungs if not rung.leapt]
     if stepped and (
         stepped[-1].n > n or (stepped[-1].n == n and stepped[-1].run.replicas >= enough)
     ):
         return stepped[-1]
     return _rung(setup, n, replicas, "steps", Source(rungs[-1].run.seed or 0, "trial's steps"))
+
+
+def _missed(setup: LPSASetup, rung: LPSARung) -> float:
+    """How far the part of the gradient that leaps leave out would move u or v, as a share of it.
+
+    A trial cannot vouch for this if it ends before the iterates have spread, or if v never shrinks.
+    """
+    problem, schedule, feasible = setup.problem, setup.schedule, setup.problem.feasible
+    assert rung.run.errors is not None
+    errors = rung.run.errors[:_PROBES, rung.index]
+    model = Itinerary(problem, schedule, setup.x0, [rung.n]).model
+    parts = np.split(errors, range(_PROBES_AT_ONCE, len(errors), _PROBES_AT_ONCE))
+    missed = np.vstack([model.left_out(problem, part) for part in parts])
+    # u settles where the curvature balances it, and v gathers it from one projection to the next.
+    minimum, wait = problem.minimum, schedule.interval or 1 / schedule.probability(rung.n)
+    move = feasible.along(missed) @ minimum.axes / minimum.curvatures
+    shares = [_mean_length(move) / (_mean_length(feasible.along(errors)) or np.inf)]
+    if wait > 1 and feasible.binds:
+        move = wait * schedule.step_size(rung.n) * feasible.across(missed)
+        shares.append(_mean_length(move) / (_mean_length(feasible.across(errors)) or np.inf))
+    return max(shares)
+
+
+def _mean_length(rows: Array) -> float:
+    return float(np.linalg.norm(rows, axis=1).mean())
 
 
 def _rung(setup: LPSASetup, n: int, replicas: int, method: MethodName, source: Source) -> LPSARung:
@@ -90,8 +130,9 @@ def _gaps(
     for (name, real, size), leapt in zip(stepped, np.hstack(batches), strict=True):
         # An atom at 0 is smeared by rounding, and not alike on both sides.
         real, leapt = (np.round(x / (size or 1.0), 9) for x in (real, leapt))
-        area = wasserstein(leapt, real)
-        found[name] = _estimate(ks(leapt, real), 1.0), _estimate(area, real.std() or 1.0)
+        # A few replicas in another well would widen the real spread, and so hide themselves.
+        unit = min(real.std(), leapt.std()) or max(real.std(), leapt.std()) or 1.0
+        found[name] = _estimate(ks(leapt, real), 1.0), _estimate(wasserstein(leapt, real), unit)
     return found
 
 

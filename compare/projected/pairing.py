@@ -40,7 +40,7 @@ from limits.projected.gaps import gap_moments
 from limits.projected.regimes import LPSALimit, lpsa_limit
 
 _APPROXIMATE = "The largest sizes come from approximate leaps, which agreed with real steps."
-_NOT_COUNTED = "The leapt rungs do not count, because the leaps did not agree with real steps."
+_NOT_COUNTED = "The leapt rungs do not count, because their leaps are too far from real steps."
 
 
 def pair(request: Request) -> Pairing:

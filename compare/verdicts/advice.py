@@ -11,6 +11,7 @@ from compare.verdicts.evidence import Evidence
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.power import replicas_for_ks
 from limitcore import text
+from limitcore.inputs import LARGEST_SIZE
 from limitcore.text import round_up
 
 
@@ -134,8 +135,12 @@ def _what_would_settle(seen: Evidence) -> str:
         return f"{gap}. Runs at three sizes would show whether the gap closes."
     further = ladder.label(ladder.beyond(np.sqrt(ladder.needed_span)))
     if excuse.until > ladder.sizes[-1] or not seen.beyond(allowance=excuse.allowance):
+        if max(excuse.until, ladder.beyond(1.1)) > LARGEST_SIZE:
+            largest = ladder.label(LARGEST_SIZE)
+            return f"{gap}, but {excuse.reason}. To settle it would take more than {largest}."
         if excuse.until > ladder.sizes[-1]:
-            further = ladder.label(round_up(excuse.until * np.sqrt(ladder.needed_span), 1))
+            needed = round_up(excuse.until * np.sqrt(ladder.needed_span), 1)
+            further = ladder.label(min(needed, LARGEST_SIZE))
         return f"{gap}, but {excuse.reason}. Extend the ladder to {further} or beyond."
     if not ladder.can_disagree:
         return (

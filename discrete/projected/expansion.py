@@ -46,6 +46,22 @@ class Expansion:
     def steepest(self) -> float:
         return float(np.abs(self.rates).max())
 
+    def left_out(self, problem: Problem, errors: Array) -> Array:
+        """What the expansion misses of the mean gradient, at each row of x − x*."""
+        change = problem.gradient(self.optimum + errors) - problem.gradient(self.optimum)
+        y, real = (
+            x * problem.feasible.metric @ self.axes.T / self.weights for x in (errors, change)
+        )
+        missed = real - self.rates * y
+        if self.bends.size:
+            size = problem.feasible.size
+            near = np.clip(y, -self.radius, self.radius).reshape(len(y), -1, size)
+            rows, columns = np.tril_indices(size)
+            weights = self.bends[:, :-1].reshape(-1, size, len(rows))
+            bent = np.einsum("kip,rkp->rki", weights, near[..., rows] * near[..., columns])
+            missed -= bent.reshape(y.shape)
+        return np.asarray(missed @ self.axes)
+
     def forgetting(self, projections: float) -> float:
         """A lower bound on the rate at which two copies with the same noise come together.
 
@@ -68,8 +84,8 @@ def obstacle(problem: Problem) -> str:
         return f"the state has {problem.dim:,} numbers, and their limit is {LARGEST_STATE}"
     try:
         flat = len(problem.minimum.curvatures) < problem.feasible.rank
-    except InputError:
-        return "the problem has no minimum to expand about"
+    except InputError as error:
+        return f"the problem has no minimum to expand about ({str(error).rstrip('.')})"
     return "the minimum is flat in some direction" if flat and not problem.exactly_linear else ""
 
 

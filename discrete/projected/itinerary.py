@@ -119,14 +119,18 @@ class Itinerary:
         interval = self.schedule.interval
         return np.full(np.shape(n), 1 / interval) if interval else self.schedule.probability(n)
 
+    @property
+    def starts_late(self) -> bool:
+        """Whether the way to the first stop begins afresh at x*."""
+        return self._late_start(self.taken, self.stops[0]) > self.taken
+
     def _late_start(self, reached: int, stop: int) -> int:
         """The last step from which a start at x* is forgotten by `stop`, or else `reached`."""
         earliest = max(reached, self.damped, 1)
         if earliest < stop and self._forgets(earliest, stop) and self._start_is_forgotten(stop):
             later = range(earliest, stop)
             return later[bisect_left(later, True, key=lambda n: not self._forgets(n, stop)) - 1]
-        # An expansion can explode in the first steps, where the problem itself does not.
-        return max(reached, self.earliest)
+        return reached
 
     def _forgets(self, first: int, last: int) -> bool:
         """Whether the error at `first`, if it is of its usual scale, no longer counts at `last`."""
@@ -140,7 +144,7 @@ class Itinerary:
         kick = np.linalg.norm(model.gradient) + np.linalg.norm(model.roots)
         away = np.linalg.norm(self.problem.feasible.spread(self.x0) - model.optimum)
         scale = max(np.sqrt(eta * model.least_noise / model.steepest), eta * kick)
-        growth = self._growth if self.problem.exactly_linear else 0.0
+        growth = self._growth if self.problem.linear_gradient else 0.0
         left = np.exp(min(growth - self._decay(max(self.damped, 1), last), 100.0))
         return bool((away + self.schedule.eta0 * kick) * left < _FORGOTTEN * scale)
 
@@ -160,7 +164,10 @@ class Itinerary:
 
     @cached_property
     def earliest(self) -> int:
-        """The first step from which leaps can start."""
+        """The first step from which leaps can start.
+
+        An expansion can explode in unstable first steps, where the problem itself does not.
+        """
         return self.damped if self._growth and not self.problem.exactly_linear else 0
 
     @cached_property

@@ -57,13 +57,16 @@ class Journey:
         inputs.within_memory(
             self.replicas, len(route.stepped) + len(itinerary.stops), 2 * self._width
         )
-        first, second = stages(where.get("progress"), [route.steps, route.cost - route.steps])
+        stepping = route.step_cost * route.steps
+        first, second = stages(where.get("progress"), [stepping, route.cost - stepping])
         start, centre = np.pad(method.x0, (0, 2)), np.pad(itinerary.model.optimum, (0, 2))
         stepped = np.empty((self.replicas, 0, self._width))
-        if route.stepped:
+        if route.steps:
             whole = replace(self, record=self.record and partial(_with_state, self.record))
-            stepped = whole.step(method, route.stepped, **(where | {"progress": first}))
+            stops = sorted({*route.stepped, route.steps})
+            stepped = whole.step(method, stops, **(where | {"progress": first}))
             start, size = stepped[:, -1, -len(centre) :], self._width - 2
+            stepped = stepped[:, : len(route.stepped)]
             stepped = np.concatenate([stepped[..., :size], stepped[..., -2:]], axis=2)
         leapt = self.leap(itinerary, start - centre, **(where | {"progress": second}))
         if self.record:

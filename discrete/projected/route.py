@@ -1,6 +1,7 @@
 """Which saves of a run are reached by steps and which by leaps, and what that costs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,9 +20,9 @@ METHODS = ("auto", "steps", "leaps")
 _QUICKLY_STEPPED = 30_000
 """Up to here, steps take about as long as compiling the leaps would."""
 _OUT_OF_REACH = 1e13
-"""Steps × replicas × numbers of state. That takes about an hour on two cores."""
+"""A quadratic's steps × replicas × numbers of state. That takes about an hour on two cores."""
 LEAP_COST = 3
-"""A leap takes about as long as so many steps."""
+"""A leap takes about as long as so many steps on a quadratic."""
 
 
 class Route(NamedTuple):
@@ -29,10 +30,11 @@ class Route(NamedTuple):
     """The first stops, which real steps reach."""
     itinerary: Itinerary | None
     """To the others."""
+    step_cost: float
 
     @property
     def steps(self) -> int:
-        return self.stepped[-1] if self.stepped else 0
+        return self.itinerary.taken if self.itinerary else self.stepped[-1]
 
     @property
     def leaps(self) -> int:
@@ -40,8 +42,8 @@ class Route(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """For a replica, in steps."""
-        return self.steps + LEAP_COST * self.leaps
+        """For a replica, in steps on a quadratic."""
+        return self.step_cost * self.steps + LEAP_COST * self.leaps
 
 
 def choose_route(
@@ -55,10 +57,11 @@ def choose_route(
     compiled: bool = True,
 ) -> Route:
     inputs.one_of("method", method, METHODS)
-    route = by_steps = Route(stops, None)
+    route = by_steps = Route(stops, None, problem.step_cost)
     reach = _QUICKLY_STEPPED
     if not problem.exactly_linear:
-        reach = min(int(_OUT_OF_REACH / (max(replicas, LANES) * problem.dim)), inputs.MOST_STEPS)
+        each = max(replicas, LANES) * problem.dim * problem.step_cost
+        reach = min(int(_OUT_OF_REACH / each), inputs.MOST_STEPS)
     why_not = 'method = "steps" rules them out'
     if method == "leaps" or (method == "auto" and stops[-1] > reach):
         why_not = obstacle(problem) if compiled else "they have no form with compiled=False"
@@ -66,8 +69,10 @@ def choose_route(
             raise InputError(f'Leaps cannot be taken: {why_not}. Use method = "steps".')
         if not why_not:
             route = _leaping(problem, schedule, x0, stops, reach if method == "auto" else 0)
-            route = route if method == "leaps" or 2 * route.cost < by_steps.cost else by_steps
             why_not = "with so many projections they gain little"
+            if not route.itinerary or route.steps > inputs.MOST_STEPS:
+                why_not = "the first steps are unstable, which a smaller eta0 would mend"
+            route = route if method == "leaps" or 2 * route.cost < by_steps.cost else by_steps
     if max(route.steps, route.leaps) > inputs.MOST_STEPS:
         raise InputError(
             f"n = {text.size(stops[-1])} is out of reach. A run may take "
@@ -83,9 +88,11 @@ def _leaping(
     """Steps go as far as `reach`, and the leaps go on from there."""
     earliest = Itinerary(problem, schedule, x0, stops).earliest
     if schedule.form.has_control:  # Its h is not saved, so leaps cannot take over from steps.
-        reach = stops[-1] if stops[0] <= earliest else 0
+        reach = stops[-1] if earliest else 0
     count = int(np.searchsorted(stops, max(reach, earliest), "right"))
     if count == len(stops):
-        return Route(stops, None)
-    taken = stops[count - 1] if count else 0
-    return Route(stops[:count], Itinerary(problem, schedule, x0, stops[count:], taken))
+        return Route(stops, None, problem.step_cost)
+    itinerary = Itinerary(problem, schedule, x0, stops[count:], stops[count - 1] if count else 0)
+    if itinerary.taken < earliest and not itinerary.starts_late:
+        itinerary = replace(itinerary, taken=earliest)
+    return Route(stops[:count], itinerary, problem.step_cost)

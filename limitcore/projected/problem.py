@@ -49,6 +49,8 @@ class Problem(ABC):
     """The relative error of the derivatives."""
     gradient_cost = 100.0
     """Roughly how many multiplications one mean gradient takes."""
+    step_cost = 1.0
+    """Roughly how many times as long a step takes as a quadratic's of the same dimension."""
     gradient_error = 0.0
     """The standard error of `gradient` near the minimum, in norm."""
     hessian_error = 0.0

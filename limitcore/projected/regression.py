@@ -89,6 +89,7 @@ class Regression(Problem):
             noise_cov=None if noise_cov is None else gaussian_noise(noise_cov, size),
             summary=_summary(counts, labels if outputs > 1 else None),
             gradient_cost=len(table) * (size + 10 * outputs) / 4,
+            step_cost=batch if noise_cov is None else max(counts.mean() / 2, 1.0),
         )
 
     @classmethod

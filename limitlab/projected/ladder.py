@@ -19,7 +19,7 @@ from limits.projected.forecast import gaps_ahead
 
 _FIRST = (100, 1000, 10_000)
 _AFFORDABLE, _CHEAP = 1e11, 3e9
-"""Work, as steps × replicas × numbers of state."""
+"""Work, as a quadratic's steps × replicas × numbers of state."""
 _WORK_A_SECOND = 1e9
 """On one core, roughly."""
 _LEAST_ROOM, _ROOM_OUTSIDE = 0.15, 0.85

@@ -7,6 +7,7 @@ import compare
 import discrete
 import limits
 from compare.projected import leap_trial
+from compare.projected.rungs import rung_of
 from discrete.projected import expansion
 from limitcore import Gaussian, Objective, Quadratic, Schedule
 from limitcore.moment_gaps import DEFAULT_KS, DEFAULT_W1
@@ -81,6 +82,28 @@ def test_leaps_about_the_wrong_well_do_not_count(monkeypatch):
     run = discrete.lpsa(wells, plan, save_at=[10**12], x0=[0], replicas=2048, rng=0)
     result = compare.check(run, limits.lpsa_limit(wells, plan), tolerance=WIDE)
     assert (result.leaps.counted, result.verdict != "agrees") == ((), True)
+
+
+@pytest.mark.slow
+def test_a_few_runs_in_another_well_are_not_hidden_by_their_own_spread(monkeypatch):
+    monkeypatch.setattr(leap_trial, "_STEPPED_WORK", 1e9)
+    wells = Objective("x**4/4 - x**2/2", noise_cov=1, near=[1])
+    plan, options = Schedule(eta0=0.1, alpha=0.6), {"x0": [0.33], "replicas": 8192, "rng": 0}
+    assert 0.001 < np.mean(discrete.lpsa(wells, plan, save_at=[10**4], **options).values < 0) < 0.03
+    run = discrete.lpsa(wells, plan, save_at=[10**12], **options)
+    assert compare.check(run, limits.lpsa_limit(wells, plan), tolerance=WIDE).leaps.counted == ()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("beta", "counts"), [(1, False), (0.7, True)])
+def test_leaps_do_not_count_where_the_iterates_stay_far_from_the_minimum(beta, counts):
+    """At β = 1 the distance from the feasible set never shrinks, so a quartic term stays."""
+    f = "(x[0] - 1)**2/2 + (x[1] - 1)**2/2 + 0.017*x[1]**4"
+    problem, plan = Objective(f, constraints=[[0, 1]], noise_cov=1), schedule(0.8, beta, 0.5, 0.5)
+    x0 = np.array([1.0, 0.0])
+    run = discrete.lpsa(problem, plan, save_at=[10**12], x0=x0, replicas=256, rng=0)
+    missed = leap_trial._missed(run.setup, rung_of(run, 0))
+    assert (missed <= leap_trial._MAY_MISS * DEFAULT_W1) == counts
 
 
 @pytest.mark.parametrize(

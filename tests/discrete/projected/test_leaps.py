@@ -132,6 +132,20 @@ def test_a_start_that_is_remembered_is_not_skipped():
     assert moments_z(run.values[:, 0], without.mean[0], without.cov[0]) > Z
 
 
+def test_unstable_first_steps_are_taken_and_not_skipped():
+    """The weak direction still remembers x0 at n = 10¹⁰."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 2)) * [2, 0.1]
+    problem = LeastSquares(rows, rows @ [1, 10], ridge=0, batch=64)
+    plan, x0, n = Schedule(eta0=0.6, alpha=0.9), np.zeros(2), 10**10
+    assert plan.gain(1, problem.minimum.curvatures[-1]) > 2
+    run = leaps(problem, plan, [n], 256, x0=x0)
+    assert run.leapt.all()
+    expected = limits.lpsa_forecast(problem, plan, save_at=[n], x0=x0).mean[0, 1]
+    assert 3 < expected < 6
+    assert run.values[:, 0, 1].mean() == pytest.approx(expected, rel=0.01)
+
+
 def test_a_start_that_is_too_late_would_be_seen(monkeypatch):
     monkeypatch.setattr(itinerary, "_FORGOTTEN", 0.1)
     assert miss(leaps(QUADRATIC, RARE, [10**9]), QUADRATIC, RARE) > Z
@@ -177,6 +191,7 @@ def test_auto_leaps_only_where_that_is_exact_or_steps_are_out_of_reach():
     assert leapt(QUADRATIC, RARE, saves) == [False, True, True]
     assert leapt(anes(), plan, saves) == [False, False, True]
     assert leapt(anes(), plan, saves, replicas=32) == [False, False, False]
+    assert leapt(anes(batch=1024), plan, saves) == [False, True, True]
     assert leapt(QUADRATIC, schedule(1, 0, 1.5), saves) == [False] * 3  # Half are projected.
 
 
@@ -190,6 +205,12 @@ def test_auto_leaps_only_where_that_is_exact_or_steps_are_out_of_reach():
         (QUADRATIC, schedule(1, 0, 1.5), {"saves": [10**15], "method": "auto"}, "gain little"),
         (Objective(lambda x: x[:, 0] ** 2, dim=1, noise_cov=1), RARE, {}, "Python function"),
         (StochasticGradient(lambda x, rng: x, dim=1), RARE, {}, "Python function"),
+        (
+            Objective("x[0]**2 + exp(x[1]) - x[1]", constraints=[[1, 1]], noise_cov=1),
+            Schedule(eta0=50, alpha=1, beta=0.7, variant="proxskip"),
+            {"saves": [10**15]},
+            "first steps are unstable",
+        ),
         (Quadratic([[0]], [1], noise_cov=1), RARE, {}, "no minimum"),
     ],
 )
