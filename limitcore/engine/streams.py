@@ -18,8 +18,6 @@ from limitcore.inputs import Array
 BITS = "uint64[:, :, ::1]"
 BLOCKS = "float64[:, :, ::1]"
 _CACHE_LINE = 64
-_SEEDED_AT_ONCE = 64
-"""So many blocks are seeded at once, which keeps their words in the CPU's cache."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +53,9 @@ class Streams:
         self._source, self.first, self.count = source, first, count
         self.blocks = -(-count // LANES)
         # Replica r starts from Philox block r. Slices of one SeedSequence would be correlated.
-        philox = np.random.Philox(key=source.sequence().generate_state(2, np.uint64), counter=first)
+        seed = kernel("limitcore.engine.seeding_kernel", "seed", f"void({BITS}, uint64[::1], intp)")
         self.bits = self.allocate(4, np.uint64)
-        for part in np.split(self.bits, range(_SEEDED_AT_ONCE, self.blocks, _SEEDED_AT_ONCE)):
-            part[:] = philox.random_raw(part.size).reshape(-1, LANES, 4).transpose(0, 2, 1)
-        self.bits[:, 3] = 1
+        seed(self.bits, source.sequence().generate_state(2, np.uint64), first)
         self._spare = np.empty((count, 0))
 
     def allocate(self, rows: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:

@@ -27,6 +27,15 @@ def largest_lag_score(a, b):
     return np.abs(np.fft.irfft(np.fft.rfft(a) * np.fft.rfft(b).conj())[1:]).max() / np.sqrt(len(a))
 
 
+@pytest.mark.parametrize("first", [0, 77, 2**40])
+def test_a_stream_starts_from_its_block_of_numpys_philox(first):
+    key = Source(5, "test").sequence().generate_state(2, np.uint64)
+    expected = np.random.Philox(key=key, counter=first).random_raw((70, 4))
+    expected[:, 3] = 1
+    stream = streams(70, seed=5, first=first)
+    assert np.array_equal(stream.unpack(stream.bits), expected)
+
+
 def test_uniforms_are_numpys_sfc64():
     stream = streams(70)
     words = numpy_words(stream, 69, 100)
