@@ -52,7 +52,9 @@ def draw(result: Result, half: int, *, brief: bool = False) -> list[Drawing]:
     for suffix, caption, plot in plans[middle:] if half else plans[:middle]:
         figure = Figure(SIZE, dpi=150)
         figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
-        plot(figure.add_subplot())
+        plot(ax := figure.add_subplot())
+        if (box := ax.yaxis.get_tightbbox()) and box.x0 < 0:  # Its numbers have many digits.
+            figure.subplots_adjust(left=0.175 - box.x0 / figure.bbox.width)
         drawings.append(Drawing(suffix, caption, rendered(figure)))
     return drawings
 
