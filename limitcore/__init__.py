@@ -2,6 +2,7 @@
 
 from limitcore import datasets, rules
 from limitcore.errors import DivergenceError, InputError, LimitWarning
+from limitcore.functionals import FirstPassage, Maximum, Minimum, TimeAverage
 from limitcore.laws import Gaussian, ScalarLaw, VectorLaw
 from limitcore.lookup import Lookup
 from limitcore.metropolis.hilbert import Bridge, HilbertTarget
@@ -21,6 +22,7 @@ from limitcore.schedule import Schedule
 __all__ = [
     "Bridge",
     "DivergenceError",
+    "FirstPassage",
     "Gaussian",
     "HilbertTarget",
     "InputError",
@@ -28,6 +30,8 @@ __all__ = [
     "LimitWarning",
     "Logistic",
     "Lookup",
+    "Maximum",
+    "Minimum",
     "Objective",
     "ProductTarget",
     "Quadratic",
@@ -36,6 +40,7 @@ __all__ = [
     "Schedule",
     "Softmax",
     "StochasticGradient",
+    "TimeAverage",
     "UpdateRule",
     "VectorLaw",
     "datasets",

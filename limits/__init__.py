@@ -17,6 +17,7 @@ from limits.projected.regimes import LPSALimit, lpsa_limit
 from limits.rules.limit import RuleLimit, rule_limit
 from limits.sde.equation import Jump
 from limits.sde.schemes import SOLVERS
+from limits.sde.stable import Stable
 from limits.sdeint.integrators import itoint, stratint
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "ProductLimit",
     "RuleLimit",
     "SamplerPlan",
+    "Stable",
     "itoint",
     "lpsa_forecast",
     "lpsa_intervals",

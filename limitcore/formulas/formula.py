@@ -187,6 +187,12 @@ def variables_in(tree: Tree) -> set[str]:
     return {tree} if isinstance(tree, str) else set()
 
 
+def renamed(tree: Tree, names: Mapping[str, Tree]) -> Tree:
+    if isinstance(tree, tuple):
+        return (tree[0], *(renamed(operand, names) for operand in tree[1:]))
+    return names.get(tree, tree) if isinstance(tree, str) else tree
+
+
 def coordinate_names(dim: int) -> dict[str, int]:
     return ({"x": 0} if dim == 1 else {}) | {f"x[{i}]": i for i in range(dim)}
 

@@ -1,0 +1,77 @@
+"""α-stable noise: the limit of sums whose terms have no variance."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Stable:
+    """Noise c(t, X₋) dL for a `JumpDiffusion`, where L is an α-stable Lévy process.
+
+    L moves by jumps alone, and P(|L₁| > x) falls like x^(−α). L₁ has the law
+    `scipy.stats.levy_stable(alpha, beta)`, in SciPy's default parametrisation, S1. So α = 1 with
+    β = 0 is Cauchy's law, and α = 2 is a Brownian motion with variance 2t.
+
+    Parameters
+    ----------
+    alpha
+        The tail index, above 0 and at most 2.
+    scale
+        c, in any form that a diffusion takes. A list gives each coordinate its own independent
+        noise, and a list of lists is a matrix with a column for each noise.
+    beta
+        The skewness, from −1 to 1. With 1, all the jumps go up.
+
+    Attributes
+    ----------
+    alpha, scale, beta
+        As given.
+
+    Examples
+    --------
+    The stable Ornstein–Uhlenbeck process dX = −X dt + dL is solved exactly. With Cauchy noise its
+    stationary law is Cauchy's, whose upper quartile is 1.
+
+    >>> import limits
+    >>> import numpy as np
+    >>> heavy = limits.JumpDiffusion(drift="-x", stable=limits.Stable(alpha=1))
+    >>> run = limits.solve(heavy, x0=0, save_at=[20], rng=0)
+    >>> print(run.setup.solver, f"{np.quantile(run.values, 0.75):.1f}")
+    exact 1.0
+    """
+
+    alpha: float
+    scale: str | Sequence[str | ArrayLike] | ArrayLike | Callable[..., ArrayLike] = 1.0
+    beta: float = 0.0
+
+    def __post_init__(self) -> None:
+        alpha, beta = inputs.number("alpha", self.alpha), inputs.number("beta", self.beta)
+        if not 0 < alpha <= 2:
+            raise InputError(
+                f"alpha must be above 0 and at most 2, but is {alpha:g}. Noise with a tail index "
+                "above 2 has a variance, so its limit is a Brownian motion: use diffusion."
+            )
+        if abs(beta) > 1:
+            raise InputError(f"beta, the skewness, must be from −1 to 1, but is {beta:g}.")
+        self.__dict__.update(alpha=alpha, beta=beta)
+
+
+def increment(alpha: float, beta: float, h: float | Array, u: Array, e: Array) -> Array:
+    """L over a time h, from a uniform and an exponential (Chambers, Mallows and Stuck, 1976)."""
+    angle = np.pi * (u - 0.5)
+    if alpha == 1:
+        lever = np.pi / 2 + beta * angle
+        skew = beta * np.log(np.pi / 2 * e * np.cos(angle) / (lever * h))
+        return (lever * np.tan(angle) - skew) * (2 / np.pi * h)
+    tilt = beta * np.tan(np.pi * alpha / 2)
+    turned = alpha * angle + np.arctan(tilt)
+    logarithm = np.log(h * np.hypot(1, tilt) / np.cos(angle))
+    logarithm = logarithm + (1 - alpha) * np.log(np.cos(angle - turned) / e)
+    return np.sin(turned) * np.exp(logarithm / alpha)
