@@ -29,6 +29,8 @@ inline: Callable[..., Any] = numba.njit(
 )
 
 _INT32 = ir.IntType(32)
+_VIEW = ir.LiteralStructType([ir.PointerType()])
+"""Numba cannot yet keep a bare opaque pointer in a variable."""
 _ELEMENTS = {
     types.float64: ir.DoubleType(),
     types.uint64: ir.IntType(64),
@@ -63,7 +65,14 @@ class _LanesModel(models.PrimitiveModel):
 @register_model(_RowsType)
 class _RowsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, view: _RowsType) -> None:
-        super().__init__(manager, view, view.row.vector.as_pointer())
+        super().__init__(manager, view, _VIEW)
+
+
+def address(builder: Any, pointer: Any, element: Any, index: Any) -> Any:
+    """An opaque pointer that lies `index` values of the LLVM type `element` past `pointer`."""
+    place = builder.gep(pointer, [index], source_etype=element)
+    place.type = ir.PointerType()  # Numba's own pointers are typed, and `gep` hands that on.
+    return place
 
 
 def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
@@ -158,15 +167,20 @@ type_callable(operator.setitem)(
 )
 
 
+def _row_address(builder: Any, view: _RowsType, values: Any) -> Any:
+    return address(builder, builder.extract_value(values[0], 0), view.row.vector, values[1])
+
+
 @lower_builtin(operator.getitem, _RowsType, types.Integer)
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(builder.gep(values[0], [values[1]]), align=8)
+    view = signature.args[0]
+    return builder.load(_row_address(builder, view, values), align=8, typ=view.row.vector)
 
 
 @lower_builtin(operator.setitem, _RowsType, types.Integer, types.Any)
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     row = _widen(context, builder, values[2], signature.args[2], signature.args[0].row)
-    builder.store(row, builder.gep(values[0], [values[1]]), align=8)
+    builder.store(row, _row_address(builder, signature.args[0], values), align=8)
     return context.get_dummy_value()
 
 
@@ -176,8 +190,9 @@ def rows(typing: Any, array: Any, block: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0])
-        start = builder.bitcast(data.data, view.row.vector.as_pointer())
-        return builder.gep(start, [builder.mul(values[1], builder.extract_value(data.shape, 1))])
+        first = builder.mul(values[1], builder.extract_value(data.shape, 1))
+        start = address(builder, data.data, view.row.vector, first)
+        return builder.insert_value(_VIEW(ir.Undefined), start, 0)
 
     return (view(array, types.intp), lower) if (array.ndim, array.layout) == (3, "C") else None
 
@@ -224,7 +239,10 @@ def gather(typing: Any, table: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(table)(context, builder, values[0]).data
         whole = builder.fptosi(values[1], ir.VectorType(_INT32, LANES))
-        return _by_lane(builder, lambda i: builder.load(builder.gep(data, [i])), whole)
+        real = _FLOATS.vector.element
+        return _by_lane(
+            builder, lambda i: builder.load(address(builder, data, real, i), typ=real), whole
+        )
 
     return (_FLOATS(table, _FLOATS), lower) if table.layout == "C" else None
 

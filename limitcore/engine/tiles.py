@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from limitcore.engine import LANES
+from limitcore.engine.lanes import address
 
 _DOUBLE = ir.DoubleType()
 _OUTPUTS_AT_ONCE = 3  # With four rows, their sums and operands fill 16 registers.
@@ -52,7 +53,8 @@ def products(outputs: int, width: int, rows: int) -> tuple[Any, Any]:
                 else value
                 for kind, value in zip(signature.args, values, strict=True)
             ]
-            emit(_Tile(builder, outputs, width, rows, *plain[:7]), *plain[7:])
+            pick_type = context.get_data_type(signature.args[1].dtype)
+            emit(_Tile(builder, outputs, width, rows, pick_type, *plain[:7]), *plain[7:])
             return context.get_dummy_value()
 
         return lower
@@ -77,7 +79,7 @@ def prefetch(_, values, at):  # type: ignore[no-untyped-def]
 
     def lower(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         data = context.make_array(values)(context, builder, given[0]).data
-        place = builder.bitcast(builder.gep(data, [given[1]]), cgutils.voidptr_t)
+        place = address(builder, data, context.get_data_type(values.dtype), given[1])
         word = cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [place.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -88,11 +90,16 @@ def prefetch(_, values, at):  # type: ignore[no-untyped-def]
 
 
 class _Tile:
-    def __init__(self, builder: Any, outputs: int, width: int, rows: int, *values: Any) -> None:
+    def __init__(
+        self, builder: Any, outputs: int, width: int, rows: int, pick_type: Any, *values: Any
+    ) -> None:
         table, picks, pick, scores, slot, model, at = values
         self.builder, self.outputs, self.width, self.index = builder, outputs, width, slot.type
         self.vector = ir.VectorType(_DOUBLE, _vector_length())
-        numbers = (builder.load(self._at(builder.gep(picks, [pick]), b)) for b in range(rows))
+        places = (builder.add(pick, self.index(b)) for b in range(rows))
+        numbers = (
+            builder.load(address(builder, picks, pick_type, i), typ=pick_type) for i in places
+        )
         self.rows = [self._at(table, builder.zext(n, self.index), width) for n in numbers]
         block, lane = (op(slot, self.index(LANES)) for op in (builder.udiv, builder.urem))
         self.scores = self._at(self._at(scores, block, outputs * LANES), lane)
@@ -116,14 +123,13 @@ class _Tile:
                         builder.store(self._add(builder.load(own[b]), weight, features), own[b])
             for c, own in zip(some, sums, strict=True):
                 totals = self._totals(list(map(builder.load, own)))
-                place = builder.bitcast(self._at(self.scores, c, LANES), totals.type.as_pointer())
-                builder.store(totals, place, align=8)
+                builder.store(totals, self._at(self.scores, c, LANES), align=8)
 
     def push(self, keep: Any, gain: Any) -> None:
         builder = self.builder
         with cgutils.for_range(builder, self.index(self.outputs)) as output:
             scores = self._at(self.scores, output.index, LANES)
-            own = (builder.load(self._at(scores, b)) for b in range(len(self.rows)))
+            own = (builder.load(self._at(scores, b), typ=_DOUBLE) for b in range(len(self.rows)))
             factors = [builder.fmul(self._spread(gain), self._spread(score)) for score in own]
             model = self._at(self.model, output.index, self.width)
             with self._vectors() as loop:
@@ -137,13 +143,13 @@ class _Tile:
 
     def _at(self, pointer: Any, index: Any, stride: int = 1) -> Any:
         index = self.index(index) if isinstance(index, int) else index
-        return self.builder.gep(pointer, [self.builder.mul(index, self.index(stride))])
+        return address(self.builder, pointer, _DOUBLE, self.builder.mul(index, self.index(stride)))
 
     def _place(self, pointer: Any, index: Any) -> Any:
-        return self._at(self.builder.bitcast(pointer, self.vector.as_pointer()), index)
+        return address(self.builder, pointer, self.vector, index)
 
     def _load(self, pointer: Any, index: Any) -> Any:
-        return self.builder.load(self._place(pointer, index), align=8)
+        return self.builder.load(self._place(pointer, index), align=8, typ=self.vector)
 
     def _add(self, total: Any, a: Any, b: Any) -> Any:
         product = self.builder.fmul(a, b, flags=["contract"])
