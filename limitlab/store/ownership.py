@@ -19,7 +19,7 @@ OF_EVERY_RUN = (
     "junit.xml",
     *(f"tables/verdicts.{suffix}" for suffix in ("tex", "md", "csv")),
 )
-_PLOTS = r"((deciding-)?(density|qq|distances)|(whole-)?paths|course|forecast|rate|map)(-\d+)?"
+_PLOTS = r"((deciding-)?(density|cdf|qq|distances)|(whole-)?paths|course|forecast|rate|map)(-\d+)?"
 
 
 def digest(path: Path) -> str:
