@@ -27,7 +27,9 @@ from limitcore.run import (
     InitialCondition,
     Run,
     Setup,
+    acceptance_fields,
     checked_names,
+    checked_ratios,
     recorded,
 )
 
@@ -77,6 +79,8 @@ def simulate(
     client: Client | None = None,
     progress: Progress | None = None,
     names: Sequence[str] | None = None,
+    log_ratio: Callable[..., ArrayLike] | None = None,
+    step_size: PerRung | None = None,
 ) -> list[Run]:
     """Run your own algorithm on a ladder: a series of sizes that approach its limit.
 
@@ -113,6 +117,13 @@ def simulate(
         A function that is called now and then with the share of the work that is done.
     names
         What to call the coordinates that `rescale` returns, in results and figures.
+    log_ratio
+        For a Metropolis–Hastings sampler: a function of the state that returns, as (replicas,), the
+        log acceptance ratio of the step that led to it. With it, `compare.check` also checks the
+        acceptance.
+    step_size
+        For a sampler: the standard deviation of its proposals, or its leapfrog step, as a number
+        or a function of the size. It is only recorded, for `compare.efficiency`.
 
     Returns
     -------
@@ -142,14 +153,16 @@ def simulate(
     inputs.one_of("over", over, list(SIZE_SYMBOLS))
     lag, replicas = inputs.positive("lag", lag), inputs.count("replicas", replicas)
     rungs, seed = _sizes(over, sizes), inputs.seed(rng)
+    sized = partial(SizedAlgorithm, algorithm, log_ratio=log_ratio)
+    steps = {size: _step_size(step_size, size) for size in rungs}
     if over == "steps":
         if times is not None or burn_in != 0:
             raise InputError('With over="steps" the sizes are the saves. Drop times and burn_in.')
-        plans = [_over_steps(SizedAlgorithm(algorithm, None), list(map(int, rungs)), lag)]
+        plans = [_over_steps(sized(None), list(map(int, rungs)), lag)]
     else:
         saves = inputs.increasing("times", [1.0] if times is None else times)
         inputs.positive("The first of times", saves[0])
-        plans = [_one_rung(SizedAlgorithm(algorithm, size), saves, burn_in, lag) for size in rungs]
+        plans = [_one_rung(sized(size), saves, burn_in, lag) for size in rungs]
     shapes = [plan.algorithm.trial(plan.saves[-1]) for plan in plans]
     if len(dims := sorted({dim for dim, _ in shapes})) > 1:
         raise InputError(
@@ -168,7 +181,7 @@ def simulate(
     for i, (plan, shape) in enumerate(zip(plans, shapes, strict=True)):
         source = Source(seed, f"own algorithm {plan.algorithm.size}")
         execution = Execution(threads=threads, client=client, progress=reports[i])
-        saved = plan.record(*shape, source, replicas, execution)
+        saved, ratios = plan.record(*shape, source, replicas, execution)
         setup = OwnSetup(
             name=type(algorithm).__name__,
             over=over,
@@ -194,9 +207,17 @@ def simulate(
                 setup=setup,
                 seed=seed,
                 names=named,
+                step_size=steps[size],
+                **({} if ratios is None else acceptance_fields(ratios[:, part])),
             )
             runs.append(run)
     return runs
+
+
+def _step_size(given: PerRung | None, size: float) -> float | None:
+    if given is None:
+        return None
+    return inputs.positive("step_size", given(size) if callable(given) else given)
 
 
 def _sizes(over: str, given: ArrayLike) -> list[float]:
@@ -243,12 +264,14 @@ class _Plan:
 
     def record(
         self, dim: int, group: int, source: Source, replicas: int, execution: Execution
-    ) -> Callable[[list[int]], Array]:
-        """A function that gives the states at some of the stops."""
+    ) -> tuple[Callable[[list[int]], Array], Array | None]:
+        """A function that gives the states at some stops, and the log ratios at the saves."""
         stops, size, needed = self.stops, self.algorithm.size, {*self.saves, *self.earlier}
+        reports = self.algorithm.log_ratio is not None
+        kind = partial(_ReportingGroup, set(self.saves)) if reports else _Group
         simulation = Simulation(
-            partial(_Group, self.algorithm, {n: n in needed for n in stops}, dim),
-            width=dim,
+            partial(kind, self.algorithm, {n: n in needed for n in stops}, dim),
+            width=dim + reports,
             state_size=2**20 // group,
             overflow=lambda n: (
                 f"by step {n:,}{'' if size is None else f' at size {size:g}'}. Check that the "
@@ -259,7 +282,8 @@ class _Plan:
             compiled=False,
         )
         saved = executor.simulate(simulation, stops, replicas=replicas, source=source, **execution)
-        return lambda steps: saved[:, np.searchsorted(stops, steps)]
+        ratios = saved[:, np.searchsorted(stops, self.saves), -1] if reports else None
+        return lambda steps: saved[:, np.searchsorted(stops, steps), :dim], ratios
 
     def trace(self, source: Source) -> tuple[Array, Array]:
         shown = np.unique(np.linspace(self.first_shown, self.saves[-1], PATH_POINTS).astype(int))
@@ -336,3 +360,24 @@ class _Group:
                 x = self.algorithm.rescale(self.state, self.n, self.shape[0])
                 return np.where(np.isfinite(x), x, _UNDEFINED)
         return np.full(self.shape, _UNDEFINED)
+
+
+class _ReportingGroup(_Group):
+    """Of a sampler. A last column holds its log acceptance ratios."""
+
+    def __init__(
+        self,
+        saves: set[int],
+        algorithm: SizedAlgorithm,
+        stops: dict[int, bool],
+        dim: int,
+        streams: Streams,
+    ) -> None:
+        super().__init__(algorithm, stops, dim, streams)
+        self.saves = saves
+
+    def observe(self) -> Array:
+        ratios, report = np.zeros(self.shape[0]), self.algorithm.log_ratio
+        if report and self.n in self.saves:
+            ratios = checked_ratios(report(self.state), self.shape[:1], "(replicas,)")
+        return np.column_stack([super().observe(), ratios])

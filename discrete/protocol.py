@@ -1,5 +1,6 @@
 """What a user's own algorithm provides, and the checks that it does."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -174,6 +175,8 @@ class SizedAlgorithm:
 
     algorithm: Algorithm
     size: float | None
+    log_ratio: Callable[..., ArrayLike] | None = None
+    """For a sampler: from a state to its last log acceptance ratios."""
 
     def __post_init__(self) -> None:
         if isinstance(self.algorithm, type):
@@ -183,6 +186,9 @@ class SizedAlgorithm:
             if not callable(method := getattr(self.algorithm, name, None)):
                 raise InputError(f"algorithm needs a method {name}({arguments}). Add it.")
             inputs.takes(f"algorithm's {name}", method, arguments)
+        if self.log_ratio is not None:
+            inputs.instance("log_ratio", self.log_ratio, Callable, "a function of the state")
+            inputs.takes("log_ratio", self.log_ratio, "state")
 
     def start(self, replicas: int, rng: np.random.Generator) -> object:
         return _returned("start", self.algorithm.start(self.size, replicas, rng))

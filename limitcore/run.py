@@ -91,6 +91,13 @@ class Run:
         that approach the limit.
     names
         What to call the coordinates in results and figures.
+    log_ratio
+        For a Metropolis–Hastings sampler, of shape (replicas, saves): the log acceptance ratio Q of
+        the last proposal before each save, which was accepted with probability min(1, e^Q). −∞ and
+        NaN stand for a sure rejection. With it, `compare.check` also checks the acceptance.
+    step_size
+        For a sampler: the standard deviation of its proposals, or its leapfrog step.
+        `compare.efficiency` needs it.
 
     Attributes
     ----------
@@ -116,7 +123,10 @@ class Run:
         For LPSA, if a save was leapt: x*, and x − x* at the saves and before them. At a very large
         n, `values` has lost some digits of that difference, and `errors` has them all.
     acceptance
-        For a sampler: the share of its proposals that were accepted since the save before.
+        For a sampler: the share of its proposals that were accepted since the save before. For
+        your own, the mean of min(1, e^Q) at each save.
+    step_size
+        For a sampler whose step does not change: that step.
     quantities
         For a sampler on a function space: the recorded points and functionals by name, each of
         shape (replicas, saves).
@@ -152,6 +162,7 @@ class Run:
     errors: Array | None
     earlier_errors: Array | None
     acceptance: Array | None
+    step_size: float | None
     quantities: dict[str, Array] | None
     diagnostics: Diagnostics | None
     setup: Setup | None
@@ -166,6 +177,8 @@ class Run:
         *,
         size: float | None = None,
         names: Sequence[str] | None = None,
+        log_ratio: ArrayLike | None = None,
+        step_size: float | None = None,
     ) -> None:
         paths, saves = inputs.array("values", values), inputs.increasing("times", times)
         if paths.ndim not in (2, 3) or paths.shape[1] != len(saves) or paths.size == 0:
@@ -179,7 +192,11 @@ class Run:
             times=saves,
             size=None if size is None else inputs.positive("size", size),
             names=checked_names(names, np.atleast_3d(paths).shape[2]),
+            step_size=None if step_size is None else inputs.positive("step_size", step_size),
         )
+        if log_ratio is not None:
+            ratios = checked_ratios(log_ratio, paths.shape[:2], "(replicas, saves)")
+            self.__dict__.update(acceptance_fields(ratios))
 
     @property
     def replicas(self) -> int:
@@ -211,6 +228,27 @@ def checked_names(names: Sequence[str] | None, dim: int) -> tuple[str, ...] | No
             f"{inputs.shown(names)}."
         )
     return listed
+
+
+def checked_ratios(given: object, shape: tuple[int, ...], axes: str) -> Array:
+    """A user's log acceptance ratios, made finite. A NaN is rejected, as in our own chains."""
+    try:
+        ratios = np.asarray(given)
+    except ValueError:
+        ratios = np.array(None)
+    if ratios.dtype.kind not in "iuf" or ratios.shape != shape:
+        raise InputError(
+            f"log_ratio must give real numbers of shape {shape}, which is {axes}, but gives "
+            f"{ratios.dtype} of shape {ratios.shape}. Give one log acceptance ratio for each "
+            "chain, summed over its coordinates."
+        )
+    return np.minimum(np.fmax(ratios.astype(float), LOG_RATIO_FLOOR), -LOG_RATIO_FLOOR)
+
+
+def acceptance_fields(ratios: Array) -> dict[str, object]:
+    """What a run knows from its log acceptance ratios alone."""
+    chances = np.exp(np.minimum(ratios, 0))
+    return {"diagnostics": Diagnostics(ratios), "acceptance": chances.mean(axis=0)}
 
 
 def recorded(**fields: object) -> Run:

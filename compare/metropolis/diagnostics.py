@@ -94,7 +94,8 @@ def independence(claim: SamplerClaim, i: int) -> list[Comparison]:
     terms = []
     for run in claim.runs.runs:
         own = run.values[:, :, 1] if run.values.shape[2] > 1 else None
-        if (second := run.diagnostics.neighbour if run.diagnostics else own) is None:
+        recorded = run.diagnostics.neighbour if run.diagnostics else None
+        if (second := own if recorded is None else recorded) is None:
             return []
         terms.append(dependence_terms(run.values[:, i, 0], second[:, i]))
     named = {

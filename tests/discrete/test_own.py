@@ -98,3 +98,19 @@ def test_an_overflow_names_its_step_and_size():
     ladder = {"over": "step size", "sizes": [50], "times": [20_000], "replicas": 40}
     with pytest.raises(DivergenceError, match="at size 50"):
         discrete.simulate(unadjusted_langevin.Langevin(), **ladder)
+
+
+def test_a_sampler_reports_the_log_ratio_of_the_step_before_each_save():
+    class Counting(Walk):
+        def step(self, state, n, size, rng):
+            return super().step(state, n, size, rng) | {"q": np.array([-n, np.nan, -np.inf, 1])}
+
+    options = {"over": "dimension", "sizes": [2, 4], "times": [1, 2], "replicas": 4, "rng": 0}
+    reports = {"log_ratio": lambda state: state["q"], "step_size": lambda size: 1 / size}
+    plain, runs = (discrete.simulate(Counting(), **options, **more) for more in ({}, reports))
+    np.testing.assert_array_equal(runs[1].values, plain[1].values)
+    assert runs[1].diagnostics.log_ratio[0].tolist() == [-4, -8]
+    assert runs[0].acceptance == pytest.approx((1 + np.exp([-2, -4])) / 4)
+    assert ([run.step_size for run in runs], plain[0].diagnostics) == ([0.5, 0.25], None)
+    with pytest.raises(InputError, match="summed over its coordinates"):
+        discrete.simulate(Counting(), **options, log_ratio=lambda state: state["x"])
