@@ -10,13 +10,17 @@ import numpy as np
 from compare.distances.means import correlation_terms
 from compare.distances.tails import has_moments
 from compare.results import Check, Estimate, Moment, Result, Verdict
+from compare.verdicts.thresholds import ATOM_UNIT
 from limitcore import text
+from limitcore.curves import midpoints
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, VectorLaw
+from limitcore.laws import Distribution, Simulated, SimulatedVector, VectorLaw
 
 _MOST_ROWS, _MOST_PAIRED = 4, 64
+_STAND_INS = 2**17
+"""The quantiles that stand for a law with a mass at +inf."""
 
-_CLEARLY_OFF = {"mean": 0.15, "variance": 0.3, "covariance": 0.3, "correlation": 0.15}
+_CLEARLY_OFF = {"mass": 0.15, "mean": 0.15, "variance": 0.3, "covariance": 0.3, "correlation": 0.15}
 """The gaps that are put into words: about three default tolerances. They change no verdict."""
 
 
@@ -35,6 +39,16 @@ def moment_rows(
 
     `label` stands in `name` for the vector, and `scales` are units for coordinates with no spread.
     """
+    if np.isposinf(x).any() or _reaches_infinity(law):
+        dim = x.shape[1]
+        own = names or [f"{label}[{j}]" if dim > 1 else label for j in range(dim)]
+        return [
+            each
+            for j in np.sort(np.argsort(-np.isposinf(x).sum(axis=0), kind="stable")[:_MOST_ROWS])
+            for each in _rows_with_infinity(
+                name.replace(label, own[j], 1), x[:, j], _coordinate(law, j), weights, effective
+            )
+        ]
     claimed = np.atleast_1d(law.mean())
     cov = law.cov() if isinstance(law, VectorLaw) else np.atleast_2d(law.var())
     if (
@@ -79,8 +93,42 @@ def moment_rows(
     ]
 
 
+def _reaches_infinity(law: Distribution | VectorLaw) -> bool:
+    if isinstance(law, VectorLaw):
+        return isinstance(law, SimulatedVector) and bool(np.isposinf(law.draws).any())
+    return bool(np.isposinf(law.draws[-1] if isinstance(law, Simulated) else law.ppf(1 - 1e-6)))
+
+
+def _coordinate(law: Distribution | VectorLaw, j: int) -> Distribution:
+    if isinstance(law, SimulatedVector):  # A projection would multiply inf by 0.
+        return Simulated(law.draws[:, j])
+    return law.project(np.eye(law.dim)[j]) if isinstance(law, VectorLaw) else law
+
+
+def _rows_with_infinity(
+    name: str, x: Array, law: Distribution, weights: Array | None, effective: float | None
+) -> list[Moment]:
+    """A mass at +inf leaves no moments. So the rows give that mass, and the moments of the rest."""
+    finite, count = x < np.inf, effective or len(x)
+    if finite.all() and not _reaches_infinity(law):
+        return moment_rows(name, x[:, None], law, weights=weights, effective=effective)
+    drawn = law.draws if isinstance(law, Simulated) else law.ppf(midpoints(_STAND_INS))
+    share = float(np.average(~finite, weights=weights))
+    padded = (count * share + 2) / (count + 4)  # So that a share of 0 or 1 has an interval too.
+    radius = 1.96 * math.sqrt(padded * (1 - padded) / (count + 4))
+    measured, claimed = Estimate(share, share - radius, share + radius), np.isposinf(drawn).mean()
+    rows = [Moment(f"chance that {name} is infinite", "mass", measured, float(claimed), ATOM_UNIT)]
+    if share < 1 and claimed < 1:
+        rest = Simulated(drawn[drawn < np.inf]) if _reaches_infinity(law) else law
+        kept, worth = None if weights is None else weights[finite], count * (1 - share)
+        rows += moment_rows(
+            f"{name} where finite", x[finite, None], rest, weights=kept, effective=worth
+        )
+    return rows
+
+
 def correlation_row(name: str, before: Array, after: Array, claimed: float) -> list[Moment]:
-    if not (np.ptp(before) and np.ptp(after)):
+    if not (np.isfinite([before, after]).all() and np.ptp(before) and np.ptp(after)):
         return []
     terms = correlation_terms(before, after)
     mean, radius = float(terms.mean()), 1.96 * float(terms.std()) / len(terms) ** 0.5
@@ -125,7 +173,7 @@ def _what_is_off(moments: Sequence[Moment], said: str) -> str:
     if (m := found.get("variance")) and m.claimed > m.unit / 2:
         words["variance"] = f"the {m.name} is {m.measured.value / m.claimed:.2g} times the claim"
         # The claimed correlations are those from the run's states, so they are off with these.
-        words = {kind: words[kind] for kind in ("mean", "variance") if kind in words}
+        words = {kind: words[kind] for kind in ("mass", "mean", "variance") if kind in words}
     # If ρ is the claim's correlation, a clock that runs c times too fast gives ρ^c at every lag.
     pairs = [(m.measured.value, m.claimed) for m in moments if m.kind == "correlation"]
     if "correlation" in words and (usable := [p for p in pairs if 0.05 < min(p) <= max(p) < 0.995]):

@@ -490,7 +490,8 @@ class Moment:
         Which moment of which quantity.
     kind : str
         "mean", "variance", "covariance" or "correlation". A claim about an update rule also has its
-        entries listed, as "optimum", "mean reversion", "noise covariance" or "centre".
+        entries listed, as "optimum", "mean reversion", "noise covariance" or "centre". A quantity
+        that may be +inf has the chance of that as a "mass", and then the moments of the rest.
     measured : Estimate
         The run's value.
     claimed : float

@@ -3,7 +3,7 @@
 from figures.courses import course
 from figures.forecasts import forecast, rate
 from figures.ladder import distances
-from figures.marginals import density, qq
+from figures.marginals import cdf, density, qq
 from figures.metropolis.tuning import burn_in, efficiency, schedule
 from figures.orders import convergence
 from figures.projected.phase_diagram import phases
@@ -12,6 +12,7 @@ from figures.trajectories import paths
 
 __all__ = [
     "burn_in",
+    "cdf",
     "convergence",
     "course",
     "density",

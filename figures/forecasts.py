@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from compare.results import Rate, Result
 from figures import style
-from limitcore import inputs, text
+from limitcore import inputs
 from limitcore.errors import InputError
 
 
@@ -65,7 +65,8 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     """Draw how far a run is from its limit, and the forecast of that far beyond the ladder.
 
     Distances are divided by their tolerances, so below 1 is within tolerance. At each size the
-    marginal that is furthest from its limit counts. The forecast knows only means and variances.
+    marginal that is furthest from its limit counts. The forecast knows only means and variances. A
+    diamond marks the size by which it is within the tolerance.
 
     Parameters
     ----------
@@ -98,7 +99,7 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     inputs.instance("result", result, Result, "a result of compare.check")
     if (ahead := result.forecast) is None:
         raise InputError("This result has no forecast. Only LPSA and update rules have one.")
-    title = "largest distance of a marginal from its limit"
+    title = "the marginal furthest from its limit"
     falling, symbol = ahead.sizes[-1] < ahead.sizes[0], result.checks[0].parameter
     axis = f"step size {symbol}" if falling else "steps n"
     ax = style.prepare(ax, title, axis, "distance / tolerance")
@@ -109,12 +110,12 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
         for rungs in zip(*marginals, strict=True)
     ]
     shown = np.maximum(worst, 0.05)
-    style.points(ax, sizes, shown, "run, with 95% interval")
+    style.points(ax, sizes, shown, "run, 95% interval")
     style.forecast_line(ax, ahead.sizes, ahead.gaps)
     ax.axhline(1, color=style.LIMIT, linewidth=1, label="tolerance")
     if size := ahead.reaches_limit_at:
-        words = f"The forecast is within tolerance by {symbol} = {text.size(size)}"
-        ax.text(0.98, 0.98, words, transform=ax.transAxes, ha="right", va="top", size="small")
+        label = f"arrives by {style.short(size)}"
+        ax.plot(size, 1, "D", color=style.SECOND, markersize=4, zorder=4, label=label)
     ax.set(xscale="log", yscale="log", ylim=(0.05, 3 * max(shown.max(), ahead.gaps.max(), 1)))
     if falling:
         ax.invert_xaxis()

@@ -5,9 +5,7 @@ from matplotlib.axes import Axes
 
 from compare.results import Check, Result
 from figures import style
-from limitcore import text
 
-_PARAMETERS = {"n": "size n", "N": "dimension N", "h": "step size h", "": "run"}
 _LOOKS = {"KS": (style.RUN, "o", ":"), "W₁": (style.SECOND, "s", "--")}
 
 
@@ -41,9 +39,10 @@ def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
     ['KS', 'KS tolerance', 'W₁', 'W₁ tolerance']
     """
     check = style.chosen(result)
-    size_label = _PARAMETERS.get(check.parameter, check.parameter)
-    ax = style.prepare(ax, check.name, size_label, "distance, with 95% band")
-    sizes = [rung.size for rung in check.rungs]
+    sizes, label = [rung.size for rung in check.rungs], check.parameter or "draws"
+    if len(label) == 1:  # A symbol gets a word before it, and a name stands alone.
+        label = f"{'step size' if sizes[0] > sizes[-1] else 'size'} {label}"
+    ax = style.prepare(ax, check.name, label, "distance, with 95% band")
     series: dict[tuple[str, float], list[tuple[float, ...]]] = {}
     for rung in check.rungs:
         for name, estimate, tolerance in rung.against(check.tolerance):
@@ -60,8 +59,8 @@ def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
         ax.vlines(x, low, high, color=colour, linewidth=0.8)
         ax.axhline(tolerance, color=colour, ls=dashes, linewidth=1.1, label=f"{name} tolerance")
     ax.set(xscale="log", yscale="log", ylim=(floor, None))
-    ticks = sizes if len(sizes) < 6 else sizes[::-1][:: len(sizes) // 4][::-1]
-    ax.set_xticks(ticks, list(map(text.size, ticks)))
+    counts = [rung.size if check.parameter else rung.replicas for rung in check.rungs]
+    ax.set_xticks(sizes, list(map(style.short, counts)))
     ax.set_xticks([], minor=True)
     if sizes[0] > sizes[-1]:  # The limit lies to the right.
         ax.invert_xaxis()

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
 from compare.results import Result, Verdict
-from figures import style
+from figures import fitting, style
 from limitcore import inputs
 from limitcore.errors import InputError
 
@@ -17,7 +17,6 @@ _LOOKS = {
     Verdict.INCONCLUSIVE: ("#fbf7d9", "?", "black"),
     Verdict.DISAGREES: ("#a63c00", "✗", "white"),
 }
-_MOST_WITH_NUMBERS = 8
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -26,8 +25,8 @@ def verdict_map(
 ) -> Axes:
     """Draw the verdicts over a grid of settings, with one coloured cell for each.
 
-    In a grid of up to 8 by 8, a cell also gives its largest distance at the last size, divided by
-    the tolerance.
+    Where there is room, a cell also gives its largest distance at the last size, divided by the
+    tolerance.
 
     Parameters
     ----------
@@ -60,19 +59,21 @@ def verdict_map(
     rows = list(dict.fromkeys(key[1:] for key in cells))
     title = "verdict, and largest distance / tolerance"
     ax = style.prepare(ax, title, parameters[0], ", ".join(parameters[1:]))
-    roomy = max(len(columns), len(rows)) <= _MOST_WITH_NUMBERS
+    size, (width, height) = fitting.SMALL * fitting.font_size(ax), fitting.room(ax)
+    # The legend and the title take some of the height.
+    width, height = 0.9 * width / len(columns), 0.5 * height / len(rows)
+    roomy, size = fitting.width_of("→ 0.055", size) < width, min(size, width, height)
     for key, result in cells.items():
         inputs.instance("results", result, Result, "results of compare.check")
         face, sign, ink = _LOOKS[result.verdict]
         x, y = columns.index(key[:1]), rows.index(key[1:])
         ax.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=face, edgecolor="white"))
         words = f"{sign} {_largest_ratio(result)}" if roomy else sign
-        ax.text(x, y, words, ha="center", va="center", color=ink, size="small")
+        ax.text(x, y, words, ha="center", va="center", color=ink, size=size)
     ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-0.5, len(rows) - 0.5))
     for axis, keys in ((ax.xaxis, columns), (ax.yaxis, rows if parameters[1:] else [])):
         labels = [", ".join(str(value)[:24] for value in key) for key in keys]
-        size = "medium" if roomy else "x-small"
-        axis.set_ticks(range(len(keys)), labels, parse_math=False, size=size)
+        axis.set_ticks(range(len(keys)), labels, parse_math=False)
     patches = [Patch(facecolor=c, label=f"{sign} {name}") for name, (c, sign, _) in _LOOKS.items()]
     return style.finish(ax, patches)
 

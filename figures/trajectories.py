@@ -46,6 +46,6 @@ def paths(sample: Paths, ax: Axes | None = None) -> Axes:
     for name, values, colour, width in sides:
         if values is not None:
             lines = ax.plot(sample.times, values.T, color=colour, linewidth=width, alpha=0.75)
-            label = f"{name}, {len(values)} independent paths" if len(values) > 1 else name
+            label = f"{name}, {len(values)} paths" if len(values) > 1 else name
             lines[0].set_label(label)
     return style.finish(ax)

@@ -18,6 +18,7 @@ import limits
 from benchmarks.solvers import methods
 from benchmarks.solvers.problems import PROBLEMS, UNTIL
 from benchmarks.timing import in_turns
+from figures import style
 from limitcore import text
 from tests.reference import ORDER_PROBLEMS
 
@@ -82,21 +83,22 @@ def share_in_normals(problem, found):
 
 
 def draw(ax, name, found):
+    """The schemes that are best at some error are bold, and named in the legend."""
+    style.prepare(ax, name, "microseconds for each path", "strong error E‖X − X*‖")
     for library, (colour, marker) in LOOKS.items():
+        dashes = iter(("-", "--", ":"))
         for method in (each for each in found if each.library == library):
-            chosen = any(best(found, library, error) is method for error in ERRORS)
             look = {"color": colour, "marker": marker, "markersize": 3, "linewidth": 1}
-            ax.loglog(1e6 * method.times, method.errors, alpha=1 if chosen else 0.25, **look)
-            if chosen and library != CALLABLES:
-                end = 1e6 * method.times[-1], method.errors[-1]
-                words = {"fontsize": 7, "color": colour, "textcoords": "offset points"}
-                ax.annotate(method.scheme, end, (0, -9), ha="center", **words)
-    ax.set(title=name, xlabel="microseconds for each path", ylabel="strong error E‖X − X*‖")
-    ax.margins(0.08)
+            if any(best(found, library, error) is method for error in ERRORS):
+                look |= {"linestyle": next(dashes), "label": f"{library}: {method.scheme}"}
+            ax.loglog(
+                1e6 * method.times, method.errors, alpha=1 if "label" in look else 0.2, **look
+            )
+    style.finish(ax)
 
 
 def speed(path, problems):
-    figure = Figure(figsize=(10, 7.5), layout="constrained")
+    figure = Figure(figsize=(10, 8.5), layout="constrained")
     equal = [
         (True, ("", "error", "ours", "µs", "diffrax", "× ours", "callables", "NumPy", "sdeint"))
     ]
@@ -110,8 +112,6 @@ def speed(path, problems):
         shares += share_in_normals(problem, found)
         draw(ax, problem.name, found)
         print(text.table([row for _, row in equal[-len(ERRORS) :]]), flush=True)
-    keys = [ax.plot([], [], color=c, marker=m, label=k)[0] for k, (c, m) in LOOKS.items()]
-    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
     figure.savefig(path, dpi=110)
     return [equal, euler, shares]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from figures import style
+from figures import fitting, style
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.projected import Problem
@@ -13,6 +13,8 @@ from limitcore.schedule import PowerLaws, Schedule
 from limits.projected.linearisation import linearise
 from limits.projected.regimes import regime_of, u_power
 
+_ROOM_FOR_NUMBERS = 170
+"""Points. In a smaller panel, only the colour bar gives the levels."""
 _LEVELS = {
     "step": np.arange(0, 1.01, 0.1),
     "projection": np.array([0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3]),
@@ -78,8 +80,10 @@ def phases(
         rates /= 1 - alphas * betas
     grid, levels = (betas, alphas[:, 0], rates), _LEVELS[per]
     filled = ax.contourf(*grid, levels, cmap="Blues", alpha=0.6, extend="max")
-    ax.clabel(ax.contour(*grid, levels[1:], colors=style.RUN, linewidths=0.5), fontsize=7, fmt="%g")
-    ax.figure.colorbar(filled, ax=ax, label="rate r")
+    contours = ax.contour(*grid, levels[1:], colors=style.RUN, linewidths=0.5)
+    if min(fitting.room(ax)) > _ROOM_FOR_NUMBERS:
+        ax.clabel(contours, fontsize=7, fmt="%g")
+    style.finish_right(ax, ax.figure.colorbar(filled, ax=ax, label="rate r").ax)
     below, above, middle, last = (regime_of(problem, laws[i]) for i in (0, -3, -2, -1))
     for x, regime in [(0.5, below)] if below == above else [(0.25, below), (0.75, above)]:
         ax.text(x, 0.04, regime, ha="center", fontsize="small")

@@ -39,7 +39,8 @@ def panel(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[Find
     box, (x, y) = (centre[:, None] + [-reach, reach]).tolist(), flat.T
     image = ax.hist2d(x, y, bins=40, range=box, density=True, cmap="Blues")[3]
     image.set_rasterized(True)
-    ax.figure.colorbar(image, ax=ax, label="density of the runs", shrink=0.85)
+    bar = ax.figure.colorbar(image, ax=ax, label="density of the runs", shrink=0.85)
+    style.finish_right(ax, bar.ax)
     _contours(ax, np.zeros(2), cov, style.LIMIT, "-", "limit, 50% and 95%")
     if forecast.reliable[0]:
         _contours(ax, *moments[0], style.SECOND, "--", "forecast")

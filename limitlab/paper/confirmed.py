@@ -89,4 +89,5 @@ def bias(ax: Axes, options: Options) -> list[Finding]:
 
 
 def _title(ax: Axes, regime: Regime) -> None:
-    ax.title.set_text(f"{regime.name}, β = {regime.schedule.beta:g}: {ax.get_title()}")
+    setting = f"{regime.name}, β = {regime.schedule.beta:g}"
+    ax.title.set_text(": ".join(filter(None, (setting, ax.get_title()))))

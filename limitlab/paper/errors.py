@@ -32,7 +32,6 @@ def panel(
     ax.plot([], [], ":", color=style.LIMIT, linewidth=1.6, label="limit’s slope")
     ax.set(xscale="log", yscale="log")
     style.finish(ax, log_y=True)
-    ax.set_title(title, fontsize="medium", pad=38, y=1.0)
     return found
 
 

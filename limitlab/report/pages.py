@@ -12,12 +12,12 @@ import jinja2
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from compare.results import Result, Verdict
+from compare.results import Check, Result, Verdict
 from figures.courses import course
 from figures.forecasts import forecast, rate
 from figures.ladder import distances
 from figures.marginals import density, qq
-from figures.style import SIZE
+from figures.style import COLUMN
 from figures.sweeps import verdict_map
 from figures.trajectories import paths
 from limitcore import text
@@ -50,11 +50,8 @@ def draw(result: Result, half: int, *, brief: bool = False) -> list[Drawing]:
         plans = [plan for plan in plans if plan[0].endswith(("density", "distances"))][-2:]
     middle = len(plans) // 2
     for suffix, caption, plot in plans[middle:] if half else plans[:middle]:
-        figure = Figure(SIZE, dpi=150)
-        figure.subplots_adjust(left=0.165, right=0.96, bottom=0.13, top=0.84)
-        plot(ax := figure.add_subplot())
-        if (box := ax.yaxis.get_tightbbox()) and box.x0 < 0:  # Its numbers have many digits.
-            figure.subplots_adjust(left=0.175 - box.x0 / figure.bbox.width)
+        figure = Figure(COLUMN, dpi=240, layout="constrained")
+        plot(figure.add_subplot())
         drawings.append(Drawing(suffix, caption, rendered(figure)))
     return drawings
 
@@ -65,7 +62,7 @@ def _plans(result: Result) -> Iterator[tuple[str, str, Callable[[Axes], Axes]]]:
     The first check shows the limit's law. If another sets a verdict short of agreement, it follows.
     """
     deciding = result.deciding
-    lead = deciding if deciding.kind == "marginal" and deciding.law.var() > 0 else result.checks[0]
+    lead = deciding if deciding.kind == "marginal" and _spreads(deciding) else result.checks[0]
     yield "density", "Density at the last size, with the limit over it.", partial(density, lead)
     yield "qq", "Q–Q plot: agreement puts the points on the line.", partial(qq, lead)
     yield "distances", "To agree, each band must end below its tolerance.", partial(distances, lead)
@@ -85,6 +82,11 @@ def _plans(result: Result) -> Iterator[tuple[str, str, Callable[[Axes], Axes]]]:
         yield "forecast", caption, partial(forecast, result)
     for i, each in enumerate(result.rates, 1):
         yield f"rate-{i}", f"The rate: {each.verdict}.", partial(rate, each)
+
+
+def _spreads(check: Check) -> bool:
+    low, high = check.law.ppf([0.001, 0.999])
+    return bool(low < high)
 
 
 def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) -> Picture:

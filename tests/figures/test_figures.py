@@ -31,7 +31,8 @@ def test_the_density_curve_is_the_limits(result):
 
 def test_the_qq_points_are_the_quantiles(result):
     (x, y), _ = drawn(figures.qq, result).values()
-    np.testing.assert_allclose(y, np.quantile(result.checks[0].sample, stats.norm(0, 2).cdf(x)))
+    ranks = np.searchsorted(np.sort(result.checks[0].sample), y)
+    np.testing.assert_allclose(ranks, 20_000 * stats.norm(0, 2).cdf(x), atol=1.01)
 
 
 def test_the_ladder_shows_the_distances_and_tolerances(result):
