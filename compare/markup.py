@@ -7,9 +7,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
+from limitcore import inputs
+from limitcore.errors import InputError
+
 Rows = Sequence[Sequence[str]]
 
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "₀₁₂₃₄₅₆₇₈₉"
+_LONGEST_UNWRAPPED = 20
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -34,10 +38,29 @@ def markdown_text(words: str) -> str:
     return re.sub(r"[\\`*_<>|$&~#]|(?<=\])[(\[:]", r"\\\g<0>", one_line(words))
 
 
-def markdown_table(rows: Rows) -> str:
+def markdown_table(rows: Rows, *, caption: str | None = None, label: str | None = None) -> str:
+    _check_heading(caption, label)
     lines = [" | ".join(map(markdown_text, row)) for row in rows]
     lines.insert(1, " | ".join(["---"] * len(rows[0])))
-    return "".join(f"| {line} |\n" for line in lines)
+    table = "".join(f"| {line} |\n" for line in lines)
+    if caption is None:
+        return table
+    words = re.sub(r"[{}]", r"\\\g<0>", markdown_text(caption))  # Braces would hold attributes.
+    return f"{table}\nTable: {words}{f' {{#{label}}}' if label else ''}\n"
+
+
+def _check_heading(caption: str | None, label: str | None) -> None:
+    if caption is not None:
+        inputs.instance("caption", caption, str, "text")
+    if label is None:
+        return
+    if not (isinstance(label, str) and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9:._-]*", label)):
+        raise InputError(
+            f"label cannot be {inputs.shown(label)}. Use letters, digits and : . _ - alone, as in "
+            '"tab:sgd".'
+        )
+    if caption is None:
+        raise InputError("label needs a caption, which gives the table its number. Add caption=.")
 
 
 @cache
@@ -57,12 +80,28 @@ def latex_text(words: str) -> str:
     return _latex_encoder()(one_line(words))
 
 
-def latex_table(rows: Rows) -> str:
-    """It needs no package. The empty group keeps a leading [ or * from the \\\\ before it."""
-    header, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in rows)
-    body = ["{}" + line if line.startswith(("[", "*")) else line for line in body]
-    lines = [f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}", r"\hline", header, r"\hline", *body]
-    return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
+def latex_table(
+    rows: Rows, *, booktabs: bool = False, caption: str | None = None, label: str | None = None
+) -> str:
+    """With a caption it floats, and a long first column wraps so that it fits 5.5 inches."""
+    _check_heading(caption, label)
+    wraps = caption is not None and max(len(row[0]) for row in rows) > _LONGEST_UNWRAPPED
+
+    def line(row: Sequence[str]) -> str:
+        cells = " & ".join(map(latex_text, row))
+        # The empty group keeps a leading [ or * from the command before it.
+        lead = r"\raggedright " if wraps else "{}" if cells.startswith(("[", "*")) else ""
+        return rf"{lead}{cells} \\"
+
+    rules = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else (r"\hline",) * 3
+    columns = (r"p{0.3\linewidth}" if wraps else "l") + "l" * (len(rows[0]) - 1)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", rules[0], line(rows[0]), rules[1]]
+    lines += [*map(line, rows[1:]), rules[2], r"\end{tabular}"]
+    if caption is not None:
+        heading = [r"\begin{table}", r"\centering", rf"\caption{{{latex_text(caption)}}}"]
+        heading += [rf"\label{{{label}}}"] if label else []
+        lines = [*heading, r"\small\setlength{\tabcolsep}{3pt}", *lines, r"\end{table}"]
+    return "\n".join([*lines, ""])
 
 
 def csv_table(rows: Iterable[Sequence[str | float | None]]) -> str:

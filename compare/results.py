@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from compare import markup
 from limitcore import inputs, text
@@ -558,7 +558,7 @@ class Result:
     to_csv()
         Every check at every size, for programs.
     to_latex()
-        The same for a paper.
+        A table for a paper, of all that or of the part that decides.
     to_markdown()
         The same for a web page.
 
@@ -585,6 +585,8 @@ class Result:
     _findings: tuple[str, ...] = ()
     """Sentences for the summary, after the deciding check's own."""
     leaps: LeapSummary | None = None
+    _stored_summary: str = ""
+    """Of a result that was loaded, which lacks what its summary was made from."""
 
     @property
     def verdict(self) -> Verdict:
@@ -603,19 +605,23 @@ class Result:
     @property
     def deciding(self) -> Check:
         """The check that sets the verdict: of those that share it, the furthest from agreeing."""
-
-        def shortfall(check: Check) -> tuple[float, float]:
-            ratios = (e.high / limit for _, e, limit in check.rungs[-1].against(check.tolerance))
-            sizes = [rung.size for rung in check.rungs]
-            left = len(sizes) - sizes.index(check.agrees_from) if check.agrees_from else 0
-            return -left, max(ratios)
-
         verdict = worst(check.verdict for check in self.checks)
+
+        def shortfall(check: Check) -> tuple[float, ...]:
+            last = check.rungs[-1].against(check.tolerance)
+            value, low, high = (max(e[i] / limit for _, e, limit in last) for i in range(3))
+            if verdict == Verdict.DISAGREES:  # A wide interval ends high, and refutes nothing.
+                return low, value
+            sizes = [rung.size for rung in check.rungs]
+            return sizes.index(check.agrees_from) if check.agrees_from else 0, high
+
         return max((check for check in self.checks if check.verdict == verdict), key=shortfall)
 
     @property
     def summary(self) -> str:
         """What to tell a person."""
+        if self._stored_summary:
+            return self._stored_summary
         check: Check | Rate = self.deciding
         if check.verdict != self.verdict:
             check = self._wrong_rates[0]
@@ -631,42 +637,111 @@ class Result:
         caveat = " Marginals only: the dynamics were not checked." if self.marginals_only else ""
         return sentence + caveat
 
-    def to_latex(self) -> str:
-        """Write every check at every size as a LaTeX table.
+    def to_latex(
+        self,
+        *,
+        checks: Literal["all", "deciding"] = "all",
+        rungs: Literal["all", "last"] = "all",
+        booktabs: bool = False,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str:
+        r"""Write the checks as a LaTeX table, by default every check at every size.
+
+        Parameters
+        ----------
+        checks : {"all", "deciding"}
+            "deciding" keeps what sets the verdict: the checks that share it, or for `agrees` the
+            one that agreed last.
+        rungs : {"all", "last"}
+            "last" keeps the size that is nearest the limit.
+        booktabs : bool
+            Whether to use the rules of the booktabs package, which your document must then load.
+        caption : str, optional
+            As plain text, so a % or a $ is printed. The table then floats.
+        label : str, optional
+            The name for ``\ref``, such as "tab:sgd". It needs a caption.
 
         Returns
         -------
         str
-            A `tabular` environment that needs no package.
+            A `tabular` environment, which is inside a `table` if it has a caption.
 
         Examples
         --------
         >>> import compare, scipy.stats
         >>> normal = scipy.stats.norm(0, 1)
         >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
-        >>> result.to_latex().count('tabular')
-        2
+        >>> print(result.to_latex(booktabs=True, caption="At 95%", label="tab:draws"))
+        \begin{table}
+        \centering
+        \caption{At 95\%}
+        \label{tab:draws}
+        \small\setlength{\tabcolsep}{3pt}
+        \begin{tabular}{lllll}
+        \toprule
+        ...
         """
-        return markup.latex_table(for_people(self.checks))
+        rows = self._table(checks, rungs)
+        return markup.latex_table(rows, booktabs=booktabs, caption=caption, label=label)
 
-    def to_markdown(self) -> str:
-        """Write every check at every size as a Markdown table.
+    def to_markdown(
+        self,
+        *,
+        checks: Literal["all", "deciding"] = "all",
+        rungs: Literal["all", "last"] = "all",
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str:
+        """Write the checks as a Markdown table, by default every check at every size.
+
+        Parameters
+        ----------
+        checks : {"all", "deciding"}
+            "deciding" keeps what sets the verdict: the checks that share it, or for `agrees` the
+            one that agreed last.
+        rungs : {"all", "last"}
+            "last" keeps the size that is nearest the limit.
+        caption : str, optional
+            As plain text. It follows the table, in the form that Pandoc and Quarto read.
+        label : str, optional
+            The name to refer to it by, such as "tbl-sgd". It needs a caption.
 
         Returns
         -------
         str
-            With a row for each size.
+            The table.
 
         Examples
         --------
         >>> import compare, scipy.stats
         >>> normal = scipy.stats.norm(0, 1)
         >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
-        >>> print(result.to_markdown())
+        >>> print(result.to_markdown(checks="deciding", rungs="last"))
         | check | draws | KS [95%] | W₁ [95%] | verdict |
         ...
         """
-        return markup.markdown_table(for_people(self.checks))
+        return markup.markdown_table(self._table(checks, rungs), caption=caption, label=label)
+
+    def _table(self, checks: str, rungs: str) -> list[tuple[str, ...]]:
+        """A rate that disagrees has a row too, or the table could pass for an agreement."""
+        inputs.one_of("choice of checks", checks, ("all", "deciding"))
+        inputs.one_of("choice of rungs", rungs, ("all", "last"))
+        chosen = self.checks
+        if checks == "deciding":
+            sharing = tuple(check for check in chosen if check.verdict == self.verdict)
+            chosen = (self.deciding,) if self.verdict == Verdict.AGREES else sharing
+        if rungs == "last":
+            chosen = tuple(replace(check, rungs=check.rungs[-1:]) for check in chosen)
+        rates = (
+            f"rate of {rate.name}: {rate.measured}, against {rate.predicted:.3g}"
+            for rate in self._wrong_rates
+        )
+        return [
+            for_people(self.checks[:1])[0],
+            *(for_people(chosen)[1:] if chosen else ()),
+            *((words, "–", "–", "–", Verdict.DISAGREES) for words in rates),
+        ]
 
     def to_csv(self) -> str:
         """Write every check at every size as CSV.
