@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from compare.results import Result, moment_table
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitlab.report import exports, pages
+from limitlab.report import exports, opening, pages
 from limitlab.report.drawer import Drawer, Piece
 from limitlab.store import figure_data, netcdf, output
 from limitlab.store.results_json import StoredResults, StoredStudy
@@ -137,7 +138,11 @@ def _render(
         result, sweep = _restored(source, record), record.sweep
         place = stage / "plots" / record.name
         pictures = [each.saved(place) for each in (*next(halves), *next(halves))]
-        sections.append(dict(record, pictures=pictures, moments=moment_table(result.moments)))
+        sections.append(
+            dict(record, pictures=pictures, moments=moment_table(result.moments))
+            | {"claim": opening.claim(record.limit), "reach": opening.reach(result)}
+            | {"statements": opening.statements(record.limit), "deciding": result.deciding}
+        )
         studies.append((record.name, record.title, result))
         if sweep:
             key = sweep.name, sweep.title, *sweep.values
@@ -163,7 +168,7 @@ def _restored(folder: Path, record: StoredStudy) -> Result:
         drawing = netcdf.read_drawing(path, record)
     except OSError as error:
         raise ValueError(f"{path.name}: {error}") from None
-    return figure_data.restored(record, drawing)
+    return replace(figure_data.restored(record, drawing), _stored_summary=record.summary)
 
 
 @contextmanager

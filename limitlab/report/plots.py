@@ -1,0 +1,67 @@
+"""Which figures a study gets."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+
+from compare.results import Check, Result, Verdict
+from figures.courses import course
+from figures.forecasts import forecast, rate
+from figures.ladder import distances
+from figures.marginals import cdf, density, qq
+from figures.trajectories import paths
+
+
+class Plot(NamedTuple):
+    name: str
+    caption: str
+    draw: Callable[[Axes], Axes]
+
+
+def of(result: Result, *, brief: bool) -> list[Plot]:
+    """The one that shows the verdict comes first. `brief` is for one of many, in a sweep."""
+    found = {plot.name: plot for plot in _all(result)}
+    rates = (f"rate-{i}" for i, r in enumerate(result.rates, 1) if r.verdict == Verdict.DISAGREES)
+    ranked = ["deciding-density", "deciding-distances", "density", "distances"]
+    if result.deciding.verdict != result.verdict:
+        ranked = [*rates, *ranked]
+    leading = [name for name in ranked if name in found]
+    return [found[name] for name in (leading[:2] if brief else dict.fromkeys([leading[0], *found]))]
+
+
+def _all(result: Result) -> Iterator[Plot]:
+    """One check shows the limit's law. If another sets a verdict short of agreement, it follows."""
+    deciding = result.deciding
+    lead = deciding if deciding.kind == "marginal" and _spreads(deciding) else result.checks[0]
+    for name, caption, plot in (
+        ("density", "The run’s law at the last size, with the limit over it.", density),
+        ("distances", "To agree, each band must end below its tolerance.", distances),
+        ("cdf", "The distribution functions. KS is the largest gap between them.", cdf),
+        ("qq", "Q–Q plot: agreement puts the points on the line.", qq),
+    ):
+        yield Plot(name, caption, partial(plot, lead))
+    for i, sample in enumerate(result._paths()):
+        caption = "The run and the limit share no noise, so compare only the look of their paths."
+        yield Plot(f"whole-paths-{i}" if i else "paths", caption, partial(paths, sample))
+    for i, curve in enumerate(result.courses, 1):
+        caption = "The value at each size, on the limit’s curve."
+        yield Plot(f"course-{i}", caption, partial(course, result, of=curve.name))
+    if deciding is not lead and result.verdict != Verdict.AGREES:
+        words = "The check that sets the verdict"
+        if not deciding.rungs[-1].mean:
+            yield Plot(
+                "deciding-density", f"{words}, at the last size.", partial(density, deciding)
+            )
+        yield Plot("deciding-distances", f"{words}, against size.", partial(distances, deciding))
+    if result.forecast is not None:
+        caption = "The forecast has only means and variances. The run also has a shape, and noise."
+        yield Plot("forecast", caption, partial(forecast, result))
+    for i, each in enumerate(result.rates, 1):
+        yield Plot(f"rate-{i}", f"The rate: {each.verdict}.", partial(rate, each))
+
+
+def _spreads(check: Check) -> bool:
+    low, high = check.law.ppf([0.001, 0.999])
+    return bool(low < high)

@@ -1,0 +1,3 @@
+from tests.limitlab.test_tour import page
+
+__all__ = ["page"]
