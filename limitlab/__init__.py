@@ -7,15 +7,15 @@ from limitlab.constants import VERSION
 
 if TYPE_CHECKING:
     from limitlab.folder import load, save
+    from limitlab.readers.data import read_data
     from limitlab.readers.draws import read_draws, read_ladder
-    from limitlab.readers.table import read_data
     from limitlab.studies.runner import run
 
 __version__ = VERSION
 __all__ = ["load", "read_data", "read_draws", "read_ladder", "run", "save"]
 _MODULES = {
     "load": "folder",
-    "read_data": "readers.table",
+    "read_data": "readers.data",
     "read_draws": "readers.draws",
     "read_ladder": "readers.draws",
     "run": "studies.runner",

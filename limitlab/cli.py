@@ -27,6 +27,8 @@ _ExpectedRate = Annotated[
 _Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 _Threads = Annotated[int | None, typer.Option(min=1, help="Default: all cores.")]
 _Strict = Annotated[bool, typer.Option("--strict", help="Fail on anything short of agrees.")]
+_THE_SAME = "The same, for the files after --against."
+_OfTheOther = Annotated[str | None, typer.Option(help=_THE_SAME)]
 _AllowCode = Annotated[
     bool, typer.Option("--allow-code", help="Run the Python file that a study names.")
 ]
@@ -152,7 +154,17 @@ def compare(
     independent: Annotated[
         bool, typer.Option("--independent", help="The rows are not states of a chain.")
     ] = False,
-    group: Annotated[str | None, typer.Option(help="Of a netCDF or HDF5 file.")] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(help="An HDF5 group, a sheet, or a file in a zip. A second is the other's."),
+    ] = None,
+    header: Annotated[
+        int | None, typer.Option(min=0, help="The line that names the columns. 0 for none.")
+    ] = None,
+    decimal: Annotated[str | None, typer.Option(help='The decimal mark: "." or ",".')] = None,
+    other_group: _OfTheOther = None,
+    other_header: Annotated[int | None, typer.Option(min=0, help=_THE_SAME)] = None,
+    other_decimal: _OfTheOther = None,
     time: Annotated[
         float | None, typer.Option(help="On a sampler's clock. Default: its study's last.")
     ] = None,
@@ -168,7 +180,8 @@ def compare(
 ) -> None:
     """Judge draws that you already have. Exits with 1 if they disagree, and 2 for bad input."""
     from limitlab.commands import comparison
-    from limitlab.readers.draws import Selection
+    from limitlab.readers.base import Hints
+    from limitlab.readers.selection import Selection
 
     try:
         listed = None if sizes is None else list(map(float, sizes.split(",")))
@@ -176,8 +189,13 @@ def compare(
         listed = []
     if listed is not None and (size or len(listed) != len(files)):
         refuse("--sizes takes one number for each file, as in 100,1000, and no --size.")
-    selection = Selection(var or (), size or listed, weights, discard, independent, group)
-    asked = (other_var or (), time, toward_zero, tolerance, expected_rate, over)
+    own_group, more = group[0] if group else None, (group or [])[1:]
+    if len(more) + (other_group is not None) > 1:
+        refuse("--group takes one name for the draws, and at most one for the other file.")
+    hints = Hints(own_group, header, decimal)
+    other_hints = Hints(more[0] if more else other_group, other_header, other_decimal, "--other-")
+    selection = Selection(var or (), size or listed, weights, discard, independent, hints)
+    asked = (other_var or (), time, toward_zero, tolerance, expected_rate, over, other_hints)
     found = comparison.answer(comparison.Question(files, against, selection, *asked))
     if out is not None:
         from limitlab.folder import save

@@ -87,7 +87,7 @@ class Regression(Problem):
             ridge=inputs.nonnegative("ridge", ridge),
             batch=inputs.count("batch", batch, most=LARGEST_BATCH),
             noise_cov=None if noise_cov is None else gaussian_noise(noise_cov, size),
-            summary=_summary(counts, labels if outputs > 1 else None),
+            summary=_summary(counts, labels if outputs > 1 else None) + self._coding(labels),
             gradient_cost=len(table) * (size + 10 * outputs) / 4,
             step_cost=batch if noise_cov is None else max(counts.mean() / 2, 1.0),
         )
@@ -113,7 +113,8 @@ class Regression(Problem):
         label
             The name of the column to predict.
         features
-            The names of the columns to predict it from.
+            The names of the columns to predict it from. A column of text becomes one column of 0
+            and 1 for each of its values but the first, in alphabetical order.
         client
             The name of the column that says whose each row is. By default there is one client.
         standardize
@@ -135,19 +136,23 @@ class Regression(Problem):
         >>> Logistic.from_table(table, label="ill", features=["age"], client="site", ridge=0.1)
         Logistic(4 rows, 2 clients, 2 features, ridge=0.1)
         """
-        columns = design_matrix(table, label, features, client, standardize)
+        columns, names, coding = design_matrix(table, label, features, client, standardize)
         design = np.pad(columns, [(0, 0), (int(intercept), 0)], constant_values=1.0)
         problem = cls(design, table[label], None if client is None else table[client], **options)
-        names = _listed([*(["the intercept"] if intercept else []), *map(str, features)])
+        listed = _listed([*(["the intercept"] if intercept else []), *names])
         problem.__dict__["summary"] += (
-            f" The weights are those of {names}{', standardised' if standardize else ''}"
-            f"{', for each class in turn' if problem.outputs > 1 else ''}."
+            f" The weights are those of {listed}{', standardised' if standardize else ''}"
+            f"{', for each class in turn' if problem.outputs > 1 else ''}.{coding}"
         )
         return problem
 
     @abstractmethod
     def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
         """One number for each row, and the number of outputs."""
+
+    def _coding(self, labels: ArrayLike) -> str:
+        """A sentence on how the labels became numbers, if that is not plain."""
+        return ""
 
     @abstractmethod
     def errors(self, scores: Array, targets: Array) -> Array:
@@ -316,6 +321,10 @@ def _summary(counts: NDArray[np.intp], classes: ArrayLike | None) -> str:
     return words + "."
 
 
+def _are_binary(values: NDArray[np.generic]) -> bool:
+    return set(values.tolist()) <= {0, 1} or set(values.tolist()) <= {-1, 1}
+
+
 def _listed(names: list[str]) -> str:
     return ", ".join(names if len(names) <= 12 else [*names[:11], f"and {len(names) - 11} more"])
 
@@ -474,12 +483,20 @@ class Logistic(Regression):
 
     def _encode(self, labels: ArrayLike, rows: int) -> tuple[Array, int]:
         values, which = categories("labels", labels, rows)
-        if not (set(values.tolist()) <= {0, 1} or set(values.tolist()) <= {-1, 1}):
+        if _are_binary(values):
+            return np.where(values[which] == 1, 1.0, -1.0), 1
+        if len(values) != 2:
             raise InputError(
-                f"labels must be 0 or 1, but the values are {inputs.shown(values)}. Recode them, "
-                "or use softmax regression, which takes any classes."
+                "labels must be 0 or 1, or any two classes, but the values are "
+                f"{inputs.shown(values)}. Recode them, or use softmax regression for more classes."
             )
-        return np.where(values[which] == 1, 1.0, -1.0), 1
+        return 2.0 * which - 1, 1
+
+    def _coding(self, labels: ArrayLike) -> str:
+        if _are_binary(values := np.unique(np.asarray(labels))):
+            return ""
+        low, high = (inputs.shown(value).removesuffix(".0") for value in values)
+        return f" The label {high} is coded as 1, and {low} as 0."
 
     def errors(self, scores: Array, targets: Array) -> Array:
         return -targets[..., None] * expit(-targets[..., None] * scores)

@@ -1,15 +1,28 @@
 """From a table's named columns to the arrays of a regression."""
 
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 from os import PathLike
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs
-from limitcore.errors import InputError
+from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array
+
+MOST_LEVELS = 100
+_NUMBER = re.compile(r"\s*[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
+_AMOUNT = re.compile(r"[-−(]?([^\w\s+−-]?)\s?[-+−]?\d[\d.,'’\s]*(\D*?)\)?")
+
+
+class Design(NamedTuple):
+    matrix: Array
+    names: list[str]
+    coding: str
+    """A sentence for each column of text, on how it became numbers."""
 
 
 class Table(Protocol):
@@ -21,7 +34,7 @@ class Table(Protocol):
 
 def design_matrix(
     table: Table, label: str, features: Sequence[str], client: str | None, standardize: bool
-) -> Array:
+) -> Design:
     """The features as columns. Standardising uses all rows, with divisor n."""
     if isinstance(table, str | PathLike) or not hasattr(table, "keys"):
         raise InputError(
@@ -38,13 +51,53 @@ def design_matrix(
             raise InputError(f"The table has no column {name!r}. {hint}")
         refuse_missing(f"Column {name!r}", table[name])
     rows = len(np.asarray(table[label], object))
-    columns = [inputs.vector(f"Column {name!r}", table[name], rows) for name in features]
-    if not standardize:
-        return np.column_stack(columns)
-    for name, column in zip(features, columns, strict=True):
-        if np.ptp(column) <= 1e-14 * np.abs(column).max():
+    columns: list[tuple[str, Array]] = []
+    coding = ""
+    for name in features:
+        if _holds_words(values := np.asarray(table[name])):
+            levels, which = _levels(str(name), values, rows)
+            columns += [(f"{name} = {w}", 1.0 * (which == k)) for k, w in enumerate(levels) if k]
+            coding += f" The text in {name!r} is coded as 0 and 1 for each value but {levels[0]!r}."
+        else:
+            columns.append((str(name), inputs.vector(f"Column {name!r}", table[name], rows)))
+    matrix = np.empty((rows, len(columns)))
+    for j, (name, column) in enumerate(columns):
+        if standardize and np.ptp(column) <= 1e-14 * np.abs(column).max():
             raise InputError(f"Column {name!r} is constant, so it has no scale. Leave it out.")
-    return np.column_stack([(column - column.mean()) / column.std() for column in columns])
+        matrix[:, j] = (column - column.mean()) / column.std() if standardize else column
+    return Design(matrix, [name for name, _ in columns], coding)
+
+
+def _holds_words(values: NDArray[np.generic]) -> bool:
+    """A column with numbers among its words has more likely been mistyped."""
+    if values.ndim != 1 or values.dtype.kind not in "OU":
+        return False
+    if not all(isinstance(value, str) for value in values):
+        return False
+    return not any(_NUMBER.fullmatch(word) for word in set(values.tolist()))
+
+
+def _levels(name: str, values: ArrayLike, rows: int) -> tuple[list[str], NDArray[np.intp]]:
+    found, which = categories(f"Column {name!r}", values, rows)
+    levels = list(map(str, found))
+    if len(levels) == 1:
+        raise InputError(f"Column {name!r} is constant: it is always {levels[0]!r}. Leave it out.")
+    amounts = [_AMOUNT.fullmatch(level) for level in levels]
+    if all(amounts) and len({amount.groups() for amount in amounts if amount}) == 1:
+        raise InputError(
+            f"Column {name!r} holds numbers with a unit or a separator: {inputs.shown(levels)}. "
+            "Write plain numbers."
+        )
+    if len(levels) > MOST_LEVELS or 2 < len(levels) == rows:
+        raise InputError(
+            f"Column {name!r} holds {len(levels):,} different texts in {rows:,} rows: "
+            f"{inputs.shown(levels)}. A feature may have up to {MOST_LEVELS}, which must recur. "
+            "Merge them, write them as numbers, or leave the column out."
+        )
+    if (counts := np.bincount(which)).min() == 1 and rows > 4 * len(levels):
+        rare = f"The value {levels[counts.argmin()]!r} of {name!r} has one row."
+        warnings.warn(f"{rare} Correct it if it is a typo.", LimitWarning, stacklevel=4)
+    return levels, which
 
 
 def refuse_missing(name: str, values: ArrayLike) -> None:

@@ -10,7 +10,7 @@ from compare.pairing import Request
 from compare.registry import pair
 from compare.results import Result
 from limitcore.errors import InputError
-from limitlab.readers.draws import Reading
+from limitlab.readers.selection import Reading
 from limitlab.schema.base import Sampled
 from limitlab.studies.study import load, locate
 

@@ -2,8 +2,9 @@
 
 import os
 import re
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,13 @@ from compare.judging import judge_all, rungs_of
 from compare.results import Result, for_people
 from compare.verdicts.ladder import ONE_SAMPLE
 from limitcore import inputs
-from limitcore.errors import InputError
+from limitcore.errors import InputError, LimitWarning
 from limitcore.laws import Distribution, VectorLaw
 from limitlab import terminal
 from limitlab.commands import against_study
 from limitlab.readers import names
-from limitlab.readers.draws import Reading, Selection
+from limitlab.readers.base import Account, Hints
+from limitlab.readers.selection import Reading, Selection
 from limitlab.schema.named_laws import parse_law
 from limitlab.store.results_json import StoredCheck
 from limitlab.studies import catalogue
@@ -45,6 +47,7 @@ class Question:
     tolerance: float | None = None
     expected_rate: float | None = None
     over: str | None = None
+    other_hints: Hints = field(default_factory=Hints)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,9 @@ class Answer:
     variables: list[str]
     draws: Draws
     """On the last rung."""
+    accounts: Sequence[Account]
     other: Draws | None = None
+    other_accounts: Sequence[Account] = ()
 
 
 def answer(question: Question) -> Answer:
@@ -63,9 +68,10 @@ def answer(question: Question) -> Answer:
     )
     is_law = bool(re.match(r"\s*\w+\s*\(", first)) and not re.search(r"\)\.\w+$", first)
     is_law = is_law and not os.path.exists(first)
-    if (is_study or is_law) and (len(question.against) > 1 or question.other_variables):
+    told = question.other_hints != Hints(prefix=question.other_hints.prefix)
+    if (is_study or is_law) and (len(question.against) > 1 or question.other_variables or told):
         raise InputError(
-            "A law or a study goes alone, with no second --against and no --other-var."
+            "A law or a study goes alone, with no second --against, and no --other-var or the like."
         )
     if question.time is not None and not is_study:
         raise InputError("--time is for a sampler's study. Leave it out.")
@@ -73,6 +79,8 @@ def answer(question: Question) -> Answer:
         raise InputError("A study says what its sizes are. Leave out --toward-zero and --over.")
     law = parse_law(first) if is_law else None
     mine = question.selection.read(question.files)
+    if is_study or is_law:
+        _warn_of_an_unused_group(question.selection.hints, mine.accounts)
     if mine.parameter:
         toward = {True: 0, False: np.inf, None: np.inf if is_study else None}[question.toward_zero]
         ladder, draws = rungs_of(mine.rungs, mine.parameter, toward, over=question.over)
@@ -82,8 +90,9 @@ def answer(question: Question) -> Answer:
         result = against_study.result(
             first, mine, draws, question.time, tolerance=question.tolerance, **options
         )
-        return Answer(result, mine.variables, draws[-1])
-    other = _other(question, mine) if law is None else None
+        return Answer(result, mine.variables, draws[-1], mine.accounts)
+    theirs = _other_files(question, mine) if law is None else None
+    other = None if theirs is None else _paired(question, mine, theirs)
     laws = [law] * len(mine.variables) if law else []
     if other is not None:
         laws = [Observed(column(other, j)) for j in range(other.dim)]
@@ -102,7 +111,8 @@ def answer(question: Question) -> Answer:
         result = replace(
             result, limit=limit, notes=tuple(dict.fromkeys(result.notes + other.notes))
         )
-    return Answer(_with_order_note(result, draws[-1]), mine.variables, draws[-1], other)
+    result, accounts = _with_order_note(result, draws[-1]), theirs.accounts if theirs else ()
+    return Answer(result, mine.variables, draws[-1], mine.accounts, other, accounts)
 
 
 def column(draws: Draws, j: int) -> Draws:
@@ -115,17 +125,32 @@ def _standardiser(other: Draws) -> Callable[[Draws], Draws]:
     return lambda draws: like(draws, (draws.values - mean) / scale)
 
 
-def _other(question: Question, mine: Reading) -> Draws:
+def _warn_of_an_unused_group(hints: Hints, accounts: Sequence[Account]) -> None:
+    if hints.group is not None and not any(account.part for account in accounts):
+        message = f"The group {hints.group!r} was not used: {accounts[0].path.name} has no groups."
+        warnings.warn(message, LimitWarning, stacklevel=1)
+
+
+def _wanted(question: Question, mine: Reading) -> Sequence[str]:
+    own = question.selection.variables or [names.parts(mine.variables[0])[0]]
+    return question.other_variables or own
+
+
+def _other_files(question: Question, mine: Reading) -> Reading:
     paths = [Path(each).expanduser() for each in question.against]
     if not paths[0].exists():
         raise InputError(
             f"--against {paths[0]} is neither a file, nor a built-in study, nor a law such as "
             '"norm(0, 1)". Check the path, or put the law in quotes.'
         )
-    own, named = question.selection, bool(question.other_variables)
-    wanted = question.other_variables or own.variables or [names.parts(mine.variables[0])[0]]
-    changed = replace(own, variables=wanted, size=None, group=None, any_name=not named)
-    theirs = replace(changed, of_a_reference=True).read(paths)
+    own, hints = question.selection, question.other_hints
+    if hints.group is None and not any(account.part for account in mine.accounts):
+        hints = replace(hints, group=own.hints.group)  # It can only be meant for the other file.
+    changed = replace(own, variables=_wanted(question, mine), size=None, hints=hints)
+    theirs = replace(changed, of_a_reference=True, any_name=not question.other_variables).read(
+        paths
+    )
+    _warn_of_an_unused_group(hints, theirs.accounts)
     if theirs.parameter:
         raise InputError(f"{paths[0].name} holds several sizes. Give one sample to compare with.")
     if len(theirs.variables) != len(mine.variables):
@@ -133,7 +158,13 @@ def _other(question: Question, mine: Reading) -> Draws:
             f"The draws have {inputs.shown(mine.variables)}, and {paths[0].name} has "
             f"{inputs.shown(theirs.variables)}. Name as many with --other-var."
         )
-    for base, index in map(names.parts, () if named else wanted):
+    return theirs
+
+
+def _paired(question: Question, mine: Reading, theirs: Reading) -> Draws:
+    """The other draws, with their components in the order of ours."""
+    named = bool(question.other_variables)
+    for base, index in map(names.parts, () if named else _wanted(question, mine)):
         firsts = [names.lookup(base, side.names)[:1] for side in (mine, theirs)] if index else []
         if {names.parts(name)[1][:1] for each in firsts for name in each} == {("0",), ("1",)}:
             raise InputError(
@@ -189,7 +220,14 @@ def record(found: Answer) -> dict[str, Any]:
         "vector": _vector_distances(found),
         "checks": checks,
         "notes": list(result.notes),
+        "files": list(map(_of_a_file, found.accounts)),
+        "other_files": list(map(_of_a_file, found.other_accounts)),
     }
+
+
+def _of_a_file(account: Account) -> dict[str, object]:
+    counts = {"rows": account.rows, "chains": account.chains, "left_out": account.left_out}
+    return {"file": str(account.path), **counts}
 
 
 def _variables(found: Answer) -> list[dict[str, Any]]:

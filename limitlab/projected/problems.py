@@ -21,7 +21,7 @@ from limitcore.projected import (
     Softmax,
     datasets,
 )
-from limitlab.readers.table import read_table
+from limitlab.readers.base import Hints
 from limitlab.schema.base import Numbers, ProblemTable
 
 
@@ -57,15 +57,20 @@ class LeastSquaresTable(ConstrainedTable):
     noise_cov: Numbers | None = None
     standardize: bool = True
     intercept: bool = True
+    sheet: str | None = None
+    header: int | None = None
+    decimal: str | None = None
 
     def build(self, folder: Path) -> Regression:
+        from limitlab.readers.data import read_table
+
         classes = self.model is Softmax
         client = self.client if isinstance(self.client, str) else None
         numeric = self.features and (self.features if classes else [self.label, *self.features])
-        table = dict(
-            read_table(self.data, folder, numeric, client, self.label if classes else None)
-        )
-        options = self.model_dump(exclude={"data"})
+        hints = Hints(self.sheet, self.header, self.decimal, prefix="")
+        label = self.label if classes else None
+        table, notes = read_table(self.data, folder, numeric, client, label, hints)
+        options = self.model_dump(exclude={"data", "sheet", "header", "decimal"})
         if self.features is None:
             varied = (name for name in table if name.isdecimal() and np.ptp(table[name]))
             options["features"] = list(varied)
@@ -78,7 +83,9 @@ class LeastSquaresTable(ConstrainedTable):
         if rare := [name for name, rows in counts.items() if rows == 1]:
             message = f"The class {inputs.shown(rare[0])} has one row. Correct it if it is a typo."
             warnings.warn(message, LimitWarning, stacklevel=1)
-        return self.model.from_table(table, **options)
+        problem = self.model.from_table(table, **options)
+        problem.__dict__["summary"] = " ".join([problem.summary, *notes])
+        return problem
 
     def data_read(self, model: object) -> Sequence[ArrayLike]:
         assert isinstance(model, Regression)

@@ -1,55 +1,71 @@
 """NumPy's .npy and .npz."""
 
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from limitcore.errors import InputError
-from limitlab.readers.base import Column, DrawFile, by_chain, components, within_limit
+from limitlab.readers.base import Account, DrawFile, Rows, by_chain, components, within_limit
+from limitlab.readers.tables import by_a_library
 
 _MOST_CHAINS_IN_ROWS = 64
+
+
+class _Source(NamedTuple):
+    """An array, or one field of an array of records."""
+
+    member: str
+    field: str | None
+    shape: tuple[int, ...]
+    record: int
+    """About how many numbers one element of the array holds."""
 
 
 class Arrays(DrawFile):
     """The arrays' headers are read first, so that a huge one is refused before it takes memory."""
 
-    binary = finds_columns = True
+    finds_columns = True
 
-    def __init__(self, path: Path, *, zipped: bool) -> None:
-        super().__init__(path)
-        self._zipped = zipped
-        self._places: dict[str, tuple[str, str | None, tuple[int, ...], tuple[int, ...]]] = {}
-        members, self._refused = ["x.npy"], {}
-        if zipped:
-            with zipfile.ZipFile(path) as archive:
-                members = [name for name in archive.namelist() if name.endswith(".npy")]
-            if not members:
-                raise InputError(
-                    "it is an archive with no NumPy arrays. Save a spreadsheet as CSV."
-                )
-        for member in members:
-            with self._opened(member) as file:
-                old = npy.read_magic(file) == (1, 0)
-                shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
-                    file
-                )
-            if dtype.hasobject:
-                self._refused[member[:-4]] = (
-                    f"{member[:-4]} holds pickled objects, which are never loaded. Save an array "
-                    "of numbers."
-                )
-            for field in () if dtype.hasobject else dtype.names or [None]:
-                self._add(member, field, shape + (dtype[field].shape if field else ()), dtype)
+    def __init__(self, account: Account, members: Sequence[str] | None) -> None:
+        """`members` are those of an .npz file."""
+        super().__init__(account)
+        self._zipped = members is not None
+        self._places: dict[str, tuple[_Source, int, tuple[int, ...]]] = {}
+        self._refused: dict[str, str] = {}
+        sources = [source for member in members or ["x.npy"] for source in self._sources(member)]
+        uses = Counter(source.field or source.member[:-4] for source in sources)
+        for source in sources:
+            array, field = source.member[:-4], source.field
+            self._add(f"{array}.{field}" if field and uses[field] > 1 else field or array, source)
         self.names = [*self._places, *self._refused]
 
-    def _add(self, member: str, field: str | None, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        name = field or member[:-4]
+    def _sources(self, member: str) -> Iterator[_Source]:
+        with self._opened(member) as file:
+            version = npy.read_magic(file)
+            read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+            shape, _, dtype = read(file)
+        if dtype.hasobject:
+            self._refused[member[:-4]] = (
+                f"{member[:-4]} holds pickled objects, which are never loaded. Save an array of "
+                "numbers."
+            )
+            return
+        record = max(len(dtype.names or ()), -(-dtype.itemsize // 8))
+        if not dtype.names:
+            yield _Source(member, None, shape, record)
+        for field in dtype.names or ():
+            # Version 3 is version 2 with its header in UTF-8, and has no public reader.
+            name = field.encode("latin-1").decode() if version == (3, 0) else field
+            yield _Source(member, name, shape + dtype[field].shape, record)
+
+    def _add(self, name: str, source: _Source) -> None:
         # A few long rows are chains, and otherwise each row is a draw.
+        shape = source.shape
         wide = len(shape) == 2 and shape[0] <= _MOST_CHAINS_IN_ROWS and shape[0] < shape[1]
         lead = 2 if wide or len(shape) > 2 else 1
         rest = () if shape[lead:] == (1,) else shape[lead:]
@@ -61,9 +77,8 @@ class Arrays(DrawFile):
                 "draws, …), or independent draws as (draws, variables)."
             )
         elif shape:
-            size = (*shape, max(len(dtype.names or ()), -(-dtype.itemsize // 8)))
             for label, index in components(name, list(map(range, rest))).items():
-                self._places[label] = member, field, size, (shape[0] if lead == 2 else 1, *index)
+                self._places[label] = source, shape[0] if lead == 2 else 1, index
 
     @contextmanager
     def _opened(self, member: str) -> Iterator[IO[bytes]]:
@@ -74,23 +89,26 @@ class Arrays(DrawFile):
             with self.path.open("rb") as file:
                 yield file
 
-    def read(self, names: Sequence[str]) -> list[Column]:
-        loaded: dict[str, Any] = {}
-        found = []
-        for name in names:
-            if name in self._refused:
-                raise InputError(self._refused[name])
-            member, field, size, (chains, *index) = self._places[name]
-            if member not in loaded:
-                within_limit(member[:-4], size)
-                with self._opened(member) as file:
-                    loaded[member] = npy.read_array(file, allow_pickle=False)
-                if chains > 1:
-                    self.notes.append(
-                        f"{self.path.name}: the first axis of {field or member[:-4]}, of shape "
-                        f"{size[:-1]}, was read as chains."
-                    )
-            values = loaded[member][field] if field else loaded[member]
-            values = values[(..., *index)]
-            found.append(by_chain(name, values.reshape(chains, values.size // chains)))
-        return found
+    def read(self, names: Sequence[str]) -> Rows:
+        loaded: dict[str, np.ndarray] = {}
+        wanted = [*names, *self.chain_column()]
+        with by_a_library(self.path):
+            rows = by_chain(wanted, [self._grid(name, loaded) for name in wanted])
+        if len(wanted) == len(names):
+            return rows
+        return Rows(rows.values[:, :-1], np.unique(rows.values[:, -1], return_inverse=True)[1])
+
+    def _grid(self, name: str, loaded: dict[str, np.ndarray]) -> np.ndarray:
+        if name in self._refused:
+            raise InputError(self._refused[name])
+        (member, field, shape, record), chains, index = self._places[name]
+        if member not in loaded:
+            within_limit(member[:-4], (*shape, record))
+            with self._opened(member) as file:
+                loaded[member] = npy.read_array(file, allow_pickle=False)
+        if chains > 1:
+            what = f"{field or member[:-4]}, of shape {shape}"
+            self.account.note(f"the first axis of {what}, was read as chains.")
+        whole: Any = loaded[member][field] if field else loaded[member]
+        values = whole[(..., *index)]
+        return values.reshape(chains, values.size // chains)

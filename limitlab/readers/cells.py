@@ -1,20 +1,23 @@
-"""The rows of delimited text, and the numbers in its cells."""
+"""What the cells of a table say: numbers as people write them, or labels."""
 
-import csv
-import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
-from limitcore import inputs
-from limitcore.errors import InputError
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute
 
-TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-MISSING = {"", "na", "n/a", "nan", "-nan", "null", "#n/a"}
-TOTALS = {"total", "totals", "sum", "grand total", "mean", "average"}
-TOTALS |= {"summe", "gesamt", "mittelwert", "somme", "moyenne", "suma", "totale", "totaal"}
+from limitcore.inputs import Array
+
+TRUE, FALSE = ("true", "yes"), ("false", "no")
+NO_LABEL = {"", "na", "n/a", "nan", "-nan", "null", "#n/a", "<na>"}
+MISSING = NO_LABEL | {"none", "missing"}
+"""Where a number should be. A class or a client may well be called "none"."""
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+INFINITE = re.compile(r"[+-]?inf(inity)?")
+_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def plain(cell: str) -> str:
@@ -25,48 +28,111 @@ def spelled(cell: str) -> str:
     return cell.strip().lower().replace("−", "-")
 
 
-def rows(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with its first line."""
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
-    try:
-        for row in reader:
-            if any(map(str.strip, row)):
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error:
-        raise InputError(
-            f"line {line} has a stray or unclosed quote, or a huge cell. Remove it."
-        ) from None
+def is_number(cell: str) -> bool:
+    word = spelled(cell)
+    return bool(NUMBER.fullmatch(word) or INFINITE.fullmatch(word)) or word in (*TRUE, *FALSE)
 
 
-def numbers(name: str, by_line: Mapping[int, str], separator: str) -> list[float]:
-    cells = {line: spelled(cell) for line, cell in by_line.items()}
-    bad = [
-        line
-        for line, cell in cells.items()
-        if cell not in TRUTH and not (NUMBER.fullmatch(cell) and math.isfinite(value(cell)))
-    ]
-    if bad:
-        found = (
-            "has no value" if cells[bad[0]] in MISSING else f"holds {inputs.shown(cells[bad[0]])}"
-        )
-        raise InputError(
-            f"line {bad[0]} {found} in column {name!r}, where {len(bad):,} of {len(cells):,} cells "
-            "are not finite numbers. Write a plain number there, with no unit or thousands "
-            "separator, or remove the line."
-        )
-    commas = {line: cell for line, cell in cells.items() if "," in cell}
-    points = {line: cell for line, cell in cells.items() if "." in cell}
-    # Semicolons come from the countries that write a thousand as 1.000.
-    doubtful = commas or (points if separator == ";" else {})
-    if doubtful and ((commas and points) or all(map(_GROUPED.fullmatch, doubtful.values()))):
-        line, cell = next(iter(doubtful.items()))
-        raise InputError(
-            f"{cell!r} on line {line}, in column {name!r}, may have a decimal mark or a thousands "
-            "separator. Save the file with commas between cells and points as decimal marks."
-        )
-    return [TRUTH[cell] if cell in TRUTH else value(cell) for cell in cells.values()]
+def flags(mask: pa.Array) -> np.ndarray:
+    return mask.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def value(cell: str) -> float:
-    return float(cell.replace(",", "."))
+def is_text(cells: pa.Array) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+class Numbers:
+    """Turns one column into numbers, a block at a time. A cell that is no number becomes NaN.
+
+    It remembers the first row of each kind of cell whose meaning depends on the other rows.
+    """
+
+    def __init__(self, decimal: str | None, *, points_may_group: bool = False) -> None:
+        self._decimal, self._suspects = decimal, ",." if points_may_group else ","
+        self._marks: dict[str, int] = {}
+        self._decimal_marks: set[str] = set()
+        self.first_truth: int | None = None
+
+    def __call__(self, cells: pa.Array, first_row: int) -> Array:
+        if not is_text(cells):
+            return _floats(cells)
+        mark = self._decimal or ("," if "," in self._marks else ".")
+        with suppress(pa.ArrowInvalid):
+            if mark == "." or not flags(compute.match_substring(cells, ".")).any():
+                values = _floats(
+                    cells if mark == "." else compute.replace_substring(cells, ",", ".")
+                )
+                self._watch(mark, cells, first_row)
+                return values
+        words = compute.utf8_lower(compute.utf8_trim_whitespace(cells))
+        words = compute.replace_substring(words, "−", "-")
+        if self._decimal:
+            words = _without_groups(words, self._decimal)
+        valid = compute.match_substring_regex(words, f"^({NUMBER.pattern}|{INFINITE.pattern})$")
+        numbers = compute.if_else(valid, words, None)
+        for mark in ",.":
+            self._watch(mark, numbers, first_row)
+        values = _floats(compute.replace_substring(numbers, ",", ".")).copy()
+        for value, spellings in enumerate((FALSE, TRUE)):
+            values[found := flags(compute.is_in(words, pa.array(spellings)))] = value
+            if found.any() and self.first_truth is None:
+                self.first_truth = first_row + int(found.argmax())
+        return values
+
+    def _watch(self, mark: str, numbers: pa.Array, first_row: int) -> None:
+        if self._decimal or mark in self._decimal_marks:
+            return
+        if (marked := flags(compute.match_substring(numbers, mark))).any():
+            self._marks.setdefault(mark, first_row + int(marked.argmax()))
+            grouped = flags(compute.match_substring_regex(numbers, _GROUPED))
+            if mark not in self._suspects or (marked & ~grouped).any():
+                self._decimal_marks.add(mark)
+
+    @property
+    def doubtful_row(self) -> int | None:
+        """A row whose mark may separate thousands."""
+        doubtful = self._marks.keys() - self._decimal_marks or len(self._marks) > 1
+        return self._marks[min(self._marks)] if doubtful else None
+
+
+def _floats(cells: pa.Array) -> Array:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _without_groups(words: pa.Array, decimal: str) -> pa.Array:
+    """Well placed thousands separators go. A cell that still has the other mark is no number."""
+    other = "," if decimal == "." else "."
+    between = f"[{other} '’\u00a0\u202f]"
+    grouped = rf"^[+-]?[1-9]\d{{0,2}}({between}\d{{3}})+([{decimal}]\d*)?$"
+    bare = compute.replace_substring_regex(words, between, "")
+    words = compute.if_else(compute.match_substring_regex(words, grouped), bare, words)
+    return compute.if_else(compute.match_substring(words, other), None, words)
+
+
+class Labels(NamedTuple):
+    names: list[str]
+    """In order: as numbers if the file keeps them as numbers, and otherwise as text."""
+    codes: np.ndarray
+    """Each row's place among the names."""
+
+
+class LabelCollector:
+    def __init__(self) -> None:
+        self._known: dict[str, int] = {}
+        self._codes: list[np.ndarray] = []
+        self._numeric = False
+
+    def add(self, cells: pa.Array) -> None:
+        self._numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        encoded = cells.cast(pa.string()).fill_null("").dictionary_encode()
+        names = map(plain, encoded.dictionary.to_pylist())
+        places = [self._known.setdefault(name, len(self._known)) for name in names]
+        self._codes.append(self._small(places)[encoded.indices.to_numpy()])
+
+    def _small(self, places: object) -> np.ndarray:
+        return np.array(places, np.min_scalar_type(len(self._known)))
+
+    def labels(self) -> Labels:
+        names = sorted(self._known, key=lambda n: float(n or "inf") if self._numeric else n)
+        ranks = self._small(np.argsort([self._known[name] for name in names]))
+        return Labels(names, np.concatenate([ranks[codes] for codes in self._codes]))

@@ -1,14 +1,17 @@
 """CODA, as JAGS and BUGS write it: an index of line ranges, and a file for each chain."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.readers import cells
-from limitlab.readers.base import Column, DrawFile
+from limitlab.readers.base import Account, DrawFile, Hints, Rows
+from limitlab.readers.delimited import Delimited
+from limitlab.readers.layout import Layout
 from limitlab.readers.textfile import read_text
 
 Index = dict[str, tuple[int, int]]
@@ -19,22 +22,42 @@ def as_index(text: str) -> Index | None:
     """Each variable's first and last line, if the text is an index."""
     index: Index = {}
     reached = 0
-    for line in filter(str.strip, text.split("\n") if len(text) < _MOST_MEGABYTES * 2**20 else ()):
-        found = re.fullmatch(r"([^\W\d]\S*) ([0-9]{1,12}) ([0-9]{1,12})", cells.plain(line))
+    for line in re.finditer(r"\S.*", text if len(text) < _MOST_MEGABYTES * 2**20 else ""):
+        found = re.fullmatch(r"([^\W\d]\S*) ([0-9]{1,12}) ([0-9]{1,12})", cells.plain(line[0]))
         if not found or not reached + 1 == int(found[2]) <= int(found[3]):
             return None
         index[found[1]] = reached, (reached := int(found[3]))
     return index or None
 
 
-def index_beside(path: Path) -> Index | None:
-    """CODAindex.txt for CODAchain1.txt, and jags.ind for jags.out."""
+def index_of(path: Path, passed: Mapping[Path, Index]) -> Index | None:
+    """An index named for this chain alone comes first, and then one that chains share.
+
+    JAGS keeps what it pools over the chains in CODAchain0.txt, with the index CODAindex0.txt.
+    """
     name = path.name.lower()
-    wanted = {re.sub(r"(chain)?_?\d+(?=\.\w+$)", "index", name), re.sub(r"\d*\.out$", ".ind", name)}
-    for other in sorted(path.parent.iterdir()):
-        if other.name.lower() in wanted - {name} and other.stat().st_size < _MOST_MEGABYTES * 2**20:
+    own = {re.sub(r"chain(?=_?\d+\.\w+$)", "index", name), re.sub(r"\.out$", ".ind", name)}
+    shared = {re.sub(r"(chain)?_?\d+(?=\.\w+$)", "index", name), re.sub(r"\d*\.out$", ".ind", name)}
+    if index := _named(own, path, passed):
+        return index
+    others = [index for other, index in passed.items() if not re.search(r"index0\.", other.name)]
+    if len(others) == 1:
+        return others[0]
+    if not (index := _named(shared, path, passed)) and passed:
+        raise InputError(
+            f"none of the indexes {inputs.shown([other.name for other in passed])} is named after "
+            "it. Pass each index with only its own chains."
+        )
+    return index
+
+
+def _named(names: set[str], path: Path, passed: Mapping[Path, Index]) -> Index | None:
+    """Beside the chain, or else among the files that were passed."""
+    names = names - {path.name.lower()}
+    for other in sorted(path.parent.iterdir()) if names else ():
+        if other.name.lower() in names and other.stat().st_size < _MOST_MEGABYTES * 2**20:
             return as_index(read_text(other, most_megabytes=_MOST_MEGABYTES))
-    return None
+    return next((index for other, index in passed.items() if other.name.lower() in names), None)
 
 
 def looks_like_a_chain(path: Path, text: str) -> bool:
@@ -42,36 +65,55 @@ def looks_like_a_chain(path: Path, text: str) -> bool:
 
 
 class Coda(DrawFile):
-    def __init__(self, path: Path, text: str, index: Index) -> None:
-        super().__init__(path)
+    def __init__(self, account: Account, hints: Hints, text: str, index: Index) -> None:
+        super().__init__(account)
         self._index, self.names = index, list(index)
-        self._lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-        listed = max(last for _, last in index.values())
-        if len(self._lines) > listed:
-            raise InputError(
-                f"it has {len(self._lines):,} lines, and its index lists {listed:,}. Pass the "
-                "index that was written with it."
-            )
-        if len(self._lines) < listed or len(self._lines[-1][1].split()) < 2:
-            self._lines = self._lines[: None if text.endswith("\n") else -1]
-            self.warn(f"it is cut short, after {len(self._lines):,} of {listed:,} lines.")
+        self._table = Delimited(account, hints, text, Layout(" ", 2, 1, numeric=(0, 1)))
+        self._table.drop_a_cut_line(_is_cut)
+        self._is_chain_0 = bool(re.search(r"chain0\.\w+$", self.path.name.lower()))
 
-    def read(self, names: Sequence[str]) -> list[Column]:
-        return list(map(self._column, names))
-
-    def _column(self, name: str) -> Column:
-        pairs = {n: line.split() for n, line in self._lines[slice(*self._index[name])]}
-        if not pairs:
-            raise InputError(f"it ends before the draws of {name!r}. Write it again.")
-        if odd := [n for n, pair in pairs.items() if len(pair) != 2]:
-            raise InputError(f"line {odd[0]} must hold an iteration and a value. Correct it.")
-        iterations, values = (
-            np.array(cells.numbers(what, {n: pair[j] for n, pair in pairs.items()}, " "))
-            for j, what in enumerate(("iteration", name))
-        )
-        if (np.diff(iterations) <= 0).any():
+    def read(self, names: Sequence[str]) -> Rows:
+        found = self._table.read([0, 1])
+        lines, listed = len(found.values), max(last for _, last in self._index.values())
+        if self._is_chain_0:
+            self.account.note(f"its index lists {inputs.shown(self.names)}.")
+        # JAGS's chain 0 has other variables than the rest, and so is shorter than their index.
+        if lines > listed or (lines < listed - 1 and self._is_chain_0):
             raise InputError(
-                f"the iterations of {name!r} do not increase. Pass the index that was written "
-                "with it."
+                f"it has {lines:,} lines, and its index lists {listed:,}. Pass the index that was "
+                "written with it."
             )
-        return Column(values, np.zeros(len(values), int))
+        if lines + self.account.left_out.get("rows cut short", 0) < listed:
+            self.account.doubt(f"it is cut short, after {lines:,} of {listed:,} lines.")
+        if len({last - first for first, last in map(self._index.__getitem__, names)}) > 1:
+            raise InputError(f"{inputs.shown(names)} differ in length. Take one at a time.")
+        columns = []
+        for name in names:
+            if (rows := slice(*self._index[name])).start >= lines:
+                raise InputError(f"it ends before the draws of {name!r}. Write it again.")
+            if (np.diff(found.checked(0, rows, "iteration")) <= 0).any():
+                raise InputError(
+                    f"the iterations of {name!r} do not increase. Pass the index that was written "
+                    "with it."
+                )
+            columns.append(found.checked(1, rows, name))
+        whole = min(map(len, columns))
+        self.account.leave_out("draws that lack a variable", max(map(len, columns)) - whole)
+        return Rows(np.column_stack([column[:whole] for column in columns]))
+
+
+def _is_cut(ends: list[str]) -> bool:
+    """A whole number has as many digits as those above it, and an exponent if they have one."""
+    if not cells.is_number(ends[-1]) or ends[-1].endswith("."):
+        return True
+    lengths = np.array(list(map(_lengths, ends)))
+    digits, decimals, exponent = lengths[-1] < lengths.max(axis=0)
+    shorter = digits and (decimals or not lengths[:, 1].any())
+    return bool(shorter or exponent or 0 < lengths[-1, 2] < len("-05"))
+
+
+def _lengths(number: str) -> tuple[int, int, int]:
+    """Of its significant digits, its decimals and its exponent."""
+    mantissa, _, exponent = cells.spelled(number).partition("e")
+    digits = re.sub(r"\D", "", mantissa).lstrip("0")
+    return len(digits), len(mantissa.partition(".")[2]), len(exponent)

@@ -1,171 +1,235 @@
-"""Draws in a table: CSV, TSV or columns between spaces, and CmdStan's CSV."""
+"""A table of text. This module says which lines are rows, and Arrow parses those."""
 
-import math
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import compute, csv
 
 from limitcore.errors import InputError
-from limitcore.inputs import Array
-from limitlab.readers import cells
-from limitlab.readers.base import Column, DrawFile, within_limit
-from limitlab.readers.layout import find_layout, prepared
+from limitlab.readers import cells, layout
+from limitlab.readers.base import Account, Hints
+from limitlab.readers.columns import EMPTY_AFTER, Block, Table
 
-_Rows = list[list[str]]
-CHAIN_NAMES = ("chain", ".chain", "chain__", "walker")
-_COMMENT = re.compile(r'\s*"?#(?!N/A|DIV/0|NUM!|VALUE!|REF!|NAME\?|##)')
-_EXPONENT = re.compile(r"[eE][+-]\d\d")
+COMMENTS = "comment lines"
+_BLANK, _LEADING = "blank lines", "empty rows before the table"
+_BLOCK_CHARACTERS = 2**20
+_ODD_QUOTES = r'^(?=[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"[^"\n]*+$)'
 
 
-class Delimited(DrawFile):
-    finds_columns = True
+class Delimited(Table):
+    """Blank lines, comments and repeats of the header are left out, and counted."""
 
-    def __init__(self, path: Path, text: str) -> None:
-        super().__init__(path)
-        lines, self._unfinished = text.split("\n"), not text.endswith("\n")
-        self.comments = {
-            n: line.partition("#")[2].strip()
-            for n, line in enumerate(lines, 1)
-            if "#" in line[:9] and _COMMENT.match(line)
-        }
-        for n in self.comments:
-            lines[n - 1] = ""
-        self._layout = layout = find_layout(lines, self.comments)
-        self._lines = prepared(lines, layout.separator)
-        if layout.width == 1:  # This is how pandas writes NaN in a lone column.
-            self._lines = ["NaN" if line == '""' else line for line in self._lines]
-        if layout.header is None:
-            self._header = ["x"] if layout.width == 1 else [f"x[{j}]" for j in range(layout.width)]
-        else:
-            self._header = list(map(cells.plain, layout.header[: layout.width]))
-        self.names = [name for name in self._header if name and not name.startswith("Unnamed: ")]
-        if self.names[:1] == ["0"] == self._header[:1]:
-            self.notes.append(f"{path.name}: its first row, 0, was read as pandas's header.")
-        if layout.indexed:
-            self.notes.append(
-                f"{path.name}: {self.names.pop(0)} counts the rows, and was left out."
+    place = "line"
+    skips_empty_rows = False
+    """Otherwise a row of separators holds missing values, since pandas writes NaN so."""
+
+    def __init__(self, account: Account, hints: Hints, text: str, found: layout.Layout) -> None:
+        super().__init__(account, hints)
+        self.layout, self._separator, width = found, found.separator, found.width
+        nameless = ["x"] if width == 1 else [f"x[{j}]" for j in range(width)]
+        self.header = nameless if found.header is None else found.header
+        self.text_places = sorted({*range(width)} - {*found.numeric})
+        self.points_may_group = self._separator == ";"
+        self._start = _offset(text, found.first_line)
+        above = text[_offset(text, found.header_line) : self._start] if found.header else ""
+        # A row may well equal a header of numbers.
+        self._repeat = above.strip() if re.search(r"[^\W\d]|^\s*[,;]", above) else None
+        self.text = self._with_cells_on_one_line(text) if '"' in text else text
+        self._end = self._end_of_rows(len(self.text))
+        self.most_rows = self.text.count("\n", self._start, self._end) + 1
+
+    def _with_cells_on_one_line(self, text: str) -> str:
+        """A quoted cell may span lines. Blank ones take their place, to keep the numbering."""
+        between = "[ \t]+" if self._separator == " " else re.escape(self._separator)
+        cell = rf'(?: *"(?:[^"]|"")*+" *?|(?! *")(?:(?!{between}).)*+)'
+        row = re.compile(rf"{_ODD_QUOTES}({cell}(?:{between}{cell})* *$)?", re.MULTILINE)
+        pieces, done, start = [], 0, self._start
+        while found := row.search(text, start):
+            start = found.end() + 1
+            if layout.is_comment(text[found.start() : found.start() + 16]):
+                start = found.start() + 1
+            elif found[1] is None:
+                raise _stray_quote(text.count("\n", 0, found.start()) + 1)
+            elif breaks := found[0].count("\n"):
+                pieces += [text[done : found.start()], found[0].replace("\n", " "), "\n" * breaks]
+                done = found.end()
+        return "".join([*pieces, text[done:]])
+
+    def _end_of_rows(self, end: int) -> int:
+        """Before the empty rows and the comments that follow the table."""
+        filler, empty = self._separator + (' \t"' if self.layout.width > 1 else " \t"), 0
+        while end > self._start:
+            start = max(self.text.rfind("\n", self._start, end) + 1, self._start)
+            if not (line := self.text[start:end]).strip(filler):
+                empty += self._separator in line
+            elif "#" not in line or not self._comments(self._lines(line))[0]:
+                break
+            end = start - 1
+        self.account.leave_out(EMPTY_AFTER, empty)
+        return max(end, self._start)
+
+    def drop_a_cut_line(self, is_cut: Callable[[list[str]], bool]) -> None:
+        """The last line is cut if it lacks cells, or if it has no line end and `is_cut` says so.
+
+        `is_cut` gets the last cell of each of the last few rows.
+        """
+        start, width = self._end, self.layout.width
+        for _ in range(20):
+            start = max(self.text.rfind("\n", self._start, start), self._start)
+        tail = self.text[start : self._end].split("\n")
+        rows = [row for _, row in layout.split(tail, self._separator)]
+        ends = [row[width - 1] for row in rows if len(row) >= width]
+        if rows and (len(rows[-1]) < width or (self._end == len(self.text) and is_cut(ends))):
+            line = self.layout.first_line + self.most_rows - 1
+            self.account.doubt(f"line {line}, the last, is cut short, and was left out.")
+            self.account.leave_out("rows cut short", 1)
+            self._end = self._end_of_rows(self.text.rfind("\n", self._start, self._end))
+
+    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
+        for numbers, lines in self.rows():
+            yield Block(numbers, self._parsed(numbers, lines, places))
+
+    def rows(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
+        """The lines that are rows, a block at a time, after their numbers."""
+        start, line, begun = self._start, self.layout.first_line, self.layout.header is not None
+        counts: Counter[str] = Counter()
+        while start < self._end:
+            end = self.text.find("\n", start + _BLOCK_CHARACTERS, self._end)
+            end = self._end if end < 0 else end
+            lines = self._lines(self.text[start:end])
+            others = self._other_lines(lines, begun=begun)
+            counts.update({reason: int(found.sum()) for reason, found in others.items()})
+            self._doubt_comments(lines, others[COMMENTS], line)
+            if (kept := ~np.any(list(others.values()), axis=0)).any():
+                begun = True
+                yield line + np.flatnonzero(kept), lines if kept.all() else lines.filter(kept)
+            start, line = end + 1, line + len(lines)
+        for reason, count in counts.items():
+            self.account.leave_out(reason, count)
+        # With a blank line after each row, the file has only had its line ends doubled.
+        if self.layout.width == 1 and 0 < 2 * counts[_BLANK] < self.most_rows - 1:
+            self.account.doubt(
+                "blank lines among its rows were left out. In one column they may stand for "
+                "missing values. Fill them in, or remove them."
             )
-        if layout.doubt:
-            self.warn(layout.doubt)
-        if layout.skipped:
-            self.notes.append(f"{path.name}: the first {layout.skipped} rows hold no draws.")
 
-    def read(self, names: Sequence[str]) -> list[Column]:
-        chain = [name for name in self.names if name.lower() in CHAIN_NAMES and self.finds_columns]
-        places = [self._header.index(name) for name in (*names, *chain[:1])]
-        within_limit("The selection", (len(self._lines), len(places)))
-        lines, table = self._kept(*self._table(places))
-        if not lines:
-            raise InputError("there are no draws in it. Run the sampler for longer.")
-        columns = list(zip(*table, strict=True))
-        labels = np.char.strip(np.array(columns[-1])) if chain else np.zeros(len(lines), int)
-        found = [self._numbers(name, lines, c) for name, c in zip(names, columns, strict=False)]
-        if any(map(_ends_in_its_sum, found)):
-            raise InputError(f"line {lines[-1]} looks like a row of totals. Remove it.")
-        return [Column(values, labels) for values in found]
+    def _lines(self, text: str) -> pa.Array:
+        """With no spaces that Arrow would take for a cell, or for the start of one."""
+        lines = compute.split_pattern(pa.array([text]), "\n").flatten()
+        if self._separator == " ":
+            gaps, quoted = " " * (self.layout.width - 1), " ".join(['""'] * self.layout.width)
+            lines = compute.if_else(compute.equal(lines, gaps), quoted, lines) if gaps else lines
+            lines = compute.ascii_trim(lines, " \t")
+            if "\t" in text or "  " in text:
+                return compute.replace_substring_regex(lines, "[ \t]+", " ")
+        elif ' "' in text:
+            return compute.replace_substring_regex(lines, f'(^|[{self._separator}]) +"', r'\1"')
+        return lines
 
-    def _table(self, places: Sequence[int]) -> tuple[list[int], _Rows]:
-        """The line of each row, and its cells in these places."""
-        layout, lines, table = self._layout, [], []
-        width, short, last, before = layout.width, None, [""], [""]
-        for n, row in cells.rows(
-            (line + "\n" for line in self._lines), layout.separator, strict=True
-        ):
-            if n < layout.first_line:
-                continue
-            if short or (len(row) > width and any(map(str.strip, row[width:]))):
-                n, row = short or (n, row)
-                raise InputError(
-                    f"line {n} has {len(row)} cells, and the others have {width}. Complete or "
-                    "remove that line."
+    def _other_lines(self, lines: pa.Array, *, begun: bool) -> dict[str, np.ndarray]:
+        """Which lines are not rows, by reason."""
+        trimmed = compute.utf8_trim_whitespace(lines)
+        bare = compute.ascii_trim(trimmed, f'{self._separator} \t"')
+        empty = blank = cells.flags(compute.equal(bare, ""))
+        if empty.any():
+            blank = empty & ~_matching(lines, f'["{self._separator}]')
+        found = {COMMENTS: (comments := self._comments(lines))}
+        if self._repeat:
+            repeats = cells.flags(compute.equal(trimmed, self._lines(self._repeat)[0]))
+            found["repeats of the header"] = repeats & ~comments
+        leading = np.logical_and.accumulate(empty | comments) & (not begun)
+        found[_BLANK], found[_LEADING] = blank & ~leading, empty & leading
+        if self.skips_empty_rows:
+            found["empty rows"] = empty & ~blank & ~leading
+        return found
+
+    def _comments(self, lines: pa.Array) -> np.ndarray:
+        starts = compute.ascii_ltrim(lines, ' \t"')
+        if not (comments := cells.flags(compute.starts_with(starts, "#"))).any():
+            return comments
+        comments = _matching(lines, layout.COMMENT) & ~_matching(lines, layout.NO_COMMENT)
+        if self.layout.hashed_rows:
+            return comments & ~(_matching(lines, self.layout.hashed_rows) & self._are_full(lines))
+        return comments
+
+    def _are_full(self, lines: pa.Array) -> np.ndarray:
+        separators = compute.count_substring(lines, self._separator).to_numpy()
+        return separators >= max(self.layout.width - 1, 1)
+
+    def _doubt_comments(self, lines: pa.Array, comments: np.ndarray, first: int) -> None:
+        if comments.any() and not any("comment" in doubt for doubt in self.account.doubts):
+            like_rows = comments & _matching(lines, r'^\s*"?#\d') & self._are_full(lines)
+            if like_rows.any():
+                self.account.doubt(
+                    f"line {first + like_rows.argmax()} starts with #, so it was left out as a "
+                    "comment. If it is a row, remove the #."
                 )
-            if row[0][:1].isalpha() or not row[0]:
-                if self._repeats_header(row):
-                    continue
-                if any(cell.strip().lower().rstrip(":") in cells.TOTALS for cell in row[:2]):
-                    raise InputError(f"line {n} looks like a row of totals. Remove it.")
-            if len(row) < width:
-                short = n, row
-                continue
-            lines.append(n)
-            table.append([row[j] for j in places])
-            before, last = last, row[:width]
-        ends_open = self._unfinished and lines[-1:] == [len(self._lines)]
-        if ends_open and not short and self._is_cut(last[-1], before[-1]):
-            short, _ = (lines.pop(), last), table.pop()
-        if short:
-            self.warn(f"line {short[0]}, the last, is cut short, and was left out.")
-        return lines, table
 
-    def _repeats_header(self, row: list[str]) -> bool:
-        named = [name for name in self._header if name]
-        return self._layout.header is not None and named == [c for c in map(cells.plain, row) if c]
+    def _parsed(
+        self, numbers: np.ndarray, lines: pa.Array, places: Sequence[int]
+    ) -> list[pa.Array]:
+        """Spreadsheets pad rows with empty cells, so a row may be longer than the table is wide."""
+        width, length = self.layout.width, max(self.layout.width, self.layout.length)
+        table, odd = _parse(lines, self._separator, length, [*places, *range(width, length)])
+        if table.num_rows + len(odd) != len(lines):
+            raise _stray_quote(numbers[_matching(lines, '"').argmax()])
+        if odd:
+            evened = [self._evened(numbers[i], lines[i].as_py(), length) for i in odd]
+            mask = np.isin(np.arange(len(lines)), odd)
+            return self._parsed(numbers, compute.replace_with_mask(lines, mask, evened), places)
+        for padding in table.columns[len(places) :]:
+            for i in np.flatnonzero(_matching(padding.combine_chunks(), r"\S"))[:1]:
+                self._evened(numbers[i], lines[i].as_py(), length)
+        return [column.combine_chunks() for column in table.columns[: len(places)]]
 
-    def _is_cut(self, cell: str, above: str) -> bool:
-        """For a last cell with no line end after it. savetxt gives each number an exponent."""
-        if not cells.NUMBER.fullmatch(cells.spelled(above)):
-            return False
-        lost = len(above) > 20 and _EXPONENT.search(above) and not _EXPONENT.search(cell)
-        return bool(lost or re.fullmatch(r"[+-]?([\d.,]+([eE][+-]?|,))?", cell.strip()))
-
-    def _kept(self, lines: list[int], table: _Rows) -> tuple[list[int], _Rows]:
-        return lines, table
-
-    def _numbers(self, name: str, lines: list[int], column: Sequence[str]) -> Array:
-        if self._layout.separator != ";" and "_" not in "".join(column):
-            with suppress(ValueError):
-                if np.isfinite(values := np.array(column, float)).all():
-                    return values
-        by_line = dict(zip(lines, column, strict=True))
-        return np.array(cells.numbers(name, by_line, self._layout.separator))
+    def _evened(self, number: int, line: str, length: int) -> str:
+        """With `length` cells, if that takes only empty ones beyond the table's width."""
+        row = next((row for _, row in layout.split([line], self._separator)), None)
+        row, width = row or [""] * (line.count(self._separator) + 1), self.layout.width
+        if len(row) < width or any(map(str.strip, row[width:])):
+            raise InputError(
+                f"line {number} has {len(row)} cells, and the table has {width} columns. Complete "
+                "or remove that line."
+            )
+        quoted = ['"' + cell.replace('"', '""') + '"' for cell in row[:width]]
+        return self._separator.join(quoted + [""] * (length - width))
 
 
-def _ends_in_its_sum(values: Array) -> bool:
-    """Among whole numbers that can be chance, unless the sum is larger than they all are."""
-    last, rest = abs(values[-1]), values[:-1]
-    with np.errstate(all="ignore"):
-        close = np.count_nonzero(rest) > 8 and abs(rest.sum() - values[-1]) < 1e-6 * last
-    return bool(close and (last > np.abs(rest).max() or len(np.unique(rest)) > len(rest) / 2))
+def _parse(
+    lines: pa.Array, separator: str, length: int, places: Sequence[int]
+) -> tuple[pa.Table, list[int]]:
+    """These columns as text, and the indices of the lines with another number of cells."""
+    odd: list[int] = []
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        odd.append(row.number - 1)
+        return "skip"
+
+    joined = compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+    text = compute.binary_join_element_wise(joined, "", "\n")[0].as_buffer()
+    names, wanted = list(map(str, range(length))), list(map(str, places))
+    table = csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(use_threads=False, block_size=text.size + 1, column_names=names),
+        csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside),
+        csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+    )
+    return table, odd
 
 
-class Stan(Delimited):
-    finds_columns = False
-
-    def _setting(self, pattern: str, default: str) -> str:
-        found = (re.match(rf"(?:{pattern})\s*=\s*(\w+)", line) for line in self.comments.values())
-        return next((match[1].lower() for match in found if match), default)
-
-    def _is_cut(self, cell: str, above: str) -> bool:
-        return True
-
-    def _kept(self, lines: list[int], table: _Rows) -> tuple[list[int], _Rows]:
-        method, dropped = self._setting("method", "sample"), 0
-        if sum(line.startswith("save_warmup") for line in self.comments.values()) > 1:
-            raise InputError("it holds several of Stan's files, joined. Pass each one by itself.")
-        saved = self._setting("save_warmup", "0") in ("1", "true")
-        if method == "variational":
-            self.notes.append(f"{self.path.name}: the first row is a mean, and was left out.")
-            return lines[1:], table[1:]
-        if saved and self._setting("algorithm|sampler_t", "") != "fixed_param":
-            ends = [n for n, line in self.comments.items() if line.startswith("Adaptation term")]
-            warm, thin = self._setting("num_warmup|warmup", ""), self._setting("thin", "1")
-            if ends:
-                dropped = int(np.searchsorted(lines, ends[0]))
-            elif re.fullmatch(r"[0-9]{1,12} [1-9][0-9]{0,11}", f"{warm} {thin}"):
-                dropped = math.ceil(int(warm) / int(thin))
-            else:
-                raise InputError(
-                    "it saved its warm-up, but not how long that was. Remove those rows."
-                )
-            if dropped >= len(lines):
-                raise InputError("it ends within its warm-up, so it holds no draws. Run it again.")
-            self.notes.append(f"{self.path.name}: {dropped:,} rows of warm-up were left out.")
-        return lines[dropped:], table[dropped:]
+def _matching(lines: pa.Array, pattern: str) -> np.ndarray:
+    return cells.flags(compute.match_substring_regex(lines, pattern))
 
 
-def open_table(path: Path, text: str) -> Delimited:
-    from_stan = re.search(r"^\W*(stan_version\w*|save_warmup)\s*=", text[: 2**16], re.MULTILINE)
-    return (Stan if from_stan else Delimited)(path, text)
+def _offset(text: str, line: int) -> int:
+    start = 0
+    for _ in range(line - 1):
+        start = text.find("\n", start) + 1 or len(text)
+    return start
+
+
+def _stray_quote(line: int) -> InputError:
+    return InputError(f"line {line} has a stray or unclosed quote. Remove it.")

@@ -7,7 +7,8 @@ from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.readers.cells import plain
 
-_DOTTED = re.compile(r"(\.\d+)+\.?$")
+_DOTTED = re.compile(r"([.:]\d+|\.real|\.imag)+\.?$")
+"""As Stan names the entries of an array, a tuple and a complex number."""
 
 
 def parts(name: str) -> tuple[str, tuple[str, ...]]:
@@ -16,7 +17,7 @@ def parts(name: str) -> tuple[str, tuple[str, ...]]:
     if bracket and rest.endswith("]"):
         return base.strip(), tuple(each.strip() for each in re.split(r",|\]\[", rest[:-1]))
     if len(name) < 200 and (found := _DOTTED.search(name)) and found.start():
-        return name[: found.start()], tuple(found[0].strip(".").split("."))
+        return name[: found.start()], tuple(re.findall(r"\w+", found[0]))
     return name, ()
 
 

@@ -1,50 +1,60 @@
-"""Text as editors and spreadsheets save it."""
+"""From a file, compressed or not, to its text."""
 
-import bz2
-import codecs
-import gzip
-import lzma
-import re
-import zlib
-from collections.abc import Callable
-from io import BufferedIOBase, BufferedReader
+import logging
+import os
 from pathlib import Path
+from typing import IO
 
 from limitcore.errors import InputError
 
-_MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_OPENERS: dict[bytes, Callable[[BufferedReader], BufferedIOBase]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\0": lzma.open,
-}
+_PIECE = 2**22
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # It complains of an empty file.
 
 
-def unreadable(path: Path, error: Exception) -> InputError:
-    cause = getattr(error, "strerror", None) or error
+def unreadable(path: Path, error: BaseException) -> InputError:
+    cause = str(getattr(error, "strerror", None) or error).rstrip(".")
     return InputError(f"Cannot read {path}: {cause}. Check the path, and that the file is whole.")
 
 
-def read_text(path: Path, *, most_megabytes: int) -> str:
-    """UTF-8, UTF-16 with a byte-order mark, or Windows-1252, with any line ends."""
-    most = most_megabytes * 2**20
-    try:
-        too_large = path.stat().st_size > most
-        with path.open("rb") as raw:
-            marked = (opener for mark, opener in _OPENERS.items() if re.match(mark, raw.peek(10)))
-            file = next(marked, lambda plain: plain)(raw)
-            data = b"" if too_large else file.read(most + 1)
-    except (OSError, ValueError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise unreadable(path, error) from None
-    if too_large or len(data) > most:
+def within_size(path: Path, size: int, most_megabytes: int) -> None:
+    if size > most_megabytes * 2**20:
         raise InputError(
-            f"{path} is over the limit of {most_megabytes} MB. Thin it, or load it yourself and "
-            "pass the arrays."
+            f"{path} is over the limit of {most_megabytes} MB, unpacked. Thin it, or load it "
+            "yourself and pass the arrays."
         )
+
+
+def read_text(path: Path, *, most_megabytes: int) -> str:
+    """The text of a plain file, or of one that gzip, bzip2, xz or Zstandard packed."""
+    from xopen import xopen
+
     try:
-        text = data.decode(_MARKS.get(data[:2], "utf-8-sig"))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
+        within_size(path, path.stat().st_size, most_megabytes)
+        # Given a file with no name, xopen goes by the contents.
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        with open(descriptor, "rb") as raw, xopen(raw, "rb", threads=0) as file:
+            return text_of(file, path, most_megabytes)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each compression library has errors of its own.
+        raise unreadable(path, error) from None
+
+
+def text_of(file: IO[bytes], path: Path, most_megabytes: int) -> str:
+    """UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Lines then end in a line feed."""
+    from bs4.dammit import UnicodeDammit
+
+    data = _contents(file, path, most_megabytes)
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    del data
+    if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as plain text in UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def _contents(file: IO[bytes], path: Path, most_megabytes: int) -> bytes:
+    pieces, size = [], 0
+    while piece := file.read(_PIECE):
+        within_size(path, size := size + len(piece), most_megabytes)
+        pieces.append(piece)
+    return b"".join(pieces)

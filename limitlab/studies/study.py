@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
@@ -287,9 +287,27 @@ def _by_kind(kinds: Mapping[str, type[_Table]], contents: dict[str, Any], place:
     return _validate(kinds[kind], {key: contents[key] for key in contents if key != "kind"}, place)
 
 
+def _without_truth_for_numbers(table: _Table, place: str) -> _Table:
+    """NumPy would take `true` in a vector or a matrix for 1."""
+    for key, field in type(table).model_fields.items():
+        is_switch = bool in (field.annotation, *get_args(field.annotation))
+        if not is_switch and _holds_truth(value := getattr(table, key)):
+            raise InputError(
+                f"{key} in {place} takes no true or false, but is {inputs.shown(value)}. Write a "
+                "number there."
+            )
+    return table
+
+
+def _holds_truth(value: object) -> bool:
+    if isinstance(value, Table):
+        value = list(dict(value).values())
+    return any(map(_holds_truth, value)) if isinstance(value, list) else isinstance(value, bool)
+
+
 def _validate(table: type[_Table], contents: dict[str, Any], place: str) -> _Table:
     try:
-        return table.model_validate(contents)
+        return _without_truth_for_numbers(table.model_validate(contents), place)
     except ValidationError as failure:
         # A misspelt key is also a missing one, and the spelling is what the user must hear of.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")

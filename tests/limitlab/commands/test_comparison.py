@@ -120,3 +120,39 @@ def test_components_are_paired_by_their_labels(limitlab):
     assert "other labels" in limitlab("compare", "a.csv", "--against", "c.csv").stderr
     named = limitlab("compare", "a.csv", "--against", "b.csv", "--other-var", "nope")
     assert "no variable 'nope'" in named.stderr
+
+
+def test_the_result_says_what_was_read(limitlab):
+    Path("a.csv").write_text(formats.stan(formats.THETA[0], saved="1", warm=5))
+    Path("b.nc").write_bytes(formats.arviz(formats.THETA))
+    found = judged(limitlab, "a.csv", "--against", "b.nc")
+    assert found["files"] == [
+        {"file": "a.csv", "rows": 12, "chains": 1, "left_out": {"rows of warm-up": 5}}
+    ]
+    assert "b.nc, group 'posterior': read 24 rows, in 2 chains." in found["notes"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "groups"),
+    [
+        ("a.nc --against b.nc --group prior", ("prior", "posterior")),
+        ("a.nc --against b.nc --other-group prior", ("posterior", "prior")),
+        ("a.nc --against b.nc --group posterior --group prior", ("posterior", "prior")),
+        ("a.npy --against b.nc --group prior", ("posterior", "prior")),
+    ],
+)
+def test_a_group_of_either_file(limitlab, arguments, groups):
+    for name in ("a.nc", "b.nc"):
+        Path(name).write_bytes(formats.arviz(formats.THETA))
+    np.save("a", formats.THETA)
+    found, means = judged(limitlab, *arguments.split()), {"prior": 9, "posterior": 0}
+    assert found["mean"] == pytest.approx(means[groups[0]], abs=0.5)
+    assert found["vector"]["bures"] == pytest.approx(9 * 2**0.5)
+
+
+def test_a_doubt_about_the_other_file_names_its_option(limitlab):
+    np.save("x", [1.0, 2.0, 4.0])
+    Path("y.txt").write_text("1,25\n3,75\n2,5\n")
+    assert '--other-decimal ","' in limitlab("compare", "x.npy", "--against", "y.txt").stderr
+    found = judged(limitlab, "x.npy", "--against", "y.txt", "--other-decimal", ",")
+    assert found["other_files"][0]["rows"] == 3

@@ -2,6 +2,8 @@
 
 import io
 import json
+import zipfile
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -11,6 +13,38 @@ import xarray
 THETA = np.random.default_rng(0).normal(size=(2, 12, 2)).round(5)
 """(chains, draws, components)."""
 FRAME = pandas.DataFrame(THETA[0], columns=["a", "b"])
+
+
+def file(contents, name="draws"):
+    Path(name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    return name
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, contents in members.items():
+            archive.writestr(name, contents)
+    return buffer.getvalue()
+
+
+def workbook(**sheets):
+    with pandas.ExcelWriter(buffer := io.BytesIO(), engine="openpyxl") as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False)
+    return buffer.getvalue()
+
+
+CONTAINERS = {
+    "csv": lambda frame: frame.to_csv(index=False),
+    "write.table": lambda frame: (
+        frame.rename(index=str).to_csv(sep=" ", quoting=2).removeprefix('"" ')
+    ),
+    "zip": lambda frame: zipped({"a/b.csv": frame.to_csv(), "__MACOSX/a/._b.csv": "\0"}),
+    "xlsx": lambda frame: workbook(notes=pandas.DataFrame({"about": ["A test"]}), main=frame),
+    "parquet": lambda frame: frame.to_parquet(),
+    "json": lambda frame: json.dumps(frame.to_dict("list")),
+}
+"""Ways to save any table."""
 
 
 def stan(values, *, saved="0", warm=0, thin=1, marker=True):

@@ -12,8 +12,8 @@ from limitcore import InputError, LimitWarning
 from limitlab import read_data, read_draws, read_ladder
 from limitlab.studies import study
 from tests.limitlab.readers import formats
-from tests.limitlab.readers.formats import FRAME, THETA, saved, stan
-from tests.limitlab.readers.test_table import ENCODINGS
+from tests.limitlab.readers.formats import FRAME, THETA, file, saved, stan
+from tests.limitlab.readers.test_data import ENCODINGS
 
 CLEAN, B = FRAME.to_csv(index=False), THETA[0, :, 1]
 R = FRAME.set_axis(map(str, range(1, 13))).to_csv(quoting=2)
@@ -30,23 +30,14 @@ LAYOUTS = {
     "savetxt with commas": saved(np.savetxt, FRAME, header="a,b", delimiter=",").decode(),
     "title": "Draws, of Größe 3\n\n" + CLEAN,
     "padded": "Draws,,\n,,\n" + CLEAN.replace("\n", ",\n"),
-    "empty rows": CLEAN.replace("\n", "\n,\n\n"),
+    "empty rows around": ",\n\n" + CLEAN + ",\n,\n\n",
+    "blank lines": CLEAN.replace("\n", "\n\n"),
     "case and spaces": CLEAN.replace("a,b", " A , B "),
     "text column": FRAME.assign(note="x, y").to_csv(sep=";", decimal=","),
     "one column": FRAME.b.to_csv(index=False),
     "one column with decimal commas": FRAME.b.to_csv(index=False).replace(".", ","),
     "no last line end": CLEAN.rstrip(),
 }
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def file(contents, name="draws"):
-    Path(name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-    return name
 
 
 @pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
@@ -234,9 +225,8 @@ def test_libsvm_and_leaf_are_problem_data(text, more, clients):
         (formats.LIBSVM + "1 2:x\n", "line 6"),
         (formats.LIBSVM + "1 99999999999:1\n", "limit is 1,024"),
         (formats.LEAF[:-9], "not whole LEAF"),
-        (CLEAN, "neither LIBSVM nor LEAF"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_doubtful_problem_data_are_refused(text, message):
     with pytest.raises(InputError, match=message):

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from limitcore import InputError
 from limitcore.formulas.formula import ALL_NAMES, Formula
-from limitlab import read_data, read_draws
-from limitlab.readers.table import read_table
+from limitlab import read_draws
+from limitlab.readers.data import read_table
 from limitlab.schema.named_laws import parse_law
 from tests.limitlab.readers import formats
 from tests.limitlab.readers.test_draws import LAYOUTS
 
-EXAMPLES = int(os.environ.get("LIMITLAB_FUZZ", 150))
+EXAMPLES = int(os.environ.get("LIMITLAB_FUZZ", 60))
 PIECES = [*',;\t "#\n\r.:[]{}-+e019\0', "nan", "1e999", "9" * 30, "²", "٣", "chain", "size", "null"]
 edits = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 30), st.sampled_from(["", *PIECES])),
@@ -32,14 +32,21 @@ SEEDS = {
         [formats.coda(formats.THETA[0])],
         lambda path: read_draws([path.with_name("i"), path]),
     ),
+    "containers": (
+        [save(formats.FRAME) for save in formats.CONTAINERS.values()],
+        lambda path: read_draws(path, "b"),
+    ),
     "numpy": (
         [formats.saved(np.save, formats.THETA), formats.saved(np.savez, x=formats.THETA)],
         read_draws,
     ),
-    "learning": ([formats.LIBSVM, formats.LEAF], lambda path: read_data(path)["1"]),
+    "learning": (
+        [formats.LIBSVM, formats.LEAF],
+        lambda path: read_table(path.name, path.parent, None, None).columns["label"],
+    ),
     "data": (
         list(LAYOUTS.values()),
-        lambda path: read_table(path.name, path.parent, ["b"], None)["b"],
+        lambda path: read_table(path.name, path.parent, ["b"], None).columns["b"],
     ),
 }
 
@@ -82,7 +89,7 @@ WORDS = [
 ]
 
 
-@settings(max_examples=4 * EXAMPLES)
+@settings(max_examples=10 * EXAMPLES)
 @given(st.lists(st.sampled_from(WORDS) | st.characters(), max_size=12).map("".join))
 def test_any_text_as_a_formula_or_a_law(text):
     with suppress(InputError):

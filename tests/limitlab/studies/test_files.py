@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+from limitcore import InputError
 from limitlab.studies import catalogue, study
 from tests.limitlab.conftest import QUADRATIC
-from tests.limitlab.readers.test_table import CSV, ENCODINGS
+from tests.limitlab.readers.test_data import CSV, ENCODINGS
 
 
 @pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCODINGS)
@@ -61,3 +62,11 @@ def test_the_commented_claim_of_a_builtin_study_can_be_switched_on(tmp_path, nam
         head + re.sub("(?m)^# ", "", marker + claim), encoding="utf-8"
     )
     assert study.load(path, {}).settings["limit"]["kind"] in ("law", "ou", "reset", "rule")
+
+
+@pytest.mark.parametrize("value", ["[[true, 0], [0, 1]]", "true"])
+def test_true_is_no_number(tmp_path, value):
+    text = re.sub(r"(?m)^noise_cov = .*", f"noise_cov = {value}", QUADRATIC)
+    (path := tmp_path / "true.toml").write_text(text)
+    with pytest.raises(InputError, match=r"noise_cov in \[problem\] takes no true or false"):
+        study.load(path, {})
