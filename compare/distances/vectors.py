@@ -11,25 +11,29 @@ from numpy.typing import ArrayLike
 from compare.distances import resampling, samples
 from compare.distances.draws import Draws, as_draws, like
 from compare.distances.samples import DrawsOrLaw
-from compare.distances.scalar import checked_order, wasserstein
+from compare.distances.scalar import ConfidenceInterval, checked_order, wasserstein
 from limitcore import inputs
 from limitcore.curves import midpoints
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.laws import Gaussian, VectorLaw, from_scipy, is_law, root
+from limitcore.laws import Gaussian, SimulatedVector, VectorLaw, from_scipy, is_law, root
 
 MOST_TRANSPORTED = 5_000**2
 MOST_PAIRED = 2**16
 _ITERATIONS = (10**6, 10**9)
 _REPEATS = 199
+_FEWEST, _LARGEST_HALF = 50, 2048
+"""For an interval: the draws that it needs, and the most in a half, which bounds its time."""
+_MARGIN = 1.2
+"""Halves miss what the sample missed. Without this, 95% covered 88% for 50 draws of t(5)."""
 _BLOCK = 2**20
 
 VectorSide = Draws | VectorLaw
 
 
 class VectorDistance:
-    """A distance between two laws of vectors. It has no interval, and it decides no verdict.
+    """A distance between two laws of vectors. It decides no verdict.
 
     Attributes
     ----------
@@ -39,6 +43,11 @@ class VectorDistance:
         For the hypothesis that the two laws are equal, from 199 permutations or fresh samples. So
         it takes 199 times as long as the statistic, and it is at least 0.005. It needs independent
         draws with equal weights.
+
+    Methods
+    -------
+    confidence_interval(confidence_level=0.95)
+        An interval for the distance between the two underlying laws. `exact_wasserstein` has none.
 
     Examples
     --------
@@ -52,19 +61,23 @@ class VectorDistance:
     statistic: float
 
     def __init__(
-        self, name: str, measure: Callable[..., float], a: VectorSide, b: VectorSide, seed: int
+        self,
+        name: str,
+        measure: Callable[..., float],
+        a: VectorSide,
+        b: VectorSide,
+        seed: int,
+        rate: float | None = None,
     ) -> None:
+        """The distance of n draws from their law falls at least like n^(−rate), in any dimension."""
+        self._rate = rate
         self.name, self._measure, self._sides, self._seed = name, measure, (a, b), seed
         self.statistic = measure(a, b)
 
     @cached_property
     def pvalue(self) -> float:
-        drawn = [side for side in self._sides if isinstance(side, Draws)]
-        if not drawn or any(each.chains or each.weights is not None for each in drawn):
-            raise InputError(
-                "A p-value of vectors needs independent draws with equal weights. Use "
-                "compare.judge, which allows for chains and weights."
-            )
+        if not (drawn := self._independent("A p-value")):
+            raise InputError("A p-value needs draws on one side, and these are two laws.")
         rng, count = Source(self._seed, "null").generator(), len(drawn[0])
         law = next((side for side in self._sides if isinstance(side, VectorLaw)), None)
 
@@ -75,6 +88,77 @@ class VectorDistance:
             return self._measure(like(None, pool[:count]), like(None, pool[count:]))
 
         return resampling.pvalue(self.statistic, np.array([null() for _ in range(_REPEATS)]))
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
+        """An interval for the distance between the two underlying laws.
+
+        By the triangle inequality, the statistic is off by at most the distance of each sample
+        from its own law. That is estimated from 199 random splits of the sample into halves. So
+        the interval holds at any true distance, 0 included, and is wider than it need be. It needs
+        50 or more independent draws with equal weights, and takes about as long as the p-value.
+
+        Parameters
+        ----------
+        confidence_level
+            The probability that the interval should cover, from 0.5 to 0.995.
+
+        Returns
+        -------
+        ConfidenceInterval
+            Its ends, `low` and `high`.
+
+        Examples
+        --------
+        >>> import numpy as np, compare
+        >>> from limitcore import Gaussian
+        >>> x = np.random.default_rng(0).normal(size=(2_000, 2))
+        >>> low, high = compare.bures(x, Gaussian([3, 4], np.eye(2))).confidence_interval()
+        >>> 4.8 < low < 5 < high < 5.2
+        True
+        """
+        most = _REPEATS / (_REPEATS + 1)
+        if not 0.5 <= inputs.number("confidence_level", confidence_level) <= most:
+            raise InputError(
+                f"confidence_level must be from 0.5 to {most}, but is {confidence_level}."
+            )
+        rank = math.ceil(confidence_level * (_REPEATS + 1) - 1e-9)
+        radius = float(self._errors[rank - 1])
+        return ConfidenceInterval(max(self.statistic - radius, 0.0), self.statistic + radius)
+
+    @cached_property
+    def _errors(self) -> Array:
+        """Sorted. A law that is known through draws has an error too."""
+        if self._rate is None:
+            raise InputError(
+                "The exact Wasserstein distance has no useful interval: n draws are about "
+                "n^(−1/dim) from their own law, which resampling cannot measure. "
+                "Use compare.sliced_wasserstein, compare.energy or compare.bures."
+            )
+        samples = list(map(_rows, self._independent("An interval")))
+        samples += [side.draws for side in self._sides if isinstance(side, SimulatedVector)]
+        if (fewest := min(map(len, samples), default=_FEWEST)) < _FEWEST:
+            raise InputError(
+                f"An interval of vectors needs at least {_FEWEST} draws a side, and there are "
+                f"{fewest}. Take more, or use the p-value."
+            )
+        rng, errors = Source(self._seed, "halves").generator(), np.zeros(_REPEATS)
+        for rows in samples:
+            half = min(len(rows) // 2, _LARGEST_HALF)
+            # Two samples of m draws are as far apart as one of m/2 is from its law.
+            factor = _MARGIN * (half / 2 / len(rows)) ** self._rate
+            for i in range(_REPEATS):
+                first, second = rows[rng.choice(len(rows), (2, half), replace=False)]
+                errors[i] += factor * self._measure(like(None, first), like(None, second))
+        return np.sort(errors)
+
+    def _independent(self, wanted: str) -> list[Draws]:
+        drawn = [side for side in self._sides if isinstance(side, Draws)]
+        if any(each.chains or each.weights is not None for each in drawn):
+            raise InputError(
+                f"{wanted} of vectors needs independent draws with equal weights. Use "
+                "compare.judge, which allows for chains and weights."
+            )
+        return drawn
 
     def __repr__(self) -> str:
         return f"{self.name} = {self.statistic:.4g}"
@@ -92,12 +176,12 @@ def bures(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDist
         Each is an array of shape (draws, dim), `Draws`, or a vector law such as
         `limitcore.Gaussian`.
     rng
-        A seed or a generator, for the p-value.
+        A seed or a generator, for the p-value and the interval.
 
     Returns
     -------
     VectorDistance
-        The statistic, and a p-value on request.
+        The statistic, and a p-value and an interval on request.
 
     Examples
     --------
@@ -109,7 +193,7 @@ def bures(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDist
     sides = _sides(sample, other)
     if not all(getattr(side, "has_variance", True) for side in sides):
         raise InputError("The law has no finite variance, which bures needs. Use compare.judge.")
-    return VectorDistance("Bures", _bures, *sides, inputs.seed(rng))
+    return VectorDistance("Bures", _bures, *sides, inputs.seed(rng), 0.5)
 
 
 def sliced_wasserstein(
@@ -134,12 +218,12 @@ def sliced_wasserstein(
     directions
         The number of random directions θ, or your own directions as the rows of a matrix.
     rng
-        A seed or a generator, for the directions and the p-value.
+        A seed or a generator, for the directions, the p-value and the interval.
 
     Returns
     -------
     VectorDistance
-        The statistic, and a p-value on request.
+        The statistic, and a p-value and an interval on request.
 
     Examples
     --------
@@ -161,7 +245,7 @@ def sliced_wasserstein(
     def measure(a: VectorSide, b: VectorSide) -> float:
         return float(np.mean([_along(unit, a, b, order) ** order for unit in units]) ** (1 / order))
 
-    return VectorDistance(f"sliced W{order:g}", measure, a, b, seed)
+    return VectorDistance(f"sliced W{order:g}", measure, a, b, seed, 0.5 / order)
 
 
 def exact_wasserstein(
@@ -171,7 +255,8 @@ def exact_wasserstein(
 
     It uses the network simplex of the POT library, for up to 5,000 draws a side. A law is replaced
     by as many draws as the sample has, except that two Gaussians are exact at p = 2. Two samples of
-    one law are some way apart, and the more so the higher the dimension.
+    one law are some way apart, and the more so the higher the dimension. That bias falls only like
+    n^(−1/dim), and resampling cannot measure it. So this distance has no interval.
 
     Parameters
     ----------
@@ -197,7 +282,7 @@ def exact_wasserstein(
     """
     order, seed, (a, b) = checked_order(p), inputs.seed(rng), _sides(sample, other)
     if order == 2 and isinstance(a, Gaussian) and isinstance(b, Gaussian):
-        return VectorDistance("W2", _bures, a, b, seed)
+        return VectorDistance("W2", _bures, a, b, seed, 0.5)
     a, b = _drawn(a, b, seed)
     if len(a) * len(b) > MOST_TRANSPORTED:
         raise InputError(
@@ -220,12 +305,12 @@ def energy(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDis
         Each is an array of shape (draws, dim), `Draws`, or a vector law such as
         `limitcore.Gaussian`.
     rng
-        A seed or a generator, for a law's draws and the p-value.
+        A seed or a generator, for a law's draws, the p-value and the interval.
 
     Returns
     -------
     VectorDistance
-        The statistic, and a p-value on request.
+        The statistic, and a p-value and an interval on request.
 
     Examples
     --------
@@ -239,7 +324,7 @@ def energy(sample: DrawsOrLaw, other: DrawsOrLaw, *, rng: Seed = 0) -> VectorDis
             f"The energy distance of vectors takes up to {MOST_PAIRED:,} draws in all, and these "
             f"are {len(a) + len(b):,}. Thin them, or use compare.sliced_wasserstein."
         )
-    return VectorDistance("energy", _energy, a, b, seed)
+    return VectorDistance("energy", _energy, a, b, seed, 0.5)
 
 
 def _side(name: str, given: object) -> VectorSide:

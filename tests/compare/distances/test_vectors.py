@@ -80,6 +80,58 @@ def test_metric_axioms_and_invariances(distance, a, b, c):
         assert d(a @ turn, b @ turn) == pytest.approx(ab, abs=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("distance", "options", "truth"),
+    [
+        (compare.bures, {}, 1),
+        (compare.sliced_wasserstein, {"directions": [[1, 0]], "p": 1}, 1),
+        # On a line, E|X − Y| is the mean of a folded normal law.
+        (
+            compare.energy,
+            {},
+            (2 * 2**0.5 * (stats.foldnorm.mean(2**-0.5) - stats.halfnorm.mean())) ** 0.5,
+        ),
+    ],
+)
+def test_an_interval_covers_the_true_distance_and_not_a_wrong_one(distance, options, truth):
+    """At 95%, over four misses in 40 have a chance of 5%."""
+    cov = np.diag([1, 0 if distance is compare.energy else 1])
+    rng, law, misses, others = np.random.default_rng(0), Gaussian([0, 0], cov), 0, 0
+    for shift in (0, 1) * 20:
+        x = law.rvs(100, rng) + np.array([shift, 0])
+        low, high = distance(x, law, rng=rng, **options).confidence_interval()
+        misses += not low <= shift * truth <= high
+        others += low <= (shift + 2) * truth <= high
+    assert misses <= 4
+    assert others <= 4
+
+
+def test_the_radius_is_the_error_of_a_mean_with_its_margin():
+    """On a line, Bures² is the sum of the squared errors of the mean and of the deviation."""
+    x = np.random.default_rng(0).normal(size=(10_000, 1))
+    found = compare.bures(x, Gaussian(5, 1))
+    errors = np.hypot(*np.random.default_rng(0).normal(0, [[1], [0.5**0.5]], (2, 10**5))) / 100
+    for level in (0.5, 0.95):
+        radius = found.confidence_interval(level).high - found.statistic
+        assert radius == pytest.approx(1.2 * np.quantile(errors, level), rel=0.15)
+    assert compare.bures(Gaussian(0, 1), Gaussian(5, 1)).confidence_interval() == (5, 5)
+
+
+@pytest.mark.parametrize(
+    ("sample", "level", "message"),
+    [(X[:49], 0.95, "at least 50"), (Draws(X, chains=2), 0.95, "independent"), (X, 0.999, "0.995")],
+)
+def test_an_interval_that_cannot_be_trusted_is_refused(sample, level, message):
+    with pytest.raises(InputError, match=message):
+        compare.bures(sample, Y).confidence_interval(level)
+
+
+def test_exact_transport_says_why_it_has_no_interval():
+    with pytest.raises(InputError, match="resampling cannot measure"):
+        compare.exact_wasserstein(X, Y).confidence_interval()
+
+
 def test_an_unfinished_transport_is_retried_or_refused(monkeypatch):
     right = compare.exact_wasserstein(X, Y).statistic
     monkeypatch.setattr(vectors, "_ITERATIONS", (5, 10**6))
