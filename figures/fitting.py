@@ -101,7 +101,7 @@ def legend_above(ax: Axes, handles: Sequence[Artist]) -> None:
         handletextpad=_HANDLE_GAP,
         columnspacing=_COLUMN_GAP,
         labelspacing=0.25,
-        borderpad=0,
+        borderpad=0.1,
     )
     for label in legend.get_texts():
         label.set_parse_math(False)

@@ -155,7 +155,7 @@ def _primary(tokens: deque[_Token]) -> _Item:
     if (text == "√" and tokens) or (text == "sqrt" and called):
         whole = _primary(tokens)
         if len(whole.text) > 2 * _LONGEST_UNBROKEN:  # A bar over it could not be broken.
-            return _joined([_operator("√", prefix=True), whole])
+            return _joined([_name("sqrt"), whole])
         return _Item(_tag("msqrt", _bare(whole)), f"√{whole.text}")
     if kind == "number":
         return _number(text)

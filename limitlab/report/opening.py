@@ -38,7 +38,9 @@ def claim(limit: str) -> str:
     lines = [each.words for each in statements(limit) if not each.of_data]
     sentences = [re.split(r"\. (?=[A-Z])", line)[0].removesuffix(".") for line in lines]
     chosen = [each for each in sentences if " tends to " in each] or sentences[:1]
-    return " ".join(f"{_shortened(each)}." for each in chosen)
+    words = re.sub(r"^the ", "The ", "; ".join(map(_shortened, chosen)))
+    stated = [line.partition(" = ")[0] for line in lines if line.endswith(", as you stated.")]
+    return f"{words}, with your {' and '.join(stated)}." if stated else f"{words}."
 
 
 def _shortened(sentence: str) -> str:

@@ -1,8 +1,10 @@
 """Render figures to files, and templates to a self-contained page."""
 
 import base64
+import gc
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,7 +52,7 @@ def draw(result: Result, half: int, *, brief: bool = False) -> list[Drawing]:
 
 
 def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) -> Picture:
-    figure = Figure((6.4, 4.2 if len(parameters) > 1 else 2.2), dpi=150, layout="constrained")
+    figure = Figure((5.5, 3.4 if len(parameters) > 1 else 1.8), dpi=200, layout="constrained")
     verdict_map(results, figure.add_subplot(), parameters=parameters)
     caption = (
         "A distance of 1 is at the tolerance. To agree, its whole interval must be below that."
@@ -63,6 +65,19 @@ def save(figure: Figure, stem: Path) -> Path:
     return write(rendered(figure), stem)
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Embedding a font makes so many objects that collecting them takes a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_uncollected()
 def rendered(figure: Figure) -> dict[str, bytes]:
     if engine := figure.get_layout_engine():  # Otherwise each file would cost a trial drawing.
         FigureCanvasAgg(figure)

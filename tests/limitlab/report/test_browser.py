@@ -87,7 +87,7 @@ def test_on_paper(page, report):
     assert page.evaluate(CUT_OFF, False) == []
     assert side_by_side(study)
     assert study.locator(".checks").evaluate("table => table.checkVisibility()")
-    assert 3 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 5
+    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 5
 
 
 def test_the_stored_pdfs_embed_truetype(report):

@@ -78,7 +78,8 @@ def test_a_formula_too_deep_to_set_stays_text():
 @pytest.mark.parametrize(
     ("limit", "claim"),
     [
-        ("Your claim: the law norm(0, 1).", "the law norm(0, 1)."),
+        ("Your claim: the law norm(0, 1).", "The law norm(0, 1)."),
+        ("u tends to J u.\nJ = 2, as you stated.\nΣ = 1.", "u tends to J u, with your J."),
         (
             "Diffusion regime, with x* = [1, 2].\nThe data have 9 rows. A column is a tends to (b."
             "\nu tends to dX = −M X dt, M = [[1, 0], [0, 1]].\nIts covariance is 1.",
@@ -87,7 +88,7 @@ def test_a_formula_too_deep_to_set_stays_text():
         ("Diffusion dZ = (1 +\n  x) dt. At t = 0, D = 1.", "Diffusion dZ = (1 + x) dt."),
         (
             "Your claim: the law G(mean=[0, 0], cov=[[1, 0], [0, 1]]).",
-            "the law G(mean=[0, 0], cov=[…]).",
+            "The law G(mean=[0, 0], cov=[…]).",
         ),
     ],
 )
