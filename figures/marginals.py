@@ -70,6 +70,7 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     handles = ax.get_legend_handles_labels()[0]
     if run.atoms.size or limit.atoms.size:
         if spread:
+            ax.set_ylim(top=1.25 * ax.get_ylim()[1])  # The heaviest mass stands clear of the peak.
             stems = ax.twinx()
             stems.set_ylabel("probability mass")
             stems.spines[["top", "left", "bottom"]].set_visible(False)

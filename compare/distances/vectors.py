@@ -69,7 +69,7 @@ class VectorDistance:
         seed: int,
         rate: float | None = None,
     ) -> None:
-        """The distance of n draws from their law falls at least like n^(−rate), in any dimension."""
+        """In any dimension, n draws near their law at least as fast as n^(−rate), if given."""
         self._rate = rate
         self.name, self._measure, self._sides, self._seed = name, measure, (a, b), seed
         self.statistic = measure(a, b)
