@@ -5,6 +5,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 import compare
@@ -18,10 +19,11 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
 def draw(name, *drawers):
-    figure = Figure((10, 3.8), layout="constrained")
-    for drawer, ax in zip(drawers, figure.subplots(1, 2), strict=True):
+    """Two columns of a paper, or three panels across 5.5 inches."""
+    figure = Figure({2: (6.8, 2.6), 3: (5.5, 1.9)}[len(drawers)], layout="constrained")
+    for drawer, ax in zip(drawers, figure.subplots(1, len(drawers)), strict=True):
         drawer(ax=ax)
-    figure.savefig(IMAGES / f"{name}.png", dpi=100)
+    figure.savefig(IMAGES / f"{name}.png", dpi=1200 / figure.get_figwidth())
 
 
 def results(study):
@@ -32,8 +34,13 @@ def results(study):
 well = results("rwm-double-well")[0].checks[0]
 draw("headline", partial(figures.density, well), partial(figures.distances, well))
 
-wrong = results("wrong-limit")[0]
+wrong = results("wrong-limit")[0].checks[0]
 draw("wrong", partial(figures.qq, wrong), partial(figures.distances, wrong))
+
+rng = np.random.default_rng(0)
+waits = {n: np.maximum((rng.gamma(n, size=32_768) - n) / n**0.5, 0) for n in (4, 64, 1_024)}
+atom = compare.judge(waits, np.maximum(rng.normal(size=2**18), 0), name="overshoot").checks[0]
+draw("atom", *(partial(plot, atom) for plot in (figures.density, figures.cdf, figures.distances)))
 
 problem = Quadratic([[2, 0.5], [0.5, 1]], [1, -2], constraints=[[1, 1]], noise_cov=1)
 schedule = Schedule(eta0=3, alpha=1, beta=0.6, gamma=2)
