@@ -34,16 +34,23 @@ POTENTIALS = {
 }
 
 
-def blackjax_setups(potential, chains, dim, steps, sd):
-    sampler = blackjax.additive_step_random_walk.normal_random_walk(
-        lambda x: -jnp.sum(POTENTIALS[potential](x)), sd
-    )
+SAMPLERS = {
+    "RWM": lambda density, dim, sd: blackjax.additive_step_random_walk.normal_random_walk(
+        density, sd
+    ),
+    "HMC": lambda density, dim, h: blackjax.hmc(density, h, jnp.ones(dim), round(1 / h)),
+}
+"""Each from its step size. HMC's leapfrog steps fill a length of 1."""
+
+
+def blackjax_setups(potential, chains, dim, steps, sd, name="RWM", x0=0.0):
+    sampler = SAMPLERS[name](lambda x: -jnp.sum(POTENTIALS[potential](x)), dim, sd)
 
     def chain(key):
         def step(state, k):
             return sampler.step(k, state)[0], None
 
-        return jax.lax.scan(step, sampler.init(jnp.zeros(dim)), jax.random.split(key, steps))[
+        return jax.lax.scan(step, sampler.init(jnp.full(dim, x0)), jax.random.split(key, steps))[
             0
         ].position[0]
 

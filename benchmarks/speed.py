@@ -1,34 +1,44 @@
 """Time the public functions against their peers in one run. Exits with 1 if a ratio is too low.
 
-uv run --group benchmarks python -m benchmarks.speed
+uv run --group benchmarks python -m benchmarks.speed [rwm] [hmc] [lpsa]
 """
 
 import platform
+import sys
 from functools import partial
 
-import numpy as np
 from scipy import stats
 
 import discrete
 from benchmarks import peers
 from benchmarks.timing import ROUNDS, race
 from limitcore import ProductTarget, text
+from limitcore.metropolis.hamiltonian import Hamiltonian
+from limitcore.metropolis.proposals import RWM
 from tests.reference import QUADRATIC, schedule
 
 STEPS = 256
 
 
-def metropolis(dim, potential="x**4/4 + x**2/2", needed=8):
+SAMPLERS = {"RWM": (RWM, 1.0, 0.0, STEPS), "HMC": (Hamiltonian(1.0), 1.0, 0.7, 32)}
+"""Each with its ℓ, a start from which it moves, and its number of steps."""
+
+
+def metropolis(dim, potential="x**4/4 + x**2/2", needed=8, sampler="RWM"):
     target, chains = ProductTarget(potential), max(2**16 // dim, 128)
+    proposal, ell, x0, steps = SAMPLERS[sampler]
+    function, save_at = getattr(discrete, sampler.lower()), [steps / proposal.steps_per_time(dim)]
 
     def ours():
-        return discrete.rwm(
-            target, ell=1.0, dim=dim, x0=0.0, save_at=[STEPS / dim], replicas=chains, rng=0
+        return function(
+            target, ell=ell, dim=dim, x0=x0, save_at=save_at, replicas=chains, rng=0
         ).values
 
-    setups = peers.blackjax_setups(potential, chains, dim, STEPS, np.sqrt(2 / dim))
-    name = f"RWM coordinate-step, {potential}, N = {dim}"
-    return name, "BlackJAX", needed, chains * dim * STEPS, ours, setups
+    setups = peers.blackjax_setups(
+        potential, chains, dim, steps, proposal.size(ell, dim), sampler, x0
+    )
+    name = f"{sampler} coordinate-step, {potential}, N = {dim}"
+    return name, "BlackJAX", needed, chains * dim * steps, ours, setups
 
 
 def projected():
@@ -52,7 +62,10 @@ def main():
     rows, short = [("", "peer", "limitlab, ns", "peer, ns", "ratio", "range", "needed")], False
     samplers = [partial(metropolis, dim) for dim in (16, 64, 256, 1024, 4096)]
     samplers.append(partial(metropolis, 256, "log(1 + exp(x)) + x**2/2", 5))
-    for case in (*samplers, projected):
+    cases = {"rwm": samplers, "lpsa": [projected]}
+    for other in list(SAMPLERS)[1:]:
+        cases[other.lower()] = [partial(metropolis, dim, sampler=other) for dim in (16, 256, 4096)]
+    for case in (case for name in sys.argv[1:] or cases for case in cases[name]):
         name, peer, needed, units, ours, setups = case()
         print(peer)
         ratio, cells = race(ours, setups, units, same_law)

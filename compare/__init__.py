@@ -21,6 +21,7 @@ from compare.exponents import Exponent, exponent
 from compare.invariance import Invariance, assert_invariant
 from compare.judging import judge
 from compare.metropolis.burn_in import BurnInTrial, try_burn_in
+from compare.metropolis.efficiency import Efficiency, EfficiencyCurve, efficiency
 from compare.orders import Convergence, Order, convergence
 from compare.projected.trials import PlanTrial, try_interval, try_plan
 from compare.results import (
@@ -48,6 +49,8 @@ __all__ = [
     "Curve",
     "Distance",
     "Draws",
+    "Efficiency",
+    "EfficiencyCurve",
     "Estimate",
     "Exponent",
     "ForecastSummary",
@@ -73,6 +76,7 @@ __all__ = [
     "convergence",
     "corrected_pvalues",
     "cramer_von_mises",
+    "efficiency",
     "energy",
     "exact_wasserstein",
     "exponent",

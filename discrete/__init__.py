@@ -1,10 +1,20 @@
 """The algorithms, run for many independent replicas at once."""
 
 from discrete.metropolis.hastings import metropolis_hastings
-from discrete.metropolis.samplers import mala, pcn, rwm
+from discrete.metropolis.samplers import hmc, mala, pcn, rwm
 from discrete.own import simulate
 from discrete.projected.lpsa import lpsa
 from discrete.protocol import Algorithm
 from discrete.rules.iterate import iterate
 
-__all__ = ["Algorithm", "iterate", "lpsa", "mala", "metropolis_hastings", "pcn", "rwm", "simulate"]
+__all__ = [
+    "Algorithm",
+    "hmc",
+    "iterate",
+    "lpsa",
+    "mala",
+    "metropolis_hastings",
+    "pcn",
+    "rwm",
+    "simulate",
+]

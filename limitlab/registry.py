@@ -32,7 +32,7 @@ register(
     Family(
         algorithms=metropolis.ALGORITHMS,
         problems=metropolis.TARGETS,
-        claims={"rwm": metropolis.DiffusionTable},
+        claims={"rwm": metropolis.DiffusionTable, "sampler": metropolis.SamplerClaimTable},
         plan=plan_sampler,
     )
 )

@@ -1,14 +1,24 @@
 """What the command shows: messages, tables and progress bars. Users' text is never markup."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    SpinnerColumn,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Table
 from rich.text import Text
 
+QUIET_SECONDS = 3.0
 _COLOURS = {
     "agrees": "green",
     "approaching": "cyan",
@@ -40,8 +50,21 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 @contextmanager
 def spinner() -> Iterator[Callable[[str], None]]:
-    with Console(stderr=True).status("Reading the study") as status:
-        yield status.update
+    """What is being done, and for how long. A log or a pipe gets a line every few seconds."""
+    console, said = Console(stderr=True), time.monotonic()
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    live = console.is_interactive
+    with Progress(*columns, console=console, transient=True, disable=not live) as shown:
+        task = shown.add_task("Reading the study", total=None)
+
+        def doing(stage: str) -> None:
+            nonlocal said
+            shown.update(task, description=stage)
+            if not live and time.monotonic() - said > QUIET_SECONDS:
+                said = time.monotonic()
+                say(stage, problem=True)
+
+        yield doing
 
 
 @contextmanager

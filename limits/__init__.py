@@ -1,7 +1,9 @@
 """The continuous side: limit processes, their laws and solvers, and which limit a model has."""
 
 from limitcore.metropolis.proposals import Coefficients
+from limits.metropolis.best_step import BestStep
 from limits.metropolis.hilbert import HilbertLimit
+from limits.metropolis.hmc import hmc_limit, hmc_plan
 from limits.metropolis.mean_field import ProductLimit
 from limits.metropolis.sampler_limit import MetropolisLimit
 from limits.metropolis.samplers import mala_limit, rwm_coefficients, rwm_limit
@@ -22,6 +24,7 @@ from limits.sdeint.integrators import itoint, stratint
 
 __all__ = [
     "SOLVERS",
+    "BestStep",
     "BurnIn",
     "Coefficients",
     "Forecast",
@@ -38,6 +41,8 @@ __all__ = [
     "RuleLimit",
     "SamplerPlan",
     "Stable",
+    "hmc_limit",
+    "hmc_plan",
     "itoint",
     "lpsa_forecast",
     "lpsa_intervals",

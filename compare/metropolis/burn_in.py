@@ -11,7 +11,6 @@ from limitcore import inputs, text
 from limitcore.engine.executor import RunOptions
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limitcore.metropolis.proposals import RWM
 from limitcore.metropolis.target import ProductTarget
 from limits.metropolis.approach import DistanceCurve, distances_of
 from limits.metropolis.tuning import BurnIn, SamplerPlan
@@ -76,7 +75,7 @@ def try_burn_in(
     rng: Seed = 0,
     **options: Unpack[RunOptions],
 ) -> BurnInTrial:
-    """Run random-walk Metropolis chains, and measure the burn-in that a plan predicts.
+    """Run RWM or MALA chains, and measure the burn-in that a plan predicts.
 
     The burn-in is the number of steps after which the chains stay within the plan's KS distance of
     the target. The plan takes it from the limit N → ∞ (Jourdain, Lelièvre and Miasojedow, 2015),
@@ -86,7 +85,7 @@ def try_burn_in(
     Parameters
     ----------
     plan
-        The result of `limits.rwm_plan`, with a start `x0` that is not stationary.
+        The result of `limits.rwm_plan` or `mala_plan`, with a start `x0` that is not stationary.
     of
         Which step size ℓ to try: the "planned" schedule, the "constant" ℓ that is best in
         stationarity, or your "own", if the plan was given one.
@@ -112,7 +111,7 @@ def try_burn_in(
     >>> trial
     Chains took ... steps: ...% on the prediction.
     """
-    inputs.instance("plan", plan, SamplerPlan, "the result of rwm_plan")
+    inputs.instance("plan", plan, SamplerPlan, "the result of rwm_plan or mala_plan")
     if (predicted := plan.burn_ins.get(of)) is None or not predicted.steps:
         raise InputError(
             f"The plan predicts no burn-in for the {inputs.shown(of)} ell. It needs a cold start "
@@ -128,8 +127,8 @@ def try_burn_in(
         raise InputError(
             "Simulating this burn-in would take hours. Use a smaller N, or fewer chains."
         )
-    times = np.unique(np.rint(predicted.steps * _WINDOW)) / plan.dim
-    setup = set_up(RWM, plan.target, plan.dim, plan.x0, predicted.ell)
+    times = np.unique(np.rint(predicted.steps * _WINDOW)) / plan.steps_per_time
+    setup = set_up(plan.proposal, plan.target, plan.dim, plan.x0, predicted.ell)
     values = setup.run(times, keep=keep, replicas=replicas, rng=rng, **options).values
     coordinates, laws = list(plan.references), list(plan.references.values())
 
@@ -142,5 +141,7 @@ def try_burn_in(
         return BurnInTrial(predicted, None, whole)
     others = [min(descent(values[groups != g]).arrival(level), times[-1]) for g in range(_GROUPS)]
     radius = _STUDENT * float(np.std(others)) * (_GROUPS - 1) ** 0.5
-    steps = Estimate(*(plan.dim * t for t in (time, max(time - radius, 0), time + radius)))
+    steps = Estimate(
+        *(plan.steps_per_time * t for t in (time, max(time - radius, 0), time + radius))
+    )
     return BurnInTrial(predicted, steps, whole)

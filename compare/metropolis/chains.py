@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import cast
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from compare.pairing import Request
 from compare.paths.claims import Claim
 from compare.paths.runs import RescaledRuns, States
 from compare.verdicts import thresholds, vectors
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.comparison import Comparison, Excuse
 from discrete.metropolis.recording import ChainSetup
 from discrete.metropolis.samplers import MetropolisSetup
 from limitcore import text
@@ -18,12 +20,15 @@ from limitcore.inputs import Array
 from limitcore.laws import Distribution
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.proposals import RWM
-from limitcore.metropolis.step_size import deviation, ell_at
+from limitcore.metropolis.step_size import ell_at
 from limitcore.run import SHOWN_PATHS, Run
+from limitcore.starts import StartLike
 from limits.metropolis.sampler_limit import MetropolisLimit
+from limits.metropolis.samplers import limit_of
 
 _OUT_OF_REACH = 10**4
 """Of a dimension, for tens of thousands of chains."""
+_PARTICLES = 2**16
 
 
 def first_coordinates(request: Request) -> RescaledRuns:
@@ -41,6 +46,13 @@ def setup_of(run: Run, limit: object) -> MetropolisSetup | None:
         return None
     dim = max(round(run.size), 1)
     return MetropolisSetup(limit.dynamics.proposal, limit.target, limit.ell, dim, limit.x0)
+
+
+@lru_cache(maxsize=1)
+def own_limit(setup: MetropolisSetup) -> MetropolisLimit:
+    """Of the chain that was run, which need not be the claimed one."""
+    x0 = cast("StartLike", setup.x0)
+    return limit_of(setup.proposal, setup.target, x0=x0, ell=setup.ell, particles=_PARTICLES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +81,23 @@ class SamplerClaim(Claim):
             )
         return cls(first_coordinates(request).started(), limit)
 
+    @cached_property
+    def limits(self) -> list[MetropolisLimit]:
+        """For each rung. They differ where a chain must round ℓ, and the rung has its size."""
+        found: dict[object, MetropolisLimit] = {}
+        each = (self.limit.in_dimension(r.size) if r.size else self.limit for r in self.runs.runs)
+        return [found.setdefault(limit.ell, limit) for limit in each]
+
     @property
     def notes(self) -> list[str]:
-        return list(self.limit.notes)
+        ells = [limit.ell for limit in self.limits]
+        if all(ell == self.limit.ell for ell in ells):
+            return list(self.limit.notes)
+        return [
+            *self.limit.notes,
+            "A whole number of steps must fill a transition, so each size is held to the limit at "
+            f"its own ell: {', '.join(f'{ell:.4g}' for ell in ells)}.",
+        ]
 
     @property
     def shown_direction(self) -> tuple[str, Array]:
@@ -96,7 +122,8 @@ class SamplerClaim(Claim):
         runs, t = self.runs, self.runs.time(i)
         about = runs.about(f"increment of {runs.label}", t, "dynamics", earlier[-1].time)
         values = [x - then.x for x, then in zip(runs.states(i), earlier, strict=True)]
-        laws = [self.limit.increment(then.time, t) for then in earlier]
+        pairs = zip(self.limits, earlier, strict=True)
+        laws = [limit.increment(then.time, t) for limit, then in pairs]
         return [vectors.along(about, values, laws, np.ones(1))]
 
     def marginals(self, i: int) -> list[Comparison]:
@@ -116,7 +143,7 @@ def while_barely_moved(
     if (setup := setup_of(runs.runs[rung], limit)) is None:
         return found
     ell, power = np.max(ell_at(setup.ell, np.linspace(0, found.time or 0, 9))), setup.proposal.power
-    width, spread = deviation(ell, setup.dim, power), np.sqrt((law or found.laws[rung]).var())
+    width, spread = setup.proposal.size(ell, setup.dim), np.sqrt((law or found.laws[rung]).var())
     if isinstance(setup.target, FunctionSpace):
         width *= setup.target.deviations(1)[0]
     if not 0 < spread < width:
@@ -125,6 +152,22 @@ def while_barely_moved(
     return found.excused(
         1 + width / spread, reason, setup.dim * min(width / spread, 1e20) ** (2 / power)
     )
+
+
+def while_rounded(found: Sequence[Comparison], claim: SamplerClaim) -> list[Comparison]:
+    """A user's own chain may round ℓ in another way than ours, or not at all."""
+    asked, taken = claim.limit.ell, claim.limits[-1].ell
+    if isinstance(claim.runs.setup, MetropolisSetup) or asked == taken:
+        return list(found)
+    one, other = (each.log_ratio(0.0) for each in (claim.limit, claim.limits[-1]))
+    assert one is not None
+    assert other is not None
+    gap = abs(one.mean() - other.mean()) + abs(one.std() - other.std())
+    reason = "your chain may fill a transition with another number of steps than ours"
+    remedy = "Use sizes at which a whole number of steps fills it."
+    slack = Excuse(thresholds.COMPUTED_MARGIN * gap / other.std(), reason, remedy=remedy)
+    exact = ("marginal", "independence")
+    return [each if each.kind in exact else each.slowed(slack) for each in found]
 
 
 def at_one_save(

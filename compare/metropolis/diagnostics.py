@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +11,32 @@ from compare.distances.means import Expected, correlation_terms, dependence_term
 from compare.metropolis.chains import SamplerClaim, setup_of
 from compare.results import LimitCurve
 from compare.verdicts.comparison import Comparison
+from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.laws import Distribution
 from limitcore.run import LOG_RATIO_FLOOR
-from limits.metropolis.sampler_limit import LEAST_PARTICLES
+from limits.metropolis.sampler_limit import LEAST_PARTICLES, MetropolisLimit
 
+Answer = TypeVar("Answer")
 _CURVE_POINTS = 41
+_CLIPPED = (
+    "No log acceptance ratio is above 0 and many are just 0, so they were taken for logarithms of "
+    "acceptance probabilities. Their law was not checked. For that, report them before min(0, ·)."
+)
+
+
+def lowest_ratio(law: Distribution) -> float:
+    """Below this, Q is a sure rejection that the limit never makes, however far below it is.
+
+    A rare proposal outside the support, or an unstable one, would otherwise decide W₁ alone.
+    """
+    return min(law.mean() - 10 * law.std(), -15.0)
+
+
+def _on_each_rung(claim: SamplerClaim, ask: Callable[[MetropolisLimit], Answer]) -> list[Answer]:
+    """Rungs that share a limit share the work."""
+    answers = {limit: ask(limit) for limit in dict.fromkeys(claim.limits)}
+    return [answers[limit] for limit in claim.limits]
 
 
 def one_number(
@@ -23,19 +45,21 @@ def one_number(
     name: str,
     kind: str,
     terms: Sequence[Array],
-    expected: Expected,
+    expected: Sequence[Expected],
     curve: Callable[[Array], ArrayLike],
     first: float = 0.0,
 ) -> Comparison:
     """The mean of some terms, with the curve that the limit gives it from the time `first`."""
     times = np.linspace(first, claim.runs.time(-1), _CURVE_POINTS)
-    found = claim.runs.about(name, claim.runs.time(i), kind).of_mean(terms, [expected] * len(terms))
+    found = claim.runs.about(name, claim.runs.time(i), kind).of_mean(terms, expected)
     return replace(found, curve=LimitCurve(name, times, lambda: np.asarray(curve(times))))
 
 
 def acceptance(claim: SamplerClaim, i: int) -> list[Comparison]:
-    t, limit = claim.runs.time(i), claim.limit
+    t, limit = claim.runs.time(i), claim.limits[-1]
     ratios = [run.diagnostics.log_ratio[:, i] for run in claim.runs.runs if run.diagnostics]
+    if 0 < len(ratios) < len(claim.runs.runs):
+        raise InputError("Only some of the runs have log acceptance ratios. Give them to all.")
     chances = [np.exp(np.minimum(each, 0)) for each in ratios] or _moved(claim, i)
     if t == 0 or not chances or (law := limit.log_ratio(t)) is None:
         return []
@@ -44,12 +68,16 @@ def acceptance(claim: SamplerClaim, i: int) -> list[Comparison]:
         pairs = zip(times, limit.moments(times), strict=True)
         return [limit.dynamics(s, *moments).acceptance for s, moments in pairs]
 
-    p = limit.coefficients(t).acceptance
-    expected = Expected(p, (p * (1 - p)) ** 0.5)
+    rates = _on_each_rung(claim, lambda each: each.coefficients(t).acceptance)
+    expected = [Expected(p, (p * (1 - p)) ** 0.5) for p in rates]
     found = [one_number(claim, i, "acceptance rate", "acceptance", chances, expected, curve)]
+    if ratios and ratios[-1].max() == 0 and np.mean(ratios[-1] == 0) > 0.01:
+        return [replace(found[0], note=_CLIPPED)]
     if ratios and law.var() and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10:
         about = claim.runs.about("log acceptance ratio", t, "acceptance")
-        found.append(about.of("", ratios, [law] * len(ratios)))
+        laws = _on_each_rung(claim, lambda each: each.log_ratio(t) or law)
+        clipped = [np.maximum(q, lowest_ratio(own)) for q, own in zip(ratios, laws, strict=True)]
+        found.append(about.of("", clipped, laws))
     return found
 
 
@@ -72,22 +100,19 @@ def autocorrelation(claim: SamplerClaim, i: int, label: str) -> list[Comparison]
     t, origin = claim.runs.time(i), claim.origin
     if not origin or t <= (s := origin[-1].time):
         return []
-    value, doubt = claim.limit.correlation(s, t)
-    if np.isnan(value):
+    limits = _on_each_rung(claim, lambda limit: limit.correlation(s, t))
+    if np.isnan(limits[-1][0]):
         return []
 
     def curve(times: Array) -> list[float]:
-        paths = claim.limit.sample_paths(times, replicas=2 * LEAST_PARTICLES)
+        paths = claim.limits[-1].sample_paths(times, replicas=2 * LEAST_PARTICLES)
         return [correlation_terms(paths[:, 0], z).mean() for z in paths.T]
 
     pairs = zip(origin, claim.runs.states(i), strict=True)
     terms = [correlation_terms(then.x[:, 0], x[:, 0]) for then, x in pairs]
     name = f"correlation of {label} with its value at time {s:g}"
-    return [
-        one_number(
-            claim, i, name, "dynamics", terms, Expected(value, 1 - value**2, doubt), curve, s
-        )
-    ]
+    expected = [Expected(value, 1 - value**2, doubt) for value, doubt in limits]
+    return [one_number(claim, i, name, "dynamics", terms, expected, curve, s)]
 
 
 def independence(claim: SamplerClaim, i: int) -> list[Comparison]:
@@ -102,6 +127,8 @@ def independence(claim: SamplerClaim, i: int) -> list[Comparison]:
         f"dependence of two coordinates{words}": [r[words] for r in terms] for words in terms[0]
     }
     return [
-        one_number(claim, i, name, "independence", rungs, Expected(0.0, 1.0), np.zeros_like)
+        one_number(
+            claim, i, name, "independence", rungs, [Expected(0.0, 1.0)] * len(rungs), np.zeros_like
+        )
         for name, rungs in named.items()
     ]

@@ -92,8 +92,12 @@ def _at_save(
         states += [chains.while_barely_moved(each, runs, limit) for each in claim.dynamics(i)]
     others = diagnostics.acceptance(claim, i) + diagnostics.autocorrelation(claim, i, runs.label)
     if terms := [d.s[:, i] for run in runs.runs if (d := run.diagnostics) and d.s is not None]:
-        expected, curve = Expected(limit.s(t), limit.s(t)), lambda times: limit.flow(times)[0]
-        others.append(diagnostics.one_number(claim, i, "mean of S", "mean", terms, expected, curve))
+        expected = [Expected(limit.s(t), limit.s(t))] * len(terms)
+        others.append(
+            diagnostics.one_number(
+                claim, i, "mean of S", "mean", terms, expected, lambda ts: limit.flow(ts)[0]
+            )
+        )
     return chains.at_one_save(claim, limit, i, states, others)
 
 

@@ -1,8 +1,10 @@
 """Chains against the limit of one coordinate: a product target's, or one that the user states."""
 
 from dataclasses import replace
+from functools import partial
 
 from compare.metropolis import chains, diagnostics
+from compare.metropolis.forecasts import METHOD, ChainForecast
 from compare.metropolis.roughness import while_rough
 from compare.pairing import Findings, Pairing, Request
 from compare.paths.claims import Claim
@@ -17,15 +19,17 @@ def pair(request: Request) -> Pairing:
     assert isinstance(limit, ProductLimit)
     claim = chains.SamplerClaim.of(request, limit)
 
-    def at_save(i: int) -> list[Comparison]:
+    def at_save(forecast: ChainForecast | None, i: int) -> list[Comparison]:
         states, others = _states(claim, limit, i), diagnostics.acceptance(claim, i)
         others += diagnostics.autocorrelation(claim, i, "Z") + diagnostics.independence(claim, i)
         found = chains.at_one_save(claim, limit, i, states, others)
-        return while_rough(found, claim, limit, i, request.tolerance)
+        found = while_rough(found, claim, limit, i, request.tolerance)
+        return chains.while_rounded(forecast.attached(found, i) if forecast else found, claim)
 
     def compare() -> Findings:
         limit.prepare(checked_times(claim.needed_times))
-        return findings(claim, at_save)
+        found = findings(claim, partial(at_save, ChainForecast.of(claim, request.tolerance)))
+        return replace(found, forecast_method=METHOD)
 
     return paired(request, claim, compare)
 

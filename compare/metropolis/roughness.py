@@ -2,20 +2,20 @@
 
 The log acceptance ratio Q is a sum of N terms, one for each coordinate. The limit takes each term
 from a Taylor expansion of V, which needs a proposal narrower than any feature of V. It takes their
-sum to be normal, which needs many coordinates on each feature. Here the law of Q is computed at a
-finite N, by quadrature over one coordinate and its proposal.
+sum to be normal, which needs many coordinates on each feature. The forecast gives the law of Q at a
+finite N, and so the gap that is still to be expected.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from typing import cast
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
 from compare.distances.sums import Gap, Terms, gap_from_normal, size_needed
-from compare.metropolis.chains import setup_of
+from compare.metropolis.chains import own_limit, setup_of
+from compare.metropolis.diagnostics import lowest_ratio
 from compare.paths.claims import Claim
 from compare.results import Tolerance
 from compare.verdicts import thresholds
@@ -25,31 +25,33 @@ from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Normal
-from limitcore.metropolis.chain import Energy, GaussianMove
-from limitcore.metropolis.proposals import Proposal
-from limitcore.metropolis.step_size import deviation, ell_at
+from limitcore.metropolis.proposals import Proposal, normal_acceptance
+from limitcore.metropolis.step_size import ell_at
 from limitcore.metropolis.target import ProductTarget
-from limitcore.starts import StartLike
+from limits.metropolis.forecast import LARGEST_DIMENSION, SamplerForecast, StepForecast
 from limits.metropolis.mean_field import ProductLimit
-from limits.metropolis.sampler_limit import MetropolisLimit
-from limits.metropolis.samplers import limit_of
 
-_FINE_POINTS, _POINTS, _PROPOSALS, _REACH = 2**14, 2**10, 24, 5.5
-_LARGEST_DIMENSION, _PARTICLES = 1e12, 2**16
-_REFUSED = 1e3
-"""A term below minus this is a sure rejection, however far below it is."""
+_FINE_POINTS, _REACH = 2**14, 5.5
+_EARLY = 0.25
+"""While a chain's speed is off by more than this share, its distance need not fall."""
+
+
+def gap_of(step: StepForecast, limit: Normal) -> Gap:
+    """From Q at this N to a normal law."""
+    values, weights = step.law
+    # The check counts all sure rejections alike.
+    values = np.maximum(values, min(lowest_ratio(limit), step.mean / step.dim))
+    centred = Terms((values - weights @ values) / limit.std(), step.dim * weights)
+    mean = (step.dim * float(weights @ values) - limit.mean()) / limit.std()
+    return gap_from_normal(centred, mean=mean, trials=step.dim)
 
 
 @dataclass(frozen=True, eq=False)
 class LogRatio:
-    """Q at any N, when the coordinates are independent and take the values `x` with `weights`."""
+    """Q at any N, for one ℓ."""
 
-    target: ProductTarget
-    proposal: Proposal
+    forecast: SamplerForecast
     ell: float
-    x: Array
-    weights: Array
-    stationary: bool
 
     @classmethod
     def of(
@@ -60,65 +62,31 @@ class LogRatio:
         points: tuple[Array, Array] | None = None,
     ) -> "LogRatio":
         """From many points and their masses, or else in stationarity."""
-        x, mass = points or target.law.grid
-        # Few points will do, if they lie closest where V is steep or curved.
-        with np.errstate(all="ignore"):
-            sizes = np.nan_to_num(np.square(target.derivatives(x)), posinf=0.0)
-        shares = mass * (1 + sum(size / (mass @ size or 1.0) for size in sizes))
-        chances = np.minimum(_POINTS * shares / shares.sum(), 1.0)
-        chosen = np.diff(np.floor(0.5 + np.cumsum(chances)), prepend=0) > 0
-        weights = mass[chosen] / chances[chosen]
-        return cls(target, proposal, ell, x[chosen], weights / weights.sum(), points is None)
+        return cls(SamplerForecast.of(target, proposal, points), ell)
 
-    @cached_property
-    def limit(self) -> Normal:
-        slope, curvature = self.target.derivatives(self.x)
-        a = float(self.weights @ slope**2)
-        b = a if self.stationary else float(self.weights @ curvature)
-        return self.proposal.log_ratio(self.target, self.ell, a, b)
+    def limit(self, dim: float) -> Normal:
+        return self.forecast.limit(self.ell, dim)
 
     @cached_property
     def feature(self) -> float:
         """The width 1/√|V″| of the part of the target that carries E V′²."""
-        slope, curvature = self.target.derivatives(self.x)
-        shares = self.weights * slope**2
+        slope, curvature = self.forecast.target.derivatives(self.forecast.x)
+        shares = self.forecast.weights * slope**2
         return float(np.sqrt(shares.sum() / (shares @ np.abs(curvature) + 1e-300)))
 
     def width(self, dim: float) -> float:
-        return deviation(self.ell, round(dim), self.proposal.power)
-
-    def term(self, dim: float) -> Terms:
-        """The law of one coordinate's term."""
-        move, size = self.proposal, self.width(dim)
-        assert isinstance(move, GaussianMove)
-        energy = Energy(self.target, None, lambda x: self.target.derivatives(x)[0])
-        noise, chances = np.polynomial.hermite_e.hermegauss(_PROPOSALS)
-        start = self.x[:, None]
-        with np.errstate(all="ignore"):
-            y = (move.mean(energy, start, size) + size * noise).reshape(-1, 1)
-            x = np.repeat(start, _PROPOSALS, axis=0)
-            q = (self.target(x) - self.target(y))[:, 0]
-            if not move.symmetric:
-                q += move.log_density(energy, x, y, size) - move.log_density(energy, y, x, size)
-        q = np.clip(np.nan_to_num(q, nan=-_REFUSED), -_REFUSED, _REFUSED)
-        weights = np.outer(self.weights, chances / chances.sum()).ravel()
-        if self.stationary:
-            # By reversibility −q is e^q times as likely as q. That keeps the mean, which is a small
-            # difference, exact. It also counts the jumps into a mode that the nodes step over.
-            q, weights = q[q < 0], weights[q < 0]
-            q, weights = np.append(q, -q), np.append(weights, weights * np.exp(q))
-            q, weights = np.append(q, 0.0), np.append(weights, max(1 - weights.sum(), 0.0))
-        return Terms(q, weights / weights.sum())
+        return self.forecast.proposal.size(self.ell, round(dim))
 
     def gap(self, dim: float) -> Gap:
-        term, limit, dim = self.term(dim), self.limit, round(dim)
-        centred = Terms((term.values - term.moment(1)) / limit.std(), dim * term.counts)
-        mean = (dim * term.moment(1) - limit.mean()) / limit.std()
-        return gap_from_normal(centred, mean=mean, trials=dim)
+        return gap_of(self.forecast.step(self.ell, dim), self.limit(dim))
+
+    def acceptances(self, dim: float) -> tuple[float, float]:
+        """At this N, and in the limit."""
+        return self.forecast.step(self.ell, dim).acceptance, normal_acceptance(self.limit(dim))
 
     def cause(self, dim: int) -> str:
-        term, width = self.term(dim), self.width(dim)
-        centred = Terms(term.values - term.moment(1), term.counts)
+        (values, weights), width = self.forecast.step(self.ell, dim).law, self.width(dim)
+        centred = Terms(values - weights @ values, weights)
         lead = (
             "the target has a narrow mode or a steep part"
             if width > self.feature
@@ -140,30 +108,36 @@ def while_rough(
 ) -> list[Comparison]:
     """The comparisons at save i, excused for the gap that the chain's own Q still has."""
     try:
-        if (ratio := _log_ratio(claim, limit, i)) is None or not 0 < ratio.limit.std() < np.inf:
+        dim = max(round(claim.runs.ladder.sizes[-1]), 1)
+        if (ratio := _log_ratio(claim, limit, i)) is None or not ratio.limit(dim).std() < np.inf:
             return list(found)
-        dim, gap = max(round(claim.runs.ladder.sizes[-1]), 1), cache(ratio.gap)
+        if not ratio.limit(dim).std():
+            if _tends_elsewhere(found, claim, limit, i):
+                return list(found)
+            return _while_random(found, claim, ratio, tolerance)
+        gap = cache(ratio.gap)
         matters = thresholds.COMPUTED_MARGIN * gap(dim).over(tolerance) > 1
         if not matters or _tends_elsewhere(found, claim, limit, i):
             return list(found)
     except InputError:  # The chain that was run has no limit to approach.
         return list(found)
     share = thresholds.COMPUTED_SHARE
-    needed = size_needed(lambda n: gap(n).over(tolerance) / share, dim, _LARGEST_DIMENSION)
-    size = "N over 10¹²" if np.isinf(needed) else f"about N = {text.size(needed)}"
+    needed = size_needed(lambda n: gap(n).over(tolerance) / share, dim, LARGEST_DIMENSION)
     excuse = Excuse(
         reason=f"{ratio.cause(dim)}. That alone leaves the ratio {gap(dim).w1:.2g} in W₁ from its "
         "limit",
-        remedy=f"The limit needs {size}.",
+        remedy=_needs(needed),
         closes_at=needed,
     )
     of_q = thresholds.COMPUTED_MARGIN * max(gap(dim))
     # Shifting Q by k of its deviations s changes the chain's speed by up to exp(k (1 + s/2)).
-    of_moves = float(np.expm1(min(of_q * (1 + ratio.limit.std() / 2), 700)))
+    of_moves = float(np.expm1(min(of_q * (1 + ratio.limit(dim).std() / 2), 700)))
     if ratio.width(dim) > ratio.feature:
         of_moves = np.inf  # The chain steps over what holds its limit back.
     allowances: dict[str, float] = {}
-    if ratio.stationary:  # Then at every N the coordinates are independent, with the target's law.
+    if (
+        ratio.forecast.stationary
+    ):  # Then at every N the coordinates are independent, with the target's law.
         allowances = {"marginal": 0.0, "independence": 0.0, "acceptance": of_q}
 
     def slowed(each: Comparison) -> Comparison:
@@ -174,10 +148,71 @@ def while_rough(
     return list(map(slowed, found))
 
 
+def _needs(size: float) -> str:
+    return f"The limit needs {'N over 10¹²' if np.isinf(size) else f'about N = {text.size(size)}'}."
+
+
+def _while_random(
+    found: Sequence[Comparison], claim: Claim, now: LogRatio, tolerance: Tolerance
+) -> list[Comparison]:
+    """Where Q's limit is a constant. A chain's own Q still varies, and its first steps may fail."""
+    ladder, forecast = claim.runs.ladder, now.forecast
+    dim, baseline = (max(round(ladder.sizes[k]), 1) for k in (-1, ladder.baseline))
+    ratios = [now, *_at_the_start(claim, forecast)]
+
+    def miss(size: float) -> float:
+        """Of the speed, through the acceptance and through the length of an Euler step."""
+        pairs = (each.acceptances(size) for each in ratios)
+        bends = (each.width(size) ** 2 / 2 * _stiffness(each.forecast) for each in ratios)
+        return max(abs(own / (rate + 1e-300) - 1) for own, rate in pairs) + max(bends)
+
+    def of_rate(size: float) -> float:
+        own, rate = now.acceptances(size)
+        return abs(own - rate) / max((rate * (1 - rate)) ** 0.5, thresholds.SMALLEST_UNIT)
+
+    def shortfall(size: float) -> float:
+        return max(of_rate(size), miss(size) / 2) / (thresholds.COMPUTED_SHARE * tolerance.w1)
+
+    if shortfall(dim) <= 1:
+        return list(found)
+    needed, (own, rate) = size_needed(shortfall, dim, LARGEST_DIMENSION), now.acceptances(dim)
+    reason = (
+        f"the steps are not small yet: at N = {text.size(dim)} they would be accepted at the rate "
+        f"{own:.3g} under the limit's own law, against {rate:.3g}, and the speed is off by up to "
+        f"{min(miss(dim), 1):.0%}"
+    )
+    of_moves = np.inf if miss(baseline) > _EARLY else miss(dim)
+    excuse = Excuse(reason=reason, remedy=_needs(needed), closes_at=needed)
+
+    def slowed(each: Comparison) -> Comparison:
+        allowance = of_moves + (of_rate(dim) if each.kind == "acceptance" else 0.0)
+        return each.slowed(excuse._replace(allowance=thresholds.COMPUTED_MARGIN * allowance))
+
+    return list(map(slowed, found))
+
+
+def _stiffness(forecast: SamplerForecast) -> float:
+    return float(forecast.weights @ np.abs(forecast.target.curvature(forecast.x)))
+
+
+def _at_the_start(claim: Claim, now: SamplerForecast) -> list[LogRatio]:
+    setup = setup_of(claim.runs.last, getattr(claim, "limit", None))
+    if setup is None or setup.x0 == "stationary":
+        return []
+    ell = float(ell_at(setup.ell, 0.0))
+    return [LogRatio.of(now.target, now.proposal, ell, _points(own_limit(setup).law(0.0)))]
+
+
+def _points(law: Distribution) -> tuple[Array, Array]:
+    scores = np.linspace(-_REACH, _REACH, _FINE_POINTS)
+    mass = np.exp(-(scores**2) / 2)
+    return np.asarray(law.ppf(ndtr(scores))), mass / mass.sum()
+
+
 def _log_ratio(claim: Claim, limit: ProductLimit | None, i: int) -> LogRatio | None:
     """Of the chain that was run, which need not be the one that the limit is for."""
     setup, t = setup_of(claim.runs.last, limit), claim.runs.time(i)
-    if setup is None or t == 0 or not isinstance(setup.proposal, GaussianMove):
+    if setup is None or t == 0 or not setup.proposal.has_outcomes:
         return None
     if not isinstance(target := setup.target, ProductTarget):
         return None
@@ -187,9 +222,7 @@ def _log_ratio(claim: Claim, limit: ProductLimit | None, i: int) -> LogRatio | N
     if limit is None or limit.target != target:
         x = np.sort(claim.runs.states(i)[-1][:, 0])
         return LogRatio.of(*chain, (x, np.full(len(x), 1 / len(x))))
-    scores = np.linspace(-_REACH, _REACH, _FINE_POINTS)
-    mass = np.exp(-(scores**2) / 2)
-    return LogRatio.of(*chain, (np.asarray(limit.law(t).ppf(ndtr(scores))), mass / mass.sum()))
+    return LogRatio.of(*chain, _points(limit.law(t)))
 
 
 def _tends_elsewhere(
@@ -199,7 +232,7 @@ def _tends_elsewhere(
     setup, t = claim.runs.setup, claim.runs.time(i)
     if not isinstance(setup, MetropolisSetup):
         return False
-    truth = _own_limit(setup)
+    truth = own_limit(setup)
     own: Distribution | None
     other: Distribution
     if limit is not None and (claimed := limit.log_ratio(t)) is not None:
@@ -213,9 +246,3 @@ def _tends_elsewhere(
     assert own is not None
     gap = abs(own.mean() - other.mean()) + abs(own.std() - other.std())
     return bool(gap > thresholds.ANOTHER_LIMIT * own.std())
-
-
-@lru_cache(maxsize=1)
-def _own_limit(setup: MetropolisSetup) -> MetropolisLimit:
-    x0 = cast("StartLike", setup.x0)
-    return limit_of(setup.proposal, setup.target, x0=x0, ell=setup.ell, particles=_PARTICLES)

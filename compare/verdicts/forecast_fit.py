@@ -37,6 +37,10 @@ class ForecastFit:
     sizes: Array
     ahead: Sequence[MomentGap]
     """The gap at each of these sizes, which go far beyond the ladder. Step sizes are inverted."""
+    binding: bool = True
+    """False if a run may miss it and still have the limit. It then explains only a run that it
+    matches, and a miss is neither a fault nor an excuse."""
+    subject: str = "means and variances"
 
     @property
     def largest_error(self) -> MomentError:
@@ -53,11 +57,13 @@ class ForecastFit:
 
     def excuses_any_gap(self, tolerance: Tolerance) -> bool:
         """Whether the theory backs the claim, and gives no reason to expect a fall yet."""
-        return self.leads_to_claim(tolerance) and (self.ours or self.now > tolerance.w1)
+        backed = self.binding and self.leads_to_claim(tolerance)
+        return backed and (self.ours or self.now > tolerance.w1)
 
     def fault(self, tolerance: Tolerance) -> MomentError | None:
         """A miss of an exact forecast that is neither chance nor harmless."""
-        errors = (each for rung in self.errors for each in rung if self.exact and each.reliable)
+        rungs = self.errors if self.exact and self.binding else ()
+        errors = (each for rung in rungs for each in rung if each.reliable)
         least = thresholds.EXACT_SHARE * tolerance.w1
         return next((e for e in errors if e.z > thresholds.FAULT_Z and e.size > least), None)
 

@@ -40,6 +40,6 @@ def summarise(
         )
     else:
         reach = "do not tend to those of the claimed limit"
-    reach = f"The forecast's means and variances {reach}."
+    reach = f"The forecast's {ahead[0].subject} {reach}."
     sizes = 1 / sizes if ladder.toward_zero else sizes
     return ForecastSummary(method, matches, reaches_at, match, reach, sizes, gaps)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -98,17 +99,20 @@ def metropolis_hastings(
             raise InputError("log_density is +∞ at some point, which no chain can leave. Bound it.")
         return -values
 
-    def log_q(y: Array, x: Array, _: float) -> Array:
-        assert proposal_log_density is not None
-        return inputs.called("proposal_log_density", proposal_log_density, (replicas,), y, x)
+    def correction(y: Array, x: Array) -> Array | float:
+        if proposal_log_density is None:
+            return 0.0
+        log_q = partial(inputs.called, "proposal_log_density", proposal_log_density, (replicas,))
+        return log_q(x, y) - log_q(y, x)
 
     def begin(streams: Streams) -> Chain:
         generator = streams.generator()
 
-        def draw(x: Array, _: float) -> Array:
-            return inputs.called("proposal", proposal, x.shape, x, generator)
+        def propose(x: Array, _: float) -> tuple[Array, Array | float]:
+            y = inputs.called("proposal", proposal, x.shape, x, generator)
+            return y, correction(y, x)
 
-        return Hastings(energy, draw, proposal_log_density and log_q, start, streams)
+        return Hastings(energy, propose, start, streams)
 
     if outside := np.count_nonzero(~np.isfinite(energy(start + np.zeros((replicas, 1))))):
         raise InputError(

@@ -57,6 +57,7 @@ class Sampler:
         replicas: int,
         earlier_times: Array | None = None,
         steps_per_time: float = 1,
+        step_size: float | None = None,
         **execution: Unpack[Execution],
     ) -> Run:
         """Save the chains at these times. Between two steps the path is linear."""
@@ -98,6 +99,7 @@ class Sampler:
             earlier=at(earlier, slice(self.keep)) if len(earlier) else None,
             size=self.dim,
             acceptance=shares,
+            step_size=step_size,
             quantities=dict(zip(self.quantities, quantities, strict=True)),
             diagnostics=Diagnostics(
                 np.where(taken > 0, ratio, np.nan),

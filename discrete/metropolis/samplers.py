@@ -1,4 +1,4 @@
-"""Metropolis–Hastings with Gaussian proposals: the random walk (RWM), MALA and pCN."""
+"""The built-in samplers, such as the random walk (RWM), MALA, HMC and pCN."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -18,30 +18,27 @@ from limitcore.formulas.formula import StateFunction
 from limitcore.inputs import Array, Seed
 from limitcore.metropolis import step_size
 from limitcore.metropolis.chain import CrankNicolson, Move
+from limitcore.metropolis.hamiltonian import Hamiltonian
 from limitcore.metropolis.hilbert import FunctionSpace, Observables
 from limitcore.metropolis.hilbert.base import Point
-from limitcore.metropolis.proposals import MALA, RWM, Proposal, Target
+from limitcore.metropolis.proposals import RWM, Proposal, Target, langevin
 from limitcore.metropolis.step_size import (
     Step,
     StepLike,
     StepSchedule,
-    deviation,
     ell_at,
-    scaled_step,
 )
-from limitcore.metropolis.target import ProductTarget
+from limitcore.metropolis.target import TargetLike
 from limitcore.run import PATH_POINTS, SHOWN_PATHS, InitialCondition, Run, Setup
 from limitcore.starts import StartLaw, StartLike
 
 LARGEST_DIMENSION = 2**20
 DEFAULT_MODES = FunctionSpace.default_keep
-_LAG = 0.5
-"""How long before a save the earlier state is taken. The limit never relaxes much faster."""
 
 
 @dataclass(frozen=True, eq=False)
 class MetropolisSetup(Setup):
-    """A sampler that has a diffusion limit, on that limit's clock."""
+    """A sampler that has a limit, on that limit's clock."""
 
     proposal: Proposal
     target: Target
@@ -54,12 +51,12 @@ class MetropolisSetup(Setup):
 
     @property
     def steps_per_time(self) -> float:
-        return round(self.dim**self.proposal.power, 10)
+        return self.proposal.steps_per_time(self.dim)
 
     @property
     def proposal_sd(self) -> float:
         """At time 0."""
-        return float(deviation(ell_at(self.ell, 0.0), self.dim, self.proposal.power))
+        return float(self.proposal.size(ell_at(self.ell, 0.0), self.dim))
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"]:
@@ -75,7 +72,7 @@ class MetropolisSetup(Setup):
 
     @property
     def clock(self) -> str:
-        return f"t = k/N{step_size.exponent(self.proposal.power)}, with N = {self.dim}"
+        return self.proposal.clock(self.dim)
 
     def trace(self, run: Run) -> tuple[Array, Array]:
         last = np.ceil(run.times[-1] * self.steps_per_time)
@@ -93,11 +90,11 @@ class MetropolisSetup(Setup):
         compiled: bool = True,
         **execution: Unpack[Execution],
     ) -> Run:
-        times, seed = inputs.increasing("save_at", save_at), inputs.seed(rng)
-        earlier, clock = np.maximum(times - _LAG, times / 2), self.steps_per_time
+        (times, earlier), seed = self.proposal.saves(save_at), inputs.seed(rng)
+        clock = self.steps_per_time
 
         def sizes(steps: Array) -> Array:
-            return deviation(ell_at(self.ell, steps / clock), self.dim, self.proposal.power)
+            return self.proposal.size(ell_at(self.ell, steps / clock), self.dim)
 
         sizes(np.linspace(0, max(np.ceil(times[-1] * clock) - 1, 0), 1000).round())  # Fail early.
         sampler = _sampler(
@@ -111,6 +108,7 @@ class MetropolisSetup(Setup):
             replicas=replicas,
             earlier_times=earlier,
             steps_per_time=clock,
+            step_size=None if isinstance(self.ell, StepSchedule) else self.proposal_sd,
             **execution,
         )
 
@@ -118,14 +116,12 @@ class MetropolisSetup(Setup):
         lead = f"{self.proposal.name} with N = {self.dim}, ell = {step_size.shown(self.ell)}"
         if isinstance(self.ell, StepSchedule):
             return lead
-        return (
-            f"{lead} (classical ell {self.ell * 2**0.5:.4g}), proposal_sd = {self.proposal_sd:.4g}"
-        )
+        return f"{lead} {self.proposal.settings(self.ell, self.dim)}"
 
 
 def set_up(
     proposal: Proposal,
-    target: Target,
+    given: TargetLike | Target,
     dim: int,
     x0: object,
     ell: StepLike | None,
@@ -133,16 +129,16 @@ def set_up(
     observables: Observables | None = None,
 ) -> MetropolisSetup:
     """Any proposal's chain, from a user's arguments as `rwm` takes them."""
-    proposal.require_target(target)
+    target = proposal.checked_target(given)
     dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
-    step = scaled_step(ell, proposal_sd, dim, proposal.power)
+    step = proposal.scaled(ell, proposal_sd, dim)
     return MetropolisSetup(
         proposal, target, step, dim, target.start(x0), observables or Observables()
     )
 
 
 def rwm(
-    target: Target,
+    target: TargetLike | FunctionSpace,
     *,
     dim: int,
     x0: StartLike,
@@ -168,7 +164,7 @@ def rwm(
     Parameters
     ----------
     target
-        π: a `ProductTarget`, a `HilbertTarget` or a `Bridge`.
+        π: a `ProductTarget`, a `HilbertTarget` or a `Bridge`, or the SciPy law of a coordinate.
     dim
         N, the number of coordinates or modes.
     x0
@@ -234,7 +230,7 @@ def rwm(
 
 
 def mala(
-    target: ProductTarget,
+    target: TargetLike,
     *,
     dim: int,
     x0: StartLike,
@@ -248,22 +244,24 @@ def mala(
     client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
+    scaling: str = "stationary",
 ) -> Run:
     """Run the Metropolis-adjusted Langevin algorithm (MALA) in N dimensions.
 
     It proposes y = x − δ V′(x) + √(2δ) ξ, with δ = ℓ²/N^(1/3) and ξ ~ N(0, I), and accepts by the
     Metropolis–Hastings rule. Step k is time t = k/N^(1/3), and on this clock a stationary chain
-    tends to a diffusion as N grows.
+    tends to a diffusion as N grows. From a cold start, steps of that size can all be rejected. With
+    `scaling="transient"`, δ = ℓ²/√N and t = k/√N, and the chain has a limit from any start.
 
     Parameters
     ----------
     target
-        π, whose potential is V.
+        π: a `ProductTarget`, whose potential is V, or the SciPy law of a coordinate.
     dim
         N, the number of coordinates.
     x0
-        The start. "stationary" draws it from π, and only that start has a limit. It can also be a
-        number, a law or a function of t, as for `rwm`.
+        The start. "stationary" draws it from π. It can also be a number, a law or a function of t,
+        as for `rwm`.
     save_at
         The times t at which to save, increasing. Between two steps the path is linear.
     ell
@@ -285,6 +283,8 @@ def mala(
         A function that is called now and then with the share of the work that is done.
     compiled
         False takes the same steps with the same noise in plain NumPy, which is slower.
+    scaling
+        "stationary" or "transient".
 
     Returns
     -------
@@ -293,7 +293,7 @@ def mala(
 
     References
     ----------
-    Roberts and Rosenthal (1998).
+    Roberts and Rosenthal (1998), and Christensen, Roberts and Rosenthal (2005).
 
     Examples
     --------
@@ -308,7 +308,86 @@ def mala(
     >>> run.values.shape, run.acceptance.round(1)
     ((256, 1, 1), array([0.6]))
     """
-    setup = set_up(MALA, target, dim, x0, ell, proposal_sd)
+    setup = set_up(langevin(scaling), target, dim, x0, ell, proposal_sd)
+    execution = Execution(threads=threads, client=client, progress=progress)
+    return setup.run(save_at, keep=keep, replicas=replicas, rng=rng, compiled=compiled, **execution)
+
+
+def hmc(
+    target: TargetLike,
+    *,
+    dim: int,
+    x0: StartLike,
+    save_at: ArrayLike,
+    ell: float,
+    length: float = 1.0,
+    keep: int | None = None,
+    replicas: int = inputs.DEFAULT_REPLICAS,
+    rng: Seed = None,
+    threads: int | None = None,
+    client: Client | None = None,
+    progress: Progress | None = None,
+    compiled: bool = True,
+) -> Run:
+    """Run Hamiltonian Monte Carlo (HMC) in N dimensions.
+
+    A transition draws a momentum p ~ N(0, I), and takes leapfrog steps along dx = p dt,
+    dp = −V′(x) dt for a time T. It accepts the end with probability min(1, exp(−ΔH)), where
+    H = Σ V(xᵢ) + pᵢ²/2. The number of steps is the whole number nearest to T/(ℓ N^(−1/4)).
+
+    Parameters
+    ----------
+    target
+        π: a `ProductTarget`, whose potential is V, or the SciPy law of a coordinate.
+    dim
+        N, the number of coordinates.
+    x0
+        The start, as for `rwm`. Only "stationary" has a limit.
+    save_at
+        The numbers of transitions after which to save, increasing.
+    ell
+        ℓ, a number.
+    length
+        T.
+    keep
+        How many of the first coordinates to save. By default 1.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    threads
+        How many threads to use. By default, one for each core. The numbers do not depend on it.
+    client
+        A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
+    progress
+        A function that is called now and then with the share of the work that is done.
+    compiled
+        False takes the same steps with the same noise in plain NumPy, which is slower.
+
+    Returns
+    -------
+    Run
+        Its `values` are the kept coordinates, its `acceptance` the acceptance rates, and its
+        `step_size` the leapfrog step.
+
+    References
+    ----------
+    Beskos, Pillai, Roberts, Sanz-Serna and Stuart (2013).
+
+    Examples
+    --------
+    Near the best ℓ, the acceptance rate is near 0.651.
+
+    >>> import discrete
+    >>> from limitcore import ProductTarget
+    >>> target = ProductTarget("x**2/2")
+    >>> run = discrete.hmc(
+    ...     target, dim=256, x0="stationary", ell=2, length=1, save_at=[8], replicas=256, rng=0
+    ... )
+    >>> run.step_size, run.acceptance.round(1)
+    (0.5, array([0.7]))
+    """
+    setup = set_up(Hamiltonian(length), target, dim, x0, ell)
     execution = Execution(threads=threads, client=client, progress=progress)
     return setup.run(save_at, keep=keep, replicas=replicas, rng=rng, compiled=compiled, **execution)
 

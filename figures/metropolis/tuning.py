@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from compare.metropolis.burn_in import BurnInTrial
+from compare.metropolis.efficiency import Efficiency
 from figures import style
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -19,16 +20,17 @@ _LOOKS = {
 }
 
 
-def efficiency(plan: SamplerPlan, ax: Axes | None = None) -> Axes:
-    """Draw the speed of a sampler's limit against its acceptance rate, as the step size ℓ varies.
+def efficiency(plan: SamplerPlan | Efficiency, ax: Axes | None = None) -> Axes:
+    """Draw the speed of a sampler against its acceptance rate, as the step size ℓ varies.
 
     The chain is taken to be stationary. The peak is at 0.234 for random-walk Metropolis (Roberts,
-    Gelman and Gilks, 1997), and at 0.574 for MALA (Roberts and Rosenthal, 1998).
+    Gelman and Gilks, 1997), and at 0.574 for MALA (Roberts and Rosenthal, 1998). A plan shows the
+    limit's curve, and the forecast's in its own dimension.
 
     Parameters
     ----------
     plan
-        The result of `limits.rwm_plan` or `limits.mala_plan`.
+        A sampler's plan, or the curves that `compare.efficiency` measured.
     ax
         The Axes to draw on. By default a new figure is made.
 
@@ -45,17 +47,43 @@ def efficiency(plan: SamplerPlan, ax: Axes | None = None) -> Axes:
     >>> ax.get_legend().get_texts()[1].get_text()
     'best: 0.234, ℓ = 1.68'
     """
-    inputs.instance("plan", plan, SamplerPlan, "the result of rwm_plan or mala_plan")
+    inputs.instance("plan", plan, SamplerPlan | Efficiency, "a sampler's plan, or its efficiency")
+    if isinstance(plan, Efficiency):
+        return _measured(plan, ax)
     title = f"{plan.sampler} in stationarity"
     ax = style.prepare(ax, title, "acceptance rate", "speed, as a share of the best")
     ax.plot(plan.curve[:, 1], plan.curve[:, 2] / plan.speed, color=style.LIMIT, label="limit")
     label = f"best: {plan.acceptance:.3f}, ℓ = {plan.ell:.3g}"
-    ax.plot(plan.acceptance, 1, "o", color=style.RUN, label=label)
+    ax.plot(plan.acceptance, 1, "o", color=style.LIMIT, label=label)
+    if best := plan.at_dim:
+        rates, speeds = best.curve[:, 1], best.curve[:, 2] / best.speed
+        # HMC has only a few steps to choose from, since a whole number must fill its length.
+        line = "--" if len(rates) > 20 else ".--"
+        label = f"N = {plan.dim:,}: {best.acceptance:.3f}, ℓ = {best.ell:.3g}"
+        ax.plot(rates, speeds, line, color=style.RUN, linewidth=1, label=label)
+        ax.plot(best.acceptance, 1, "s", color=style.RUN, mfc="none", ms=8)
     if plan.own:
         ell, acceptance, speed = plan.own
         label = f"own: ℓ = {ell:.3g}"
         ax.plot(acceptance, speed / plan.speed, "^", color=style.SECOND, label=label)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.05))
+    return style.finish(ax)
+
+
+def _measured(found: Efficiency, ax: Axes | None) -> Axes:
+    """The largest dimensions, each with its fitted curve and the interval of its peak."""
+    ax = style.prepare(
+        ax, "measured efficiency", "acceptance rate", "speed, as a share of the best"
+    )
+    for curve, (colour, dashes, marker) in zip(found.curves[::-1], _LOOKS.values(), strict=False):
+        _, rates, errors, speeds = curve.rows.T
+        ax.plot(*curve.fitted.T, dashes, color=colour, linewidth=1)
+        ax.plot(rates, speeds, marker, color=colour, ms=4, label=f"N = {curve.dim:,}")
+        radii = 1.96 * errors * speeds / np.maximum(rates, 1e-12)
+        ax.vlines(rates, speeds - radii, speeds + radii, color=colour)
+        if curve.acceptance:
+            ax.axvspan(*curve.acceptance[1:], color=colour, alpha=0.15, linewidth=0)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.08))
     return style.finish(ax)
 
 
@@ -67,7 +95,7 @@ def schedule(plan: SamplerPlan, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     plan
-        The result of `limits.rwm_plan`, with a start `x0` that is not stationary.
+        The result of `limits.rwm_plan` or `mala_plan`, with a start `x0` that is not stationary.
     ax
         The Axes to draw on. By default a new figure is made.
 
@@ -89,7 +117,9 @@ def schedule(plan: SamplerPlan, ax: Axes | None = None) -> Axes:
     times = np.linspace(0, 1.3 * ((plan.burn_in and plan.burn_in.time) or 1), 300)
     for name, found in plan.burn_ins.items():
         colour, dashes, _ = _LOOKS[name]
-        ax.plot(times * plan.dim, ell_at(found.ell, times), dashes, color=colour, label=name)
+        ax.plot(
+            times * plan.steps_per_time, ell_at(found.ell, times), dashes, color=colour, label=name
+        )
     ax.set_ylim(bottom=0)
     return style.finish(ax)
 
@@ -105,7 +135,7 @@ def burn_in(
     Parameters
     ----------
     plan
-        The result of `limits.rwm_plan`, with a start `x0` that is not stationary.
+        The result of `limits.rwm_plan` or `mala_plan`, with a start `x0` that is not stationary.
     ax
         The Axes to draw on. By default a new figure is made.
     trials
@@ -130,9 +160,9 @@ def burn_in(
     for name, found in plan.burn_ins.items():
         colour, dashes, marker = _LOOKS[name]
         times, distances = found.descent
-        ax.plot(times * plan.dim, distances, dashes, color=colour, label=name)
+        ax.plot(times * plan.steps_per_time, distances, dashes, color=colour, label=name)
         if trials and (trial := trials.get(name)):
-            steps, distances = trial.descent.times * plan.dim, trial.descent.distances
+            steps, distances = trial.descent.times * plan.steps_per_time, trial.descent.distances
             label = "chains" if name == next(iter(trials)) else None
             ax.plot(steps, distances, marker, color=colour, ms=3, mfc="none", label=label)
     ax.axhline(level, color="grey", linewidth=0.8)
@@ -144,7 +174,7 @@ def burn_in(
     elif ends:
         ax.set_xlim(0, 1.25 * max(ends))
     else:
-        ax.set_xlim(0, 100 * plan.dim)
+        ax.set_xlim(0, 100 * plan.steps_per_time)
         within = plan.burn_in and plan.burn_in.steps == 0
         words = "The start is already close enough." if within else "No ℓ comes close enough."
         ax.text(0.5, 0.5, words, transform=ax.transAxes, ha="center")
@@ -154,5 +184,5 @@ def burn_in(
 def _require_start(plan: SamplerPlan) -> float:
     inputs.instance("plan", plan, SamplerPlan, "the result of rwm_plan")
     if plan.distance is None:
-        raise InputError("This plan has no burn-in. Give rwm_plan a start x0.")
+        raise InputError("This plan has no burn-in. Give rwm_plan or mala_plan a start x0.")
     return plan.distance

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -39,6 +39,16 @@ class Energy:
     gradient: Callable[[Array], Array] | None = None
 
 
+class Outcomes(NamedTuple):
+    """Proposals that are made from given normals, for a quadrature over those."""
+
+    y: Array
+    correction: Array | float
+    """log q(y, x) − log q(x, y), for each row."""
+    density: Array | float = 1.0
+    """How much likelier each proposal is than its normals, if the move has further noise."""
+
+
 class Move(ABC):
     """How a chain proposes y from x. `size` is the proposal's standard deviation."""
 
@@ -50,6 +60,9 @@ class Move(ABC):
 
     It maps (x, a standard normal z, size, potential) to y, V(y) and log q(y, x) − log q(x, y).
     `potential(x)` is (V(x),), or with `needs_gradient` (V(x), V′(x)). Without it NumPy steps.
+
+    It may take further arguments by these names: `coin`, a uniform as from `normals_and_coins`, and
+    any attribute of the move that is a number. It may call what `chain_kernel` imports.
     """
 
     @abstractmethod
@@ -59,6 +72,39 @@ class Move(ABC):
     def log_density(self, energy: Energy, y: Array, x: Array, size: float) -> Array:
         """The log density of proposing y from x, up to a constant."""
         raise NotImplementedError(f"{type(self).__name__} is not symmetric, so it needs this.")
+
+    def correction(self, energy: Energy, y: Array, x: Array, size: float) -> Array | float:
+        if self.symmetric:
+            return 0.0
+        return self.log_density(energy, x, y, size) - self.log_density(energy, y, x, size)
+
+    def propose(
+        self, energy: Energy, streams: Streams, x: Array, size: float
+    ) -> tuple[Array, Array | float]:
+        """y, and log q(y, x) − log q(x, y)."""
+        y = self.draw(energy, streams, x, size)
+        return y, self.correction(energy, y, x, size)
+
+    def outcomes(self, energy: Energy, x: Array, z: Array, size: float) -> Outcomes:
+        """The proposals from x with the standard normals z. Without it there is no forecast."""
+        raise NotImplementedError
+
+    @property
+    def has_outcomes(self) -> bool:
+        return type(self).outcomes is not Move.outcomes
+
+
+def normals_and_coins(streams: Streams, width: int) -> tuple[Array, Array]:
+    """A normal and a uniform for each coordinate, as `chain_kernel` draws them.
+
+    Its random words take turns: one gives two normals, and the next two uniforms of 26 bits.
+    """
+    words, before = width + width % 2, streams.bits.copy()
+    normals = streams.normals(2 * words).reshape(streams.count, -1, 4)[..., :2]
+    streams.bits[...] = before
+    first = streams.uniforms(words)[:, 1::2]
+    coins = np.stack([first, first * 2.0**26 % 1], axis=-1)
+    return normals.reshape(-1, words)[:, :width], coins.reshape(-1, words)[:, :width]
 
 
 class GaussianMove(Move):
@@ -72,6 +118,10 @@ class GaussianMove(Move):
 
     def log_density(self, energy: Energy, y: Array, x: Array, size: float) -> Array:
         return -np.sum((y - self.mean(energy, x, size)) ** 2, axis=1) / (2 * size * size)
+
+    def outcomes(self, energy: Energy, x: Array, z: Array, size: float) -> Outcomes:
+        y = self.mean(energy, x, size) + size * z
+        return Outcomes(y, self.correction(energy, y, x, size))
 
 
 class CrankNicolson(GaussianMove):
@@ -100,31 +150,28 @@ class Chain(Protocol):
 
 
 class Hastings:
-    """Accept y = draw(x, size) with probability min(1, π(y) q(y, x) / (π(x) q(x, y))).
+    """Accept a proposal y with probability min(1, π(y) q(y, x) / (π(x) q(x, y))).
 
-    `log_q(y, x, size)` is the log density of proposing y from x, or None if that is symmetric.
+    `propose(x, size)` gives y, and log q(y, x) − log q(x, y).
     """
 
     def __init__(
         self,
         energy: Callable[[Array], Array],
-        draw: Callable[[Array, float], Array],
-        log_q: Callable[[Array, Array, float], Array] | None,
+        propose: Callable[[Array, float], tuple[Array, Array | float]],
         x: Array,
         streams: Streams,
     ) -> None:
-        self._value, self._draw, self._log_q, self._streams = energy, draw, log_q, streams
+        self._value, self._propose, self._streams = energy, propose, streams
         self._x = x + np.zeros((streams.count, 1))
         self._energy, self._tallies = energy(self._x).copy(), np.zeros((streams.count, 2))
 
     def advance(self, sizes: Array) -> None:
         x = self._x
         for size in sizes:
-            y = self._draw(x, size)
+            y, correction = self._propose(x, size)
             proposed = self._value(y)
-            ratio = self._energy - proposed
-            if self._log_q is not None:
-                ratio += self._log_q(x, y, size) - self._log_q(y, x, size)
+            ratio = self._energy - proposed + correction
             accepted = np.log(self._streams.uniforms(1)[:, 0]) < ratio
             np.copyto(x, y, where=accepted[:, None])
             np.copyto(self._energy, proposed, where=accepted)
@@ -142,15 +189,22 @@ def start_chain(energy: Energy, move: Move, x: Array, streams: Streams) -> Chain
     """Compiled if both parts have code. The two forms take the same steps with the same noise."""
     if energy.code is not None and move.on_lanes is not None:
         return _Compiled(energy, move, x, streams)
-    log_q = None if move.symmetric else partial(move.log_density, energy)
-    return Hastings(energy.value, partial(move.draw, energy, streams), log_q, x, streams)
+    return Hastings(energy.value, partial(move.propose, energy, streams), x, streams)
 
 
 @cache
-def _kernel_source(move: type[Move]) -> str:
+def _kernel_source(move: type[Move]) -> tuple[str, list[str]]:
+    """The code for a move, and which of its attributes the kernel is given as `constants`."""
     assert move.on_lanes is not None
     function = textwrap.dedent(inspect.getsource(move.on_lanes)).replace("@staticmethod", "@inline")
-    return f"SYMMETRIC = {move.symmetric}\n{function}\n"
+    further = list(inspect.signature(move.on_lanes).parameters)[4:]
+    named = [name for name in further if name != "coin"]
+    given = (f"constants[{named.index(name)}]" if name in named else name for name in further)
+    return (
+        f"SYMMETRIC, COINS = {move.symmetric}, {'coin' in further}\n{function}\n\n"
+        "@inline\ndef move(x, z, coin, size, constants):\n"
+        f"    return on_lanes(x, z, size, potential, {', '.join(given)})\n\n\n"
+    ), named
 
 
 class _Compiled:
@@ -159,12 +213,12 @@ class _Compiled:
 
         code = energy.code
         assert code is not None
-        source = _kernel_source(type(move))
+        source, named = _kernel_source(type(move))
         self._kernel = kernel(
             "limitcore.metropolis.chain_kernel",
             "advance",
             f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, int64, float64[::1], {BLOCKS}, "
-            f"float64[:, ::1], {TABLES})",
+            f"float64[::1], float64[:, ::1], {TABLES})",
             key=source + code.key,
             definitions=lambda: source + code.definitions(),
         )
@@ -174,7 +228,8 @@ class _Compiled:
         self._tallies[:, :1] = streams.pack(first[:, None] if x.ndim == 2 else first)
         self.arrays = [self._x, self._tallies]
         self._scratch = streams.one_block(max(self._dim, code.rows))
-        self._rest = (streams.one_block(2 * len(code.sine[0])), code.table, *code.sine)
+        constants = np.array([getattr(move, name) for name in named], float)
+        self._rest = (streams.one_block(2 * len(code.sine[0])), constants, code.table, *code.sine)
 
     def advance(self, sizes: Array) -> None:
         arrays = (self._streams.bits, self._x, self._tallies, self._scratch)

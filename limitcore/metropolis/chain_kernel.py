@@ -1,4 +1,4 @@
-"""Kernel template: Metropolis–Hastings steps whose proposal moves each coordinate by a Gaussian.
+"""Kernel template: Metropolis–Hastings steps whose proposal moves each coordinate on its own.
 
 The energy is Σ potential(xᵢ) + coupling(x). A block's tallies are its energy, its last log
 acceptance ratio, and how many proposals it has accepted.
@@ -6,22 +6,35 @@ acceptance ratio, and how many proposals it has accepted.
 
 from typing import Any
 
-from limitcore.engine.draws import exponential, normal_pair
-from limitcore.engine.lanes import Lanes, Rows, inline, rows, spread, where
+from limitcore.engine.draws import exponential, normal_pair, uniform
+from limitcore.engine.elementary import exp_of_negative, log_of_normal  # noqa: F401  # For moves.
+from limitcore.engine.lanes import Lanes, Rows, floor, inline, rows, spread, where
 from limitcore.engine.sine import transform
 
 # Generated from the target and the proposal.
-SYMMETRIC, COUPLED, PATH = False, False, False
-on_lanes: Any = None  # See `Move.on_lanes`.
+SYMMETRIC, COINS, COUPLED, PATH = False, False, False, False
+move: Any = None  # (x, z, coin, size, constants) ↦ what `Move.on_lanes` gives
 potential: Any = None  # x ↦ (V(x),), or if the move needs the gradient (V(x), V′(x))
 coupling: Any = None  # (x, table, r) ↦ (Ψ,), or for a path Ψ's term at its point r
 
 
 @inline
-def propose(x: Rows, y: Rows, i: int, accepted: Lanes, z: Lanes, sd: float) -> tuple[Lanes, Lanes]:
+def noise_pair(bits: Rows) -> tuple[Any, Any]:
+    """For two coordinates, each one's normal and its coin. See `chain.normals_and_coins`."""
+    first, second = normal_pair(bits)
+    if COINS:
+        coin = uniform(bits)
+        return (first, coin), (second, coin * 2.0**26 - floor(coin * 2.0**26))
+    return (first, first), (second, second)
+
+
+@inline
+def propose(
+    x: Rows, y: Rows, i: int, accepted: Lanes, noise: Any, sd: float, constants: Any
+) -> tuple[Lanes, Lanes]:
     """The last step's accepted move is made in the same pass over memory as the next proposal."""
     x[i] = where(accepted, y[i], x[i])
-    y[i], energy, bias = on_lanes(x[i], z, sd, potential)
+    y[i], energy, bias = move(x[i], noise[0], noise[1], sd, constants)
     return energy, bias
 
 
@@ -33,6 +46,7 @@ def advance(
     dim: int,
     sds: Any,
     work: Any,
+    constants: Any,
     table: Any,
     picks: Any,
     weights: Any,
@@ -41,22 +55,22 @@ def advance(
     y, path = rows(scratch, 0), rows(work, 0)
     for block in range(len(state)):
         bits, x, tally = rows(streams, block), rows(state, block), rows(tallies, block)
-        accepted, ahead = spread(0.0) > 0.0, normal_pair(bits)
+        accepted, ahead = spread(0.0) > 0.0, noise_pair(bits)
         for step in range(len(sds)):
             sd, proposed, correction = sds[step], spread(0.0), spread(0.0)
             for i in range(0, dim - 2, 2):
                 # Each pair is drawn a turn early, so that the arithmetic never waits for it.
-                (first, second), ahead = ahead, normal_pair(bits)
-                energy, bias = propose(x, y, i, accepted, first, sd)
-                more_energy, more_bias = propose(x, y, i + 1, accepted, second, sd)
+                (first, second), ahead = ahead, noise_pair(bits)
+                energy, bias = propose(x, y, i, accepted, first, sd, constants)
+                more_energy, more_bias = propose(x, y, i + 1, accepted, second, sd, constants)
                 proposed += energy + more_energy
                 if not SYMMETRIC:
                     correction += bias + more_bias
             (first, second), allowance = ahead, exponential(bits)
             if step + 1 < len(sds):
-                ahead = normal_pair(bits)
+                ahead = noise_pair(bits)
             for i in range((dim - 1) // 2 * 2, dim):
-                energy, bias = propose(x, y, i, accepted, first, sd)
+                energy, bias = propose(x, y, i, accepted, first, sd, constants)
                 proposed, correction, first = proposed + energy, correction + bias, second
             if PATH:
                 transform(y, path, picks, weights, turns)

@@ -1,20 +1,27 @@
-"""The samplers that have a diffusion limit: each one's move, its scaling and its coefficients."""
+"""The samplers that have a limit: each one's move, its scaling and its coefficients."""
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple, cast
 
-from scipy.special import erfcx, ndtr
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import erfcx, log_ndtr, ndtr
 
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Normal
+from limitcore.laws import Distribution, Normal
 from limitcore.metropolis.chain import Energy, GaussianMove, Move
 from limitcore.metropolis.hilbert import FunctionSpace
+from limitcore.metropolis.known_potentials import is_scipy_law
+from limitcore.metropolis.step_size import Step, Values, deviation, exponent, scaled_step
 from limitcore.metropolis.target import KINDS, NO_THEOREM, ProductTarget
 
 Target = ProductTarget | FunctionSpace
+_LAG = 0.5
+"""How long before a save the earlier state is taken. The limit never relaxes much faster."""
 
 
 class Coefficients(NamedTuple):
@@ -25,9 +32,10 @@ class Coefficients(NamedTuple):
     Attributes
     ----------
     drift
-        D. In stationarity it is the speed at which the chain explores its target.
+        D. In stationarity it is the speed at which the chain explores its target. HMC has no
+        drift, and this is its speed ℓ × acceptance.
     squared_diffusion
-        G, which is 2D in stationarity.
+        G, which is 2D in stationarity. NaN for HMC.
     acceptance
         The share of proposals that are accepted. NaN if D and G are your own claim.
 
@@ -47,13 +55,19 @@ class Coefficients(NamedTuple):
 class Proposal(Move):
     """A move of size √(2ℓ²/N^power) in N dimensions, under which step k is time k/N^power.
 
-    The limit depends on the chain's law through a = E V′² and b = E V″.
+    The limit depends on the chain's law through a = E V′² and b = E V″. A sampler that is scaled
+    in another way overrides the methods from `scaled` to `settings`.
     """
 
     name: ClassVar[str]
     power: ClassVar[float]
     expected_rate: ClassVar[float]
     """The distance from the limit falls like N to minus this power."""
+    step_name: ClassVar[str] = "proposal sd"
+    classical: ClassVar[float] = 2**0.5
+    """The literature's ℓ is this many times ours."""
+    gain: ClassVar[int] = 2
+    """The speed is the acceptance rate times ℓ to this power."""
 
     @abstractmethod
     def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients: ...
@@ -62,12 +76,63 @@ class Proposal(Move):
     def log_ratio(self, target: Target, ell: float, a: float, b: float) -> Normal:
         """The limiting law of the log acceptance ratio."""
 
+    def scaled(self, ell: object, proposal_sd: float | None, dim: int | None) -> Step:
+        """ℓ, from a user's arguments."""
+        return scaled_step(ell, proposal_sd, dim, self.power)
+
+    def size(self, ell: Values, dim: float) -> Values:
+        return deviation(ell, dim, self.power)
+
+    def ell_in(self, ell: float, dim: float) -> float:
+        """The ℓ that a chain in this dimension takes, when it is asked for `ell`."""
+        return ell
+
+    def steps_per_time(self, dim: float) -> float:
+        return round(dim**self.power, 10)
+
+    def saves(self, save_at: ArrayLike) -> tuple[Array, Array]:
+        """The times of the saves, and the earlier ones from which the dynamics are checked."""
+        times = inputs.increasing("save_at", save_at)
+        return times, np.maximum(times - _LAG, times / 2)
+
+    def clock(self, dim: int) -> str:
+        return f"t = k/N{exponent(self.power)}, with N = {dim}"
+
+    def settings(self, ell: float, dim: int) -> str:
+        """Words to follow the value of ℓ."""
+        return (
+            f"(classical ell {ell * self.classical:.4g}), proposal_sd = {self.size(ell, dim):.4g}"
+        )
+
+    def speed(self, target: Target, ell: float, dim: float, jump: float) -> float:
+        """From a coordinate's mean squared move in one step. It tends to the limit's speed."""
+        return jump * self.steps_per_time(dim) / 2
+
+    def steepness(self, target: ProductTarget, x: Array) -> Array:
+        """The function whose mean is a."""
+        return target.slope(x) ** 2
+
+    def checked_target(self, given: object) -> Target:
+        target = ProductTarget(cast("Distribution", given)) if is_scipy_law(given) else given
+        self.require_target(target)
+        return cast("Target", target)
+
     def require_target(self, target: object) -> None:
-        inputs.instance("target", target, ProductTarget, "a ProductTarget")
+        inputs.instance("target", target, ProductTarget, "a ProductTarget or a SciPy law")
 
     def require_theorem(self, target: Target, x0: object) -> tuple[str, ...]:
         """Refuse what has no limit. Returns notes on what is only not proved."""
+        if isinstance(target, ProductTarget):
+            target.require_soft_edges(self.name, self.edge_power)
         return target.require_theorem(x0)
+
+    @property
+    def edge_power(self) -> float:
+        """At an edge of its support, a density must vanish faster than the distance to this power.
+
+        Then none of the N coordinates is within a proposal's reach of the edge.
+        """
+        return round(2 / self.power - 1, 9)
 
     def stiffness(self, target: Target) -> float:
         """The best ℓ is within a factor of 2 of this to the power −½."""
@@ -110,10 +175,70 @@ def walk_coefficients(ell: float, a: float, b: float) -> Coefficients:
     return Coefficients(2 * ell * ell * t, 2 * ell * ell * (t + rest), t + rest)
 
 
-class Langevin(GaussianMove, Proposal):
-    """MALA, in stationarity. Its log acceptance ratio is N(−s²/2, s²), with s = K (√2 ℓ)³."""
+def product(target: Target) -> ProductTarget:
+    """For the samplers that refuse any other kind."""
+    assert isinstance(target, ProductTarget)
+    return target
 
-    name, power, expected_rate, symmetric, needs_gradient = "MALA", 1 / 3, 1 / 3, False, True
+
+def normal_acceptance(ratio: Normal) -> float:
+    """E min(1, e^Q)."""
+    if not (s := ratio.scale):
+        return math.exp(min(ratio.loc, 0.0))
+    z = ratio.loc / s
+    return float(ndtr(z)) + math.exp(min(ratio.loc + s * s / 2 + float(log_ndtr(-z - s)), 0.0))
+
+
+def stationary_acceptance(s: float) -> float:
+    """The same for Q ~ N(−s²/2, s²)."""
+    return 2 * float(ndtr(-s / 2))
+
+
+class StationaryProposal(Proposal):
+    """One whose limit holds only in stationarity, on a product target with three derivatives."""
+
+    from_a_cold_start: ClassVar[str] = ""
+    """A sentence on what to do in place of this limit."""
+
+    def require_theorem(self, target: Target, x0: object) -> tuple[str, ...]:
+        if x0 != "stationary":
+            raise InputError(
+                f'{self.name} has this limit only from x0 = "stationary". {NO_THEOREM} '
+                f"{self.from_a_cold_start}".strip()
+            )
+        super().require_theorem(target, x0)
+        product(target).require_third_derivative(self.name)
+        return ()  # The target's notes are about the proofs for RWM.
+
+
+class InformedProposal(StationaryProposal):
+    """One that uses V′ so that its log acceptance ratio is N(−s²/2, s²), with s = K (√2 ℓ)³."""
+
+    power, expected_rate, symmetric, needs_gradient = 1 / 3, 1 / 3, False, True
+
+    @abstractmethod
+    def roughness(self, target: ProductTarget) -> float:
+        """K."""
+
+    def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients:
+        acceptance = stationary_acceptance(self.log_ratio(target, ell, a, b).scale)
+        return Coefficients(ell**2 * acceptance, 2 * ell**2 * acceptance, acceptance)
+
+    def log_ratio(self, target: Target, ell: float, a: float, b: float) -> Normal:
+        s = _roughness(self, product(target)) * (2**0.5 * ell) ** 3
+        return Normal(-s * s / 2, s)
+
+    def stiffness(self, target: Target) -> float:
+        return (4 * _roughness(self, product(target))) ** (2 / 3)
+
+
+@lru_cache(maxsize=16)
+def _roughness(proposal: InformedProposal, target: ProductTarget) -> float:
+    return proposal.roughness(target)
+
+
+class LangevinMove(GaussianMove):
+    symmetric, needs_gradient = False, True
 
     def mean(self, energy: Energy, x: Array, size: float) -> Array:
         assert energy.gradient is not None
@@ -126,31 +251,60 @@ class Langevin(GaussianMove, Proposal):
         back = (x - y) * (1 / size) + size / 2 * at_y[-1]
         return y, at_y[0], 0.5 * (z * z - back * back)
 
+
+class Langevin(LangevinMove, InformedProposal):
+    """MALA, in stationarity."""
+
+    name = "MALA"
+    from_a_cold_start = (
+        "From a cold start its steps must shrink like N^(−1/2), or it may never move: give "
+        'scaling = "transient".'
+    )
+
+    def roughness(self, target: ProductTarget) -> float:
+        """K² = E (5 V‴² + 3 V″³)/48."""
+        third = target.mean_of(lambda x: target.higher_derivatives(x)[0] ** 2)
+        return math.sqrt((5 * third + 3 * target.mean_of(lambda x: target.curvature(x) ** 3)) / 48)
+
+
+class TransientLangevin(LangevinMove, Proposal):
+    """MALA from a cold start. Its log acceptance ratio tends to the constant ℓ⁴ a/2."""
+
+    name, power, expected_rate = "MALA", 0.5, 0.25
+
+    def steepness(self, target: ProductTarget, x: Array) -> Array:
+        """V′²V″ + V⁗ − 2V′V‴ − V″², whose mean is 0 in stationarity."""
+        (first, second), (third, fourth) = target.derivatives(x), target.higher_derivatives(x)
+        return first**2 * second + fourth - 2 * first * third - second**2
+
     def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients:
-        acceptance = 2 * float(ndtr(-self.log_ratio(target, ell, a, b).scale / 2))
+        acceptance = normal_acceptance(self.log_ratio(target, ell, a, b))
         return Coefficients(ell**2 * acceptance, 2 * ell**2 * acceptance, acceptance)
 
     def log_ratio(self, target: Target, ell: float, a: float, b: float) -> Normal:
-        s = _roughness(target) * (2**0.5 * ell) ** 3
-        return Normal(-s * s / 2, s)
+        return Normal(ell**4 * a / 2, 0.0)
+
+    @property
+    def edge_power(self) -> float:
+        return MALA.edge_power
 
     def require_theorem(self, target: Target, x0: object) -> tuple[str, ...]:
-        if x0 != "stationary":
-            raise InputError(
-                f'MALA has this limit only from x0 = "stationary". {NO_THEOREM} From a cold start '
-                "its steps must shrink like N^(−1/2), or it may never move."
-            )
-        target.require_theorem(x0)
-        _roughness(target)
-        return ()  # The target's notes are about the proofs for RWM.
-
-    def stiffness(self, target: Target) -> float:
-        return (4 * _roughness(target)) ** (2 / 3)
+        super().require_theorem(target, x0)
+        (target := product(target)).require_third_derivative(self.name)
+        if target.is_gaussian:
+            return ()
+        return (
+            "From a cold start, MALA's limit is proved for a Gaussian target. For this one it "
+            "comes from an expansion of the acceptance ratio, so it is expected but not proved.",
+        )
 
 
-def _roughness(target: Target) -> float:
-    assert isinstance(target, ProductTarget)
-    return target.roughness
+RWM, MALA, TRANSIENT_MALA = RandomWalk(), Langevin(), TransientLangevin()
+SCALINGS: dict[str, Proposal] = {"stationary": MALA, "transient": TRANSIENT_MALA}
+PLAIN_PROPOSALS: dict[str, Proposal] = {}
+"""Samplers that a study file names with no settings but ℓ and the start, by their `kind`."""
 
 
-RWM, MALA = RandomWalk(), Langevin()
+def langevin(scaling: str) -> Proposal:
+    inputs.one_of("scaling", scaling, list(SCALINGS))
+    return SCALINGS[scaling]

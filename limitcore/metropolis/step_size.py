@@ -84,7 +84,7 @@ def exponent(power: float) -> str:
     return "" if power == 1 else f"^({Fraction(power).limit_denominator(12)})"
 
 
-def deviation(ell: Values, dim: int, power: float = 1.0) -> Values:
+def deviation(ell: Values, dim: float, power: float = 1.0) -> Values:
     """The standard deviation of a proposal in each coordinate."""
     return ell * float(np.sqrt(2 / dim**power))
 

@@ -1,8 +1,8 @@
-"""Product targets for Metropolis, and the law of one coordinate."""
+"""Product targets for Metropolis."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,21 +14,27 @@ from limitcore.errors import InputError
 from limitcore.formulas import smoothness
 from limitcore.formulas.formula import Formula, Tree, evaluate
 from limitcore.inputs import Array
-from limitcore.laws import ScalarLaw, is_law_object
+from limitcore.laws import Distribution, RandomVariable, describe_law, is_law_object
 from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
+from limitcore.metropolis.known_potentials import is_scipy_law, potential_of
 from limitcore.metropolis.observables import Observables, Quantity
+from limitcore.metropolis.support import Support
+from limitcore.metropolis.target_law import TargetLaw, thinned
 from limitcore.starts import StartLaw, refuse_word
 
 Start = float | Literal["stationary"] | StartLaw
 
-KINDS = "a ProductTarget, a HilbertTarget or a Bridge"
+KINDS = "a ProductTarget, a SciPy law, a HilbertTarget or a Bridge"
 NO_THEOREM = "The chain can run, but the limit theorem does not apply."
-_REACH = 1e12
-_GRID = 2**17 + 1
-_NEGLIGIBLE = 36.0  # In log density: e^−36 is about the rounding error of 1.
+_ELEMENTWISE = (
+    "A product target's potential must be elementwise: it gives V of each element of an array of "
+    "any shape, not their sum."
+)
+_UNREACHED = 35.0
+"""An edge at which V is this much above its value at the centre is met once in 10¹⁵ draws."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProductTarget:
     """A target density with independent coordinates, π(x) ∝ exp(−V(x₁)) ⋯ exp(−V(x_N)).
 
@@ -39,11 +45,15 @@ class ProductTarget:
     potential
         V, minus the log density of one coordinate, up to a constant. A formula in x is
         differentiated exactly and compiled. A callable must act on each element of an array, and
-        is slower.
+        is slower. A frozen SciPy law, such as `scipy.stats.gamma(5)`, gives both V and the support.
+    support
+        The ends of the interval on which a coordinate lies, such as (0, inf) or (0, 1). A proposal
+        outside it is rejected. A sampler has its limit only if the density vanishes fast enough at
+        an edge: for the random walk, faster than the distance to it.
 
     Attributes
     ----------
-    potential
+    potential, support
         As given.
     law : ScalarLaw
         The law of one coordinate under π.
@@ -58,72 +68,167 @@ class ProductTarget:
     >>> double_well = ProductTarget("x**4/4 - x**2/2")
     >>> round(double_well.law.var(), 2)
     1.04
+    >>> gamma = ProductTarget("x - 4*log(x)", support=(0, float("inf")))
+    >>> round(gamma.law.mean(), 2)
+    5.0
     """
 
-    potential: str | Callable[[Array], Array]
+    potential: str | Callable[[Array], Array] | Distribution | RandomVariable
+    support: ArrayLike | None = None
     default_keep = 1
 
     def __post_init__(self) -> None:
-        if self.formula is None and not callable(self.potential):
+        if self.formula is None:
+            self._require_elementwise()
+
+    @cached_property
+    def _parts(self) -> tuple[str | Callable[[Array], Array], Support]:
+        given, (low, high) = self.potential, Support()
+        if is_scipy_law(given):
+            given, (low, high) = potential_of(given)
+        if not (isinstance(given, str) or callable(given)):
             raise InputError(
-                'potential must be a formula such as "x**2/2", or a callable, '
-                f"but is {inputs.shown(self.potential)}."
+                'potential must be a formula such as "x**2/2", a callable, or a SciPy law, '
+                f"but is {inputs.shown(given)}."
             )
+        asked = Support() if self.support is None else Support.of(self.support)
+        if max(low, asked.low) >= min(high, asked.high):
+            raise InputError(f"The law has no mass in support = {tuple(asked)}. Leave support out.")
+        return given, Support(max(low, asked.low), min(high, asked.high))
+
+    @property
+    def interval(self) -> Support:
+        return self._parts[1]
 
     @cached_property
     def formula(self) -> Formula | None:
-        text = self.potential
+        text = self._parts[0]
         return Formula(text, ("x",), "potential") if isinstance(text, str) else None
 
     @property
     def is_formula(self) -> bool:
         return self.formula is not None
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ProductTarget):
+            return NotImplemented
+        mine, theirs = (each.formula or each.potential for each in (self, other))
+        return bool(mine == theirs) and self.interval == other.interval
+
+    def __hash__(self) -> int:
+        return hash((self.formula, self.interval))  # A user's callable need not have a hash.
+
+    @property
+    def words(self) -> str:
+        """What V is, for a sentence."""
+        if is_scipy_law(self.potential) and not callable(self.potential):
+            return f"V from the {describe_law(self.potential)}"
+        place = " on ({:g}, {:g})".format(*self.interval) if self.interval.edges else ""
+        return f"V = {self.formula.text if self.formula else 'your callable'}{place}"
+
     def __call__(self, x: Array) -> Array:
-        if isinstance(self.potential, str):
+        """V, which is infinite outside the support."""
+        if not self.interval.edges:
+            return self._values(x)
+        inside = self.interval.room(x) > 0
+        usable = np.where(inside, x, self.interval.from_line(np.zeros(1))[0])
+        return np.where(inside, self._values(usable), np.inf)
+
+    def _values(self, x: Array) -> Array:
+        if isinstance(function := self._parts[0], str):
             assert self.formula is not None
             return np.broadcast_to(self.formula(x), x.shape)
-        with inputs.users_code("potential", x, "It must give V of each element."):
-            values = np.asarray(self.potential(x.copy()), float)
+        with inputs.users_code("potential", x, _ELEMENTWISE):
+            values = np.asarray(function(x.copy()), float)
         if values.shape != x.shape:
             raise InputError(
                 f"potential returned shape {values.shape} for input of shape {x.shape}. "
-                "It must give V of each element, not their sum."
+                f"{_ELEMENTWISE}"
             )
         return values
 
+    def _require_elementwise(self) -> None:
+        """An element's value must not change with its place, or with the other elements."""
+        x = self.interval.from_line(np.sin(np.arange(1.0, 13.0)) * np.geomspace(0.3, 9, 12))
+        together, order = self(x), np.arange(12)
+        for places in (order[::-1].reshape(3, 4), order[4:9], order[None, :1]):
+            if not np.allclose(self(x[places]), together[places], 1e-6, 1e-9, equal_nan=True):
+                raise InputError(
+                    "potential gives another value at the same x when the rest of the array "
+                    f"changes. {_ELEMENTWISE} For coordinates that depend on one another, use "
+                    "discrete.metropolis_hastings or a HilbertTarget."
+                )
+
+    def _tree(self, order: int) -> Tree:
+        assert self.formula is not None
+        return _derivative(self.formula.tree, order)
+
     @cached_property
     def derivative_trees(self) -> tuple[Tree, Tree]:
-        from limitcore.formulas import symbolic
+        return self._tree(1), self._tree(2)
 
-        assert self.formula is not None
-        first, second = (symbolic.derivative(self.formula.tree, "x", k) for k in (1, 2))
-        return first, second
+    def _spacing(self, x: Array, share: float) -> Array:
+        """For differences, which must stay inside the support."""
+        usual = share * (self.law.spread + np.abs(x - self.law.centre))
+        if not self.interval.edges:
+            return usual
+        return np.minimum(usual, max(share, 1e-3) * np.abs(self.interval.room(x)))
+
+    def slope(self, x: Array) -> Array:
+        """V′, which is NaN outside the support."""
+        if self.formula is None:
+            h = self._spacing(x, 1e-4)
+            return (self(x + h) - self(x - h)) / (2 * h)
+        values = evaluate(self.derivative_trees[0], {"x": x}) + 0 * x
+        return (
+            np.where(self.interval.room(x) > 0, values, np.nan) if self.interval.edges else values
+        )
 
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         """V′ and V″: exact for a formula, and central differences for a callable."""
         if self.formula is not None:
-            first, second = (evaluate(tree, {"x": x}) + 0 * x for tree in self.derivative_trees)
-            return first, second
-        h = 1e-4 * (self.law.spread + np.abs(x - self.law.centre))
+            return self.slope(x), evaluate(self.derivative_trees[1], {"x": x}) + 0 * x
+        h = self._spacing(x, 1e-4)
         left, right = self(x - h), self(x + h)
         return (right - left) / (2 * h), (right - 2 * self(x) + left) / h**2
+
+    def higher_derivatives(self, x: Array) -> tuple[Array, Array]:
+        """V‴ and V⁗. A callable's differences must be wide, or they would be rounding error."""
+        if self.formula is not None:
+            third, fourth = (evaluate(self._tree(k), {"x": x}) + 0 * x for k in (3, 4))
+            return third, fourth
+        h = self._spacing(x, 5e-3)
+        values = np.array([self(x + k * h) for k in range(-2, 3)])
+        return np.diff(values, 3, axis=0).mean(axis=0) / h**3, np.diff(values, 4, axis=0)[0] / h**4
 
     def curvature(self, x: Array) -> Array:
         """V″, even far out, where a part of its formula can underflow and be lost."""
         second, h = self.derivatives(x)[1], 1e-5 * self.law.spread + 1e-9 * np.abs(x)
+        h = np.minimum(h, 1e-3 * np.abs(self.interval.room(x)))
         if self.formula is None:
             return second
         with np.errstate(all="ignore"):
-            found = (self.derivatives(x + h)[0] - self.derivatives(x - h)[0]) / (2 * h)
+            found = (self.slope(x + h) - self.slope(x - h)) / (2 * h)
             return np.where(
                 np.isclose(second, found, 1e-3, 1e-6 / self.law.spread**2), second, found
             )
 
     @cached_property
-    def law(self) -> "TargetLaw":
+    def law(self) -> TargetLaw:
         """The law of one coordinate under π."""
-        return TargetLaw(self)
+        return TargetLaw(self, self.interval)
+
+    def quadrature(
+        self, count: int, points: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array]:
+        """A few points and their weights, for π or for the many `points` with their masses."""
+        x, mass = points or self.law.grid
+        x, mass = x[inside := self.interval.room(x) > 0], mass[inside]
+        with np.errstate(all="ignore"):
+            return thinned(x, mass / mass.sum(), np.square(self.derivatives(x)), count)
+
+    def energy(self, code: KernelCode | None = None) -> Energy:
+        return Energy(lambda x: self(x).sum(axis=1), code, self.slope)
 
     def require_density(self) -> None:
         _ = self.law
@@ -133,7 +238,7 @@ class ProductTarget:
     ) -> Callable[[Streams], Chain]:
         """A function that starts one group of chains in `dim` dimensions."""
         start, code = self.start(x0), self._code(move.needs_gradient) if compiled else None
-        energy = Energy(lambda x: self(x).sum(axis=1), code, lambda x: self.derivatives(x)[0])
+        energy = self.energy(code)
         return lambda streams: start_chain(energy, move, self.draw(start, streams, dim), streams)
 
     def _code(self, with_gradient: bool) -> KernelCode | None:
@@ -144,9 +249,21 @@ class ProductTarget:
             from limitcore.formulas.symbolic import lanes_function
 
             trees = [formula.tree, *(self.derivative_trees[:1] if with_gradient else ())]
-            return lanes_function("potential(x)", {}, trees)
+            if not edges:
+                return lanes_function("potential(x)", {}, trees)
+            inside = " & ".join(f"(x {'>' if way > 0 else '<'} {end!r})" for end, way in edges)
+            # The formula sees only usable points, since a logarithm is slow on any other.
+            usable = float(self.interval.from_line(np.zeros(1))[0])
+            masked = (f"where(inside, values[{i}], 1e999 * 0.0), " for i in range(len(trees)))
+            return (
+                f"{lanes_function('unmasked(x)', {}, trees)}@inline\ndef potential(x):\n"
+                f"    inside = {inside}\n"
+                f"    values = unmasked(where(inside, x, {usable!r}))\n"
+                f"    return ({''.join(masked)})\n"
+            )
 
-        return KernelCode(f"product {with_gradient} {formula.tree!r}", definitions)
+        edges = self.interval.edges
+        return KernelCode(f"product {with_gradient} {formula.tree!r} {edges}", definitions)
 
     def deviations(self, dim: int) -> Array | None:
         """There is no Gaussian reference measure, so a chain holds x itself and not x/λ."""
@@ -162,28 +279,68 @@ class ProductTarget:
         """I = E V′² under π."""
         return self.law.expect(lambda x: self.derivatives(x)[0] ** 2)
 
-    @cached_property
-    def roughness(self) -> float:
-        """K, with K² = E (5 V‴² + 3 V″³) / 48 under π. It sets MALA's acceptance rate."""
-        spread, (low, high) = self.law.spread, self.law.ppf([1e-4, 1 - 1e-4])
-        h = 1e-3 * spread
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether its formula says so."""
+        whole = self.formula is not None and not self.interval.edges
+        return whole and isinstance(self.derivative_trees[1], float)
 
-        def slope(x: Array) -> Array:
-            """Differences of a callable are too noisy to difference twice more, unless wide."""
-            return self.derivatives(x)[0] if self.formula else (self(x + h) - self(x - h)) / h
+    def mean_of(self, function: Callable[[Array], Array]) -> float:
+        """Under π. The function may overflow in the far tails."""
+        x, mass = self.law.grid
+        with np.errstate(all="ignore"):
+            terms = mass * function(x)
+        return float(terms[np.isfinite(terms) | (mass > 1e-12)].sum())
 
-        place = smoothness.kink(slope, low, high, spread * (1 if self.formula else 3e3))
+    def _kink(self, function: Callable[[Array], Array], ends: Array) -> float | None:
+        """It is sought on the line that maps onto the support, so an edge is not taken for one."""
+        interval = self.interval
+        low, high = interval.to_line(ends)
+        margin, spread = (high - low) / 20, np.ptp(interval.to_line(self.law.ppf([0.25, 0.75]))) / 2
+        place = smoothness.kink(
+            lambda y: function(interval.from_line(y)), low - margin, high + margin, spread
+        )
+        return None if place is None else float(interval.from_line(np.array(place)))
+
+    def _jump_in_curvature(self, ends: Array) -> float | None:
+        """From the values alone: there, third differences grow as fast as their grid shrinks."""
+        peaks, (low, high) = [], self.interval.to_line(ends)
+        for count in (1_000, 4_001, 16_003):
+            x = self.interval.from_line(np.linspace(low, high, count))
+            thirds = np.abs(np.diff(values := self(x), 3))
+            peaks.append((thirds.max() - 1e-13 * np.abs(values).max()) * count**3)
+        return float(x[thirds.argmax()]) if peaks[2] > 2 * peaks[1] > 4 * abs(peaks[0]) else None
+
+    def require_third_derivative(self, sampler: str) -> None:
+        ends = self.law.ppf([1e-4, 1 - 1e-4])
+        place = self._kink(self.slope, ends) if self.formula else self._jump_in_curvature(ends)
         if place is not None:
             raise InputError(
-                f"The potential is not smooth enough for MALA's limit at x = {place:.3g}: V‴ is "
-                f"unbounded there. {NO_THEOREM} Use a smoother potential, or RWM."
+                f"The potential is not smooth enough for {sampler}'s limit at x = {place:.3g}: V‴ "
+                f"is unbounded there. {NO_THEOREM} Use a smoother potential, or RWM."
             )
 
-        def terms(x: Array) -> Array:
-            third = (self.derivatives(x + h)[1] - self.derivatives(x - h)[1]) / (2 * h)
-            return 5 * third**2 + 3 * self.derivatives(x)[1] ** 3
-
-        return float(np.sqrt(self.law.expect(terms) / 48))
+    def require_soft_edges(self, sampler: str, power: float) -> None:
+        """Refuse a density that does not vanish faster than the distance to an edge to `power`."""
+        interval, law = self.interval, self.law
+        for (edge, way), found in zip(
+            interval.edges, interval.powers(self, law.spread), strict=True
+        ):
+            rise = np.diff(self(np.array([law.centre, edge + way * interval.nearest(edge)])))[0]
+            if found > power + 1e-3 or (abs(found) < 1e-3 and rise > _UNREACHED):
+                continue
+            how = f"is like the distance to it to the power {round(found, 2):g}"
+            jumps = (
+                " A density that jumps has another scaling: for the random walk, a variance of "
+                "order 1/N² and a best acceptance rate of 0.135 (Neal, Roberts and Yuen, 2012)."
+            )
+            raise InputError(
+                f"The density does not vanish fast enough at the edge x = {edge:g} of its support: "
+                f"it {'jumps there' if abs(found) < 0.005 else how}, and {sampler}'s limit needs a "
+                f"power above {power:g}. Otherwise the few coordinates near the edge decide "
+                f"acceptance.{jumps if abs(found) < 0.005 else ''} {NO_THEOREM} Sample the "
+                "logarithm of the distance to the edge instead, or on an interval the logit."
+            )
 
     @cached_property
     def _stationary(self) -> StartLaw:
@@ -225,17 +382,16 @@ class ProductTarget:
         """Refuse what has no diffusion limit. Returns notes on what is only not proved."""
         law, x0 = self.law, self.start(x0)
         if law.has_boundary:
+            whole_of = "all of its support" if self.interval.edges else "the whole real line"
             raise InputError(
-                f"The potential is not defined on the whole real line. {NO_THEOREM} For a "
-                "positive variable, write the potential of its logarithm."
+                f"The potential is not defined on {whole_of}. {NO_THEOREM} Say where it is "
+                "defined, as in support = (0, inf) for a positive variable."
             )
         start = self.start_law(x0)
         reached = start.law.ppf([1e-6, 1 - 1e-6]) if isinstance(start, StartLaw) else [start]
         whole = np.concatenate([law.ppf([1e-6, 1 - 1e-6]), reached])
-        for low, high in (law.ppf([0.01, 0.99]), (whole.min(), whole.max())):
-            margin = 0.05 * (high - low)
-            place = smoothness.kink(self, low - margin, high + margin, law.spread)
-            if place is not None:
+        for ends in (law.ppf([0.01, 0.99]), np.array([whole.min(), whole.max()])):
+            if (place := self._kink(self, ends)) is not None:
                 raise InputError(
                     f"The potential is not smooth at x = {place:.4g}: V″ is unbounded there. "
                     f"{NO_THEOREM} Round the corner, as sqrt(x**2 + 0.01) does for abs(x)."
@@ -249,6 +405,11 @@ class ProductTarget:
                 f"The start's tails are too heavy: its variance or E V′² is infinite. {NO_THEOREM} "
                 "Start from a law with lighter tails."
             )
+        if self.interval.edges:
+            return (
+                "The target has a support with an edge, and the published proofs are for the whole "
+                "line. So the limit is expected here, but not proved.",
+            )
         offsets = law.spread * np.linspace(-8, 8, 257)
         near, far = (self.curvature(law.centre + k * offsets) for k in (1, 4))
         # A few values can be rounding error, where the formula's parts underflow.
@@ -261,68 +422,12 @@ class ProductTarget:
         )
 
 
-class TargetLaw(ScalarLaw):
-    """The density exp(−V), tabulated on a grid that is fine at the centre and wide in the tails."""
+TargetLike = ProductTarget | Distribution | RandomVariable
+"""A product target, or the SciPy law of its coordinates."""
 
-    def __init__(self, potential: Callable[[Array], Array]) -> None:
-        self._potential, self.centre, self.spread = potential, 0.0, 1e-9
-        ends = np.array([-_REACH, _REACH])
-        for _ in range(3):  # Each pass finds the centre, the width and the tails for the next.
-            first, last = np.arcsinh((ends - self.centre) / self.spread)
-            u = np.linspace(first, last, _GRID)
-            x = self.centre + self.spread * np.sinh(u)
-            energy = np.nan_to_num(potential(x), nan=np.inf, posinf=np.inf, neginf=-np.inf)
-            log_mass = np.log(np.cosh(u)) - energy
-            if not np.isfinite(log_mass.max()) or log_mass[[0, -1]].max() - log_mass.max() > -12:
-                raise InputError(
-                    "The potential cannot be normalised: exp(−V) has no finite integral, so there "
-                    "is no target to sample. V is minus the log density, so it must grow in both "
-                    "tails, as x**2/2 does."
-                )
-            # A second moment has two more powers of x, and its tail must be on the grid too.
-            log_square = log_mass + 2 * np.log(np.cosh(u))
-            kept = np.flatnonzero(
-                np.maximum(log_mass - log_mass.max(), log_square - log_square.max()) > -_NEGLIGIBLE
-            )
-            ends = x[[max(kept[0] - 1, 0), min(kept[-1] + 1, _GRID - 1)]]
-            self._x, self._mass = x, np.exp(log_mass - log_mass.max())
-            self._mass /= self._mass.sum()
-            self._cdf = np.cumsum(self._mass) - self._mass / 2
-            lower, self.centre, upper = self.ppf([0.25, 0.5, 0.75])
-            self.spread = (upper - lower) / 2
 
-    @property
-    def has_boundary(self) -> bool:
-        """Whether V stops being finite at a point that the chain's proposals can reach."""
-        inside = np.flatnonzero(self._mass > 0)
-        edges = self._x[[inside[0], inside[-1]]] + [-1e-3 * self.spread, 1e-3 * self.spread]
-        return not np.isfinite(self._potential(edges)).all()
+@cache
+def _derivative(tree: Tree, order: int) -> Tree:
+    from limitcore.formulas import symbolic
 
-    @property
-    def grid(self) -> tuple[Array, Array]:
-        """The tabulated points that have mass, and their masses."""
-        inside = self._mass > 0
-        return self._x[inside], self._mass[inside]
-
-    def expect(self, values: Callable[[Array], Array]) -> float:
-        x, mass = self.grid
-        return float(mass @ values(x))
-
-    def mean(self) -> float:
-        return self.expect(lambda x: x) if self._has_moment(1) else np.nan
-
-    def var(self) -> float:
-        return self.expect(lambda x: (x - self.mean()) ** 2) if self._has_moment(2) else np.inf
-
-    def _has_moment(self, order: int) -> bool:
-        terms = self._mass * np.abs(self._x - self.centre) ** order
-        return bool(terms[[0, -1]].max() < 1e-4 * terms.max())
-
-    def cdf(self, x: ArrayLike) -> Array:
-        return np.interp(np.asarray(x, float), self._x, self._cdf, left=0.0, right=1.0)
-
-    def ppf(self, q: ArrayLike) -> Array:
-        return np.interp(np.asarray(q, float), self._cdf, self._x)
-
-    def __repr__(self) -> str:
-        return f"TargetLaw(mean {self.mean():.4g}, sd {self.std():.4g})"
+    return symbolic.derivative(tree, "x", order)

@@ -9,16 +9,17 @@ from matplotlib.figure import Figure
 from compare.metropolis.burn_in import BurnInTrial, require_chains, try_burn_in
 from figures.metropolis import tuning as figures
 from limitcore import text
+from limitcore.engine.executor import Progress, stages
 from limitcore.errors import InputError
-from limitcore.metropolis.proposals import RWM, Target
-from limitcore.metropolis.step_size import Step, StepSchedule
+from limitcore.metropolis.proposals import RWM, TRANSIENT_MALA, Target
+from limitcore.metropolis.step_size import Step, StepSchedule, exponent
 from limitlab import terminal
 from limitlab.family import Advice, Outline, Question
 from limitlab.metropolis.tables import SamplerTable
-from limitlab.schema.named_laws import start_of
-from limits.metropolis.tuning import DISTANCE, SamplerPlan, rwm_plan, stationary_plan
+from limits.metropolis.tuning import DISTANCE, SamplerPlan, stationary_plan
 
 _NAMES = {"planned": "Planned schedule", "constant": "Stationary ell", "own": "This study"}
+_MOST_SLOWER = 1000
 Trials = dict[str, BurnInTrial]
 
 
@@ -30,36 +31,46 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
         )
     assert isinstance(target, Target)
     assert isinstance(table, SamplerTable | None)
-    proposal, notes = table.proposal if table else RWM, []
+    cold, notes = table is not None and table.plans_burn_in and table.start != "stationary", []
+
+    def progress(stage: str) -> Progress:
+        return lambda share: doing(f"{stage}: {share:.0%}")
+
     with study.working() as warned:
         if dim is None and not study.sizes:
             raise InputError("the plan needs the dimension N. Give --dim, or a [ladder].")
         dim = dim or study.sizes[-1]
-        doing("Solving the limit")
-        if table and proposal is RWM and table.start != "stationary":
-            if replicas:
-                require_chains(target, dim, DISTANCE if distance is None else distance, replicas)
-            found = rwm_plan(
-                target, dim=dim, x0=start_of(table.start), distance=distance, ell=table.ell
-            )
-        elif replicas or distance is not None:
+        if not cold and (replicas or distance is not None):
             raise InputError(
-                "--distance and --simulate are about a burn-in, which needs rwm and a start in "
-                '[algorithm] that is not "stationary". Add those, or leave the option out.'
+                "--distance and --simulate are about a burn-in, which needs rwm or mala and a "
+                'start in [algorithm] that is not "stationary". Add those, or leave the option out.'
             )
+        if replicas:
+            require_chains(target, dim, DISTANCE if distance is None else distance, replicas)
+        doing("Solving the limit")
+        if table is None:
+            found = stationary_plan(RWM, target, dim=dim, ell=None)
         else:
-            found = stationary_plan(proposal, target, dim=dim, ell=table.ell if table else None)
+            found = table.plan(target, dim, distance, progress("Planning the burn-in"))
+        if not cold:
             notes.append(
                 "For a schedule and a burn-in, give a cold start in [algorithm]."
-                if proposal is RWM
-                else f"{proposal.name}'s plan holds only in stationarity, so it gives no burn-in."
+                if table is None or table.plans_burn_in
+                else f"{found.sampler}'s plan holds only in stationarity, so it gives no burn-in."
             )
-        doing("Simulating")
-        trials = {
-            name: try_burn_in(found, of=name, replicas=replicas, rng=study.seed)
-            for name, each in found.burn_ins.items()
-            if replicas and each.steps
+        steps = {
+            name: each.steps for name, each in found.burn_ins.items() if replicas and each.steps
         }
+        # A step that stalls would take far longer to simulate than all the rest.
+        fewest = min(steps.values(), default=0)
+        tried = {name: count for name, count in steps.items() if count <= _MOST_SLOWER * fewest}
+        reports = stages(progress("Simulating"), list(tried.values())) if tried else []
+        trials = {
+            name: try_burn_in(found, of=name, replicas=replicas, rng=study.seed, progress=report)
+            for name, report in zip(tried, reports, strict=True)
+        }
+        if len(tried) < len(steps):
+            notes.append(f"A burn-in over {_MOST_SLOWER:,} times the shortest was not simulated.")
     notes = list(dict.fromkeys([*notes, *found.notes, *warned]))
     figure = study.save(_figure(found, trials), out, "tuning")
     record = _record(found, trials) | {"notes": notes, "figure": str(figure)}
@@ -86,18 +97,24 @@ def _written(ell: Step) -> object:
 
 def _show(plan: SamplerPlan, trials: Trials, notes: list[str], figure: Path) -> None:
     terminal.heading(f"{plan.sampler} in stationarity, with N = {plan.dim:,}")
-    named = {"Best": (plan.ell, plan.acceptance, plan.speed), "This study": plan.own}
+    here, move = plan.at_dim, plan.at_rest
+    named = {
+        "Best in the limit": (plan.ell, plan.acceptance, plan.speed),
+        "Best at this N": (here.ell, here.acceptance, here.speed) if here else None,
+        "This study, in the limit": plan.own,
+    }
     rows = [
         (
             name,
-            *(f"{row[0] * factor:.4g}" for factor in (1, 2**0.5, plan.proposal_sd / plan.ell)),
+            *(f"{x:.4g}" for x in (row[0], row[0] * move.classical, move.size(row[0], plan.dim))),
             f"{row[1]:.3f}",
             f"{row[2]:.4g} ({row[2] / plan.speed:.0%})",
         )
         for name, row in named.items()
         if row
     ]
-    terminal.show_table(("", "ell", "Classical ell", "Proposal sd", "Acceptance", "Speed"), rows)
+    header = "", "ell", "Classical ell", move.step_name.capitalize(), "Acceptance", "Speed"
+    terminal.show_table(header, rows)
     if plan.burn_in:
         _show_burn_ins(plan, trials)
     if notes:
@@ -120,9 +137,12 @@ def _show_burn_ins(plan: SamplerPlan, trials: Trials) -> None:
         elif trials:
             row.append("-")
         rows.append(row)
-    terminal.show_table(["", "Steps", "t = k/N", "Simulated steps"][: len(rows[0])], rows)
+    clock = f"t = k/N{exponent(plan.proposal.power)}"
+    terminal.show_table(["", "Steps", clock, "Simulated steps"][: len(rows[0])], rows)
     varies = isinstance(plan.schedule, StepSchedule)
     terminal.say(f"In a study file, under [algorithm]{', as rows of t and ell' if varies else ''}:")
+    if plan.proposal is TRANSIENT_MALA:
+        terminal.say('    scaling = "transient"')
     terminal.say(f"    ell = {_written(plan.schedule) if varies else f'{plan.schedule:.4g}'}")
 
 
@@ -132,6 +152,8 @@ def _record(plan: SamplerPlan, trials: Trials) -> dict[str, object]:
         "sampler": plan.sampler.lower(),
         "dim": plan.dim,
         "stationary": {name: getattr(plan, name) for name in (*columns, "proposal_sd")},
+        "at_dim": plan.at_dim
+        and {name: getattr(plan.at_dim, name) for name in (*columns, "proposal_sd")},
         "study": plan.own and dict(zip(columns, plan.own, strict=True)),
         "curve": dict(zip(columns, plan.curve.T.tolist(), strict=True)),
         "distance": plan.distance,

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar, Unpack
 
 import numpy as np
@@ -11,12 +12,13 @@ from compare.metropolis.hilbert import MOST_MODES
 from compare.verdicts.ladder import Ladder
 from discrete.metropolis.samplers import DEFAULT_MODES, LARGEST_DIMENSION, set_up
 from limitcore import inputs
-from limitcore.engine.executor import Execution, stages
+from limitcore.engine.executor import Execution, Progress, stages
 from limitcore.errors import InputError, LimitWarning
 from limitcore.laws import is_law
+from limitcore.metropolis.hamiltonian import Hamiltonian
 from limitcore.metropolis.hilbert import Bridge, FunctionSpace, HilbertTarget, Observables
-from limitcore.metropolis.proposals import MALA, RWM, Proposal, Target
-from limitcore.metropolis.step_size import ell_at, scaled_step
+from limitcore.metropolis.proposals import PLAIN_PROPOSALS, RWM, Proposal, Target, langevin, product
+from limitcore.metropolis.step_size import ell_at
 from limitcore.metropolis.target import ProductTarget
 from limitcore.run import Run
 from limitlab.schema.base import (
@@ -30,15 +32,25 @@ from limitlab.schema.base import (
     ProblemTable,
     Sampled,
 )
-from limitlab.schema.named_laws import start_of
+from limitlab.schema.named_laws import NAMES, parse_law, start_of
 from limits.metropolis.sampler_limit import MetropolisLimit, checked_times
 from limits.metropolis.samplers import limit_of, rwm_limit
+from limits.metropolis.tuning import SamplerPlan, mala_plan, rwm_plan, stationary_plan
+
+_NEEDS_A_SAMPLER = '[limit] kind = "{}" is for a sampler. Use "ou", "reset", "sde" or "law".'
 
 
 class ProductTable(ProblemTable):
     model, scalars = ProductTarget, ("ell", "start", "x0")
 
     potential: str
+    support: Numbers | None = None
+
+    def build(self, folder: Path) -> ProductTarget:
+        is_named = self.potential.partition("(")[0].strip() in NAMES
+        return ProductTarget(
+            parse_law(self.potential) if is_named else self.potential, self.support
+        )
 
 
 class HilbertTable(ProblemTable):
@@ -64,14 +76,24 @@ TARGETS: dict[str, type[ProblemTable]] = {
 
 
 class SamplerTable(AlgorithmTable[Target]):
-    """A new sampler's table only names its proposal."""
+    """A new sampler's table only names its proposal. One with further keys builds it in `move`."""
 
     proposal: ClassVar[Proposal]
+    plans_burn_in: ClassVar[bool] = False
     problems: ClassVar[tuple[str, ...]] = ("product",)
     replicas_by_rung = True
 
     ell: Numbers
     start: Numbers = Field(validation_alias=START_KEYS)
+
+    @property
+    def move(self) -> Proposal:
+        return self.proposal
+
+    def plan(
+        self, model: Target, dim: int, distance: float | None, progress: Progress
+    ) -> SamplerPlan:
+        return stationary_plan(self.move, model, dim=dim, ell=self.ell)
 
     def ladder(self, model: Target, table: LadderTable, replicas: int) -> Ladder:
         if table.times is None:
@@ -82,9 +104,7 @@ class SamplerTable(AlgorithmTable[Target]):
         sizes = inputs.increasing("[ladder] sizes", table.sizes)
         dims = [inputs.count("[ladder] sizes", n, most=LARGEST_DIMENSION) for n in sizes]
         times, width = checked_times(table.times), 4
-        ell_at(
-            scaled_step(self.ell, None, None, self.proposal.power), np.linspace(0, times[-1], 1000)
-        )
+        ell_at(self.move.scaled(self.ell, None, None), np.linspace(0, times[-1], 1000))
         if isinstance(model, FunctionSpace):
             model.deviations(dims[-1])
             if table.modes is not None:
@@ -97,7 +117,7 @@ class SamplerTable(AlgorithmTable[Target]):
         return Ladder.of(dims, "dimension")
 
     def limit(self, model: Target, seed: int) -> MetropolisLimit:
-        return limit_of(self.proposal, model, ell=self.ell, x0=start_of(self.start), rng=seed)
+        return limit_of(self.move, model, ell=self.ell, x0=start_of(self.start), rng=seed)
 
     def run(
         self,
@@ -112,10 +132,10 @@ class SamplerTable(AlgorithmTable[Target]):
         modes = min(table.modes or DEFAULT_MODES, int(table.sizes[0]))
         keep, times = modes if isinstance(model, FunctionSpace) else None, table.times or []
         rungs = list(zip(table.sizes, table.counts(replicas), strict=True))
-        costs = [count * dim ** (1 + self.proposal.power) for dim, count in rungs]
+        costs = [count * dim ** (1 + self.move.power) for dim, count in rungs]
         for (dim, count), report in zip(rungs, stages(where.get("progress"), costs), strict=True):
             where["progress"] = report
-            chain = set_up(self.proposal, model, int(dim), x0, self.ell, None, observables)
+            chain = set_up(self.move, model, int(dim), x0, self.ell, None, observables)
             runs.append(chain.run(times, keep=keep, replicas=count, rng=seed, **where))
         return runs
 
@@ -149,14 +169,73 @@ class SamplerTable(AlgorithmTable[Target]):
 
 
 class RWMTable(SamplerTable):
-    proposal, problems = RWM, tuple(TARGETS)
+    proposal, problems, plans_burn_in = RWM, tuple(TARGETS), True
+
+    def plan(
+        self, model: Target, dim: int, distance: float | None, progress: Progress
+    ) -> SamplerPlan:
+        x0 = start_of(self.start)
+        return rwm_plan(model, dim=dim, x0=x0, distance=distance, ell=self.ell, progress=progress)
 
 
 class MALATable(SamplerTable):
-    proposal = MALA
+    plans_burn_in = True
+
+    scaling: str = "stationary"
+
+    @property
+    def move(self) -> Proposal:
+        return langevin(self.scaling)
+
+    def plan(
+        self, model: Target, dim: int, distance: float | None, progress: Progress
+    ) -> SamplerPlan:
+        return mala_plan(
+            product(model),
+            dim=dim,
+            ell=self.ell,
+            x0=start_of(self.start),
+            distance=distance,
+            scaling=self.scaling,
+            progress=progress,
+        )
 
 
-ALGORITHMS = {"rwm": RWMTable, "mala": MALATable}
+class HMCTable(SamplerTable):
+    length: float = 1.0
+
+    @property
+    def move(self) -> Proposal:
+        return Hamiltonian(self.length)
+
+
+ALGORITHMS: dict[str, type[SamplerTable]] = {"rwm": RWMTable, "mala": MALATable, "hmc": HMCTable}
+ALGORITHMS |= {
+    kind: type(f"{move.name}Table", (SamplerTable,), {"proposal": move, "__module__": __name__})
+    for kind, move in PLAIN_PROPOSALS.items()
+}
+
+
+class SamplerClaimTable(ClaimTable):
+    """The limit of the study's own sampler with other settings, or that of another sampler."""
+
+    algorithm: str | None = None
+    ell: Numbers | None = None
+    length: float | None = None
+    scaling: str | None = None
+    start: Numbers | None = Field(None, validation_alias=START_KEYS)
+
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> object:
+        if not isinstance(algorithm, SamplerTable):
+            raise InputError(_NEEDS_A_SAMPLER.format("sampler"))
+        assert isinstance(model, Target)
+        inputs.one_of("sampler", self.algorithm, (None, *ALGORITHMS))
+        kind = ALGORITHMS[self.algorithm] if self.algorithm else type(algorithm)
+        changes = {key: value for key, value in self if value is not None and key != "algorithm"}
+        if unknown := set(changes) - set(kind.model_fields):
+            raise InputError(f"That sampler has no {unknown.pop()}. Remove it from [limit].")
+        kept = {key: value for key, value in algorithm if key in kind.model_fields}
+        return kind.model_validate(kept | changes).limit(model, seed)
 
 
 class DiffusionTable(ClaimTable):
@@ -169,9 +248,7 @@ class DiffusionTable(ClaimTable):
 
     def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> object:
         if not isinstance(algorithm, SamplerTable):
-            raise InputError(
-                '[limit] kind = "rwm" is for a sampler. Use "ou", "reset", "sde" or "law".'
-            )
+            raise InputError(_NEEDS_A_SAMPLER.format("rwm"))
         assert isinstance(model, Target)
         x0 = start_of(algorithm.start if self.start is None else self.start)
         if self.drift is None and self.squared_diffusion is None:

@@ -57,6 +57,15 @@ class GreedyDynamics(Dynamics):
         return walk_coefficients(self.best_ell(a, b), a, b)
 
 
+def checked_level(given: float, smallest: float) -> float:
+    if not smallest <= (level := inputs.number("distance", given)) < 1:
+        raise InputError(
+            f"distance is in KS, and must be from {smallest} to below 1 for this kind of target, "
+            f"but is {level:g}."
+        )
+    return level
+
+
 class Mixing(ABC):
     """How a limit comes within the KS distance `level` of its target, from a cold start."""
 
@@ -65,12 +74,7 @@ class Mixing(ABC):
     """Solver steps so far, or their like, by which a search keeps to a budget."""
 
     def __init__(self, level: float) -> None:
-        self.level = inputs.number("distance", level)
-        if not self.smallest_level <= self.level < 1:
-            raise InputError(
-                f"distance is in KS, and must be from {self.smallest_level} to below 1 for this "
-                f"kind of target, but is {self.level:g}."
-            )
+        self.level = checked_level(level, self.smallest_level)
 
     @abstractmethod
     def rough(self, dynamics: Dynamics, horizon: float) -> DistanceCurve:

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.metropolis import step_size
-from limitcore.metropolis.proposals import RWM, Coefficients, Proposal, Target
+from limitcore.metropolis.proposals import RWM, Coefficients, Proposal, Target, product
 from limitcore.metropolis.step_size import Step, ell_at
 
 
 @dataclass(frozen=True, eq=False)
 class Dynamics:
-    """The coefficients of a proposal with the step size ℓ(t). Here a = E V′², b = E V″."""
+    """The coefficients of a proposal with the step size ℓ(t). Usually a = E V′², b = E V″."""
 
     target: Target
     ell: Step
@@ -27,6 +28,14 @@ class Dynamics:
 
     def log_ratio(self, t: float, a: float, b: float) -> Normal | None:
         return self.proposal.log_ratio(self.target, float(ell_at(self.ell, t)), a, b)
+
+    def steepness(self, x: Array) -> Array:
+        """On a product target, the function whose mean is a."""
+        return self.proposal.steepness(product(self.target), x)
+
+    @property
+    def has_usual_a(self) -> bool:
+        return type(self.proposal).steepness is Proposal.steepness
 
     def stride(self, t: float) -> float:
         return step_size.longest_stride(self.ell, t)

@@ -100,7 +100,10 @@ class Evolution:
     def rates(self, state: State) -> Rates:
         y, mass, scale = self._nodes, state.mass, state.variance**0.5
         across, slope, b = self._slopes(state)
-        a, pull = float(mass @ slope**2), float(mass @ slope)
+        steepness = slope**2
+        if not self._dynamics.has_usual_a:
+            steepness = _finite(self._dynamics.steepness(state.centre + scale * y))
+        a, pull = float(mass @ steepness), float(mass @ slope)
         d, g, _ = self._dynamics(state.t, a, b)
         offset, spread = float(mass @ y), float(mass @ y**2)
         diffusion = max(g / (2 * state.variance), 1e-200)

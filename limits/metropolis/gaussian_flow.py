@@ -8,17 +8,24 @@ from limits.metropolis.dynamics import Dynamics
 
 
 def gaussian_flow(
-    dynamics: Dynamics, times: Array, variance: float, offset: float = 0.0, k: float = 1.0
+    dynamics: Dynamics,
+    times: Array,
+    variance: float,
+    offset: float = 0.0,
+    k: float = 1.0,
+    line: tuple[float, float] = (0.0, 1.0),
 ) -> tuple[Array, Array]:
     """At the times: Var Z, and k ∫D dt, over which a deviation decays. E Z starts at `offset`.
 
-    With k = 1 and no offset, the variance is S, and this is dS/dt = G − 2SD.
+    With k = 1 and no offset, the variance is S, and this is dS/dt = G − 2SD. Where a is
+    not E V′² itself, `line` is its intercept and its slope as a function of that.
     """
     from scipy.integrate import solve_ivp
 
     def rates(t: float, state: Array) -> list[float]:
         scaled, decay = state  # The variance is in units of 1/k.
-        d, g, _ = dynamics(t, max(k * scaled + (k * offset * np.exp(-decay)) ** 2, 0), k)
+        square = max(k * scaled + (k * offset * np.exp(-decay)) ** 2, 0)
+        d, g, _ = dynamics(t, line[0] + line[1] * square, k)
         if k * g < 1e-100:  # The solver's error estimate would underflow.
             return [0.0, 0.0]
         return [k * (g - 2 * d * scaled), k * d]

@@ -33,8 +33,8 @@ class ProductLimit(MetropolisLimit):
         dZ = −D V′(Z) dt + √G dW
 
     D and G depend on the law of Z itself, so this is a mean-field equation. In stationarity they
-    are constant, and it is a Langevin diffusion. `rwm_limit` and `mala_limit` return it, and its
-    members are those of `MetropolisLimit`.
+    are constant, and it is a Langevin diffusion. HMC's limit is a chain in discrete time instead,
+    which `hmc_limit` describes. Its members are those of `MetropolisLimit`.
 
     Examples
     --------
@@ -58,20 +58,18 @@ class ProductLimit(MetropolisLimit):
         return start.law if isinstance(start, StartLaw) else Normal(start, 0.0)
 
     def __repr__(self) -> str:
-        formula = self.target.formula
         origin = f"Z₀ = {self.x0:g}" if isinstance(self.x0, float) else self.x0
         start = "in stationarity" if origin == "stationary" else f"from {origin}"
         name = "Langevin" if self._stays else "Mean-field"
         return (
-            f"{name} diffusion dZ = −D V′(Z) dt + √G dW {start}, with V = "
-            f"{formula.text if formula else 'your callable'} and {self.dynamics}"
-            f"{self._first_coefficients()}"
+            f"{name} diffusion dZ = −D V′(Z) dt + √G dW {start}, with "
+            f"{self.target.words} and {self.dynamics}{self._first_coefficients()}"
         )
 
 
 def stays_gaussian(target: ProductTarget, x0: Start) -> bool:
     normal = not isinstance(x0, StartLaw) or is_scipy_normal(x0.law)
-    return normal and target.formula is not None and isinstance(target.derivative_trees[1], float)
+    return normal and target.is_gaussian
 
 
 class GaussianLimit(ProductLimit):
@@ -82,18 +80,26 @@ class GaussianLimit(ProductLimit):
         slope, k = (float(part[0]) for part in self.target.derivatives(np.zeros(1)))
         return -slope / k, k
 
+    @cached_property
+    def _line(self) -> tuple[float, float]:
+        """The function whose mean is a is linear in V′². These are its intercept and its slope."""
+        centre, k = self._parabola
+        level, further = self.dynamics.steepness(centre + np.array([0, k**-0.5]))
+        return float(level), float(further - level) / k
+
     def _flow(self, times: Array) -> tuple[Array, Array, Array]:
         """E Z, Var Z, and the decay of a deviation from the mean."""
         (centre, k), start = self._parabola, self._start_law()
         offset, first = (
             (0.0, 1 / k) if self.x0 == "stationary" else (start.mean() - centre, start.var())
         )
-        variance, decay = gaussian_flow(self.dynamics, times, first, offset, k)
+        variance, decay = gaussian_flow(self.dynamics, times, first, offset, k, self._line)
         return centre + offset * np.exp(-decay), variance, decay
 
     def moments(self, times: Array) -> Array:
         (centre, k), (mean, variance, _) = self._parabola, self._flow(times)
-        return np.column_stack([k * k * (variance + (mean - centre) ** 2), np.full(len(times), k)])
+        a = self._line[0] + self._line[1] * k * k * (variance + (mean - centre) ** 2)
+        return np.column_stack([a, np.full(len(times), k)])
 
     def law(self, t: float) -> Normal:
         mean, variance, _ = self._flow(np.array([checked_time(t)]))
@@ -134,6 +140,12 @@ class SolvedLimit(ProductLimit):
         start = self.target.start_law(self.x0)
         return FokkerPlanck(self.target, start, self.dynamics)
 
+    @cached_property
+    def _at_rest(self) -> tuple[float, float]:
+        """a and b under the target."""
+        b = self.target.information
+        return b if self.dynamics.has_usual_a else self.target.mean_of(self.dynamics.steepness), b
+
     def _simulate(self, times: Array, count: int) -> tuple[Array, Array]:
         inputs.within_memory(count, len(times), 2)
         source = Source(self.seed, "mean field")
@@ -164,10 +176,10 @@ class SolvedLimit(ProductLimit):
 
     def moments(self, times: Array) -> Array:
         if self._stays:
-            return np.full((len(times), 2), self.target.information)
+            return np.tile(self._at_rest, (len(times), 1))
         point = self.x0 if isinstance(self.x0, float) else None
         x = np.array([point or 0.0])
-        first = float(self.target.derivatives(x)[0][0] ** 2), float(self.target.curvature(x)[0])
+        first = float(self.dynamics.steepness(x)[0]), float(self.target.curvature(x)[0])
         solve = self._equation.solve
         return np.array([first if t == 0 and point is not None else solve(t)[1:] for t in times])
 

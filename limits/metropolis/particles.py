@@ -18,6 +18,8 @@ DynamicsLike = Callable[[float, float, float], Coefficients]
 
 _FIRST_STEP = 0.01
 _REFINEMENTS = 5
+_MOST_PUSH = 3.0
+"""On a support with an edge: the longest move by the drift, in standard deviations of a step."""
 _WANTED_BIAS = 0.003
 """In W₁, as a share of the standard deviation: small beside the default tolerance of 0.05."""
 
@@ -45,7 +47,7 @@ def solve_particles(
             return fine, coarse
     raise DivergenceError(
         "The limit's particles became infinite or NaN, even with a short time step. The limit "
-        "theorem needs a potential that is finite and smooth on the whole real line."
+        "theorem needs a potential that is finite and smooth on all of its support."
     )
 
 
@@ -89,13 +91,18 @@ class _CompiledParticles:
         def definitions() -> str:
             from limitcore.formulas.symbolic import lanes_function
 
-            return lanes_function("derivatives(x)", {}, target.derivative_trees)
+            low, high = np.clip(target.interval, -1e300, 1e300).tolist()
+            return (
+                f"LOW, HIGH, MOST_PUSH = {low!r}, {high!r}, {_MOST_PUSH}\n"
+                f"BOUNDED = {bool(target.interval.edges)}\n"
+                + lanes_function("derivatives(x)", {}, target.derivative_trees)
+            )
 
         self.kernel = kernel(
             "limits.metropolis.particles_kernel",
             "advance",
             f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, int64, boolean, float64, float64)",
-            key=repr(target.formula.tree),
+            key=repr((target.formula.tree, target.interval, _MOST_PUSH)),
             definitions=definitions,
         )
         self.streams, self.doubled = streams, doubled
@@ -123,7 +130,11 @@ class _NumPyParticles:
             noise = self.streams.normals(2).sum(axis=1) * 0.5**0.5
         else:
             noise = self.streams.step_normals(1, step)[:, 0]
-        self.z = self.z + sd * noise - drift * self.slope
+        low, high = self.target.interval
+        # V′ is infinite at an edge. A step from near it is cut short, and one over it is reflected.
+        most = _MOST_PUSH * sd if self.target.interval.edges else np.inf
+        moved = self.z + sd * noise - np.clip(drift * self.slope, -most, most)
+        self.z = moved + 2 * (np.maximum(low - moved, 0) - np.maximum(moved - high, 0))
         self.slope, curvature = self.target.derivatives(self.z)
         return float(np.mean(self.slope**2)), float(np.mean(curvature))
 

@@ -3,8 +3,10 @@
 from typing import Any
 
 from limitcore.engine.draws import normal_pair, step_normals
-from limitcore.engine.lanes import rows
+from limitcore.engine.elementary import maximum, minimum
+from limitcore.engine.lanes import rows, spread
 
+LOW, HIGH, BOUNDED, MOST_PUSH = 0.0, 0.0, False, 0.0  # Generated from the support.
 derivatives: Any = None  # Generated from the formula: x ↦ (V′(x), V″(x)).
 
 
@@ -27,7 +29,13 @@ def advance(
             noise = (first + second) * 0.5**0.5
         else:
             noise = spare[step_normals(bits, spare, 1, step)]
-        z[0] += sd * noise - drift * z[1]
+        if BOUNDED:  # See `_NumPyParticles`.
+            most = spread(MOST_PUSH * sd)
+            moved = z[0] + sd * noise - maximum(minimum(drift * z[1], most), -most)
+            moved += 2.0 * (maximum(LOW - moved, 0.0 * most) - maximum(moved - HIGH, 0.0 * most))
+            z[0] = moved
+        else:
+            z[0] += sd * noise - drift * z[1]
         z[1], curvature = derivatives(z[0])
         total[0] += z[1] * z[1]
         total[1] += curvature

@@ -27,7 +27,9 @@ LEAST_PARTICLES = 2**13
 def checked_times(times: ArrayLike) -> Array:
     result = inputs.increasing("times", times)
     if result[-1] > LONGEST_TIME:
-        raise InputError(f"Times are t = k/N, at most {LONGEST_TIME:g}, but one is {result[-1]:g}.")
+        raise InputError(
+            f"Times are on the limit's clock, at most {LONGEST_TIME:g}, but one is {result[-1]:g}."
+        )
     return result
 
 
@@ -37,7 +39,7 @@ def checked_time(t: float) -> float:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MetropolisLimit(ABC):
-    """The diffusion limit of a Metropolis sampler, which `rwm_limit` and `mala_limit` return.
+    """The limit of a Metropolis sampler, which `rwm_limit`, `mala_limit` and their like return.
 
     Each is a `ProductLimit` or a `HilbertLimit`, and this class holds what the two share. Its
     methods describe one number Z: a coordinate of a product target, or the first mode of a Hilbert
@@ -165,6 +167,10 @@ class MetropolisLimit(ABC):
     @abstractmethod
     def correlation(self, s: float, t: float) -> tuple[float, float]:
         """The correlation of Z_s and Z_t, and a bound on its numerical error."""
+
+    def in_dimension(self, dim: float) -> "MetropolisLimit":
+        """The limit at the ℓ that a chain in this dimension takes, if it must round ℓ."""
+        return self
 
     def prepare(self, times: Array) -> None:  # noqa: B027
         """Say which times will be asked for, so that one solution can serve them all."""

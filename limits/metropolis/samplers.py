@@ -6,19 +6,21 @@ from limitcore import inputs
 from limitcore.engine import LANES
 from limitcore.errors import InputError
 from limitcore.inputs import Seed
+from limitcore.metropolis.hamiltonian import Hamiltonian
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.proposals import (
-    MALA,
     RWM,
     Coefficients,
     Proposal,
     Target,
+    langevin,
     walk_coefficients,
 )
-from limitcore.metropolis.step_size import StepLike, scaled_step
-from limitcore.metropolis.target import ProductTarget
+from limitcore.metropolis.step_size import StepLike
+from limitcore.metropolis.target import ProductTarget, TargetLike
 from limitcore.starts import StartLike
 from limits.metropolis.dynamics import ClaimedDynamics, Dynamics
+from limits.metropolis.flow_limit import FlowLimit
 from limits.metropolis.hilbert import HilbertLimit
 from limits.metropolis.mean_field import GaussianLimit, ProductLimit, SolvedLimit, stays_gaussian
 
@@ -40,15 +42,13 @@ class _Options(_Solving, total=False):
 
 
 @overload
-def rwm_limit(
-    target: ProductTarget, *, x0: StartLike, **rest: Unpack[_Options]
-) -> ProductLimit: ...
+def rwm_limit(target: TargetLike, *, x0: StartLike, **rest: Unpack[_Options]) -> ProductLimit: ...
 @overload
 def rwm_limit(
     target: FunctionSpace, *, x0: StartLike, **rest: Unpack[_Options]
 ) -> HilbertLimit: ...
 def rwm_limit(
-    target: ProductTarget | FunctionSpace,
+    target: TargetLike | FunctionSpace,
     *,
     x0: StartLike,
     ell: StepLike | None = None,
@@ -76,7 +76,7 @@ def rwm_limit(
     Parameters
     ----------
     target
-        A `limitcore.ProductTarget`, `HilbertTarget` or `Bridge`.
+        A `limitcore.ProductTarget`, `HilbertTarget` or `Bridge`, or the SciPy law of a coordinate.
     x0
         The start, as for `discrete.rwm`: a point, a function, a law or "stationary".
     ell
@@ -128,7 +128,8 @@ def rwm_limit(
         raise InputError("Give ell or constant coefficients, not both.")
     drift, noise = inputs.vector("coefficients", coefficients, 2)
     drift, noise = map(inputs.positive, ("The drift D", "The squared diffusion G"), (drift, noise))
-    return _limit(ClaimedDynamics(target, 1.0, drift=drift, squared_diffusion=noise), x0, **solving)
+    claimed = ClaimedDynamics(RWM.checked_target(target), 1.0, drift=drift, squared_diffusion=noise)
+    return _limit(claimed, x0, **solving)
 
 
 def rwm_coefficients(ell: float, a: float, b: float) -> Coefficients:
@@ -172,13 +173,14 @@ def rwm_coefficients(ell: float, a: float, b: float) -> Coefficients:
 
 
 def mala_limit(
-    target: ProductTarget,
+    target: TargetLike,
     *,
     x0: StartLike = "stationary",
     ell: StepLike | None = None,
     proposal_sd: float | None = None,
     dim: int | None = None,
     rng: Seed = 0,
+    scaling: str = "stationary",
 ) -> ProductLimit:
     """Derive the diffusion limit of the Metropolis-adjusted Langevin algorithm (MALA).
 
@@ -190,12 +192,18 @@ def mala_limit(
 
     Φ is the standard normal distribution function. The classical ℓ is √2 times this one.
 
+    From a cold start, steps of that size can all be rejected. With `scaling="transient"` the
+    variance is 2ℓ²/√N and the time is t = k/√N. The equation is the same, but its speed changes
+    with the law of Z:
+
+        acceptance = min(1, exp(ℓ⁴ c/2)),    c = E (V′² V″ + V⁗ − 2 V′ V‴ − V″²).
+
     Parameters
     ----------
     target
-        A `limitcore.ProductTarget` whose potential V has three derivatives.
+        A `limitcore.ProductTarget` whose potential V is smooth, or the SciPy law of a coordinate.
     x0
-        Only "stationary". From a cold start MALA does not have this limit.
+        The start, as for `discrete.mala`. Any but "stationary" needs the transient scaling.
     ell
         ℓ: a number, or a schedule as for `rwm_limit`.
     proposal_sd
@@ -204,6 +212,8 @@ def mala_limit(
         N. It is needed only with `proposal_sd`.
     rng
         A seed or a generator, for the laws that are simulated.
+    scaling
+        "stationary" or "transient".
 
     Returns
     -------
@@ -212,7 +222,8 @@ def mala_limit(
 
     References
     ----------
-    Roberts and Rosenthal (1998).
+    Roberts and Rosenthal (1998) in stationarity. From a cold start: Christensen, Roberts and
+    Rosenthal (2005) for a Gaussian, and Jourdain, Lelièvre and Miasojedow (2014) for another V.
 
     Examples
     --------
@@ -221,15 +232,35 @@ def mala_limit(
     >>> limit = limits.mala_limit(ProductTarget("x**2/2"), ell=1)
     >>> print(f"{limit.coefficients(0).acceptance:.3f}")
     0.724
+    >>> cold = limits.mala_limit(ProductTarget("x**2/2"), ell=1, x0=0.0, scaling="transient")
+    >>> print(f"{cold.law(1).var():.3f}")
+    0.786
     """
-    limit = limit_of(MALA, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, rng=rng)
-    assert isinstance(limit, ProductLimit)  # MALA refuses any other kind of target.
+    proposal = langevin(scaling)
+    return product_limit(
+        proposal, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, rng=rng
+    )
+
+
+def product_limit(
+    proposal: Proposal,
+    target: TargetLike,
+    *,
+    x0: StartLike,
+    ell: StepLike | None,
+    proposal_sd: float | None = None,
+    dim: int | None = None,
+    rng: Seed,
+) -> ProductLimit:
+    """`limit_of`, for a proposal that refuses any other kind of target."""
+    limit = limit_of(proposal, target, x0=x0, ell=ell, proposal_sd=proposal_sd, dim=dim, rng=rng)
+    assert isinstance(limit, ProductLimit)
     return limit
 
 
 def limit_of(
     proposal: Proposal,
-    target: Target,
+    target: TargetLike | Target,
     *,
     x0: StartLike,
     ell: StepLike | None,
@@ -238,21 +269,22 @@ def limit_of(
     **solving: Unpack[_Solving],
 ) -> ProductLimit | HilbertLimit:
     """The limit of a sampler with this proposal. The arguments are those of `rwm_limit`."""
-    step = scaled_step(ell, proposal_sd, dim, proposal.power)
-    return _limit(Dynamics(target, step, proposal), x0, **solving)
+    step = proposal.scaled(ell, proposal_sd, dim)
+    return _limit(Dynamics(proposal.checked_target(target), step, proposal), x0, **solving)
 
 
 def _limit(
     dynamics: Dynamics, x0: StartLike, **solving: Unpack[_Solving]
 ) -> ProductLimit | HilbertLimit:
-    dynamics.proposal.require_target(target := dynamics.target)
     inputs.one_of("solver", solver := solving.get("solver"), (None, *_SOLVERS))
     seed, particles = inputs.seed(solving.get("rng", 0)), solving.get("particles")
-    match target:
+    match target := dynamics.target:
         case ProductTarget():
             start = target.start(x0)
             model = target, dynamics, start, seed, dynamics.proposal.require_theorem(target, start)
             count = _whole_blocks(_PRODUCT_PARTICLES if particles is None else particles)
+            if isinstance(dynamics.proposal, Hamiltonian):
+                return FlowLimit(*model, count)
             if solver in (None, "exact") and stays_gaussian(target, start):
                 return GaussianLimit(*model)
             if solver == "exact":

@@ -119,6 +119,14 @@ class TestMALA(FamilyContract):
     wrong = '[limit]\nkind = "rwm"\ndrift = 3.0\nsquared_diffusion = 6.0'
 
 
+@pytest.mark.slow
+class TestHMC(FamilyContract):
+    right = sized(METROPOLIS, [16, 81, 256]).replace("rwm", "hmc")
+    right = re.sub(r"times = .*", "times = [1, 2]", right)
+    right = right.replace("start = 2", 'start = "stationary"')
+    wrong = '[limit]\nkind = "sampler"\nlength = 2.0'
+
+
 class TestRule(FamilyContract):
     right = """replicas = 8192
 tolerance = 0.05

@@ -10,6 +10,7 @@ from scipy import stats
 import compare
 import discrete
 import limits
+from compare.metropolis.diagnostics import lowest_ratio
 from compare.metropolis.roughness import LogRatio
 from limitcore import ProductTarget
 from limitcore.metropolis.proposals import MALA, RWM
@@ -41,7 +42,7 @@ def test_the_computed_gap_is_that_of_real_proposals(target, sampler, proposal, e
     step = dim**-proposal.power
     run = sampler(target, dim=dim, ell=ell, x0="stationary", save_at=[step], replicas=2**14, rng=0)
     law = proposal.log_ratio(target, ell, target.information, target.information)
-    q = (run.diagnostics.log_ratio[:, 0] - law.mean()) / law.std()
+    q = (np.maximum(run.diagnostics.log_ratio[:, 0], lowest_ratio(law)) - law.mean()) / law.std()
     measured = np.abs(np.sort(q) - stats.norm.ppf((np.arange(len(q)) + 0.5) / len(q))).mean()
     ratio = LogRatio.of(target, proposal, ell)
     assert ratio.gap(dim).w1 == pytest.approx(measured, abs=0.03)
@@ -53,7 +54,7 @@ def test_a_narrow_mode_is_named_with_the_dimension_that_it_needs():
     result = compare.check(stationary_chains(), limit(ell=1))
     (check,) = (each for each in result.checks if each.name.startswith("log acceptance"))
     assert result.verdict != "disagrees"
-    assert "narrow mode" in check.reason
+    assert "follows its forecast" in check.reason
     assert "narrow mode" in result.summary
     assert "clearly off" not in result.summary
     assert 4096 < check.would_agree_at < 16_384

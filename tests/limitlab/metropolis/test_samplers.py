@@ -56,3 +56,18 @@ def test_a_study_states_the_mean_field_limit_as_an_equation(tmp_path):
         InputError, match=r"number 1 has the unknown key 'sise'\. Did you mean 'size'"
     ):
         study.load(path, {})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hmc-stationary", "mala-cold", "mala-stalled"])
+def test_a_further_samplers_study_holds_and_its_twin_disagrees_on_the_same_runs(name):
+    right, twin = (study.load(catalogue.builtin()[n], {}) for n in (name, f"wrong-{name}"))
+    for table in ("problem", "algorithm", "ladder"):
+        assert right.settings[table] == twin.settings[table]
+    runs = right.algorithm.run(right.model, right.ladder, right.replicas, right.seed)
+    result = right.check(runs)
+    assert result.verdict == "agrees" or (result.verdict, result.forecast.matches) == (
+        "approaching",
+        True,
+    )
+    assert twin.check(runs).verdict == "disagrees"

@@ -1,0 +1,186 @@
+"""Hamiltonian Monte Carlo (HMC): its move, and the exact flow that its limit follows."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitcore import inputs
+from limitcore.engine.streams import Streams
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.laws import Normal
+from limitcore.metropolis.chain import Energy, Outcomes
+from limitcore.metropolis.proposals import (
+    Coefficients,
+    StationaryProposal,
+    Target,
+    product,
+    stationary_acceptance,
+)
+from limitcore.metropolis.step_size import Step, Values, scaled_step
+from limitcore.metropolis.target import NO_THEOREM, ProductTarget
+
+_MOST_LEAPFROG_STEPS, _MOST_FLOW_STEPS = 10**7, 2**12
+_POINTS, _MOMENTA, _REACH = 768, 96, 6.5
+_ENERGY_ERROR = 1e-5
+
+
+@dataclass(frozen=True)
+class Hamiltonian(StationaryProposal):
+    """A fresh momentum, and leapfrog steps of about ℓ N^(−1/4) over the time `length`.
+
+    Its log acceptance ratio tends to N(−s²/2, s²), with s² = ℓ⁴ Σ. Its clock counts transitions.
+    """
+
+    length: float = 1.0
+    name, power, expected_rate, symmetric, needs_gradient = "HMC", 0.5, 0.5, False, True
+    step_name, classical, gain = "leapfrog step", 1.0, 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "length", inputs.positive("length", self.length))
+
+    def leapfrog_steps(self, ell: float, dim: float) -> int:
+        """The nearest whole number that fills the length."""
+        if (steps := self.length * dim**0.25 / ell) > _MOST_LEAPFROG_STEPS:
+            raise InputError(
+                f"One transition would take {steps:.1e} leapfrog steps. Raise ell, or lower length."
+            )
+        return max(int(steps + 0.5), 1)
+
+    def scaled(self, ell: object, proposal_sd: float | None, dim: int | None) -> Step:
+        if ell is None or not isinstance(step := scaled_step(ell, None, dim), float):
+            raise InputError(f"HMC's ell must be one number, but is {inputs.shown(ell)}.")
+        return step
+
+    def size(self, ell: Values, dim: float) -> Values:
+        return self.length / self.leapfrog_steps(float(np.max(ell)), dim) + 0 * ell
+
+    def ell_in(self, ell: float, dim: float) -> float:
+        return float(self.size(ell, dim) * dim**0.25)
+
+    def steps_per_time(self, dim: float) -> float:
+        return 1.0
+
+    def saves(self, save_at: ArrayLike) -> tuple[Array, Array]:
+        times = inputs.steps("HMC's times, in transitions,", save_at, first=0).astype(float)
+        return times, np.maximum(times - 1, 0)
+
+    def clock(self, dim: int) -> str:
+        return f"transitions, with N = {dim}"
+
+    def settings(self, ell: float, dim: int) -> str:
+        steps = self.leapfrog_steps(ell, dim)
+        return (
+            f"(here {self.ell_in(ell, dim):.4g}), {steps} leapfrog step{'s' if steps > 1 else ''} "
+            f"of {self.size(ell, dim):.4g}"
+        )
+
+    def outcomes(self, energy: Energy, x: Array, z: Array, size: float) -> Outcomes:
+        assert energy.gradient is not None
+        momentum = z - size / 2 * energy.gradient(x)
+        y = x + size * momentum
+        for _ in range(round(self.length / size) - 1):
+            momentum -= size * energy.gradient(y)
+            y += size * momentum
+        momentum -= size / 2 * energy.gradient(y)
+        return Outcomes(y, 0.5 * np.sum(z * z - momentum * momentum, axis=1))
+
+    def propose(
+        self, energy: Energy, streams: Streams, x: Array, size: float
+    ) -> tuple[Array, Array | float]:
+        return self.outcomes(energy, x, streams.normals(x.shape[1]), size)[:2]
+
+    def draw(self, energy: Energy, streams: Streams, x: Array, size: float) -> Array:
+        return self.propose(energy, streams, x, size)[0]
+
+    @staticmethod
+    def on_lanes(
+        x: Any, z: Any, size: float, potential: Any, length: float
+    ) -> tuple[Any, Any, Any]:
+        # The momentum is held as the move that it makes in one step, which saves a product.
+        kick = size * size
+        move = size * z - 0.5 * kick * potential(x)[-1]
+        y = x + move
+        for _ in range(int(length / size + 0.5) - 1):
+            move = move - kick * potential(y)[-1]
+            y = y + move
+        at_y = potential(y)
+        momentum = move * (1 / size) - 0.5 * size * at_y[-1]
+        return y, at_y[0], 0.5 * (z * z - momentum * momentum)
+
+    def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients:
+        """There is no diffusion. The speed is the flow's time for each gradient, times N^(1/4)."""
+        acceptance = stationary_acceptance(self.log_ratio(target, ell, a, b).scale)
+        return Coefficients(ell * acceptance, np.nan, acceptance)
+
+    def log_ratio(self, target: Target, ell: float, a: float, b: float) -> Normal:
+        s = ell**2 * flow_moments(product(target), self.length)[0] ** 0.5
+        return Normal(-s * s / 2, s)
+
+    def speed(self, target: Target, ell: float, dim: float, jump: float) -> float:
+        return self.ell_in(ell, dim) * jump / flow_moments(product(target), self.length)[1]
+
+    def stiffness(self, target: Target) -> float:
+        return 2 * flow_moments(product(target), self.length)[0] ** 0.5
+
+    def require_theorem(self, target: Target, x0: object) -> tuple[str, ...]:
+        super().require_theorem(target, x0)
+        if flow_moments(product(target), self.length)[0] < 1e-9 * target.information**2:
+            raise InputError(
+                f"Over the length {self.length:g} the leapfrog's energy errors cancel, as after a "
+                f"half or a whole period of a Gaussian target. {NO_THEOREM} Change length."
+            )
+        return ()
+
+
+def flow(target: ProductTarget, x: Array, p: Array, length: float) -> tuple[Array, Array]:
+    """Where dx = p dt, dp = −V′(x) dt takes each point, by Runge and Kutta's method.
+
+    A point whose energy has changed starts again, with twice the steps.
+    """
+    steps = int(np.ceil(4 * length * target.information**0.5))
+    ends, left, before = np.array([x, p]), np.arange(len(x)), target(x) + p * p / 2
+    tolerance = _ENERGY_ERROR * (1 + p * p + np.abs(target(x) - np.median(target(x))))
+    while len(left) and steps <= _MOST_FLOW_STEPS * max(length * target.information**0.5, 1):
+        q, v, h = x[left], p[left], length / steps
+        with np.errstate(all="ignore"):
+            for _ in range(steps):  # Nyström's form, which needs three forces for fourth order.
+                first = target.slope(q)
+                second = target.slope(q + h / 2 * v - h * h / 8 * first)
+                third = target.slope(q + h * v - h * h / 2 * second)
+                q = q + h * v - h * h / 6 * (first + 2 * second)
+                v = v - h / 6 * (first + 4 * second + third)
+            kept = np.abs(target(q) + v * v / 2 - before[left]) <= tolerance[left]
+        ends[:, left[kept]] = q[kept], v[kept]
+        left, steps = left[~kept], 2 * steps
+    return ends[0], ends[1]  # A point that is left lies far out, or grazes an edge. It stays.
+
+
+@lru_cache(maxsize=16)
+def flow_moments(target: ProductTarget, length: float) -> tuple[float, float]:
+    """Σ = Var(F at the end − F at the start) from stationarity, and the mean squared move.
+
+    F = V″ p²/12 − V′²/24 is the leading term of what the leapfrog conserves in place of the energy.
+    """
+    if length * target.information**0.5 > 1e3:
+        raise InputError(
+            f"length = {length:g} is over 1,000 times the target's own scale, which is too long to "
+            "solve the flow for. Lower it."
+        )
+    points, masses = target.quadrature(_POINTS)
+    momenta = np.linspace(-_REACH, _REACH, _MOMENTA)
+    weights = np.outer(masses, np.exp(-(momenta**2) / 2)).ravel()
+    matter = weights > 1e-18
+    x, p = (each.ravel()[matter] for each in np.meshgrid(points, momenta, indexing="ij"))
+    y, v = flow(target, x, p, length)
+    first, last = (
+        target.curvature(q) * m * m / 12 - target.slope(q) ** 2 / 24 for q, m in ((x, p), (y, v))
+    )
+    # The flow run backwards has the same law. So each path can count at the end where F is larger,
+    # which is where the points are dense.
+    usual, weights = target.information**2, weights[matter] / weights.sum()
+    share = 2 * (first**2 + usual) / (first**2 + last**2 + 2 * usual)
+    return float(weights @ (share * (last - first) ** 2)), float(weights @ (y - x) ** 2)

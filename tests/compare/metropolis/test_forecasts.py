@@ -1,0 +1,169 @@
+"""A forecast tells a slow approach from a wrong limit, for our samplers and for a user's own."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import compare
+import discrete
+import figures
+import limits
+from limitcore import InputError, ProductTarget, Run
+from limitcore.run import recorded
+from tests.compare.outcomes import named
+from tests.reference import DOUBLE_WELL, GAUSSIAN
+
+AT_REST = {"x0": "stationary", "rng": 0}
+
+
+@cache
+def langevin():
+    return [discrete.mala(DOUBLE_WELL, ell=0.5, dim=n, save_at=[1], **AT_REST) for n in (8, 64)]
+
+
+@pytest.mark.slow
+def test_two_small_sizes_tell_a_slow_approach_from_a_wrong_ell():
+    right, wrong = (
+        compare.check(langevin(), limits.mala_limit(DOUBLE_WELL, ell=x)) for x in (0.5, 0.55)
+    )
+    assert (right.verdict, right.forecast.matches) == ("approaching", True)
+    assert 512 < right.forecast.reaches_limit_at < 10**5
+    assert (wrong.verdict, wrong.forecast.reaches_limit_at) == ("disagrees", None)
+    assert "No size will close the gap" in wrong.summary
+
+
+@pytest.mark.slow
+def test_a_built_in_chain_that_misses_its_forecast_is_at_fault():
+    def doctored(run):
+        lowered = replace(run.diagnostics, log_ratio=run.diagnostics.log_ratio - 0.05)
+        return recorded(**vars(run) | {"diagnostics": lowered})
+
+    result = compare.check([*map(doctored, langevin())], limits.mala_limit(DOUBLE_WELL, ell=0.5))
+    assert (result.verdict, result.forecast.matches) == ("disagrees", False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("law", "ell"), [(stats.gamma(5), 2.9), (stats.beta(4, 4), 0.15)])
+def test_proposals_outside_a_support_are_forecast_too(law, ell):
+    runs = [discrete.rwm(law, ell=ell, dim=n, save_at=[1], **AT_REST) for n in (8, 32, 128)]
+    low, high = law.support()
+    assert low < runs[0].values.min() < runs[0].values.max() < high
+    right, wrong = (
+        compare.check(runs, limits.rwm_limit(law, ell=k * ell, x0="stationary", particles=2**16))
+        for k in (1, 1.2)
+    )
+    assert (right.verdict, right.forecast.matches, wrong.verdict) == (
+        "approaching",
+        True,
+        "disagrees",
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", [discrete.rwm, discrete.hmc])
+def test_compiled_and_numpy_chains_match_where_the_formula_goes_on_past_the_support(sampler):
+    target = ProductTarget("x**2/2", support=(-0.5, 2))
+    options = {"ell": 0.7, "dim": 3, "save_at": [6], "keep": 3, "replicas": 2048, **AT_REST}
+    fast, plain = (sampler(target, compiled=each, **options).values for each in (True, False))
+    np.testing.assert_allclose(fast, plain, atol=1e-9)
+    assert stats.kstest(fast.ravel(), stats.truncnorm(-0.5, 2).cdf).pvalue > 1e-4
+
+
+@pytest.mark.slow
+def test_each_size_of_hmc_is_held_to_the_ell_that_it_rounds_to():
+    runs = [
+        discrete.hmc(GAUSSIAN, ell=1.5, dim=n, save_at=[1, 4], **AT_REST) for n in (16, 64, 256)
+    ]
+    result = compare.check(runs, limits.hmc_limit(GAUSSIAN, ell=1.5))
+    assert result.verdict == "agrees"
+    assert any("own ell: 2, 1.414, 1.333" in note for note in result.notes)
+
+    def reversed_flow(run):
+        """The first coordinate's sign flips at each transition, which keeps its law and Q."""
+        return recorded(**vars(run) | {"earlier": -run.earlier})
+
+    flipped = compare.check([*map(reversed_flow, runs)], limits.hmc_limit(GAUSSIAN, ell=1.5))
+    assert "increment of Z" in {name[:14] for name in named(flipped, "disagrees")}
+
+
+class Walk:
+    """A user's own random walk on a Gaussian, with uniform steps. It has RWM's limit."""
+
+    def __init__(self, ell):
+        self.ell = ell
+
+    def sd(self, dim):
+        return self.ell * (2 / dim) ** 0.5
+
+    def start(self, dim, replicas, rng):
+        return rng.normal(size=(replicas, dim)), None
+
+    def step(self, state, n, dim, rng):
+        x = state[0]
+        y = x + self.sd(dim) * rng.uniform(-(3**0.5), 3**0.5, x.shape)
+        q = np.sum(x * x - y * y, axis=1) / 2
+        return np.where(np.log(rng.random((len(x), 1))) < q[:, None], y, x), q
+
+    def clock(self, n, dim):
+        return n / dim
+
+    def rescale(self, state, n, dim):
+        return state[0][:, :2]
+
+
+def own(ell, sizes=(4, 16, 64), times=(0.5,), report=lambda state: state[1], **options):
+    walk, ladder = Walk(ell), {"over": "dimension", "sizes": sizes, "times": times, "rng": 0}
+    return discrete.simulate(walk, log_ratio=report, step_size=walk.sd, **ladder, **options)
+
+
+@pytest.mark.slow
+def test_an_own_sampler_gets_the_acceptance_checks_and_a_tenth_too_wide_is_caught():
+    limit = limits.rwm_limit(GAUSSIAN, ell=1.68, x0="stationary")
+    right = compare.check(own(1.68), limit)
+    assert {"acceptance rate", "log acceptance ratio"} <= named(right, "agrees")
+    assert not named(right, "disagrees")
+    for factor in (1.1, 1 / 1.1):
+        assert compare.check(own(1.68 * factor), limit).verdict == "disagrees"
+
+
+def test_logs_of_acceptance_probabilities_are_not_taken_for_ratios():
+    runs = own(1.0, sizes=(4, 8), report=lambda state: np.minimum(state[1], 0), replicas=512)
+    result = compare.check(runs, limits.rwm_limit(GAUSSIAN, ell=1.0, x0="stationary"))
+    assert "acceptance rate at t = 0.5" in {check.name for check in result.checks}
+    assert not any(check.name.startswith("log") for check in result.checks)
+    assert any("before min(0" in note for note in result.notes)
+
+
+def made_up(dim, step, exponent, rng):
+    """Q ~ N(−s²/2, s²), where s is the step times N^exponent. Its best s is known."""
+    s = step * dim**exponent
+    ratios = rng.normal(-s * s / 2, s, (4096, 1))
+    return Run(np.zeros((4096, 1)), [1], size=dim, log_ratio=ratios, step_size=step)
+
+
+def test_the_measured_optimum_and_exponent_cover_the_true_ones():
+    """95% intervals, of which 40 cover fewer than 33 times with a chance of 0.0007."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(40):
+        grid = [(n, s / n**0.5) for n in (10, 1000) for s in (1, 1.6, 2.2, 3, 4)]
+        found = compare.efficiency([made_up(n, step, 0.5, rng) for n, step in grid])
+        estimates = found.curves[-1].step, found.curves[-1].acceptance, *[found.exponent] * 2
+        truths = 2.3812 / 1000**0.5, 0.23381, 0.5, 0.47
+        covered.append([e.low < x < e.high for e, x in zip(estimates, truths, strict=True)])
+    *right, wrong = np.sum(covered, axis=0)
+    assert (min(right) >= 33, wrong) == (True, 0)
+    assert figures.efficiency(found).get_legend().get_texts()[0].get_text() == "N = 1,000"
+
+
+def test_a_peak_outside_the_steps_or_a_run_without_ratios_says_what_to_do():
+    rng = np.random.default_rng(0)
+    small = compare.efficiency([made_up(1, step, 0, rng) for step in (0.3, 0.6, 1)])
+    assert (small.curves[0].step, small.exponent) == (None, None)
+    assert "Add larger ones" in small.summary
+    with pytest.raises(InputError, match="needs 3 different steps"):
+        compare.efficiency([made_up(1, step, 0, rng) for step in (1, 2, 30)])
+    with pytest.raises(InputError, match="log_ratio and step_size"):
+        compare.efficiency([Run(np.zeros((99, 1)), [1], size=4)])
