@@ -61,17 +61,23 @@ def rate(result: Result | Rate, ax: Axes | None = None) -> Axes:
     return style.finish(ax, log_y=True)
 
 
+def of_a_sampler(result: Result) -> bool:
+    """Its forecast is of its moves, since in stationarity its marginals are exact at any size."""
+    return any(check.kind == "acceptance" for check in result.checks)
+
+
 def forecast(result: Result, ax: Axes | None = None) -> Axes:
     """Draw how far a run is from its limit, and the forecast of that far beyond the ladder.
 
     Distances are divided by their tolerances, so below 1 is within tolerance. At each size the
     marginal that is furthest from its limit counts. The forecast knows only means and variances. A
-    diamond marks the size by which it is within the tolerance.
+    diamond marks the size by which it is within the tolerance. For a sampler in stationarity, the
+    checks of its acceptance and its dynamics take the place of the marginals.
 
     Parameters
     ----------
     result
-        A result of `compare.check` for LPSA.
+        A result of `compare.check` that has a forecast.
     ax
         The Axes to draw on. By default a new figure is made.
 
@@ -98,16 +104,20 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     """
     inputs.instance("result", result, Result, "a result of compare.check")
     if (ahead := result.forecast) is None:
-        raise InputError("This result has no forecast. Only LPSA and update rules have one.")
-    title = "the marginal furthest from its limit"
+        raise InputError(
+            "This result has no forecast. Only LPSA, update rules and samplers in stationarity "
+            "have one."
+        )
     falling, symbol = ahead.sizes[-1] < ahead.sizes[0], result.checks[0].parameter
-    axis = f"step size {symbol}" if falling else "steps n"
-    ax = style.prepare(ax, title, axis, "distance / tolerance")
-    marginals = [check.rungs for check in result.checks if check.kind == "marginal"]
-    tolerance, sizes = result.checks[0].tolerance, [rung.size for rung in marginals[0]]
+    what, kinds, axis = "marginal", {"marginal"}, f"step size {symbol}" if falling else "steps n"
+    if of_a_sampler(result):
+        what, kinds, axis = "check", {"acceptance", "dynamics"}, f"dimension {symbol}"
+    ax = style.prepare(ax, f"the {what} furthest from its limit", axis, "distance / tolerance")
+    ladders = [check.rungs for check in result.checks if check.kind in kinds]
+    tolerance, sizes = result.checks[0].tolerance, [rung.size for rung in ladders[0]]
     worst = [
         max(tuple(np.divide(e, limit)) for rung in rungs for _, e, limit in rung.against(tolerance))
-        for rungs in zip(*marginals, strict=True)
+        for rungs in zip(*ladders, strict=True)
     ]
     shown = np.maximum(worst, 0.05)
     style.points(ax, sizes, shown, "run, 95% interval")

@@ -128,7 +128,9 @@ def _stems(ax: Axes, check: Check, run: Side, limit: Side, view: View) -> list[A
         ax.vlines(x, 0, limit.masses, color=style.LIMIT, linewidth=0.7)
         ring = {"color": style.LIMIT, "mfc": "none", "markersize": 1.9 * size, "mew": 0.8}
         handles += ax.plot(x, limit.masses, "o", label=label, **ring)  # type: ignore[arg-type]
-    ax.set_ylim(0, 1.12 * np.append(run.masses + radii, limit.masses).max())
+    # Beside a density, a slight mass must not look like a large one.
+    least = 0.1 if run.rest.size or limit.rest.size else 0.0
+    ax.set_ylim(0, 1.12 * np.append(run.masses + radii, limit.masses).max(initial=least))
     return handles
 
 

@@ -17,6 +17,9 @@ _OVER_NEIGHBOURS = 5
 """Rounded draws repeat too, but each value about as often as the next. An atom stands out so."""
 _MOST_POINTS = 100
 """A discrete law with more points in view is drawn as a density."""
+_COARSE, _MOST_ATOMS = 0.1, 20
+"""A law of repeated values is discrete if one has this mass. Otherwise it may be a small sample's,
+so among over 20 such values an atom must stand out from the others."""
 _TAIL, _BODY, _LONG_TAILS = 0.001, 0.03, 5
 """The view leaves out the first share of each tail. If that makes it over five times as wide as the
 second does, heavy tails would squeeze the body into one bar, and the second is left out."""
@@ -45,9 +48,10 @@ def sides(sample: Array, law: Distribution) -> tuple[Side, Side]:
     """The run's and the limit's."""
     draws, quantiles = np.sort(sample), np.sort(law.ppf(midpoints(_QUANTILES)))
     points, counts = _distinct(quantiles)
-    if hasattr(law, "pmf") and np.sum(counts > 1) <= _MOST_POINTS:
-        # What a stored law has between its points comes from interpolation.
-        chosen = counts > _FEWEST if np.sum(counts > 1) < len(counts) / 2 else counts > 1
+    # What a stored law has between its points comes from interpolation, and is seldom repeated.
+    chosen = counts > (_FEWEST if np.sum(counts > 1) < len(counts) / 2 else 1)
+    coarse = counts.max() > _COARSE * _QUANTILES and counts[chosen].sum() > 0.95 * _QUANTILES
+    if (hasattr(law, "pmf") or coarse) and np.sum(counts > 1) <= _MOST_POINTS:
         limit = Side(quantiles, points[chosen], counts[chosen] / _QUANTILES, np.empty(0))
         return _parted(draws, limit.atoms, on_points=True), limit
     limit = _parted(quantiles, np.empty(0))
@@ -72,7 +76,10 @@ def _parted(values: Array, claimed: Array, *, on_points: bool = False) -> Side:
     lower, higher = np.sort([padded[:-2], padded[2:]], axis=0)
     neighbour = np.where(lower == 0, higher, lower)
     heavy = counts >= max(_LIGHTEST * len(values), min(_FEWEST, len(values)))
-    chosen = (heavy & (counts > _OVER_NEIGHBOURS * neighbour)) | np.isinf(points)
+    chosen = heavy & (counts > _OVER_NEIGHBOURS * neighbour)
+    if chosen.sum() > _MOST_ATOMS:
+        chosen &= counts > _OVER_NEIGHBOURS * np.median(counts[chosen])
+    chosen |= np.isinf(points)
     chosen |= np.isclose(points[:, None], claimed, rtol=1e-9, atol=0).any(axis=1)
     if len(points) <= (_MOST_POINTS if on_points else 2) and counts.max() > 1:
         chosen[:] = True

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from compare.results import Check, Result, Verdict
 from figures.courses import course
-from figures.forecasts import forecast, rate
+from figures.forecasts import forecast, of_a_sampler, rate
 from figures.ladder import distances
 from figures.marginals import cdf, density, qq
 from figures.trajectories import paths
@@ -57,6 +57,8 @@ def _all(result: Result) -> Iterator[Plot]:
         yield Plot("deciding-distances", f"{words}, against size.", partial(distances, deciding))
     if result.forecast is not None:
         caption = "The forecast has only means and variances. The run also has a shape, and noise."
+        if of_a_sampler(result):
+            caption = "The forecast has the acceptance at each dimension. The run also has noise."
         yield Plot("forecast", caption, partial(forecast, result))
     for i, each in enumerate(result.rates, 1):
         yield Plot(f"rate-{i}", f"The rate: {each.verdict}.", partial(rate, each))

@@ -11,6 +11,7 @@ import compare
 import figures
 import limitlab
 from limitcore.laws import Simulated
+from limitlab.store import figure_data
 
 RNG = np.random.default_rng(0)
 COUNT = 20_000
@@ -97,6 +98,22 @@ def test_a_discrete_law_is_all_masses_also_once_it_is_stored(tmp_path, monkeypat
         assert (ax.get_ylabel(), list(ax.patches)) == ("probability mass", [])
         assert x[:9].tolist() == list(range(9))
         np.testing.assert_allclose(y, law.pmf(x), atol=error)
+
+
+def stored(law):
+    quantiles = law.ppf(figure_data._LEVELS)
+    return figure_data._StoredLaw({"quantiles": quantiles, "discrete": False, "rough": True})
+
+
+@pytest.mark.parametrize("form", [lambda law: law, stored])
+def test_a_law_that_is_known_through_draws_shows_its_atoms_and_no_others(form):
+    _, lines = drawn(figures.density, replace(WAITS, law=form(WAITS.law)))
+    np.testing.assert_allclose(lines["limit’s mass"][1], [0.2, 0.3], atol=0.005)
+    dice = RNG.integers(6, size=(2, COUNT)).astype(float)
+    _, lines = drawn(figures.density, check_of(dice[0], form(Simulated(dice[1]))))
+    np.testing.assert_allclose(lines["limit"], [range(6), [1 / 6] * 6], atol=0.012)
+    few = form(Simulated(RNG.normal(size=80)))
+    assert list(drawn(figures.density, replace(PLAIN, law=few))[1]) == ["limit"]
 
 
 def test_an_atom_that_the_limit_lacks_is_a_mass_but_rounded_draws_are_not():
