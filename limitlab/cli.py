@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from limitlab import terminal
-from limitlab.commands.guards import CRASHED, exit_by, guarded, refuse
+from limitlab.commands.guards import CRASHED, INTERRUPTED, exit_by, guarded, leave_at_once, refuse
 from limitlab.constants import PROJECTION_PRICE, STEP_PRICE, VERSION
 from limitlab.studies import catalogue
 
@@ -215,11 +215,16 @@ def compare(
 @guarded()
 def report(
     folder: Annotated[Path, typer.Argument(help="The --out folder of an earlier run.")],
-    strict: _Strict = False,
+    strict: Annotated[
+        bool | None,
+        typer.Option("--strict/--no-strict", help="Default: as in the run that wrote the folder."),
+    ] = None,
 ) -> None:
     """Draw the report, figures and tables again from a folder's stored runs, with no simulation."""
     from limitlab.folder import redraw
+    from limitlab.store.results_json import was_strict
 
+    strict = was_strict(folder) if strict is None else strict
     records = redraw(folder, strict=strict)
     _show_verdicts(records)
     terminal.say(f"Report: {folder / 'report.html'}")
@@ -353,3 +358,7 @@ def main() -> None:
     except Exception:  # Python's own status for a crash is 1, which here is a verdict.
         traceback.print_exc()
         sys.exit(CRASHED)
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            leave_at_once()
+        raise

@@ -207,9 +207,13 @@ class OneAtATime(Batch):
         shape = (min(max(stretch, 1), _LONGEST_STRETCH), 1 + flags["DEBIASED"], clients * slots)
         lanes = (aligned((blocks, problem.outputs, LANES)), aligned((blocks, 1, LANES)))
         order = np.arange(len(basis), dtype=np.uint32)
-        self.arrays = [self.state, aligned((count, clients * size * flags["PROXSKIP"])), self.marks]
+        controls = aligned((count, clients * size * flags["PROXSKIP"]))
+        # The padding depends on the CPU, so a snapshot must hold none of it.
+        self.arrays = [self._unpadded(self.state), self._unpadded(controls), self.marks]
         arguments = (
-            *self.arrays,
+            self.state,
+            controls,
+            self.marks,
             np.full(shape, len(table) - 1, np.uint32),
             aligned((group * size,)),
             problem.offsets,
@@ -219,8 +223,13 @@ class OneAtATime(Batch):
         )
         self._compile("discrete.projected.wide_kernel", constants, arguments)
 
+    def _unpadded(self, wide: Array) -> Array:
+        """A view, through which it can also be written."""
+        runs = wide.shape[1] // self.width
+        return wide.reshape(len(wide), runs, self.width)[..., : self.features]
+
     def observe(self) -> Array:
-        x = self.state.reshape(len(self.state), -1, self.width)[..., : self.features]
+        x = self._unpadded(self.state)
         return np.hstack([x.reshape(len(x), -1), self.marks])
 
 

@@ -1,7 +1,6 @@
 """Keep each group's progress in a file of its own, so that a run can go on after any crash."""
 
 import io
-import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import numpy as np
 
 from limitcore.engine.streams import Source
 from limitcore.engine.walk import Snapshot
-from limitcore.files import write_whole
+from limitcore.files import read_sealed, sealed, write_whole
 
 SECONDS = 10.0
 
@@ -69,8 +68,8 @@ class Store:
         place = np.array([snapshot.first, snapshot.count, snapshot.step, *snapshot.stops], np.int64)
         np.savez(buffer := io.BytesIO(), place, snapshot.saved, *snapshot.state)
         self._folder.mkdir(parents=True, exist_ok=True)
-        name = f"{snapshot.first}+{snapshot.count}-{self._mark:08x}.npz"
-        write_whole(self._folder / name, buffer.getvalue())
+        path = self._folder / f"{snapshot.first}+{snapshot.count}-{self._mark:08x}.npz"
+        write_whole(path, sealed(path, buffer.getvalue()))
 
     def tally(self, reused: int, work: int) -> None:
         self._kept.reused += reused
@@ -84,11 +83,10 @@ def active_store(source: Source, width: int, stops: Sequence[int]) -> Store | No
 
 
 def _read(path: Path) -> Snapshot | None:
-    """A file that a lost machine left damaged fails its checksum, and its work is done again."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            place, saved, *state = (arrays[f"arr_{i}"] for i in range(len(arrays.files)))
-    except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
+    """A damaged file's work is done again. The archive's own checksums miss its headers."""
+    if (data := read_sealed(path)) is None:
         return None
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        place, saved, *state = (arrays[f"arr_{i}"] for i in range(len(arrays.files)))
     first, count, step, *stops = place.tolist()
     return Snapshot(first, count, step, stops, saved, state)

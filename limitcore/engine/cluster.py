@@ -20,6 +20,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from limitcore import inputs
+from limitcore.engine import waiting
 from limitcore.engine.streams import Source
 from limitcore.engine.walk import Simulation, Snapshot, Stepper
 from limitcore.errors import InputError, LimitWarning
@@ -65,7 +66,7 @@ def threads_of(client: Client) -> int:
             "from the scheduler's address."
         )
     with explaining(client):
-        return max(sum(client.nthreads().values()), 1)
+        return max(sum(waiting.result_of(client.nthreads).values()), 1)
 
 
 @contextmanager
@@ -130,24 +131,25 @@ def advanced(
         raise InputError(
             f"The model cannot be sent to the workers: {error}. Use formulas, or plain functions."
         ) from None
-    waiting, running, arriving = iter(snapshots), set(), as_completed(loop=client.loop)
+    queue, running, arriving = iter(snapshots), set(), as_completed(loop=client.loop)
 
     def submit(snapshot: Snapshot) -> None:
         options = {"pure": False, "priority": int(snapshot.step > 0)}
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of a large task.
+        with warnings.catch_warnings():  # The filter holds for the watching thread too.
+            warnings.filterwarnings("ignore", "Sending large graph")
             future = client.submit(_advance, code_digest(), job, pickle.dumps(snapshot), **options)
         running.add(future)
         arriving.add(future)
 
     def results() -> Iterator[tuple[Snapshot, int]]:
         with explaining(client):
-            for snapshot in islice(waiting, max(4 * workers, _LEAST_BACKLOG)):
+            for snapshot in islice(queue, max(4 * workers, _LEAST_BACKLOG)):
                 submit(snapshot)
             for future in arriving:
-                snapshot, steps = pickle.loads(future.result())
+                snapshot, steps = pickle.loads(waiting.result_of(future.result))
                 running.remove(future)
                 unfinished = len(snapshot.stops) < len(parcel[2])
-                for following in [snapshot] if unfinished else islice(waiting, 1):
+                for following in [snapshot] if unfinished else islice(queue, 1):
                     submit(following)
                 yield snapshot, steps
 

@@ -1,7 +1,8 @@
 """Turn a kernel template and its generated definitions into cached machine code.
 
 A template is an ordinary module. Its source is copied, the definitions are appended, and the copy
-is named by a hash of everything that it depends on, so Numba's cache cannot go stale.
+is named by a hash of everything that it depends on, so Numba's cache cannot go stale. The
+copy and its machine code each have a checksum, and one that fails it is made again.
 """
 
 import hashlib
@@ -15,7 +16,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from limitcore.files import write_whole
+from limitcore.errors import InputError
+from limitcore.files import read_sealed, sealed, write_whole
 
 _LOCK = threading.RLock()
 _KERNELS: dict[tuple[object, ...], Any] = {}
@@ -54,6 +56,13 @@ def kernel(
 def _build(identity: tuple[str, str, object, str], definitions: Callable[[], str]) -> Any:
     import numba
 
+    from limitcore.engine.machine_code import CheckedCache
+
+    if numba.config.DISABLE_JIT:
+        raise InputError(
+            "NUMBA_DISABLE_JIT is set, and limitlab needs Numba's compiler for its random numbers, "
+            "even with compiled=False. Unset that environment variable."
+        )
     template, name, signature, _ = identity
     spec = importlib.util.find_spec(template)
     assert spec is not None
@@ -69,15 +78,20 @@ def _build(identity: tuple[str, str, object, str], definitions: Callable[[], str
         exec(compile(source, path, "exec"), module.__dict__)
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         # No kernel allocates, so none needs Numba to count references to its arrays.
-        return numba.njit([signature], cache=cached, _nrt=False, **options)(getattr(module, name))
+        function = numba.njit(_nrt=False, **options)(getattr(module, name))
+        if cached:
+            function._cache = CheckedCache(function.py_func, Path(path))
+        function.compile(signature)
+        function.disable_compile()
+        return function
 
     try:
         path = cache_folder() / f"{module.__name__}.py"
-        if not path.exists():
+        if (source := read_sealed(path)) is None:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path, (text + _PRELUDE + definitions()).encode())
-        return load(path.read_text(encoding="utf-8"), str(path), cached=True)
-    except Exception:  # A read-only, full or damaged cache. A fault in the kernel recurs below.
+            write_whole(path, sealed(path, source := (text + _PRELUDE + definitions()).encode()))
+        return load(source.decode(), str(path), cached=True)
+    except Exception:  # A read-only or full cache. A fault in the kernel recurs below.
         return load(text + _PRELUDE + definitions(), f"<{template}>", cached=False)
 
 
@@ -89,10 +103,11 @@ def folder_digest(folder: Path) -> str:
 
 @cache
 def _engine_digest() -> str:
+    import llvmlite
     import numba
     import numpy
 
     here = Path(__file__).parent
     sources = folder_digest(here), folder_digest(here.with_name("formulas"))
-    versions = (sys.version, numba.__version__, numpy.__version__)
+    versions = (sys.version, llvmlite.__version__, numba.__version__, numpy.__version__)
     return hashlib.sha256(repr((sources, versions)).encode()).hexdigest()

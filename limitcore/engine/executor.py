@@ -4,11 +4,12 @@ Each group runs from the first step to the last before the next one starts, so m
 saved points and one group's state for each thread.
 """
 
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -17,7 +18,7 @@ from typing import TypedDict
 import numpy as np
 
 from limitcore import inputs
-from limitcore.engine import checkpoints, cluster
+from limitcore.engine import checkpoints, cluster, waiting
 from limitcore.engine.streams import Source
 from limitcore.engine.walk import Simulation, Snapshot, Stepper
 from limitcore.inputs import Array
@@ -25,6 +26,8 @@ from limitcore.inputs import Array
 Progress = Callable[[float], None]
 """Called now and then, from any thread, with the share of the work that is done."""
 
+_GRACE_SECONDS = 0.6
+"""After Ctrl-C, for the threads to end their chunks. One that is compiling takes longer."""
 _GROUP_VALUES = 2**20
 _GROUPS_PER_THREAD = 2
 _PORTABLE_WORK, _PORTABLE_BLOCKS = 3e9, 8
@@ -80,20 +83,20 @@ def simulate(
     steps = stops[-1] if store or client is not None else 0
     size = _group_size(simulation, replicas, workers, steps)
     saved = np.empty((replicas, len(stops), simulation.width))
-    job, waiting = _Job(simulation, source, stops, saved, progress, store), []
+    job, unfinished = _Job(simulation, source, stops, saved, progress, store), []
     for snapshot in _with_gaps_filled(store.usable(replicas) if store else [], replicas, size):
         job.count(min(snapshot.count, replicas - snapshot.first) * min(snapshot.step, stops[-1]))
         if len(snapshot.stops) < len(stops):
-            waiting.append(snapshot)
+            unfinished.append(snapshot)
         else:
             job.collect(snapshot)
     if store:
         store.tally(job.done * simulation.state_size, replicas * stops[-1] * simulation.state_size)
-    waiting.sort(key=lambda snapshot: -snapshot.step)
+    unfinished.sort(key=lambda snapshot: -snapshot.step)
     if client is None:
-        job.on_threads(waiting, workers)
+        job.on_threads(unfinished, workers)
     else:
-        job.on_cluster(waiting, client, workers)
+        job.on_cluster(unfinished, client, workers)
     return saved
 
 
@@ -137,7 +140,7 @@ class _Job:
     def count(self, replica_steps: int) -> None:
         with self._lock:
             self.done += replica_steps
-            if self.progress is not None and replica_steps:
+            if self.progress is not None and replica_steps and not self._cancelled.is_set():
                 self.progress(self.done / (len(self.saved) * self.stops[-1]))
 
     def _rows(self, snapshot: Snapshot) -> Array:
@@ -165,16 +168,22 @@ class _Job:
         # in the middle of a chunk, where its state could not be kept.
         caller, queue = self.store is None, iter(snapshots)  # Threads can share a list's iterator.
         # A pool that outlived the call would hang a child process after a fork.
-        with ThreadPoolExecutor(workers) as pool:
-            try:
-                count = min(workers, len(snapshots)) - caller
-                helpers = [pool.submit(self._work, queue) for _ in range(count)]
-                if caller:
-                    self._work(queue)
-                for helper in helpers:
-                    helper.result()
-            finally:
-                self._cancelled.set()
+        pool, grace = waiting.threads(workers), math.inf
+        helpers: list[Future[None]] = []
+        try:
+            for _ in range(min(workers, len(snapshots)) - caller):
+                helpers.append(pool.submit(self._work, queue))
+            if caller:
+                self._work(queue)
+            for helper in waiting.as_completed(helpers):
+                helper.result()
+        except KeyboardInterrupt:
+            grace = _GRACE_SECONDS
+            raise
+        finally:
+            self._cancelled.set()
+            waiting.until_done(helpers, grace)
+            pool.shutdown(wait=all(helper.done() for helper in helpers))
 
     def _work(self, queue: Iterator[Snapshot]) -> None:
         try:

@@ -1,5 +1,7 @@
 """How a subcommand ends: its exit status, and an error or a warning in place of a traceback."""
 
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +13,22 @@ import typer
 
 from limitlab import terminal
 
-DISAGREES, BAD_INPUT, CRASHED = 1, 2, 3
+DISAGREES, BAD_INPUT, CRASHED, INTERRUPTED = 1, 2, 3, 130
 
 
 def exit_by(verdicts: set[str], *, strict: bool) -> None:
     if "disagrees" in verdicts or (strict and verdicts != {"agrees"}):
         raise typer.Exit(DISAGREES)
+
+
+def leave_at_once() -> None:
+    """After Ctrl-C, Python would wait for a thread that is still compiling or connecting."""
+    from limitcore.engine import waiting
+
+    if waiting.left_behind():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(INTERRUPTED)
 
 
 def refuse(message: str) -> NoReturn:

@@ -1,9 +1,11 @@
 """The command's connection to a Dask scheduler."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from limitcore.engine import cluster
+from limitcore.engine import cluster, waiting
 from limitcore.errors import InputError
 
 _PATIENCE = 10
@@ -25,7 +27,9 @@ def connected(address: str | None, tell: Callable[[str], None]) -> Iterator[clus
     try:
         if not address.strip():  # Dask would start a cluster of its own.
             raise ValueError("the address is empty")
-        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+        client = waiting.result_of(
+            partial(Client, address, timeout=_PATIENCE, set_as_default=False)
+        )
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r}: {error}. Give the address that `dask "
@@ -33,7 +37,8 @@ def connected(address: str | None, tell: Callable[[str], None]) -> Iterator[clus
         ) from None
     with client:
         with cluster.explaining(client):
-            if not client.nthreads():
+            if not waiting.result_of(client.nthreads):
                 tell("The scheduler has no workers yet. The run starts with the first.")
-                client.wait_for_workers(1)
+                while not waiting.result_of(client.nthreads):
+                    time.sleep(waiting.SPELL)
         yield client

@@ -18,6 +18,9 @@ _OUTCOME = ("verdict", "deciding check", "at", "KS [95%]", "W₁ [95%]")
 
 def _outcome(result: Result) -> tuple[str, ...]:
     check = result.deciding
+    if check.verdict != result.verdict and len(rows := result._table("deciding", "last")) > 1:
+        name, at, ks, w1, _ = rows[1]  # A rate has decided, and no check.
+        return result.verdict, name, at, ks, w1
     _, size, ks, w1, _ = for_people([check])[-1]
     at = f"{check.parameter} = {size}" if check.parameter else f"{size} draws"
     return result.verdict, check.name, at, ks, w1
@@ -79,5 +82,6 @@ def write_junit(path: Path, studies: Sequence[Titled], *, strict: bool) -> None:
             "skipped": "skipped",
         }.items():
             parent.set(total, str(len(list(parent.iter(tag)))))
+    del root.attrib["skipped"]  # Jenkins's schema allows it only on a single suite.
     ElementTree.indent(root)
     path.write_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

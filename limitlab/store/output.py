@@ -10,10 +10,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from limitcore.errors import InputError, LimitWarning
 from limitcore.files import write_whole
+from limitlab.store import lock
 from limitlab.store.ownership import OF_EVERY_RUN, PRIVATE, Register, digest, plots_of
 
 FOLDERS = ("plots", "tables", "data")
@@ -47,27 +46,12 @@ def make_folder(out: Path) -> None:
 
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
-    """The system lifts the lock when its process ends, however that comes."""
-    fresh, private = not out.exists(), out / PRIVATE
-    for folder in (out, private):
+    for folder in (out, out / PRIVATE):
         make_folder(folder)
-    try:
-        lock = FileLock(private / "lock", blocking=False).acquire()
-    except Timeout:
-        raise InputError(
-            f"Another limitlab is writing to {out}. Wait for it, or choose another --out."
-        ) from None
-    with lock:
-        try:
-            for leftover in list(private.rglob(".partial-*")):
-                shutil.rmtree(leftover, ignore_errors=True)
-            yield
-        finally:
-            if {path.name for path in private.iterdir()} <= {"lock"}:
-                shutil.rmtree(private, ignore_errors=True)
-            if fresh:
-                with suppress(OSError):  # It succeeds only if nothing was written.
-                    out.rmdir()
+    with lock.held(out):
+        for leftover in list((out / PRIVATE).rglob(".partial-*")):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
 
 
 @contextmanager

@@ -39,8 +39,10 @@ class Register:
         self._out, self._path = out, out / PRIVATE / "files.json"
         self.files: dict[str, list[str]]
         try:
-            stored = json.loads(self._path.read_bytes())["files"]
-            self.files = {name: list(digests) for name, digests in stored.items()}
+            stored = json.loads(self._path.read_bytes())
+            self.files = {name: list(digests) for name, digests in stored["files"].items()}
+            if stored.get("checksum") not in (None, self._checksum()):
+                raise ValueError("The register is damaged.")
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             self.files = {name: [] for name in (*_of_a_run(out), *_of_the_paper(out))}
 
@@ -59,7 +61,11 @@ class Register:
 
     def record(self, digests: Mapping[str, list[str]]) -> None:
         self.files |= digests
-        write_whole(self._path, json.dumps({"format": FORMAT, "files": self.files}).encode())
+        contents = {"format": FORMAT, "files": self.files, "checksum": self._checksum()}
+        write_whole(self._path, json.dumps(contents).encode())
+
+    def _checksum(self) -> str:
+        return hashlib.sha256(json.dumps(self.files).encode()).hexdigest()
 
 
 def _of_a_run(out: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -126,6 +127,7 @@ class StoredStudy(_Stored):
 class StoredResults(_Stored):
     format: int = FORMAT
     versions: dict[str, str] = Field(default_factory=versions)
+    strict: bool = False
     studies: list[StoredStudy]
 
     def write(self, folder: Path) -> None:
@@ -144,3 +146,10 @@ class StoredResults(_Stored):
                 f"{path} has format {contents['format']!r}. Upgrade limitlab to read it."
             )
         return cls.model_validate(contents)
+
+
+def was_strict(folder: Path) -> bool:
+    """Damage is left for the reader of the results to report."""
+    with suppress(LookupError, TypeError, ValueError):
+        return StoredResults.read(folder).strict
+    return False

@@ -2,7 +2,11 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+from limitcore import InputError
+from limitcore.engine import compiler
 
 PROGRAM = """
 import sys, limits
@@ -35,3 +39,49 @@ def test_a_hit_skips_heavy_imports_and_damage_does_no_harm(tmp_path):
 def test_it_runs_where_no_cache_can_be_made(tmp_path):
     (tmp_path / "file").touch()
     assert solve(tmp_path / "file" / "cache").startswith("3.0")
+
+
+def flipped(data, rng):
+    """With one to three bits changed, each as likely in a header as in the rest."""
+    damaged = bytearray(data)
+    for place in {rng.integers(rng.choice([min(len(data), 200), len(data)])) for _ in range(3)}:
+        damaged[place] ^= 1 << rng.integers(8)
+    return bytes(damaged)
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """A function that builds a small kernel as a new process would, and says if it compiled."""
+    (tmp_path / "small_kernel.py").write_text("def scale(x):\n    return FACTOR * x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("LIMITLAB_CACHE", str(tmp_path / "cache"))
+
+    def build():
+        monkeypatch.setattr(compiler, "_KERNELS", {})
+        scale = compiler.kernel("small_kernel", "scale", "f8(f8)", definitions=lambda: "FACTOR = 3")
+        assert scale(2.5) == 7.5
+        return not scale.stats.cache_hits
+
+    return build
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_damaged_cache_is_mended(own_cache, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    assert [own_cache(), own_cache()] == [True, False]
+    (source,), (code,) = (list(tmp_path.glob(f"cache/*.{suffix}")) for suffix in ("py", "nbc"))
+    whole = source.read_bytes()
+    for damaged in (flipped(whole, rng), whole.replace(b"FACTOR = 3", b"FACTOR = 7"), b""):
+        source.write_bytes(damaged)
+        own_cache()
+        assert source.read_bytes() == whole
+    data = code.read_bytes()
+    for damaged in (flipped(data, rng), data[:900] + bytes(200) + data[1100:]):
+        code.write_bytes(damaged)
+        assert [own_cache(), own_cache()] == [True, False]
+
+
+def test_numba_without_its_compiler_is_named(own_cache, monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
+    with pytest.raises(InputError, match="NUMBA_DISABLE_JIT"):
+        own_cache()

@@ -1,4 +1,7 @@
+import _thread
 import multiprocessing
+import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +11,9 @@ import pytest
 import discrete
 import limits
 from limitcore import DivergenceError, InputError
-from limitcore.engine import walk
+from limitcore.engine import checkpoints, executor, waiting, walk
+from limitcore.engine.streams import Source
+from tests.processes import until
 from tests.reference import DOUBLE_WELL, QUADRATIC, TRANSITION, anes, schedule
 
 SDE = limits.JumpDiffusion(drift="x - x**3", diffusion="1", jump_rate=3, jump_size="-x/2")
@@ -117,3 +122,22 @@ def test_an_overflow_names_its_step(compiled):
 def test_too_much_output_is_refused_before_it_is_allocated():
     with pytest.raises(InputError, match="GiB"):
         discrete.lpsa(QUADRATIC, PLAN, save_at=range(1, 1000), replicas=10**8)
+
+
+def test_ctrl_c_is_answered_while_a_thread_is_busy(tmp_path):
+    """`interrupt_main` wakes no wait on a lock, and neither does Ctrl-C on Windows."""
+    answered, in_time = threading.Event(), []
+
+    def compile_slowly(streams):
+        time.sleep(0.05)  # The main thread now waits.
+        _thread.interrupt_main()
+        in_time.append(answered.wait(30))
+        raise ValueError
+
+    simulation = walk.Simulation(compile_slowly, width=1, state_size=1, overflow=str)
+    with checkpoints.kept_in(tmp_path, 10), pytest.raises(KeyboardInterrupt):
+        executor.simulate(simulation, [1], replicas=1, source=Source(0, "test"))
+    assert waiting.left_behind()
+    answered.set()
+    until(lambda: not waiting.left_behind())
+    assert in_time == [True]

@@ -91,4 +91,4 @@ def test_users_text_stays_text(tmp_path):
     assert len(re.findall(r"(?<!\\)\|", line)) == 6
     junit = ElementTree.parse(out / "junit.xml").getroot()
     assert junit[0].get("name") == NASTY
-    assert [junit.get(key) for key in ("tests", "failures", "skipped")] == ["2", "1", "1"]
+    assert [junit[0].get(key) for key in ("tests", "failures", "skipped")] == ["2", "1", "1"]

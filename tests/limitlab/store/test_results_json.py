@@ -15,7 +15,7 @@ STORED = Path(__file__).parents[2] / "stored/format-1"
 def test_a_released_file_is_written_back_byte_for_byte_but_for_new_fields(tmp_path):
     StoredResults.read(STORED).write(tmp_path)
     written, released = ((each / "results.json").read_text() for each in (tmp_path, STORED))
-    assert re.sub(r',\s*("moments": \[\]|"leaps": null)', "", written) == released
+    assert re.sub(r',\s*("moments": \[\]|"leaps": null|"strict": false)', "", written) == released
 
 
 def test_a_damaged_field_is_named(tmp_path):

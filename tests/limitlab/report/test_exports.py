@@ -1,0 +1,30 @@
+from xml.etree import ElementTree
+
+import numpy as np
+from scipy import stats
+
+import compare
+from limitlab.report.exports import write_junit
+
+ALLOWED = {
+    "testsuites": {"name", "time", "tests", "failures", "errors"},
+    "testsuite": {"name", "tests", "failures", "errors", "skipped", "time"},
+    "testcase": {"name", "classname", "time"},
+    "failure": {"type", "message"},
+    "skipped": {"type", "message"},
+}
+"""Attributes that junit-10.xsd, of Jenkins's xUnit plugin, permits."""
+
+
+def test_junit_keeps_to_jenkinss_schema(tmp_path):
+    x = np.random.default_rng(0).normal(size=200)
+    studies = [(f"s{shift}", "A title", compare.judge(x + shift, stats.norm())) for shift in (0, 3)]
+    write_junit(tmp_path / "junit.xml", studies, strict=False)
+    root = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert {element.tag for element in root.iter()} == ALLOWED.keys()
+    for element in root.iter():
+        assert element.attrib.keys() <= ALLOWED[element.tag]
+    counts = [
+        [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] for suite in root
+    ]
+    assert counts == [["1", "0", "0", "1"], ["1", "1", "0", "0"]]
