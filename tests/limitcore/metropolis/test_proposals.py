@@ -41,6 +41,8 @@ class ProposalContract:
     proposal = None
     target = DOUBLE_WELL
     """Not Gaussian, and with E V′² ≠ 1, so that no term of a formula drops out."""
+    near_its_limit = True
+    """At N = `LARGE`. If not, its forecast links the chain to the limit."""
     ell, times = ((0, 0.3), (2, 0.6)), (1, 5.3)
 
     def plan(self):
@@ -85,6 +87,9 @@ class ProposalContract:
 
     def test_a_step_in_a_large_dimension_has_the_limits_coefficients(self):
         """Each mean may miss by Z standard errors, and by a share N^(−expected_rate) of itself."""
+        if not self.near_its_limit:
+            assert self.proposal.has_outcomes
+            pytest.skip("Its approach is too slow to see.")
         ell = self.proposal.ell_in(self.plan().ell, LARGE)
         setup = set_up(self.proposal, self.target, LARGE, "stationary", ell)
         run = setup.run([0, 1 / setup.steps_per_time], keep=32, replicas=4096, rng=0)
@@ -135,6 +140,20 @@ class ProposalContract:
         right, wrong = forecast.step(ell, dim), forecast.step(0.6 * ell, dim)
         assert max(mean_z(chances, right.acceptance), mean_z(squares, right.jump)) < Z
         assert mean_z(chances, wrong.acceptance) > Z
+
+    def test_the_forecast_tends_to_the_limit(self):
+        if not self.proposal.has_outcomes:
+            pytest.skip("This proposal has no forecast.")
+        ell, forecast = self.plan().ell, SamplerForecast.of(self.target, self.proposal)
+        step = forecast.step(ell, 1e12)
+        found = step.mean, step.variance, step.acceptance, forecast.speed(ell, step)
+
+        def claimed(limit):
+            law, (speed, _, acceptance) = limit.log_ratio(0), limit.coefficients(0)
+            return pytest.approx((law.mean(), law.var(), acceptance, speed), rel=5e-3)
+
+        assert found == claimed(self.limit(ell))
+        assert found != claimed(self.limit(1.01 * ell))
 
     def test_the_planned_step_is_the_fastest(self):
         plan = self.plan()
