@@ -22,6 +22,7 @@ from limitcore import text
 from tests.reference import DOUBLE_WELL, GAUSSIAN
 
 STUDIES = ("rwm-stationary", "rwm-double-well", "rwm-bridge-stationary", "rwm-bridge")
+STUDIES += ("hmc-stationary", "mala-cold", "mala-stalled")
 
 
 def studies():

@@ -150,7 +150,7 @@ def efficiency(runs: Sequence[Run], *, power: float | None = None) -> Efficiency
         raise InputError(f"runs must be a list of Runs, but is {inputs.shown(runs)}.")
     if power is None:
         setup = listed[0].setup
-        power = setup.proposal.gain if isinstance(setup, MetropolisSetup) else 2
+        power = 1 if isinstance(setup, MetropolisSetup) and not setup.proposal.diffuses else 2
     gain, rng = inputs.positive("power", power), np.random.default_rng(0)
     measured = groupby(sorted(map(_measured, listed)), key=lambda row: row[0])
     fits = [_Fit.of(round(dim), np.array(list(rows))[:, 1:], rng) for dim, rows in measured]

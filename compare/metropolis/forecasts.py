@@ -51,9 +51,12 @@ class _Rung:
 
     def correlation(self, limit: float, lag: float) -> float:
         """Each step loses more of the limit's correlation, in proportion to the speed."""
-        if (steps := lag * self.forecast.proposal.steps_per_time(self.dim)) <= 1:
+        proposal = self.forecast.proposal
+        steps = max(lag * proposal.steps_per_time(self.dim), 1.0)
+        if steps == 1 and not proposal.diffuses:
             return 1 - self.speed * (1 - limit)
-        kept = 1 + self.speed * np.expm1(np.log(limit) / steps) if limit > 0 else np.nan
+        rate = np.log(limit) / steps if limit > 0 else np.nan
+        kept = 1 + self.speed * (rate if proposal.diffuses else np.expm1(rate))
         return float(kept**steps) if kept > 0 else np.nan
 
 
@@ -139,7 +142,9 @@ class ChainForecast:
                 return rate if each.expected else self._of_ratio(each, i, rate)
             if each.kind != "dynamics" or not (follows and self._is_claimed):
                 return None
-            return self._of_correlation(each, t) if each.expected else self._of_increment(each, i)
+            fit = self._of_correlation(each, t) if each.expected else self._of_increment(each, i)
+            # It takes the correlation to fall by one factor at each step, which is only a guide.
+            return None if fit and self._ours and not fit.matched(self.tolerance) else fit
 
         fits = [replace(each, forecast=forecast(each)) for each in found]
         return fits if follows or self._ours else [*fits, self._unexplained(rates[0], t, rate.now)]

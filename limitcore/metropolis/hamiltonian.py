@@ -37,7 +37,7 @@ class Hamiltonian(StationaryProposal):
 
     length: float = 1.0
     name, power, expected_rate, symmetric, needs_gradient = "HMC", 0.5, 0.5, False, True
-    step_name, classical, gain = "leapfrog step", 1.0, 1
+    step_name, classical, diffuses = "leapfrog step", 1.0, False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "length", inputs.positive("length", self.length))

@@ -66,8 +66,8 @@ class Proposal(Move):
     step_name: ClassVar[str] = "proposal sd"
     classical: ClassVar[float] = 2**0.5
     """The literature's ℓ is this many times ours."""
-    gain: ClassVar[int] = 2
-    """The speed is the acceptance rate times ℓ to this power."""
+    diffuses: ClassVar[bool] = True
+    """Then the speed is the acceptance rate times ℓ², and otherwise times ℓ."""
 
     @abstractmethod
     def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients: ...

@@ -109,8 +109,8 @@ class ProposalContract:
 
         assert three_fits(self.limit(ell)) == [True] * 3
         assert three_fits(self.limit(1.25 * ell)) == [False] * 3
-        if self.proposal.gain != 2:
-            return  # The limit is no diffusion.
+        if not self.proposal.diffuses:
+            return
         # The speed is flat in ℓ at its maximum, so the wrong twin of G is D.
         drift, squared_diffusion, _ = self.limit(ell).coefficients(0)
         squares = np.mean(moves**2, axis=1) * setup.steps_per_time
@@ -122,7 +122,7 @@ class ProposalContract:
         """G = 2D, and the acceptance rate is E min(1, e^ratio) with E e^ratio = 1."""
         limit = self.limit(factor * self.plan().ell)
         (drift, squared_diffusion, acceptance), law = limit.coefficients(0), limit.log_ratio(0)
-        assert squared_diffusion == pytest.approx(2 * drift) or self.proposal.gain != 2
+        assert squared_diffusion == pytest.approx(2 * drift) or not self.proposal.diffuses
         assert law.mean() == pytest.approx(-law.var() / 2)
         ratio = stats.norm(law.mean(), law.std())
         assert acceptance == pytest.approx(ratio.sf(0) + ratio.expect(np.exp, ub=0))
