@@ -116,7 +116,7 @@ def _drawn(folder: Path, record: StoredStudy, half: int) -> list[pages.Drawing]:
 def finish(
     stage: Path, studies: list[StoredStudy], *, strict: bool, drawer: Drawer | None = None
 ) -> None:
-    StoredResults(studies=studies).write(stage)
+    StoredResults(studies=studies, strict=strict).write(stage)
     _render(stage, stage, StoredResults.read(stage), drawer, strict=strict)
 
 

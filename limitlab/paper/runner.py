@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import as_completed
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from limitcore import inputs
+from limitcore.engine import waiting
 from limitcore.engine.executor import Progress, thread_count
 from limitcore.errors import InputError
 from limitlab import workers
@@ -91,7 +91,7 @@ def _made(
         for number in numbers:
             report(number, 0.0)
         tasks = [pool.submit(_make_apart, number, options) for number in numbers]
-        yield from (task.result() for task in as_completed(tasks))
+        yield from (task.result() for task in waiting.as_completed(tasks))
 
 
 def _make_apart(number: int, options: Options) -> tuple[Record, dict[str, bytes]]:

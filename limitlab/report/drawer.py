@@ -1,10 +1,11 @@
 """A second process that draws, while the command simulates or draws the other figures."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, wait
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack, suppress
 from importlib import import_module
 
+from limitcore.engine import waiting
 from limitlab import workers
 from limitlab.report.pages import Drawing
 
@@ -44,7 +45,7 @@ class Drawer:
             return None
         task = self._tasks[index]
         if index == 0 or self._tasks[index - 1].done():
-            wait([task], _PATIENCE)
+            waiting.until_done([task], _PATIENCE)
         return task.result() if task.done() and not task.exception() else None
 
 
