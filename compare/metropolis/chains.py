@@ -159,12 +159,17 @@ def while_rounded(found: Sequence[Comparison], claim: SamplerClaim) -> list[Comp
     asked, taken = claim.limit.ell, claim.limits[-1].ell
     if isinstance(claim.runs.setup, MetropolisSetup) or asked == taken:
         return list(found)
+    last, proposal = claim.runs.last, claim.limit.dynamics.proposal
+    assert isinstance(asked, float)
+    if last.step_size and not proposal.is_other_rounding(asked, last.size or 1, last.step_size):
+        return list(found)
     one, other = (each.log_ratio(0.0) for each in (claim.limit, claim.limits[-1]))
     assert one is not None
     assert other is not None
     gap = abs(one.mean() - other.mean()) + abs(one.std() - other.std())
     reason = "your chain may fill a transition with another number of steps than ours"
     remedy = "Use sizes at which a whole number of steps fills it."
+    remedy += "" if last.step_size else " Or give the runs their step_size."
     slack = Excuse(thresholds.COMPUTED_MARGIN * gap / other.std(), reason, remedy=remedy)
     exact = ("marginal", "independence")
     return [each if each.kind in exact else each.slowed(slack) for each in found]

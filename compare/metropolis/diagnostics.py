@@ -51,6 +51,8 @@ def one_number(
 ) -> Comparison:
     """The mean of some terms, with the curve that the limit gives it from the time `first`."""
     times = np.linspace(first, claim.runs.time(-1), _CURVE_POINTS)
+    if not claim.limit.dynamics.proposal.diffuses:  # A chain has no state between its steps.
+        times = np.unique(times.round())
     found = claim.runs.about(name, claim.runs.time(i), kind).of_mean(terms, expected)
     return replace(found, curve=LimitCurve(name, times, lambda: np.asarray(curve(times))))
 

@@ -256,4 +256,4 @@ def _exponent(fits: Sequence[_Fit], last: EfficiencyCurve) -> tuple[Estimate | N
     slopes = -np.diff(logs, axis=0) / np.diff(np.log([fit.dim for fit in used]))[:, None]
     found = _estimate(slopes[-1], float(np.ptp(slopes[:, 0])))
     more = "" if len(used) > 2 else " A third dimension would show whether that has settled."
-    return found, f"To accept {rate:.2f}, the step must shrink like N to the power −{found}.{more}"
+    return found, f"To accept {rate:.2f}, the step must shrink like N^(−r), r = {found}.{more}"

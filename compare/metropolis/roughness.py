@@ -72,6 +72,10 @@ class LogRatio:
         """The width 1/√|V″| of the part of the target that carries E V′²."""
         slope, curvature = self.forecast.target.derivatives(self.forecast.x)
         shares = self.forecast.weights * slope**2
+        if self.forecast.target.interval.edges:  # There V″ need not have a mean, so it is capped.
+            order = np.argsort(curvature := np.abs(curvature))
+            most = np.searchsorted(np.cumsum(shares[order]), 0.9 * shares.sum())
+            curvature = np.minimum(curvature, curvature[order[most]])
         return float(np.sqrt(shares.sum() / (shares @ np.abs(curvature) + 1e-300)))
 
     def width(self, dim: float) -> float:

@@ -61,6 +61,12 @@ class Hamiltonian(StationaryProposal):
     def ell_in(self, ell: float, dim: float) -> float:
         return float(self.size(ell, dim) * dim**0.25)
 
+    def is_other_rounding(self, ell: float, dim: float, size: float) -> bool:
+        """The step that was asked for, or the whole number of steps on its other side."""
+        exact = self.length * dim**0.25 / ell
+        others = {exact, max(np.floor(exact), 1), np.ceil(exact)} - {self.leapfrog_steps(ell, dim)}
+        return bool(np.isclose(self.length / size, list(others), rtol=1e-3).any())
+
     def steps_per_time(self, dim: float) -> float:
         return 1.0
 

@@ -87,6 +87,10 @@ class Proposal(Move):
         """The ℓ that a chain in this dimension takes, when it is asked for `ell`."""
         return ell
 
+    def is_other_rounding(self, ell: float, dim: float, size: float) -> bool:
+        """Whether a chain that is asked for `ell` could fairly take this step in place of ours."""
+        return False
+
     def steps_per_time(self, dim: float) -> float:
         return round(dim**self.power, 10)
 

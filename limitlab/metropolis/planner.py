@@ -99,9 +99,9 @@ def _show(plan: SamplerPlan, trials: Trials, notes: list[str], figure: Path) -> 
     terminal.heading(f"{plan.sampler} in stationarity, with N = {plan.dim:,}")
     here, move = plan.at_dim, plan.at_rest
     named = {
-        "Best in the limit": (plan.ell, plan.acceptance, plan.speed),
-        "Best at this N": (here.ell, here.acceptance, here.speed) if here else None,
-        "This study, in the limit": plan.own,
+        "Best, limit": (plan.ell, plan.acceptance, plan.speed),
+        "Best, this N": (here.ell, here.acceptance, here.speed) if here else None,
+        "This study": plan.own,
     }
     rows = [
         (

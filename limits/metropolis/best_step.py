@@ -11,6 +11,8 @@ from limits.metropolis.forecast import SamplerForecast
 
 _FIRST_SEARCH = np.geomspace(0.15, 4, 25)
 """As multiples of the limit's best ℓ."""
+_SHOWN = np.geomspace(0.6, 1.6, 14)
+"""Further multiples of the best ℓ, for a smooth picture."""
 _WIDENINGS, _REFINEMENTS = 4, 6
 
 
@@ -85,5 +87,6 @@ def best_step(target: ProductTarget, proposal: Proposal, dim: int, guess: float)
     for _ in range(_REFINEMENTS):
         around = curve[max(best - 1, 0) : best + 2, 0]
         curve, best = curve_with(np.sqrt(around * curve[best, 0]))
+    curve, best = curve_with(curve[best, 0] * _SHOWN)
     ell, acceptance, speed = curve[best].tolist()
     return BestStep(ell, proposal.size(ell, dim), acceptance, speed, curve)

@@ -167,3 +167,20 @@ def test_a_peak_outside_the_steps_or_a_run_without_ratios_says_what_to_do():
         compare.efficiency([made_up(1, step, 0, rng) for step in (1, 2, 30)])
     with pytest.raises(InputError, match="log_ratio and step_size"):
         compare.efficiency([Run(np.zeros((99, 1)), [1], size=4)])
+
+
+@pytest.mark.slow
+def test_an_own_hmc_may_round_its_steps_in_another_way_but_not_take_longer_ones():
+    def verdict(steps_and_length):
+        runs = []
+        for dim in (10, 100, 600):
+            steps, length = steps_and_length(dim**0.25 / 1.5)
+            options = {"dim": dim, "length": length, "save_at": [1], "replicas": 8192, **AT_REST}
+            run = discrete.hmc(GAUSSIAN, ell=length * dim**0.25 / steps, **options)
+            reports = {"log_ratio": run.diagnostics.log_ratio, "step_size": run.step_size}
+            runs.append(Run(run.values, run.times, size=dim, **reports))
+        return compare.check(runs, limits.hmc_limit(GAUSSIAN, ell=1.5)).verdict
+
+    assert verdict(lambda exact: (np.ceil(exact), 1.0)) != "disagrees"
+    assert verdict(lambda exact: (round(exact), round(exact) / exact)) != "disagrees"
+    assert verdict(lambda exact: (round(exact), 1.15)) == "disagrees"

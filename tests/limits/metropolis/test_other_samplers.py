@@ -111,3 +111,17 @@ def test_the_best_step_in_one_dimension_is_the_known_one():
 def test_a_plan_reports_progress_that_rises_to_one():
     limits.rwm_plan(GAUSSIAN, dim=64, x0=0.0, distance=0.1, progress=(shares := []).append)
     assert (shares == sorted(shares), len(set(shares)) > 10, shares[-1]) == (True, True, 1)
+
+
+@pytest.mark.slow
+def test_real_chains_move_furthest_at_the_step_that_is_planned_for_their_dimension():
+    def squares(ell):
+        options = {"dim": 8, "x0": "stationary", "keep": 8, "replicas": 2**17, "rng": 0}
+        run = discrete.mala(DOUBLE_WELL, ell=ell, save_at=[0, 0.5], **options)
+        return np.mean(np.diff(run.values, axis=1) ** 2, axis=(1, 2))
+
+    plan = limits.mala_plan(DOUBLE_WELL, dim=8)
+    best = squares(plan.at_dim.ell)
+    for other in (plan.ell, plan.at_dim.ell / 1.15, plan.at_dim.ell * 1.15):
+        gains = best - squares(other)
+        assert gains.mean() > Z * stats.sem(gains)
