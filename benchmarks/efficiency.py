@@ -9,7 +9,7 @@ import discrete
 import limits
 from limitcore import ProductTarget, text
 
-SAMPLERS = ("rwm", "mala", "hmc")
+SAMPLERS = ("rwm", "mala", "hmc", "barker")
 POTENTIALS, DIMS = ("x**2/2", "x**2/2 + x**4/4"), (16, 256)
 FACTORS = np.geomspace(0.7, 1 / 0.7, 7)
 STEPS, COORDINATES = 8, 2**21

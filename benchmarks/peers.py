@@ -38,6 +38,7 @@ SAMPLERS = {
     "RWM": lambda density, dim, sd: blackjax.additive_step_random_walk.normal_random_walk(
         density, sd
     ),
+    "Barker": lambda density, dim, sd: blackjax.barker(density, sd),
     "HMC": lambda density, dim, h: blackjax.hmc(density, h, jnp.ones(dim), round(1 / h)),
 }
 """Each from its step size. HMC's leapfrog steps fill a length of 1."""

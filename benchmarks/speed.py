@@ -1,6 +1,6 @@
 """Time the public functions against their peers in one run. Exits with 1 if a ratio is too low.
 
-uv run --group benchmarks python -m benchmarks.speed [rwm] [hmc] [lpsa]
+uv run --group benchmarks python -m benchmarks.speed [rwm] [hmc] [barker] [lpsa]
 """
 
 import platform
@@ -14,13 +14,17 @@ from benchmarks import peers
 from benchmarks.timing import ROUNDS, race
 from limitcore import ProductTarget, text
 from limitcore.metropolis.hamiltonian import Hamiltonian
-from limitcore.metropolis.proposals import RWM
+from limitcore.metropolis.proposals import BARKER, RWM
 from tests.reference import QUADRATIC, schedule
 
 STEPS = 256
 
 
-SAMPLERS = {"RWM": (RWM, 1.0, 0.0, STEPS), "HMC": (Hamiltonian(1.0), 1.0, 0.7, 32)}
+SAMPLERS = {
+    "RWM": (RWM, 1.0, 0.0, STEPS),
+    "HMC": (Hamiltonian(1.0), 1.0, 0.7, 32),
+    "Barker": (BARKER, 0.3, 0.7, 32),
+}
 """Each with its ℓ, a start from which it moves, and its number of steps."""
 
 
@@ -64,7 +68,9 @@ def main():
     samplers.append(partial(metropolis, 256, "log(1 + exp(x)) + x**2/2", 5))
     cases = {"rwm": samplers, "lpsa": [projected]}
     for other in list(SAMPLERS)[1:]:
-        cases[other.lower()] = [partial(metropolis, dim, sampler=other) for dim in (16, 256, 4096)]
+        cases[other.lower()] = [
+            partial(metropolis, dim, needed=10, sampler=other) for dim in (16, 256, 4096)
+        ]
     for case in (case for name in sys.argv[1:] or cases for case in cases[name]):
         name, peer, needed, units, ours, setups = case()
         print(peer)

@@ -1,7 +1,7 @@
 """The algorithms, run for many independent replicas at once."""
 
 from discrete.metropolis.hastings import metropolis_hastings
-from discrete.metropolis.samplers import hmc, mala, pcn, rwm
+from discrete.metropolis.samplers import barker, hmc, mala, pcn, rwm
 from discrete.own import simulate
 from discrete.projected.lpsa import lpsa
 from discrete.protocol import Algorithm
@@ -9,6 +9,7 @@ from discrete.rules.iterate import iterate
 
 __all__ = [
     "Algorithm",
+    "barker",
     "hmc",
     "iterate",
     "lpsa",

@@ -1,6 +1,7 @@
 """The continuous side: limit processes, their laws and solvers, and which limit a model has."""
 
 from limitcore.metropolis.proposals import Coefficients
+from limits.metropolis.barker import barker_limit, barker_plan
 from limits.metropolis.best_step import BestStep
 from limits.metropolis.hilbert import HilbertLimit
 from limits.metropolis.hmc import hmc_limit, hmc_plan
@@ -41,6 +42,8 @@ __all__ = [
     "RuleLimit",
     "SamplerPlan",
     "Stable",
+    "barker_limit",
+    "barker_plan",
     "hmc_limit",
     "hmc_plan",
     "itoint",

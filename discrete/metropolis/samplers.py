@@ -21,7 +21,7 @@ from limitcore.metropolis.chain import CrankNicolson, Move
 from limitcore.metropolis.hamiltonian import Hamiltonian
 from limitcore.metropolis.hilbert import FunctionSpace, Observables
 from limitcore.metropolis.hilbert.base import Point
-from limitcore.metropolis.proposals import RWM, Proposal, Target, langevin
+from limitcore.metropolis.proposals import BARKER, RWM, Proposal, Target, langevin
 from limitcore.metropolis.step_size import (
     Step,
     StepLike,
@@ -309,6 +309,87 @@ def mala(
     ((256, 1, 1), array([0.6]))
     """
     setup = set_up(langevin(scaling), target, dim, x0, ell, proposal_sd)
+    execution = Execution(threads=threads, client=client, progress=progress)
+    return setup.run(save_at, keep=keep, replicas=replicas, rng=rng, compiled=compiled, **execution)
+
+
+def barker(
+    target: TargetLike,
+    *,
+    dim: int,
+    x0: StartLike,
+    save_at: ArrayLike,
+    ell: StepLike | None = None,
+    proposal_sd: float | None = None,
+    keep: int | None = None,
+    replicas: int = inputs.DEFAULT_REPLICAS,
+    rng: Seed = None,
+    threads: int | None = None,
+    client: Client | None = None,
+    progress: Progress | None = None,
+    compiled: bool = True,
+) -> Run:
+    """Run Metropolis–Hastings with Barker's proposal in N dimensions.
+
+    Each coordinate draws w ~ N(0, 2ℓ²/N^(1/3)). It moves by w with probability
+    1/(1 + exp(V′(x) w)), and otherwise by −w. So the gradient picks a direction, but never the size
+    of a move. Step k is time t = k/N^(1/3), and on this clock a stationary chain tends to a
+    diffusion as N grows.
+
+    Parameters
+    ----------
+    target
+        π: a `ProductTarget`, whose potential is V, or the SciPy law of a coordinate.
+    dim
+        N, the number of coordinates.
+    x0
+        The start. "stationary" draws it from π. Only that start has a limit. The others are as
+        for `rwm`.
+    save_at
+        The times t at which to save, increasing. Between two steps the path is linear.
+    ell
+        ℓ, as a number or as a schedule ℓ(t): a formula in t, a callable, or rows (t, ℓ). The
+        classical convention's ℓ is √2 times this one.
+    proposal_sd
+        The proposal's standard deviation, in place of `ell`. Give exactly one of the two.
+    keep
+        How many of the first coordinates to save. By default 1.
+    replicas
+        How many independent copies to run.
+    rng
+        A seed or a NumPy generator. The run records its seed, so that it can be repeated.
+    threads
+        How many threads to use. By default, one for each core. The numbers do not depend on it.
+    client
+        A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
+    progress
+        A function that is called now and then with the share of the work that is done.
+    compiled
+        False takes the same steps with the same noise in plain NumPy, which is slower.
+
+    Returns
+    -------
+    Run
+        Its `values` are the kept coordinates, and its `acceptance` the acceptance rates.
+
+    References
+    ----------
+    Vogrinc, Livingstone and Zanella (2023).
+
+    Examples
+    --------
+    At the limit's best ℓ, the acceptance rate falls to 0.574 only slowly as N grows.
+
+    >>> import discrete
+    >>> from limitcore import ProductTarget
+    >>> target = ProductTarget("x**2/2")
+    >>> run = discrete.barker(
+    ...     target, dim=125, x0="stationary", ell=0.75, save_at=[4], replicas=256, rng=0
+    ... )
+    >>> run.values.shape, run.acceptance.round(1)
+    ((256, 1, 1), array([0.7]))
+    """
+    setup = set_up(BARKER, target, dim, x0, ell, proposal_sd)
     execution = Execution(threads=threads, client=client, progress=progress)
     return setup.run(save_at, keep=keep, replicas=replicas, rng=rng, compiled=compiled, **execution)
 

@@ -3,21 +3,26 @@
 import math
 from abc import abstractmethod
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import erfcx, log_ndtr, ndtr
+from scipy.special import erfcx, expit, log_ndtr, ndtr
 
 from limitcore import inputs
+from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Normal
-from limitcore.metropolis.chain import Energy, GaussianMove, Move
+from limitcore.metropolis.chain import Energy, GaussianMove, Move, Outcomes, normals_and_coins
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.known_potentials import is_scipy_law
 from limitcore.metropolis.step_size import Step, Values, deviation, exponent, scaled_step
 from limitcore.metropolis.target import KINDS, NO_THEOREM, ProductTarget
+
+if TYPE_CHECKING:  # For `on_lanes`, which runs inside a kernel.
+    from limitcore.engine.elementary import exp_of_negative, fabs, log_of_normal
+    from limitcore.engine.lanes import where
 
 Target = ProductTarget | FunctionSpace
 _LAG = 0.5
@@ -303,9 +308,52 @@ class TransientLangevin(LangevinMove, Proposal):
         )
 
 
+class Barker(InformedProposal):
+    """Each coordinate draws w, and moves by w with probability 1/(1 + exp(V′(x) w)), or by −w."""
+
+    name = "Barker"
+
+    def draw(self, energy: Energy, streams: Streams, x: Array, size: float) -> Array:
+        assert energy.gradient is not None
+        z, coins = normals_and_coins(streams, x.shape[1])
+        return x + size * np.where(coins < expit(-energy.gradient(x) * size * z), z, -z)
+
+    def log_density(self, energy: Energy, y: Array, x: Array, size: float) -> Array:
+        """Without the normal density of y − x, which is the same in both directions."""
+        assert energy.gradient is not None
+        return -np.sum(np.logaddexp(0, energy.gradient(x) * (y - x)), axis=1)
+
+    def outcomes(self, energy: Energy, x: Array, z: Array, size: float) -> Outcomes:
+        y = x + size * z
+        density = 2 * np.exp(self.log_density(energy, y, x, size))
+        return Outcomes(y, self.correction(energy, y, x, size), density)
+
+    @staticmethod
+    def on_lanes(x: Any, z: Any, size: float, potential: Any, coin: Any) -> tuple[Any, Any, Any]:
+        """log(1 + eᵃ) is max(a, 0) + log(1 + e^−|a|), so nothing overflows and one log will do."""
+        pull = potential(x)[-1] * (size * z)
+        odds = exp_of_negative(-fabs(pull))
+        kept = coin * (1.0 + odds) < where(pull > 0.0, odds, 1.0)
+        move, there = where(kept, size * z, -size * z), where(kept, pull, -pull)
+        at_y = potential(x + move)
+        back = -at_y[-1] * move
+        rest = log_of_normal((1.0 + odds) / (1.0 + exp_of_negative(-fabs(back))))
+        return x + move, at_y[0], 0.5 * (there + fabs(there) - back - fabs(back)) + rest
+
+    def roughness(self, target: ProductTarget) -> float:
+        """K² = (15/144) E (V‴ − 3V′V″)²."""
+
+        def square(x: Array) -> Array:
+            third = target.higher_derivatives(x)[0]
+            return (third - 3 * target.slope(x) * target.curvature(x)) ** 2
+
+        return math.sqrt(15 / 144 * target.mean_of(square))
+
+
+BARKER = Barker()
 RWM, MALA, TRANSIENT_MALA = RandomWalk(), Langevin(), TransientLangevin()
 SCALINGS: dict[str, Proposal] = {"stationary": MALA, "transient": TRANSIENT_MALA}
-PLAIN_PROPOSALS: dict[str, Proposal] = {}
+PLAIN_PROPOSALS: dict[str, Proposal] = {"barker": BARKER}
 """Samplers that a study file names with no settings but ℓ and the start, by their `kind`."""
 
 

@@ -127,6 +127,12 @@ class TestHMC(FamilyContract):
     wrong = '[limit]\nkind = "sampler"\nlength = 2.0'
 
 
+@pytest.mark.slow
+class TestBarker(FamilyContract):
+    right = TestMALA.right.replace("mala", "barker").replace("ell = 1", "ell = 0.3")
+    wrong = '[limit]\nkind = "sampler"\nalgorithm = "mala"'
+
+
 class TestRule(FamilyContract):
     right = """replicas = 8192
 tolerance = 0.05

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 from discrete.metropolis.samplers import set_up
 from limitcore.metropolis.chain import Move
 from limitcore.metropolis.hamiltonian import Hamiltonian
-from limitcore.metropolis.proposals import MALA, RWM, TRANSIENT_MALA, Proposal, RandomWalk
+from limitcore.metropolis.proposals import BARKER, MALA, RWM, TRANSIENT_MALA, Proposal, RandomWalk
 from limitcore.metropolis.step_size import deviation
 from limits.metropolis.forecast import SamplerForecast
 from limits.metropolis.samplers import limit_of
@@ -172,6 +172,11 @@ class TestRandomWalk(ProposalContract):
 
 class TestLangevin(ProposalContract):
     proposal = MALA
+
+
+@pytest.mark.slow
+class TestBarker(ProposalContract):
+    proposal, near_its_limit = BARKER, False
 
 
 @pytest.mark.slow

@@ -10,6 +10,8 @@ import compare
 import discrete
 import limits
 from limitcore import InputError, ProductTarget
+from limitcore.metropolis.proposals import BARKER
+from limits.metropolis.forecast import SamplerForecast
 from tests.reference import DOUBLE_WELL, GAUSSIAN
 from tests.sampling import Z, mean_z
 
@@ -125,3 +127,13 @@ def test_real_chains_move_furthest_at_the_step_that_is_planned_for_their_dimensi
     for other in (plan.ell, plan.at_dim.ell / 1.15, plan.at_dim.ell * 1.15):
         gains = best - squares(other)
         assert gains.mean() > Z * stats.sem(gains)
+
+
+def test_barkers_constant_and_its_slow_approach_have_the_reference_values():
+    for target, square in ((GAUSSIAN, 15 / 16), (QUARTIC, 81.258)):
+        law = limits.barker_limit(target, ell=0.5**0.5).log_ratio(0)
+        assert law.var() == pytest.approx(square, rel=1e-4)
+    forecast = SamplerForecast.of(GAUSSIAN, BARKER)
+    rates = [forecast.step(0.5**0.5, 2**k).acceptance for k in (9, 12, 18)]
+    assert rates == pytest.approx([0.698, 0.670, 0.641], abs=2e-3)
+    assert limits.barker_plan(QUARTIC, dim=256).acceptance == pytest.approx(0.574, abs=5e-4)
