@@ -38,7 +38,7 @@ class FlowLimit(ProductLimit):
 
     def in_dimension(self, dim: float) -> "FlowLimit":
         assert isinstance(self.ell, float)
-        if (ell := self.dynamics.proposal.ell_in(self.ell, dim)) == self.ell:
+        if np.isclose(ell := self.dynamics.proposal.ell_in(self.ell, dim), self.ell, 1e-9, 0):
             return self
         return replace(self, dynamics=replace(self.dynamics, ell=ell), _pairs={})
 
