@@ -52,7 +52,8 @@ class Request:
     def simulator(self, equation: SDE) -> Simulator:
         """Its errors are small beside the tolerance and the runs' own."""
         accuracy = min(self.tolerance.ks, self.tolerance.w1, 0.05) / 15
-        return Simulator(equation, accuracy, self.seed, 8 * max(r.replicas for r in self.runs))
+        draws = 8 * max(run.replicas for run in self.runs)
+        return Simulator(equation, accuracy, self.seed, draws, atoms=False)
 
     def refuse(self, *options: str) -> None:
         if given := [name for name in options if getattr(self, name) is not None]:

@@ -96,6 +96,15 @@ def normal_pair(bits: Rows) -> tuple[Lanes, Lanes]:
 
 
 @inline
+def exponential_pair(bits: Rows) -> tuple[Lanes, Lanes]:
+    """In single precision, from 31 bits of each half of one word. They reach 22."""
+    source = word(bits)
+    high = _minus_twice_log(single_bits(to_single(high_half(source) & 0x7FFFFFFF) + 0.5))
+    low = _minus_twice_log(single_bits(to_single(low_half(source) & 0x7FFFFFFF) + 0.5))
+    return to_double(high * 0.5), to_double(low * 0.5)
+
+
+@inline
 def _minus_twice_log(pattern: Lanes) -> Lanes:
     """−2 log(u/2³¹), from the bits of u. Where u was rounded up to 2³¹, it is still above 0."""
     shifted = pattern - (_ROOT_HALF + (31 << 23))

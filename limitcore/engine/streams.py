@@ -17,6 +17,7 @@ from limitcore.inputs import Array
 
 BITS = "uint64[:, :, ::1]"
 BLOCKS = "float64[:, :, ::1]"
+UNIFORM, NORMAL, EXPONENTIAL = range(3)
 _CACHE_LINE = 64
 
 
@@ -87,21 +88,25 @@ class Streams:
         return packed.transpose(0, 2, 1).reshape(shape)[: self.count]
 
     def uniforms(self, width: int) -> Array:
-        return np.ascontiguousarray(self._draw(width, normal=False)[:, : self.count].T)
+        return np.ascontiguousarray(self._draw(width, UNIFORM)[:, : self.count].T)
 
     def normals(self, width: int) -> Array:
         """(replicas, width) normals. An odd width discards the second of the last pair."""
-        return np.ascontiguousarray(self._draw(width, normal=True)[:width, : self.count].T)
+        return np.ascontiguousarray(self._draw(width, NORMAL)[:width, : self.count].T)
+
+    def exponential_pairs(self, count: int) -> Array:
+        """(replicas, 2 · count), as `draws.exponential_pair` gives them."""
+        return self._draw(2 * count, EXPONENTIAL)[:, : self.count].T
 
     def packed_normals(self, width: int) -> Array:
-        rows = self._draw(width, normal=True)[:width].reshape(width, self.blocks, LANES)
+        rows = self._draw(width, NORMAL)[:width].reshape(width, self.blocks, LANES)
         return np.ascontiguousarray(rows.transpose(1, 0, 2))
 
     def step_normals(self, width: int, step: int, *, swapped: bool = False) -> Array:
         """The numbers that `draws.step_normals` gives a kernel at this step, or at its partner."""
         if step % 2 == 1:
             return self._spare
-        pairs = self._draw(2 * width, normal=True)[:, : self.count].T
+        pairs = self._draw(2 * width, NORMAL)[:, : self.count].T
         self._spare = pairs[:, 1 - swapped :: 2]
         return pairs[:, int(swapped) :: 2]
 
@@ -122,9 +127,9 @@ class Streams:
         yield some
         self.bits.reshape(-1)[places] = some.bits
 
-    def _draw(self, width: int, *, normal: bool) -> Array:
-        """(draws, replicas with their padding). Normals come in pairs."""
-        fill = kernel("limitcore.engine.draws_kernel", "fill", f"void({BITS}, {BLOCKS}, boolean)")
-        out = np.empty((width + width % 2 * normal, self.blocks, LANES))
-        fill(self.bits, out, normal)
+    def _draw(self, width: int, law: int) -> Array:
+        """(draws, replicas with their padding). All but uniforms come in pairs."""
+        fill = kernel("limitcore.engine.draws_kernel", "fill", f"void({BITS}, {BLOCKS}, int64)")
+        out = np.empty((width + (0 if law == UNIFORM else width % 2), self.blocks, LANES))
+        fill(self.bits, out, law)
         return out.reshape(len(out), self.blocks * LANES)

@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,16 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Array]]] = {
     ast.USub: ("negative", np.negative),
     ast.UAdd: ("positive", np.positive),
 }
+CHOICES = {"<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal}
+"""(test, a, b, yes, no) is `numpy.where`. It and floor come only from traced functions."""
+
+
+def _chosen(test: np.ufunc, a: Array, b: Array, yes: Array, no: Array) -> Array:
+    return np.where(test(a, b), yes, no)
+
+
 NUMPY: dict[str, Any] = FUNCTIONS | EXTREMES | dict(_OPERATORS.values())
+NUMPY |= {"floor": np.floor} | {name: partial(_chosen, test) for name, test in CHOICES.items()}
 _OTHER_NAMES = {"ln": "log", "arctan": "atan", "fabs": "abs", "maximum": "max", "minimum": "min"}
 ALL_NAMES = (*FUNCTIONS, *EXTREMES, *_OTHER_NAMES)
 _CONSTANTS = {"pi": np.pi, "e": np.e}

@@ -23,8 +23,8 @@ from limitcore.rules.contract import TRIAL_ETA, Layout
 from limitcore.rules.fingerprints import fingerprint
 from limitcore.rules.rule import Direction, UpdateRule
 from limitcore.rules.tracing.noise import Noise, Shape
-from limitcore.rules.tracing.symbols import Untraceable
 from limitcore.rules.tracing.tracer import Trace, trace
+from limitcore.symbols.array import Untraceable
 
 _SIGNATURE = (
     f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], int64, float64[::1], "

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
-from limitcore.engine.streams import Source
+from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, VectorLaw, from_scipy, is_law_object, scalar_law
@@ -14,6 +14,7 @@ from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.sde.equation import SDE
+from limits.sde.transitions import transitions_of
 
 Equation = OrnsteinUhlenbeck | PoissonReset | SDE
 Initial = ArrayLike | str | Distribution | VectorLaw | Sequence[Distribution | float]
@@ -31,12 +32,8 @@ def initial(equation: Equation, x0: object, replicas: int, source: Source) -> Ar
     if isinstance(x0, str):
         if x0 != "stationary":
             raise InputError(f'x0 must be numbers, a law or "stationary", but is {x0!r}.')
-        if (process := exact_form(equation)) is None:
-            raise InputError(
-                "This equation's stationary law has no closed form. Simulate it, and start there: "
-                "x0=equation.law(numpy.inf, x0=…)."
-            )
-        x0 = process.stationary
+        process = exact_form(equation)
+        x0 = process.stationary if process else _settled(equation.as_sde(), replicas, source)
     laws = None
     if isinstance(x0, list | tuple) and any(map(_is_random, x0)):
         laws = list(x0)
@@ -62,6 +59,17 @@ def initial(equation: Equation, x0: object, replicas: int, source: Source) -> Ar
             f"{start.shape}. Check its dimension, and pass replicas=."
         )
     return start
+
+
+def _settled(equation: SDE, replicas: int, source: Source) -> Array:
+    terms = equation.terms(equation.dim or 1)
+    if (exact := transitions_of(terms) if terms.formulas else None) is None or not exact.settles:
+        raise InputError(
+            "This equation's stationary law has no closed form. Simulate it, and start there: "
+            "x0=equation.law(numpy.inf, x0=…)."
+        )
+    inputs.within_memory(replicas, 1, terms.dim)
+    return exact.after(np.zeros((replicas, terms.dim)), np.inf, Streams(source, 0, replicas))
 
 
 def for_all(start: Array, replicas: int) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.process import Process
 from limits.sde.equation import SDE
-from limits.sde.structure import degree
+from limits.sde.structure import affine, degree
 
 
 def exact_form(equation: Process | SDE) -> Process | None:
@@ -15,17 +15,13 @@ def exact_form(equation: Process | SDE) -> Process | None:
         return None
     terms = equation.terms(equation.dim)
     names = set(terms.parameters)
-    if terms.channels or terms.bounded or degree(terms.drift, names) != 1:
+    if terms.channels or terms.stable or terms.bounded or degree(terms.drift, names) != 1:
         return None
-    if degree(terms.diffusion, names):
+    if degree(terms.diffusion, names) or (drift := affine(terms)) is None:
         return None
-    origin, units, known = np.zeros((1, terms.dim)), np.eye(terms.dim), terms.known()
     with np.errstate(all="ignore"):
-        push, b = terms.drift(0.0, origin, known)[0], terms.diffusion(0.0, origin, known)[0]
-        # A large probe keeps the constant term's rounding out of the slopes.
-        reach = 2.0 ** np.ceil(np.log2(1e8 * (1 + np.abs(push).max())))
-        pull = ((push - terms.drift(0.0, reach * units, known)) / reach).T
-    if not (np.isfinite(pull).all() and np.isfinite(b).all()):
+        (push, pull), b = drift, terms.diffusion(0.0, np.zeros((1, terms.dim)), terms.known())[0]
+    if not np.isfinite(b).all():
         return None
     mean = np.linalg.lstsq(pull, push, rcond=1e-7)[0]
     if np.abs(pull @ mean - push).max() > 1e-12 * np.abs(push).max() or np.abs(mean).max() > 1e8:

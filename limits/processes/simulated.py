@@ -9,12 +9,14 @@ import numpy as np
 
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import DivergenceError, InputError
+from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
 from limits.processes.initial import Initial, for_all, initial
 from limits.processes.process import Process
-from limits.sde.accuracy import CoupledPaths, law_gap, refine, unresolved
+from limits.sde.accuracy import Aim, CoupledPaths, refine, unresolved
 from limits.sde.equation import SDE
+from limits.sde.gaps import law_gap
 from limits.sde.integration import Integration
 from limits.sde.terms import Formulas
 
@@ -35,6 +37,7 @@ class Refinement(NamedTuple):
     solver: str
     dt: float
     gap: float
+    stranded: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,8 @@ class Simulator:
     accuracy: float
     seed: int
     fewest_draws: int = 0
+    atoms: bool = True
+    """As for an `Aim`."""
     refinements: list[Refinement] = field(default_factory=list)
     """One for each simulation so far."""
 
@@ -55,16 +60,21 @@ class Simulator:
         return int(min(wanted, _MOST_DRAWS))
 
     def begin(
-        self, t0: float, x0: Initial, saves: Sequence[float] | Array | None = None
+        self,
+        t0: float,
+        x0: Initial,
+        saves: Sequence[float] | Array | None = None,
+        functionals: Functionals | None = None,
     ) -> Integration:
         """`x0` is as for `solve`, or any number of rows, which are repeated."""
         if rows := len(x0) if isinstance(x0, np.ndarray) and x0.ndim == 2 else 0:
             x0 = np.asarray(x0)[np.arange(self.draws) % rows]
         start = initial(self.equation, x0, self.draws, Source(self.seed, "limit start"))
         times = np.array([t0 + 1] if saves is None else saves, float)
-        found = Integration.of(self.equation, for_all(start, self.draws), times, t0=t0)
+        everyone = for_all(start, self.draws)
+        found = Integration.of(self.equation, everyone, times, None, t0, functionals)
         terms = found.terms
-        if terms.noises or terms.channels or terms.collective:
+        if terms.random or terms.collective:
             return found
         # Without noise, further copies of one start would only repeat the work.
         repeats = rows or not np.ptp(found.x0, axis=0).any()
@@ -72,12 +82,14 @@ class Simulator:
 
     def run(self, integration: Integration, purpose: str) -> CoupledPaths:
         source = Source(self.seed, f"limit {purpose}")
-        found = refine(integration, self.accuracy, source, points=True)
+        found = refine(integration, Aim(self.accuracy, True, self.atoms), source)
         if integration.terms.collective:
             # The replicas share the error of their means, which only other replicas can show.
             other, grid = Source(self.seed, f"twin {purpose}"), integration.grid(2 * found.dt)
-            found = replace(found, coarse=integration.paths(grid, other, cells=1))
-        self.refinements.append(Refinement(integration.solver.name, found.dt, found.gap))
+            twin = integration.censored(integration.paths(grid, other, cells=1))
+            found = replace(found, coarse=twin)
+        name = integration.solver.name
+        self.refinements.append(Refinement(name, found.dt, found.gap, found.stranded))
         return found
 
     def laws(self, t0: float, x0: Initial, times: Sequence[float] | Array) -> list[SimulatedVector]:
@@ -87,7 +99,8 @@ class Simulator:
     def rough_step(self, x0: Array, t0: float, end: float) -> float:
         """A time step that is good enough for a picture."""
         integration = Integration.of(self.equation, x0, np.array([end]), t0=t0)
-        return min(refine(integration, _SETTLED, Source(self.seed, "picture")).dt, end - t0)
+        aim = Aim(_SETTLED, atoms=False)
+        return min(refine(integration, aim, Source(self.seed, "picture")).dt, end - t0)
 
     def require_autonomous(self, dim: int) -> None:
         terms = self.equation.terms(dim)
@@ -99,14 +112,19 @@ class Simulator:
 
     def stationary(self, x0: Initial) -> tuple[SimulatedVector, float]:
         """The law that x0 leads to, and a time in which the process forgets its state."""
-        everyone = self.begin(0.0, x0).x0
+        everyone, exact = (begun := self.begin(0.0, x0)).x0, begun.transitions
         self.require_autonomous(everyone.shape[1])
+        if exact and exact.settles:
+            self.refinements.append(Refinement("exact", np.inf, 0.0, 0.0))
+            streams = Streams(Source(self.seed, "limit stationary"), 0, len(everyone))
+            draws = exact.after(everyone, np.inf, streams)
+            return SimulatedVector(draws, coarse=draws), 4 / float(exact.pull.min())
         x, scale, moves = everyone[:_PILOT_DRAWS], 0.0, np.zeros(everyone.shape[1])
         for doubling in range(_DOUBLINGS):
             span, source = 2.0**doubling, Source(self.seed, "limit search", doubling)
             try:
                 search = Integration.of(self.equation, x, np.array([span]))
-                y = refine(search, _SETTLED / 2, source).fine[:, 0]
+                y = refine(search, Aim(_SETTLED / 2, atoms=False), source).fine[:, 0]
             except DivergenceError as error:
                 raise DivergenceError(f"No stationary law was found. {error}") from None
             scale = max(scale, float(np.ptp(x, axis=0).max()), float(np.abs(y - x).max()))
@@ -133,7 +151,7 @@ class Simulator:
             return "The limit was drawn exactly. The intervals count its sampling error."
         return (
             f"The limit was simulated by the {worst.solver} solver, in steps of {dt:.2g} or more. "
-            f"Doubling them moves its laws by at most {worst.gap:.1g}, which the intervals count."
+            f"Its laws are right to about {worst.gap:.1g}, and the intervals count that."
         )
 
 
@@ -167,7 +185,7 @@ def _settled(x: Array, y: Array, scale: float) -> bool:
 
     memory = np.abs(features(x).T @ features(y)).max() / len(x)
     return bool(
-        memory < _FORGOTTEN and law_gap(x[:, moving], y[:, moving], x[:, moving]) < _SETTLED
+        memory < _FORGOTTEN and law_gap(x[:, moving], y[:, moving], x[:, moving]).whole < _SETTLED
     )
 
 
@@ -198,4 +216,4 @@ class SimulatedProcess(Process):
         integration = Integration.of(self.simulator.equation, x, np.array([lag]))
         dt = min(each.dt for each in self.simulator.refinements)
         source = Source(int(streams.uniforms(1)[0, 0] * 2**52), "transition")
-        return integration.paths(integration.grid(dt), source, cells=1, threads=1)[:, 0]
+        return integration.drawn(dt, source, threads=1)[:, 0]

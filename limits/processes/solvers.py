@@ -1,8 +1,7 @@
 """`solve`: paths of a limit process, by the solver that suits it or one that the user selects."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,25 +9,24 @@ from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.engine.cluster import Client
-from limitcore.engine.executor import Execution, Progress, simulate
+from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source, Streams
-from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError, LimitWarning
+from limitcore.functionals import Functionals, by_name, checked
 from limitcore.inputs import Array, Seed
 from limitcore.run import InitialCondition, Run, Setup, recorded
 from limits.processes.initial import Equation, Initial, for_all, initial, require_equation
 from limits.processes.linear import exact_form
 from limits.processes.process import Process
-from limits.sde.accuracy import compared_saves, refine, unresolved
+from limits.sde import cautions
+from limits.sde.accuracy import Aim, compared_saves, refine, unresolved
 from limits.sde.equation import ACCURACY
 from limits.sde.field import Field
 from limits.sde.grid import Grid
 from limits.sde.integration import Integration, require_smooth_noise
+from limits.sde.saves import Transition, save_to_save
 from limits.sde.schemes import SOLVERS
 from limits.sdeint import sdeint_schemes
-
-Transition = Callable[[Array, int, Streams], Array]
-"""(x, k, streams) ↦ the states at save k, from the states x at the save before it."""
 
 _FEWEST_TO_CHOOSE_A_STEP = 2**16
 
@@ -41,6 +39,7 @@ class SolverSetup(Setup):
     t0: float = 0.0
     dt: float | None = None
     """The longest step that was taken. None if the solver is exact."""
+    functionals: Functionals = field(default_factory=dict)
 
     @property
     def start(self) -> InitialCondition:
@@ -64,12 +63,13 @@ def solve(
     client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
+    functionals: Functionals | None = None,
 ) -> Run:
     """Draw independent paths of a process.
 
-    The paths are exact where that is possible: for an `OrnsteinUhlenbeck`, a `PoissonReset`, linear
-    formulas with constant noise, and constant coefficients with any jumps. Any other equation is
-    stepped by a scheme, such as Euler and Maruyama's
+    The paths are exact where that is possible: for Gaussian and stable Ornstein–Uhlenbeck
+    processes, square-root (CIR) noise, pure jump processes, and constant coefficients with any
+    jumps. Any other equation is stepped by a scheme, such as Euler and Maruyama's
 
         X′ = X + a(t, X) h + b(t, X) ΔW,    ΔW ~ N(0, h I).
 
@@ -86,8 +86,8 @@ def solve(
     save_at
         The increasing times at which the state is saved. Each falls on the end of a step.
     dt
-        The longest time step. "auto" chooses one whose halving hardly moves the laws at the saves.
-        An exact solver needs none.
+        The longest time step. "auto" chooses one at which the laws at the saves are right to 0.002
+        in the Kolmogorov–Smirnov distance, or warns. An exact solver needs none.
     solver
         "exact", a name in `SOLVERS`, or one of the sdeint package's schemes, such as "itoSRI2".
         Only those import sdeint, which has the GPL licence.
@@ -107,11 +107,15 @@ def solve(
     compiled
         False steps formulas in NumPy, with the same random numbers, and compiles no kernel for
         them.
+    functionals
+        What to record of each path, by name: a `limitcore.Maximum`, `Minimum`, `FirstPassage` or
+        `TimeAverage`. They see the path between the steps too.
 
     Returns
     -------
     Run
-        Its `values` have shape (replicas, saves, dim).
+        Its `values` have shape (replicas, saves, dim). Its `quantities` hold each functional, as
+        (replicas, saves).
 
     Examples
     --------
@@ -133,44 +137,53 @@ def solve(
         raise InputError(f"save_at begins at {saves[0]:g}, before t0 = {t0:g}. Save later.")
     if dt is not None and not (isinstance(dt, str) and dt == "auto"):
         dt = inputs.positive("dt", dt)
-    replicas = inputs.count("replicas", replicas)
+    replicas, watched = inputs.count("replicas", replicas), checked(functionals)
     start = initial(equation, x0, replicas, Source(seed, "solve start"))
-    inputs.within_memory(replicas, len(saves), start.shape[-1])
+    inputs.within_memory(replicas, len(saves), start.shape[-1] + len(watched))
     everyone, source = for_all(start, replicas), Source(seed, "solve")
     options = Execution(threads=threads, client=client, progress=progress)
 
     def result(values: Array, name: str, grid: Grid | None = None) -> Run:
-        setup = SolverSetup(name, start, t0, grid.longest if grid else None)
-        return recorded(values=values, times=saves, setup=setup, seed=seed)
+        setup = SolverSetup(name, start, t0, grid.longest if grid else None, watched)
+        x, kept = np.split(values, [start.shape[-1]], axis=2)
+        found = by_name(watched, kept)
+        return recorded(values=x, times=saves, setup=setup, seed=seed, quantities=found)
 
-    def save_to_save(transition: Transition, remedy: str) -> Array:
-        simulation = Simulation(
-            lambda streams: _Stepwise(transition, everyone, streams),
-            width=start.shape[-1],
-            state_size=start.shape[-1],
-            overflow=lambda k: f"by time {saves[k - 1]:g}. {remedy}",
-            threaded=False,
+    if (process := exact_form(equation)) and solver in (None, "exact") and not watched:
+        exact, remedy = _exact(process, np.diff(saves, prepend=t0)), "The drift is unstable"
+        found = save_to_save(
+            exact, everyone, saves, source, f"{remedy}, so stop sooner.", **options
         )
-        stops = range(1, len(saves) + 1)
-        return simulate(simulation, stops, replicas=replicas, source=source, **options)
-
-    if solver in (None, "exact") and (process := exact_form(equation)):
-        exact = _exact(process, np.diff(saves, prepend=t0))
-        return result(save_to_save(exact, "The drift is unstable, so stop sooner."), "exact")
+        return result(found, "exact")
     ours = solver if solver in SOLVERS else None
-    integration = Integration.of(equation.as_sde(), everyone, saves, ours, t0)
+    integration = Integration.of(equation.as_sde(), everyone, saves, ours, t0, watched)
     integration = replace(integration, compiled=compiled)
     if solver in (None, "exact") and integration.exact:
-        return result(integration.paths(integration.grid(np.inf), source, **options), "exact")
+        return result(integration.exact_paths(source, **options), "exact")
     if solver == "exact":
-        raise InputError("This equation has no exact solver. Leave solver out, and pass a dt.")
+        raise InputError(
+            f"This equation has no exact solver{' for functionals' if watched else ''}. Leave "
+            "solver out, and pass a dt."
+        )
+    if dt is None and solver is None and (process or _has_no_step_of_its_own(integration)):
+        dt = "auto"
     grid = integration.grid(_step(integration, dt, seed, threads))
     if solver in sdeint_schemes.NAMES:
-        values = save_to_save(_sdeint(integration, solver, grid), "Use a smaller dt.")
+        theirs = _sdeint(integration, solver, Grid(saves, grid.longest, t0))
+        values = save_to_save(theirs, everyone, saves, source, "Use a smaller dt.", **options)
         return result(integration.terms.inside(values), solver, grid)
-    values = integration.paths(grid, source, **options)
-    integration.warn_if_unstable(grid.longest, values[:, -1])
-    return result(values, integration.solver.name, grid)
+    run = result(integration.paths(grid, source, **options), integration.solver.name, grid)
+    cautions.warn_if_unstable(integration, grid.longest, run.values[:, -1])
+    if dt != "auto":
+        cautions.stranded(integration, grid.longest, float(saves[-1]), run.values[:, -1])
+    return run
+
+
+def _has_no_step_of_its_own(integration: Integration) -> bool:
+    """As a pure jump process has none, or one whose state alone could be drawn exactly."""
+    terms = integration.terms
+    still = terms.drift.vanishes and not (terms.noises or terms.stable)
+    return still or replace(integration, functionals={}).exact
 
 
 def _step(
@@ -184,25 +197,10 @@ def _step(
         rows = np.arange(_FEWEST_TO_CHOOSE_A_STEP) % len(integration.x0)
         some = compared_saves(len(integration.saves))
         integration = replace(integration, x0=integration.x0[rows], saves=integration.saves[some])
-    found = refine(integration, ACCURACY, Source(seed, "step"), threads)
+    found = refine(integration, Aim(ACCURACY), Source(seed, "step"), threads)
     if found.gap > ACCURACY:
         warnings.warn(unresolved(found.dt, found.gap), LimitWarning, stacklevel=3)
     return found.dt
-
-
-class _Stepwise:
-    """A group of replicas that goes from each save to the next in one transition."""
-
-    def __init__(self, step: Transition, x0: Array, streams: Streams):
-        self.step, self.streams = step, streams
-        self.x = x0[streams.first : streams.first + streams.count]
-
-    def advance(self, start: int, stop: int) -> None:
-        for k in range(start, stop):
-            self.x = self.step(self.x, k, self.streams)
-
-    def observe(self) -> Array:
-        return self.x
 
 
 def _exact(process: Process, lags: Array) -> Transition:
@@ -211,9 +209,10 @@ def _exact(process: Process, lags: Array) -> Transition:
 
 def _sdeint(integration: Integration, name: str, grid: Grid) -> Transition:
     terms = integration.terms
-    if terms.channels or terms.collective:
+    if terms.channels or terms.collective or terms.stable or integration.watch:
         raise InputError(
-            "sdeint takes one path at a time, and has no jumps and no means. Leave solver out."
+            "sdeint takes one path at a time, and has no jumps, means, walls, functionals or "
+            "stable noise. Leave solver out."
         )
     name = sdeint_schemes.chosen(name, terms.stratonovich)
     if name.startswith("strat"):

@@ -1,6 +1,7 @@
 """Choose the time step from the accuracy that a law needs."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +9,11 @@ from numpy.typing import NDArray
 from limitcore.engine.streams import Source
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
-from limitcore.laws import SimulatedVector, principal_axes, sorted_atoms
+from limitcore.laws import SimulatedVector
+from limits.sde import cautions
+from limits.sde.gaps import Gap, law_gap, scalar_gap
 from limits.sde.integration import Integration
-from limits.sde.structure import scattered
+from limits.sde.structure import has_corners, is_singular, scattered
 
 _FIRST_STEPS = 16
 _PILOT = 4096
@@ -18,54 +21,61 @@ _MOST_WORK = {True: 4e9, False: 2e8}
 """Replicas × steps × dim for one run, compiled or not: several seconds."""
 _MOST_STEPS = {True: 2**17, False: 2**13}
 _MOST_SAVES = 8
-_MOST_DIRECTIONS = 8
 _MOST_LOST = 0.15
-_FEWEST_TWINS = 1000
+_SLOWEST = 0.9
+"""The ratio of successive errors that is assumed until a lower one has been seen."""
 _FEW, _WAYPOINTS = 64, 18
 
 
 @dataclass(frozen=True, eq=False)
 class CoupledPaths:
-    """The same replicas with steps of dt and of 2 dt, each as (replicas, saves, dim)."""
+    """The same replicas with steps of dt and of 2 dt, each as (replicas, saves, columns).
+
+    The columns are the coordinates, then any functionals, censored at each save.
+    """
 
     dt: float
     fine: Array
     coarse: Array
     gap: float
-    """The distance between their laws, in the worst save and direction."""
+    """The estimated error of the finer law, in the worst save and direction."""
+    stranded: float = 0.0
+    """The mass of an atom that the scheme put on a bound, and that the true law lacks."""
 
     def law(self, save: int, less: Array | float = 0.0) -> SimulatedVector:
         return SimulatedVector(self.fine[:, save] - less, coarse=self.coarse[:, save] - less)
 
 
-def refine(
-    integration: Integration,
-    accuracy: float,
-    source: Source,
-    threads: int | None = None,
-    *,
-    points: bool = False,
-) -> CoupledPaths:
-    """Halve the step until that moves no law by more than `accuracy`, or the work is too much.
+class Aim(NamedTuple):
+    accuracy: float
+    points: bool = False
+    """Whether a direction in which the start decides the path is solved only as well as a check of
+    it needs, and not to the spread of the starts."""
+    atoms: bool = True
+    """Whether a false atom on a bound counts as an error. W₁ hardly sees one."""
 
-    With `points`, a direction in which the start decides the path is solved only as well as a check
-    of it needs, and not to the spread of the starts.
-    """
+
+def refine(
+    integration: Integration, aim: Aim, source: Source, threads: int | None = None
+) -> CoupledPaths:
+    """Halve the step until the laws' errors are within the aim, or the work is too much."""
     span = float(integration.saves[-1] - integration.t0)
     if integration.exact or span == 0:
-        values = integration.paths(integration.grid(np.inf), source, threads=threads)
+        values = integration.censored(integration.drawn(np.inf, source, threads=threads))
         return CoupledPaths(np.inf, values, values, 0.0)
     dt, pilot = min(span / _FIRST_STEPS, _time_scale(integration)), integration.first(_PILOT)
     most = _most_steps(integration)
     if len(pilot.x0) < len(integration.x0):  # It finds a stable step cheaply.
-        dt = 2 * _halved(pilot, dt, max(4 * accuracy, 0.02), most, source, threads).dt
-    return _halved(integration, dt, accuracy, most, source, threads, points)
+        rough = Aim(max(4 * aim.accuracy, 0.02), atoms=aim.atoms)
+        dt = 2 * _halved(pilot, dt, rough, most, source, threads).dt
+    return _halved(integration, dt, aim, most, source, threads)
 
 
 def longest_step(integration: Integration, accuracy: float, source: Source) -> float:
     """The longest step, up to a quarter of the span, whose halving moves no law by `accuracy`."""
     dt = min(float(integration.saves[-1] - integration.t0) / 4, _time_scale(integration))
-    return 2 * _halved(integration, dt, accuracy, _most_steps(integration), source, None).dt
+    aim = Aim(accuracy, atoms=False)
+    return 2 * _halved(integration, dt, aim, _most_steps(integration), source, None).dt
 
 
 def compared_saves(count: int) -> NDArray[np.int64]:
@@ -76,7 +86,7 @@ def compared_saves(count: int) -> NDArray[np.int64]:
 def unresolved(dt: float, gap: float) -> str:
     return (
         f"The equation's laws had not settled at the shortest affordable step, {dt:.2g}: "
-        f"doubling it moves them by {gap:.2g}. An interval against them is that much wider."
+        f"their error may still be {gap:.2g}, in KS or in W₁ over the standard deviation."
     )
 
 
@@ -123,19 +133,20 @@ def _most_steps(integration: Integration) -> float:
 def _halved(
     integration: Integration,
     dt: float,
-    accuracy: float,
+    aim: Aim,
     most: float,
     source: Source,
     threads: int | None,
-    points: bool = False,
 ) -> CoupledPaths:
-    twins = _same_starts(integration.x0) if points else None
+    twins, before = _same_starts(integration.x0) if aim.points else None, 0.0
     while True:
         coarser, grid = integration.grid(dt), integration.grid(dt, 2)
         last = 2 * grid.stops[-1] > most
         try:
-            coarse = integration.paths(coarser, source, cells=2, threads=threads)
-            fine = integration.paths(grid, source, cells=1, threads=threads)
+            coarse, fine = (
+                integration.censored(integration.paths(each, source, cells=cells, threads=threads))
+                for each, cells in ((coarser, 2), (grid, 1))
+            )
         except DivergenceError as error:
             if last:
                 cause = str(error).partition(". ")[0]
@@ -144,25 +155,59 @@ def _halved(
                     f"{cause}. Check that it is stable and defined there, or stop sooner."
                 ) from None
         else:
-            with np.errstate(all="ignore"):
-                about = integration.x0, twins, _ranges(integration, grid.longest, source)
-                saves = compared_saves(fine.shape[1])
-                gap = max(law_gap(fine[:, i], coarse[:, i], *about) for i in saves)
-            if gap <= accuracy or last:
-                return CoupledPaths(grid.longest, fine, coarse, gap)
+            gap, stranded = _compared(integration, fine, coarse, grid.longest, aim, twins, source)
+            error = max(gap.whole, stranded if aim.atoms else 0.0)
+            if _may_converge_slowly(integration):
+                # If each halving moves the law by r times the last, r/(1 − r) of a move remains.
+                ratio = min(gap.sure / before, _SLOWEST) if before else _SLOWEST
+                error, before = max(error, gap.sure * ratio / (1 - ratio)), gap.sure
+            if error <= aim.accuracy or last:
+                return CoupledPaths(
+                    grid.longest, fine, coarse, min(error, max(gap.whole, 1.0)), stranded
+                )
         dt = grid.longest
+
+
+def _may_converge_slowly(integration: Integration) -> bool:
+    """Where the coefficients are smooth, the error at least halves with the step."""
+    terms = integration.terms
+    rough = not terms.formulas or has_corners(terms) or terms.stable or integration.functionals
+    return terms.random and bool(rough or is_singular(terms))
+
+
+def _compared(
+    integration: Integration,
+    fine: Array,
+    coarse: Array,
+    h: float,
+    aim: Aim,
+    twins: NDArray[np.intp] | None,
+    source: Source,
+) -> tuple[Gap, float]:
+    """The worst gap between the two laws, and the greatest mass of a false atom."""
+    dim, gaps, stranded = integration.terms.dim, [], [0.0]
+    with np.errstate(all="ignore"):
+        ranges = _ranges(integration, h, source)
+        for i in compared_saves(fine.shape[1]):
+            a, b, t = fine[:, i], coarse[:, i], float(integration.saves[i])
+            stranded.append(cautions.stranded(integration, h, t, a[:, :dim]))
+            at_atoms = aim.atoms or not stranded[-1]
+            gaps.append(law_gap(a[:, :dim], b[:, :dim], integration.x0, twins, ranges, at_atoms))
+            for j in range(dim, a.shape[1]):
+                size = float(np.median(np.abs(a[:, j]))) if not integration.terms.random else 0.0
+                gaps.append(scalar_gap(a[:, j], b[:, j], size, None, at_atoms))
+    return Gap(*np.max(gaps, axis=0).tolist()), max(stranded)
 
 
 def _ranges(integration: Integration, dt: float, source: Source) -> Array:
     """How far each coordinate of an ODE roams. A cycle may be back at its start at every save."""
     terms, times = integration.terms, np.linspace(integration.t0, integration.saves[-1], _WAYPOINTS)
-    if terms.noises or terms.channels or terms.collective:
+    if terms.random or terms.collective:
         return np.zeros(integration.x0.shape[1])
     few = replace(integration.first(_FEW), saves=times)
     try:
-        return np.median(
-            np.ptp(few.paths(few.grid(dt), source, cells=1, threads=1), axis=1), axis=0
-        )
+        paths = few.paths(few.grid(dt), source, cells=1, threads=1)[:, :, : terms.dim]
+        return np.median(np.ptp(paths, axis=1), axis=0)
     except DivergenceError:  # The step is too long as yet.
         return np.zeros(integration.x0.shape[1])
 
@@ -172,43 +217,3 @@ def _same_starts(x0: Array) -> NDArray[np.intp]:
     order = np.argsort(x0[:, 0], kind="stable")
     pairs = np.array([order[:-1], order[1:]])
     return pairs[:, (x0[pairs[0]] == x0[pairs[1]]).all(axis=1)]
-
-
-def law_gap(
-    a: Array,
-    b: Array,
-    origin: Array,
-    twins: NDArray[np.intp] | None = None,
-    ranges: Array | float = 0.0,
-) -> float:
-    """KS, or W₁ over the spread if that is more, along the coordinates and the principal axes."""
-    if not np.isfinite(np.square(a).sum() + np.square(b).sum()):
-        return np.inf
-    directions = np.eye(a.shape[1])[:, :_MOST_DIRECTIONS]
-    if a.shape[1] > 1:
-        axes = principal_axes(np.cov(a.T), np.inf)[1]
-        directions = np.hstack([directions, axes[:, :_MOST_DIRECTIONS]])
-
-    def travel(d: Array) -> float:
-        return float(max(np.median(np.abs(a @ d - origin @ d)), np.linalg.norm(ranges * d)))
-
-    return max(_scalar_gap(a @ d, b @ d, travel(d), twins) for d in directions.T)
-
-
-def _scalar_gap(a: Array, b: Array, travel: float, twins: NDArray[np.intp] | None) -> float:
-    # A coordinate without noise has only the distance that it went for a scale.
-    floor = 1e-2 * travel
-    if (
-        twins is not None
-        and twins.shape[1] >= _FEWEST_TWINS
-        and np.allclose(a[twins[0]], a[twins[1]], 1e-12, 0)
-    ):
-        return float(np.abs(a - b).mean() / max(a.std(), 25 * floor, 1e-300))
-    a, b, cut = np.sort(a), np.sort(b), len(a) // 2000
-    core = slice(cut, len(a) - cut)  # Heavy tails would leave W₁ to a few draws.
-    spread = a[core].std()
-    w1 = np.abs(a - b)[core].mean() / max(spread, floor, 1e-300)
-    if spread <= floor or sorted_atoms(a):
-        return float(w1)
-    ranks = np.searchsorted(b, a[::16]) - np.arange(0, len(a), 16)
-    return float(max(w1, np.abs(ranks).max() / len(a)))

@@ -30,9 +30,10 @@ class Function:
 
     vanishes = False
     trees: tuple[Tree, ...] = ()
+    function = None
 
     def __init__(self, name: str, function: Callable[..., object], role: str, marks: int) -> None:
-        self.name, self._function, self._role, self._marks = name, function, role, marks
+        self.name, self.given, self._role, self.marks = name, function, role, marks
         self.shape: tuple[int, ...] = ()
         self._arguments = "t, x, mark" if marks else "t, x"
         inputs.takes(name, function, self._arguments)
@@ -45,7 +46,7 @@ class Function:
         result = self._returned(t, start, self._sample_marks(len(start)))
         if result.shape == (len(start),) == start.shape[1:] != (1,) and self._role != "rate":
             raise self._refusal(result, start)  # One number for each replica, or each coordinate?
-        self.shape = self._shaped(result, start).shape[1:]
+        self.shape = self.shaped(result, start).shape[1:]
         if result.shape[:1] != start.shape[:1] and self._reads_one_replica():
             raise InputError(
                 f"{self.name} returns one replica's value for all, as x[0] or numpy.diag would. "
@@ -97,7 +98,7 @@ class Function:
         return None
 
     def _sample_marks(self, count: int) -> Array | None:
-        return np.ones((count, self._marks)) if self._marks else None
+        return np.ones((count, self.marks)) if self.marks else None
 
     def _rows(self, values: Array, count: int) -> Array:
         return np.broadcast_to(values, (count, *values.shape[1:]))
@@ -111,12 +112,12 @@ class Function:
         )
 
     def _at(self, t: Time, x: Array, mark: Array | None) -> Array:
-        return self._shaped(self._returned(t, x, mark), x)
+        return self.shaped(self._returned(t, x, mark), x)
 
     def _returned(self, t: Time, x: Array, mark: Array | None) -> Array:
         # Copies let the function change its argument, and return the same array each time.
         try:
-            result = np.asarray(self._function(t, x.copy(), *([] if mark is None else [mark])))
+            result = np.asarray(self.given(t, x.copy(), *([] if mark is None else [mark])))
         except InputError:
             raise
         except (TypeError, IndexError, ValueError) as error:
@@ -131,7 +132,7 @@ class Function:
             return np.broadcast_to(result[:1].astype(float), result.shape)
         return result.astype(float)
 
-    def _shaped(self, result: Array, x: Array) -> Array:
+    def shaped(self, result: Array, x: Array) -> Array:
         """With a first axis of the replicas, or of length 1 if all share the value."""
         count, dim = x.shape
         if self._role == "rate":

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,25 +14,25 @@ from limitcore.engine.streams import BITS, BLOCKS, Streams, aligned
 from limitcore.engine.tracing import Traced, source, symbols
 from limitcore.formulas.formula import Tree, evaluate, variables_in
 from limitcore.inputs import Array
-from limits.sde import events, marks
+from limits.sde import events, marks, stable
 from limits.sde.callables import Known
 from limits.sde.field import Field
-from limits.sde.schemes import Solver
+from limits.sde.schemes import MIXED, Solver
 from limits.sde.stepper import Stepper
-from limits.sde.terms import Channel, Formulas, Term, Terms
+from limits.sde.terms import MOST_OPERATIONS, Formulas, Term, Terms
+from limits.sde.watch import peak
 
-_MOST_OPERATIONS = 1500
-"""In all the formulas together. Beyond it, compiling would take longer than most runs."""
 _SIGNATURE = (
     f"boolean({BITS}, {BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], "
-    "int64, int64, float64, float64, int64, int64, boolean)"
+    "Tuple((int64, int64, float64, float64, int64)), Tuple((int64, boolean, int64, float64)))"
 )
 
 
-def worth_compiling(terms: Terms, solver: Solver) -> bool:
+def worth_compiling(terms: Terms, solver: Solver, noise: str) -> bool:
     trees = [tree for term in terms for tree in term.trees]
     elimination = terms.dim**3 * (solver.name == "implicit")
-    return terms.formulas and sum(map(_size, trees)) + elimination <= _MOST_OPERATIONS
+    iterated = terms.dim * terms.noises**2 * (solver._iterated and noise in MIXED)
+    return terms.formulas and sum(map(_size, trees)) + elimination + iterated <= MOST_OPERATIONS
 
 
 def _size(tree: Tree) -> int:
@@ -49,19 +50,15 @@ class Program:
         terms, self.stepper = stepper.terms, stepper
         self._outside = {*terms.parameters, *terms.means}
         self._constants: dict[Tree, str] = {}
-        channels = [
-            Channel(self._lifted(c.rate), self._lifted(c.size), c.marks) for c in terms.channels
-        ]
-        drift, diffusion = self._lifted(terms.drift), self._lifted(terms.diffusion)
-        self._terms = replace(terms, drift=drift, diffusion=diffusion, channels=tuple(channels))
+        self._terms = terms.mapped(self._lifted)
         self._places: dict[marks.Quantiles, int] = {}
         self.table = np.zeros(1)
-        for quantiles in (q for c in channels for q in c.marks.quantiles.values()):
+        for quantiles in (q for c in terms.channels for q in c.marks.quantiles.values()):
             self._places[quantiles] = len(self.table)
             self.table = np.append(self.table, quantiles.table(len(self.table)))
 
     def _lifted(self, term: Term) -> Formulas:
-        return Formulas(term.name, term.shape, tuple(map(self._lift, term.trees)))
+        return Formulas(term.name, term.shape, tuple(map(self._lift, term.trees)), term.function)
 
     def _lift(self, tree: Tree) -> Tree:
         if (names := variables_in(tree)) and names <= self._outside:
@@ -76,105 +73,124 @@ class Program:
     def constants(self, known: Known) -> Array:
         return np.array([evaluate(tree, known) for tree in self._constants], float)
 
+    def kernel(self, name: str, signature: str) -> Callable[..., Any]:
+        template = "limits.sde.steps_kernel"
+        return kernel(template, name, signature, key=self._key, definitions=self._source)
+
     @cached_property
-    def advance(self) -> Callable[..., bool]:
+    def _key(self) -> str:
         stepper, terms = self.stepper, self._terms
-        every = [channel.marks for channel in terms.channels]
-        laws = [(each.shift.tolist(), each.mix.tolist()) for each in every]
-        tables = [[(i, self._places[q]) for i, q in each.quantiles.items()] for each in every]
-        key = (
-            folder_digest(Path(__file__).parent),
-            [(term.shape, term.trees) for term in terms],
-            (laws, tables, terms.lower.tolist(), terms.upper.tolist(), terms.stratonovich),
-            (stepper.solver.name, stepper.cells is None, stepper.varying),
-        )
-        return kernel(
-            "limits.sde.steps_kernel",
-            "advance",
-            _SIGNATURE,
-            key=repr(key),
-            definitions=self._source,
+        every, domain = [channel.marks for channel in terms.channels], terms.domain
+        return repr(
+            (
+                folder_digest(Path(__file__).parent),
+                [(term.shape, term.trees, term.function is None) for term in terms],
+                [(each.shift.tolist(), each.mix.tolist()) for each in every],
+                [[(i, self._places[q]) for i, q in each.quantiles.items()] for each in every],
+                [each.tolist() for each in (domain.ends, domain.reflecting, domain.absorbing)],
+                terms.stable and (terms.stable.alpha, terms.stable.beta),
+                (terms.stratonovich, stepper.noise, stepper.watch.watched, stepper.watch.quiet),
+                (stepper.solver.name, stepper.cells is None, stepper.varying),
+            )
         )
 
     def _source(self) -> str:
-        stepper, terms = self.stepper, self._terms
+        terms, varying = self._terms, self.stepper.varying
+        watch = replace(self.stepper.watch, terms=terms)
+        stepper, at = replace(self.stepper, watch=watch), self.stepper.columns
+        coupled, extremes = stepper.cells is not None, bool(watch.extremes)
+        settings = {
+            "SIZE, NOISES, WIDTH, KICKS, EXPONENTIALS, END": (watch.size, *at),
+            "DRAWS": stepper.jump_draws,
+            "AREA, LEVY": (stepper.solver._area, at.kicks > at.levy),
+            "STABLE, WATCH, EXTREMES": (bool(terms.stable), bool(watch), extremes),
+            "COUPLED, CELLS": (coupled, bool(terms.channels) or (coupled and extremes)),
+            "JUMPS, VARYING, CHOICE": (bool(terms.channels), varying, len(terms.channels) > 1),
+        }
+        text = "".join(f"{name} = {value!r}\n" for name, value in settings.items())
 
         def row(name: str, count: int, first: int = 0) -> Traced:
             return symbols(*(f"{name}[{i}]" for i in range(first, count)))
 
         known = {code: symbols(code)[0] for code in self._constants.values()}
-        field = Field(terms, known, stepper.solver._stratonovich, places=self._places)
-        t, x = symbols("t"), row("x", terms.dim)
-        after = stepper.step(field, t, symbols("h"), x, row("w", stepper.width))
-        settings = {
-            "DIM": terms.dim,
-            "NOISES": terms.noises,
-            "WIDTH": stepper.width,
-            "DRAWS": stepper.jump_draws,
-            "AREA": stepper.solver._area,
-            "COUPLED": stepper.cells is not None,
-            "JUMPS": bool(terms.channels),
-            "VARYING": stepper.varying,
-            "CHOICE": len(terms.channels) > 1,
-        }
-        text = "".join(f"{name} = {value!r}\n" for name, value in settings.items())
-        text += source("step(t, h, x, w, c, y)", [after], "y")
+        field = Field(terms, known, stepper.stratonovich, places=self._places)
+        t, h, now = map(symbols, ("t", "h", "now"))
+        x, y, w = row("x", watch.size), row("y", terms.dim), row("w", at.end)
+        text += source("step(t, h, x, w, c, y)", [stepper.step(field, t, h, x, w)], "y")
+        if watch:
+            after = watch.moved(field, t, h, x, y, row("p", len(watch.extremes)))
+            text += source("moved(t, h, x, y, p, c, out)", [after], "out")
+        if extremes:
+            text += source("peaks(t, h, x, y, w, c, p)", [stepper.peaks(field, t, h, x, y, w)], "p")
+            text += source("bridges(t, h, x, y, c, p)", watch.bridges(field, t, h, x, y), "p")
+            text += _translated("peak(first, last, variance, e)", peak)
+        if terms.stable:
+            text += source("kick(t, h, x, w, c, y)", [stepper.kicked(field, t, h, x, w)], "y")
+            law = partial(stable.increment, terms.stable.alpha, terms.stable.beta)
+            text += _translated("increment(h, u, e)", law)
         if not terms.channels:
             return text
-        choice = symbols("choice") if settings["CHOICE"] else 0.0
-        jumped = field.jumped(t, x, choice, row("z", stepper.jump_draws, stepper.width))
-        divide = events.divide_with_area if stepper.solver._area else events.divide
+        choice = symbols("choice") if len(terms.channels) > 1 else 0.0
+        field, scores = field.during(t, h), row("z", stepper.jump_draws, stepper.width)
+        jumped = stepper.jumped(field, t + now, x, choice, scores)
+        divide = _translated("divide(span, part, w, z)", events.divide)
+        if stepper.solver._area:
+            divide = _translated("divide(span, part, w, integral, z, z2)", events.divide_with_area)
         return (
             text
-            + source("rates(t, x, c)", field.rates(t, x))
-            + source("jump(t, x, choice, z, c, table, y)", [jumped], "y")
-            + _translated("arrival", events.arrival)
-            + _translated("divide", divide)
+            + source("rates(t, h, now, x, y, c)", stepper.rates(field, t + now, x, y))
+            + source("jump(t, h, now, x, choice, z, c, table, y)", [jumped], "y")
+            + _translated("arrival(first, last, clock, span)", events.arrival)
+            + divide
         )
 
 
-def _translated(name: str, function: Callable[..., Array | tuple[Array, ...]]) -> str:
-    arguments = function.__code__.co_varnames[: function.__code__.co_argcount]
-    return source(f"{name}({', '.join(arguments)})", [*function(*map(symbols, arguments))])
+def _translated(head: str, function: Callable[..., Array | tuple[Array, ...]]) -> str:
+    arguments = head.partition("(")[2].removesuffix(")").split(", ")
+    return source(head, [*function(*map(symbols, arguments))])
 
 
 class Compiled:
     def __init__(self, program: Program, streams: Streams) -> None:
         self.program, self.streams = program, streams
         self.stepper = stepper = program.stepper
-        self.dim, channels = stepper.terms.dim, stepper.terms.channels
+        at, self.size = stepper.columns, stepper.watch.size
         x, self.jump_streams, clock = stepper.start(streams)
         shared = not (x.strides[0] or clock.strides[0])
         self.state = streams.pack(np.append(x[0], 0.0) if shared else np.hstack([x, clock]))
         self.state[-1, -1, streams.count - LANES * (streams.blocks - 1) :] = np.inf
-        self.normals = streams.allocate(2 * stepper.width)
+        extremes, self.draws = at.end - at.exponentials, stepper.passage_draws(streams)
+        self.normals = streams.allocate(2 * (stepper.width + extremes))
         self.arrays = [self.state, self.normals, self.jump_streams.bits]
-        self.scratch = aligned((4, max(self.dim, stepper.jump_draws + 1, 2), LANES))
-        self.cells = streams.one_block(stepper.width * (stepper.cells or 1) if channels else 0)
+        spare = at.end + 3 * (at.integrals + extremes) + extremes * at.integrals
+        self.scratch = aligned((6, max(self.size, stepper.jump_draws, spare) + 1, LANES))
+        kept = stepper.terms.channels or extremes
+        self.cells = streams.one_block(at.end * (stepper.cells or 1) if kept else 0)
         self.constants = None if stepper.terms.means else program.constants(stepper.terms.known())
+        self._advance = program.kernel("advance", _SIGNATURE)
 
     def advance(self, start: int, stop: int) -> None:
+        grid = self.stepper.grid
         if self.constants is not None:
-            return self._run(self.constants, start, stop)
-        t0, h, k0 = self.stepper.grid.segment(start)
+            for stretch in grid.stretches(start, stop):
+                self._run(self.constants, *stretch)
+            return
         for k in range(start, stop):
-            known = self.stepper.terms.known(t0 + (k - k0) * h, self._x)
+            t0, h, k0 = grid.segment(k)
+            x = self.streams.unpack(self.state[:, : self.stepper.terms.dim])
+            known = self.stepper.terms.known(t0 + (k - k0) * h, x)
             self._run(self.program.constants(known), k, k + 1)
 
     def _run(self, constants: Array, start: int, stop: int) -> None:
-        segment = self.stepper.grid.segment(start)
+        stepper, segment = self.stepper, self.stepper.grid.segment(start)
         arrays = (self.state, self.normals, self.scratch, self.cells, constants, self.program.table)
-        bits = (self.streams.bits, self.jump_streams.bits)
-        coupling = (self.stepper.cells or 1, self.stepper.swapped)
-        if not self.program.advance(*bits, *arrays, start, stop, *segment, *coupling):
+        bits, cells = (self.streams.bits, self.jump_streams.bits), stepper.cells or 1
+        coupling = (cells, stepper.swapped, *stepper.series(segment[1] / cells))
+        if not self._advance(*bits, *arrays, (start, stop, *segment), coupling):
             rate, time = self.scratch[0, :2, np.flatnonzero(self.scratch[0, 0])[0]]
             raise events.rate_fault(rate, time, segment[1])
 
-    @property
-    def _x(self) -> Array:
-        return self.streams.unpack(self.state[:, : self.dim])
-
     def observe(self) -> Array:
         stepper, state = self.stepper, self.state
-        clock = self.streams.unpack(state[:, self.dim :]) if stepper.varying else state
-        return stepper.observed(self._x, clock)
+        clock = self.streams.unpack(state[:, self.size :]) if stepper.varying else state
+        return stepper.observed(self.streams.unpack(state[:, : self.size]), clock, self.draws)

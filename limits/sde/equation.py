@@ -1,6 +1,7 @@
 """A jump diffusion as the user states it."""
 
 import keyword
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,8 +14,10 @@ from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES
 from limitcore.inputs import Array
+from limits.sde.domain import Bounds, Domain
 from limits.sde.marks import MarkLaw, Marks
-from limits.sde.terms import Bounds, Channel, Reader, Terms, is_zero, length_of
+from limits.sde.stable import Stable
+from limits.sde.terms import Channel, Reader, StableTerm, Terms, is_zero, length_of
 
 Rate = str | float | Callable[[float, Array], ArrayLike]
 Coefficient = str | Sequence[str | ArrayLike] | ArrayLike | Callable[..., ArrayLike]
@@ -90,6 +93,9 @@ class SDE:
     parameters: Mapping[str, float] = field(default_factory=dict)
     interpretation: str = "ito"
     bounds: Bounds | None = None
+    reflect: Bounds | None = None
+    absorb: Bounds | None = None
+    stable: Stable | None = None
 
     def __post_init__(self) -> None:
         word = str(self.interpretation).lower().replace("ô", "o")
@@ -99,6 +105,8 @@ class SDE:
                 f"{inputs.shown(self.interpretation)}."
             )
         self.__dict__.update(interpretation=word, parameters=_parameters(self.parameters))
+        if self.stable is not None:
+            inputs.instance("stable", self.stable, Stable, "a limits.Stable(alpha=…, scale=…)")
         if self.dim:
             self.terms(self.dim)
 
@@ -124,6 +132,8 @@ class SDE:
         """The dimension, or None if no term gives it away. The start then decides."""
         given = {"drift": self.drift, "diffusion": self.diffusion}
         given |= {f"{prefix}size": jump.size for prefix, jump in self._channels.items()}
+        if self.stable and not isinstance(self.stable.scale, numbers.Real):
+            given["stable.scale"] = self.stable.scale
         dims = {name: dim for name, term in given.items() if (dim := length_of(name, term))}
         if len(set(dims.values())) > 1:
             counts = ", ".join(f"{name} has {dim}" for name, dim in dims.items())
@@ -132,7 +142,7 @@ class SDE:
 
     def terms(self, dim: int) -> Terms:
         read = Reader(dim, self.parameters)
-        drift, diffusion = read.vector("drift", self.drift), read.noise(self.diffusion)
+        drift, diffusion = read.vector("drift", self.drift), read.noise("diffusion", self.diffusion)
         channels = [
             Channel(
                 read.rate(f"{prefix}rate", jump.rate),
@@ -141,6 +151,15 @@ class SDE:
             )
             for prefix, jump in self._channels.items()
         ]
+        stable = None
+        if self.stable:
+            given = self.stable.scale
+            each = [given] * dim if isinstance(given, numbers.Real) else given
+            scale = read.noise("stable.scale", each)
+            stable = (
+                None if scale.vanishes else StableTerm(self.stable.alpha, self.stable.beta, scale)
+            )
+        domain = Domain.of(dim, bounds=self.bounds, reflect=self.reflect, absorb=self.absorb)
         return Terms(
             dim,
             drift,
@@ -148,8 +167,9 @@ class SDE:
             tuple(channel for channel in channels if not channel.rate.vanishes),
             dict(self.parameters),
             read.means,
-            *read.bounds(self.bounds, diffusion),
+            domain.implied_by(diffusion.trees, self.parameters),
             self.interpretation == "stratonovich",
+            stable,
         )
 
     def __getstate__(self) -> dict[str, object]:
@@ -161,7 +181,15 @@ class SDE:
     def __str__(self) -> str:
         sign = "∘ " if self.interpretation == "stratonovich" else ""
         parts = [f"equation dX = {_shown(self.drift)} dt + {_shown(self.diffusion)} {sign}dW"]
+        if stable := self.stable:
+            parts[0] += f" + {_shown(stable.scale)} dL"
+            skew = f" and β = {stable.beta:g}" if stable.beta else ""
+            parts.append(f"where L is stable with α = {stable.alpha:g}{skew}")
         parts += map(str, self._channels.values())
+        for word, given in (("reflected", self.reflect), ("absorbed", self.absorb)):
+            sides = [] if given is None else [np.array(side, float) for side in given]
+            if walls := [_shown(side.tolist()) for side in sides if np.isfinite(side).any()]:
+                parts.append(f"{word} at {' and '.join(walls).replace('nan', 'None')}")
         return ", ".join(parts + [f"{name} = {value:g}" for name, value in self.parameters.items()])
 
 

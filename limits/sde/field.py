@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from limitcore.formulas.formula import Tree
 from limitcore.inputs import Array
 from limits.sde.callables import Function, Known, Time
 from limits.sde.marks import Quantiles
+from limits.sde.switches import within
 from limits.sde.terms import Formulas, Term, Terms, columns_of
 
 _WITHIN = 1e-7
@@ -28,6 +30,18 @@ def times(b: Array, w: Array) -> Array | float:
     if b.dtype == object or not b.shape[2]:
         return sum(b[:, :, j] * w[:, j : j + 1] for j in range(b.shape[2]))
     return w @ b[0].T if len(b) == 1 else np.einsum("rij,rj->ri", b, w)
+
+
+def each_noise(t: Time) -> Time:
+    """A time, or a column of them, as a factor of an array (replicas, dim, noises)."""
+    return t[:, :, None] if isinstance(t, np.ndarray) else t
+
+
+def summed(parts: Array) -> Array:
+    """Over the noises, unless they are those of a diagonal b."""
+    if parts.ndim == 2 or parts.shape[2] == 1:
+        return parts.reshape(parts.shape[:2])
+    return parts.sum(axis=2) if parts.shape[2] else np.zeros(parts.shape[:2])
 
 
 def by_noise(b: Array, *draws: Array) -> Iterator[tuple[int | None, list[Array]]]:
@@ -48,6 +62,16 @@ class Field:
     among: tuple[Array, NDArray[np.intp]] | None = None
     """If only some replicas are stepped: the states of all, and which rows these are."""
     places: dict[Quantiles, int] = field(default_factory=dict)
+    window: tuple[Time, Time] | None = None
+    """The times are held within it."""
+
+    def during(self, t: Time, h: Time) -> "Field":
+        """For one step, whose ends must not see what a coefficient switches from or to."""
+        if not self.terms.timed:
+            return self
+        found = object.__new__(type(self))  # `replace` would take as long as a small step.
+        vars(found).update(vars(self), window=within(t, h))
+        return found
 
     def a(self, t: Time, x: Array) -> Array:
         """Itô's drift is Stratonovich's plus ½ Σⱼ (bⱼ · ∇) bⱼ."""
@@ -61,6 +85,18 @@ class Field:
     def b(self, t: Time, x: Array, column: int | None = None) -> Array:
         value = self._value(self.terms.diffusion, t, x)
         return value if column is None else value[:, :, column]
+
+    def columns(self, t: Time, x: Array, moves: Array) -> Array:
+        """Each column of b, where x is after that column of `moves`. A diagonal b goes as one."""
+        if moves.ndim == 2:
+            return self.b(t, x + moves)
+        found = np.empty_like(x, shape=(*x.shape, moves.shape[2]))
+        for j in range(found.shape[2]):
+            if len(self.terms.diffusion.shape) == 2:
+                found[:, :, j] = self.b(t, x + moves[:, :, j], j)
+            else:
+                found[:, :, j] = self.b(t, x + moves[:, :, j]) * np.eye(x.shape[1])[j]
+        return found
 
     def additive_b(self, t: Time, x: Array) -> Array:
         """For a scheme that is wrong unless b is free of x. A callable may only have seemed so."""
@@ -76,15 +112,20 @@ class Field:
     def milstein_term(self, t: Time, x: Array) -> Array:
         """(bⱼ · ∇) bⱼ for each noise j, in the shape of b."""
         diffusion, x = self.terms.diffusion, self._off_the_bounds(x)
-        if isinstance(diffusion, Formulas):
+        if isinstance(diffusion, Formulas) and not diffusion.function:
             return self._value(_milstein_term(diffusion), t, x)
         b, nudge = self.b(t, x), _NUDGE * self._signs(x)
-        result = np.empty((len(x), *b.shape[1:]))
+        columns = []
         for j in range(b.shape[-1]):
             along = b[:, :, j] if b.ndim == 3 else b * (np.arange(b.shape[1]) == j)
             change = self.b(t, x + nudge * along) - self.b(t, x - nudge * along)
-            result[..., j] = (change.T / (2 * np.ravel(nudge))).T[..., j]
-        return result
+            columns.append((change.T / (2 * np.ravel(nudge))).T[..., j])
+        return np.stack(columns, axis=-1)
+
+    def kicked(self, t: Time, x: Array, increments: Array) -> Array:
+        """After these increments of the stable noises."""
+        assert self.terms.stable is not None
+        return x + times(self._value(self.terms.stable.scale, t, x), increments)
 
     def slopes(self, t: Time, x: Array, a: Array) -> list[Array]:
         """∂a/∂xⱼ for each j, by forward differences from the drift a at x."""
@@ -102,10 +143,11 @@ class Field:
     def jumped(self, t: Time, x: Array, choice: float | Array, scores: Array) -> Array:
         """After a jump of the channel that the uniform `choice` picks. With no rate, none does."""
         each, result, inside = self._rates(t, x), x, self.terms.inside(x)
-        threshold = choice * sum(each[1:], each[0])
+        below = list(accumulate(each))
+        threshold = choice * below[-1]
         for i, channel in reversed(list(enumerate(self.terms.channels))):
             size = self._value(channel.size, t, x, channel.marks(scores, self.places))
-            result = np.where(threshold < sum(each[1 : i + 1], each[0]), inside + size, result)
+            result = np.where(threshold < below[i], inside + size, result)
         return result
 
     def _off_the_bounds(self, x: Array) -> Array:
@@ -113,7 +155,7 @@ class Field:
         if not self.terms.bounded:
             return x
         columns = []
-        for column, lower, upper in zip(x.T, self.terms.lower, self.terms.upper, strict=True):
+        for column, lower, upper in zip(x.T, *self.terms.domain.ends, strict=True):
             if np.isfinite(lower):
                 above = lower + _WITHIN * (1 + abs(lower))
                 column = np.where(np.less(lower, column), column, above)
@@ -130,7 +172,15 @@ class Field:
         """Nudges in alternate directions leave a callable's means over the replicas as they are."""
         return 1.0 if self.terms.formulas else (1.0 - np.arange(len(x)) % 2 * 2)[:, None]
 
+    def _held(self, t: Time) -> Time:
+        if self.window is None:
+            return t
+        if isinstance(t, float) and isinstance(self.window[0], float):
+            return min(max(t, self.window[0]), float(self.window[1]))
+        return np.minimum(np.maximum(t, self.window[0]), self.window[1])
+
     def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
+        t = self._held(t)
         if self.among is None or not term.collective:
             return term(t, self.terms.inside(x), self.known, mark)
         everyone, rows = self.among[0].copy(), self.among[1]

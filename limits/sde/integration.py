@@ -1,6 +1,6 @@
 """An equation with its start, its saves and a solver that accepts it."""
 
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Unpack
@@ -9,24 +9,35 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.engine.executor import Execution, simulate
-from limitcore.engine.streams import Source
-from limitcore.engine.walk import Simulation
-from limitcore.errors import InputError, LimitWarning
+from limitcore.engine.streams import Source, Streams
+from limitcore.engine.walk import Batch, Simulation
+from limitcore.errors import InputError
+from limitcore.formulas.formula import variables_in
+from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limits.sde import events, structure
 from limits.sde.callables import Function
 from limits.sde.compiled import Compiled, Program, worth_compiling
 from limits.sde.equation import SDE
 from limits.sde.field import Field
+from limits.sde.gillespie import CompiledJumps, NumPyJumps
 from limits.sde.grid import Grid
-from limits.sde.schemes import SOLVERS, Orders, Solver
-from limits.sde.stepper import NumPySteps, Stepper
+from limits.sde.numpy_steps import NumPySteps
+from limits.sde.saves import save_to_save
+from limits.sde.schemes import MIXED, SOLVERS, Orders, Solver
+from limits.sde.stepper import Stepper
+from limits.sde.switches import switch_times
 from limits.sde.terms import Terms
+from limits.sde.traced import as_formulas
+from limits.sde.transitions import Transitions, transitions_of
+from limits.sde.watch import Watch
 
-_MOST_JUMPS_IN_ALL = 1e9
-_WIDEST_STABILITY_CHECK = 64
-_FASTEST_DECAY, _FASTEST_GROWTH = 1.5, 1.0
-"""The largest rates of decay and of growth, times the step, that give no warning."""
+_JUMPS_IN_A_PIECE = 4096
+"""Of an exact simulation. The replicas of a block wait for one another at the end of each."""
+_WORTH_TRACING = 2e7
+"""Steps of one replica. In fewer, NumPy is done with a callable before a kernel is compiled."""
+_ROOM = 4.0
+"""Between two walls, in standard deviations of a step, which must hardly ever meet both."""
 BLOW_UP = (
     'Use a smaller dt, or solver="tamed" for a drift that grows faster than x, or '
     'solver="implicit" for a stiff one. If the time stays the same, the equation itself explodes. '
@@ -36,33 +47,55 @@ BLOW_UP = (
 
 @dataclass(frozen=True, eq=False)
 class Integration:
-    terms: Terms
+    watch: Watch
     noise: str
     solver: Solver
     x0: Array
     """(replicas, dim)."""
     t0: float
     saves: Array
+    functionals: Functionals
+    named: bool
+    """Whether the user chose the solver, which an exact method then does not replace."""
     compiled: bool = True
 
     @classmethod
     def of(
-        cls, equation: SDE, x0: Array, saves: Array, solver: str | None = None, t0: float = 0.0
+        cls,
+        equation: SDE,
+        x0: Array,
+        saves: Array,
+        solver: str | None = None,
+        t0: float = 0.0,
+        functionals: Functionals | None = None,
+        *,
+        traced: bool = True,
     ) -> "Integration":
-        terms = equation.terms(x0.shape[1])
-        times = t0 + (saves[-1] - t0) * np.array([0.0, 0.37])
+        terms = given = equation.terms(x0.shape[1])
+        times = t0 + (saves[-1] - t0) * np.array([0.0, 0.37, 1.0])
         with np.errstate(all="ignore"):
             near = x0 if terms.formulas else structure.scattered(terms, x0)
             for term in terms:
                 if isinstance(term, Function):
                     term.probe(t0, x0, (times[1], near))
             _require_defined(terms, t0, x0)
-            noise = structure.noise_kind(terms, near, times)
-        return cls(terms, noise, _solver(solver, terms, noise), x0, t0, saves)
+            terms = as_formulas(terms, times, near) if traced else terms
+            noise = structure.noise_kind(terms, near, times[:2])
+        watch = Watch.of(terms, functionals or {}, t0, x0)
+        chosen = _solver(solver, given, noise) if solver else _default_solver(terms, given, noise)
+        return cls(watch, noise, chosen, x0, t0, saves, functionals or {}, solver is not None)
+
+    @property
+    def terms(self) -> Terms:
+        return self.watch.terms
+
+    @property
+    def stratonovich(self) -> bool:
+        return self.solver._stratonovich
 
     @property
     def orders(self) -> Orders:
-        """The solver's orders on this equation. Jumps and means over the replicas lower them."""
+        """The solver's orders on this equation, which all but plain Brownian noise lowers."""
         terms = self.terms
         strong, weak = self.solver.orders[self.noise]
         if not terms.noises:
@@ -71,11 +104,31 @@ class Integration:
             strong, weak = 0.5, 1
         elif terms.uses("t", *terms.rates):
             strong = min(strong, 1)
-        return Orders(min(strong, 1), 1) if terms.collective else Orders(strong, weak)
+        if terms.collective or terms.stable or self.watch:
+            strong, weak = min(strong, 1), 1
+        if terms.domain.walls.any() and terms.noises:
+            strong = 0.5
+        if terms.stable:  # A step's increment is of the size h^(1/α), and is taken as one jump.
+            rough = min(1 / terms.stable.alpha, 1)
+            weak = rough if self.watch else weak
+            strong = min(strong, rough if self.watch or terms.uses("x", terms.stable.scale) else 1)
+        return Orders(strong, weak)
+
+    @cached_property
+    def transitions(self) -> Transitions | None:
+        return None if self.functionals or self.named else transitions_of(self.terms)
+
+    @property
+    def only_jumps(self) -> bool:
+        timed = any("t" in variables_in(each.tree) for each in self.watch.watched)
+        return structure.only_jumps(self.terms) and not (timed or self.named)
 
     @property
     def exact(self) -> bool:
-        return structure.moves_linearly(self.terms) and self.solver.name != "tamed"
+        """Whether `exact_paths` can be used."""
+        linear = structure.moves_linearly(self.terms) and not self.functionals
+        linear &= self.solver.name != "tamed"
+        return self.only_jumps or linear or self.transitions is not None
 
     def first(self, replicas: int) -> "Integration":
         """With no more than so many replicas, unless a callable needs them all."""
@@ -86,24 +139,47 @@ class Integration:
         """The greatest total rate of jumps at the start."""
         if not self.terms.channels:
             return 0.0
-        total, least = self._field(self.t0, self.x0).rates(self.t0, self.x0)
+        field = Field(self.terms, self.terms.known(self.t0, self.x0))
+        total, least = field.rates(self.t0, self.x0)
         if least.min() < events.LEAST_RATE:
             raise events.rate_fault(least.min(), self.t0, 0.0)
+        if (jumps := total.max() * (self.saves[-1] - self.t0)) > events.MOST_IN_ALL:
+            raise InputError(
+                f"A jump rate of {total.max():.3g} gives each replica about {jumps:.1e} jumps, "
+                f"and the limit is {events.MOST_IN_ALL:.0e}. Lower it, or stop sooner."
+            )
         return float(total.max())
 
-    def grid(self, dt: float, parts: int = 1) -> Grid:
-        """Steps of at most dt, and shorter ones if each would hold very many jumps."""
-        jumps = self.first_rate * (self.saves[-1] - self.t0)
-        if jumps > _MOST_JUMPS_IN_ALL:
-            raise InputError(
-                f"A jump rate of {self.first_rate:.3g} gives each replica about {jumps:.1e} jumps, "
-                f"and the limit is {_MOST_JUMPS_IN_ALL:.0e}. Lower it, or stop sooner."
-            )
-        longest = events.MOST_JUMPS / 10 / max(self.first_rate, 1e-300)
-        return Grid(self.saves, min(dt, longest), self.t0, parts)
+    @cached_property
+    def _between_walls(self) -> float:
+        """The longest step that seldom meets both walls of a coordinate."""
+        terms, longest = self.terms, np.inf
+        for i in np.flatnonzero(terms.domain.walls.all(axis=0)):
+            x = self.first(33).x0 if terms.needs_all else np.tile(self.x0[0], (33, 1))
+            x, ends = x.copy(), terms.domain.ends[:, i]
+            x[:, i] = np.linspace(*ends, len(x) + 2)[1:-1]
+            with np.errstate(all="ignore"):
+                b = Field(terms, terms.known(self.t0, x)).b(self.t0, x)[:, i]
+            variance = np.nanmedian(np.square(b).reshape(len(b), -1).sum(axis=1))
+            longest = min(longest, (np.ptp(ends) / _ROOM) ** 2 / max(variance, 1e-300))
+        return float(longest)
 
-    def is_compiled(self) -> bool:
-        return self.compiled and worth_compiling(self.terms, self.solver)
+    @cached_property
+    def _switches(self) -> Array:
+        return switch_times(self.terms, self.t0, self.saves) if self.terms.timed else np.empty(0)
+
+    def grid(self, dt: float, parts: int = 1) -> Grid:
+        """Steps of at most dt, and shorter ones if each would hold very many jumps or two walls."""
+        longest = min(
+            dt, events.MOST_JUMPS / 10 / max(self.first_rate, 1e-300), self._between_walls
+        )
+        return Grid(self.saves, longest, self.t0, parts, self._switches)
+
+    def is_compiled(self, steps: float = np.inf) -> bool:
+        terms = self.terms
+        if any(term.function for term in terms) and len(self.x0) * steps < _WORTH_TRACING:
+            return False
+        return self.compiled and worth_compiling(terms, self.solver, self.noise)
 
     def paths(
         self,
@@ -114,75 +190,72 @@ class Integration:
         swapped: bool = False,
         **options: Unpack[Execution],
     ) -> Array:
-        """(replicas, saves, dim). `cells` and `swapped` are as for a `Stepper`."""
-        terms, stepper = self.terms, Stepper(self.terms, self.solver, self.x0, grid, cells, swapped)
-        compiled, threads = self.is_compiled(), options.get("threads")
+        """(replicas, saves, dim + functionals). `cells` and `swapped` are as for a `Stepper`."""
+        stepper = Stepper(self.watch, self.noise, self.solver, self.x0, grid, cells, swapped)
+        return self._walk(stepper, Compiled, NumPySteps, source, options)
+
+    def exact_paths(self, source: Source, **options: Unpack[Execution]) -> Array:
+        if (transitions := self.transitions) is not None:
+            lags = np.diff(self.saves, prepend=self.t0).tolist()
+
+            def step(x: Array, k: int, streams: Streams) -> Array:
+                return transitions.after(x, lags[k], streams) if lags[k] else x
+
+            remedy = "The drift is unstable, so stop sooner."
+            return save_to_save(step, self.x0, self.saves, source, remedy, shared=True, **options)
+        if not self.only_jumps:
+            return self.paths(self.grid(np.inf), source, **options)
+        piece = _JUMPS_IN_A_PIECE / max(self.first_rate, 1e-300)
+        grid = Grid(self.saves, piece, self.t0, 1, self._switches)
+        stepper = Stepper(self.watch, self.noise, SOLVERS["euler"], self.x0, grid)
+        return self._walk(stepper, CompiledJumps, NumPyJumps, source, options)
+
+    def drawn(self, dt: float, source: Source, **options: Unpack[Execution]) -> Array:
+        """Exactly if that is possible, and otherwise in steps of dt, by the kernel of `refine`."""
+        if self.exact:
+            return self.exact_paths(source, **options)
+        return self.paths(self.grid(dt), source, cells=1, **options)
+
+    def _walk(
+        self,
+        stepper: Stepper,
+        in_lanes: Callable[[Program, Streams], Batch],
+        in_numpy: Callable[[Stepper, Streams], Batch],
+        source: Source,
+        options: Execution,
+    ) -> Array:
+        terms, grid, threads = self.terms, stepper.grid, options.get("threads")
         # A step's work, which sizes the groups and the first chunk.
-        work = terms.dim * (cells or 1) * (1 + 20 * self.first_rate * grid.longest)
+        work = (stepper.cells or 1) * (1 + 20 * self.first_rate * grid.longest)
+        compiled = self.is_compiled(work * grid.stops[-1] * (8 if terms.channels else 1))
         # A callable may keep state, or couple the replicas in a way that trials did not show.
-        apart = terms.formulas or threads not in (None, 1) or options.get("client") is not None
+        read = compiled or (terms.formulas and not any(term.function for term in terms))
+        apart = read or threads not in (None, 1) or options.get("client") is not None
         simulation = Simulation(
-            partial(Compiled, Program(stepper)) if compiled else partial(NumPySteps, stepper),
-            width=terms.dim,
-            state_size=int(work),
+            partial(in_lanes, Program(stepper)) if compiled else partial(in_numpy, stepper),
+            width=terms.dim + len(self.functionals),
+            state_size=int(terms.dim * work),
             overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {BLOW_UP}",
             threaded=apart,
             whole=not apart or terms.collective,
             compiled=compiled,
         )
-        stops = grid.stops[1:].tolist()
-        return simulate(simulation, stops, replicas=len(self.x0), source=source, **options)
+        return simulate(simulation, grid.saves, replicas=len(self.x0), source=source, **options)
 
-    def warn_if_unstable(self, h: float, end: Array) -> None:
-        """Too long a step can give finite nonsense. Most replicas' states must show it."""
-        if self.terms.dim > _WIDEST_STABILITY_CHECK:
-            return
-        explicit = self.solver.name not in ("tamed", "implicit")
-        decay, growth = self._rates_of_change(float(self.saves[-1]), end, h)
-        if explicit:
-            decay = max(decay, self._rates_of_change(self.t0, self.x0, 0.0)[0])
-        if decay * h > _FASTEST_DECAY and self.solver.name != "implicit":
-            message = (
-                f"relaxes at a rate of {decay:.3g}, so the paths are unstable. Use a dt well "
-                f'below {1 / decay:.2g}, or solver="implicit".'
-            )
-        elif growth * h > _FASTEST_GROWTH:
-            message = (
-                f"grows at a rate of {growth:.3g} where the paths end, so they are wrong. The "
-                f"equation itself may explode. If not, use a dt well below {1 / growth:.2g}."
-            )
-        else:
-            return
-        lead = f"The step {h:.3g} is too long for this drift, which "
-        warnings.warn(lead + message, LimitWarning, stacklevel=3)
-
-    def _rates_of_change(self, t: float, states: Array, h: float) -> tuple[float, float]:
-        """The drift's fastest decay and growth. An overshoot within a step h counts as decay."""
-        x = states if self.terms.drift.collective else states[: 32 if states.strides[0] else 1]
-        with np.errstate(all="ignore"):
-            field = self._field(t, states if self.terms.means else x, drift_as_given=True)
-            a = field.a(t, x)
-            slopes = np.stack(np.broadcast_arrays(*field.slopes(t, x, a)), axis=2)[:32]
-            overshoot = np.sum((a - field.a(t, x + a * h)) * a, axis=1) / np.sum(a * a * h, axis=1)
-        rates = np.linalg.eigvals(np.where(np.isfinite(slopes), slopes, 0.0))
-        decay = _low_median(np.abs(rates * (rates.real <= 0)).max(axis=1))
-        return max(decay, _low_median(overshoot)), _low_median(rates.real.max(axis=1))
-
-    def _field(self, t: float, x: Array, *, drift_as_given: bool = False) -> Field:
-        calculus = self.terms.stratonovich if drift_as_given else self.solver._stratonovich
-        return Field(self.terms, self.terms.known(t, x), calculus)
-
-
-def _low_median(values: Array) -> float:
-    return float(np.sort(np.where(np.isfinite(values), values, 0.0))[(len(values) - 1) // 2])
+    def censored(self, paths: Array) -> Array:
+        """With each passage that has not come by a save put at that save."""
+        for j, functional in enumerate(self.functionals.values(), self.terms.dim):
+            paths[:, :, j] = functional._censored(paths[:, :, j], self.saves)
+        return paths
 
 
 def _require_defined(terms: Terms, t: float, x0: Array) -> None:
     if terms.bounded and (outside := np.argwhere(terms.inside(x0) != x0)).size:
         row, i = outside[0]
+        (lower, upper), walled = terms.domain.ends[:, i], terms.domain.walls[:, i].any()
         raise InputError(
-            f"x0 has x[{i}] = {x0[row, i]:g}, outside the bounds {terms.lower[i]:g} and "
-            f"{terms.upper[i]:g} within which the equation is defined. Start inside them."
+            f"x0 has x[{i}] = {x0[row, i]:g}, outside the {'walls' if walled else 'bounds'} "
+            f"{lower:g} and {upper:g} within which the equation is defined. Start inside them."
         )
     known = terms.known(t, x0)
     x = x0[:1] if terms.formulas and not x0.strides[0] else x0
@@ -195,34 +268,52 @@ def _require_defined(terms: Terms, t: float, x0: Array) -> None:
             )
 
 
+def wrong_at_a_bound(name: str) -> InputError:
+    return InputError(
+        f'solver="{name}" tends to the wrong law where the noise meets a bound, as sqrt(x) '
+        'does at 0, or jumps. Use solver="euler".'
+    )
+
+
 def require_smooth_noise(name: str, terms: Terms, noise: str) -> None:
-    """Stratonovich's drift can hold a path beyond a bound, and misses a jump of the noise."""
-    if noise != "additive" and (terms.bounded or structure.has_steps(terms)):
-        raise InputError(
-            f'solver="{name}" tends to the wrong law where the noise meets a bound, as sqrt(x) '
-            'does at 0, or jumps. Use solver="euler".'
-        )
+    """Stratonovich's drift can hold a path beyond a bound, and misses a jump of the noise.
+
+    A bound that the noise implies, other than that of a root of x, may never be met. It is refused
+    only if a path does meet it.
+    """
+    domain = terms.domain
+    rooted = ([0.0, np.inf] == domain.ends.T).all(axis=1).any()
+    bounded = terms.bounded and (domain.stated or domain.walls.any() or rooted)
+    if noise != "additive" and (bounded or structure.has_steps(terms)):
+        raise wrong_at_a_bound(name)
 
 
-def _solver(name: str | None, terms: Terms, noise: str) -> Solver:
-    """By default the cheapest of weak order 2, where the noise is smooth and one exists."""
-    read = not isinstance(terms.diffusion, Function)
+def _require_an_integral(terms: Terms) -> None:
     if terms.stratonovich and structure.has_steps(terms):
         raise InputError(
             "The diffusion jumps with sign(…), and no scheme gives Stratonovich's integral of "
             "that. Smooth it, as with tanh, or state the equation in Itô's sense."
         )
+
+
+def _default_solver(terms: Terms, given: Terms, noise: str) -> Solver:
+    """The cheapest of weak order 2, where the noise is smooth and one exists."""
+    _require_an_integral(given)
+    read = not isinstance(terms.diffusion, Function)
+    if terms.bounded and noise != "additive":
+        return SOLVERS["euler"]
+    if terms.stratonovich and (noise in MIXED or not read):
+        return SOLVERS["heun"]
+    if noise in MIXED or (noise != "additive" and structure.has_corners(terms)):
+        return SOLVERS["heun" if terms.stratonovich else "euler"]
+    # Platen's scheme stays consistent if a callable's noise was taken for too simple a kind.
+    return SOLVERS["heun" if noise == "additive" and read else "platen"]
+
+
+def _solver(name: str, terms: Terms, noise: str) -> Solver:
+    _require_an_integral(terms)
     if name == "heun":
         require_smooth_noise(name, terms, noise)
-    if name is None:
-        if terms.bounded and noise != "additive":
-            return SOLVERS["euler"]
-        if terms.stratonovich and (noise == "general" or not read):
-            return SOLVERS["heun"]
-        if noise == "general" or (noise != "additive" and structure.has_corners(terms)):
-            return SOLVERS["heun" if terms.stratonovich else "euler"]
-        # Platen's scheme stays consistent if a callable's noise was taken for too simple a kind.
-        return SOLVERS["heun" if noise == "additive" and read else "platen"]
     if noise not in SOLVERS[name].orders:
         others = ", ".join(other for other, each in SOLVERS.items() if noise in each.orders)
         raise InputError(

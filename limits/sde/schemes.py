@@ -1,7 +1,9 @@
 """One step of each scheme, with the noise that it accepts and its orders there.
 
 Each takes the field f, the time t, the step h, the states x, the Brownian increments w and the
-space-time area H = (1/h) ∫ (Wₛ − (s/h) w) ds, which is N(0, h/12) and independent of w.
+space-time area H = (1/h) ∫ (Wₛ − (s/h) w) ds, which is N(0, h/12) and independent of w. On noise
+that is not diagonal, a scheme of strong order 1 gets the Lévy areas in H's place, or no columns if
+the noises commute.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,8 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from limitcore.inputs import Array
+from limits.sde import areas
 from limits.sde.callables import Time
-from limits.sde.field import Field, by_noise, times
+from limits.sde.field import Field, by_noise, each_noise, summed, times
+
+MIXED = ("commutative", "general")
+"""The kinds of noise in which one noise changes another's coefficient."""
 
 
 class Orders(NamedTuple):
@@ -27,18 +33,49 @@ class Orders(NamedTuple):
 class Solver:
     name: str
     orders: Mapping[str, Orders]
-    """For each kind of noise that it accepts: "additive", "diagonal" or "general"."""
+    """For each kind of noise that it accepts: "additive", "diagonal", "commutative", "general"."""
     _step: Callable[..., Array] = field(repr=False)
     _area: bool = field(default=False, repr=False)
     _stratonovich: bool = field(default=False, repr=False)
+    _iterated: bool = field(default=False, repr=False)
+    """Whether it takes iterated integrals, in the sense of the equation's own calculus."""
+
+    def _calculus(self, stratonovich: bool, noise: str) -> bool:
+        """Whether it converges to Stratonovich's integral, on an equation of this kind."""
+        return stratonovich if self._iterated and noise in MIXED else self._stratonovich
 
 
 def euler(f: Field, t: Time, h: Time, x: Array, w: Array, _: object) -> Array:
     return x + f.a(t, x) * h + times(f.b(t, x), w)
 
 
-def milstein(f: Field, t: Time, h: Time, x: Array, w: Array, _: object) -> Array:
-    return euler(f, t, h, x, w, _) + times(f.milstein_term(t, x), (w * w - h) / 2)
+def milstein(f: Field, t: Time, h: Time, x: Array, w: Array, levy: Array | None) -> Array:
+    if levy is None:
+        return euler(f, t, h, x, w, levy) + times(f.milstein_term(t, x), (w * w - h) / 2)
+    a, b = f.a(t, x), f.b(t, x)
+    return x + a * h + times(b, w) + _second_order(f, t, h, x, b, w, levy)
+
+
+def milstein_heun(f: Field, t: Time, h: Time, x: Array, w: Array, levy: Array | None) -> Array:
+    """Milstein's noise without derivatives, and the trapezoidal rule for the drift."""
+    a, b = f.a(t, x), f.b(t, x)
+    noisy = x + times(b, w)
+    y = noisy + (a + f.a(t + h, noisy + a * h)) * (h / 2)
+    return y + _second_order(f, t, h, x, b, w, levy)
+
+
+def _second_order(
+    f: Field, t: Time, h: Time, x: Array, b: Array, w: Array, levy: Array | None
+) -> Array:
+    """Σⱼₖ (bⱼ · ∇) bₖ Iⱼₖ, as the change of each bₖ over the move Σⱼ bⱼ Iⱼₖ, which is of size h."""
+    ito = 0 * h if f.stratonovich else h / 2
+    if b.ndim == 2 and levy is None:
+        return f.b(t, x + b * (w * w / 2 - ito)) - b
+    matrix = b if b.ndim == 3 else b[:, :, None] * np.eye(x.shape[1])
+    moves = times(b, w)[:, :, None] * (w[:, None, :] / 2) - matrix * each_noise(ito)
+    if levy is not None and levy.size:
+        moves = moves + areas.turned(matrix, levy)
+    return summed(f.columns(t, x, moves) - matrix)
 
 
 def heun(f: Field, t: Time, h: Time, x: Array, w: Array, _: object) -> Array:
@@ -53,11 +90,11 @@ def platen(f: Field, t: Time, h: Time, x: Array, w: Array, _: object) -> Array:
     a, b, root = f.a(t, x), f.b(t, x), np.sqrt(h)
     drifted = x + a * h
     y = x + (a + f.a(t + h, drifted + times(b, w))) * (h / 2)
-    for j, (bj, wj) in by_noise(b, w):
-        reach = bj * root
-        up, down = f.b(t + h, drifted + reach, j), f.b(t + h, drifted - reach, j)
-        y = y + ((up + down + 2 * bj) * wj + (up - down) * (wj * wj - h) * (1 / root)) / 4
-    return y
+    bend = (w * w - h) * (1 / root)
+    if b.ndim == 3:
+        w, bend, root = w[:, None, :], bend[:, None, :], each_noise(root)
+    up, down = (f.columns(t + h, drifted, b * reach) for reach in (root, -root))
+    return y + summed((up + down + 2 * b) * w + (up - down) * bend) / 4
 
 
 def shark(f: Field, t: Time, h: Time, x: Array, w: Array, area: Array) -> Array:
@@ -117,7 +154,7 @@ def _solved(columns: list[Array], right: Array) -> Array:
 
 
 def _solver(step: Callable[..., Array], *orders: tuple[float, float], **needs: bool) -> Solver:
-    accepted = zip(("additive", "diagonal", "general"), orders, strict=False)
+    accepted = zip(("additive", "diagonal", *MIXED), orders, strict=False)
     declared = MappingProxyType({noise: Orders(*pair) for noise, pair in accepted})
     return Solver(step.__name__, declared, step, **{f"_{k}": v for k, v in needs.items()})
 
@@ -126,19 +163,20 @@ SOLVERS: Mapping[str, Solver] = MappingProxyType(
     {
         solver.name: solver
         for solver in (
-            _solver(euler, (1, 1), (0.5, 1), (0.5, 1)),
-            _solver(milstein, (1, 1), (1, 1)),
-            _solver(heun, (1, 2), (1, 1), (0.5, 1), stratonovich=True),
+            _solver(euler, (1, 1), (0.5, 1), (0.5, 1), (0.5, 1)),
+            _solver(milstein, (1, 1), (1, 1), (1, 1), (1, 1), iterated=True),
+            _solver(heun, (1, 2), (1, 1), (1, 1), (0.5, 1), stratonovich=True),
             _solver(platen, (1, 2), (1, 2)),
             _solver(shark, (1.5, 2), area=True),
             _solver(srk, (1.5, 2), (1.5, 2), area=True),
-            _solver(tamed, (1, 1), (0.5, 1), (0.5, 1)),
-            _solver(implicit, (1, 1), (0.5, 1), (0.5, 1)),
+            _solver(milstein_heun, (1, 2), (1, 1), (1, 1), (1, 1), iterated=True),
+            _solver(tamed, (1, 1), (0.5, 1), (0.5, 1), (0.5, 1)),
+            _solver(implicit, (1, 1), (0.5, 1), (0.5, 1), (0.5, 1)),
         )
     }
 )
 """The schemes that `solve` takes, by name.
 
-`SOLVERS[name].orders` maps each kind of noise that a scheme accepts ("additive", "diagonal" or
-"general") to its strong and weak orders of convergence.
+`SOLVERS[name].orders` maps each kind of noise that a scheme accepts ("additive", "diagonal",
+"commutative" or "general") to its strong and weak orders of convergence.
 """

@@ -5,15 +5,17 @@ import numpy as np
 from limitcore.formulas.formula import Tree, variables_in
 from limitcore.inputs import Array
 from limits.sde.callables import Function
+from limits.sde.switches import STEPS, only_switches
 from limits.sde.terms import Formulas, Term, Terms, columns_of
 
 NOISES = {
     "additive": "additive (it does not depend on x)",
     "diagonal": "diagonal (no noise's coefficient depends on a coordinate that another one drives)",
-    "general": "general (one noise's coefficient depends on a coordinate that another one drives)",
+    "commutative": "commutative (the order in which two noises act does not matter)",
+    "general": "general (the order in which two noises act matters)",
 }
-_CORNERS = {"abs", "sign", "max", "min"}
-_TRIED = 64
+_CORNERS = {"abs", "max", "min", *STEPS}
+_TRIED, _MOST_SLOPES = 64, 10**6
 
 
 def scattered(terms: Terms, start: Array) -> Array:
@@ -34,7 +36,29 @@ def noise_kind(terms: Terms, x: Array, times: Array) -> str:
     if not reads.any():
         return "additive"
     crossed = reads.astype(float) @ drives.T
-    return "general" if (crossed * (1 - np.eye(len(crossed)))).any() else "diagonal"
+    if not (crossed * (1 - np.eye(len(crossed)))).any():
+        return "diagonal"
+    return "commutative" if _commutes(terms, x, times) else "general"
+
+
+def _commutes(terms: Terms, x: Array, times: Array) -> bool:
+    """Whether (bⱼ · ∇) bₖ = (bₖ · ∇) bⱼ for all pairs, by differences at states near the start."""
+    if terms.collective or terms.dim * terms.noises**2 > _MOST_SLOPES:
+        return False
+    x, known = scattered(terms, np.resize(x[:_TRIED], (_TRIED // 8, terms.dim))), terms.known()
+
+    def matrix(t: float, x: Array) -> Array:
+        b = terms.diffusion(t, terms.inside(x), known)
+        return b if b.ndim == 3 else b[:, :, None] * np.eye(terms.dim)
+
+    for t in times.tolist():
+        b = matrix(t, x)
+        reach = 1e-5 * np.abs(x).max() / max(np.abs(b).max(), 1e-300)
+        moves = reach * np.moveaxis(b, 2, 0)
+        slopes = np.stack([matrix(t, x + move) - matrix(t, x - move) for move in moves], axis=3)
+        if not np.abs(slopes - slopes.swapaxes(2, 3)).max() <= 1e-6 * np.abs(slopes).max():
+            return False
+    return True
 
 
 def _tried(diffusion: Function, terms: Terms, x: Array, times: Array) -> tuple[Array, Array]:
@@ -56,13 +80,32 @@ def has_corners(terms: Terms) -> bool:
     return terms.bounded or any(_applies(tree, _CORNERS) for tree in terms.diffusion.trees)
 
 
+def is_singular(terms: Terms) -> bool:
+    """Whether the drift or the noise may be infinitely steep somewhere."""
+
+    def steep(tree: Tree) -> bool:
+        match tree:
+            case ("**", base, float() as exponent) if exponent % 1 or exponent < 0:
+                return _reads_x(base)
+            case ("/", _, operand) | ("sqrt" | "log", operand) if _reads_x(operand):
+                return True
+        return isinstance(tree, tuple) and any(map(steep, tree[1:]))
+
+    trees = (*terms.drift.trees, *terms.diffusion.trees)
+    return any(steep(tree) or _applies(tree, STEPS) for tree in trees)
+
+
+def _reads_x(tree: Tree) -> bool:
+    return any(name[:2] == "x[" for name in variables_in(tree))
+
+
 def has_steps(terms: Terms) -> bool:
     """Whether the noise may be discontinuous in x."""
-    return any(_applies(tree, {"sign"}) for tree in terms.diffusion.trees)
+    return any(_applies(tree, {"sign", "floor"}) for tree in terms.diffusion.trees)
 
 
 def _applies(tree: Tree, functions: set[str]) -> bool:
-    if not isinstance(tree, tuple) or not any(name[:2] == "x[" for name in variables_in(tree)):
+    if not isinstance(tree, tuple) or not _reads_x(tree):
         return False
     return tree[0] in functions or any(_applies(operand, functions) for operand in tree[1:])
 
@@ -90,7 +133,8 @@ def degree(term: Term, parameters: set[str]) -> float:
 def constant_rate(terms: Terms) -> float | None:
     """The total rate of jumps, or None if there are none or it can change."""
     rates = terms.rates
-    if not rates or any(degree(rate, set(terms.parameters)) for rate in rates):
+    stops = terms.domain.absorbing.any()
+    if not rates or stops or any(degree(rate, set(terms.parameters)) for rate in rates):
         return None
     return sum(rate(0.0, np.zeros((1, terms.dim)), terms.known()).item() for rate in rates)
 
@@ -98,5 +142,29 @@ def constant_rate(terms: Terms) -> float | None:
 def moves_linearly(terms: Terms) -> bool:
     """Whether any step is exact: the drift, the noise and the rates are all constant."""
     constant = (terms.drift, terms.diffusion, *terms.rates)
-    free = not (terms.bounded or terms.collective)
+    walls = terms.domain.walls.sum()
+    # The bridge meets one wall exactly. What else happens in that step it only approximates.
+    free = not terms.domain.clipped.any() and (not walls or walls == terms.dim == 1)
+    free &= not (terms.collective or terms.stable)
     return free and not any(degree(term, set(terms.parameters)) for term in constant)
+
+
+def only_jumps(terms: Terms) -> bool:
+    """Whether the state stands still between its jumps, and so the rates do too."""
+    if not terms.formulas or terms.collective or terms.noises or terms.stable:
+        return False
+    steady = all(only_switches(tree, terms) for rate in terms.rates for tree in rate.trees)
+    return bool(terms.channels) and terms.drift.vanishes and steady
+
+
+def affine(terms: Terms) -> tuple[Array, Array] | None:
+    """The vector a and the matrix M, if the drift is a − M x."""
+    if degree(terms.drift, set(terms.parameters)) > 1:
+        return None
+    origin, units, known = np.zeros((1, terms.dim)), np.eye(terms.dim), terms.known()
+    with np.errstate(all="ignore"):
+        push = terms.drift(0.0, origin, known)[0]
+        # A large probe keeps the constant term's rounding out of the slopes.
+        reach = 2.0 ** np.ceil(np.log2(1e8 * (1 + np.abs(push).max())))
+        pull = ((push - terms.drift(0.0, reach * units, known)) / reach + 0 * units).T
+    return (push, pull) if np.isfinite(pull).all() else None

@@ -1,8 +1,8 @@
 """An equation's coefficients, read and checked for a known dimension."""
 
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,11 +21,12 @@ from limitcore.formulas.formula import (
 )
 from limitcore.inputs import Array
 from limits.sde.callables import Function, Known, Time
+from limits.sde.domain import Domain
 from limits.sde.marks import Marks
 
-Bounds = Sequence[float | Sequence[float | None] | Array | None] | Array
-"""(lower, upper), each for all coordinates or for each. None is no bound."""
-
+MOST_OPERATIONS = 1500
+"""In all the formulas together. Beyond it, compiling would take longer than most runs."""
+NOISE_TERMS = ("diffusion", "stable.scale")
 _WIDEST_SPARSE_NOISE = 16
 """Up to this dimension, diagonal noise with zeros becomes a matrix that draws fewer normals."""
 
@@ -37,6 +38,8 @@ class Formulas:
     name: str
     shape: tuple[int, ...]
     trees: tuple[Tree, ...]
+    function: Function | None = field(default=None, compare=False)
+    """The callable that the trees were read from, if any. On numbers it is the faster."""
     collective = False
 
     @property
@@ -45,6 +48,8 @@ class Formulas:
 
     def __call__(self, t: Time, x: Array, known: Known, mark: Array | None = None) -> Array:
         """With a first axis of the replicas, or of length 1 if all share the value."""
+        if self.function and x.dtype != object:
+            return self.function(t, x, known, mark)
         values = {**known, "t": t[:, 0] if isinstance(t, np.ndarray) else np.float64(t)}
         values |= {f"x[{i}]": column for i, column in enumerate(x.T)}
         if mark is not None:
@@ -68,6 +73,13 @@ class Channel:
 
 
 @dataclass(frozen=True, eq=False)
+class StableTerm:
+    alpha: float
+    beta: float
+    scale: Term
+
+
+@dataclass(frozen=True, eq=False)
 class Terms:
     dim: int
     drift: Term
@@ -76,14 +88,29 @@ class Terms:
     parameters: dict[str, float]
     means: dict[str, Tree]
     """What to average over the replicas for each name. A later one may use the earlier ones."""
-    lower: Array
-    upper: Array
+    domain: Domain
     stratonovich: bool
+    stable: StableTerm | None = None
 
     def __iter__(self) -> Iterator[Term]:
         yield from (self.drift, self.diffusion)
         for channel in self.channels:
             yield from (channel.rate, channel.size)
+        if self.stable:
+            yield self.stable.scale
+
+    def mapped(self, change: Callable[[Term], Term]) -> "Terms":
+        return replace(
+            self,
+            drift=change(self.drift),
+            diffusion=change(self.diffusion),
+            channels=tuple(Channel(change(c.rate), change(c.size), c.marks) for c in self.channels),
+            stable=self.stable and replace(self.stable, scale=change(self.stable.scale)),
+        )
+
+    @property
+    def random(self) -> bool:
+        return bool(self.noises or self.channels or self.stable)
 
     @property
     def noises(self) -> int:
@@ -91,11 +118,15 @@ class Terms:
 
     @cached_property
     def bounded(self) -> bool:
-        return bool(np.isfinite([self.lower, self.upper]).any())
+        return bool(np.isfinite(self.domain.ends).any())
 
     @cached_property
     def formulas(self) -> bool:
         return all(isinstance(term, Formulas) for term in self)
+
+    @cached_property
+    def timed(self) -> bool:
+        return self.uses("t", *self, means=False)
 
     @property
     def rates(self) -> list[Term]:
@@ -133,7 +164,8 @@ class Terms:
         return values
 
     def inside(self, x: Array) -> Array:
-        return np.minimum(np.maximum(x, self.lower), self.upper) if self.bounded else x
+        lower, upper = self.domain.ends
+        return np.minimum(np.maximum(x, lower), upper) if self.bounded else x
 
 
 def is_zero(given: object) -> bool:
@@ -151,8 +183,8 @@ def _entries(name: str, given: object) -> NDArray[np.object_]:
     except ValueError:
         entries = np.array([None])
     usable = all(isinstance(entry, str | numbers.Real) for entry in entries.flat)
-    if not (usable and entries.size and entries.ndim <= 1 + (name == "diffusion")):
-        matrix = "rows of equal length for a matrix, " if name == "diffusion" else ""
+    if not (usable and entries.size and entries.ndim <= 1 + (name in NOISE_TERMS)):
+        matrix = "rows of equal length for a matrix, " if name in NOISE_TERMS else ""
         raise InputError(
             f"{name} must be a formula, a list of one for each coordinate, {matrix}or a callable "
             f"f(t, x), but is {inputs.shown(given)}."
@@ -169,14 +201,14 @@ class Reader:
 
     def vector(self, name: str, given: object, marks: int = 0) -> Term:
         if callable(given):
-            return Function(name, given, "noise" if name == "diffusion" else "vector", marks)
+            return Function(name, given, "noise" if name in NOISE_TERMS else "vector", marks)
         entries = np.zeros(self.dim) if is_zero(given) else _entries(name, given)
         trees = tuple(self._tree(name, entry, marks) for entry in entries.flat)
         return Formulas(name, entries.shape, trees)
 
-    def noise(self, given: object) -> Term:
+    def noise(self, name: str, given: object) -> Term:
         """Without the noises that act on nothing."""
-        term = self.vector("diffusion", given)
+        term = self.vector(name, given)
         if isinstance(term, Function) or 0 not in term.trees:
             return term
         if term.vanishes:
@@ -195,44 +227,6 @@ class Reader:
         if constant and not inputs.nonnegative(name, evaluate(tree, self.parameters)):
             tree = 0.0
         return Formulas(name, (), (tree,))
-
-    def bounds(self, given: Bounds | None, diffusion: Term) -> tuple[Array, Array]:
-        """Without bounds, a coordinate is kept at 0 or more if the noise takes its root."""
-        lower, upper = np.full(self.dim, -np.inf), np.full(self.dim, np.inf)
-        if given is None:
-            rooted = set().union(*map(self._rooted, diffusion.trees))
-            lower[[f"x[{i}]" in rooted for i in range(self.dim)]] = 0.0
-            return lower, upper
-        try:
-            for side, values in zip((lower, upper), given, strict=True):
-                ends = np.array(values, float)  # None becomes NaN.
-                side[:] = np.where(np.isnan(ends), side, ends)
-        except (TypeError, ValueError):
-            lower = upper
-        if not (lower < upper).all():
-            raise InputError(
-                "bounds must be (lower, upper), each a number, None or a list with one for each "
-                f"coordinate, and lower must be below upper, but is {inputs.shown(given)}."
-            )
-        return lower, upper
-
-    def _rooted(self, tree: Tree) -> set[str]:
-        match tree:
-            case ("sqrt", operand):
-                return self._multiple_of(operand)
-            case ("**", operand, float() as exponent) if exponent % 1:
-                return self._multiple_of(operand)
-            case (_, *operands):
-                return set().union(*map(self._rooted, operands))
-        return set()
-
-    def _multiple_of(self, tree: Tree) -> set[str]:
-        """The coordinate of which this is a positive multiple, if any."""
-        names = variables_in(tree) - set(self.parameters)
-        if len(names) != 1:
-            return set()
-        at = evaluate(tree, {**self.parameters, **dict.fromkeys(names, np.array([1.0, -2, 3]))})
-        return names if at[0] > 0 and np.allclose(at / at[0], [1, -2, 3], 1e-12, 0) else set()
 
     def _tree(self, name: str, entry: object, marks: int) -> Tree:
         if not isinstance(entry, str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limits.sde.callables import Time
 
 OfOnePath = Callable[..., ArrayLike]
 """A function of (y, t), where y is one path's state: a number or a vector, real or complex."""
@@ -35,7 +37,7 @@ class System:
         y, named = self.restored(self.start), [("f", f), *(("G", each) for each in columns)]
         self._f, *self._g = (_Batched(*pair, y, np.ndim(y0) == 0, t0) for pair in named)
         self._f.require((len(y),), "")
-        self.noises = len(columns)
+        self.noises, self.by_columns = len(columns), not callable(g)
         if callable(g):
             self.noises = (self._g[0].shape[1:2] or (1,))[0]
             self._g[0].require((len(y), self.noises), " Write diagonal noise with numpy.diag.")
@@ -54,8 +56,33 @@ class System:
     def restored(self, x: Array) -> Array:
         return np.ascontiguousarray(x).view(complex) if self._complex else x
 
+    def called(self, which: int, t: Time, x: Array) -> Array:
+        """f, and then G or each of its columns."""
+        function = self._g[which - 1] if which else self._f
+        return self._real(function(self.restored(x), float(t)))
+
+    def columns(self, t: float, points: Array) -> Array:
+        """For one path: column j of G, where the path is at row j of the points."""
+        y = self.restored(points)
+        if self.by_columns:
+            found = [g.one(each, t).ravel() for g, each in zip(self._g, y, strict=True)]
+        else:
+            g, shape = self._g[0].one, self._g[0].shape
+            found = [g(each, t).reshape(shape)[:, j] for j, each in enumerate(y)]
+        return self._real(np.array(found).T[None])
+
+    @property
+    def of_floats(self) -> list[Callable[[float, list[float]], list[float]]]:
+        """The same functions for one path, from a flat list of reals to another."""
+
+        def of_pairs(function: _Batched, t: float, x: list[float]) -> list[float]:
+            return self._real(function(np.array([x]).view(complex), t)).ravel().tolist()
+
+        functions = self._f, *self._g
+        return [partial(of_pairs, each) if self._complex else each.flat for each in functions]
+
     def drift(self, t: float, x: Array) -> Array:
-        return self._real(self._f(self.restored(x), t))
+        return self.called(0, t, x)
 
     def diffusion(self, t: float, x: Array) -> Array:
         first, *others = [column(self.restored(x), t) for column in self._g]
@@ -83,7 +110,7 @@ class _Batched:
         # With a number for y0, sdeint passes arrays unless the function returns a number.
         with suppress(TypeError, IndexError, ValueError):
             self._scalar = scalar and np.ndim(function(y[0], t)) == 0
-        first = self._one(y, t)
+        first = self.one(y, t)
         self.shape = first.shape
         if np.iscomplexobj(first) and not np.iscomplexobj(y):
             raise InputError(f"{name} returns complex numbers. Make y0 complex too.")
@@ -96,26 +123,37 @@ class _Batched:
             )
         self.shape = shape
 
-    def _one(self, y: Array, t: float) -> Array:
+    def one(self, y: Array, t: float) -> Array:
         try:
             return np.array(self._function(y[0] if self._scalar else y.copy(), t))
         except (TypeError, IndexError, ValueError) as error:
-            raise InputError(
-                f"{self._name}(y, t) failed at y = {inputs.shown(y)} and t = {t:.6g}: {error}. "
-                "If a step can leave its domain, clip the argument, as with numpy.maximum."
-            ) from error
+            raise self._failure(y, t, error) from error
+
+    def flat(self, t: float, y: list[float]) -> list[float]:
+        try:
+            if self._scalar:
+                return [float(self._function(np.float64(y[0]), t))]  # type: ignore[arg-type]
+            return np.asarray(self._function(np.array(y), t)).ravel().tolist()
+        except (TypeError, IndexError, ValueError) as error:
+            raise self._failure(np.array(y), t, error) from error
+
+    def _failure(self, y: Array, t: float, error: Exception) -> InputError:
+        return InputError(
+            f"{self._name}(y, t) failed at y = {inputs.shown(y)} and t = {t:.6g}: {error}. "
+            "If a step can leave its domain, clip the argument, as with numpy.maximum."
+        )
 
     def _together(self, y: Array, t: float, rows: list[int]) -> Array | None:
         """For all paths in one call, or None if that fails or differs in these rows."""
         with suppress(Exception):
-            together = self._one(y.T.copy(), t)
+            together = self.one(y.T.copy(), t)
             if together.size == np.prod(self.shape):
                 values = np.broadcast_to(together.reshape(self.shape), (len(y), *self.shape))
             elif self._scalar or together.shape == (*self.shape, len(y)):
                 values = np.moveaxis(together.reshape(*self.shape, len(y)), -1, 0)
             else:
                 return None
-            alone = np.reshape([self._one(y[row], t) for row in rows], (-1, *self.shape))
+            alone = np.reshape([self.one(y[row], t) for row in rows], (-1, *self.shape))
             if np.allclose(values[rows], alone, rtol=1e-12, atol=1e-15, equal_nan=True):
                 return values
         return None
@@ -128,7 +166,7 @@ class _Batched:
 
     def __call__(self, y: Array, t: float) -> Array:
         if len(y) == 1:
-            return self._one(y[0], t).reshape(1, *self.shape)
+            return self.one(y[0], t).reshape(1, *self.shape)
         if len(y) >= _FEWEST_TO_BATCH and not self.paused:
             if self._batches is None:
                 self._batches = self._seems_to_batch()
@@ -140,4 +178,4 @@ class _Batched:
                     self._batches = False
                     raise Mismatch
                 return values
-        return np.reshape([self._one(each, t) for each in y], (len(y), *self.shape))
+        return np.reshape([self.one(each, t) for each in y], (len(y), *self.shape))

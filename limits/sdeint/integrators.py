@@ -1,23 +1,16 @@
 """`itoint` and `stratint`, with the signatures and shapes of the sdeint package."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
-from limitcore.errors import DivergenceError, InputError
+from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limits.sde.callables import Time
-from limits.sde.equation import SDE
-from limits.sde.field import Field
-from limits.sde.integration import BLOW_UP, Integration
 from limits.sde.schemes import SOLVERS
-from limits.sde.terms import Term
-from limits.sdeint import sdeint_schemes
+from limits.sdeint import sdeint_schemes, stepping
 from limits.sdeint.functions import Mismatch, Noise, OfOnePath, System
 from limits.sdeint.sdeint_schemes import RNG
 
@@ -59,8 +52,8 @@ def itoint(
     replicas
         The number of paths. By default one.
     solver
-        A name in `SOLVERS`, or one of sdeint's own schemes, such as "itoSRI2". By default one is
-        chosen to suit the noise.
+        A name in `SOLVERS`, or one of sdeint's own schemes, such as "itoSRI2". By default one of
+        strong order 1 is chosen to suit the noise. It draws Lévy areas if they are needed.
 
     Returns
     -------
@@ -117,8 +110,8 @@ def stratint(
     replicas
         The number of paths. By default one.
     solver
-        A name in `SOLVERS`, or one of sdeint's own schemes, such as "stratHeun". By default one is
-        chosen to suit the noise.
+        A name in `SOLVERS`, or one of sdeint's own schemes, such as "stratHeun". By default one of
+        strong order 1 is chosen to suit the noise. It draws Lévy areas if they are needed.
 
     Returns
     -------
@@ -172,7 +165,7 @@ def _integrate(
         b = g if callable(g) else lambda y, t: np.column_stack([column(y, t) for column in g])
         paths = np.array([sdeint_schemes.path(name, f, b, y0, times, w, generator) for w in each])
     else:
-        ours = partial(_paths, system, stratonovich, times, count, dw, solver, generator)
+        ours = partial(stepping.paths, system, stratonovich, times, count, dw, solver, generator)
         paths = system.restored(_restarted(ours, generator))
     return paths[0] if replicas is None else paths
 
@@ -198,47 +191,3 @@ def _restarted(paths: Callable[[], Array], generator: RNG) -> Array:
             return paths()
         except Mismatch:
             bits.state = state
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Direct(Field):
-    """Calls f and G without the usual checks, which for one path would take longer than they do."""
-
-    system: System
-
-    def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
-        return getattr(self.system, term.name)(t, x)
-
-
-def _paths(
-    system: System,
-    stratonovich: bool,
-    times: Array,
-    count: int,
-    dw: Array | None,
-    name: str | None,
-    generator: RNG,
-) -> Array:
-    calculus = "stratonovich" if stratonovich else "ito"
-    equation = SDE(drift=system.drift, diffusion=system.diffusion, interpretation=calculus)
-    x = np.tile(system.start, (count, 1))
-    # A few copies of the start show the kind of noise, even for one path.
-    with system.one_by_one():
-        integration = Integration.of(equation, x[[0] * 9], times[1:], name, times[0])
-    solver, paths = integration.solver, np.empty((len(times), *x.shape))
-    field = _Direct(integration.terms, {}, solver._stratonovich, system=system)
-    paths[0], shape = x, (count, system.noises)
-    with np.errstate(all="ignore"):
-        for k, (t, h) in enumerate(zip(times.tolist(), np.diff(times).tolist(), strict=False)):
-            w = generator.normal(0.0, h**0.5, shape) if dw is None else dw[:, k]
-            area = generator.normal(0.0, (h / 12) ** 0.5, shape) if solver._area else None
-            paths[k + 1] = x = solver._step(field, t, h, x, w, area)
-            if not math.isfinite(x.sum()):
-                remedy = BLOW_UP.replace("a smaller dt", "a finer tspan")
-                remedy = remedy.replace("give bounds", "clip its argument, as with numpy.maximum")
-                raise DivergenceError(
-                    f"A path became infinite or NaN at time {t + h:.6g}. {remedy}"
-                )
-    with system.one_by_one():
-        integration.warn_if_unstable(float(np.diff(times)[-1]), x[:32])
-    return np.ascontiguousarray(paths.transpose(1, 0, 2))

@@ -10,7 +10,7 @@ import numpy as np
 
 from limitcore.laws import root
 from limitcore.lookup import Lookup
-from limitcore.rules.tracing.symbols import Untraceable
+from limitcore.symbols.array import Untraceable
 
 Shape = tuple[int, ...]
 _MOST_TRIALS = 16

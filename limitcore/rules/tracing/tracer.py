@@ -12,10 +12,10 @@ from limitcore.engine.tracing import Node, source
 from limitcore.inputs import Array
 from limitcore.rules.contract import Layout
 from limitcore.rules.rule import Direction
-from limitcore.rules.tracing import operations
-from limitcore.rules.tracing.indexing import Tables
 from limitcore.rules.tracing.noise import Noise, Shape
-from limitcore.rules.tracing.symbols import Symbols, Untraceable, entries
+from limitcore.symbols import operations
+from limitcore.symbols.array import Symbols, Untraceable, entries
+from limitcore.symbols.indexing import Tables
 
 MOST_OPERATIONS = 4000
 """Compiling takes a few seconds for each thousand."""

@@ -10,7 +10,7 @@ import discrete
 from limitcore import DivergenceError, Lookup, Schedule, UpdateRule
 from limitcore.engine.streams import Source, Streams
 from limitcore.rules.programs import Steps, prepare
-from limitcore.rules.tracing import operations
+from limitcore.symbols import operations
 from tests.rules import memoryless, normal, td
 from tests.tiers import quick_only
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from limitcore.rules.tracing import operations
-from limitcore.rules.tracing.indexing import Tables
+from limitcore.symbols import operations
+from limitcore.symbols.indexing import Tables
 
 _REWRITE = "Write it with arithmetic, np.where and NumPy's elementary functions."
 _REARRANGING = (

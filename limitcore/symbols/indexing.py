@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from limitcore.engine.tracing import Node
-from limitcore.rules.tracing.operations import Entry, add, bounds, multiply, select
+from limitcore.symbols.operations import Entry, add, bounds, multiply, select
 
 _MOST_COMPARED = 8
 """Among so few entries, comparing the index with each is faster than fetching lane by lane."""

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import special
 
 from limitcore.engine.tracing import Node, apply
+from limitcore.formulas.formula import CHOICES
 
 Entry = Any
 """A number or a `Node`."""
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to the nearest even whole number.
-_TESTS = {"<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal}
 
 add, subtract, multiply, negative, floor, exp, log, maximum, minimum = (
     partial(apply, getattr(np, name))
@@ -27,7 +27,7 @@ add, subtract, multiply, negative, floor, exp, log, maximum, minimum = (
 
 def select(a: Entry, test: str, b: Entry, yes: Entry = 1.0, no: Entry = 0.0) -> Entry:
     if not (isinstance(a, Node) or isinstance(b, Node)):
-        return yes if _TESTS[test](a, b) else no
+        return yes if CHOICES[test](a, b) else no
     if yes is no or (not isinstance(yes, Node) and yes == no):
         return yes
     return Node(f"where({{}} {test} {{}}, {{}}, {{}})", (a, b, yes, no))

@@ -1,0 +1,126 @@
+"""Where the process lives: its walls, its bounds, and the domain that its noise implies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limitcore import inputs
+from limitcore.errors import InputError
+from limitcore.formulas.formula import Tree, coordinate_of, evaluate, variables_in
+from limitcore.inputs import Array
+
+Bounds = Sequence[float | Sequence[float | None] | Array | None] | Array
+"""(lower, upper), each for all coordinates or for each. None is no bound."""
+
+SIDES = ("lower", "upper")
+_SIZES = np.geomspace(1e-12, 1e12, 961)
+_SCANNED = np.concatenate([-_SIZES[::-1], [0.0], _SIZES])
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """Each array is (2, dim): the lower side of each coordinate, then the upper."""
+
+    ends: Array
+    reflecting: NDArray[np.bool_]
+    absorbing: NDArray[np.bool_]
+    stated: bool
+    """Whether the user gave bounds. If not, the noise may imply some."""
+
+    @classmethod
+    def of(cls, dim: int, **given: Bounds | None) -> "Domain":
+        bounds, reflect, absorb = (_ends(k, given[k], dim) for k in ("bounds", "reflect", "absorb"))
+        reflecting, absorbing = np.isfinite(reflect), np.isfinite(absorb)
+        if (both := np.argwhere(reflecting & absorbing)).size:
+            side, i = both[0]
+            raise InputError(
+                f"reflect and absorb both put a wall on the {SIDES[side]} side of x[{i}], at "
+                f"{reflect[side, i]:g} and {absorb[side, i]:g}. Keep one, and give None for the "
+                "other."
+            )
+        ends = np.select([reflecting, absorbing], [reflect, absorb], bounds)
+        if (crossed := np.flatnonzero(ends[0] >= ends[1])).size:
+            raise InputError(
+                f"The walls and bounds leave x[{crossed[0]}] no room: it must be above "
+                f"{ends[0, crossed[0]]:g} and below {ends[1, crossed[0]]:g}. Each is given as "
+                "(lower, upper)."
+            )
+        if (beyond := np.argwhere((ends < bounds[0]) | (ends > bounds[1]))).size:
+            side, i = beyond[0]
+            raise InputError(
+                f"The wall of x[{i}] at {ends[side, i]:g} lies outside the bounds, which the "
+                "process never leaves. Move the wall, or leave the bounds out."
+            )
+        return cls(ends, reflecting, absorbing, given["bounds"] is not None)
+
+    @property
+    def walls(self) -> NDArray[np.bool_]:
+        return self.reflecting | self.absorbing
+
+    @property
+    def clipped(self) -> NDArray[np.bool_]:
+        """The bounds that are not walls."""
+        return np.isfinite(self.ends) & ~self.walls
+
+    def implied_by(self, noise: Sequence[Tree], parameters: Mapping[str, float]) -> "Domain":
+        """A coordinate is kept where the roots that the noise takes of it are real."""
+        if self.stated:
+            return self
+        radicands: dict[str, list[Tree]] = {}
+        for tree in {each for entry in noise for each in _radicands(entry)}:
+            names = sorted(variables_in(tree) - set(parameters))
+            if len(names) == 1 and names[0].startswith("x["):
+                radicands.setdefault(names[0], []).append(tree)
+        ends = self.ends.copy()
+        for name, trees in radicands.items():
+            i = coordinate_of(name)
+            found = np.where(self.walls[:, i], ends[:, i], _interval(name, trees, parameters))
+            ends[:, i] = found if found[0] < found[1] else ends[:, i]
+        return replace(self, ends=ends)
+
+
+def _ends(name: str, given: Bounds | None, dim: int) -> Array:
+    found = np.array([[-np.inf], [np.inf]]).repeat(dim, axis=1)
+    try:
+        for side, values in zip(found, (None, None) if given is None else given, strict=True):
+            ends = np.array(values, float)  # None becomes NaN.
+            side[:] = np.where(np.isnan(ends), side, ends)
+    except (TypeError, ValueError):
+        found[0] = found[1]
+    if not (found[0] < found[1]).all():
+        raise InputError(
+            f"{name} must be (lower, upper), each a number, None or a list with one for each "
+            f"coordinate, and lower must be below upper, but is {inputs.shown(given)}."
+        )
+    return found
+
+
+def _radicands(tree: Tree) -> Iterator[Tree]:
+    match tree:
+        case ("sqrt", operand):
+            yield operand
+        case ("**", operand, float() as exponent) if exponent % 1:
+            yield operand
+    for each in tree[1:] if isinstance(tree, tuple) else ():
+        yield from _radicands(each)
+
+
+def _interval(name: str, trees: list[Tree], parameters: Mapping[str, float]) -> Array:
+    """On which none of these is negative. It is the whole line unless there is just one such."""
+
+    def real(x: Array) -> NDArray[np.bool_]:
+        return ~np.any([evaluate(tree, {**parameters, name: x}) < 0 for tree in trees], axis=0)
+
+    places = np.flatnonzero(real(_SCANNED))
+    if not 0 < len(places) < len(_SCANNED) or np.ptp(places) >= len(places):
+        return np.array([-np.inf, np.inf])
+    padded = np.concatenate([[-np.inf], _SCANNED, [np.inf]])
+    inside, outside = _SCANNED[places[[0, -1]]], padded[places[[0, -1]] + [0, 2]]
+    open_ended = np.isinf(outside)
+    for _ in range(60):
+        middle = (inside + outside) / 2
+        good = real(middle)
+        inside, outside = np.where(good, middle, inside), np.where(good, outside, middle)
+    return np.where(open_ended, [-np.inf, np.inf], inside)

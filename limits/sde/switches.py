@@ -1,0 +1,65 @@
+"""The times at which a coefficient switches from one value to another. Steps end there."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from limitcore.formulas.formula import CHOICES, Tree, evaluate, variables_in
+from limitcore.inputs import Array
+from limits.sde.callables import Time
+from limits.sde.terms import Terms
+
+STEPS = {"sign", "floor", *CHOICES}
+"""The operations whose value can jump."""
+_SCANNED = 16_381
+_HAIR = 1e-12
+
+
+def within(t: Time, h: Time) -> tuple[Time, Time]:
+    """The ends of a step, a hair inside it, where a coefficient has that step's own value."""
+    hair = _HAIR * (abs(t) + h)
+    return t + hair, t + h - hair
+
+
+def switch_times(terms: Terms, t0: float, saves: Array) -> Array:
+    """Those that lie between the start and the last save, and are not saves themselves."""
+    trees = (tree for term in terms for tree in term.trees)
+    times, found = np.linspace(t0, saves[-1], _SCANNED), [np.empty(0)]
+    for tree in {each for whole in trees for each in _switches(whole, terms)}:
+        values = np.nan_to_num(evaluate(tree, {**terms.parameters, "t": times}))
+        changes = np.flatnonzero(np.diff(values))
+        low, high = times[changes], times[changes + 1]
+        for _ in range(60):
+            middle = (low + high) / 2
+            same = evaluate(tree, {**terms.parameters, "t": middle}) == values[changes]
+            low, high = np.where(same, middle, low), np.where(same, high, middle)
+        found.append(high)
+    switches, ends = np.sort(np.concatenate(found)), np.append(t0, saves)
+    after = np.searchsorted(ends, switches).clip(1, len(saves))
+    room = np.minimum(ends[after] - switches, switches - ends[after - 1])
+    room = np.minimum(room, np.diff(switches, prepend=t0))
+    return switches[room > _HAIR / 2 * np.abs(switches) + 1e-15 * (saves[-1] - t0)]
+
+
+def only_switches(tree: Tree, terms: Terms) -> bool:
+    """Whether a formula is constant in time between its switches."""
+    if not isinstance(tree, tuple):
+        return tree != "t"
+    choices = tree[3:] if _condition(tree, terms) is not None else tree[1:]
+    return all(only_switches(operand, terms) for operand in choices)
+
+
+def _switches(tree: Tree, terms: Terms) -> Iterator[Tree]:
+    if isinstance(tree, tuple):
+        if (condition := _condition(tree, terms)) is not None:
+            yield condition
+        for operand in tree[1:]:
+            yield from _switches(operand, terms)
+
+
+def _condition(tree: tuple[Tree, ...], terms: Terms) -> Tree | None:
+    """What decides a step's value, if time alone does."""
+    if tree[0] not in STEPS:
+        return None
+    found = (*tree[:3], 1.0, 0.0) if tree[0] in CHOICES else tree
+    return found if variables_in(found) - set(terms.parameters) == {"t"} else None

@@ -1,0 +1,228 @@
+"""What happens within a step: walls are met, and functionals see the path between its ends.
+
+Given its ends, a quantity moves over a step nearly as a Brownian bridge, whose extremes can be
+drawn. Looking at the ends alone would miss them by about 0.58 σ √h. Reflection follows Lépingle
+(1995), and absorption Gobet (2000). All of it runs on arrays of replicas, or of symbols.
+
+A state is x, followed by the records of the functionals.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from limitcore.errors import InputError
+from limitcore.formulas.calculus import slope
+from limitcore.formulas.formula import Tree, coordinate_of, variables_in
+from limitcore.functionals import Functionals
+from limitcore.inputs import Array
+from limits.sde.callables import Time
+from limits.sde.field import Field
+from limits.sde.records import HIGH, LOW, Passage, Record, Stretch, record_of
+from limits.sde.structure import scattered
+from limits.sde.terms import Formulas, Terms
+
+
+def peak(first: Array, last: Array, variance: Array, e: Array) -> Array:
+    """The maximum of a Brownian bridge, from an exponential variable."""
+    rise = last - first
+    return (first + last + np.sqrt(rise * rise + 2 * variance * e)) * 0.5
+
+
+class Bridges(NamedTuple):
+    """A column for each extreme that is drawn. A minimum is the negated maximum of the negative."""
+
+    first: Array
+    last: Array
+    variance: Array
+    loadings: Array
+    """(replicas, extremes, noises): how much of each noise the quantity takes."""
+
+
+class Watched(NamedTuple):
+    tree: Tree
+    line: Tree
+    """Whose extremes are drawn. For a function of one coordinate it is that coordinate, so that the
+    function and the walls see one path."""
+    record: Record
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    terms: Terms
+    watched: Sequence[Watched] = ()
+    extremes: Sequence[tuple[Tree, int]] = ()
+    """The line and the side of each that a step draws."""
+    quiet: Sequence[tuple[Tree, int]] = ()
+    """The absorbing walls at which the noise vanishes. A bridge would keep its noise all the way
+    there and absorb too much, so only a step that ends beyond such a wall has met it."""
+
+    @classmethod
+    def of(cls, terms: Terms, functionals: Functionals, t0: float, x0: Array) -> "Watch":
+        walls = np.argwhere(terms.domain.walls).tolist()
+        quiet = [(f"x[{i}]", side) for side, i in walls if _is_quiet(terms, side, i, t0, x0)]
+        wanted: list[tuple[Tree, int]] = [(f"x[{i}]", side) for side, i in walls]
+        wanted, watched = [each for each in wanted if each not in quiet], []
+        for name, functional in functionals.items():
+            tree = functional._tree(name, terms.dim)
+            with np.errstate(all="ignore"):
+                start = _value(tree, t0, x0)
+            if not np.isfinite(start).all():
+                raise InputError(
+                    f"The functional {name} is infinite or undefined at the start. Change its "
+                    "formula, or start elsewhere."
+                )
+            record, names = record_of(functional, start), variables_in(tree)
+            line = min(names) if len(names) == 1 and "t" not in names else tree
+            sides = record.sides if line == tree or not record.sides else (LOW, HIGH)
+            wanted += [(line, side) for side in sides]
+            watched.append(Watched(tree, line, record))
+        return cls(terms, watched, list(dict.fromkeys(wanted)) if terms.noises else (), quiet)
+
+    def __bool__(self) -> bool:
+        return bool(self.watched or self.terms.domain.walls.any())
+
+    @property
+    def size(self) -> int:
+        return self.terms.dim + sum(each.record.width for each in self.watched)
+
+    @property
+    def passages(self) -> int:
+        return sum(isinstance(each.record, Passage) for each in self.watched)
+
+    def begun(self, t0: float, x: Array) -> Array:
+        records = [c for tree, _, r in self.watched for c in r.begun(t0, _value(tree, t0, x))]
+        return np.column_stack([x, *np.broadcast_arrays(x[:, :1], *records)[1:]]) if records else x
+
+    def observed(self, state: Array, draws: Array) -> Array:
+        """The functionals. `draws` holds a normal and a uniform for each passage."""
+        own = iter(draws.reshape(len(state), -1, 2).transpose(1, 0, 2))
+        pairs = zip(self.watched, self._records(state), strict=True)
+        return np.column_stack([each.record.observed(kept, own) for each, kept in pairs])
+
+    def bridges(self, field: Field, t: Time, h: Time, state: Array, y: Array) -> Bridges:
+        """Of a step from this state to y."""
+        x = state[:, : self.terms.dim]
+        y, b = self.unless_stopped(x, x, y), self._noise(field, t, h, x)
+        columns = []
+        for line, side in self.extremes:
+            sign, loading = 2 * side - 1, self._loading(line, t, x, b)
+            ends = (sign * self._along(line, *each) for each in ((t, x), (t + h, y)))
+            columns.append((*ends, _variance(loading) * h, sign * loading[:, None]))
+        return Bridges(*(_joined(each, len(x)) for each in zip(*columns, strict=True)))
+
+    def moved(
+        self, field: Field, t: Time, h: Time, state: Array, y: Array, peaks: Array | None
+    ) -> Array:
+        """The state after a step that would have ended at y. A jump has no length and no peaks."""
+        terms, x = self.terms, state[:, : self.terms.dim]
+        y = self.unless_stopped(x, x, y)
+        drawn = {} if peaks is None else {k: peaks[:, [j]] for j, k in enumerate(self.extremes)}
+        b = self._noise(field, t, h, x) if drawn else None
+
+        def extreme(line: Tree, side: int) -> Array:
+            ends = self._along(line, t, x), self._along(line, t + h, y)
+            plain, sign = (np.minimum, np.maximum)[side](*ends), 2 * side - 1
+            if (line, side) not in drawn:
+                return plain
+            if (line, side) not in self.quiet:
+                return sign * drawn[line, side]
+            wall = sign * terms.domain.ends[side, coordinate_of(str(line))]
+            return np.where(np.less(drawn[line, side], wall), sign * drawn[line, side], plain)
+
+        after = y
+        for side, i in np.argwhere(terms.domain.reflecting).tolist():
+            beyond = (2 * side - 1) * (extreme(f"x[{i}]", side) - terms.domain.ends[side, i])
+            after = after - (2 * side - 1) * np.maximum(beyond, 0.0) * np.eye(terms.dim)[i]
+        for side, i in np.argwhere(terms.domain.absorbing).tolist():
+            wall = terms.domain.ends[side, i]
+            short = (2 * side - 1) * (wall - extreme(f"x[{i}]", side))
+            after = np.where(np.less(0.0, short), after, _landing(x, y, b, i, wall))
+        walls = np.where(terms.domain.walls, terms.domain.ends, [[-np.inf], [np.inf]])
+        after = np.minimum(np.maximum(after, walls[0]), walls[1])
+        columns = [after]
+        for (tree, line, record), kept in zip(self.watched, self._records(state), strict=True):
+            first, last = _value(tree, t, terms.inside(x)), _value(tree, t + h, terms.inside(after))
+            seen = [[first, last], [first, last]]
+            for side in (side for side in (LOW, HIGH) if (line, side) in drawn):
+                value = self._at(tree, line, t, x, extreme(line, side))
+                for each in (side,) if tree == line else (LOW, HIGH):
+                    seen[each].append(value)
+            variance = 0.0 if b is None else _variance(self._loading(tree, t, x, b)) * h
+            low, high = reduce(np.minimum, seen[LOW]), reduce(np.maximum, seen[HIGH])
+            free = self._along(tree, t + h, y)
+            columns += record.after(kept, Stretch(t, h, first, last, free, low, high, variance))
+        return _joined(columns, len(x))
+
+    def unless_stopped(self, x: Array, stopped: Array | float, moving: Array) -> Array:
+        """A replica that is on an absorbing wall has stopped."""
+        domain = self.terms.domain
+        for side, i in np.argwhere(domain.absorbing).tolist():
+            free = np.less(*(domain.ends[side, i], x[:, i])[:: 1 - 2 * side])
+            moving = np.where(free.reshape(-1, *[1] * (moving.ndim - 1)), moving, stopped)
+        return moving
+
+    def _records(self, state: Array) -> list[Array]:
+        edges = self.terms.dim + np.cumsum([0, *(each.record.width for each in self.watched)])
+        return [state[:, edges[i] : edges[i + 1]] for i in range(len(self.watched))]
+
+    def _noise(self, field: Field, t: Time, h: Time, x: Array) -> Array:
+        return self.unless_stopped(x, 0.0, field.during(t, h).b(t, x))
+
+    def _along(self, line: Tree, t: Time, x: Array) -> Array:
+        """A coordinate may be beyond its wall. A formula may not be defined there."""
+        return _value(line, t, x if isinstance(line, str) else self.terms.inside(x))
+
+    def _loading(self, tree: Tree, t: Time, x: Array, b: Array) -> Array:
+        """∇g · b, as (replicas, noises)."""
+        total: Array | float = 0.0
+        for name in sorted(variables_in(tree) - {"t"}):
+            i, rise = coordinate_of(name), slope(tree, name)
+            row = b[:, i] if b.ndim == 3 else b[:, [i]] * np.eye(self.terms.dim)[i]
+            total = total + row * (rise if rise == 1 else _value(rise, t, self.terms.inside(x)))
+        return total + np.zeros((1, self.terms.noises))
+
+    def _at(self, tree: Tree, line: Tree, t: Time, x: Array, extreme: Array) -> Array:
+        """The quantity where its line has this extreme."""
+        if not isinstance(line, str) or line == "t":
+            return extreme
+        at = np.where(np.arange(self.terms.dim) == coordinate_of(line), extreme, x)
+        return _value(tree, t, self.terms.inside(at))
+
+
+def _is_quiet(terms: Terms, side: int, i: int, t: float, x0: Array) -> bool:
+    if not (terms.domain.absorbing[side, i] and terms.noises):
+        return False
+    near = scattered(terms, x0 if terms.collective else np.resize(x0[:16], (16, terms.dim)))
+    at_the_wall = np.where(np.arange(terms.dim) == i, terms.domain.ends[side, i], near)
+    with np.errstate(all="ignore"):
+        known = terms.known(t, x0)
+        usual, there = (np.abs(terms.diffusion(t, x, known)[:, i]) for x in (near, at_the_wall))
+    return bool(there.max() < 1e-6 * usual.max())
+
+
+def _landing(x: Array, y: Array, b: Array | None, i: int, wall: float) -> Array:
+    """Where the state is when coordinate i meets the wall, as near as the step's ends tell."""
+    if x.shape[1] == 1:
+        return np.full((1, 1), wall)
+    before, beyond = np.abs(x[:, [i]] - wall), np.abs(y[:, [i]] - wall)
+    then = x + (y - x) * (before / np.maximum(before + beyond, 1e-300))
+    if b is not None and b.ndim == 3:  # Coordinates that share its noise went out and back with it.
+        shared = sum(b[:, :, j] * b[:, [i], j] for j in range(b.shape[2]))
+        then = then + shared * ((wall - then[:, [i]]) / np.maximum(_variance(b[:, i]), 1e-300))
+    return np.where(np.arange(x.shape[1]) == i, wall, then)
+
+
+def _value(tree: Tree, t: Time, x: Array) -> Array:
+    return Formulas("functional", (1,), (tree,))(t, x, {})
+
+
+def _variance(loading: Array) -> Array:
+    return (loading * loading).sum(axis=1)[:, None]
+
+
+def _joined(columns: Sequence[Array], rows: int) -> Array:
+    return np.concatenate([c + np.zeros((rows, *[1] * (np.ndim(c) - 1))) for c in columns], axis=1)
