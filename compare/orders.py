@@ -1,6 +1,6 @@
 """How a solver's errors fall with its step, from runs that share one Brownian path."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from limitcore import inputs, text
 from limitcore.engine.streams import Source
 from limitcore.errors import DivergenceError, InputError
 from limitcore.formulas.formula import StateFunction, coordinate_names, state_function
+from limitcore.functionals import Functional
 from limitcore.inputs import Array, Seed
 from limitcore.starts import StartLike
 from limits.processes.initial import Equation, for_all, initial, require_equation
@@ -26,7 +27,7 @@ _FIRST_GAP = 0.05
 """How far halving the longest step may move the law. Longer steps show no order yet."""
 _CLEAR, _PRECISE = 4.0, 30.0
 """Standard errors by which an error must differ from 0: to be fitted, and to be preferred."""
-_ROUNDING = 1e-11
+_ROUNDING, _KEPT = 1e-11, 0.9
 _TOO_LONG = (
     "The fit uses long steps, where a higher power of dt can still show, because the errors of "
     "the shorter ones are not known to 3%. More replicas would reach shorter steps."
@@ -129,7 +130,7 @@ def convergence(
     dt: float | None = None,
     levels: int = 6,
     solver: str | None = None,
-    functional: StateFunction | None = None,
+    functional: StateFunction | Functional | None = None,
     replicas: int = 2**18,
     rng: Seed = 0,
     threads: int | None = None,
@@ -157,7 +158,9 @@ def convergence(
         A name in `limits.SOLVERS`. By default it is chosen to suit the equation.
     functional
         f, as a formula in x or a callable on (replicas, dim). By default it is the coordinate or
-        squared coordinate whose error stands clearest of its noise.
+        squared coordinate whose error stands clearest of its noise. With stable noise, which has no
+        variance, it is a coordinate's arctangent or cosine. Give a `limitcore.Maximum`, `Minimum`,
+        `FirstPassage` or `TimeAverage` for both errors of that functional of the path.
     replicas
         The number of paths, at least 100. The strong error uses at most 4,096 of them.
     rng
@@ -189,8 +192,15 @@ def convergence(
     if levels < 3 or replicas < 100:
         raise InputError("An order needs at least 3 levels and 100 replicas. Raise them.")
     start = for_all(initial(equation, x0, replicas, Source(seed, "convergence start")), replicas)
-    functionals = _functionals(functional, start.shape[1])
-    integration = Integration.of(equation.as_sde(), start, np.array([until]), solver)
+    watched = {"given": functional} if isinstance(functional, Functional) else {}
+    integration = Integration.of(equation.as_sde(), start, np.array([until]), solver, 0.0, watched)
+    heavy, dim = integration.terms.stable is not None, start.shape[1]
+    if isinstance(functional, Functional):
+        bounded = np.arctan if heavy else np.positive
+        words = f"{'atan' if heavy else ''}({functional})"
+        functionals: dict[str, Callable[[Array], Array]] = {words: lambda x: bounded(x[:, 0])}
+    else:
+        functionals = _functionals(functional, dim, heavy)
     source, declared = Source(seed, "convergence"), integration.orders
     few = integration.first(_STRONG_REPLICAS)
     longest = longest_step(few, _FIRST_GAP, source) if dt is None else inputs.positive("dt", dt)
@@ -198,18 +208,23 @@ def convergence(
 
     def ends(run: Integration, level: int, cells: int, *, swapped: bool = False) -> Array:
         grid = integration.grid(longest, 2**level)
-        return run.paths(grid, source, cells=cells, swapped=swapped, threads=threads)[:, 0]
+        paths = run.paths(grid, source, cells=cells, swapped=swapped, threads=threads)
+        return run.censored(paths)[:, 0, dim if watched else 0 :]
 
     finest = levels - 1 + _REFERENCE_HALVINGS
     best = ends(few, finest, 1)
     gaps = (ends(few, level, 2 ** (finest - level)) - best for level in range(levels))
     distances = [np.hypot.reduce(np.abs(gap), axis=1) for gap in gaps]
-    strong = _order("strong error E‖X − X*‖", steps, distances, np.abs(best), declared.strong)
+    name = f"strong error in {functional}" if watched else "strong error E‖X − X*‖"
+    if heavy:  # The mean of the errors themselves would be left to a few paths, or not exist.
+        distances = [np.minimum(each, np.quantile(each, _KEPT)) for each in distances]
+        name, best = f"{name}, capped at its {_KEPT:.0%} quantile", np.median(best, axis=0)
+    strong = _order(name, steps, distances, np.abs(best), declared.strong)
 
     def halved(level: int) -> tuple[Array, Array, Array]:
         """Exchanging each two half steps cancels most of the noise (Giles and Szpruch, 2014)."""
         coarse, fine = ends(integration, level, 2), ends(integration, level + 1, 1)
-        if integration.solver._area:  # The exchange would alter the whole step's area.
+        if not integration.may_swap:
             return coarse, fine, fine
         return coarse, fine, ends(integration, level + 1, 1, swapped=True)
 
@@ -228,9 +243,13 @@ def convergence(
     return Convergence(integration.solver.name, tuple(steps.tolist()), strong, weak)
 
 
-def _functionals(given: StateFunction | None, dim: int) -> dict[str, Callable[[Array], Array]]:
+def _functionals(
+    given: StateFunction | None, dim: int, heavy: bool
+) -> dict[str, Callable[[Array], Array]]:
     own = ["x"] if dim == 1 else list(coordinate_names(dim))
-    wanted = [*own, *(f"{x}**2" for x in own)] if given is None or given == "" else [given]
+    forms = ("atan({})", "cos({})") if heavy else ("{}", "{}**2")
+    usual = [form.format(x) for form in forms for x in own]
+    wanted: Sequence[StateFunction] = usual if given is None or given == "" else [given]
 
     def finite(f: Callable[[Array], Array]) -> Callable[[Array], Array]:
         return lambda x: inputs.array("The functional", f(x))

@@ -1,8 +1,7 @@
 """Run a user's own algorithm on a ladder of sizes."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import Literal
@@ -10,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from discrete.groups import UNDEFINED, Group, ReportingGroup, Watched
 from discrete.protocol import Algorithm, SizedAlgorithm
 from limitcore import inputs
 from limitcore.engine import executor
@@ -18,6 +18,7 @@ from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError
+from limitcore.functionals import Functionals, by_name, checked
 from limitcore.inputs import Array, Seed
 from limitcore.run import (
     PATH_POINTS,
@@ -29,13 +30,10 @@ from limitcore.run import (
     Setup,
     acceptance_fields,
     checked_names,
-    checked_ratios,
     recorded,
 )
 
 _SHOWN_LAGS = 12
-_UNDEFINED = 1e300
-"""In place of a further state at which the rescaling has no value."""
 _DIFFUSION_RATE = 0.25
 """Diffusion limits in a step size or a dimension come at a rate of ⅓ or more."""
 PerRung = float | Callable[..., float]
@@ -53,6 +51,7 @@ class OwnSetup(Setup):
     dense_paths: Callable[[], tuple[Array, Array]]
     x0: Array | None = None
     """Where the limit starts. None means in stationarity."""
+    functionals: Functionals = field(default_factory=dict)
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"]:
@@ -81,6 +80,7 @@ def simulate(
     names: Sequence[str] | None = None,
     log_ratio: Callable[..., ArrayLike] | None = None,
     step_size: PerRung | None = None,
+    functionals: Functionals | None = None,
 ) -> list[Run]:
     """Run your own algorithm on a ladder: a series of sizes that approach its limit.
 
@@ -124,6 +124,10 @@ def simulate(
     step_size
         For a sampler: the standard deviation of its proposals, or its leapfrog step, as a number
         or a function of the size. It is only recorded, for `compare.efficiency`.
+    functionals
+        What to record of each rescaled path, by name: a `limitcore.Maximum`, `Minimum`,
+        `FirstPassage` or `TimeAverage`. They see every step from the end of the burn-in, so
+        `rescale` is then called at each. Not for "steps".
 
     Returns
     -------
@@ -155,7 +159,13 @@ def simulate(
     rungs, seed = _sizes(over, sizes), inputs.seed(rng)
     sized = partial(SizedAlgorithm, algorithm, log_ratio=log_ratio)
     steps = {size: _step_size(step_size, size) for size in rungs}
+    watched = checked(functionals)
     if over == "steps":
+        if watched:
+            raise InputError(
+                'Functionals need a start, and a ladder over="steps" has none on the limit\'s '
+                'clock. Use over="horizon", with the number of steps as the size.'
+            )
         if times is not None or burn_in != 0:
             raise InputError('With over="steps" the sizes are the saves. Drop times and burn_in.')
         plans = [_over_steps(sized(None), list(map(int, rungs)), lag)]
@@ -181,13 +191,14 @@ def simulate(
     for i, (plan, shape) in enumerate(zip(plans, shapes, strict=True)):
         source = Source(seed, f"own algorithm {plan.algorithm.size}")
         execution = Execution(threads=threads, client=client, progress=reports[i])
-        saved, ratios = plan.record(*shape, source, replicas, execution)
+        saved, ratios, kept = plan.record(*shape, source, replicas, execution, watched)
         setup = OwnSetup(
             name=type(algorithm).__name__,
             over=over,
             expected_rate=_DIFFUSION_RATE if over in ("dimension", "step size") else None,
             burn_in=None if over == "steps" else plan.burn_in,
             dense_paths=partial(plan.trace, source),
+            functionals=watched,
         )
         if over == "steps":
             parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
@@ -202,12 +213,13 @@ def simulate(
                 times=at,
                 earlier=saved(plan.earlier[part]),
                 earlier_times=at - plan.lags(plan.earlier, plan.saves)[part],
-                history=None if (history.values == _UNDEFINED).any() else history,
+                history=None if (history.values == UNDEFINED).any() else history,
                 size=size,
                 setup=setup,
                 seed=seed,
                 names=named,
                 step_size=steps[size],
+                quantities=by_name(watched, kept),
                 **({} if ratios is None else acceptance_fields(ratios[:, part])),
             )
             runs.append(run)
@@ -263,15 +275,26 @@ class _Plan:
         return x[0] if (x == x[0]).all() else None
 
     def record(
-        self, dim: int, group: int, source: Source, replicas: int, execution: Execution
-    ) -> tuple[Callable[[list[int]], Array], Array | None]:
-        """A function that gives the states at some stops, and the log ratios at the saves."""
+        self,
+        dim: int,
+        group: int,
+        source: Source,
+        replicas: int,
+        execution: Execution,
+        functionals: Functionals,
+    ) -> tuple[Callable[[list[int]], Array], Array | None, Array]:
+        """A function that gives the states at some stops, the log ratios and the functionals."""
         stops, size, needed = self.stops, self.algorithm.size, {*self.saves, *self.earlier}
         reports = self.algorithm.log_ratio is not None
-        kind = partial(_ReportingGroup, set(self.saves)) if reports else _Group
+        kind = partial(ReportingGroup, set(self.saves)) if reports else Group
+        start: Callable[[Streams], Group | Watched]
+        start = plain = partial(kind, self.algorithm, {n: n in needed for n in stops}, dim)
+        if functionals:
+            origin = self.algorithm.step_at(self.algorithm.clock(0) + self.burn_in, 0)
+            start = partial(Watched, plain, functionals, origin)
         simulation = Simulation(
-            partial(kind, self.algorithm, {n: n in needed for n in stops}, dim),
-            width=dim + reports,
+            start,
+            width=dim + reports + len(functionals),
             state_size=2**20 // group,
             overflow=lambda n: (
                 f"by step {n:,}{'' if size is None else f' at size {size:g}'}. Check that the "
@@ -282,12 +305,13 @@ class _Plan:
             compiled=False,
         )
         saved = executor.simulate(simulation, stops, replicas=replicas, source=source, **execution)
-        ratios = saved[:, np.searchsorted(stops, self.saves), -1] if reports else None
-        return lambda steps: saved[:, np.searchsorted(stops, steps), :dim], ratios
+        more = saved[:, np.searchsorted(stops, self.saves), dim:]
+        ratios, kept = more[:, :, 0] if reports else None, more[:, :, reports:]
+        return lambda steps: saved[:, np.searchsorted(stops, steps), :dim], ratios, kept
 
     def trace(self, source: Source) -> tuple[Array, Array]:
         shown = np.unique(np.linspace(self.first_shown, self.saves[-1], PATH_POINTS).astype(int))
-        group = _Group(
+        group = Group(
             self.algorithm, dict.fromkeys(shown.tolist(), True), 0, Streams(source, 0, SHOWN_PATHS)
         )
         states = []
@@ -333,51 +357,3 @@ def _moving(plan: _Plan) -> _Plan:
         n = plan.saves[int(lags.argmin())]
         raise InputError(f"clock must increase, but stands still or falls before step {n:,}.")
     return plan
-
-
-class _Group:
-    """Replicas with one generator. The algorithm sets their number, so threads change no draw."""
-
-    def __init__(
-        self, algorithm: SizedAlgorithm, stops: dict[int, bool], dim: int, streams: Streams
-    ) -> None:
-        self.algorithm, self.stops, self.shape = algorithm, stops, (streams.count, dim)
-        self.rng = streams.generator()
-        self.state, self.n = algorithm.start(streams.count, self.rng), 0
-
-    def advance(self, start: int, stop: int) -> None:
-        for n in range(start + 1, stop + 1):
-            self.state, self.n = self.algorithm.step(self.state, n, self.rng), n
-
-    def observe(self) -> Array:
-        """A rescaling need not be defined between the saves."""
-        if self.n not in self.stops:
-            return np.zeros(self.shape)
-        with np.errstate(all="ignore"):
-            if self.stops[self.n]:
-                return self.algorithm.rescale(self.state, self.n, self.shape[0])
-            with suppress(ArithmeticError, LookupError, ValueError):  # A further state is optional.
-                x = self.algorithm.rescale(self.state, self.n, self.shape[0])
-                return np.where(np.isfinite(x), x, _UNDEFINED)
-        return np.full(self.shape, _UNDEFINED)
-
-
-class _ReportingGroup(_Group):
-    """Of a sampler. A last column holds its log acceptance ratios."""
-
-    def __init__(
-        self,
-        saves: set[int],
-        algorithm: SizedAlgorithm,
-        stops: dict[int, bool],
-        dim: int,
-        streams: Streams,
-    ) -> None:
-        super().__init__(algorithm, stops, dim, streams)
-        self.saves = saves
-
-    def observe(self) -> Array:
-        ratios, report = np.zeros(self.shape[0]), self.algorithm.log_ratio
-        if report and self.n in self.saves:
-            ratios = checked_ratios(report(self.state), self.shape[:1], "(replicas,)")
-        return np.column_stack([super().observe(), ratios])

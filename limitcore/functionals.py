@@ -12,7 +12,7 @@ from limitcore.errors import InputError
 from limitcore.formulas.formula import NUMPY, Formula, Tree, coordinate_names, fold, renamed
 from limitcore.inputs import Array
 
-NOT_YET = 1e300
+NOT_YET = 1e99
 """Stands for a passage that has not come, wherever an infinity would be taken for an overflow."""
 Time = float | Array
 

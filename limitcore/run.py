@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs
 from limitcore.errors import InputError
+from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 
 LOG_RATIO_FLOOR = -1e6
@@ -37,6 +39,8 @@ class Setup:
     """The power of the size at which such runs are known to approach their limits."""
     burn_in: float | None = None
     """The time before the clock starts, where stationarity may be the user's assumption."""
+    functionals: Functionals = MappingProxyType({})
+    """What the run's `quantities` are, if they are functionals of its paths."""
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"] | None:
@@ -128,8 +132,8 @@ class Run:
     step_size
         For a sampler whose step does not change: that step.
     quantities
-        For a sampler on a function space: the recorded points and functionals by name, each of
-        shape (replicas, saves).
+        The recorded functionals by name, each of shape (replicas, saves): those of the path, or for
+        a sampler on a function space its points and functionals.
     diagnostics
         For a sampler: further records that the checks use, such as the log acceptance ratio.
     setup

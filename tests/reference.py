@@ -190,6 +190,10 @@ FAR_LADDERS = {
 ORDER_PROBLEMS = {
     "additive": (limits.JumpDiffusion(drift="2*sin(x) - x", diffusion="1 + t/2"), 1.0),
     "diagonal": (limits.JumpDiffusion(drift="x + sin(x)/2", diffusion="sqrt(1 + x**2)*0.7"), 1.0),
+    "commutative": (
+        limits.JumpDiffusion(drift="x/2", diffusion=[["0.6*sqrt(1 + x**2)", "0.4*sqrt(1 + x**2)"]]),
+        1.0,
+    ),
     "general": (
         limits.JumpDiffusion(drift=["x[0]/2", "x[1]/2"], diffusion=["x[1]", "x[0]"]),
         [1.0, 0.5],

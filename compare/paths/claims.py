@@ -19,6 +19,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Distribution, Gaussian, VectorLaw, scalar_law
 from limitcore.moment_gaps import directions
 from limitcore.run import Run
+from limits.sde.equation import SDE
 
 _PATH_POINTS = 65
 
@@ -39,6 +40,10 @@ class Claim(ABC):
     @abstractmethod
     def paths(self, times: Array) -> Array | None:
         """A few, as (paths, times, dim). None if the claim has none."""
+
+    def equation(self, rung: int) -> SDE | None:
+        """Of the paths whose functionals the runs recorded. None if the claim has none."""
+        return None
 
     @property
     def notes(self) -> list[str]:

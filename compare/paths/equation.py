@@ -1,16 +1,17 @@
 """The claim of a general equation, whose laws are simulated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from compare.pairing import Request, match_dimensions
 from compare.paths.claims import Claim, leading_axis
-from compare.paths.markov import MarkovClaim, Transition
+from compare.paths.markov import MarkovClaim, Transition, clipped
 from compare.paths.runs import RescaledRuns, States
 from compare.verdicts import thresholds
+from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
 from limitcore.run import SHOWN_PATHS, Run
@@ -52,6 +53,13 @@ class EquationClaim(MarkovClaim):
     def shown_direction(self) -> tuple[str, Array]:
         return leading_axis(SimulatedVector(self.runs.states(-1)[-1]))
 
+    def equation(self, rung: int) -> SDE:
+        return self.simulators[rung].equation
+
+    def marginals(self, i: int) -> list[Comparison]:
+        found = super().marginals(i)
+        return [replace(each, true_atoms=not self.simulator.strands) for each in found]
+
     def _inside(self, x: Array, rung: int = -1) -> Array:
         return self.simulators[rung].equation.terms(self.runs.dim).inside(x)
 
@@ -73,6 +81,7 @@ class EquationClaim(MarkovClaim):
     def partner(self, run: Run, i: int) -> int | None:
         """The equation states no relaxation time, so the last rung's own memory chooses."""
         values = self.runs.last.values[:4096, : i + 1, : self.runs.dim]
+        values = clipped(values.reshape(len(values), -1)).reshape(values.shape)
         centred = values - values.mean(axis=0)
         with np.errstate(all="ignore"):
             scores = centred / centred.std(axis=0)

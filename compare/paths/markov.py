@@ -12,20 +12,33 @@ from typing import ClassVar
 import numpy as np
 
 from compare.distances.means import Expected, correlation_terms
+from compare.distances.tails import lacks_variance
 from compare.paths.claims import Claim
 from compare.paths.runs import States
 from compare.verdicts import thresholds, vectors
 from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
-from limitcore.laws import SimulatedVector, VectorLaw, principal_axes
+from limitcore.laws import Simulated, SimulatedVector, VectorLaw, principal_axes
 from limitcore.moment_gaps import directions
 
 _FURTHER_LAGS = (2, 4, 8)
 """In the first lag, which is about half a relaxation time."""
 _LONGER = 1.4
 """A lag that is not longer than the first by this factor would show nothing new."""
-_CLIPPED = 0.005
-"""The share of each tail that a correlation clips, so that it needs no variance."""
+_CLIPPED, _CLIPPED_IF_HEAVY = 0.005, 0.1
+"""The share of each tail that a correlation clips, so that it needs no variance. Where there is
+none, a few replicas would still decide it, and so more is clipped."""
+
+
+def clipped(x: Array) -> Array:
+    """Each column as a correlation takes it."""
+    return np.column_stack([np.clip(column, *_ends(column)) for column in x.T])
+
+
+def _ends(x: Array) -> Array:
+    share = _CLIPPED_IF_HEAVY if lacks_variance(Simulated(x)) else _CLIPPED
+    ends = np.quantile(x, [share, 1 - share])
+    return ends if ends[0] < ends[1] else np.array([x.min(), x.max()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +75,7 @@ class Transition:
     def has_atom(self, direction: Array) -> bool:
         """As when no jump comes. There a near miss would be a full gap in KS."""
         gaps = np.abs(self.noise @ direction)
-        return bool(np.mean(gaps <= 1e-9 * gaps.max()) > 0.001)
+        return bool(np.mean(gaps <= 1e-9 * (np.quantile(gaps, 0.9) or gaps.max())) > 0.001)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +211,7 @@ class MarkovClaim(Claim):
             x.size for x in (*sides, moved.noise.nonzero()[0])
         ):
             return ""
-        first, second = ((x - x.mean(axis=0)) / x.std(axis=0) for x in sides)
+        first, second = ((x - x.mean(axis=0)) / x.std(axis=0) for x in map(clipped, sides))
         if (memory := np.abs(first.T @ second).max() / len(first)) >= thresholds.LEAST_CORRELATION:
             return ""
         return (
@@ -213,7 +226,7 @@ def _correlation(
 ) -> tuple[Array, Expected]:
     """The run's terms, and the limit's value with a bound on its error."""
     before, after = moved.before @ direction, moved.after @ direction
-    ends = [np.quantile(x, [_CLIPPED, 1 - _CLIPPED]) for x in (before, after)]
+    ends = [_ends(x) for x in (before, after)]
 
     def terms(x: Array, y: Array) -> Array:
         return correlation_terms(np.clip(x, *ends[0]), np.clip(y, *ends[1]))

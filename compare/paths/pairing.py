@@ -8,6 +8,7 @@ import numpy as np
 
 from compare.distances.samples import as_law
 from compare.pairing import Findings, ForEachSize, Pairing, Request
+from compare.paths import functionals
 from compare.paths.claims import Claim, LawClaim
 from compare.paths.equation import EquationClaim
 from compare.paths.markov import MarkovClaim
@@ -55,7 +56,13 @@ def stated_claim(request: Request, runs: RescaledRuns) -> Claim:
 
 def paired(request: Request, claim: Claim, compare: Callable[[], Findings]) -> Pairing:
     words = f"{'' if claim.derived else 'Your claim: the '}{request.claim_in_words}."
-    return Pairing(claim.runs.runs, claim.runs.ladder, words, compare, partial(_paths, claim))
+
+    def whole() -> Findings:
+        found, (more, notes) = compare(), functionals.compared(request, claim)
+        more = _unless_stationary(claim, more) if more else more
+        return replace(found, comparisons=[*found.comparisons, *more], notes=[*found.notes, *notes])
+
+    return Pairing(claim.runs.runs, claim.runs.ladder, words, whole, partial(_paths, claim))
 
 
 def findings(claim: Claim, at_save: Callable[[int], list[Comparison]]) -> Findings:

@@ -18,6 +18,7 @@ from limitcore.run import SHOWN_PATHS, InitialCondition, Run
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.processes.solvers import solve
+from limits.sde.equation import SDE
 
 Exact = OrnsteinUhlenbeck | PoissonReset
 _LIMIT_COPIES = 4
@@ -54,6 +55,13 @@ class ProcessClaim(MarkovClaim):
         if (key := (self.processes[rung], t)) not in self._laws:  # Rungs that share it share work.
             self._laws[key] = key[0].law(t - start.time, x0=np.asarray(start.x0))
         return self._laws[key]
+
+    def equation(self, rung: int) -> SDE:
+        return self._equations[self.processes[rung]]
+
+    @cached_property
+    def _equations(self) -> dict[Exact, SDE]:
+        return {each: each.as_sde() for each in self.processes}
 
     def partner(self, run: Run, i: int) -> int | None:
         wanted = 0.5 * min(self.processes[-1].relaxation_time, run.times[-1] * 2)

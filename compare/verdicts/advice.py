@@ -86,9 +86,14 @@ def _faulty(seen: Evidence) -> str:
 
 def _leads_elsewhere(seen: Evidence) -> str:
     assert seen.forecast is not None
-    end = seen.forecast.end.w1
-    where = "moves ever further" if np.isinf(end) else f"ends {end:.2g} in W₁ away"
-    return f"{_gap(seen)}. The run follows its forecast, which {where} from the claimed limit."
+    end, allowed = seen.forecast.end, seen.tolerance
+    both = (("KS", end.ks, allowed.ks), ("W₁", end.w1, allowed.w1))
+    gaps = [f"{gap:.2g} in {name}" for name, gap, most in both if most < gap < np.inf]
+    gaps = gaps or [f"{end.w1:.2g} in W₁"]
+    where = "moves ever further" if np.isinf(end.w1) else f"ends {' and '.join(gaps)} away"
+    near = f"It passes near the claim{seen.ladder.at(seen.last.rung.size)}, but the"
+    lead = f"{_gap(seen)}. The" if seen.beyond() else near
+    return f"{lead} run follows its forecast, which {where} from the claimed limit."
 
 
 def _on_its_way(seen: Evidence) -> str:

@@ -23,7 +23,8 @@ _WIDEST_HAIR = 0.01
 def with_masses(marginal: Comparison, ladder: Ladder) -> list[Comparison]:
     """Any comparison, followed by those of its heaviest atoms if it is a marginal's."""
     law, designs = marginal.laws[-1], marginal.designs
-    if marginal.kind != "marginal" or marginal.forecast or not (atoms := _heaviest(law)):
+    checked = marginal.kind == "marginal" and marginal.true_atoms and not marginal.forecast
+    if not checked or not (atoms := _heaviest(law)):
         return [marginal]
     if isinstance(law, Discrete):
         marginal = replace(marginal, samples=[_snapped(x, law) for x in marginal.samples])

@@ -46,6 +46,8 @@ class Comparison:
     """For a user's own draws: the chains and weights of each rung."""
     unit: float | None = None
     """Of W₁, where the law is a point mass and has no standard deviation."""
+    least_unit: float = 0.0
+    """Of W₁, where the law's own spread is of a lower order than the limit can speak for."""
     arbitrary_unit: bool = False
     """Whether that unit is a mere convention, such as the distance from the origin."""
     doubts: Sequence[float] = ()
@@ -53,6 +55,8 @@ class Comparison:
     share: float = 1.0
     """Its weight in the study's chance of a false `disagrees`."""
     use_ks: bool = True
+    true_atoms: bool = True
+    """False if the law's solver has made an atom of its own, so that no mass can be checked."""
     expected: Sequence[Expected] = ()
     """If given, only the samples' mean is checked, against this on each rung."""
     curve: LimitCurve | None = None

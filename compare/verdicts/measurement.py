@@ -104,7 +104,7 @@ def measure(
             twin and tails.clipped(twin, law),
         )
         notes.append(_NO_VARIANCE)
-    unit = spread or comparison.unit or abs(float(law.mean())) or 1.0
+    unit = max(spread, comparison.least_unit) or comparison.unit or abs(float(law.mean())) or 1.0
     if not (spread or comparison.unit or comparison.forecast) and law.mean():
         notes.append("A point has no spread, so W₁ is the error relative to the claimed value.")
     # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.

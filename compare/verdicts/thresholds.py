@@ -82,6 +82,12 @@ ROUNDING_SHARE = 0.01
 DRAWS_FOR_EACH_AXIS = 100
 """With fewer, whitening a sample by its own covariance distorts the law of its radius."""
 
+# Functionals
+
+LOWER_ORDER = 0.2
+"""Under a limit whose noise vanishes, an extreme with less than this share of the spread of what it
+watches is one that is taken at the very start. There the algorithm's first steps decide it."""
+
 # Atoms
 
 LIGHTEST_ATOM = 0.02

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Literal
 
@@ -17,15 +17,19 @@ from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
+from limitcore.functionals import Functionals, by_name, checked
 from limitcore.inputs import Array, Seed
 from limitcore.rules.measuring.equilibrium import Equilibrium, rough_equilibrium
 from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.programs import Program, Steps, prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
+from limitcore.rules.watching import watching
 from limitcore.run import PATH_POINTS, SHOWN_PATHS, History, InitialCondition, Run, Setup, recorded
 from limitcore.schedule import Schedule
 
+Watch = tuple[Program, list[int]]
+"""What `watching` gives."""
 _SHOWN_LAGS, _MEASURING_SEED = 12, 2**63
 _LATEST: dict[tuple[str, bytes], Equilibrium] = {}
 
@@ -42,17 +46,22 @@ class RuleSetup(Setup):
     average: bool = False
     burn_in: float | None = None
     expected_rate: float | None = None
+    functionals: Functionals = field(default_factory=dict)
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"]:
         from_x0 = self.over == "step size" and self.burn_in is None
         return InitialCondition(0.0, self.x0) if from_x0 else "stationary"
 
-    def states(self, stops: Counts, replicas: int, seed: int, where: Execution) -> Array:
-        """x, or its running average, after so many steps."""
-        layout, words = self.program.layout, in_words(self.schedule)
-        observed = slice(-layout.dim, None) if self.average else slice(layout.dim)
-        simulation = self.program.simulation(
+    def states(
+        self, stops: Counts, replicas: int, seed: int, where: Execution, watch: Watch | None = None
+    ) -> Array:
+        """x, or its running average, after so many steps. Then any functionals."""
+        program, more = watch or (self.program, [])
+        layout, words = program.layout, in_words(self.schedule)
+        own = range(layout.width)[-layout.dim :] if self.average else range(layout.dim)
+        observed = [*own, *more] if more else slice(own.start, own.stop)
+        simulation = program.simulation(
             Steps(layout.row(self.x0), self.schedule.step_size, True, observed),
             lambda n: (
                 f"by step {n:,}, with {words}. Use smaller steps, or check that the direction is "
@@ -65,7 +74,7 @@ class RuleSetup(Setup):
             simulation, stops.tolist(), replicas=replicas, source=source, **where
         )
         if self.average:
-            found /= np.maximum(stops, 1)[:, None]
+            found[:, :, : layout.dim] /= np.maximum(stops, 1)[:, None]
         return found
 
     def shown_paths(self, seed: int) -> tuple[Counts, Array]:
@@ -100,6 +109,7 @@ def iterate(
     client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
+    functionals: Functionals | None = None,
 ) -> Run | list[Run]:
     """Run many independent copies of x ← x + η · direction(x, memory, η, rng).
 
@@ -137,6 +147,10 @@ def iterate(
         It is called now and then with the share of the work that is done.
     compiled : bool
         If false, do not try to compile the rule.
+    functionals : dict, optional
+        What to record of each path of x, by name: a `limitcore.Maximum`, `Minimum`, `FirstPassage`
+        or `TimeAverage`. They see every step from x0 on, so `step_sizes` needs `times`. Their time
+        is that of the saves: n with a schedule, and otherwise nη.
 
     Returns
     -------
@@ -159,6 +173,11 @@ def iterate(
     _refuse_mixed_ladders(schedule, save_at, average, step_sizes, times, burn_in)
     replicas, seed = inputs.count("replicas", replicas), inputs.seed(rng)
     program = prepare(rule, compiled=compiled)
+    watch, watched = None, checked(functionals)
+    if watched and schedule is None and times is None:
+        raise InputError("Functionals follow a path from x0. With step_sizes, give times too.")
+    if watched:
+        watch = watching(rule, program, watched, in_steps=schedule is not None)
     measured = cache(partial(_measured, program, threads))
     if schedule is not None:
         steps = inputs.steps("save_at", save_at)
@@ -176,11 +195,10 @@ def iterate(
         setups = [_rung(program, eta, clock, wait, lag, measured) for eta in ladder_of(step_sizes)]
     inputs.within_memory(replicas, sum(len(each.saves.stops) for each in setups), len(rule.x0))
     reports = executor.stages(progress, [each.saves.steps[-1] for each in setups])
+    wheres = (Execution(threads=threads, client=client, progress=report) for report in reports)
     runs = [
-        _run(
-            setup, clock, replicas, seed, Execution(threads=threads, client=client, progress=report)
-        )
-        for setup, report in zip(setups, reports, strict=True)
+        _run(replace(setup, functionals=watched), clock, replicas, seed, where, watch)
+        for setup, where in zip(setups, wheres, strict=True)
     ]
     return runs if schedule is None else runs[0]
 
@@ -249,10 +267,17 @@ def _rung(
     )
 
 
-def _run(setup: RuleSetup, times: Array | None, replicas: int, seed: int, where: Execution) -> Run:
+def _run(
+    setup: RuleSetup,
+    times: Array | None,
+    replicas: int,
+    seed: int,
+    where: Execution,
+    watch: Watch | None,
+) -> Run:
     """Its times are the steps n under a schedule, and else nη from the end of any burn-in."""
     saves, stops, eta = setup.saves, setup.saves.stops, setup.schedule.eta0
-    found = setup.states(stops, replicas, seed, where)
+    found, kept = np.split(setup.states(stops, replicas, seed, where, watch), [len(setup.x0)], 2)
     back = np.append(saves.history, saves.steps[-1])
     values, earlier, history = (
         found[:, stops.searchsorted(steps)] for steps in (saves.steps, saves.earlier, back)
@@ -275,4 +300,5 @@ def _run(setup: RuleSetup, times: Array | None, replicas: int, seed: int, where:
         setup=setup,
         seed=seed,
         names=setup.program.names,
+        quantities=by_name(setup.functionals, kept[:, stops.searchsorted(saves.steps)]),
     )

@@ -11,6 +11,7 @@ from fractions import Fraction
 from limitcore.engine.lanes import (
     Lanes,
     anywhere,
+    apart,
     as_bits,
     as_float,
     fabs,
@@ -198,16 +199,21 @@ def _turned_sin(x: Lanes, quarter_turns: int) -> Lanes:
     return as_float(as_bits(r * horner(r * r, _SIN)) ^ (as_bits(rounded) << 63))
 
 
+@apart
+def _of_huge_angles(x: Lanes, y: Lanes, cosine: bool) -> Lanes:
+    return where(fabs(x) > _LARGEST_ANGLE, _exact_cos(x) if cosine else _exact_sin(x), y)
+
+
 @inline
 def sin(x: Lanes) -> Lanes:
     y, huge = _turned_sin(x, 0), fabs(x) > _LARGEST_ANGLE
-    return where(huge, _exact_sin(x), y) if anywhere(huge) else y
+    return _of_huge_angles(x, y, False) if anywhere(huge) else y
 
 
 @inline
 def cos(x: Lanes) -> Lanes:
     y, huge = _turned_sin(x, 1), fabs(x) > _LARGEST_ANGLE
-    return where(huge, _exact_cos(x), y) if anywhere(huge) else y
+    return _of_huge_angles(x, y, True) if anywhere(huge) else y
 
 
 @inline

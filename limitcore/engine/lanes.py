@@ -27,6 +27,10 @@ Rows = Any
 inline: Callable[..., Any] = numba.njit(
     forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
+apart: Callable[..., Any] = numba.njit(
+    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+"""For long code that is seldom reached. A copy at every call would take long to compile."""
 
 _INT32 = ir.IntType(32)
 _VIEW = ir.LiteralStructType([ir.PointerType()])

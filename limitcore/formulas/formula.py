@@ -75,10 +75,35 @@ Tree = float | str | tuple[Any, ...]
 
 
 def fold(tree: Tree, operations: Mapping[str, Any], leaf: Callable[[Any], Any]) -> Any:
-    """Evaluate a tree in any arithmetic."""
-    if isinstance(tree, tuple):
-        return operations[tree[0]](*(fold(operand, operations, leaf) for operand in tree[1:]))
-    return leaf(tree)
+    """Evaluate a tree in any arithmetic.
+
+    A derivative holds the same subtree many times. Each is evaluated once, and kept only until its
+    last use.
+    """
+    if not isinstance(tree, tuple):
+        return leaf(tree)
+    uses, kept = _uses(tree), dict[int, Any]()
+
+    def value(node: Tree) -> Any:
+        if not isinstance(node, tuple):
+            return leaf(node)
+        key = id(node)
+        found = kept.pop(key) if key in kept else operations[node[0]](*map(value, node[1:]))
+        uses[key] -= 1
+        if uses[key]:
+            kept[key] = found
+        return found
+
+    return value(tree)
+
+
+def _uses(tree: Tree) -> dict[int, int]:
+    counts, waiting = dict[int, int](), [tree]
+    while waiting:
+        if isinstance(node := waiting.pop(), tuple):
+            counts[id(node)] = counts.get(id(node), 0) + 1
+            waiting += node[1:] if counts[id(node)] == 1 else ()
+    return counts
 
 
 @dataclass(frozen=True)

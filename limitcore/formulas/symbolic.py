@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import sympy
@@ -50,12 +50,14 @@ def _expression(tree: Tree) -> Any:
         return sympy.nan
 
 
+@lru_cache(maxsize=2**14)
 def _tree(expression: Any) -> Tree:
-    if expression.is_number:
-        return float(expression) if expression.is_extended_real else math.nan
+    """The cache makes equal parts one object, which `fold` evaluates once."""
     if expression.is_Symbol:
         return str(expression.name)
     operands = [_tree(operand) for operand in expression.args]
+    if all(isinstance(operand, float) for operand in operands):
+        return float(expression) if expression.is_extended_real else math.nan
     if expression.func is sympy.Heaviside:
         return ("+", 0.5, ("*", 0.5, ("sign", operands[0])))
     if expression.func in (sympy.Max, sympy.Min):
@@ -72,13 +74,37 @@ def _tree(expression: Any) -> Tree:
     return (_NAMES[expression.func], *operands)
 
 
-def _between_kinks(expression: Any) -> Any:
-    """For callers that look for kinks themselves, with `smoothness`."""
-    return expression.replace(sympy.DiracDelta, lambda *_: 0)
+def _slopes(expressions: Sequence[Any], symbol: Any, *, between_kinks: bool) -> list[Any]:
+    """The chain rule, once for each distinct part. `sympy.diff` would go through every copy.
+
+    A caller that asks for slopes between kinks looks for the kinks itself, with `smoothness`.
+    """
+
+    @cache
+    def slope(y: Any) -> Any:
+        if not y.args:
+            return sympy.Integer(y == symbol)
+        inner = list(map(slope, y.args))
+        if y.is_Add:
+            return sympy.Add(*inner)
+        return sympy.Add(*(outer(y, i) * each for i, each in enumerate(inner) if each != 0))
+
+    def outer(y: Any, i: int) -> Any:
+        if y.is_Mul:
+            return sympy.Mul(*y.args[:i], *y.args[i + 1 :])
+        names = [x if x.is_Number else sympy.Dummy(real=True) for x in y.args]
+        found = sympy.diff(y.func(*names), names[i])
+        found = found.replace(sympy.DiracDelta, lambda *_: 0) if between_kinks else found
+        return found.xreplace(dict(zip(names, y.args, strict=True)))
+
+    return list(map(slope, expressions))
 
 
 def derivative(tree: Tree, variable: str, order: int) -> Tree:
-    return _tree(_between_kinks(sympy.diff(_expression(tree), _symbol(variable), order)))
+    found = [_expression(tree)]
+    for _ in range(order):
+        found = _slopes(found, _symbol(variable), between_kinks=True)
+    return _tree(found[0])
 
 
 def partial_derivatives(
@@ -88,16 +114,18 @@ def partial_derivatives(
     symbols = {i: _symbol(name) for name, i in coordinates.items()}
     aliases = {_symbol(name): symbols[i] for name, i in coordinates.items()}
     expression = _expression(tree).xreplace(aliases)
-    slopes = [sympy.diff(expression, symbols[i]) for i in sorted(symbols)]
-    return [_tree(_between_kinks(slope) if between_kinks else slope) for slope in slopes]
+    slopes = (
+        _slopes([expression], symbols[i], between_kinks=between_kinks) for i in sorted(symbols)
+    )
+    return [_tree(slope) for (slope,) in slopes]
 
 
 def derivatives_along(vector: Sequence[Tree], variables: Sequence[str]) -> list[Tree]:
     """(v · ∇) v. The products cancel a root against its slope, which is infinite at 0."""
     v = list(map(_expression, vector))
     pairs = [(each, _symbol(x)) for each, x in zip(v, variables, strict=True) if not each.is_zero]
-    turned = (sympy.Add(*(each * sympy.diff(entry, x) for each, x in pairs)) for entry in v)
-    return [_tree(_between_kinks(entry)) for entry in turned]
+    terms = [[each * slope for slope in _slopes(v, x, between_kinks=True)] for each, x in pairs]
+    return [_tree(sympy.Add(*(row[i] for row in terms))) for i in range(len(v))]
 
 
 def lanes_function(head: str, names: Mapping[str, str], trees: Sequence[Tree]) -> str:

@@ -45,7 +45,7 @@ class Steps:
     """Of the steps numbered n = 1, 2, …."""
     moving: bool
     """If not, x is held still, and the running sum is of the direction and not of x."""
-    observed: slice
+    observed: slice | list[int]
 
 
 class Group(ABC):
@@ -95,7 +95,7 @@ class Program(ABC):
         grain = LANES * int(np.clip(_GROUP_NUMBERS // width // LANES, 1, 256))
         return Simulation(
             partial(self.group, steps),
-            width=len(range(width)[steps.observed]),
+            width=len(np.arange(width)[steps.observed]),
             state_size=width,
             overflow=overflow,
             threaded=self.compiled or threads is not None,

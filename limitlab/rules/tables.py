@@ -29,6 +29,7 @@ from limitlab.schema.base import (
     Numbers,
     ProblemTable,
 )
+from limitlab.schema.functionals import parse_functionals
 from limits.rules.limit import RuleLimit, rule_limit
 
 READY_MADE: dict[str, Callable[..., UpdateRule]] = {
@@ -133,7 +134,7 @@ class RuleTable(AlgorithmTable[StudiedRule]):
         return table.model_copy(update={"sizes": [2] if self.schedule else [max(table.sizes)]})
 
     def ladder(self, model: StudiedRule, table: LadderTable, replicas: int) -> Ladder:
-        table.refuse(("modes", "points", "functionals"), "a sampler, such as rwm")
+        table.refuse(("modes", "points"), "a sampler, such as rwm")
         saves = 5 * len(table.sizes) * len(table.times or [0])
         inputs.within_memory(replicas, saves, len(model.rule.x0))
         if self.schedule is None:
@@ -172,6 +173,7 @@ class RuleTable(AlgorithmTable[StudiedRule]):
                 times=table.times,
                 average=self.average,
                 burn_in=self.burn_in,
+                functionals=parse_functionals(table.functionals or {}),
                 replicas=count,
                 rng=seed,
                 **where,

@@ -1,7 +1,10 @@
 """The [limit] table: a user's own claim, of a kind that suits every family."""
 
+from typing import Any
+
 from pydantic import Field
 
+from limitcore.errors import InputError
 from limitlab.schema.base import (
     START_KEYS,
     AnyAlgorithm,
@@ -16,6 +19,7 @@ from limits.processes.jump_diffusion import JumpDiffusion
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.sde.equation import Coefficient, Jump
+from limits.sde.stable import Stable
 
 
 class LawTable(ClaimTable):
@@ -69,12 +73,27 @@ class EquationTable(ClaimTable):
     parameters: dict[str, float] = Field({})
     interpretation: str = "ito"
     bounds: Numbers | None = None
+    reflect: Numbers | None = None
+    absorb: Numbers | None = None
+    stable: dict[str, Numbers] | None = None
     of: str | None = None
     start: Numbers | None = Field(None, validation_alias=START_KEYS)
 
     def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> JumpDiffusion:
-        terms = self.model_dump(exclude={"jumps", "of", "start"})
-        return JumpDiffusion(jumps=[jump.build() for jump in self.jumps], **terms)
+        terms = self.model_dump(exclude={"jumps", "stable", "of", "start"})
+        jumps = [jump.build() for jump in self.jumps]
+        return JumpDiffusion(jumps=jumps, stable=self._stable(), **terms)
+
+    def _stable(self) -> Stable | None:
+        if self.stable is None:
+            return None
+        if "alpha" not in self.stable or set(self.stable) - {"alpha", "scale", "beta"}:
+            raise InputError(
+                "stable in [limit] takes alpha, and if you wish scale and beta, as in "
+                f"{{ alpha = 1.5, scale = 2 }}. It has: {', '.join(self.stable) or 'nothing'}."
+            )
+        given: dict[str, Any] = self.stable
+        return Stable(**given)
 
     @property
     def options(self) -> ClaimOptions:

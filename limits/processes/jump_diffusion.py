@@ -9,6 +9,7 @@ from limitcore import inputs
 from limitcore.errors import LimitWarning
 from limitcore.inputs import Seed
 from limitcore.laws import VectorLaw
+from limits.processes import square_root
 from limits.processes.initial import Initial
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
@@ -20,15 +21,16 @@ from limits.sde.equation import ACCURACY, SDE
 class JumpDiffusion(SDE):
     """A stochastic differential equation, with or without jumps.
 
-        dX = a(t, X) dt + b(t, X) dW + Σ φ(t, X₋, mark) dN
+        dX = a(t, X) dt + b(t, X) dW + c(t, X₋) dL + Σ φ(t, X₋, mark) dN
 
-    W is a Brownian motion, and each N counts the jumps of one kind. `solve` draws its paths, and
-    `compare.check` takes it as a claimed limit.
+    W is a Brownian motion, L a stable process, and each N counts the jumps of one kind. `solve`
+    draws its paths, and `compare.check` takes it as a claimed limit.
 
     Each term is a number, a formula or a callable. A formula is a string in t, x and the
     `parameters`. In several dimensions, give a list with one for each coordinate, in x[0], x[1], ….
     In a formula, mean(…) is a mean over the replicas, which makes a mean-field equation. A callable
-    is f(t, x), where x has shape (replicas, dim). Formulas are compiled, and so run faster.
+    is f(t, x), where x has shape (replicas, dim). Formulas are compiled, and so are callables
+    that use only NumPy's arithmetic and elementary functions.
 
     Parameters
     ----------
@@ -48,11 +50,20 @@ class JumpDiffusion(SDE):
     bounds
         (lower, upper), a region that the true process never leaves. Each is a number, None, or a
         list with one for each coordinate. The terms are never evaluated outside it. By default, a
-        coordinate is kept at 0 or more if the diffusion takes its root.
+        coordinate is kept where the roots that the diffusion takes of it are real.
+    reflect
+        (lower, upper), in the form of `bounds`: walls that push the process back, just enough to
+        keep it inside. A jump across one ends on it.
+    absorb
+        The same for walls at which the whole state stops for ever.
+    stable
+        A `Stable`, for the term c dL.
 
     Attributes
     ----------
     drift, diffusion, jump_rate, jump_size, jump_marks, jumps, parameters, interpretation, bounds
+        As given.
+    reflect, absorb, stable
         As given.
     dim
         The number of coordinates. None if no term gives it away, and the start then decides.
@@ -77,9 +88,9 @@ class JumpDiffusion(SDE):
     def law(self, t: float, *, x0: Initial, accuracy: float = ACCURACY, rng: Seed = 0) -> VectorLaw:
         """The law of X at time t, or its stationary law.
 
-        It is exact for an Ornstein–Uhlenbeck process that is written as formulas and starts at a
-        point. Otherwise it is simulated, and the time step is halved until that hardly moves the
-        law. A distance to a simulated law counts the error that is left.
+        It is exact for an Ornstein–Uhlenbeck or a Cox–Ingersoll–Ross process that is written as
+        formulas and starts at a point. Otherwise it is simulated, with a time step that is short
+        enough for the accuracy. A distance to a simulated law counts the error that is left.
 
         Parameters
         ----------
@@ -89,8 +100,8 @@ class JumpDiffusion(SDE):
         x0
             The start, as for `solve`.
         accuracy
-            How far halving the step may still move the law, in the Kolmogorov–Smirnov distance and
-            in W₁ over the standard deviation. There is a warning if it is out of reach.
+            The error that the time step may leave in the law, in the Kolmogorov–Smirnov distance
+            and in W₁ over the standard deviation. There is a warning if it is out of reach.
         rng
             The seed of the simulation, or a generator.
 
@@ -116,6 +127,8 @@ class JumpDiffusion(SDE):
                 return ou.stationary
             if not forever and not (start := simulator.begin(0.0, x0).x0).strides[0]:
                 return ou.law(t, x0=start[0])
+        if exact := square_root.law_of(simulator.begin(0.0, x0), t):
+            return exact
         law = simulator.stationary(x0)[0] if forever else simulator.laws(0.0, x0, [t])[0]
         if simulator.refinements[-1].gap > simulator.accuracy:
             warnings.warn(simulator.note, LimitWarning, stacklevel=2)

@@ -142,8 +142,21 @@ class Simulator:
         )
 
     @property
+    def strands(self) -> bool:
+        """Whether the scheme has put a false atom on a bound."""
+        return any(each.stranded > self.accuracy for each in self.refinements)
+
+    @property
     def note(self) -> str:
         """How the laws so far were solved, for a report."""
+        unchecked = (
+            " The solver leaves some paths on a bound where the true law has no atom, so the laws "
+            "were compared in W₁ alone."
+        )
+        return self._solved + (unchecked if self.strands and not self.atoms else "")
+
+    @property
+    def _solved(self) -> str:
         worst = max(self.refinements, key=lambda each: each.gap)
         if worst.gap > self.accuracy:
             return unresolved(worst.dt, worst.gap)

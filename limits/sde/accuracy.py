@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from limitcore.engine.streams import Source
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
-from limitcore.laws import SimulatedVector
+from limitcore.laws import ScalarLaw, SimulatedVector
 from limits.sde import cautions
 from limits.sde.gaps import Gap, law_gap, scalar_gap
 from limits.sde.integration import Integration
@@ -44,6 +44,10 @@ class CoupledPaths:
 
     def law(self, save: int, less: Array | float = 0.0) -> SimulatedVector:
         return SimulatedVector(self.fine[:, save] - less, coarse=self.coarse[:, save] - less)
+
+    def column(self, save: int, j: int) -> ScalarLaw:
+        law = SimulatedVector(self.fine[:, save, j : j + 1], coarse=self.coarse[:, save, j : j + 1])
+        return law.scalar()
 
 
 class Aim(NamedTuple):
@@ -127,7 +131,8 @@ def _lost(curve: Array, stride: int) -> float:
 
 def _most_steps(integration: Integration) -> float:
     compiled = integration.is_compiled()
-    return min(_MOST_WORK[compiled] / integration.x0.size, _MOST_STEPS[compiled])
+    work = len(integration.x0) * (integration.terms.dim + len(integration.functionals))
+    return min(_MOST_WORK[compiled] / work, _MOST_STEPS[compiled])
 
 
 def _halved(

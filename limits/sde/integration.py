@@ -34,6 +34,8 @@ from limits.sde.watch import Watch
 
 _JUMPS_IN_A_PIECE = 4096
 """Of an exact simulation. The replicas of a block wait for one another at the end of each."""
+_MOST_WORK = 2048
+"""Of a step, as the engine is told it. More would make groups too small to be worth starting."""
 _WORTH_TRACING = 2e7
 """Steps of one replica. In fewer, NumPy is done with a callable before a kernel is compiled."""
 _ROOM = 4.0
@@ -129,6 +131,12 @@ class Integration:
         linear = structure.moves_linearly(self.terms) and not self.functionals
         linear &= self.solver.name != "tamed"
         return self.only_jumps or linear or self.transitions is not None
+
+    @property
+    def may_swap(self) -> bool:
+        """Whether two half steps can exchange their noise, and not change the whole step."""
+        levy = self.solver._iterated and self.noise == "general"
+        return not (self.solver._area or levy or self.watch or self.terms.stable)
 
     def first(self, replicas: int) -> "Integration":
         """With no more than so many replicas, unless a callable needs them all."""
@@ -234,7 +242,7 @@ class Integration:
         simulation = Simulation(
             partial(in_lanes, Program(stepper)) if compiled else partial(in_numpy, stepper),
             width=terms.dim + len(self.functionals),
-            state_size=int(terms.dim * work),
+            state_size=int(min(terms.dim * work, _MOST_WORK) if compiled else terms.dim),
             overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {BLOW_UP}",
             threaded=apart,
             whole=not apart or terms.collective,

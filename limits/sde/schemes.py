@@ -169,7 +169,7 @@ SOLVERS: Mapping[str, Solver] = MappingProxyType(
             _solver(platen, (1, 2), (1, 2)),
             _solver(shark, (1.5, 2), area=True),
             _solver(srk, (1.5, 2), (1.5, 2), area=True),
-            _solver(milstein_heun, (1, 2), (1, 1), (1, 1), (1, 1), iterated=True),
+            _solver(milstein_heun, (1, 1), (1, 1), (1, 1), (1, 1), iterated=True),
             _solver(tamed, (1, 1), (0.5, 1), (0.5, 1), (0.5, 1)),
             _solver(implicit, (1, 1), (0.5, 1), (0.5, 1), (0.5, 1)),
         )

@@ -78,9 +78,8 @@ def paths(
     with system.one_by_one():
         integration = Integration.of(equation, x[[0] * 9], times[1:], name, times[0], traced=False)
     solver, kind, lengths = integration.solver, integration.noise, np.diff(times)
-    # One path has no law to get right, so it can do with half of Platen's calls of G.
-    alone = count == 1 and system.noises > 1 and solver.name == "platen"
-    if name is None and (solver.orders[kind].strong < 1 or alone):
+    costly = solver.name == "platen" and system.noises > 1  # It calls G twice for each noise.
+    if name is None and (solver.orders[kind].strong < 1 or costly):
         solver = SOLVERS["milstein_heun"]
     field = _Direct(integration.terms, {}, solver._calculus(stratonovich, kind), system=system)
     terms = areas.series(system.noises, float(lengths.mean() / np.ptp(times)))

@@ -55,7 +55,8 @@ def test_mertons_jump_diffusion():
     ],
 )
 def test_cir_that_touches_zero(terms):
-    x = ends(JumpDiffusion(drift="0.4 - x", **terms), 0.02, dt=0.001)  # Feller's condition fails.
+    sde = JumpDiffusion(drift="0.4 - x", **terms)  # Feller's condition fails.
+    x = ends(sde, 0.02, dt=0.001, solver="euler")
 
     def law(theta):
         scale = (1 - np.exp(-1)) / 4

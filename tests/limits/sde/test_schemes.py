@@ -13,6 +13,7 @@ from limitcore import InputError
 from limits import SOLVERS, JumpDiffusion, solve
 from limits.sde.field import Field
 from limits.sde.integration import Integration
+from limits.sde.schemes import MIXED
 from tests.limits.sde.test_steps import JUMPS, OPTIONS
 from tests.reference import ORDER_PROBLEMS
 from tests.tiers import quick_only
@@ -43,13 +44,15 @@ def test_one_steps_weak_error_is_one_order_above_the_declared(solver, noise):
     """By Gauss–Hermite quadrature over the draws of two half steps, so with no sampling error."""
     equation, x0 = ORDER_PROBLEMS[noise]
     run = Integration.of(equation, np.atleast_2d(x0), np.ones(1), solver)
-    field, step = Field(run.terms, {}, run.solver._stratonovich), run.solver._step
+    field, step, noises = Field(run.terms, {}, run.stratonovich), run.solver._step, run.terms.noises
     nodes, weights = np.polynomial.hermite_e.hermegauss(8)
     picks = np.array(list(product(range(8), repeat=4)))
     (first, second), weight = np.hsplit(nodes[picks], 2), weights[picks].prod(axis=1)
 
     def moved(t, h, x, z):
-        return step(field, t, h, x, h**0.5 * z[:, : x.shape[1]], (h / 12) ** 0.5 * z[:, 1:])
+        more = (h / 12) ** 0.5 * z[:, 1:] if run.solver._area else None
+        more = z[:, :0] if run.solver._iterated and noise in MIXED else more
+        return step(field, t, h, x, h**0.5 * z[:, :noises], more)
 
     def error(h):
         x = np.tile(x0, (len(picks), 1))

@@ -97,7 +97,7 @@ def test_paths_converge_to_geometric_brownian_motion_at_the_declared_order(solve
         ({"dW": np.zeros((41, 3))}, r"shape \(40, 3\)"),
         ({"tspan": [0, 1, 1]}, "increasing"),
         ({"solver": "stratHeun"}, "Call stratint"),
-        ({"solver": "milstein"}, "takes additive or diagonal"),
+        ({"solver": "srk"}, "takes additive or diagonal"),
     ],
 )
 def test_bad_arguments_are_refused(change, message):

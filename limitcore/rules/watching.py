@@ -1,0 +1,43 @@
+"""A rule that also keeps functionals of its path. They ride in its memory, and so in its kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limitcore.functionals import Functionals, Recorder
+from limitcore.inputs import Array
+from limitcore.rules.programs import Program, prepare
+from limitcore.rules.rule import Direction, Memory, UpdateRule
+
+_RECORDS, _CLOCK = "records of the functionals", "clock of the functionals"
+
+
+@dataclass(frozen=True, eq=False)
+class _Watching:
+    direction: Direction
+    recorder: Recorder
+    in_steps: bool
+    __name__: str
+
+    def __call__(
+        self, x: Array, memory: Memory, eta: float, rng: np.random.Generator
+    ) -> tuple[Array, Memory]:
+        own = {name: each for name, each in memory.items() if name not in (_RECORDS, _CLOCK)}
+        step, kept = self.direction(x.copy(), own, eta, rng)
+        now = memory[_CLOCK] + (dt := 1.0 if self.in_steps else eta)
+        records = self.recorder.after(memory[_RECORDS], now, dt, x + eta * step)
+        return step, {**kept, _RECORDS: records, _CLOCK: now}
+
+
+def watching(
+    rule: UpdateRule, plain: Program, functionals: Functionals, *, in_steps: bool
+) -> tuple[Program, list[int]]:
+    """The program, and the columns of its state that hold the functionals.
+
+    Their clock counts the steps, or else sums the step sizes.
+    """
+    recorder, dim = Recorder(functionals, len(rule.x0)), len(rule.x0)
+    memory = {_RECORDS: recorder.begun(0.0, rule.x0[None])[0], _CLOCK: 0.0, **plain.layout.memory}
+    direction = _Watching(rule.direction, recorder, in_steps, rule.name)
+    program = prepare(UpdateRule(direction, rule.x0, memory), compiled=plain.compiled)
+    return program, list(range(dim, dim + 2 * len(functionals), 2))
