@@ -34,6 +34,7 @@ VERDICTS = {
     "docs/own-algorithm.md": {"agrees", "disagrees"},
     "docs/own-data.md": {"agrees"},
     "docs/own-draws.md": {"agrees"},
+    "docs/paths.md": {"agrees", "disagrees"},
     "docs/python.md": {"agrees", "approaching"},
     "docs/samplers.md": {"agrees"},
     "docs/solver.md": {"agrees"},

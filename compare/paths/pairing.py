@@ -122,4 +122,6 @@ def _paths(claim: Claim) -> Paths:
     times, values = runs.setup.trace(runs.last)
     mine, limit = values[..., : runs.dim] @ direction, claim.paths(times)
     limit = None if limit is None else limit @ direction
-    return Paths(runs.label + runs.meaning + words, runs.setup.clock, times, mine, limit, "value")
+    named = Comparison(runs.label, label=runs.label, coordinates=() if runs.meaning else runs.names)
+    title = named.named_for(direction, runs.meaning + words).name
+    return Paths(title, runs.setup.clock, times, mine, limit, "value")

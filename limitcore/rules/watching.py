@@ -1,8 +1,11 @@
 """A rule that also keeps functionals of its path. They ride in its memory, and so in its kernel."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore.functionals import Functionals, Recorder
 from limitcore.inputs import Array
@@ -21,11 +24,11 @@ class _Watching:
 
     def __call__(
         self, x: Array, memory: Memory, eta: float, rng: np.random.Generator
-    ) -> tuple[Array, Memory]:
+    ) -> tuple[ArrayLike, Mapping[str, ArrayLike]]:
         own = {name: each for name, each in memory.items() if name not in (_RECORDS, _CLOCK)}
         step, kept = self.direction(x.copy(), own, eta, rng)
         now = memory[_CLOCK] + (dt := 1.0 if self.in_steps else eta)
-        records = self.recorder.after(memory[_RECORDS], now, dt, x + eta * step)
+        records = self.recorder.after(memory[_RECORDS], now, dt, x + eta * cast(Array, step))
         return step, {**kept, _RECORDS: records, _CLOCK: now}
 
 

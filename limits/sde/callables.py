@@ -70,6 +70,17 @@ class Function:
             return self._one_by_one(t[:, 0], x, mark)
         return self._at(t.reshape(self._time_shape), x, mark)
 
+    def within(self, ends: tuple[float, float], t: Array, x: Array) -> Array | None:
+        """At many times in one step, from its two ends, if each time would need a call of its own.
+
+        The error is of the order of the step's square. A jump's size must be exact.
+        """
+        if self.name.endswith("size") or self.collective or self._time_shape is not None:
+            return None
+        first, last = (self._at(end, x, None) for end in ends)
+        share = (t - ends[0]) / (ends[1] - ends[0])
+        return first + (last - first) * share.reshape(-1, *[1] * (first.ndim - 1))
+
     @cached_property
     def collective(self) -> bool:
         """Whether it needs all replicas at once, as it does to take their mean."""

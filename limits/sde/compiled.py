@@ -99,11 +99,14 @@ class Program:
         watch = replace(self.stepper.watch, terms=terms)
         stepper, at = replace(self.stepper, watch=watch), self.stepper.columns
         coupled, extremes = stepper.cells is not None, bool(watch.extremes)
+        # In one function, a step and what follows it keep their values in registers.
+        fused = bool(watch) and not (terms.channels or coupled)
         settings = {
             "SIZE, NOISES, WIDTH, KICKS, EXPONENTIALS, END": (watch.size, *at),
             "DRAWS": stepper.jump_draws,
             "AREA, LEVY": (stepper.solver._area, at.kicks > at.levy),
-            "STABLE, WATCH, EXTREMES": (bool(terms.stable), bool(watch), extremes),
+            "STABLE, WATCH, EXTREMES": (bool(terms.stable), bool(watch) and not fused, extremes),
+            "LINES": tuple(watch.lines) or (0,),
             "COUPLED, CELLS": (coupled, bool(terms.channels) or (coupled and extremes)),
             "JUMPS, VARYING, CHOICE": (bool(terms.channels), varying, len(terms.channels) > 1),
         }
@@ -116,14 +119,20 @@ class Program:
         field = Field(terms, known, stepper.stratonovich, places=self._places)
         t, h, now = map(symbols, ("t", "h", "now"))
         x, y, w = row("x", watch.size), row("y", terms.dim), row("w", at.end)
-        text += source("step(t, h, x, w, c, y)", [stepper.step(field, t, h, x, w)], "y")
+        stepped = stepper.step(field, t, h, x, w)
+        if fused:
+            reaches = stepper.reaches(field, t, h, x, stepped, w) if extremes else None
+            stepped = watch.moved(field, t, h, x, stepped, reaches)
+        text += source("step(t, h, x, w, c, y)", [stepped], "y")
         if watch:
             after = watch.moved(field, t, h, x, y, row("p", len(watch.extremes)))
             text += source("moved(t, h, x, y, p, c, out)", [after], "out")
         if extremes:
-            text += source("peaks(t, h, x, y, w, c, p)", [stepper.peaks(field, t, h, x, y, w)], "p")
+            text += source(
+                "reaches(t, h, x, y, w, c, p)", [stepper.reaches(field, t, h, x, y, w)], "p"
+            )
             text += source("bridges(t, h, x, y, c, p)", watch.bridges(field, t, h, x, y), "p")
-            text += _translated("peak(first, last, variance, e)", peak)
+            text += _translated("peak(first, last, reach)", peak)
         if terms.stable:
             text += source("kick(t, h, x, w, c, y)", [stepper.kicked(field, t, h, x, w)], "y")
             law = partial(stable.increment, terms.stable.alpha, terms.stable.beta)
@@ -162,7 +171,7 @@ class Compiled:
         extremes, self.draws = at.end - at.exponentials, stepper.passage_draws(streams)
         self.normals = streams.allocate(2 * (stepper.width + extremes))
         self.arrays = [self.state, self.normals, self.jump_streams.bits]
-        spare = at.end + 3 * (at.integrals + extremes) + extremes * at.integrals
+        spare = at.end + 3 * (at.integrals + 2 * extremes) + 2 * extremes * at.integrals
         self.scratch = aligned((6, max(self.size, stepper.jump_draws, spare) + 1, LANES))
         kept = stepper.terms.channels or extremes
         self.cells = streams.one_block(at.end * (stepper.cells or 1) if kept else 0)

@@ -64,6 +64,8 @@ class Field:
     places: dict[Quantiles, int] = field(default_factory=dict)
     window: tuple[Time, Time] | None = None
     """The times are held within it."""
+    whole_step: tuple[float, float] | None = None
+    """The window of the step of which jumps have left only a piece."""
 
     def during(self, t: Time, h: Time) -> "Field":
         """For one step, whose ends must not see what a coefficient switches from or to."""
@@ -181,6 +183,10 @@ class Field:
 
     def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
         t = self._held(t)
+        if self.whole_step and isinstance(term, Function):
+            found = term.within(self.whole_step, np.asarray(t), self.terms.inside(x))
+            if found is not None:
+                return found
         if self.among is None or not term.collective:
             return term(t, self.terms.inside(x), self.known, mark)
         everyone, rows = self.among[0].copy(), self.among[1]

@@ -38,7 +38,7 @@ _MOST_WORK = 2048
 """Of a step, as the engine is told it. More would make groups too small to be worth starting."""
 _WORTH_TRACING = 2e7
 """Steps of one replica. In fewer, NumPy is done with a callable before a kernel is compiled."""
-_ROOM = 4.0
+_ROOM = 5.0
 """Between two walls, in standard deviations of a step, which must hardly ever meet both."""
 BLOW_UP = (
     'Use a smaller dt, or solver="tamed" for a drift that grows faster than x, or '
@@ -165,7 +165,7 @@ class Integration:
         for i in np.flatnonzero(terms.domain.walls.all(axis=0)):
             x = self.first(33).x0 if terms.needs_all else np.tile(self.x0[0], (33, 1))
             x, ends = x.copy(), terms.domain.ends[:, i]
-            x[:, i] = np.linspace(*ends, len(x) + 2)[1:-1]
+            x[:, i] = np.linspace(ends[0], ends[1], len(x) + 2)[1:-1]
             with np.errstate(all="ignore"):
                 b = Field(terms, terms.known(self.t0, x)).b(self.t0, x)[:, i]
             variance = np.nanmedian(np.square(b).reshape(len(b), -1).sum(axis=1))

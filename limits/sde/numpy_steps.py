@@ -12,6 +12,7 @@ from limits.sde.callables import Time
 from limits.sde.field import Field
 from limits.sde.stepper import Stepper
 from limits.sde.structure import constant_rate
+from limits.sde.switches import within
 from limits.sde.watch import peak
 
 Rows = NDArray[np.intp]
@@ -51,16 +52,17 @@ class NumPySteps:
         stepper, watch = self.stepper, self.stepper.watch
         if not watch:
             return y
-        peaks = None
+        reaches = None
         if watch.extremes and len(cells) < 2:
-            peaks = stepper.peaks(field, t, h, state, y, noise)
+            reaches = stepper.reaches(field, t, h, state, y, noise)
         elif watch.extremes:
             first, last, variance, loadings = watch.bridges(field, t, h, state, y)
             w, count = cells[..., : stepper.terms.noises], len(cells)
             moves = (last - first) / count + (loadings * (w - w.mean(axis=0))[:, :, None]).sum(3)
             ends, e = first + moves.cumsum(axis=0), cells[..., stepper.columns.exponentials :]
-            peaks = peak(ends - moves, ends, variance / count, e).max(axis=0)
-        return watch.moved(field, t, h, state, y, peaks)
+            top = peak(ends - moves, ends, variance / count / 2 * e[..., watch.lines]).max(axis=0)
+            reaches = np.maximum((top - first) * (top - last), 0.0)
+        return watch.moved(field, t, h, state, y, reaches)
 
     def _draw_noise(self, k: int, h: float) -> Array:
         """(cells, replicas, columns)."""
@@ -141,7 +143,7 @@ class NumPySteps:
             first, last, now = (_picked(each, due) for each in (first, last, now))
             rows = due if isinstance(rows, slice) else rows[due]
             state, noise, cells = state.take(due, 0), noise.take(due, 0), cells.take(due, 1)
-            field = replace(field, among=(everyone, rows))
+            field = replace(field, among=(everyone, rows), whole_step=within(t, h))
             with self.jump_streams.only(rows) as streams:
                 uniforms = streams.uniforms(1 + choices + at.end - at.exponentials)
                 z = streams.normals(stepper.jump_draws)

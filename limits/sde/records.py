@@ -47,12 +47,12 @@ class Record(ABC):
 
 class Highest(Record):
     def after(self, kept: Array, step: Stretch) -> list[Array]:
-        return [np.maximum(kept, step.high)]
+        return [np.where(np.less(step.high, kept), kept, step.high)]
 
 
 class Lowest(Record):
     def after(self, kept: Array, step: Stretch) -> list[Array]:
-        return [np.minimum(kept, step.low)]
+        return [np.where(np.less(kept, step.low), kept, step.low)]
 
 
 class Average(Record):

@@ -72,7 +72,7 @@ def _second_order(
     if b.ndim == 2 and levy is None:
         return f.b(t, x + b * (w * w / 2 - ito)) - b
     matrix = b if b.ndim == 3 else b[:, :, None] * np.eye(x.shape[1])
-    moves = times(b, w)[:, :, None] * (w[:, None, :] / 2) - matrix * each_noise(ito)
+    moves = np.asanyarray(times(b, w))[:, :, None] * (w[:, None, :] / 2) - matrix * each_noise(ito)
     if levy is not None and levy.size:
         moves = moves + areas.turned(matrix, levy)
     return summed(f.columns(t, x, moves) - matrix)
@@ -87,7 +87,8 @@ def heun(f: Field, t: Time, h: Time, x: Array, w: Array, _: object) -> Array:
 
 def platen(f: Field, t: Time, h: Time, x: Array, w: Array, _: object) -> Array:
     """The explicit scheme of weak order 2 in Kloeden and Platen (1992), section 15.1."""
-    a, b, root = f.a(t, x), f.b(t, x), np.sqrt(h)
+    root: Time = np.sqrt(h)
+    a, b = f.a(t, x), f.b(t, x)
     drifted = x + a * h
     y = x + (a + f.a(t + h, drifted + times(b, w))) * (h / 2)
     bend = (w * w - h) * (1 / root)

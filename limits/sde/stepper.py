@@ -16,7 +16,7 @@ from limits.sde.schemes import MIXED, Solver
 from limits.sde.structure import constant_rate
 from limits.sde.switches import within
 from limits.sde.terms import Terms
-from limits.sde.watch import Watch, peak
+from limits.sde.watch import Watch
 
 
 class Columns(NamedTuple):
@@ -60,7 +60,7 @@ class Stepper:
             noises * self.solver._area,
             noises * (noises - 1) // 2 if levy else 0,
             stable.scale.shape[-1] if stable else 0,
-            len(self.watch.extremes),
+            len(set(self.watch.lines)),
         )
         return Columns(*np.cumsum(counts).tolist())
 
@@ -111,9 +111,12 @@ class Stepper:
             more = noise[:, at.levy : at.kicks]
         return self.solver._step(field.during(t, h), t, h, state[:, : self.terms.dim], w, more)
 
-    def peaks(self, field: Field, t: Time, h: Time, state: Array, y: Array, noise: Array) -> Array:
-        first, last, variance, _ = self.watch.bridges(field, t, h, state, y)
-        return peak(first, last, variance, noise[:, self.columns.exponentials :])
+    def reaches(
+        self, field: Field, t: Time, h: Time, state: Array, y: Array, noise: Array
+    ) -> Array:
+        """Of the step's bridges, as `watch.peak` takes them."""
+        e = noise[:, self.columns.exponentials :][:, self.watch.lines]
+        return self.watch.bridges(field, t, h, state, y).variance * 0.5 * e
 
     def rates(self, field: Field, t: Time, state: Array, at: Array) -> tuple[Array, ...]:
         """Their sum and the least of them, at x or ahead of it. After absorption there are none."""

@@ -36,9 +36,10 @@ from limits.sde.marks import EDGE, GUIDES
 SIZE, NOISES, WIDTH, KICKS, EXPONENTIALS, END, DRAWS = 1, 1, 1, 1, 1, 1, 2
 AREA, LEVY, STABLE, WATCH, EXTREMES, COUPLED = False, False, False, False, False, False
 JUMPS, VARYING, CHOICE, CELLS = False, False, False, False
+LINES = (0,)
 # Each of these stores its result in its last argument. c holds the constants.
 step: Any = None  # (t, h, x, w, c, y): where the scheme takes x
-peaks: Any = None  # (t, h, x, y, w, c, p): the extremes of that step
+reaches: Any = None  # (t, h, x, y, w, c, p): how far that step's bridges go
 bridges: Any = None  # (t, h, x, y, c, p): what they are drawn from, as in `watch.Bridges`
 moved: Any = None  # (t, h, x, y, p, c, y): the state after it, with walls and functionals
 jump: Any = None  # (t, h, now, x, choice, z, c, table, y): the state after a jump
@@ -133,8 +134,8 @@ def draw_noise(
 
 @inline
 def through_cells(w: Rows, cells: Rows, count: int, bridge: Rows, whole: Lanes, p: Rows) -> None:
-    """The extremes of bridges that go through the points of the finer grid."""
-    extremes = END - EXPONENTIALS
+    """The reaches of bridges that go through the points of the finer grid."""
+    extremes = len(LINES)
     for q in range(extremes):
         at = best = bridge[q]
         for j in range(count):
@@ -142,9 +143,11 @@ def through_cells(w: Rows, cells: Rows, count: int, bridge: Rows, whole: Lanes, 
             for i in range(NOISES):
                 loading = bridge[3 * extremes + q * NOISES + i]
                 move += loading * (cells[j * END + i] - w[i] * (1 / count))
-            variance, e = bridge[2 * extremes + q] * (1 / count), cells[j * END + EXPONENTIALS + q]
-            best, at = maximum(best, peak(at, at + move, variance, e)[0]), at + move
-        p[q] = where(whole, best, p[q])
+            e = cells[j * END + EXPONENTIALS + LINES[q]]
+            reach = bridge[2 * extremes + q] * (0.5 / count) * e
+            best, at = maximum(best, peak(at, at + move, reach)[0]), at + move
+        reach = (best - bridge[q]) * (best - bridge[extremes + q])
+        p[q] = where(whole, maximum(reach, spread(0.0)), p[q])
 
 
 @inline
@@ -198,7 +201,7 @@ def settle(
 ) -> None:
     """Turn y into the state after the step. `whole` marks the lanes whose step is not cut."""
     if EXTREMES:
-        peaks(t, h, x, y, w, c, p)
+        reaches(t, h, x, y, w, c, p)
         if COUPLED:
             cells, count, bridge = finer
             if count > 1:

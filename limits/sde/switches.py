@@ -1,6 +1,7 @@
 """The times at which a coefficient switches from one value to another. Steps end there."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,9 @@ _SCANNED = 16_381
 _HAIR = 1e-12
 
 
-def within(t: Time, h: Time) -> tuple[Time, Time]:
+def within(t: Time, h: Time) -> tuple[Any, Any]:
     """The ends of a step, a hair inside it, where a coefficient has that step's own value."""
-    hair = _HAIR * (abs(t) + h)
+    hair = _HAIR * (h + abs(t))  # type: ignore[operator]  # `abs` loses the union's type.
     return t + hair, t + h - hair
 
 

@@ -9,7 +9,6 @@ A state is x, followed by the records of the functionals.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +25,13 @@ from limits.sde.structure import scattered
 from limits.sde.terms import Formulas, Terms
 
 
-def peak(first: Array, last: Array, variance: Array, e: Array) -> Array:
-    """The maximum of a Brownian bridge, from an exponential variable."""
-    rise = last - first
-    return (first + last + np.sqrt(rise * rise + 2 * variance * e)) * 0.5
+def peak(first: Array, last: Array, reach: Array, sign: float = 1.0) -> Array:
+    """A Brownian bridge's maximum M, or with the sign −1 its minimum.
+
+    Its reach (M − first)(M − last) is half its variance times an exponential variable.
+    """
+    half = (last - first) * 0.5
+    return first + half + sign * np.sqrt(half * half + reach)
 
 
 class Bridges(NamedTuple):
@@ -40,6 +42,25 @@ class Bridges(NamedTuple):
     variance: Array
     loadings: Array
     """(replicas, extremes, noises): how much of each noise the quantity takes."""
+
+
+class Bridge(NamedTuple):
+    """One side of one quantity over a step. With no reach, its ends are all that is known."""
+
+    first: Array
+    last: Array
+    reach: Array | None
+    sign: int
+
+    def extreme(self) -> Array:
+        if self.reach is None:
+            return _further(self.sign > 0, self.last, self.first)
+        return peak(self.first, self.last, self.reach, self.sign)
+
+    def unless_it_meets(self, level: float, short: Array, met: Array | float) -> Array:
+        """For a level that it does not start beyond. This needs no square root."""
+        room = (level - self.first) * (level - self.last)
+        return np.where(np.less_equal(room, 0.0 if self.reach is None else self.reach), met, short)
 
 
 class Watched(NamedTuple):
@@ -90,6 +111,13 @@ class Watch:
         return self.terms.dim + sum(each.record.width for each in self.watched)
 
     @property
+    def lines(self) -> list[int]:
+        """For each extreme, which exponential variable it takes. A line's two sides share one, for
+        a step that is short enough for its scheme has use for only one of them."""
+        distinct = list(dict.fromkeys(line for line, _ in self.extremes))
+        return [distinct.index(line) for line, _ in self.extremes]
+
+    @property
     def passages(self) -> int:
         return sum(isinstance(each.record, Passage) for each in self.watched)
 
@@ -115,44 +143,42 @@ class Watch:
         return Bridges(*(_joined(each, len(x)) for each in zip(*columns, strict=True)))
 
     def moved(
-        self, field: Field, t: Time, h: Time, state: Array, y: Array, peaks: Array | None
+        self, field: Field, t: Time, h: Time, state: Array, y: Array, reaches: Array | None
     ) -> Array:
-        """The state after a step that would have ended at y. A jump has no length and no peaks."""
-        terms, x = self.terms, state[:, : self.terms.dim]
+        """The state after a step that would have ended at y. A jump has no length and no reach."""
+        terms, domain, x = self.terms, self.terms.domain, state[:, : self.terms.dim]
         y = self.unless_stopped(x, x, y)
-        drawn = {} if peaks is None else {k: peaks[:, [j]] for j, k in enumerate(self.extremes)}
+        drawn = {} if reaches is None else {k: reaches[:, [j]] for j, k in enumerate(self.extremes)}
         b = self._noise(field, t, h, x) if drawn else None
 
-        def extreme(line: Tree, side: int) -> Array:
-            ends = self._along(line, t, x), self._along(line, t + h, y)
-            plain, sign = (np.minimum, np.maximum)[side](*ends), 2 * side - 1
-            if (line, side) not in drawn:
-                return plain
-            if (line, side) not in self.quiet:
-                return sign * drawn[line, side]
-            wall = sign * terms.domain.ends[side, coordinate_of(str(line))]
-            return np.where(np.less(drawn[line, side], wall), sign * drawn[line, side], plain)
+        def bridge(line: Tree, side: int) -> Bridge:
+            first, last = self._along(line, t, x), self._along(line, t + h, y)
+            found = Bridge(first, last, drawn.get((line, side)), 2 * side - 1)
+            if found.reach is None or (line, side) not in self.quiet:
+                return found
+            wall = domain.ends[side, coordinate_of(str(line))]
+            return found._replace(reach=found.unless_it_meets(wall, found.reach, 0.0))
 
         after = y
-        for side, i in np.argwhere(terms.domain.reflecting).tolist():
-            beyond = (2 * side - 1) * (extreme(f"x[{i}]", side) - terms.domain.ends[side, i])
-            after = after - (2 * side - 1) * np.maximum(beyond, 0.0) * np.eye(terms.dim)[i]
-        for side, i in np.argwhere(terms.domain.absorbing).tolist():
-            wall = terms.domain.ends[side, i]
-            short = (2 * side - 1) * (wall - extreme(f"x[{i}]", side))
-            after = np.where(np.less(0.0, short), after, _landing(x, y, b, i, wall))
-        walls = np.where(terms.domain.walls, terms.domain.ends, [[-np.inf], [np.inf]])
-        after = np.minimum(np.maximum(after, walls[0]), walls[1])
+        for side, i in np.argwhere(domain.reflecting).tolist():
+            beyond = bridge(f"x[{i}]", side).extreme() - domain.ends[side, i]
+            after = after - _further(side, beyond, 0.0) * np.eye(terms.dim)[i]
+        for side, i in np.argwhere(domain.absorbing).tolist():
+            wall = domain.ends[side, i]
+            landing = _landing(x, y, b, i, wall)
+            after = bridge(f"x[{i}]", side).unless_it_meets(wall, after, landing)
+        if terms.dim > 1 or domain.reflecting.any():
+            after = _held(after, np.where(domain.walls, domain.ends, [[-np.inf], [np.inf]]))
         columns = [after]
         for (tree, line, record), kept in zip(self.watched, self._records(state), strict=True):
-            first, last = _value(tree, t, terms.inside(x)), _value(tree, t + h, terms.inside(after))
-            seen = [[first, last], [first, last]]
+            ends = (_held(each, domain.ends) for each in (x, after))
+            first, last = (_value(tree, *each) for each in zip((t, t + h), ends, strict=True))
+            low, high = (_further(side, first, last) for side in (LOW, HIGH))
             for side in (side for side in (LOW, HIGH) if (line, side) in drawn):
-                value = self._at(tree, line, t, x, extreme(line, side))
-                for each in (side,) if tree == line else (LOW, HIGH):
-                    seen[each].append(value)
+                value = self._at(tree, line, t, x, bridge(line, side).extreme())
+                low = _further(LOW, value, low) if side == LOW or tree != line else low
+                high = _further(HIGH, value, high) if side == HIGH or tree != line else high
             variance = 0.0 if b is None else _variance(self._loading(tree, t, x, b)) * h
-            low, high = reduce(np.minimum, seen[LOW]), reduce(np.maximum, seen[HIGH])
             free = self._along(tree, t + h, y)
             columns += record.after(kept, Stretch(t, h, first, last, free, low, high, variance))
         return _joined(columns, len(x))
@@ -190,7 +216,21 @@ class Watch:
         if not isinstance(line, str) or line == "t":
             return extreme
         at = np.where(np.arange(self.terms.dim) == coordinate_of(line), extreme, x)
-        return _value(tree, t, self.terms.inside(at))
+        return _value(tree, t, _held(at, self.terms.domain.ends))
+
+
+def _further(side: int, a: Array, b: Array | float) -> Array:
+    """The greater or the less. It is NaN only if `a` is, which makes it one instruction."""
+    return np.where(np.less(a, b) if side == HIGH else np.less(b, a), b, a)
+
+
+def _held(x: Array, ends: Array) -> Array:
+    if not np.isfinite(ends).any():
+        return x
+    columns = [x[:, [i]] for i in range(x.shape[1])]
+    for side, i in np.argwhere(np.isfinite(ends)).tolist():
+        columns[i] = _further(1 - side, columns[i], ends[side, i])
+    return np.concatenate(columns, axis=1)
 
 
 def _is_quiet(terms: Terms, side: int, i: int, t: float, x0: Array) -> bool:
