@@ -252,7 +252,9 @@ class Recorder:
         columns = [
             column
             for i, (each, tree) in enumerate(self._each)
-            for column in each._after(*records.T[2 * i : 2 * i + 2], _value(tree, t, x), t, dt)
+            for column in each._after(
+                records[:, 2 * i], records[:, 2 * i + 1], _value(tree, t, x), t, dt
+            )
         ]
         return np.stack(columns, axis=1)
 

@@ -27,7 +27,7 @@ def compared(request: Request, claim: Claim) -> tuple[list[Comparison], list[str
     if any(each != setups[0] for each in setups):
         return [], ["The functionals were not compared, because they differ between the runs."]
     functionals, runs = setups[0], claim.runs
-    equations = [each for rung in range(len(runs.runs)) if (each := claim.equation(rung))]
+    equations = [sde for rung in range(len(runs.runs)) if (sde := claim.equation(rung))]
     if not (runs.last.quantities and equations):
         return [], [_NO_PATHS]
     rungs = {each: rung for rung, each in enumerate(equations)}

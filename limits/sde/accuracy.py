@@ -20,6 +20,8 @@ _PILOT = 4096
 _MOST_WORK = {True: 4e9, False: 2e8}
 """Replicas × steps × dim for one run, compiled or not: several seconds."""
 _MOST_STEPS = {True: 2**17, False: 2**13}
+_STABLE_COST = 8
+"""Of a step with stable noise, in plain ones."""
 _MOST_SAVES = 8
 _MOST_LOST = 0.15
 _SLOWEST = 0.9
@@ -131,7 +133,8 @@ def _lost(curve: Array, stride: int) -> float:
 
 def _most_steps(integration: Integration) -> float:
     compiled = integration.is_compiled()
-    work = len(integration.x0) * (integration.terms.dim + len(integration.functionals))
+    each = integration.terms.dim * (_STABLE_COST if integration.terms.stable else 1)
+    work = len(integration.x0) * (each + len(integration.functionals))
     return min(_MOST_WORK[compiled] / work, _MOST_STEPS[compiled])
 
 
@@ -152,9 +155,9 @@ def _halved(
                 integration.censored(integration.paths(each, source, cells=cells, threads=threads))
                 for each, cells in ((coarser, 2), (grid, 1))
             )
-        except DivergenceError as error:
+        except DivergenceError as failure:
             if last:
-                cause = str(error).partition(". ")[0]
+                cause = str(failure).partition(". ")[0]
                 raise DivergenceError(
                     f"The equation cannot be simulated, even in steps of {coarser.longest:.2g}. "
                     f"{cause}. Check that it is stable and defined there, or stop sooner."

@@ -64,4 +64,4 @@ def turned(b: Array, areas: Array) -> Array:
     matrix[:, j, k], matrix[:, k, j] = areas, -areas
     if b.dtype != object and areas.dtype != object:
         return b @ matrix
-    return sum(b[:, :, i : i + 1] * matrix[:, i : i + 1] for i in range(noises))
+    return sum((b[:, :, i : i + 1] * matrix[:, i : i + 1] for i in range(noises)), 0 * b)

@@ -84,6 +84,9 @@ def stranded(integration: Integration, h: float, t: float, x: Array) -> float:
     The true law has no atom there. If the equation itself leads out of the bounds, this warns.
     """
     terms, worst = integration.terms, 0.0
+    if terms.stable and terms.stable.alpha >= 1:  # Such noise leaves a wall at once.
+        walls = np.where(terms.domain.reflecting, terms.domain.ends, np.nan)
+        worst = float((x[:, None] == walls).mean(axis=0).max())
     for side, i in np.argwhere(terms.domain.clipped).tolist():
         end = terms.domain.ends[side, i]
         if not (on := x[:, i] == end).any():

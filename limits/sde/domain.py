@@ -117,7 +117,7 @@ def _interval(name: str, trees: list[Tree], parameters: Mapping[str, float]) -> 
     if not 0 < len(places) < len(_SCANNED) or np.ptp(places) >= len(places):
         return np.array([-np.inf, np.inf])
     padded = np.concatenate([[-np.inf], _SCANNED, [np.inf]])
-    inside, outside = _SCANNED[places[[0, -1]]], padded[places[[0, -1]] + [0, 2]]
+    inside, outside = _SCANNED[places[[0, -1]]], padded[[places[0], places[-1] + 2]]
     open_ended = np.isinf(outside)
     for _ in range(60):
         middle = (inside + outside) / 2

@@ -290,7 +290,7 @@ def require_smooth_noise(name: str, terms: Terms, noise: str) -> None:
     only if a path does meet it.
     """
     domain = terms.domain
-    rooted = ([0.0, np.inf] == domain.ends.T).all(axis=1).any()
+    rooted = [0.0, np.inf] in domain.ends.T.tolist()
     bounded = terms.bounded and (domain.stated or domain.walls.any() or rooted)
     if noise != "additive" and (bounded or structure.has_steps(terms)):
         raise wrong_at_a_bound(name)

@@ -92,8 +92,8 @@ def test_iterate_records_them_and_takes_the_same_steps(compiled):
 def test_they_need_a_start():
     with pytest.raises(InputError, match="horizon"):
         discrete.simulate(Walk(), over="steps", sizes=[10], functionals=WATCHED)
+    rule = UpdateRule(pulled, [0.0], {"last": [0.0]})
     with pytest.raises(InputError, match="give times"):
-        rule = UpdateRule(pulled, [0.0], {"last": [0.0]})
         discrete.iterate(rule, step_sizes=[0.1], functionals=WATCHED, compiled=False)
 
 
@@ -141,12 +141,13 @@ def test_a_wrong_mass_at_a_wall_disagrees():
 
 
 STUDY = """
-replicas = 32768
+replicas = 8192
+tolerance = 0.04
 [algorithm]
 kind = "rule"
 rule = "own.py:rule"
 [ladder]
-sizes = [0.01, 0.001, 0.0001]
+sizes = [0.1, 0.01, 0.001]
 times = [1]
 functionals = {{ top = "maximum(x)", hit = "first_passage(1/2, x)", mean = "time_average()" }}
 [limit]

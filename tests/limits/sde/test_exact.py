@@ -103,12 +103,12 @@ def test_reactions_match_the_discrete_stochastic_model_test_suite(jumps, x0, mea
 
 
 @pytest.mark.slow
-def test_the_jump_kernel_equals_its_twin_and_takes_any_number_of_jumps():
+def test_the_jump_kernel_equals_its_twin():
     jumps = [
-        Jump(rate="3000*(1 + sign(t - 0.5))", size="mark", marks=stats.poisson(1)),
+        Jump(rate="600*(1 + sign(t - 0.5))", size="mark", marks=stats.poisson(1)),
         Jump(rate="5*x", size=-1),
     ]
-    sde, named = JumpDiffusion(jumps=jumps), {"hit": FirstPassage(500), "mean": TimeAverage()}
+    sde, named = JumpDiffusion(jumps=jumps), {"hit": FirstPassage(100), "mean": TimeAverage()}
     fast, plain = (
         solve(sde, x0=3, save_at=[0, 0.4, 1], replicas=45, rng=0, functionals=named, compiled=c)
         for c in (True, False)
@@ -116,7 +116,7 @@ def test_the_jump_kernel_equals_its_twin_and_takes_any_number_of_jumps():
     assert_array_equal(fast.values, plain.values)
     for name in named:
         assert_allclose(fast.quantities[name], plain.quantities[name])
-    assert mean_z(fast.values[:, 2], 1200 * (1 - np.exp(-2.5))) < Z
+    assert mean_z(fast.values[:, 2], 240 * (1 - np.exp(-2.5))) < Z
 
 
 @pytest.mark.parametrize("compiled", [pytest.param(True, marks=pytest.mark.slow), False])
@@ -131,6 +131,13 @@ def test_the_jump_kernel_equals_its_twin_and_takes_any_number_of_jumps():
 def test_a_rate_that_cannot_be_used_is_named(rate, error, message, compiled):
     with pytest.raises(error, match=message):
         ends(JumpDiffusion(jump_rate=rate, jump_size=1), 1.0, t=9, replicas=9, compiled=compiled)
+
+
+@pytest.mark.slow
+def test_a_rate_that_rises_from_nothing_may_give_any_number_of_jumps():
+    sde = JumpDiffusion(jump_rate="1 + 1e6*min(x, 1)", jump_size=1)
+    x = ends(sde, 0.0, replicas=512)[:, 0] / 1e6  # The time that was left after the first jump.
+    assert mean_z(x, np.exp(-1)) < Z < mean_z(x, 0.5)
 
 
 def test_a_rate_that_varies_in_time_needs_no_dt():

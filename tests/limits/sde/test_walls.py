@@ -100,7 +100,8 @@ def test_wright_fisher_fixes_as_kimura_says():
 )
 def test_the_weak_order_is_one(walls, functional):
     sde = JumpDiffusion(drift="1 - 2*x", diffusion="1", **walls)
-    options = {"dt": 1 / 8, "levels": 4, "solver": "euler", "replicas": 2**20}
+    # The error's next term is only √dt smaller, so long steps show too low an order.
+    options = {"dt": 1 / 32, "levels": 4, "solver": "euler", "replicas": 2**18}
     weak = compare.convergence(sde, x0=1.0, until=1, functional=functional, **options).weak
     assert weak.declared == 1
     assert weak.measured.value == pytest.approx(1, abs=0.2)  # Without the bridge it is ½.
