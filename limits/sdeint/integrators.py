@@ -1,5 +1,6 @@
 """`itoint` and `stratint`, with the signatures and shapes of the sdeint package."""
 
+import zlib
 from collections.abc import Callable
 from functools import partial
 
@@ -151,6 +152,8 @@ def _integrate(
     times = inputs.vector("tspan", tspan)
     if len(times) < 2 or (np.diff(times) <= 0).any():
         raise InputError(f"tspan must be two or more increasing times: {inputs.shown(times)}.")
+    if generator is None and given is not None:  # The same increments give the same path again.
+        generator = zlib.crc32(inputs.array("dW", given).tobytes())
     if not isinstance(generator, RNG):
         generator = np.random.default_rng(inputs.seed(generator))
     if replicas is None and given is not None and np.ndim(given) == 3:

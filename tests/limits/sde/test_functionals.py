@@ -47,6 +47,7 @@ def test_a_formula_in_several_coordinates_and_in_time():
     assert law_z(top, stats.expon(scale=2.5)) < Z < law_z(top, stats.expon(scale=2.7))
 
 
+@pytest.mark.slow
 def test_time_averages_of_brownian_motion():
     mean, share = watched(MOTION, 0.0, 0.002, TimeAverage(), TimeAverage("(1 + sign(x))/2"))
     assert law_z(mean, stats.norm(0, 3**-0.5)) < Z < law_z(mean, stats.norm(0, 0.36**0.5))

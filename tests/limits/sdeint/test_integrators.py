@@ -71,7 +71,15 @@ def test_a_function_that_cannot_take_many_paths_is_called_for_each():
 
     dw = np.random.default_rng(0).normal(0, 0.025**0.5, (5, 40, 3))
     expected = [sdeint.itoEuler(slow, g, [1, 2], TIMES, dW=each) for each in dw]
-    assert_allclose(limits.itoint(slow, g, [1, 2], TIMES, dW=dw), expected, atol=1e-13)
+    found = limits.itoint(slow, g, [1, 2], TIMES, dW=dw, solver="euler")
+    assert_allclose(found, expected, atol=1e-13)
+
+
+def test_the_same_increments_give_the_same_path_although_areas_are_drawn():
+    dw = np.random.default_rng(0).normal(0, 0.025**0.5, (40, 3))
+    one, again, other = (limits.itoint(f, g, [1, 2], TIMES, k, dW=dw) for k in (None, None, 1))
+    assert (one == again).all()
+    assert (one != other).any()
 
 
 @pytest.mark.parametrize(
