@@ -1,11 +1,13 @@
 """Draw the manual's pictures."""
 
+import re
 import tempfile
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import compare
@@ -57,3 +59,10 @@ draw(
     partial(figures.verdict_map, grid, parameters=["beta", "gamma"]),
     partial(figures.convergence, orders),
 )
+
+# The first three examples of this page each draw their own picture.
+page, names = (IMAGES.parent / "paths.md").read_text(encoding="utf-8"), {}
+examples = re.findall(r"```python\n(.*?)```", page, re.S)
+for name, code in zip(("queue", "fixation", "heavy"), examples, strict=False):
+    exec(code, names)
+    pyplot.savefig(IMAGES / f"{name}.png", dpi=100)
