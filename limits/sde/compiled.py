@@ -90,7 +90,7 @@ class Program:
                 [each.tolist() for each in (domain.ends, domain.reflecting, domain.absorbing)],
                 terms.stable and (terms.stable.alpha, terms.stable.beta),
                 (terms.stratonovich, stepper.noise, stepper.watch.watched, stepper.watch.quiet),
-                (stepper.solver.name, stepper.cells is None, stepper.varying),
+                (stepper.solver.name, stepper.cells is None, stepper.varying, stepper.thinned),
             )
         )
 
@@ -108,7 +108,7 @@ class Program:
             "STABLE, WATCH, EXTREMES": (bool(terms.stable), bool(watch) and not fused, extremes),
             "LINES": tuple(watch.lines) or (0,),
             "COUPLED, CELLS": (coupled, bool(terms.channels) or (coupled and extremes)),
-            "JUMPS, VARYING, CHOICE": (bool(terms.channels), varying, len(terms.channels) > 1),
+            "JUMPS, VARYING, CHOICE": (bool(terms.channels), varying, stepper.chooses),
         }
         text = "".join(f"{name} = {value!r}\n" for name, value in settings.items())
 
@@ -139,7 +139,7 @@ class Program:
             text += _translated("increment(h, u, e)", law)
         if not terms.channels:
             return text
-        choice = symbols("choice") if len(terms.channels) > 1 else 0.0
+        choice = symbols("choice") if stepper.chooses else 0.0
         field, scores = field.during(t, h), row("z", stepper.jump_draws, stepper.width)
         jumped = stepper.jumped(field, t + now, x, choice, scores)
         divide = _translated("divide(span, part, w, z)", events.divide)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from limitcore.errors import InputError
 from limitcore.formulas.formula import Tree
+from limitcore.formulas.intervals import Interval, enclosure
 from limitcore.inputs import Array
 from limits.sde.callables import Function, Known, Time
 from limits.sde.marks import Quantiles
@@ -142,11 +143,24 @@ class Field:
         each = self._rates(t, x)
         return sum(each[1:], each[0]), reduce(np.minimum, each)
 
-    def jumped(self, t: Time, x: Array, choice: float | Array, scores: Array) -> Array:
-        """After a jump of the channel that the uniform `choice` picks. With no rate, none does."""
+    def ceiling(self, x: Array) -> Array:
+        """A column that the total rate does not exceed in the window, if the state stays at x."""
+        assert self.window is not None
+        values = {f"x[{i}]": column for i, column in enumerate(self.terms.inside(x).T)}
+        known = {**self.known, **values, "t": Interval(*map(np.ravel, self.window))}
+        highs = (enclosure(rate.trees[0], known).high for rate in self.terms.rates)
+        return sum(highs, np.zeros(len(x)))[:, None]
+
+    def jumped(
+        self, t: Time, x: Array, choice: float | Array, scores: Array, *, thinned: bool = False
+    ) -> Array:
+        """After a jump of the channel that the uniform `choice` picks. With no rate, none does.
+
+        If jumps are proposed at the `ceiling`, none does for the share that the rates fall short.
+        """
         each, result, inside = self._rates(t, x), x, self.terms.inside(x)
         below = list(accumulate(each))
-        threshold = choice * below[-1]
+        threshold = choice * (self.ceiling(x) if thinned else below[-1])
         for i, channel in reversed(list(enumerate(self.terms.channels))):
             size = self._value(channel.size, t, x, channel.marks(scores, self.places))
             result = np.where(threshold < below[i], inside + size, result)

@@ -1,6 +1,7 @@
 """Exact paths of a process that moves only by jumps (Gillespie, 1977).
 
-The grid's steps change nothing in the law. They only cut the work into pieces.
+Rates that vary in time are thinned from a bound on each step (Lewis and Shedler, 1979). The grid's
+steps change nothing in the law. They only cut the work into pieces.
 """
 
 import numpy as np
@@ -66,7 +67,7 @@ class NumPyJumps:
 
     def _through(self, t: float, h: float) -> None:
         stepper, watch, terms = self.stepper, self.stepper.watch, self.stepper.terms
-        field, choices = Field(terms, terms.known()).during(t, h), len(terms.channels) > 1
+        field, choices = Field(terms, terms.known()).during(t, h), stepper.chooses
         rows, now, jumps = np.arange(len(self.state)), np.zeros((len(self.state), 1)), 0
         while True:
             state, clock, jumps = self.state[rows], self.clock[rows], jumps + 1

@@ -34,6 +34,7 @@ from limits.sde.watch import Watch
 
 _JUMPS_IN_A_PIECE = 4096
 """Of an exact simulation. The replicas of a block wait for one another at the end of each."""
+_THINNED_PIECES = 64
 _MOST_WORK = 2048
 """Of a step, as the engine is told it. More would make groups too small to be worth starting."""
 _WORTH_TRACING = 2e7
@@ -120,10 +121,27 @@ class Integration:
     def transitions(self) -> Transitions | None:
         return None if self.functionals or self.named else transitions_of(self.terms)
 
-    @property
+    @cached_property
     def only_jumps(self) -> bool:
+        """Whether it can be simulated jump by jump."""
         timed = any("t" in variables_in(each.tree) for each in self.watch.watched)
-        return structure.only_jumps(self.terms) and not (timed or self.named)
+        if timed or self.named or not structure.only_jumps(self.terms):
+            return False
+        if structure.has_steady_rates(self.terms):
+            return True
+        grid = self._pieces()
+        times = np.interp(np.linspace(0, grid.stops[-1], 1025), grid.stops, grid.ends)[:, None]
+        field = Field(self.terms, self.terms.known())
+        field = field.during(times[:-1], np.minimum(grid.longest, times[-1] - times[:-1]))
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(field.ceiling(np.tile(self.x0[0], (1024, 1)))).all())
+
+    def _pieces(self) -> Grid:
+        """Short ones keep a bound on a rate that varies in time close to that rate."""
+        piece = _JUMPS_IN_A_PIECE / max(self.first_rate, 1e-300)
+        if not structure.has_steady_rates(self.terms):
+            piece = min(piece, float(self.saves[-1] - self.t0) / _THINNED_PIECES or np.inf)
+        return Grid(self.saves, piece, self.t0, 1, self._switches)
 
     @property
     def exact(self) -> bool:
@@ -213,9 +231,8 @@ class Integration:
             return save_to_save(step, self.x0, self.saves, source, remedy, shared=True, **options)
         if not self.only_jumps:
             return self.paths(self.grid(np.inf), source, **options)
-        piece = _JUMPS_IN_A_PIECE / max(self.first_rate, 1e-300)
-        grid = Grid(self.saves, piece, self.t0, 1, self._switches)
-        stepper = Stepper(self.watch, self.noise, SOLVERS["euler"], self.x0, grid)
+        stepper = Stepper(self.watch, self.noise, SOLVERS["euler"], self.x0, self._pieces())
+        stepper = replace(stepper, thinned=not structure.has_steady_rates(self.terms))
         return self._walk(stepper, CompiledJumps, NumPyJumps, source, options)
 
     def drawn(self, dt: float, source: Source, **options: Unpack[Execution]) -> Array:

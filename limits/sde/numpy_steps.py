@@ -129,7 +129,7 @@ class NumPySteps:
         stepper, at, shortest = self.stepper, self.stepper.columns, events.SHORTEST * h
         state, choices, everyone = (
             self.state,
-            len(stepper.terms.channels) > 1,
+            stepper.chooses,
             stepper.x(self.state),
         )
         rows: slice | Rows = slice(None)

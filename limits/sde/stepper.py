@@ -42,6 +42,8 @@ class Stepper:
     """If given, each step joins the noise of this many steps of a finer grid."""
     swapped: bool = False
     """With one cell: whether each two steps exchange their noise, which keeps the law."""
+    thinned: bool = False
+    """Whether jumps are proposed at a bound on their rate in each step, and then thinned."""
 
     @property
     def terms(self) -> Terms:
@@ -73,6 +75,11 @@ class Stepper:
     def jump_draws(self) -> int:
         """Normals for each jump: those of the bridge, then those of the marks."""
         return self.width + max((c.marks.scores for c in self.terms.channels), default=0)
+
+    @property
+    def chooses(self) -> bool:
+        """Whether a jump needs a uniform draw to say of what kind it is."""
+        return self.thinned or len(self.terms.channels) > 1
 
     @cached_property
     def varying(self) -> bool:
@@ -120,13 +127,15 @@ class Stepper:
 
     def rates(self, field: Field, t: Time, state: Array, at: Array) -> tuple[Array, ...]:
         """Their sum and the least of them, at x or ahead of it. After absorption there are none."""
-        found = field.rates(t, self.x(at))
+        total, least = field.rates(t, self.x(at))
+        found = field.ceiling(self.x(at)) if self.thinned else total, least
         return tuple(self.watch.unless_stopped(self.x(state), 0.0, each) for each in found)
 
     def jumped(
         self, field: Field, t: Time, state: Array, choice: float | Array, scores: Array
     ) -> Array:
-        return self._landed(field, t, state, field.jumped(t, self.x(state), choice, scores))
+        y = field.jumped(t, self.x(state), choice, scores, thinned=self.thinned)
+        return self._landed(field, t, state, y)
 
     def kicked(self, field: Field, t: Time, h: Time, state: Array, noise: Array) -> Array:
         """The stable noise acts at the end of each step, as one jump."""

@@ -150,11 +150,15 @@ def moves_linearly(terms: Terms) -> bool:
 
 
 def only_jumps(terms: Terms) -> bool:
-    """Whether the state stands still between its jumps, and so the rates do too."""
+    """Whether the state stands still between its jumps, and the rates can be read."""
     if not terms.formulas or terms.collective or terms.noises or terms.stable:
         return False
-    steady = all(only_switches(tree, terms) for rate in terms.rates for tree in rate.trees)
-    return bool(terms.channels) and terms.drift.vanishes and steady
+    return bool(terms.channels) and terms.drift.vanishes
+
+
+def has_steady_rates(terms: Terms) -> bool:
+    """Whether they change only at jumps and at switches."""
+    return all(only_switches(tree, terms) for rate in terms.rates for tree in rate.trees)
 
 
 def affine(terms: Terms) -> tuple[Array, Array] | None:

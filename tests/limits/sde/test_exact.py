@@ -1,5 +1,7 @@
 """Stable noise, square-root noise and pure jump processes."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -140,6 +142,17 @@ def test_a_rate_that_rises_from_nothing_may_give_any_number_of_jumps():
     assert mean_z(x, np.exp(-1)) < Z < mean_z(x, 0.5)
 
 
-def test_a_rate_that_varies_in_time_needs_no_dt():
-    x = ends(JumpDiffusion(jump_rate="6*t**2", jump_size=1), 0.0, **PLAIN)
-    assert moments_z(x, 2, 2) < Z < mean_z(x, 2.06)
+@pytest.mark.parametrize("compiled", [pytest.param(True, marks=pytest.mark.slow), False])
+def test_a_rate_that_varies_in_time_is_thinned_exactly(compiled):
+    """Each of 10 dies at a rate with a pulse far shorter than any step would be."""
+    rate = "x*(sin(40*pi*t)**2 + 500*exp(-pi*(1000*(t - 0.3))**2))"
+    sde = JumpDiffusion(jump_rate=rate, jump_size=-1)
+    run = solve(sde, x0=10, save_at=[1], replicas=4096, rng=0, compiled=compiled)
+    assert run.setup.solver == "exact"
+    x, alive = run.values[:, 0], np.exp(-1)
+    assert moments_z(x, 10 * alive, 10 * alive * (1 - alive)) < Z < mean_z(x, 10 * np.exp(-1.06))
+
+
+def test_a_rate_that_cannot_be_read_needs_no_dt_either():
+    x = ends(JumpDiffusion(jump_rate=lambda t, x: math.pow(t, 1), jump_size=1), 0.0, replicas=4096)
+    assert moments_z(x, 0.5, 0.5) < Z < mean_z(x, 0.58)
