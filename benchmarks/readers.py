@@ -19,6 +19,7 @@ import numpy as np
 import pandas
 import pyarrow as pa
 import xarray
+from pandas import read_csv
 from pyarrow import csv
 
 import limitlab
@@ -108,23 +109,19 @@ def excel(path, size):
             book.writestr(name, part)
 
 
-def exactly(path, **options):
-    return pandas.read_csv(path, float_precision="round_trip", **options)
-
-
 FORMATS = {
-    "CSV": ("a.csv", table, "pandas", exactly),
-    "CSV, rows of 5 bytes": ("a.csv", short_rows, "pandas", exactly),
+    "CSV": ("a.csv", table, "pandas", read_csv),
+    "CSV, rows of 5 bytes": ("a.csv", short_rows, "pandas", read_csv),
     "CSV, decimal commas": (
         "a.csv",
         european,
         "pandas",
-        lambda p: exactly(p, sep=";", decimal=","),
+        lambda p: read_csv(p, sep=";", decimal=","),
     ),
-    "CSV from R, mixed chains": ("a.csv", from_r, "pandas", exactly),
-    "CSV, zipped": ("a.csv.zip", zipped, "pandas", exactly),
-    "Stan": ("a.csv", stan, "pandas", lambda path: exactly(path, comment="#")),
-    "CODA": ("a.out", coda, "pandas", lambda path: exactly(path, sep=" ", header=None)),
+    "CSV from R, mixed chains": ("a.csv", from_r, "pandas", read_csv),
+    "CSV, zipped": ("a.csv.zip", zipped, "pandas", read_csv),
+    "Stan": ("a.csv", stan, "pandas", lambda path: read_csv(path, comment="#")),
+    "CODA": ("a.out", coda, "pandas", lambda path: read_csv(path, sep=" ", header=None)),
     "JSON": ("a.json", chains, "json", lambda path: json.loads(path.read_text())),
     "Excel": ("a.xlsx", excel, "pandas", lambda path: pandas.read_excel(path, engine="calamine")),
     "Parquet": ("a.parquet", parquet, "pandas", pandas.read_parquet),

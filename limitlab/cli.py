@@ -1,5 +1,6 @@
 """The `limitlab` command. Heavy imports wait until a subcommand needs them."""
 
+import gc
 import io
 import json
 import signal
@@ -361,4 +362,5 @@ def main() -> None:
     except SystemExit as ending:
         if ending.code == INTERRUPTED:
             leave_at_once()
+        gc.freeze()  # At its exit, Python would spend seconds on the compiler's garbage.
         raise

@@ -26,7 +26,7 @@ from limitcore.inputs import Array
 Progress = Callable[[float], None]
 """Called now and then, from any thread, with the share of the work that is done."""
 
-_GRACE_SECONDS = 0.6
+_GRACE_SECONDS = 0.5
 """After Ctrl-C, for the threads to end their chunks. One that is compiling takes longer."""
 _GROUP_VALUES = 2**20
 _GROUPS_PER_THREAD = 2

@@ -62,6 +62,7 @@ class Table(ABC):
             for place in captions:
                 captioned.add(place, column[place], filled)
             filled += len(block.lines)
+        pa.default_memory_pool().release_unused()  # NumPy, which works next, cannot use that pool.
         if not filled:
             raise InputError("there are no rows below its header. Check that the file is whole.")
         values, found = values[:filled], [each.labels() for each in collectors]

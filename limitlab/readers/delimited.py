@@ -105,7 +105,10 @@ class Delimited(Table):
             self._doubt_comments(lines, others[COMMENTS], line)
             if (kept := ~np.any(list(others.values()), axis=0)).any():
                 begun = True
-                yield line + np.flatnonzero(kept), lines if kept.all() else lines.filter(kept)
+                yield (
+                    line + np.flatnonzero(kept),
+                    lines if kept.all() else compute.filter(lines, kept),
+                )
             start, line = end + 1, line + len(lines)
         for reason, count in counts.items():
             self.account.leave_out(reason, count)

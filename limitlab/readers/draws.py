@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from compare.distances.draws import Draws
 from limitcore import inputs
@@ -78,7 +78,8 @@ def read_draws(
     draws.npy: read 3,600 rows, in 4 chains. Left out: 400 rows discarded, 100 from each chain.
     draws.npy: the first axis of x, of shape (4, 1000), was read as chains.
     """
-    found = _read(files, var, None, weights, discard, independent, group, header, decimal)
+    hints = Hints(group, header, decimal)
+    found = Selection(_listed(var), None, weights, discard, independent, hints).read(_paths(files))
     if found.parameter:
         raise InputError(f"The column {found.parameter!r} makes a ladder. Use read_ladder.")
     return found.rungs[None]
@@ -124,18 +125,10 @@ def read_ladder(
 
 
 def _read(
-    files: Files,
-    var: Variables,
-    size: str | Sequence[float] | None,
-    weights: str | None = None,
-    discard: int = 0,
-    independent: bool = False,
-    group: str | None = None,
-    header: int | None = None,
-    decimal: str | None = None,
+    files: Files, var: Variables, size: str | Sequence[float] | None, **options: Any
 ) -> Reading:
-    hints = Hints(group, header, decimal)
-    return Selection(_listed(var), size, weights, discard, independent, hints).read(_paths(files))
+    hints = Hints(*(options.pop(name, None) for name in ("group", "header", "decimal")))
+    return Selection(_listed(var), size, hints=hints, **options).read(_paths(files))
 
 
 def _paths(files: Files) -> list[Path]:

@@ -170,7 +170,7 @@ class Selection:
                 f"The chains differ in length, from {min(lengths):,} draws in {shortest} to "
                 f"{max(lengths):,}. Every whole row was used.",
                 LimitWarning,
-                stacklevel=5,
+                stacklevel=2,
             )
         weighed = [file.weights for file in files if file.weights is not None]
         weights = np.concatenate(weighed) if weighed else None

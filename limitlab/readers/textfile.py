@@ -29,10 +29,13 @@ def read_text(path: Path, *, most_megabytes: int) -> str:
     from xopen import xopen
 
     try:
-        within_size(path, path.stat().st_size, most_megabytes)
         # Given a file with no name, xopen goes by the contents.
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         with open(descriptor, "rb") as raw, xopen(raw, "rb", threads=0) as file:
+            if raw.seekable():  # Seeking unpacks without keeping, so a huge file takes no memory.
+                end = file.seek(most_megabytes * 2**20)
+                within_size(path, end + len(file.read(1)), most_megabytes)
+                file.seek(0)
             return text_of(file, path, most_megabytes)
     except (InputError, MemoryError):
         raise
@@ -44,12 +47,18 @@ def text_of(file: IO[bytes], path: Path, most_megabytes: int) -> str:
     """UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Lines then end in a line feed."""
     from bs4.dammit import UnicodeDammit
 
-    data = _contents(file, path, most_megabytes)
+    if not (data := _contents(file, path, most_megabytes)):
+        return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     del data
     if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as plain text in UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    if "\r" not in text and not text.endswith("\x1a"):
+        return text
+    data = text.encode()  # With one emoji in it, each copy of the text would take 4 times as much.
+    del text
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").removesuffix(b"\x1a")
+    return data.decode()
 
 
 def _contents(file: IO[bytes], path: Path, most_megabytes: int) -> bytes:

@@ -11,7 +11,7 @@ from pathlib import Path
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.readers import cells
-from limitlab.readers.base import within_limit
+from limitlab.readers.base import MOST_NUMBERS
 from limitlab.readers.textfile import unreadable
 
 MARKS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
@@ -26,8 +26,11 @@ def check_extent(archive: zipfile.ZipFile) -> None:
                 corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d{1,9})"', sheet.read(4096))
             if corner:
                 columns = reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0)
-                last = (corner[1] + corner[2]).decode()
-                within_limit(f"A sheet that reaches to {last}", (columns, int(corner[2])))
+                if columns * int(corner[2]) > MOST_NUMBERS:
+                    raise InputError(
+                        f"a sheet reaches to {(corner[1] + corner[2]).decode()} and so is over the "
+                        f"limit of {MOST_NUMBERS:,} cells. Copy the table to a new workbook."
+                    )
 
 
 def sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, str]]:

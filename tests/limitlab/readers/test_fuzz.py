@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from limitcore import InputError
 from limitcore.formulas.formula import ALL_NAMES, Formula
 from limitlab import read_draws
+from limitlab.projected.problems import LeastSquaresTable
 from limitlab.readers.data import read_table
 from limitlab.schema.named_laws import parse_law
 from tests.limitlab.readers import formats
@@ -46,7 +47,11 @@ SEEDS = {
     ),
     "data": (
         list(LAYOUTS.values()),
-        lambda path: read_table(path.name, path.parent, ["b"], None).columns["b"],
+        lambda path: (
+            LeastSquaresTable(data=path.name, label="b", features=["a"], ridge=1)
+            .build(path.parent)
+            .targets
+        ),
     ),
 }
 

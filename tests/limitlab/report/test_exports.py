@@ -1,6 +1,8 @@
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 from scipy import stats
 
 import compare
@@ -28,3 +30,14 @@ def test_junit_keeps_to_jenkinss_schema(tmp_path):
         [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] for suite in root
     ]
     assert counts == [["1", "0", "0", "1"], ["1", "1", "0", "0"]]
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_a_report_is_as_strict_as_its_run(limitlab):
+    np.save("x", np.random.default_rng(0).normal(size=200))
+    assert (
+        limitlab("compare", "x.npy", "--against", "norm()", "--out", "o", "--strict").exit_code == 1
+    )
+    for options, fails in (((), True), (("--no-strict",), False)):
+        assert limitlab("report", "o", *options).exit_code == fails
+        assert ("<failure" in Path("o/junit.xml").read_text(encoding="utf-8")) == fails
