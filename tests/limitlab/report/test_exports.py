@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -6,7 +7,8 @@ import pytest
 from scipy import stats
 
 import compare
-from limitlab.report.exports import write_junit
+from compare.results import Estimate, Rate, Verdict
+from limitlab.report.exports import write_junit, write_tables
 
 ALLOWED = {
     "testsuites": {"name", "time", "tests", "failures", "errors"},
@@ -41,3 +43,10 @@ def test_a_report_is_as_strict_as_its_run(limitlab):
     for options, fails in (((), True), (("--no-strict",), False)):
         assert limitlab("report", "o", *options).exit_code == fails
         assert ("<failure" in Path("o/junit.xml").read_text(encoding="utf-8")) == fails
+
+
+def test_the_table_of_verdicts_names_a_rate_that_decides(tmp_path):
+    rate = Rate("MSE", Verdict.DISAGREES, "Slow.", Estimate(0.5, 0.4, 0.6), 1.0, None, 0.05, None)
+    result = compare.judge(np.random.default_rng(0).normal(size=200), stats.norm())
+    write_tables(tmp_path, [("s", "A title", replace(result, rates=(rate,)))])
+    assert "rate of MSE: 0.500" in (tmp_path / "verdicts.md").read_text(encoding="utf-8")
