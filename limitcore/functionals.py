@@ -14,6 +14,8 @@ from limitcore.inputs import Array
 
 NOT_YET = 1e99
 """Stands for a passage that has not come, wherever an infinity would be taken for an overflow."""
+ROUNDING = 1e-9
+"""A level that is missed by this share of the way there is met, as ten steps of 0.1 meet 1."""
 Time = float | Array
 
 
@@ -161,12 +163,13 @@ class FirstPassage(Functional):
         object.__setattr__(self, "level", inputs.number("level", self.level))
 
     def _begun(self, value: Array, t: float) -> tuple[Array, Array]:
-        """The time, and the side of the level on which the path starts."""
-        return np.where(value == self.level, t, NOT_YET), np.sign(value - self.level)
+        """The time, and how far above the level the path starts."""
+        return np.where(value == self.level, t, NOT_YET), value - self.level
 
     def _after(self, kept: Array, aside: Array, value: Array, t: Time, dt: Time) -> list[Array]:
-        reached = aside * (value - self.level) <= 0
-        return [np.where(reached, np.minimum(kept, t), kept), aside]
+        short = aside * (value - self.level - ROUNDING * aside)
+        # An undefined value stays one, and is then reported.
+        return [np.minimum(kept, np.where(short <= 0, t, np.maximum(short, NOT_YET))), aside]
 
     def _censored(self, values: Array, t: Time) -> Array:
         return np.minimum(values, t)

@@ -68,13 +68,22 @@ def _wave(name: str, x: Interval) -> Interval:
     return Interval(np.maximum(middle - radius, -1.0), np.minimum(middle + radius, 1.0))
 
 
+def _choice(test: str, a: Interval, b: Interval, yes: Interval, no: Interval) -> Interval:
+    """One branch where the two sides of the test stay apart, and otherwise both."""
+    apart = np.less(0.0, np.maximum(b.low - a.high, a.low - b.high))
+    decided = (NUMPY[test](a.low, b.low, *pair) for pair in zip(yes, no, strict=True))
+    return Interval(
+        *(np.where(apart, *pair) for pair in zip(decided, _hull(*yes, *no), strict=True))
+    )
+
+
 _RISING = "+ max min positive atan erf exp floor log1p sign sinh tanh"
 _RULES: dict[str, Callable[..., Interval]] = {
     **{name: partial(_rising, name) for name in _RISING.split()},
     **{name: partial(_corners, name) for name in ("*", "erfc")},
     "-": lambda a, b: Interval(a.low - b.high, a.high - b.low),
     "negative": lambda x: Interval(-x.high, -x.low),
-    **{name: lambda a, b, yes, no: _hull(*yes, *no) for name in CHOICES},
+    **{name: partial(_choice, name) for name in CHOICES},
     "/": _quotient,
     "**": _power,
     "abs": _size,

@@ -131,7 +131,11 @@ class Simulator:
             if not scale < 1e50:
                 break
             before, moves = moves, np.abs(y - x).max(axis=0)
-            if doubling and _settled(x, y, scale) and not _still_moving(search, y, before, moves):
+            if begun.terms.domain.absorbing.any():  # A path that is left may still be absorbed.
+                if not begun.watch.unless_stopped(y, 0.0, np.ones(len(y))).any():
+                    found = self.run(self.begin(0.0, x0, [4 * span]), "stationary")
+                    return found.law(0), span
+            elif doubling and _settled(x, y, scale) and not _still_moving(search, y, before, moves):
                 found = self.run(self.begin(0.0, y, [span]), "stationary")
                 fine, coarse = (_at_rest(each[:, 0], scale) for each in (found.fine, found.coarse))
                 return SimulatedVector(fine, coarse=coarse), span

@@ -194,7 +194,9 @@ def _step(
     if not isinstance(dt, str):
         return dt
     if not integration.terms.needs_all:
-        rows = np.arange(_FEWEST_TO_CHOOSE_A_STEP) % len(integration.x0)
+        terms, count = integration.terms, len(integration.x0)
+        repeats = terms.random or terms.collective  # Otherwise a copy of a start shows nothing new.
+        rows = np.arange(_FEWEST_TO_CHOOSE_A_STEP)[: None if repeats else count] % count
         some = compared_saves(len(integration.saves))
         integration = replace(integration, x0=integration.x0[rows], saves=integration.saves[some])
     found = refine(integration, Aim(ACCURACY), Source(seed, "step"), threads)

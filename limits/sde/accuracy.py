@@ -14,6 +14,7 @@ from limits.sde import cautions
 from limits.sde.gaps import Gap, law_gap, scalar_gap
 from limits.sde.integration import Integration
 from limits.sde.structure import has_corners, is_singular, scattered
+from limits.sde.terms import Formulas
 
 _FIRST_STEPS = 16
 _PILOT = 4096
@@ -99,7 +100,8 @@ def unresolved(dt: float, gap: float) -> str:
 def _time_scale(integration: Integration) -> float:
     """A step that shows how the coefficients vary with t. Two grids can both miss a pulse."""
     terms, span = integration.terms, float(integration.saves[-1] - integration.t0)
-    timed = [term for term in terms if terms.uses("t", term, means=False)]
+    watched = (Formulas("functional", (), (each.tree,)) for each in integration.watch.watched)
+    timed = [term for term in (*terms, *watched) if terms.uses("t", term, means=False)]
     if not timed:
         return np.inf
     whole = any(term.collective for term in timed)
@@ -201,10 +203,18 @@ def _compared(
             stranded.append(cautions.stranded(integration, h, t, a[:, :dim]))
             at_atoms = aim.atoms or not stranded[-1]
             gaps.append(law_gap(a[:, :dim], b[:, :dim], integration.x0, twins, ranges, at_atoms))
-            for j in range(dim, a.shape[1]):
-                size = float(np.median(np.abs(a[:, j]))) if not integration.terms.random else 0.0
+            for j, size in enumerate(_sizes(integration, a[:, dim:]), dim):
                 gaps.append(scalar_gap(a[:, j], b[:, j], size, None, at_atoms))
     return Gap(*np.max(gaps, axis=0).tolist()), max(stranded)
+
+
+def _sizes(integration: Integration, functionals: Array) -> list[float]:
+    """Without noise a functional has no spread. It is held to its size, or its quantity's first."""
+    trees = tuple(each.tree for each in integration.watch.watched)
+    if integration.terms.random or not trees:
+        return [0.0] * len(trees)
+    first = Formulas("functionals", (len(trees),), trees)(integration.t0, integration.x0, {})
+    return np.median(np.maximum(np.abs(functionals), np.abs(first)), axis=0).tolist()
 
 
 def _ranges(integration: Integration, dt: float, source: Source) -> Array:

@@ -101,12 +101,12 @@ def stranded(integration: Integration, h: float, t: float, x: Array) -> float:
             )
         inward, typical = drift * (1 - 2 * side), np.abs(drift).max()
         noisy = spread > np.maximum(1e-4 * spread.max(), inward * h**0.5)
-        if (leaving := np.mean(on & (noisy | (inward < -1e-4 * typical)))) > _NEGLIGIBLE:
+        if np.mean(on & (noisy | (inward < -1e-4 * typical))) > _NEGLIGIBLE:
             warnings.warn(
                 f"The process leaves its bounds: its {'noise' if noisy[on].any() else 'drift'} "
-                f"carries x[{i}] past the {SIDES[side]} bound {end:g}, and {leaving:.0%} of the "
-                "paths were clipped to it. A bound is not a wall. Give reflect= if the process "
-                "turns back there, or absorb= if it stops.",
+                f"carries x[{i}] past the {SIDES[side]} bound {end:g}, and the paths that "
+                "went there were clipped to it. A bound is not a wall. Give reflect= if the "
+                "process turns back there, or absorb= if it stops.",
                 LimitWarning,
                 stacklevel=4,
             )

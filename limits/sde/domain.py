@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import Tree, coordinate_of, evaluate, variables_in
+from limitcore.formulas.formula import CHOICES, Tree, coordinate_of, evaluate, variables_in
 from limitcore.inputs import Array
 
 Bounds = Sequence[float | Sequence[float | None] | Array | None] | Array
@@ -99,6 +99,8 @@ def _ends(name: str, given: Bounds | None, dim: int) -> Array:
 
 def _radicands(tree: Tree) -> Iterator[Tree]:
     match tree:
+        case (operation, *_) if operation in CHOICES:  # It may guard its roots.
+            return
         case ("sqrt", operand):
             yield operand
         case ("**", operand, float() as exponent) if exponent % 1:

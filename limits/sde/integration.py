@@ -84,7 +84,7 @@ class Integration:
             _require_defined(terms, t0, x0)
             terms = as_formulas(terms, times, near) if traced else terms
             noise = structure.noise_kind(terms, near, times[:2])
-        watch = Watch.of(terms, functionals or {}, t0, x0)
+        watch = Watch.of(terms, functionals or {}, _moments(t0, saves), x0)
         chosen = _solver(solver, given, noise) if solver else _default_solver(terms, given, noise)
         return cls(watch, noise, chosen, x0, t0, saves, functionals or {}, solver is not None)
 
@@ -127,7 +127,7 @@ class Integration:
         timed = any("t" in variables_in(each.tree) for each in self.watch.watched)
         if timed or self.named or not structure.only_jumps(self.terms):
             return False
-        if structure.has_steady_rates(self.terms):
+        if not self.terms.uses("t", *self.terms.rates):
             return True
         grid = self._pieces()
         times = np.interp(np.linspace(0, grid.stops[-1], 1025), grid.stops, grid.ends)[:, None]
@@ -139,9 +139,9 @@ class Integration:
     def _pieces(self) -> Grid:
         """Short ones keep a bound on a rate that varies in time close to that rate."""
         piece = _JUMPS_IN_A_PIECE / max(self.first_rate, 1e-300)
-        if not structure.has_steady_rates(self.terms):
+        if self.terms.uses("t", *self.terms.rates):
             piece = min(piece, float(self.saves[-1] - self.t0) / _THINNED_PIECES or np.inf)
-        return Grid(self.saves, piece, self.t0, 1, self._switches)
+        return self._grid(piece, 1)
 
     @property
     def exact(self) -> bool:
@@ -184,22 +184,24 @@ class Integration:
             x = self.first(33).x0 if terms.needs_all else np.tile(self.x0[0], (33, 1))
             x, ends = x.copy(), terms.domain.ends[:, i]
             x[:, i] = np.linspace(ends[0], ends[1], len(x) + 2)[1:-1]
-            with np.errstate(all="ignore"):
-                b = Field(terms, terms.known(self.t0, x)).b(self.t0, x)[:, i]
-            variance = np.nanmedian(np.square(b).reshape(len(b), -1).sum(axis=1))
-            longest = min(longest, (np.ptp(ends) / _ROOM) ** 2 / max(variance, 1e-300))
+            for t in _moments(self.t0, self.saves).tolist() if terms.timed else [self.t0]:
+                with np.errstate(all="ignore"):
+                    b = Field(terms, terms.known(self.t0, x)).b(t, x)[:, i]
+                    variance = np.median(np.square(b).reshape(len(b), -1).sum(axis=1))
+                if 0 < variance < np.inf:
+                    longest = min(longest, (np.ptp(ends) / _ROOM) ** 2 / variance)
         return float(longest)
 
-    @cached_property
-    def _switches(self) -> Array:
-        return switch_times(self.terms, self.t0, self.saves) if self.terms.timed else np.empty(0)
+    def _grid(self, dt: float, parts: int) -> Grid:
+        switches = switch_times(self.terms, self.t0, self.saves, dt) if self.terms.timed else ()
+        return Grid(self.saves, dt, self.t0, parts, switches)
 
     def grid(self, dt: float, parts: int = 1) -> Grid:
         """Steps of at most dt, and shorter ones if each would hold very many jumps or two walls."""
         longest = min(
             dt, events.MOST_JUMPS / 10 / max(self.first_rate, 1e-300), self._between_walls
         )
-        return Grid(self.saves, longest, self.t0, parts, self._switches)
+        return self._grid(longest, parts)
 
     def is_compiled(self, steps: float = np.inf) -> bool:
         terms = self.terms
@@ -227,12 +229,14 @@ class Integration:
             def step(x: Array, k: int, streams: Streams) -> Array:
                 return transitions.after(x, lags[k], streams) if lags[k] else x
 
-            remedy = "The drift is unstable, so stop sooner."
+            remedy = (
+                "If the drift is unstable, stop sooner. With a tiny alpha, noise overflows."
+            )
             return save_to_save(step, self.x0, self.saves, source, remedy, shared=True, **options)
         if not self.only_jumps:
             return self.paths(self.grid(np.inf), source, **options)
         stepper = Stepper(self.watch, self.noise, SOLVERS["euler"], self.x0, self._pieces())
-        stepper = replace(stepper, thinned=not structure.has_steady_rates(self.terms))
+        stepper = replace(stepper, thinned=self.terms.uses("t", *self.terms.rates))
         return self._walk(stepper, CompiledJumps, NumPyJumps, source, options)
 
     def drawn(self, dt: float, source: Source, **options: Unpack[Execution]) -> Array:
@@ -252,15 +256,21 @@ class Integration:
         terms, grid, threads = self.terms, stepper.grid, options.get("threads")
         # A step's work, which sizes the groups and the first chunk.
         work = (stepper.cells or 1) * (1 + 20 * self.first_rate * grid.longest)
-        compiled = self.is_compiled(work * grid.stops[-1] * (8 if terms.channels else 1))
+        steps = work * grid.stops[-1] * (8 if terms.channels else 1)
+        # How many jumps an exact simulation will make is not known beforehand.
+        compiled = self.is_compiled(np.inf if in_lanes is CompiledJumps else steps)
         # A callable may keep state, or couple the replicas in a way that trials did not show.
         read = compiled or (terms.formulas and not any(term.function for term in terms))
         apart = read or threads not in (None, 1) or options.get("client") is not None
+        doubt = (
+            "If a functional is undefined there, change its formula. " if self.functionals else ""
+        )
+        doubt += "Stable noise with a small alpha can itself overflow. " if terms.stable else ""
         simulation = Simulation(
             partial(in_lanes, Program(stepper)) if compiled else partial(in_numpy, stepper),
             width=terms.dim + len(self.functionals),
             state_size=int(min(terms.dim * work, _MOST_WORK) if compiled else terms.dim),
-            overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {BLOW_UP}",
+            overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {doubt}{BLOW_UP}",
             threaded=apart,
             whole=not apart or terms.collective,
             compiled=compiled,
@@ -272,6 +282,11 @@ class Integration:
         for j, functional in enumerate(self.functionals.values(), self.terms.dim):
             paths[:, :, j] = functional._censored(paths[:, :, j], self.saves)
         return paths
+
+
+def _moments(t0: float, saves: Array) -> Array:
+    """Times at which to try the noise. They are uneven, so that no period hides it."""
+    return t0 + (saves[-1] - t0) * np.linspace(0, 1, 32) ** 1.5
 
 
 def _require_defined(terms: Terms, t: float, x0: Array) -> None:

@@ -7,7 +7,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from limitcore.functionals import NOT_YET, FirstPassage, Functional, Maximum, Minimum, TimeAverage
+from limitcore.functionals import (
+    NOT_YET,
+    ROUNDING,
+    FirstPassage,
+    Functional,
+    Maximum,
+    Minimum,
+    TimeAverage,
+)
 from limitcore.inputs import Array
 from limits.sde.callables import Time
 
@@ -47,12 +55,12 @@ class Record(ABC):
 
 class Highest(Record):
     def after(self, kept: Array, step: Stretch) -> list[Array]:
-        return [np.where(np.less(step.high, kept), kept, step.high)]
+        return [np.maximum(kept, step.high)]
 
 
 class Lowest(Record):
     def after(self, kept: Array, step: Stretch) -> list[Array]:
-        return [np.where(np.less(kept, step.low), kept, step.low)]
+        return [np.minimum(kept, step.low)]
 
 
 class Average(Record):
@@ -83,13 +91,14 @@ class Passage(Record):
 
     def after(self, kept: Array, step: Stretch) -> list[Array]:
         time = step.t
-        if LOW in self.sides:
-            time = np.where(np.less(self.level, step.low), NOT_YET, time)
-        if HIGH in self.sides:
-            time = np.where(np.less(step.high, self.level), NOT_YET, time)
+        for side in self.sides:
+            sign, extreme = 2 * side - 1, (step.low, step.high)[side]
+            short = sign * (self.level - extreme - ROUNDING * (extreme - step.first))
+            # An undefined value stays one, and is then reported.
+            time = np.where(np.less_equal(short, 0.0), time, np.maximum(short, NOT_YET))
         news = time, step.h, step.first, step.free, step.variance
-        over = np.less(kept[:, :1], NOT_YET)
-        return [np.where(over, kept[:, [j]], new) for j, new in enumerate(news)]
+        waiting = np.less_equal(NOT_YET, kept[:, :1])
+        return [np.where(waiting, new, kept[:, [j]]) for j, new in enumerate(news)]
 
     def observed(self, kept: Array, draws: Iterator[Array]) -> Array:
         """A bridge that meets a level does so after a share U/(1 + U) of the step, where U has an

@@ -144,7 +144,7 @@ class Stepper:
         return self._landed(field, t + h, state, y)
 
     def _landed(self, field: Field, t: Time, state: Array, y: Array) -> Array:
-        return self.watch.moved(field, t, 0.0, state, y, None) if self.watch else y
+        return self.watch.moved(field, t, None, state, y, None) if self.watch else y
 
     def x(self, state: Array) -> Array:
         return state[:, : self.terms.dim]

@@ -5,7 +5,7 @@ import numpy as np
 from limitcore.formulas.formula import Tree, variables_in
 from limitcore.inputs import Array
 from limits.sde.callables import Function
-from limits.sde.switches import STEPS, only_switches
+from limits.sde.switches import STEPS
 from limits.sde.terms import Formulas, Term, Terms, columns_of
 
 NOISES = {
@@ -154,11 +154,6 @@ def only_jumps(terms: Terms) -> bool:
     if not terms.formulas or terms.collective or terms.noises or terms.stable:
         return False
     return bool(terms.channels) and terms.drift.vanishes
-
-
-def has_steady_rates(terms: Terms) -> bool:
-    """Whether they change only at jumps and at switches."""
-    return all(only_switches(tree, terms) for rate in terms.rates for tree in rate.trees)
 
 
 def affine(terms: Terms) -> tuple[Array, Array] | None:

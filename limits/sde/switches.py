@@ -12,7 +12,7 @@ from limits.sde.terms import Terms
 
 STEPS = {"sign", "floor", *CHOICES}
 """The operations whose value can jump."""
-_SCANNED = 16_381
+_SCANNED = 16_381, 2**22
 _HAIR = 1e-12
 
 
@@ -22,10 +22,14 @@ def within(t: Time, h: Time) -> tuple[Any, Any]:
     return t + hair, t + h - hair
 
 
-def switch_times(terms: Terms, t0: float, saves: Array) -> Array:
-    """Those that lie between the start and the last save, and are not saves themselves."""
+def switch_times(terms: Terms, t0: float, saves: Array, dt: float) -> Array:
+    """Those that lie between the start and the last save, and are not saves themselves.
+
+    Two that are less than a quarter of a step apart may be missed.
+    """
+    count = int(np.clip(4 * (saves[-1] - t0) / dt, *_SCANNED)) | 1
     trees = (tree for term in terms for tree in term.trees)
-    times, found = np.linspace(t0, saves[-1], _SCANNED), [np.empty(0)]
+    times, found = np.linspace(t0, saves[-1], count), [np.empty(0)]
     for tree in {each for whole in trees for each in _switches(whole, terms)}:
         values = np.nan_to_num(evaluate(tree, {**terms.parameters, "t": times}))
         changes = np.flatnonzero(np.diff(values))
@@ -40,14 +44,6 @@ def switch_times(terms: Terms, t0: float, saves: Array) -> Array:
     room = np.minimum(ends[after] - switches, switches - ends[after - 1])
     room = np.minimum(room, np.diff(switches, prepend=t0))
     return switches[room > _HAIR / 2 * np.abs(switches) + 1e-15 * (saves[-1] - t0)]
-
-
-def only_switches(tree: Tree, terms: Terms) -> bool:
-    """Whether a formula is constant in time between its switches."""
-    if not isinstance(tree, tuple):
-        return tree != "t"
-    choices = tree[3:] if _condition(tree, terms) is not None else tree[1:]
-    return all(only_switches(operand, terms) for operand in choices)
 
 
 def _switches(tree: Tree, terms: Terms) -> Iterator[Tree]:

@@ -9,20 +9,21 @@ A state is x, followed by the records of the functionals.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from limitcore.errors import InputError
 from limitcore.formulas.calculus import slope
 from limitcore.formulas.formula import Tree, coordinate_of, variables_in
-from limitcore.functionals import Functionals
+from limitcore.functionals import ROUNDING, Functionals
 from limitcore.inputs import Array
 from limits.sde.callables import Time
-from limits.sde.field import Field
+from limits.sde.field import Field, times
 from limits.sde.records import HIGH, LOW, Passage, Record, Stretch, record_of
 from limits.sde.structure import scattered
 from limits.sde.terms import Formulas, Terms
+from limits.sde.turns import turning_points
 
 
 def peak(first: Array, last: Array, reach: Array, sign: float = 1.0) -> Array:
@@ -59,8 +60,9 @@ class Bridge(NamedTuple):
 
     def unless_it_meets(self, level: float, short: Array, met: Array | float) -> Array:
         """For a level that it does not start beyond. This needs no square root."""
-        room = (level - self.first) * (level - self.last)
-        return np.where(np.less_equal(room, 0.0 if self.reach is None else self.reach), met, short)
+        way = level - self.first
+        reach = ROUNDING * way * way if self.reach is None else self.reach
+        return np.where(np.less_equal(way * (level - self.last), reach), met, short)
 
 
 class Watched(NamedTuple):
@@ -69,6 +71,8 @@ class Watched(NamedTuple):
     """Whose extremes are drawn. For a function of one coordinate it is that coordinate, so that the
     function and the walls see one path."""
     record: Record
+    turns: tuple[tuple[float, float], ...]
+    """Of a function of one coordinate: where it turns, with its value there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +86,10 @@ class Watch:
     there and absorb too much, so only a step that ends beyond such a wall has met it."""
 
     @classmethod
-    def of(cls, terms: Terms, functionals: Functionals, t0: float, x0: Array) -> "Watch":
-        walls = np.argwhere(terms.domain.walls).tolist()
-        quiet = [(f"x[{i}]", side) for side, i in walls if _is_quiet(terms, side, i, t0, x0)]
+    def of(cls, terms: Terms, functionals: Functionals, moments: Array, x0: Array) -> "Watch":
+        """`moments` are spread over the run, from its start on."""
+        walls, t0 = np.argwhere(terms.domain.walls).tolist(), float(moments[0])
+        quiet = [(f"x[{i}]", side) for side, i in walls if _is_quiet(terms, side, i, moments, x0)]
         wanted: list[tuple[Tree, int]] = [(f"x[{i}]", side) for side, i in walls]
         wanted, watched = [each for each in wanted if each not in quiet], []
         for name, functional in functionals.items():
@@ -100,7 +105,10 @@ class Watch:
             line = min(names) if len(names) == 1 and "t" not in names else tree
             sides = record.sides if line == tree or not record.sides else (LOW, HIGH)
             wanted += [(line, side) for side in sides]
-            watched.append(Watched(tree, line, record))
+            turns: tuple[tuple[float, float], ...] = ()
+            if line != tree and record.sides:
+                turns = turning_points(tree, str(line), float(x0[0, coordinate_of(str(line))]))
+            watched.append(Watched(tree, line, record, turns))
         return cls(terms, watched, list(dict.fromkeys(wanted)) if terms.noises else (), quiet)
 
     def __bool__(self) -> bool:
@@ -122,7 +130,7 @@ class Watch:
         return sum(isinstance(each.record, Passage) for each in self.watched)
 
     def begun(self, t0: float, x: Array) -> Array:
-        records = [c for tree, _, r in self.watched for c in r.begun(t0, _value(tree, t0, x))]
+        records = [c for tree, _, r, _ in self.watched for c in r.begun(t0, _value(tree, t0, x))]
         return np.column_stack([x, *np.broadcast_arrays(x[:, :1], *records)[1:]]) if records else x
 
     def observed(self, state: Array, draws: Array) -> Array:
@@ -143,9 +151,10 @@ class Watch:
         return Bridges(*(_joined(each, len(x)) for each in zip(*columns, strict=True)))
 
     def moved(
-        self, field: Field, t: Time, h: Time, state: Array, y: Array, reaches: Array | None
+        self, field: Field, t: Time, h: Time | None, state: Array, y: Array, reaches: Array | None
     ) -> Array:
         """The state after a step that would have ended at y. A jump has no length and no reach."""
+        jump, h = h is None, 0.0 if h is None else h
         terms, domain, x = self.terms, self.terms.domain, state[:, : self.terms.dim]
         y = self.unless_stopped(x, x, y)
         drawn = {} if reaches is None else {k: reaches[:, [j]] for j, k in enumerate(self.extremes)}
@@ -165,19 +174,29 @@ class Watch:
             after = after - _further(side, beyond, 0.0) * np.eye(terms.dim)[i]
         for side, i in np.argwhere(domain.absorbing).tolist():
             wall = domain.ends[side, i]
-            landing = _landing(x, y, b, i, wall)
+            landing = _landing(y if jump else x, y, b, i, wall)
             after = bridge(f"x[{i}]", side).unless_it_meets(wall, after, landing)
         if terms.dim > 1 or domain.reflecting.any():
             after = _held(after, np.where(domain.walls, domain.ends, [[-np.inf], [np.inf]]))
         columns = [after]
-        for (tree, line, record), kept in zip(self.watched, self._records(state), strict=True):
-            ends = (_held(each, domain.ends) for each in (x, after))
-            first, last = (_value(tree, *each) for each in zip((t, t + h), ends, strict=True))
-            low, high = (_further(side, first, last) for side in (LOW, HIGH))
-            for side in (side for side in (LOW, HIGH) if (line, side) in drawn):
-                value = self._at(tree, line, t, x, bridge(line, side).extreme())
-                low = _further(LOW, value, low) if side == LOW or tree != line else low
-                high = _further(HIGH, value, high) if side == HIGH or tree != line else high
+        for each, kept in zip(self.watched, self._records(state), strict=True):
+            tree, line, record, turns = each
+            ends = (_held(at, domain.ends) for at in (x, after))
+            first, last = (_value(tree, *at) for at in zip((t, t + h), ends, strict=True))
+            low, high = (_further(side, last, first) for side in (LOW, HIGH))
+            for side in (side for side in (LOW, HIGH) if (line, side) in drawn and b is not None):
+                value = self._at(each, t, h, x, y, b, bridge(line, side))
+                if tree == line:
+                    low = _further(LOW, value, low) if side == LOW else low
+                    high = _further(HIGH, value, high) if side == HIGH else high
+                else:
+                    low, high = np.minimum(low, value), np.maximum(high, value)
+            for place, turn in () if jump else turns:
+                lower, upper = domain.ends[:, coordinate_of(str(line))]
+                if lower <= place <= upper:
+                    below, above = (bridge(line, side).extreme() - place for side in (LOW, HIGH))
+                    value = np.where(np.less_equal(below * above, 0.0), turn, first)
+                    low, high = _further(LOW, low, value), _further(HIGH, high, value)
             variance = 0.0 if b is None else _variance(self._loading(tree, t, x, b)) * h
             free = self._along(tree, t + h, y)
             columns += record.after(kept, Stretch(t, h, first, last, free, low, high, variance))
@@ -211,12 +230,24 @@ class Watch:
             total = total + row * (rise if rise == 1 else _value(rise, t, self.terms.inside(x)))
         return total + np.zeros((1, self.terms.noises))
 
-    def _at(self, tree: Tree, line: Tree, t: Time, x: Array, extreme: Array) -> Array:
-        """The quantity where its line has this extreme."""
-        if not isinstance(line, str) or line == "t":
+    def _at(
+        self, watched: Watched, t: Time, h: Time, x: Array, y: Array, b: Any, bridge: Bridge
+    ) -> Array:
+        """The quantity where its line has its extreme, or at the wall if that lies beyond one."""
+        (tree, line, *_), ends, extreme = watched, self.terms.domain.ends, bridge.extreme()
+        if isinstance(line, str) and line != "t":
+            at = np.where(np.arange(self.terms.dim) == coordinate_of(line), extreme, x)
+            return _value(tree, t, _held(at, ends))
+        if not self.terms.bounded:
             return extreme
-        at = np.where(np.arange(self.terms.dim) == coordinate_of(line), extreme, x)
-        return _value(tree, t, _held(at, self.terms.domain.ends))
+        loading, x, y = self._loading(tree, t, x, b), _held(x, ends), _held(y, ends)
+        there, back = np.abs(extreme - bridge.first), np.abs(extreme - bridge.last)
+        share = there / np.maximum(there + back, 1e-300)
+        beyond = extreme - (bridge.first + (bridge.last - bridge.first) * share)
+        at = x + (y - x) * share
+        at = at + times(b, loading) * (beyond / np.maximum(_variance(loading), 1e-300))
+        clipped = np.less(0.0, np.abs(at - _held(at, ends)).sum(axis=1)[:, None])
+        return np.where(clipped, _value(tree, t + h * share, _held(at, ends)), extreme)
 
 
 def _further(side: int, a: Array, b: Array | float) -> Array:
@@ -233,15 +264,18 @@ def _held(x: Array, ends: Array) -> Array:
     return np.concatenate(columns, axis=1)
 
 
-def _is_quiet(terms: Terms, side: int, i: int, t: float, x0: Array) -> bool:
+def _is_quiet(terms: Terms, side: int, i: int, moments: Array, x0: Array) -> bool:
     if not (terms.domain.absorbing[side, i] and terms.noises):
         return False
     near = scattered(terms, x0 if terms.collective else np.resize(x0[:16], (16, terms.dim)))
     at_the_wall = np.where(np.arange(terms.dim) == i, terms.domain.ends[side, i], near)
     with np.errstate(all="ignore"):
-        known = terms.known(t, x0)
-        usual, there = (np.abs(terms.diffusion(t, x, known)[:, i]) for x in (near, at_the_wall))
-    return bool(there.max() < 1e-6 * usual.max())
+        known = terms.known(moments[0], x0)
+        usual, there = (
+            max(np.abs(terms.diffusion(t, x, known)[:, i]).max() for t in moments.tolist())
+            for x in (near, at_the_wall)
+        )
+    return bool(there < 1e-6 * usual)
 
 
 def _landing(x: Array, y: Array, b: Array | None, i: int, wall: float) -> Array:

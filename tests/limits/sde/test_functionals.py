@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from limitcore import FirstPassage, InputError, Maximum, Minimum, TimeAverage
+from limitcore import DivergenceError, FirstPassage, InputError, Maximum, Minimum, TimeAverage
 from limits import Jump, JumpDiffusion, OrnsteinUhlenbeck, solve
 from tests.limits.sde.test_closed_forms import law_z
 from tests.sampling import Z, mean_z
@@ -94,3 +94,30 @@ def test_an_exact_process_chooses_its_own_step_for_them():
 def test_bad_functionals_are_refused(make, message):
     with pytest.raises(InputError, match=message):
         solve(JumpDiffusion(diffusion=[1, 1]), x0=[0, 0], save_at=[1], dt=1, functionals=make())
+
+
+@pytest.mark.parametrize("of", ["abs(x)", "x**2", "abs(exp(x + 0.3) - exp(0.3))"])
+def test_a_formula_is_extreme_where_it_turns_between_the_steps(of):
+    (hit,) = watched(JumpDiffusion(diffusion=1), 1.0, 0.25, FirstPassage(0, of))
+    assert mean_z(hit <= 1, 0.317311) < Z < mean_z(hit <= 1, 0.29)
+
+
+def test_an_automatic_step_follows_a_functionals_own_course():
+    ramp = JumpDiffusion(drift=1)
+    named = Maximum("x*(1 - x)"), FirstPassage(0.2, "x*(1 - x)"), TimeAverage("cos(2*pi*t)")
+    found = watched(ramp, 0.0, "auto", *named, t=32, replicas=2)
+    assert np.ravel(found)[::2] == pytest.approx([0.25, 0.5 - 0.05**0.5, 0], abs=1e-3)
+
+
+def test_a_formula_in_several_variables_stays_within_the_walls():
+    sde = JumpDiffusion(diffusion=[1, 1], drift=[-1, -1], reflect=(0, None))
+    named = Minimum("x[0] + x[1]"), FirstPassage(0, "x[0] + 0.001*t")
+    low, hit = watched(sde, [0.5, 0.5], 0.05, *named, replicas=2000)
+    assert 0 <= low.min() < 0.01
+    assert np.isinf(hit).all()
+
+
+@pytest.mark.parametrize("functional", [FirstPassage(2, "sqrt(x)"), Maximum("log(x)")])
+def test_a_functional_that_becomes_undefined_is_an_error(functional):
+    with pytest.raises(DivergenceError, match="a functional is undefined"):
+        watched(MOTION, 1.0, 0.1, functional, replicas=100)

@@ -37,3 +37,18 @@ def test_a_drift_that_jumps_is_not_taken_for_a_stiff_one(noise, x0):
     sde = JumpDiffusion(drift="-sign(x)", diffusion=noise)
     run = solve(sde, x0=x0, save_at=[1], dt=0.001, replicas=64, rng=0, compiled=False)
     assert np.abs(run.values).mean() < 0.002 + noise
+
+
+@pytest.mark.parametrize(
+    ("rate", "until", "count"),
+    [
+        ("500*(1 + sign(0.005 - abs(t - 50.3)))", 1000, 10),
+        (lambda t, x: np.where(abs(t - 50.3) < 0.005, 1000, 0 * x[:, 0]), 1000, 10),
+        ("(1 + sign(sin(2*pi*t)))/2000", 20_000, 10),
+    ],
+)
+@pytest.mark.slow
+def test_switches_that_a_scan_would_miss_still_count_in_a_pure_jump_process(rate, until, count):
+    sde = JumpDiffusion(jump_rate=rate, jump_size=1)
+    x = solve(sde, save_at=[until], replicas=256, x0=0, rng=0).values[:, 0]
+    assert mean_z(x, count) < Z < mean_z(x, 0.8 * count)

@@ -36,6 +36,11 @@ def test_a_callable_is_read_as_formulas_only_if_they_give_its_values(drift, read
     assert begun(JumpDiffusion(drift=drift)).terms.formulas == read
 
 
+def test_a_root_that_is_guarded_implies_no_bound():
+    noises = lambda t, x: np.sqrt(x), lambda t, x: np.where(x > 0, 1 + np.sqrt(x), 1.0)
+    assert [begun(JumpDiffusion(diffusion=each)).terms.bounded for each in noises] == [True, False]
+
+
 def test_new_constants_need_no_new_kernel():
     runs = [begun(JumpDiffusion(drift=lambda t, x, k=k: k * x + 3)) for k in (2.0, 5.0)]
     steppers = (Stepper(r.watch, r.noise, r.solver, r.x0, r.grid(1)) for r in runs)

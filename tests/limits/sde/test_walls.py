@@ -158,3 +158,32 @@ def test_noise_keeps_a_process_where_its_root_is_real():
     x = ends(JumpDiffusion(drift="-x", diffusion="sqrt(1 - x**2)"), 0.0, t=3, dt=0.01, **PLAIN)
     assert np.abs(x).max() <= 1
     assert law_z(x, stats.uniform(-1, 2)) < Z < law_z(x, stats.uniform(-0.96, 1.92))
+
+
+def test_a_jump_across_an_absorbing_wall_counts_in_full_elsewhere():
+    claims = Jump(rate=1, size=["-mark", 1], marks=stats.expon())
+    sde = JumpDiffusion(drift=[1, 0], jumps=claims, absorb=([0, None], None))
+    x = ends(sde, [1, 0], t=2, dt=0.1, replicas=500, **PLAIN)
+    assert (x[:, 0] == 0).any()
+    assert not (x[:, 1] % 1).any()
+
+
+def test_a_wall_on_a_lattice_is_not_missed_by_rounding():
+    sde = JumpDiffusion(jumps=[Jump(rate=1, size=0.1), Jump(rate=1, size=-0.1)], absorb=(0, 1))
+    fixed = ends(sde, 0.1, t=200, **PLAIN) == 1
+    assert mean_z(fixed, 0.1) < Z < mean_z(fixed, 0.113)
+
+
+def test_noise_that_grows_later_is_kept_from_meeting_both_walls():
+    sde = JumpDiffusion(diffusion="5*(1 + sign(t - 0.1))/2", absorb=(0, 1))
+    fixed = ends(sde, 0.3, t=0.4, dt=0.1, replicas=4096, **PLAIN) == 1
+    assert mean_z(fixed, 0.3) < Z < mean_z(fixed, 0.35)
+
+
+@pytest.mark.slow
+def test_an_absorbed_process_has_a_stationary_law_only_once_all_of_it_has_stopped():
+    law = JumpDiffusion(diffusion=1, absorb=(0, 1)).law(np.inf, x0=0.3)
+    assert set(law.draws.ravel()) == {0, 1}
+    assert mean_z(law.draws, 0.3) < Z < mean_z(law.draws, 0.31)
+    with pytest.raises(InputError, match="No stationary law"):
+        JumpDiffusion(diffusion=1, absorb=(0, None)).law(np.inf, x0=1)
