@@ -213,7 +213,8 @@ def sides(
         draws = scalar_draws("sample", sample, chains, weights)
         return Sample.of(like(draws, aligned(draws.values, law)) if is_law(law) else draws)
 
-    if not isinstance(sample, np.ndarray | Draws) or np.size(sample) < _WORTH_A_THREAD:
+    large = isinstance(sample, np.ndarray | Draws) and np.size(sample) >= _WORTH_A_THREAD
+    if is_law(law) or not large:
         return mine(), *reference(law)
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.submit(mine), pool.submit(reference, law)

@@ -229,9 +229,7 @@ class Integration:
             def step(x: Array, k: int, streams: Streams) -> Array:
                 return transitions.after(x, lags[k], streams) if lags[k] else x
 
-            remedy = (
-                "If the drift is unstable, stop sooner. With a tiny alpha, noise overflows."
-            )
+            remedy = "If the drift is unstable, stop sooner. With a tiny alpha, noise overflows."
             return save_to_save(step, self.x0, self.saves, source, remedy, shared=True, **options)
         if not self.only_jumps:
             return self.paths(self.grid(np.inf), source, **options)
