@@ -35,6 +35,8 @@ class Stretch(NamedTuple):
     high: Array
     variance: Array | float
     """Of its noise over the step."""
+    bare: bool
+    """Whether it is a coordinate with a bridge, which needs no care for rounding or a domain."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,9 @@ class Passage(Record):
         time = step.t
         for side in self.sides:
             sign, extreme = 2 * side - 1, (step.low, step.high)[side]
+            if step.bare:
+                time = np.where(np.less(*(extreme, self.level)[::sign]), NOT_YET, time)
+                continue
             short = sign * (self.level - extreme - ROUNDING * (extreme - step.first))
             # An undefined value stays one, and is then reported.
             time = np.where(np.less_equal(short, 0.0), time, np.maximum(short, NOT_YET))

@@ -199,7 +199,9 @@ class Watch:
                     low, high = _further(LOW, low, value), _further(HIGH, high, value)
             variance = 0.0 if b is None else _variance(self._loading(tree, t, x, b)) * h
             free = self._along(tree, t + h, y)
-            columns += record.after(kept, Stretch(t, h, first, last, free, low, high, variance))
+            bare = isinstance(tree, str) and b is not None
+            stretch = Stretch(t, h, first, last, free, low, high, variance, bare)
+            columns += record.after(kept, stretch)
         return _joined(columns, len(x))
 
     def unless_stopped(self, x: Array, stopped: Array | float, moving: Array) -> Array:

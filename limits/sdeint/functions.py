@@ -67,8 +67,7 @@ class System:
         if self.by_columns:
             found = [g.one(each, t).ravel() for g, each in zip(self._g, y, strict=True)]
         else:
-            g, shape = self._g[0].one, self._g[0].shape
-            found = [g(each, t).reshape(shape)[:, j] for j, each in enumerate(y)]
+            found = self._g[0].diagonal(y, t)
         return self._real(np.array(found).T[None])
 
     @property
@@ -128,6 +127,15 @@ class _Batched:
             return np.array(self._function(y[0] if self._scalar else y.copy(), t))
         except (TypeError, IndexError, ValueError) as error:
             raise self._failure(y, t, error) from error
+
+    def diagonal(self, points: Array, t: float) -> list[Array]:
+        """Column j at row j of the points, which the function may change."""
+        if self._scalar:
+            return [self.one(points[0], t).ravel()]
+        try:
+            return [np.asarray(self._function(y, t))[:, j].copy() for j, y in enumerate(points)]
+        except (TypeError, IndexError, ValueError) as error:
+            raise self._failure(points[0], t, error) from error
 
     def flat(self, t: float, y: list[float]) -> list[float]:
         try:

@@ -42,7 +42,7 @@ class _Direct(Field):
     def columns(self, t: Time, x: Array, moves: Array) -> Array:
         if len(x) > 1 or isinstance(x, Traced):
             return super().columns(t, x, moves)
-        return self.system.columns(float(self._held(t)), x + moves[0].T)
+        return self.system.columns(float(self._held(t)), np.ascontiguousarray(x + moves[0].T))
 
     def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
         if term is self.terms.drift or not self.system.by_columns:

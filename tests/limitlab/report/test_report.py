@@ -55,6 +55,9 @@ def test_a_second_process_draws_the_same_files(limitlab, monkeypatch):
         drawer.Drawer, "_taken", lambda *both: taken.append(take(*both)) or taken[-1]
     )
     monkeypatch.setattr(drawer, "_PATIENCE", 60)
+    # A process that yields to all others would get no core while other tests run.
+    processes = drawer.workers.processes
+    monkeypatch.setattr(drawer.workers, "processes", lambda count, **_: processes(count))
     monkeypatch.setattr(runner, "_WORTH_A_PROCESS", 0)
     Path("a.toml").write_text(QUADRATIC)
     assert limitlab("run", "a.toml", "--out", "out", "--threads", "2").exit_code == 0
@@ -91,4 +94,5 @@ def test_users_text_stays_text(tmp_path):
     assert len(re.findall(r"(?<!\\)\|", line)) == 6
     junit = ElementTree.parse(out / "junit.xml").getroot()
     assert junit[0].get("name") == NASTY
-    assert [junit[0].get(key) for key in ("tests", "failures", "skipped")] == ["2", "1", "1"]
+    counts = [[suite.get(key) for key in ("tests", "failures", "skipped")] for suite in junit]
+    assert counts == [["1", "0", "1"], ["1", "1", "0"]]
