@@ -188,6 +188,7 @@ def test_the_command_starts_without_heavy_imports():
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_move_that_fails_half_way_is_undone(limitlab, monkeypatch):
     before, replace, moved = earlier_output(), output._replace, []
 

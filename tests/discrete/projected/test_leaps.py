@@ -132,6 +132,7 @@ def test_a_start_that_is_remembered_is_not_skipped():
     assert moments_z(run.values[:, 0], without.mean[0], without.cov[0]) > Z
 
 
+@pytest.mark.slow
 def test_unstable_first_steps_are_taken_and_not_skipped():
     """The weak direction still remembers x0 at n = 10¹⁰."""
     rng = np.random.default_rng(0)

@@ -64,6 +64,7 @@ def test_a_federated_step_has_the_gradients_mean_and_covariance(name):
     assert moments_z(steps, gradient, right) < Z < moments_z(steps, gradient, wrong)
 
 
+@pytest.mark.slow
 def test_a_wide_run_does_not_depend_on_threads_or_on_what_is_saved():
     problem, options = PROBLEMS["wide softmax"](), {"replicas": 5, "rng": 0}
     whole = discrete.lpsa(problem, PLAN, save_at=[300], threads=1, **options)

@@ -36,6 +36,7 @@ def test_a_hit_skips_heavy_imports_and_damage_does_no_harm(tmp_path):
     assert solve(tmp_path).startswith("3.0")
 
 
+@pytest.mark.slow
 def test_it_runs_where_no_cache_can_be_made(tmp_path):
     (tmp_path / "file").touch()
     assert solve(tmp_path / "file" / "cache").startswith("3.0")

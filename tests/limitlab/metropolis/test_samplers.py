@@ -24,6 +24,7 @@ def test_each_limit_has_a_study_and_a_twin_that_differs_in_its_claim(name):
     assert not np.allclose(right.limit.coefficients(0)[:2], twin.limit.coefficients(0)[:2], 0.1)
 
 
+@pytest.mark.slow
 def test_a_bridge_study_stores_and_draws_all_that_it_watches(limitlab):
     Path("paths.toml").write_text(BRIDGE, encoding="utf-8")
     assert limitlab("run", "paths.toml", "--out", "out").exit_code == 0

@@ -46,6 +46,7 @@ def test_an_automatic_ladder_agrees_and_tells_its_cost(run):
     assert "The ladder is n = 100;" in printed
 
 
+@pytest.mark.slow
 def test_leapt_rungs_are_stored_with_their_errors_and_come_from_checkpoints(run):
     results, _ = run(FAR, "out")
     assert package.load("out")["study"].leaps.sizes == (10**8,)

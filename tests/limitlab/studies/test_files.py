@@ -46,6 +46,7 @@ def test_classes_may_be_text_and_a_client_column_is_optional(tmp_path):
 @pytest.mark.parametrize(
     "name", sorted(set(catalogue.builtin()) - {*catalogue.TOUR, "wrong-limit"})
 )
+@pytest.mark.slow
 def test_the_studies_outside_the_tour_load_without_a_warning_about_their_limit(name):
     warnings = [
         w for each in study.load_all([catalogue.builtin()[name]], {}) for w in each.warnings

@@ -29,6 +29,7 @@ def test_a_sweep_runs_its_grid(limitlab, run):
 
 
 @pytest.mark.usefixtures("no_pictures")
+@pytest.mark.slow
 def test_two_sweeps_of_one_name_stay_apart_and_a_plan_refuses_one(limitlab):
     for folder, values in (("a", "[100, 200]"), ("b", "[100, 150, 250]")):
         Path(folder).mkdir()

@@ -65,6 +65,7 @@ def test_the_linear_bridge_follows_its_moment_equations():
         assert moments_z(draws, *linear_mode(j, first_mean, 1.2)) > Z
 
 
+@pytest.mark.slow
 def test_the_linear_bridge_keeps_its_closed_form_variances():
     limit = limits.rwm_limit(LINEAR_BRIDGE, ell=1.7, x0="stationary", particles=DRAWS)
     for j in (1, 2, 3):
@@ -72,6 +73,7 @@ def test_the_linear_bridge_keeps_its_closed_form_variances():
         assert moments_z(draws, 0, 1 / (prior + 9)) < Z < moments_z(draws, 0, 1 / prior)
 
 
+@pytest.mark.slow
 def test_the_sde_carries_the_line_to_the_law_of_transition_paths():
     limit = limits.rwm_limit(TRANSITION, ell=1.7, x0="line", particles=DRAWS)
     draws = limit.law(10, point=0.3).draws

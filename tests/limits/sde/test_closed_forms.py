@@ -147,4 +147,12 @@ def test_a_mean_field_equation_with_resets_to_the_mean(drift):
 )
 def test_a_rate_that_cannot_be_used_is_an_error(terms, message, compiled):
     with pytest.raises(InputError, match=message):
-        ends(JumpDiffusion(**terms), 1.0, 50.0, dt=0.1, replicas=200, compiled=compiled)
+        ends(
+            JumpDiffusion(**terms),
+            1.0,
+            50.0,
+            dt=0.1,
+            solver="heun",
+            replicas=200,
+            compiled=compiled,
+        )
