@@ -96,7 +96,8 @@ class Passage(Record):
         for side in self.sides:
             sign, extreme = 2 * side - 1, (step.low, step.high)[side]
             if step.bare:
-                time = np.where(np.less(*(extreme, self.level)[::sign]), NOT_YET, time)
+                below, above = np.less(extreme, self.level), np.less(self.level, extreme)
+                time = np.where(below if side == HIGH else above, NOT_YET, time)
                 continue
             short = sign * (self.level - extreme - ROUNDING * (extreme - step.first))
             # An undefined value stays one, and is then reported.
