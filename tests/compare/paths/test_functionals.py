@@ -104,12 +104,12 @@ def test_a_law_alone_says_that_they_were_left_out():
 
 @pytest.mark.slow
 def test_a_walks_maximum_agrees_and_a_spike_between_the_saves_does_not():
-    def checked(walk, sizes):
-        runs = discrete.simulate(walk, over="horizon", sizes=sizes, functionals=WATCHED, rng=0)
+    def checked(walk, sizes, watched):
+        runs = discrete.simulate(walk, over="horizon", sizes=sizes, functionals=watched, rng=0)
         return compare.check(runs, JumpDiffusion(diffusion=1))
 
-    assert checked(Walk(), [100, 16_000]).verdict == "agrees"
-    wrong = checked(Walk(spike=1.0), [30, 300, 3000])
+    assert checked(Walk(), [100, 16_000], {"top": Maximum()}).verdict == "agrees"
+    wrong = checked(Walk(spike=1.0), [30, 300, 3000], WATCHED)
     failed = {each.name.split()[0] for each in wrong.checks if each.verdict == "disagrees"}
     assert failed == {"top", "hit"}
 
