@@ -1,5 +1,7 @@
 """Where to evaluate a curve over many decades, and how to read it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,3 +49,13 @@ def long_run_mean(terms: Array) -> float:
         end = last + rise * ratio / (1 - ratio)
         return end if end > 0.2 * last else 0.0
     return np.inf if rise > 0 else 0.0
+
+
+def bisected(
+    holds: Callable[[Array], NDArray[np.bool_]], inside: Array, outside: Array, halvings: int
+) -> tuple[Array, Array]:
+    """Narrow each pair of points about the place between them where `holds` stops being true."""
+    for _ in range(halvings):
+        kept = holds(middle := (inside + outside) / 2)
+        inside, outside = np.where(kept, middle, inside), np.where(kept, outside, middle)
+    return inside, outside

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limitcore import inputs
+from limitcore.curves import bisected
 from limitcore.errors import InputError
 from limitcore.formulas.formula import CHOICES, Tree, coordinate_of, evaluate, variables_in
 from limitcore.inputs import Array
@@ -120,9 +121,4 @@ def _interval(name: str, trees: list[Tree], parameters: Mapping[str, float]) -> 
         return np.array([-np.inf, np.inf])
     padded = np.concatenate([[-np.inf], _SCANNED, [np.inf]])
     inside, outside = _SCANNED[places[[0, -1]]], padded[[places[0], places[-1] + 2]]
-    open_ended = np.isinf(outside)
-    for _ in range(60):
-        middle = (inside + outside) / 2
-        good = real(middle)
-        inside, outside = np.where(good, middle, inside), np.where(good, outside, middle)
-    return np.where(open_ended, [-np.inf, np.inf], inside)
+    return np.where(np.isinf(outside), [-np.inf, np.inf], bisected(real, inside, outside, 60)[0])

@@ -17,6 +17,7 @@ from limitcore.inputs import Array
 from limits.sde import areas
 from limits.sde.callables import Time
 from limits.sde.field import Field, by_noise, each_noise, summed, times
+from limits.sde.terms import as_matrix
 
 MIXED = ("commutative", "general")
 """The kinds of noise in which one noise changes another's coefficient."""
@@ -71,7 +72,7 @@ def _second_order(
     ito = 0 * h if f.stratonovich else h / 2
     if b.ndim == 2 and levy is None:
         return f.b(t, x + b * (w * w / 2 - ito)) - b
-    matrix = b if b.ndim == 3 else b[:, :, None] * np.eye(x.shape[1])
+    matrix = as_matrix(b)
     moves = np.asanyarray(times(b, w))[:, :, None] * (w[:, None, :] / 2) - matrix * each_noise(ito)
     if levy is not None and levy.size:
         moves = moves + areas.turned(matrix, levy)

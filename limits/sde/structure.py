@@ -6,7 +6,7 @@ from limitcore.formulas.formula import Tree, variables_in
 from limitcore.inputs import Array
 from limits.sde.callables import Function
 from limits.sde.switches import STEPS
-from limits.sde.terms import Formulas, Term, Terms, columns_of
+from limits.sde.terms import Formulas, Term, Terms, as_matrix, columns_of
 
 NOISES = {
     "additive": "additive (it does not depend on x)",
@@ -48,8 +48,7 @@ def _commutes(terms: Terms, x: Array, times: Array) -> bool:
     x, known = scattered(terms, np.resize(x[:_TRIED], (_TRIED // 8, terms.dim))), terms.known()
 
     def matrix(t: float, x: Array) -> Array:
-        b = terms.diffusion(t, terms.inside(x), known)
-        return b if b.ndim == 3 else b[:, :, None] * np.eye(terms.dim)
+        return as_matrix(terms.diffusion(t, terms.inside(x), known))
 
     for t in times.tolist():
         b = matrix(t, x)

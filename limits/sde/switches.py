@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from limitcore.curves import bisected
 from limitcore.formulas.formula import CHOICES, Tree, evaluate, variables_in
 from limitcore.inputs import Array
 from limits.sde.callables import Time
@@ -31,19 +32,21 @@ def switch_times(terms: Terms, t0: float, saves: Array, dt: float) -> Array:
     trees = (tree for term in terms for tree in term.trees)
     times, found = np.linspace(t0, saves[-1], count), [np.empty(0)]
     for tree in {each for whole in trees for each in _switches(whole, terms)}:
-        values = np.nan_to_num(evaluate(tree, {**terms.parameters, "t": times}))
-        changes = np.flatnonzero(np.diff(values))
-        low, high = times[changes], times[changes + 1]
-        for _ in range(60):
-            middle = (low + high) / 2
-            same = evaluate(tree, {**terms.parameters, "t": middle}) == values[changes]
-            low, high = np.where(same, middle, low), np.where(same, high, middle)
-        found.append(high)
+        found.append(_changes(tree, terms, times))
     switches, ends = np.sort(np.concatenate(found)), np.append(t0, saves)
     after = np.searchsorted(ends, switches).clip(1, len(saves))
     room = np.minimum(ends[after] - switches, switches - ends[after - 1])
     room = np.minimum(room, np.diff(switches, prepend=t0))
     return switches[room > _HAIR / 2 * np.abs(switches) + 1e-15 * (saves[-1] - t0)]
+
+
+def _changes(condition: Tree, terms: Terms, times: Array) -> Array:
+    def at(t: Array) -> Array:
+        return evaluate(condition, {**terms.parameters, "t": t})
+
+    values = np.nan_to_num(at(times))
+    before = np.flatnonzero(np.diff(values))
+    return bisected(lambda t: at(t) == values[before], times[before], times[before + 1], 60)[1]
 
 
 def _switches(tree: Tree, terms: Terms) -> Iterator[Tree]:

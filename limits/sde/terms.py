@@ -254,6 +254,11 @@ class Reader:
         return tree
 
 
+def as_matrix(b: Array) -> Array:
+    """A noise's coefficient as (replicas, dim, noises), even if it is diagonal."""
+    return b if b.ndim == 3 else b[:, :, None] * np.eye(b.shape[1])
+
+
 def columns_of(diffusion: Formulas) -> list[list[Tree]]:
     """For each noise, its coefficient in each coordinate."""
     trees, (dim, *noises) = diffusion.trees, diffusion.shape

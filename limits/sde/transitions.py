@@ -9,7 +9,7 @@ from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limits.sde import stable
 from limits.sde.structure import affine, degree
-from limits.sde.terms import Term, Terms
+from limits.sde.terms import Terms, as_matrix
 
 _TRIED = np.geomspace(1e-12, 1e12, 2001)
 
@@ -91,17 +91,12 @@ def transitions_of(terms: Terms) -> Transitions | None:
     return (_stable_ou if terms.stable else _square_root)(terms, push, pull)
 
 
-def _matrix(term: Term, terms: Terms, x: Array) -> Array:
-    b = term(0.0, x, terms.known())
-    return b if b.ndim == 3 else b[:, :, None] * np.eye(terms.dim)
-
-
 def _stable_ou(terms: Terms, push: Array, pull: Array) -> StableOU | None:
     assert terms.stable is not None
     noises = terms.diffusion, terms.stable.scale
     if terms.bounded or any(degree(term, set(terms.parameters)) for term in noises):
         return None
-    b, c = (_matrix(term, terms, np.zeros((1, terms.dim)))[0] for term in noises)
+    b, c = (as_matrix(term(0.0, np.zeros((1, terms.dim)), terms.known()))[0] for term in noises)
     if any(len(set(pull[column != 0])) > 1 for column in np.hstack([b, c]).T):
         return None
     return StableOU(push, pull, terms.stable.alpha, terms.stable.beta, b, c)
@@ -114,7 +109,7 @@ def _square_root(terms: Terms, push: Array, pull: Array) -> SquareRoot | None:
         return None
     x = np.random.default_rng(0).permuted(np.tile(_TRIED, (terms.dim, 1)), axis=1).T
     with np.errstate(all="ignore"):
-        b = _matrix(terms.diffusion, terms, x) / np.sqrt(x)[:, :, None]
+        b = as_matrix(terms.diffusion(0.0, x, terms.known())) / np.sqrt(x)[:, :, None]
         products = b @ b.transpose(0, 2, 1)
     variance = products[0].diagonal()
     if not (variance > 0).all() or not np.allclose(products, np.diag(variance), 1e-11, 0):

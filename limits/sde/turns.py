@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from limitcore.curves import bisected
 from limitcore.formulas.calculus import slope
 from limitcore.formulas.formula import Tree, evaluate
 from limitcore.inputs import Array
@@ -22,9 +23,6 @@ def turning_points(tree: Tree, name: str, near: float) -> tuple[tuple[float, flo
     x, signs = x[np.abs(signs) == 1], signs[np.abs(signs) == 1]
     changes = np.flatnonzero(np.diff(signs))
     changes = changes[np.argsort(np.abs(x[changes] - near))[:_MOST]]
-    low, high = x[changes], x[changes + 1]
-    for _ in range(100):
-        same = rising(middle := (low + high) / 2) == signs[changes]
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    high = bisected(lambda at: rising(at) == signs[changes], x[changes], x[changes + 1], 100)[1]
     values = evaluate(tree, {name: high}) + 0 * high
     return tuple((x, y) for x, y in zip(high.tolist(), values.tolist(), strict=True) if y - y == 0)
