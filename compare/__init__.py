@@ -20,25 +20,13 @@ from compare.distances.vectors import (
 from compare.exponents import Exponent, exponent
 from compare.invariance import Invariance, assert_invariant
 from compare.judging import judge
+from compare.measures import Check, Estimate, Rung, Tolerance, Verdict
 from compare.metropolis.burn_in import BurnInTrial, try_burn_in
 from compare.metropolis.efficiency import Efficiency, EfficiencyCurve, efficiency
 from compare.orders import Convergence, Order, convergence
 from compare.projected.trials import PlanTrial, try_interval, try_plan
-from compare.results import (
-    Check,
-    Curve,
-    Estimate,
-    ForecastSummary,
-    LeapSummary,
-    LimitCurve,
-    Moment,
-    Paths,
-    Rate,
-    Result,
-    Rung,
-    Tolerance,
-    Verdict,
-)
+from compare.results import Result
+from compare.summaries import Curve, ForecastSummary, LeapSummary, LimitCurve, Moment, Paths, Rate
 from compare.verdicts.power import replicas_needed
 
 __all__ = [

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from compare.checking import check
 from compare.judging import judge
-from compare.results import Result, Verdict
+from compare.measures import Verdict
+from compare.results import Result
 from compare.verdicts import power
 from limitcore import text
 from limitcore.errors import InputError, LimitWarning

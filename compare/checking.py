@@ -9,10 +9,12 @@ from types import FunctionType, MethodType
 import numpy as np
 from numpy.typing import ArrayLike
 
+from compare.measures import ToleranceLike, as_tolerance
 from compare.moments import correlation_rows, with_moments
 from compare.pairing import ForEachSize, Request
 from compare.registry import pair
-from compare.results import Paths, Result, ToleranceLike, as_tolerance
+from compare.results import Result
+from compare.summaries import Paths
 from compare.verdicts.checks import result_of
 from compare.verdicts.forecast_summary import summarise
 from limitcore import inputs

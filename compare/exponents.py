@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from compare.judging import rungs_of
 from compare.markup import html_table
-from compare.results import Estimate
+from compare.measures import Estimate
 from compare.verdicts import rates
 from compare.verdicts.thresholds import FEWEST_DRAWS, RATE_TOLERANCE
 from limitcore import inputs, text

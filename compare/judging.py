@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from compare.distances.draws import Chains, Draws, as_draws, scalar_draws
 from compare.distances.samples import as_law
+from compare.measures import ToleranceLike, as_tolerance
 from compare.moments import moment_rows, with_moments
 from compare.pairing import match_dimensions
-from compare.results import Result, ToleranceLike, as_tolerance
+from compare.results import Result
 from compare.verdicts import vectors
 from compare.verdicts.checks import result_of
 from compare.verdicts.comparison import Comparison

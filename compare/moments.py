@@ -9,7 +9,9 @@ import numpy as np
 
 from compare.distances.means import correlation_terms
 from compare.distances.tails import has_moments
-from compare.results import Check, Estimate, Moment, Result, Verdict
+from compare.measures import Check, Estimate, Verdict
+from compare.results import Result
+from compare.summaries import Moment
 from compare.verdicts.thresholds import ATOM_UNIT
 from limitcore import text
 from limitcore.curves import midpoints

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from compare.markup import html_table
-from compare.results import Estimate
+from compare.measures import Estimate
 from compare.verdicts import rates
 from limitcore import inputs, text
 from limitcore.engine.streams import Source

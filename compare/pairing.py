@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare.results import LeapSummary, Moment, Paths, Rate, Tolerance
+from compare.measures import Tolerance
+from compare.summaries import LeapSummary, Moment, Paths, Rate
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs

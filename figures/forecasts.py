@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare.results import Rate, Result
+from compare.results import Result
+from compare.summaries import Rate
 from figures import style
 from limitcore import inputs
 from limitcore.errors import InputError

@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from compare.results import Check, Result
+from compare.measures import Check
+from compare.results import Result
 from figures import style
 
 _LOOKS = {"KS": (style.RUN, "o", ":"), "W₁": (style.SECOND, "s", "--")}

@@ -5,7 +5,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from compare.distances.grids import Grid
-from compare.results import Check, Result
+from compare.measures import Check
+from compare.results import Result
 from figures import masses, style
 from figures.masses import Side, View
 from limitcore.inputs import Array

@@ -8,7 +8,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from compare.results import Check, Result
+from compare.measures import Check
+from compare.results import Result
 from figures import fitting, ticks
 from limitcore import inputs, text
 from limitcore.errors import InputError

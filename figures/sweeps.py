@@ -6,7 +6,8 @@ from typing import TypeVar
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
-from compare.results import Result, Verdict
+from compare.measures import Verdict
+from compare.results import Result
 from figures import fitting, style
 from limitcore import inputs
 from limitcore.errors import InputError

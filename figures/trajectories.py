@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from compare.results import Paths
+from compare.summaries import Paths
 from figures import style
 from limitcore import inputs
 

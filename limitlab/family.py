@@ -10,7 +10,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from limitcore import inputs
 from limitcore.errors import LimitWarning
 from limitlab.constants import PROJECTION_PRICE, STEP_PRICE

@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from compare.distances.samples import Sample
 from compare.distances.scalar import Distance
-from compare.results import Estimate
+from compare.measures import Estimate
 from limitcore.inputs import Array
 from limitcore.laws import Normal
 

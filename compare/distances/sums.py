@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from limitcore import text
 from limitcore.inputs import Array
 

@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from compare.results import Estimate
+from compare.measures import Estimate
 from discrete.metropolis.samplers import set_up
 from limitcore import inputs, text
 from limitcore.engine.executor import RunOptions

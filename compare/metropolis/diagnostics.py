@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from compare.distances.means import Expected, correlation_terms, dependence_terms
 from compare.metropolis.chains import SamplerClaim, setup_of
-from compare.results import LimitCurve
+from compare.summaries import LimitCurve
 from compare.verdicts.comparison import Comparison
 from limitcore.errors import InputError
 from limitcore.inputs import Array

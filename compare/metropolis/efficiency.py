@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from compare.markup import html_table
-from compare.results import Estimate
+from compare.measures import Estimate
 from compare.verdicts.thresholds import FEWEST_DRAWS
 from discrete.metropolis.samplers import MetropolisSetup
 from limitcore import inputs, text

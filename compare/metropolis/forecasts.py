@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from compare.distances.means import Expected
+from compare.measures import Tolerance
 from compare.metropolis.chains import SamplerClaim, own_limit, setup_of
 from compare.metropolis.roughness import gap_of
-from compare.results import Tolerance
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Excuse
 from compare.verdicts.forecast_fit import ForecastFit, MomentError, mean_error, square_error

@@ -10,7 +10,7 @@ from compare.metropolis import chains, diagnostics
 from compare.metropolis.chains import SamplerClaim
 from compare.pairing import Findings, Pairing, Request
 from compare.paths.pairing import findings, paired
-from compare.results import Paths
+from compare.summaries import Paths
 from compare.verdicts.comparison import Comparison
 from discrete.metropolis.samplers import MetropolisSetup
 from limitcore import text

@@ -14,10 +14,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from compare.distances.sums import Gap, Terms, gap_from_normal, size_needed
+from compare.measures import Tolerance
 from compare.metropolis.chains import own_limit, setup_of
 from compare.metropolis.diagnostics import lowest_ratio
 from compare.paths.claims import Claim
-from compare.results import Tolerance
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Excuse
 from discrete.metropolis.samplers import MetropolisSetup

@@ -11,7 +11,7 @@ import numpy as np
 from compare.moments import moment_rows
 from compare.pairing import Request, lag_partner, match_dimensions
 from compare.paths.runs import RescaledRuns, States
-from compare.results import Moment
+from compare.summaries import Moment
 from compare.verdicts import vectors
 from compare.verdicts.comparison import Comparison
 from limitcore.errors import InputError

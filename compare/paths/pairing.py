@@ -14,7 +14,7 @@ from compare.paths.equation import EquationClaim
 from compare.paths.markov import MarkovClaim
 from compare.paths.process import Exact, ProcessClaim
 from compare.paths.runs import MOST_TIMES, RescaledRuns
-from compare.results import Paths
+from compare.summaries import Paths
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Excuse
 from limitcore import inputs

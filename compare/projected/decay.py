@@ -7,7 +7,7 @@ import numpy as np
 from compare.projected import claims
 from compare.projected.forecasts import Forecasts
 from compare.projected.rungs import LPSARung
-from compare.results import Curve, Rate
+from compare.summaries import Curve, Rate
 from compare.verdicts import rates
 from compare.verdicts.forecast_fit import light_tailed
 from compare.verdicts.rates import Decay

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from compare.distances.scalar import Distance, ks, wasserstein
+from compare.measures import Estimate, Tolerance
 from compare.projected.claims import Claim
 from compare.projected.rungs import LPSARung, rung_of
-from compare.results import Estimate, LeapSummary, Tolerance
+from compare.summaries import LeapSummary
 from compare.verdicts.power import replicas_for_ks
 from discrete.projected.itinerary import Itinerary
 from discrete.projected.journey import LPSASetup

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from compare.distances.sums import Gap, Terms, gap_from_normal, size_needed
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Excuse
 from limitcore import inputs, text

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from compare.measures import Tolerance
 from compare.moments import correlation_row, moment_rows
 from compare.pairing import Findings, Pairing, Request, match_dimensions
 from compare.projected.claims import (
@@ -23,7 +24,7 @@ from compare.projected.noise import slow_approach
 from compare.projected.paths import sample_paths
 from compare.projected.precision import below_precision
 from compare.projected.rungs import LPSARung, find_rungs
-from compare.results import Moment, Tolerance
+from compare.summaries import Moment
 from compare.verdicts import forecast_fit, vectors
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.forecast_fit import MomentForecast, moment_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from compare.projected.claims import Claim
 from compare.projected.rungs import LPSARung
-from compare.results import Paths
+from compare.summaries import Paths
 from discrete.projected.journey import LPSASetup
 from discrete.projected.lpsa import lpsa
 from limitcore import text

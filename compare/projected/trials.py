@@ -6,8 +6,8 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from compare.measures import Estimate
 from compare.projected.rungs import LARGEST_ITERATE
-from compare.results import Estimate
 from compare.verdicts.rates import mean_estimate
 from discrete.projected.lpsa import lpsa
 from discrete.projected.route import MethodName

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import solve_continuous_lyapunov
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.rules.rescaling import Rung
 from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compare.results import Estimate, Moment
+from compare.measures import Estimate
+from compare.summaries import Moment
 from limitcore import text
 from limitcore.inputs import Array
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck

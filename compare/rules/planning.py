@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.rules.forecasts import sizes_ahead
 from discrete.rules import timing
 from limitcore.curves import crossing

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Excuse
 from compare.verdicts.evidence import Evidence

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from compare.results import Check, Result, Tolerance, Verdict
+from compare.measures import Check, Tolerance, Verdict
+from compare.results import Result
 from compare.verdicts import advice, atoms, rule, thresholds
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.evidence import Evidence

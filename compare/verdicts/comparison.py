@@ -8,7 +8,7 @@ import numpy as np
 
 from compare.distances.draws import Draws
 from compare.distances.means import Expected
-from compare.results import LimitCurve
+from compare.summaries import LimitCurve
 from compare.verdicts import thresholds
 from compare.verdicts.forecast_fit import ForecastFit
 from limitcore.inputs import Array

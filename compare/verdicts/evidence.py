@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from compare.results import Estimate, Tolerance
+from compare.measures import Estimate, Tolerance
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Excuse
 from compare.verdicts.forecast_fit import ForecastFit

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.verdicts import thresholds
 from limitcore.inputs import Array
 from limitcore.laws import Covariance, SimulatedVector, VectorLaw

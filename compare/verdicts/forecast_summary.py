@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compare.results import ForecastSummary, Tolerance
+from compare.measures import Tolerance
+from compare.summaries import ForecastSummary
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.thresholds import FEWEST_DRAWS

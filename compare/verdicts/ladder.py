@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from compare.results import Estimate
+from compare.measures import Estimate
 from compare.verdicts import thresholds
 from limitcore import inputs, text
 from limitcore.errors import InputError

@@ -9,7 +9,7 @@ from compare.distances import samples, tails
 from compare.distances.draws import like
 from compare.distances.means import MeanGap
 from compare.distances.scalar import KS, Wasserstein
-from compare.results import Estimate, Rung
+from compare.measures import Estimate, Rung
 from compare.verdicts import rounding
 from compare.verdicts.comparison import Comparison
 from limitcore import inputs

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from compare.distances import samples
 from compare.distances.scalar import wasserstein
-from compare.results import Check, Tolerance, ToleranceLike, as_tolerance
+from compare.measures import Check, Tolerance, ToleranceLike, as_tolerance
 from limitcore import inputs
 from limitcore.curves import midpoints
 from limitcore.errors import InputError

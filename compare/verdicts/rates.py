@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from compare.results import Curve, Estimate, Rate, Verdict
+from compare.measures import Estimate, Verdict
+from compare.summaries import Curve, Rate
 from compare.verdicts.thresholds import EXACT_SHARE, FAULT_Z, FEWEST_DRAWS, MATCH_Z
 from limitcore.inputs import Array
 

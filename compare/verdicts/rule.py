@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from compare.results import Verdict
+from compare.measures import Verdict
 from compare.verdicts import thresholds
 from compare.verdicts.evidence import Evidence
 

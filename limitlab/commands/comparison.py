@@ -16,7 +16,8 @@ from compare.distances.draws import Draws, like, noted
 from compare.distances.quadratic import anderson_darling, corrected_pvalues, cramer_von_mises
 from compare.distances.samples import Observed, ObservedVector
 from compare.judging import judge_all, rungs_of
-from compare.results import Result, for_people
+from compare.measures import for_people
+from compare.results import Result
 from compare.verdicts.ladder import ONE_SAMPLE
 from limitcore import inputs
 from limitcore.errors import InputError, LimitWarning

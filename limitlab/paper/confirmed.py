@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from compare.checking import check
-from compare.results import Result, Tolerance, Verdict
+from compare.measures import Tolerance, Verdict
+from compare.results import Result
 from compare.verdicts.rates import mean_estimate
 from discrete.projected.lpsa import lpsa
 from figures.marginals import density

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from compare.results import Estimate
+from compare.measures import Estimate
 from limitcore import inputs, text
 from limitcore.inputs import Array
 from limitcore.moment_gaps import arrival

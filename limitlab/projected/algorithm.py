@@ -7,7 +7,7 @@ from typing import Unpack, cast
 import numpy as np
 from pydantic import Field
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.verdicts.ladder import Ladder
 from discrete.projected.journey import LPSASetup
 from discrete.projected.lpsa import lpsa, route_of

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.verdicts.power import replicas_for_ks
 from discrete.projected.journey import LPSASetup
 from discrete.projected.lpsa import route_of

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from compare.measures import Estimate
 from compare.projected.trials import PlanTrial, try_interval, try_plan
-from compare.results import Estimate
 from figures.projected.phase_diagram import phases
 from limitcore import inputs
 from limitcore.errors import DivergenceError, InputError, LimitWarning

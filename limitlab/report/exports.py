@@ -6,7 +6,9 @@ from xml.etree import ElementTree
 
 from compare import markup
 from compare.markup import one_line
-from compare.results import COLUMNS, Check, Rate, Result, Verdict, for_people, for_programs
+from compare.measures import Check, Verdict, for_people
+from compare.results import COLUMNS, Result, for_programs
+from compare.summaries import Rate
 
 Setting = str | float
 Titled = tuple[str, str, Result]

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from compare.results import Result, Verdict
+from compare.measures import Verdict
+from compare.results import Result
 from limitcore import text
 from limitlab.report.typesetting import words_of
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from compare.results import Check, Result, Verdict
+from compare.measures import Check, Verdict
+from compare.results import Result
 from figures.courses import course
 from figures.forecasts import forecast, of_a_sampler, rate
 from figures.ladder import distances

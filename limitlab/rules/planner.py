@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from compare.checking import check
-from compare.results import Tolerance
+from compare.measures import Tolerance
 from compare.rules.planning import Approach, approach
 from figures import style
 from limitcore import inputs, text

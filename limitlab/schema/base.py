@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypedDict, Typ
 from numpy.typing import ArrayLike
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, GetPydanticSchema
 
-from compare.results import Tolerance, ToleranceLike
+from compare.measures import Tolerance, ToleranceLike
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
 from limitcore.engine.executor import Execution

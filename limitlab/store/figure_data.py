@@ -9,19 +9,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from compare.distances.tails import lacks_variance
-from compare.results import (
-    Check,
-    Curve,
-    Estimate,
-    ForecastSummary,
-    LeapSummary,
-    LimitCurve,
-    Moment,
-    Paths,
-    Rate,
-    Result,
-    Rung,
-)
+from compare.measures import Check, Estimate, Rung
+from compare.results import Result
+from compare.summaries import Curve, ForecastSummary, LeapSummary, LimitCurve, Moment, Paths, Rate
 from limitcore.curves import midpoints
 from limitcore.laws import Normal, Simulated, Tabulated
 from limitlab.store.results_json import StoredCheck, StoredStudy

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer
 
-from compare.results import Estimate, Tolerance, Verdict
+from compare.measures import Estimate, Tolerance, Verdict
 from limitcore.errors import InputError
 from limitlab.constants import VERSION
 from limitlab.readers.textfile import read_text

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from compare.checking import check
+from compare.measures import Tolerance, as_tolerance
 from compare.pairing import Request
 from compare.registry import pair
-from compare.results import Result, Tolerance, as_tolerance
+from compare.results import Result
 from compare.verdicts.advice import ruled_out
 from limitcore import inputs
 from limitcore.errors import InputError

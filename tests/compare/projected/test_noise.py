@@ -9,8 +9,8 @@ from scipy import stats
 import compare
 import discrete
 import limits
+from compare.measures import Tolerance
 from compare.projected.noise import slow_approach
-from compare.results import Tolerance
 from limitcore import Gaussian, LeastSquares, Logistic, Quadratic, Run, Schedule
 from tests.reference import QUADRATIC, anes, lpsa_case, schedule
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compare.results import Estimate, Rung, Tolerance
+from compare.measures import Estimate, Rung, Tolerance
 from compare.verdicts import advice, rule, thresholds
 from compare.verdicts.comparison import Excuse
 from compare.verdicts.evidence import Evidence

@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 import compare
-from compare.results import Estimate, Rate, Verdict
+from compare.measures import Estimate, Verdict
+from compare.summaries import Rate
 from limitlab.report.exports import write_junit, write_tables
 
 ALLOWED = {

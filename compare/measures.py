@@ -1,0 +1,266 @@
+"""What a result is made of: verdicts, tolerances, and the distances of each check."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from compare import markup
+from limitcore import inputs, text
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.laws import Distribution
+
+
+class Verdict(StrEnum):
+    """The answer of a check or of a whole comparison. Each equals its name as a string.
+
+    Attributes
+    ----------
+    DISAGREES
+        The distance is beyond the tolerance, and is not closing.
+    INCONCLUSIVE
+        These sizes and replicas cannot tell.
+    APPROACHING
+        The distance is still too large, but it is falling, or a forecast says that it will.
+    AGREES
+        At the last size every distance is within its tolerance, interval included.
+
+    Examples
+    --------
+    >>> from compare import Verdict
+    >>> Verdict.AGREES == "agrees"
+    True
+    """
+
+    DISAGREES = "disagrees"
+    INCONCLUSIVE = "inconclusive"
+    APPROACHING = "approaching"
+    AGREES = "agrees"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=list(Verdict).index)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerance:
+    """How close to its limit a law must be to agree.
+
+    Parameters
+    ----------
+    ks : float
+        The largest gap between the two distribution functions.
+    w1 : float
+        The area between them, in units of the limit's standard deviation.
+
+    Attributes
+    ----------
+    ks, w1 : float
+        As given.
+
+    Examples
+    --------
+    >>> import compare
+    >>> compare.Tolerance(ks=0.01)
+    Tolerance(ks=0.01, w1=0.05)
+    """
+
+    ks: float = 0.02
+    w1: float = 0.05
+
+    def __post_init__(self) -> None:
+        for name, value, most in (("ks", self.ks, 1), ("w1", self.w1, math.inf)):
+            if not 1e-6 <= inputs.number(f"tolerance's {name}", value) < most:
+                bound = " and below 1" if most == 1 else ""
+                raise InputError(
+                    f"tolerance's {name} must be at least 1e-6{bound}, but is {value:g}."
+                )
+
+
+ToleranceLike = Tolerance | float | Mapping[str, float] | None
+
+
+def as_tolerance(given: ToleranceLike) -> Tolerance:
+    """One number is the KS tolerance, and W₁'s keeps its default ratio to it."""
+    if given is None or isinstance(given, Tolerance):
+        return given or Tolerance()
+    if isinstance(given, Mapping):
+        if unknown := set(given) - {"ks", "w1"}:
+            raise InputError(f"tolerance has the unknown key {unknown.pop()!r}. Use ks and w1.")
+        return Tolerance(**given)
+    ks = inputs.positive("tolerance", given)
+    return Tolerance(ks=ks, w1=ks * 2.5)
+
+
+class Estimate(NamedTuple):
+    """A value with its 95% interval. It unpacks as a tuple.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The estimate, and the ends of its interval.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> value, low, high = result.checks[0].rungs[-1].ks
+    >>> low <= value <= high < 0.02
+    True
+    """
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        digits = ".3f" if abs(self.value) < 1000 else ".3g"
+        return f"{self.value:{digits}} [{self.low:{digits}}, {self.high:{digits}}]"
+
+
+@dataclass(frozen=True)
+class Rung:
+    """The distances of one check at one size. One that does not apply is None.
+
+    Attributes
+    ----------
+    size : float
+        The number of steps, the dimension or the step size.
+    replicas : int
+        The number of draws.
+    unit, w1_unit : float or None
+        The unit of `w1` and `w2`: usually the limit's standard deviation. The names are alike.
+    ks, w1 : Estimate or None
+        The Kolmogorov–Smirnov and the first Wasserstein distance.
+    w2 : float or None
+        The second Wasserstein distance.
+    pvalue : float or None
+        Of the KS test. It is reported, and decides nothing.
+    mean : Estimate or None
+        For a check of one number, such as an acceptance rate: the run's value.
+    expected : float or None
+        The limit's value of that number. `w1` is then the gap between the two.
+    effective : float or None
+        For correlated or weighted draws: how many independent ones they are worth.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> rung = result.checks[0].rungs[-1]
+    >>> rung.replicas, rung.unit
+    (50000, 1.0)
+    """
+
+    size: float
+    replicas: int
+    unit: float | None
+    ks: Estimate | None
+    w1: Estimate | None
+    w2: float | None
+    pvalue: float | None
+    mean: Estimate | None = None
+    expected: float | None = None
+    effective: float | None = None
+
+    @property
+    def w1_unit(self) -> float | None:
+        return self.unit
+
+    def against(self, tolerance: Tolerance) -> list[tuple[str, Estimate, float]]:
+        """The name, estimate and tolerance of each distance that applies."""
+        both = [("KS", self.ks, tolerance.ks), ("W₁", self.w1, tolerance.w1)]
+        return [(name, estimate, limit) for name, estimate, limit in both if estimate is not None]
+
+    def within(self, tolerance: Tolerance) -> bool:
+        return all(estimate.high <= limit for _, estimate, limit in self.against(tolerance))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """One scalar quantity, compared with its limit at every size of the ladder.
+
+    Attributes
+    ----------
+    name : str
+        The quantity.
+    kind : str
+        "marginal", "shape", "atom", "dynamics", "acceptance", "independence" or "mean".
+    verdict : Verdict
+        Of this quantity alone.
+    reason : str
+        What was seen, and what to do next.
+    rungs : tuple of Rung
+        The distances, in order of approach to the limit.
+    parameter : str
+        The symbol for the sizes. It is empty for one sample with no size.
+    tolerance : Tolerance
+        What the distances were held to.
+    time : float or None
+        On the limit's clock. None where the limit is stationary.
+    rate : Estimate or None
+        r in distance ∝ size^(−r), fitted to the sizes whose distance stands clear of the noise. The
+        distance is W₁, unless KS alone keeps the check from agreeing.
+    agrees_from : float or None
+        The size from which every distance is within the tolerance.
+    would_agree_at : float or None
+        For `approaching`: roughly the size at which it would agree.
+    sample : ndarray
+        The draws at the last size. Weighted ones are replaced by evenly spaced quantiles.
+    law : law
+        The law that they were compared with.
+
+    Examples
+    --------
+    >>> import compare, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
+    >>> check = result.checks[0]
+    >>> check.name, check.kind, check.verdict
+    ('sample', 'marginal', 'agrees')
+    """
+
+    name: str
+    kind: str
+    verdict: Verdict
+    reason: str
+    rungs: tuple[Rung, ...]
+    parameter: str
+    tolerance: Tolerance
+    time: float | None
+    rate: Estimate | None
+    agrees_from: float | None
+    would_agree_at: float | None
+    sample: Array = field(repr=False)
+    law: Distribution = field(repr=False)
+    _radii: tuple[tuple[float, float], ...] = ()
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.verdict}. {self.reason}\n{text.table(self._rows())}"
+
+    def _repr_html_(self) -> str:
+        return markup.html_table(self._rows(), f"{self.name}: {self.verdict}. {self.reason}")
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [row[1:-1] for row in for_people([self])]
+
+
+def for_people(checks: Sequence[Check]) -> list[tuple[str, ...]]:
+    """A check's name stands on its first rung, and its verdict on its last."""
+    rows: list[tuple[str, ...]] = [
+        ("check", checks[0].parameter or "draws", "KS [95%]", "W₁ [95%]", "verdict")
+    ]
+    for check in checks:
+        for i, rung in enumerate(check.rungs):
+            size = text.size(rung.size if check.parameter else rung.replicas)
+            distances = str(rung.ks or "–"), str(rung.w1 or "–")
+            verdict = check.verdict if rung is check.rungs[-1] else ""
+            rows.append(("" if i else check.name, size, *distances, verdict))
+    return rows
