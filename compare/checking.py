@@ -1,7 +1,6 @@
 """`check`: runs against a limit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 from numbers import Real
 from types import FunctionType, MethodType
@@ -9,14 +8,12 @@ from types import FunctionType, MethodType
 import numpy as np
 from numpy.typing import ArrayLike
 
+from compare.inquiry import Inquiry
 from compare.measures import ToleranceLike, as_tolerance
-from compare.moments import correlation_rows, with_moments
 from compare.pairing import ForEachSize, Request
 from compare.registry import pair
 from compare.results import Result
 from compare.summaries import Paths
-from compare.verdicts.checks import result_of
-from compare.verdicts.forecast_summary import summarise
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Seed
@@ -37,12 +34,13 @@ def check(
     toward: float | None = None,
     rng: Seed = 0,
     over: str | None = None,
+    threads: int | None = None,
 ) -> Result:
     """Judge whether runs follow a limit, in their laws and in their dynamics.
 
     The runs form a ladder of sizes. At each size, scalar quantities of the rescaled runs are
     compared with their laws under the limit, in the Kolmogorov–Smirnov (KS) and Wasserstein (W₁)
-    distances. The verdict depends on how large the last distances are, and on how they fall.
+    distances. It agrees if the last distances are small, and any gap that is left is closing.
 
     Parameters
     ----------
@@ -70,6 +68,9 @@ def check(
         Seeds the bootstrap, and the simulation of a limit that has no closed form.
     over : {"steps", "horizon", "dimension", "step size"}, optional
         What the sizes of your own paths are, as for `judge`. Our simulators' runs know that.
+    threads : int, optional
+        How many threads measure the distances and simulate the limit. By default there is one for
+        each core. The numbers do not depend on it.
 
     Returns
     -------
@@ -87,28 +88,21 @@ def check(
     >>> compare.check(run, limits.OrnsteinUhlenbeck(0.5, 1.0)).verdict
     'disagrees'
     """
-    tolerance, seed = as_tolerance(tolerance), inputs.seed(rng)
-    rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
-    about = (of, direction, x0, over, parameter, toward, tolerance, seed)
     listed, claim = _subjects(runs, limit)
-    pairing = pair(Request(listed, claim, *about))
-    found = pairing.compare()
-    result = result_of(found.comparisons, pairing.ladder, tolerance, rate, seed)
-    curves = {each.curve.name: each.curve for each in found.comparisons if each.curve}
-    result = replace(
-        result,
-        limit=pairing.description,
-        notes=(*found.notes, *result.notes),
-        rates=tuple(found.rates),
-        forecast=summarise(found.comparisons, pairing.ladder, tolerance, found.forecast_method),
-        leaps=found.leaps,
-        courses=tuple(curves.values()),
-        _findings=(*result._findings, *found.remarks),
-        _runs=tuple(pairing.runs),
-        _paths=lambda: [pairing.paths(), *pairing.more_paths()],
+    request = Request(
+        runs=listed,
+        limit=claim,
+        of=of,
+        direction=direction,
+        x0=x0,
+        over=over,
+        parameter=parameter,
+        toward=toward,
+        tolerance=as_tolerance(tolerance),
+        seed=inputs.seed(rng),
     )
-    moments = *found.moments(result.deciding.time), *correlation_rows(result.checks)
-    return with_moments(result, moments)
+    rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
+    return Inquiry(request, rate, threads).result()
 
 
 def sample_paths(

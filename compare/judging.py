@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.distances.draws import Chains, Draws, as_draws, scalar_draws
 from compare.distances.samples import as_law
+from compare.driver import marginals, rare
+from compare.driver.marginals import OwnUnits
+from compare.driver.names import Direction, Title
+from compare.driver.units import units_of
+from compare.driver.vector import Vector
 from compare.measures import ToleranceLike, as_tolerance
 from compare.moments import moment_rows, with_moments
 from compare.pairing import match_dimensions
 from compare.results import Result
-from compare.verdicts import vectors
-from compare.verdicts.checks import result_of
+from compare.verdicts.checks import Judge
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import ONE_SAMPLE, Ladder
 from limitcore import inputs
@@ -52,8 +57,7 @@ def judge(
     expected_rate : float, optional
         The power of the size at which distances should fall, if you know it.
     parameter : str
-        The symbol for the sizes in sentences and figures. Without `over`, "N" also means
-        ``over="dimension"``.
+        The symbol for the sizes in sentences and figures. It changes no verdict.
     toward : {0, inf}, optional
         Where the sizes tend. By default they tend to 0 only if they are step sizes.
     chains : int or sequence of int, optional
@@ -99,26 +103,50 @@ def judge_all(
     rng: Seed,
 ) -> Result:
     """Named quantities, each with its draws on every rung and its law, and one error rate."""
-    found: list[Comparison] = []
+    checks: list[Comparison] = []
+    remarks: list[str] = []
     for name, (draws, law) in claims.items():
-        about = Comparison(name, designs=draws)
-        if isinstance(law, VectorLaw) and law.dim > 1:
-            for each in draws:
-                match_dimensions(law.dim, each.dim)
-            found += vectors.marginals(about, [each.values for each in draws], law)
-        else:
-            values = [scalar_draws(name, each).values for each in draws]
-            found.append(about.of("", values, [scalar_law(law)] * len(draws)))
+        own, left_out = _checks(name, draws, law, ladder)
+        checks += own
+        remarks += left_out
     rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
-    result = result_of(found, ladder, as_tolerance(tolerance), rate, inputs.seed(rng))
+    replicas = [len(each) for each in next(iter(claims.values()))[0]]
+    result = Judge(as_tolerance(tolerance), rate, inputs.seed(rng)).result(checks, ladder, replicas)
     notes = dict.fromkeys(note for draws, _ in claims.values() for note in draws[-1].notes)
     laws = "; the ".join(dict.fromkeys(describe_law(law) for _, law in claims.values()))
-    effective, moments = min(c.rungs[-1].effective or np.inf for c in result.checks), []
+    result = replace(
+        result,
+        limit=f"Your claim: the {laws}.",
+        notes=(*notes, *result.notes),
+        _findings=(*result._findings, *remarks),
+    )
+    effective = min(check.rungs[-1].effective or np.inf for check in result.checks)
+    moments = []
     for name, ((*_, last), law) in claims.items():
-        x, worth = last.values.reshape(len(last), -1), min(effective, len(last))
-        moments += moment_rows(name, x, law, label=name, weights=last.weights, effective=worth)
-    limit = f"Your claim: the {laws}."
-    return with_moments(replace(result, limit=limit, notes=(*notes, *result.notes)), moments)
+        x = last.values.reshape(len(last), -1)
+        names = [Title(name).coordinate(j, last.dim) for j in range(last.dim)]
+        worth = min(effective, len(last))
+        moments += moment_rows(names, x, law, weights=last.weights, effective=worth)
+    return with_moments(result, moments)
+
+
+def _checks(
+    name: str, draws: Sequence[Draws], law: Distribution | VectorLaw, ladder: Ladder
+) -> tuple[list[Comparison], list[str]]:
+    """Give the marginal checks of one quantity, and the words on what they leave out."""
+    if isinstance(law, VectorLaw) and law.dim > 1:
+        for each in draws:
+            match_dimensions(law.dim, each.dim)
+    else:
+        law = scalar_law(law)
+        draws = [scalar_draws(name, each) for each in draws]
+    samples = [each.values.reshape(len(each), -1) for each in draws]
+    about = Comparison(name=name, quantity=name, designs=draws)
+    vector = Vector(about, Title(name), samples, [law] * len(samples))
+    geometry = OwnUnits(partial(units_of, law, samples))
+    left_out = rare.too_rare(samples, vector.laws, ladder)
+    checks = marginals.at_one_time(vector, geometry, Direction(np.ones(1)), left_out)
+    return checks, rare.in_words(left_out, vector.title, ladder)
 
 
 def rungs_of(

@@ -19,13 +19,14 @@ class Verdict(StrEnum):
     Attributes
     ----------
     DISAGREES
-        The distance is beyond the tolerance, and is not closing.
+        The claim is refuted: a gap stays, or the limit that is derived for the run is another.
     INCONCLUSIVE
         These sizes and replicas cannot tell.
     APPROACHING
         The distance is still too large, but it is falling, or a forecast says that it will.
     AGREES
-        At the last size every distance is within its tolerance, interval included.
+        At the last size every distance is within its tolerance, interval included, and any gap
+        that is left is closing.
 
     Examples
     --------
@@ -148,6 +149,9 @@ class Rung:
         The limit's value of that number. `w1` is then the gap between the two.
     effective : float or None
         For correlated or weighted draws: how many independent ones they are worth.
+    mean_gap, spread_gap : Estimate or None
+        The run's mean less the limit's, and the same for the mean absolute deviation. These signed
+        gaps are in the unit of `w1`, with the far tails clipped. A point has no spread.
 
     Examples
     --------
@@ -169,6 +173,8 @@ class Rung:
     mean: Estimate | None = None
     expected: float | None = None
     effective: float | None = None
+    mean_gap: Estimate | None = None
+    spread_gap: Estimate | None = None
 
     @property
     def w1_unit(self) -> float | None:
@@ -190,9 +196,12 @@ class Check:
     Attributes
     ----------
     name : str
-        The quantity.
+        The quantity, with its time and its direction.
+    quantity : str
+        The same without those, such as "u" or "acceptance rate".
     kind : str
-        "marginal", "shape", "atom", "dynamics", "acceptance", "independence" or "mean".
+        "marginal", "atom", "dynamics", "acceptance", "independence" or "mean". A result that an
+        earlier release stored may also have "shape".
     verdict : Verdict
         Of this quantity alone.
     reason : str
@@ -212,6 +221,11 @@ class Check:
         The size from which every distance is within the tolerance.
     would_agree_at : float or None
         For `approaching`: roughly the size at which it would agree.
+    noticeable_shift : float or None
+        For a marginal of a result that agrees: a claim whose mean was off by this much, in the
+        quantity's own units, would not have agreed.
+    noticeable_variance : float or None
+        The same for the variance, as a share of it. None if the law has no variance.
     sample : ndarray
         The draws at the last size. Weighted ones are replaced by evenly spaced quantiles.
     law : law
@@ -240,7 +254,13 @@ class Check:
     would_agree_at: float | None
     sample: Array = field(repr=False)
     law: Distribution = field(repr=False)
+    quantity: str = ""
+    noticeable_shift: float | None = None
+    noticeable_variance: float | None = None
     _radii: tuple[tuple[float, float], ...] = ()
+    """For each distance of the last rung: its sampling radius, and the limit's own error."""
+    _chance_of_a_gap: float = 0.0
+    """That exact draws would seem to have a signed gap."""
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.verdict}. {self.reason}\n{text.table(self._rows())}"

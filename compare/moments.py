@@ -7,7 +7,6 @@ from itertools import combinations
 
 import numpy as np
 
-from compare.distances.means import correlation_terms
 from compare.distances.tails import has_moments
 from compare.measures import Check, Estimate, Verdict
 from compare.results import Result
@@ -27,28 +26,25 @@ _CLEARLY_OFF = {"mass": 0.15, "mean": 0.15, "variance": 0.3, "covariance": 0.3, 
 
 
 def moment_rows(
-    name: str,
+    names: Sequence[str],
     x: Array,
     law: Distribution | VectorLaw,
     *,
-    label: str = "",
-    names: Sequence[str] = (),
+    when: str = "",
     scales: Array | None = None,
     weights: Array | None = None,
     effective: float | None = None,
 ) -> list[Moment]:
     """For draws x of shape (replicas, dim). Of many coordinates, those that are furthest off.
 
-    `label` stands in `name` for the vector, and `scales` are units for coordinates with no spread.
+    `when` follows the coordinates' `names`, and `scales` are units for those with no spread.
     """
     if np.isposinf(x).any() or _reaches_infinity(law):
-        dim = x.shape[1]
-        own = names or [f"{label}[{j}]" if dim > 1 else label for j in range(dim)]
         return [
             each
             for j in np.sort(np.argsort(-np.isposinf(x).sum(axis=0), kind="stable")[:_MOST_ROWS])
             for each in _rows_with_infinity(
-                name.replace(label, own[j], 1), x[:, j], _coordinate(law, j), weights, effective
+                names[j] + when, x[:, j], _coordinate(law, j), weights, effective
             )
         ]
     claimed = np.atleast_1d(law.mean())
@@ -67,14 +63,13 @@ def moment_rows(
     )
     units = np.where(deviations > 1e-7 * sizes, deviations, sizes)
     centred = x - np.average(x, axis=0, weights=weights)
-    own = names or [f"{label}[{j}]" if len(claimed) > 1 else label for j in range(len(claimed))]
 
     def row(kind: str, terms: Array, value: float, unit: float, *which: int) -> Moment:
         mean = float(np.average(terms, weights=weights))
         radius = (
             1.96 * (np.average((terms - mean) ** 2, weights=weights) / (effective or len(x))) ** 0.5
         )
-        words = name.replace(label, " and ".join(own[j] for j in which), 1)
+        words = " and ".join(names[j] for j in which) + when
         measured = Estimate(mean, float(mean - radius), float(mean + radius))
         return Moment(f"{kind} of {words}", kind, measured, float(value), float(unit))
 
@@ -113,7 +108,7 @@ def _rows_with_infinity(
     """A mass at +inf leaves no moments. So the rows give that mass, and the moments of the rest."""
     finite, count = x < np.inf, effective or len(x)
     if finite.all() and not _reaches_infinity(law):
-        return moment_rows(name, x[:, None], law, weights=weights, effective=effective)
+        return moment_rows([name], x[:, None], law, weights=weights, effective=effective)
     drawn = law.draws if isinstance(law, Simulated) else law.ppf(midpoints(_STAND_INS))
     share = float(np.average(~finite, weights=weights))
     padded = (count * share + 2) / (count + 4)  # So that a share of 0 or 1 has an interval too.
@@ -124,18 +119,9 @@ def _rows_with_infinity(
         rest = Simulated(drawn[drawn < np.inf]) if _reaches_infinity(law) else law
         kept, worth = None if weights is None else weights[finite], count * (1 - share)
         rows += moment_rows(
-            f"{name} where finite", x[finite, None], rest, weights=kept, effective=worth
+            [f"{name} where finite"], x[finite, None], rest, weights=kept, effective=worth
         )
     return rows
-
-
-def correlation_row(name: str, before: Array, after: Array, claimed: float) -> list[Moment]:
-    if not (np.isfinite([before, after]).all() and np.ptp(before) and np.ptp(after)):
-        return []
-    terms = correlation_terms(before, after)
-    mean, radius = float(terms.mean()), 1.96 * float(terms.std()) / len(terms) ** 0.5
-    measured, unit = Estimate(mean, mean - radius, mean + radius), max(1 - claimed**2, 0.1)
-    return [Moment(name, "correlation", measured, float(claimed), float(unit))]
 
 
 def correlation_rows(checks: Sequence[Check]) -> list[Moment]:
@@ -150,10 +136,12 @@ def correlation_rows(checks: Sequence[Check]) -> list[Moment]:
 def with_moments(result: Result, moments: Sequence[Moment]) -> Result:
     """Unless the result agrees, its summary then names the moments that are clearly off."""
     findings = result._findings
-    if result.verdict != Verdict.AGREES and (off := _what_is_off(moments, result.deciding.name)):
+    if result.verdict != Verdict.AGREES and (
+        off := _what_is_off(moments, result.deciding.rungs[-1].mean)
+    ):
         if not result.deciding.parameter:
             lead = "The claim is clearly off:"
-        elif result.verdict == Verdict.APPROACHING or result._excused:
+        elif result.verdict == Verdict.APPROACHING or result._gap_is_expected:
             lead = "At this size"
         else:
             lead = "At this size the claim is clearly off:"
@@ -161,8 +149,8 @@ def with_moments(result: Result, moments: Sequence[Moment]) -> Result:
     return replace(result, moments=tuple(moments), _findings=findings)
 
 
-def _what_is_off(moments: Sequence[Moment], said: str) -> str:
-    """The moments that are clearly off, as a clause: one of each kind, but not the one `said`."""
+def _what_is_off(moments: Sequence[Moment], said: Estimate | None) -> str:
+    """Name the moments that are clearly off, one of each kind, but not the one already `said`."""
     worst = {each.kind: each for each in sorted(moments, key=lambda each: each.gap)}
     found = {
         kind: each for kind, each in worst.items() if each.gap > _CLEARLY_OFF.get(kind, np.inf)
@@ -171,6 +159,7 @@ def _what_is_off(moments: Sequence[Moment], said: str) -> str:
         k: f"the {m.name} is {text.resolved(m.measured.value, m.gap * m.unit)}, against "
         f"{text.resolved(m.claimed, m.gap * m.unit)}"
         for k, m in found.items()
+        if m.measured is not said
     }
     if (m := found.get("variance")) and m.claimed > m.unit / 2:
         words["variance"] = f"the {m.name} is {m.measured.value / m.claimed:.2g} times the claim"
@@ -178,10 +167,10 @@ def _what_is_off(moments: Sequence[Moment], said: str) -> str:
         words = {kind: words[kind] for kind in ("mass", "mean", "variance") if kind in words}
     # If ρ is the claim's correlation, a clock that runs c times too fast gives ρ^c at every lag.
     pairs = [(m.measured.value, m.claimed) for m in moments if m.kind == "correlation"]
-    if "correlation" in words and (usable := [p for p in pairs if 0.05 < min(p) <= max(p) < 0.995]):
+    is_off = "correlation" in found and "variance" not in found
+    if is_off and (usable := [p for p in pairs if 0.05 < min(p) <= max(p) < 0.995]):
         c = math.log(usable[0][0]) / math.log(usable[0][1])
         if all(abs(mine - math.copysign(abs(own) ** c, own)) < 0.04 for mine, own in pairs):
             pace = f"{c:.2g} times too fast" if c > 1 else f"{1 / c:.2g} times too slowly"
             words["correlation"] = f"the run forgets its past as if its clock ran {pace}"
-    clauses = (words[kind] for kind in _CLEARLY_OFF if kind in words)
-    return "; ".join(each for each in clauses if not each.startswith(f"the {said} is"))
+    return "; ".join(words[kind] for kind in _CLEARLY_OFF if kind in words)

@@ -1,7 +1,7 @@
 """What `check` asks of a family, and what the family answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,15 +77,21 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """The checks of a study before they are measured, and all that goes with them."""
+
     comparisons: Sequence[Comparison]
-    notes: Sequence[str] = ()
+    notes: Callable[[], list[str]] = list
+    """To be called once the checks are measured, since they tell how the limit was solved."""
     rates: Sequence[Rate] = ()
-    forecast_method: str = ""
     moments: Callable[[float | None], list[Moment]] = lambda time: []
     """Of the last rung, at the time of the check that decides."""
     remarks: Sequence[str] = ()
     """Sentences for the result's first line."""
     leaps: LeapSummary | None = None
+
+    def noting(self, *notes: str) -> "Findings":
+        """Add some notes of a family's own."""
+        return replace(self, notes=lambda: [*self.notes(), *notes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +100,8 @@ class Pairing:
 
     runs: Sequence[Run]
     ladder: Ladder
+    replicas: Sequence[int]
+    """On each rung."""
     description: str
     compare: Callable[[], Findings]
     paths: Callable[[], Paths]
@@ -107,12 +115,3 @@ def match_dimensions(claim_dim: int, run_dim: int) -> None:
             f"The limit has dimension {claim_dim}, but the run has dimension {run_dim}. "
             f"State the limit for all {run_dim} coordinates."
         )
-
-
-def lag_partner(lags: Array, wanted: float) -> int | None:
-    """Of earlier saves at these lags, the one nearest the wanted lag, if any is short enough.
-
-    Beyond four times that lag a process has forgotten its state, and shows no dynamics.
-    """
-    usable = np.flatnonzero((lags > 0) & (lags <= 4 * wanted))
-    return int(usable[np.abs(np.log(lags[usable] / wanted)).argmin()]) if usable.size else None

@@ -1,10 +1,11 @@
 """What a comparison returns."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-from compare import markup
+from compare import agreement, markup
 from compare.measures import Check, Verdict, for_people, worst
 from compare.summaries import ForecastSummary, LeapSummary, LimitCurve, Moment, Paths, Rate
 from limitcore import inputs, text
@@ -25,6 +26,13 @@ class Result:
         One for each quantity that was compared.
     deciding : Check
         The check that sets the verdict. Of several, it is the furthest from agreeing.
+    leading : Check
+        The check that a paper would show, and that figures and short tables take. If the result
+        agrees, that is the plainest marginal. Otherwise it is the deciding check.
+    agrees_from : float or None
+        If it agrees: the first size of the ladder from which every check does.
+    would_agree_at : float or None
+        If it is approaching: roughly the size at which every check would agree, if that is known.
     marginals_only : bool
         True if the dynamics were not checked.
     limit : str
@@ -70,8 +78,10 @@ class Result:
     moments: tuple[Moment, ...] = ()
     _runs: tuple[Run, ...] = ()
     _paths: Callable[[], list[Paths]] = list
-    _excused: bool = False
-    """Whether a gap has a known cause other than a wrong claim."""
+    _evidence: tuple[Any, ...] = ()
+    """What the rule saw of each check."""
+    _gap_is_expected: bool = False
+    """Whether a gap may have another cause than a wrong claim."""
     _findings: tuple[str, ...] = ()
     """Sentences for the summary, after the deciding check's own."""
     leaps: LeapSummary | None = None
@@ -103,29 +113,46 @@ class Result:
             if verdict == Verdict.DISAGREES:  # A wide interval ends high, and refutes nothing.
                 return low, value
             sizes = [rung.size for rung in check.rungs]
+            if verdict == Verdict.APPROACHING:
+                ahead = check.would_agree_at or (sizes[-1] if high <= 1 else 0)
+                return abs(math.log(ahead / sizes[0])) if ahead else math.inf, high
             return sizes.index(check.agrees_from) if check.agrees_from else 0, high
 
         return max((check for check in self.checks if check.verdict == verdict), key=shortfall)
+
+    @property
+    def leading(self) -> Check:
+        """The driver lists the plainest marginal first. It is taken at the last time."""
+        if self.deciding.verdict != Verdict.AGREES:
+            return self.deciding
+        marginals = [check for check in self.checks if check.kind == "marginal"] or self.checks
+        return max(marginals, key=lambda check: check.time or 0)
+
+    @property
+    def agrees_from(self) -> float | None:
+        agrees = self.verdict == Verdict.AGREES and self.deciding.parameter
+        return self.deciding.agrees_from if agrees else None
+
+    @property
+    def would_agree_at(self) -> float | None:
+        return self.deciding.would_agree_at if self.verdict == Verdict.APPROACHING else None
 
     @property
     def summary(self) -> str:
         """What to tell a person."""
         if self._stored_summary:
             return self._stored_summary
-        check: Check | Rate = self.deciding
-        if check.verdict != self.verdict:
-            check = self._wrong_rates[0]
-        if check.verdict == Verdict.AGREES:
-            sentence = check.reason
-            if (last := self.deciding).rungs[-1].mean:  # Its reason speaks of one number only.
-                start = f" from {last.parameter} = {text.size(last.agrees_from or 0)} on"
-                bounds = f"{last.tolerance.ks:g} in KS and {last.tolerance.w1:g} in W₁"
-                sentence = f"Within {bounds}{start if last.parameter else ''}."
+        if self.verdict == Verdict.AGREES:
+            sentences = agreement.sentences(self.checks, self.agrees_from)
         else:
-            sentence = f"{check.name}: {check.reason[0].lower()}{check.reason[1:]}"
-        sentence = " ".join([sentence, *self._findings])
-        caveat = " Marginals only: the dynamics were not checked." if self.marginals_only else ""
-        return sentence + caveat
+            part: Check | Rate = self.deciding
+            if part.verdict != self.verdict:
+                part = self._wrong_rates[0]
+            sentences = [f"{part.name}: {part.reason[0].lower()}{part.reason[1:]}"]
+        sentences += self._findings
+        if self.marginals_only:
+            sentences.append("Marginals only: the dynamics were not checked.")
+        return " ".join(sentences)
 
     def to_latex(
         self,
@@ -142,7 +169,7 @@ class Result:
         ----------
         checks : {"all", "deciding"}
             "deciding" keeps what sets the verdict: the checks that share it, or for `agrees` the
-            one that agreed last.
+            `leading` one.
         rungs : {"all", "last"}
             "last" keeps the size that is nearest the limit.
         booktabs : bool
@@ -189,7 +216,7 @@ class Result:
         ----------
         checks : {"all", "deciding"}
             "deciding" keeps what sets the verdict: the checks that share it, or for `agrees` the
-            one that agreed last.
+            `leading` one.
         rungs : {"all", "last"}
             "last" keeps the size that is nearest the limit.
         caption : str, optional
@@ -220,7 +247,7 @@ class Result:
         chosen = self.checks
         if checks == "deciding":
             sharing = tuple(check for check in chosen if check.verdict == self.verdict)
-            chosen = (self.deciding,) if self.verdict == Verdict.AGREES else sharing
+            chosen = (self.leading,) if self.verdict == Verdict.AGREES else sharing
         if rungs == "last":
             chosen = tuple(replace(check, rungs=check.rungs[-1:]) for check in chosen)
         rates = (

@@ -45,8 +45,7 @@ def course(result: Result, ax: Axes | None = None, *, of: str = "acceptance rate
     if found is None:
         names = ", ".join(repr(each.name) for each in result.courses) or "none"
         raise InputError(f"This result has no course {of!r}. Those that it has are: {names}.")
-    numbers = (check for check in result.checks if check.rungs[-1].mean)
-    checks = [check for check in numbers if check.name.startswith(f"{found.name} at t")]
+    checks = [check for check in result.checks if check.quantity == found.name]
     ax = style.prepare(ax, found.name, "time t", "value, with 95% interval")
     times, count = np.array([check.time for check in checks]), len(checks[0].rungs)
     for i in range(max(count - len(_LOOKS), 0), count):

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from compare.results import Result
-from compare.summaries import Rate
+from compare.summaries import ForecastSummary, Rate
 from figures import style
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -71,9 +71,10 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     """Draw how far a run is from its limit, and the forecast of that far beyond the ladder.
 
     Distances are divided by their tolerances, so below 1 is within tolerance. At each size the
-    marginal that is furthest from its limit counts. The forecast knows only means and variances. A
-    diamond marks the size by which it is within the tolerance. For a sampler in stationarity, the
-    checks of its acceptance and its dynamics take the place of the marginals.
+    check that is furthest from its limit counts. The forecast knows only means and variances. A
+    diamond marks the size at which an approaching result would agree, or else that by which the
+    forecast is within the tolerance. For a sampler in stationarity the marginals are exact, and the
+    checks of its acceptance take their place.
 
     Parameters
     ----------
@@ -110,10 +111,12 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
             "have one."
         )
     falling, symbol = ahead.sizes[-1] < ahead.sizes[0], result.checks[0].parameter
-    what, kinds, axis = "marginal", {"marginal"}, f"step size {symbol}" if falling else "steps n"
+    axis = f"step size {symbol}" if falling else "steps n"
+    kinds = {"marginal", "dynamics"}
     if of_a_sampler(result):
-        what, kinds, axis = "check", {"acceptance", "dynamics"}, f"dimension {symbol}"
-    ax = style.prepare(ax, f"the {what} furthest from its limit", axis, "distance / tolerance")
+        axis = f"dimension {symbol}"
+        kinds = {"acceptance", "dynamics"}
+    ax = style.prepare(ax, "the check furthest from its limit", axis, "distance / tolerance")
     ladders = [check.rungs for check in result.checks if check.kind in kinds]
     tolerance, sizes = result.checks[0].tolerance, [rung.size for rung in ladders[0]]
     worst = [
@@ -125,9 +128,19 @@ def forecast(result: Result, ax: Axes | None = None) -> Axes:
     style.forecast_line(ax, ahead.sizes, ahead.gaps)
     ax.axhline(1, color=style.LIMIT, linewidth=1, label="tolerance")
     if size := ahead.reaches_limit_at:
-        label = f"arrives by {style.short(size)}"
-        ax.plot(size, 1, "D", color=style.SECOND, markersize=4, zorder=4, label=label)
+        if result.would_agree_at:
+            label, height = f"would agree near {style.short(size)}", _gap_at(size, ahead)
+        else:
+            label, height = f"forecast arrives by {style.short(size)}", 1.0
+        ax.plot(size, height, "D", color=style.SECOND, markersize=4, zorder=4, label=label)
     ax.set(xscale="log", yscale="log", ylim=(0.05, 3 * max(shown.max(), ahead.gaps.max(), 1)))
     if falling:
         ax.invert_xaxis()
     return style.finish(ax, log_y=True)
+
+
+def _gap_at(size: float, ahead: ForecastSummary) -> float:
+    """Read the forecast's gap off its curve, but keep it on the panel."""
+    order = np.argsort(ahead.sizes)
+    gaps = np.log(np.clip(ahead.gaps[order], 0.06, 1e300))
+    return float(np.exp(np.interp(np.log(size), np.log(ahead.sizes[order]), gaps)))

@@ -523,10 +523,16 @@ class Simulated(ScalarLaw):
     """A law known through independent draws. Distances to it count the draws' sampling error.
 
     `coarse` holds the same draws from a solver with twice the time step. Its distance from
-    `draws` estimates the solver's bias, which also enters the intervals.
+    `draws` estimates the solver's bias, which also enters the intervals. Both solvers may leave
+    mass on a bound where the true law has no atom. `boundary_mass` is that error, in KS.
     """
 
-    def __init__(self, draws: Array, coarse: Array | None = None) -> None:
+    boundary_mass = 0.0
+
+    def __init__(
+        self, draws: Array, coarse: Array | None = None, *, boundary_mass: float = 0.0
+    ) -> None:
+        self.boundary_mass = boundary_mass
         self.draws = np.sort(draws)
         self.coarse = None if coarse is None else np.sort(coarse)
 
@@ -552,7 +558,10 @@ class _Solved(Simulated):
 
     @cached_property
     def atoms(self) -> tuple[float, ...]:
-        return sorted_atoms(self.draws)
+        """Those that are too heavy to be the solver's own."""
+        atoms = np.array(sorted_atoms(self.draws))
+        masses = self.cdf(atoms + 1e-11 * np.abs(atoms)) - self.cdf(np.nextafter(atoms, -np.inf))
+        return tuple(atoms[masses > self.boundary_mass * (1 + 1e-9)].tolist())
 
 
 def sorted_atoms(draws: Array) -> tuple[float, ...]:
@@ -602,13 +611,20 @@ class Tabulated(ScalarLaw):
 class SimulatedVector(VectorLaw):
     """A vector law known through independent draws, and perhaps through its exact mean.
 
-    `coarse` is as for a scalar law.
+    `coarse` and `boundary_mass` are as for a scalar law.
     """
 
     def __init__(
-        self, draws: Array, mean: Array | None = None, *, coarse: Array | None = None
+        self,
+        draws: Array,
+        mean: Array | None = None,
+        *,
+        coarse: Array | None = None,
+        boundary_mass: float = 0.0,
     ) -> None:
-        self.draws, self.coarse = draws, coarse
+        self.draws = draws
+        self.coarse = coarse
+        self.boundary_mass = boundary_mass
         self._mean = draws.mean(axis=0) if mean is None else mean
 
     def mean(self) -> Array:
@@ -633,7 +649,9 @@ class SimulatedVector(VectorLaw):
     def _project(self, direction: Array) -> Simulated:
         if self.coarse is None:
             return Simulated(self.draws @ direction)
-        return _Solved(self.draws @ direction, self.coarse @ direction)
+        return _Solved(
+            self.draws @ direction, self.coarse @ direction, boundary_mass=self.boundary_mass
+        )
 
     def _draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
         return self.draws[generator.integers(len(self.draws), size=shape)]

@@ -141,7 +141,7 @@ def _render(
         sections.append(
             dict(record, pictures=pictures, moments=moment_table(result.moments))
             | {"claim": opening.claim(record.limit), "reach": opening.reach(result)}
-            | {"statements": opening.statements(record.limit), "deciding": result.deciding}
+            | {"statements": opening.statements(record.limit), "leading": result.leading}
         )
         studies.append((record.name, record.title, result))
         if sweep:

@@ -15,8 +15,10 @@ from limitcore.laws import Normal
 class Expected(NamedTuple):
     value: float
     unit: float
-    doubt: float = 0.0
-    """A bound on the value's numerical error."""
+    error_bound: float = 0.0
+    """On the value's numerical error."""
+    standard_error: float = 0.0
+    """Of a value that was simulated."""
 
 
 class MeanGap(Distance):
@@ -26,8 +28,9 @@ class MeanGap(Distance):
         self._expected = expected.value
         sample = sample.even
         super().__init__(sample, Normal(expected.value, 0.0), None)
-        self.bias = expected.doubt
-        self.standard_error = float(sample.values.std() / np.sqrt(sample.effective))
+        self.bias = expected.error_bound
+        self._own_error = float(sample.values.std() / np.sqrt(sample.effective))
+        self.standard_error = float(np.hypot(self._own_error, expected.standard_error))
 
     def _measure(self, sample: Sample) -> float:
         return float(abs(sample.values.mean() - self._expected))
@@ -41,7 +44,8 @@ class MeanGap(Distance):
 
     @property
     def mean(self) -> Estimate:
-        value, radius = float(self._sample.values.mean()), self._sampling_radius(0.95)
+        value = float(self._sample.values.mean())
+        radius = float(ndtri(0.975)) * self._own_error
         return Estimate(value, value - radius, value + radius)
 
 

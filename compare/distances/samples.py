@@ -40,6 +40,8 @@ class Sample:
     """How many independent draws it is worth."""
     levels: Array | None = None
     """If the draws are weighted: the weight of the first 0, 1, …, n of them."""
+    error: float = 0.0
+    """If a solver made the draws: its error in KS that a coarser solver would not show."""
 
     @classmethod
     def of(cls, draws: Draws) -> "Sample":
@@ -166,7 +168,8 @@ def reference(other: object) -> tuple[Side, Sample | None]:
     if not isinstance(law, Simulated):
         return law, None
     count = len(law.draws)
-    return Sample(law.draws, count), None if law.coarse is None else Sample(law.coarse, count)
+    coarse = None if law.coarse is None else Sample(law.coarse, count)
+    return Sample(law.draws, count, error=law.boundary_mass), coarse
 
 
 def aligned(values: Array, law: object) -> Array:

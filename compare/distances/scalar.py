@@ -206,6 +206,11 @@ class KS(Distance):
     def _table_error(self, law: Tabulated | Adapted) -> float:
         return law.error
 
+    @cached_property
+    def bias(self) -> float:
+        """The other side's own numerical error, with any false atom that its solver left."""
+        return super().bias + (self._other.error if isinstance(self._other, Sample) else 0.0)
+
     @property
     def _size(self) -> float:
         return joint_size(self._sample, self._other)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from compare.distances.samples import Sample
+from compare.distances.samples import Sample, Side
 from limitcore.inputs import Array
 from limitcore.laws import Simulated, SimulatedVector
 
@@ -52,9 +52,10 @@ def has_moments(law: object) -> bool:
     return getattr(law, "has_variance", True) and not lacks_variance(law)
 
 
-def quantile_unit(law: Simulated) -> float:
+def quantile_unit(law: Side) -> float:
     """It exists for any law, and for a normal law it is the standard deviation."""
-    return float(np.ptp(law.ppf([CLIPPED, 1 - CLIPPED]))) / _NORMAL_WIDTH
+    low, high = law.ppf(np.array([CLIPPED, 1 - CLIPPED]))
+    return float(high - low) / _NORMAL_WIDTH if np.isfinite(high) else np.inf
 
 
 def clipped(sample: Sample, law: Simulated) -> Sample:

@@ -1,34 +1,38 @@
-"""A ladder of chains, and why it may be too early to hold a gap against their limit."""
+"""A ladder of chains with a sampler's limit, as the driver takes them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import cast
 
 import numpy as np
 
+from compare.distances.means import Expected, correlation_terms
+from compare.driver.claim import Claim, Lag
+from compare.driver.derived import Derived
+from compare.driver.moves import Move, Residual
+from compare.driver.names import Direction
+from compare.driver.runs import RescaledRuns, States
 from compare.pairing import Request
-from compare.paths.claims import Claim
-from compare.paths.runs import RescaledRuns, States
-from compare.verdicts import thresholds, vectors
-from compare.verdicts.comparison import Comparison, Excuse
+from compare.verdicts.comparison import Statistic
 from discrete.metropolis.recording import ChainSetup
 from discrete.metropolis.samplers import MetropolisSetup
-from limitcore import text
+from limitcore.curves import midpoints
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution
 from limitcore.metropolis.hilbert import FunctionSpace
+from limitcore.metropolis.hilbert.base import Point
 from limitcore.metropolis.proposals import RWM
 from limitcore.metropolis.step_size import ell_at
 from limitcore.run import SHOWN_PATHS, Run
-from limitcore.starts import StartLike
-from limits.metropolis.sampler_limit import MetropolisLimit
+from limitcore.starts import StartLaw, StartLike
+from limits.metropolis.dynamics import ClaimedDynamics
+from limits.metropolis.sampler_limit import MetropolisLimit, SamplerStart, checked_times
 from limits.metropolis.samplers import limit_of
 
-_OUT_OF_REACH = 10**4
-"""Of a dimension, for tens of thousands of chains."""
 _PARTICLES = 2**16
+_POINTS = 257
+"""At which two schedules, or two starts, are compared."""
 
 
 def first_coordinates(request: Request) -> RescaledRuns:
@@ -60,7 +64,6 @@ class SamplerClaim(Claim):
     """A derived limit, about the first coordinate."""
 
     limit: MetropolisLimit
-    derived = True
 
     @classmethod
     def of(cls, request: Request, limit: MetropolisLimit) -> "SamplerClaim":
@@ -100,8 +103,8 @@ class SamplerClaim(Claim):
         ]
 
     @property
-    def shown_direction(self) -> tuple[str, Array]:
-        return "", np.ones(1)
+    def shown_direction(self) -> Direction:
+        return Direction(np.ones(1))
 
     @property
     def origin(self) -> list[States]:
@@ -115,95 +118,83 @@ class SamplerClaim(Claim):
         earlier = [then for i in checked for then in self.earlier(i)] + self.origin[-1:]
         return np.unique([0.0, *(then.time for then in earlier), *self.runs.last.times[checked]])
 
+    @cached_property
+    def _laws(self) -> dict[float, Distribution]:
+        return {}
+
     def law(self, t: float, rung: int = -1) -> Distribution:
-        return self.limit.law(t)
+        if t not in self._laws:
+            self._laws[t] = self.limit.law(t)
+        return self._laws[t]
 
-    def moves(self, i: int, earlier: list[States]) -> list[Comparison]:
-        runs, t = self.runs, self.runs.time(i)
-        about = runs.about(f"increment of {runs.label}", t, "dynamics", earlier[-1].time)
-        values = [x - then.x for x, then in zip(runs.states(i), earlier, strict=True)]
-        pairs = zip(self.limits, earlier, strict=True)
-        laws = [limit.increment(then.time, t) for limit, then in pairs]
-        return [vectors.along(about, values, laws, np.ones(1))]
+    def increment(self, s: float, t: float) -> Distribution:
+        return self.limit.increment(s, t)
 
-    def marginals(self, i: int) -> list[Comparison]:
-        t, states = self.runs.time(i), self.runs.states(i)
-        about = self.runs.about(self.runs.label, t)
-        return [vectors.along(about, states, [self.law(t)] * len(states), np.ones(1))]
+    def moves(self, rung: int, since: States, times: list[float], purpose: str) -> list[Move]:
+        """A chain's pace depends on the law of all its coordinates, so no other start will do."""
+        return [_SamplerMove(self.limits[rung], since.time, t) for t in times]
+
+    def lags(self, i: int) -> list[Lag]:
+        """The correlation is followed from the `origin` instead, as a curve in time."""
+        earlier = self.earlier(i)
+        return [self.lag_from(earlier, i)._replace(with_correlation=False)] if earlier else []
 
     def paths(self, times: Array) -> Array:
         return self.limit.sample_paths(times, replicas=SHOWN_PATHS)[..., None]
 
 
-def while_barely_moved(
-    found: Comparison, runs: RescaledRuns, limit: object, law: Distribution | None = None
-) -> Comparison:
-    """A chain that has hardly moved is not yet diffusing, and its distance need not fall."""
-    rung = runs.ladder.baseline
-    if (setup := setup_of(runs.runs[rung], limit)) is None:
-        return found
-    ell, power = np.max(ell_at(setup.ell, np.linspace(0, found.time or 0, 9))), setup.proposal.power
-    width, spread = setup.proposal.size(ell, setup.dim), np.sqrt((law or found.laws[rung]).var())
-    if isinstance(setup.target, FunctionSpace):
-        width *= setup.target.deviations(1)[0]
-    if not 0 < spread < width:
-        return found
-    reason = f"at N = {setup.dim} one proposal is still wider than the limit's whole law"
-    return found.excused(
-        1 + width / spread, reason, setup.dim * min(width / spread, 1e20) ** (2 / power)
-    )
+@dataclass(frozen=True, eq=False)
+class _SamplerMove(Move):
+    limit: MetropolisLimit
+    s: float
+    t: float
+
+    @cached_property
+    def _increment(self) -> Distribution:
+        return self.limit.increment(self.s, self.t)
+
+    def residual(self, statistic: Statistic) -> Residual:
+        return Residual(np.eye(1), 0.0, self._increment)
+
+    def correlation(self, before: Array, after: Array, d: Array) -> tuple[Array, Expected]:
+        value, error_bound = self.limit.correlation(self.s, self.t)
+        return correlation_terms(before @ d, after @ d), Expected(value, 1 - value**2, error_bound)
 
 
-def while_rounded(found: Sequence[Comparison], claim: SamplerClaim) -> list[Comparison]:
-    """A user's own chain may round ℓ in another way than ours, or not at all."""
-    asked, taken = claim.limit.ell, claim.limits[-1].ell
-    if isinstance(claim.runs.setup, MetropolisSetup) or asked == taken:
-        return list(found)
-    last, proposal = claim.runs.last, claim.limit.dynamics.proposal
-    assert isinstance(asked, float)
-    if last.step_size and not proposal.is_other_rounding(asked, last.size or 1, last.step_size):
-        return list(found)
-    one, other = (each.log_ratio(0.0) for each in (claim.limit, claim.limits[-1]))
-    assert one is not None
-    assert other is not None
-    gap = abs(one.mean() - other.mean()) + abs(one.std() - other.std())
-    reason = "your chain may fill a transition with another number of steps than ours"
-    remedy = "Use sizes at which a whole number of steps fills it."
-    remedy += "" if last.step_size else " Or give the runs their step_size."
-    slack = Excuse(thresholds.COMPUTED_MARGIN * gap / other.std(), reason, remedy=remedy)
-    exact = ("marginal", "independence")
-    return [each if each.kind in exact else each.slowed(slack) for each in found]
+def claimed_limit(claim: Claim) -> MetropolisLimit | None:
+    """Give the sampler's limit that is claimed. None for a process or a law that a user states."""
+    return claim.limit if isinstance(claim, SamplerClaim) else None
 
 
-def at_one_save(
-    claim: Claim,
-    limit: object,
-    i: int,
-    states: Sequence[Comparison],
-    others: Sequence[Comparison] = (),
-) -> list[Comparison]:
-    """The comparisons of the chain's `states`, and the `others`, with their shared excuses."""
-    # Where it is too early to judge the chain's states, it is too early for the rest.
-    if excuses := [each.excuse for each in states if each.excuse.reason]:
-        longest = max(excuses, key=lambda excuse: excuse.until)
-        others = [each.excused(np.inf, longest.reason, longest.until) for each in others]
-    found, run = [_if_out_of_reach(each) for each in (*states, *others)], claim.runs.last
-    if (setup := setup_of(run, limit)) is None or not (earlier := claim.earlier(i)):
-        return found
-    recorded = () if run.earlier_times is None else run.earlier_times
-    steps = np.concatenate([run.times, recorded]) * setup.steps_per_time
-    if np.allclose(steps, np.rint(steps)):
-        return found
-    # Joining steps by lines smooths the path, by an amount that jumps about with N.
-    smoothing = thresholds.SMOOTHING / ((run.times[i] - earlier[-1].time) * setup.steps_per_time)
-    reason = "the saves fall between the chain's few steps"
-    found = [c.excused(c.excuse.allowance + smoothing, c.excuse.reason or reason) for c in found]
-    return list(map(_if_out_of_reach, found))
+def derived_limit(claim: Claim) -> Derived | None:
+    """Give the limit of one of our own chains. None for a user's chain, or one with no limit."""
+    setup = claim.runs.setup
+    if not isinstance(setup, MetropolisSetup):
+        return None
+    if isinstance(claim, SamplerClaim) and is_limit_of(claim.limit, setup, claim.runs.time(-1)):
+        return Derived()
+    try:
+        own = SamplerClaim(claim.runs, own_limit(setup))
+        own.limit.prepare(checked_times(own.needed_times))
+    except InputError:
+        return None
+    return Derived(own)
 
 
-def _if_out_of_reach(found: Comparison) -> Comparison:
-    if found.excuse.until <= _OUT_OF_REACH:
-        return found
-    size = text.size(text.round_up(found.excuse.until, 1))
-    remedy = f"That lasts to about N = {size}: lower ell, or save at later times."
-    return replace(found, excuse=found.excuse._replace(remedy=remedy))
+def is_limit_of(limit: MetropolisLimit, setup: MetropolisSetup, end: float) -> bool:
+    """Tell whether a limit was derived for these very settings, up to the time `end`."""
+    same_chain = (limit.target, limit.dynamics.proposal) == (setup.target, setup.proposal)
+    if not same_chain or isinstance(limit.dynamics, ClaimedDynamics):
+        return False
+    times = np.linspace(0, end, _POINTS)
+    same_step = np.array_equal(ell_at(limit.ell, times), ell_at(setup.ell, times))
+    return same_step and np.array_equal(_fingerprint(limit.x0), _fingerprint(setup.x0))
+
+
+def _fingerprint(x0: SamplerStart) -> Array:
+    """Give numbers that are the same for two starts only if the starts are."""
+    if isinstance(x0, StartLaw):
+        return np.append(np.inf, x0.law.ppf(midpoints(_POINTS)))
+    if isinstance(x0, Point):
+        return x0.modes(min(x0.known, _POINTS))
+    return np.empty(0) if x0 == "stationary" else np.array([x0])

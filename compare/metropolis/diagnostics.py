@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.distances.means import Expected, correlation_terms, dependence_terms
+from compare.driver import lagged
+from compare.driver.forecasts import Forecast
+from compare.driver.rival import Rival
 from compare.metropolis.chains import SamplerClaim, setup_of
 from compare.summaries import LimitCurve
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.comparison import Comparison, Statistic
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Distribution
+from limitcore.laws import Distribution, Normal
 from limitcore.run import LOG_RATIO_FLOOR
 from limits.metropolis.sampler_limit import LEAST_PARTICLES, MetropolisLimit
 
@@ -39,6 +42,16 @@ def _on_each_rung(claim: SamplerClaim, ask: Callable[[MetropolisLimit], Answer])
     return [answers[limit] for limit in claim.limits]
 
 
+def _with_curve(
+    check: Comparison, claim: SamplerClaim, curve: Callable[[Array], ArrayLike], first: float = 0.0
+) -> Comparison:
+    """Add the curve that the limit gives a checked number, from the time `first`."""
+    times = np.linspace(first, claim.runs.time(-1), _CURVE_POINTS)
+    if not claim.limit.dynamics.proposal.diffuses:  # A chain has no state between its steps.
+        times = np.unique(times.round())
+    return replace(check, curve=LimitCurve(check.quantity, times, lambda: np.asarray(curve(times))))
+
+
 def one_number(
     claim: SamplerClaim,
     i: int,
@@ -47,17 +60,27 @@ def one_number(
     terms: Sequence[Array],
     expected: Sequence[Expected],
     curve: Callable[[Array], ArrayLike],
-    first: float = 0.0,
 ) -> Comparison:
-    """The mean of some terms, with the curve that the limit gives it from the time `first`."""
-    times = np.linspace(first, claim.runs.time(-1), _CURVE_POINTS)
-    if not claim.limit.dynamics.proposal.diffuses:  # A chain has no state between its steps.
-        times = np.unique(times.round())
-    found = claim.runs.about(name, claim.runs.time(i), kind).of_mean(terms, expected)
-    return replace(found, curve=LimitCurve(name, times, lambda: np.asarray(curve(times))))
+    """Make the check of the mean of some terms."""
+    check = claim.runs.about(name, i, kind, Statistic.OWN).of_mean(terms, expected)
+    return _with_curve(check, claim, curve)
 
 
-def acceptance(claim: SamplerClaim, i: int) -> list[Comparison]:
+def against_value(
+    check: Comparison, derived: float, claimed: float, tolerance: float
+) -> Comparison:
+    """Give a check of one number its standing, from the values of the two limits."""
+    run = np.full(2, check.samples[-1].mean())
+    rival = Rival(Normal(derived, 0.0), tolerance)
+    standing = rival.standing(check.name, Normal(claimed, 0.0), run, check.expected[-1].unit)
+    difference = f"the {check.name} is {derived:.3g}, not {claimed:.3g}"
+    return replace(check, standing=standing._replace(difference=difference))
+
+
+def acceptance(
+    claim: SamplerClaim, i: int, own: MetropolisLimit | None, tolerance: float
+) -> list[Comparison]:
+    """Make the checks of the acceptance rate and of Q. `own` is the chain's limit, if another."""
     t, limit = claim.runs.time(i), claim.limits[-1]
     ratios = [run.diagnostics.log_ratio[:, i] for run in claim.runs.runs if run.diagnostics]
     if 0 < len(ratios) < len(claim.runs.runs):
@@ -72,15 +95,22 @@ def acceptance(claim: SamplerClaim, i: int) -> list[Comparison]:
 
     rates = _on_each_rung(claim, lambda each: each.coefficients(t).acceptance)
     expected = [Expected(p, (p * (1 - p)) ** 0.5) for p in rates]
-    found = [one_number(claim, i, "acceptance rate", "acceptance", chances, expected, curve)]
+    rate = one_number(claim, i, "acceptance rate", "acceptance", chances, expected, curve)
+    if own:
+        both = (each.coefficients(t).acceptance for each in (own, claim.limit))
+        rate = against_value(rate, next(both), next(both), tolerance)
     if ratios and ratios[-1].max() == 0 and np.mean(ratios[-1] == 0) > 0.01:
-        return [replace(found[0], note=_CLIPPED)]
-    if ratios and law.var() and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10:
-        about = claim.runs.about("log acceptance ratio", t, "acceptance")
-        laws = _on_each_rung(claim, lambda each: each.log_ratio(t) or law)
-        clipped = [np.maximum(q, lowest_ratio(own)) for q, own in zip(ratios, laws, strict=True)]
-        found.append(about.of("", clipped, laws))
-    return found
+        return [replace(rate, note=_CLIPPED)]
+    if not (ratios and law.var() and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10):
+        return [rate]
+    laws = _on_each_rung(claim, lambda each: each.log_ratio(t) or law)
+    clipped = [np.maximum(q, lowest_ratio(each)) for q, each in zip(ratios, laws, strict=True)]
+    about = claim.runs.about("log acceptance ratio", i, "acceptance", Statistic.OWN)
+    ratio = about.of_laws(clipped, laws)
+    if own and (derived := own.log_ratio(t)):
+        sides = (f"the {ratio.name}", claim.limit.log_ratio(t) or law, clipped[-1], None)
+        ratio = replace(ratio, standing=Rival(derived, tolerance).standing(*sides))
+    return [rate, ratio]
 
 
 def _moved(claim: SamplerClaim, i: int) -> list[Array]:
@@ -98,23 +128,22 @@ def _moved(claim: SamplerClaim, i: int) -> list[Array]:
     return found
 
 
-def autocorrelation(claim: SamplerClaim, i: int, label: str) -> list[Comparison]:
-    t, origin = claim.runs.time(i), claim.origin
+def autocorrelation(claim: SamplerClaim, i: int, forecast: Forecast | None) -> list[Comparison]:
+    """Make the check of the correlation with the first recorded state."""
+    runs, t, origin = claim.runs, claim.runs.time(i), claim.origin
     if not origin or t <= (s := origin[-1].time):
         return []
-    limits = _on_each_rung(claim, lambda limit: limit.correlation(s, t))
-    if np.isnan(limits[-1][0]):
+    check = lagged.correlation(claim, claim.lag_from(origin, i), i, claim.shown_direction, forecast)
+    if np.isnan(check.expected[-1].value):
         return []
 
     def curve(times: Array) -> list[float]:
         paths = claim.limits[-1].sample_paths(times, replicas=2 * LEAST_PARTICLES)
         return [correlation_terms(paths[:, 0], z).mean() for z in paths.T]
 
-    pairs = zip(origin, claim.runs.states(i), strict=True)
-    terms = [correlation_terms(then.x[:, 0], x[:, 0]) for then, x in pairs]
-    name = f"correlation of {label} with its value at time {s:g}"
-    expected = [Expected(value, 1 - value**2, doubt) for value, doubt in limits]
-    return [one_number(claim, i, name, "dynamics", terms, expected, curve, s)]
+    quantity = f"correlation of {runs.label} with its value at time {s:g}"
+    named = replace(check, quantity=quantity, name=runs.title_at(t).of(quantity))
+    return [_with_curve(named, claim, curve, s)]
 
 
 def independence(claim: SamplerClaim, i: int) -> list[Comparison]:

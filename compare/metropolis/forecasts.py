@@ -7,26 +7,30 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from compare.distances.means import Expected
+from compare.driver.claim import Claim
+from compare.driver.derived import Derived
+from compare.driver.forecasts import Forecast, Moments, mean_miss, square_miss
 from compare.measures import Tolerance
-from compare.metropolis.chains import SamplerClaim, own_limit, setup_of
+from compare.metropolis.chains import SamplerClaim, claimed_limit, setup_of
 from compare.metropolis.roughness import gap_of
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Comparison, Excuse
-from compare.verdicts.forecast_fit import ForecastFit, MomentError, mean_error, square_error
+from compare.verdicts.comparison import Comparison
+from compare.verdicts.per_rung import PerRung
+from compare.verdicts.theory import Delay, Miss, Outlook, Prediction
 from discrete.metropolis.samplers import MetropolisSetup
-from limitcore.curves import midpoints
-from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, Normal
+from limitcore.laws import Normal
 from limitcore.metropolis.proposals import Proposal, normal_acceptance, product
 from limitcore.metropolis.step_size import ell_at
 from limitcore.metropolis.target import ProductTarget
-from limitcore.moment_gaps import MomentGap, gaps_from
+from limitcore.moment_gaps import MomentGap
+from limits.metropolis.dynamics import ClaimedDynamics
 from limits.metropolis.forecast import LARGEST_DIMENSION, SamplerForecast, StepForecast
+from limits.metropolis.sampler_limit import MetropolisLimit
 
-METHOD = "by quadrature"
-_KNOWS = "acceptance and moves"
 _SIZES_A_DECADE = 1.5
+_OTHER_PACE = 1 / 3
+"""Of the forecast's own gap: how far another sampler with this limit may be from the forecast."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,29 +70,66 @@ def _quadrature(target: ProductTarget, proposal: Proposal, coarse: bool) -> Samp
 
 
 @dataclass(frozen=True, eq=False)
-class ChainForecast:
-    """Of the chains that were run. A user's own are taken to be those that the claim is for."""
+class ChainForecast(Forecast):
+    """Of the chains that were run. A user's own are taken to be those that the claim is for.
 
-    claim: SamplerClaim
+    The acceptance is exact. The moves are only a guide, since they take the correlation to fall by
+    one factor at each step.
+    """
+
+    limits: Sequence[MetropolisLimit]
+    """The limit of the chain on each rung."""
     setups: Sequence[MetropolisSetup]
-    tolerance: Tolerance
+    is_ours: bool
+    outlook = Outlook(reported=False)
 
     @classmethod
-    def of(cls, claim: SamplerClaim, tolerance: Tolerance) -> "ChainForecast | None":
-        setups = [each for run in claim.runs.runs if (each := setup_of(run, claim.limit))]
-        if len(setups) < len(claim.runs.runs) or not all(
-            each.x0 == "stationary" and each.proposal.has_outcomes for each in setups
-        ):
+    def of(cls, claim: Claim, derived: Derived | None) -> "ChainForecast | None":
+        runs, claimed = claim.runs, claimed_limit(claim)
+        setups = [each for run in runs.runs if (each := setup_of(run, claimed))]
+        if len(setups) < len(runs.runs):
             return None
-        try:
-            own_limit(setups[-1])
-        except InputError:  # The chain that was run has no limit to approach.
+        if not all(each.x0 == "stationary" and each.proposal.has_outcomes for each in setups):
             return None
-        return cls(claim, setups, tolerance)
+        is_ours = isinstance(runs.setup, MetropolisSetup)
+        if is_ours and derived is None:  # The chain that was run has no limit to approach.
+            return None
+        own = derived.limit if derived and derived.limit else claim
+        assert isinstance(own, SamplerClaim)
+        if isinstance(own.limit.dynamics, ClaimedDynamics):
+            return None
+        return cls(own.limits, setups, is_ours)
 
     @property
-    def _ours(self) -> bool:
-        return isinstance(self.claim.runs.setup, MetropolisSetup)
+    def knows_moves(self) -> bool:
+        limit = self.limits[-1]
+        return isinstance(limit.ell, float) and 0 < limit.law(0.0).var() < np.inf
+
+    def at(self, rung: int, t: float) -> Moments:
+        """In stationarity every coordinate has the target's law, at any N."""
+        law = self.limits[rung].law(0.0)
+        return Moments.of(np.array([law.mean()]), np.array([[law.var()]]))
+
+    def over_a_lag(self, rung: int, s: float, t: float, weight: Array) -> Moments:
+        return self._moved(self._rungs(t)[rung], self.limits[rung], s, t, weight)
+
+    def ahead_over_a_lag(self, s: float, t: float, weight: Array) -> dict[int, Moments]:
+        return {r.dim: self._moved(r, self.limits[-1], s, t, weight) for r in self._ahead(t)}
+
+    def _moved(
+        self, rung: _Rung, limit: MetropolisLimit, s: float, t: float, weight: Array
+    ) -> Moments:
+        if (limit, s, t) not in self._correlations:
+            self._correlations[limit, s, t] = limit.correlation(s, t)[0] if t > s else 1.0
+        kept = np.nan_to_num(rung.correlation(self._correlations[limit, s, t], t - s))
+        mean, spread = self.at(-1, t)
+        return Moments(
+            mean - weight @ mean, spread * (1 + weight.item() * (weight.item() - 2 * kept))
+        )
+
+    @cached_property
+    def _correlations(self) -> dict[tuple[MetropolisLimit, float, float], float]:
+        return {}
 
     @cached_property
     def _known(self) -> dict[tuple[object, ...], _Rung]:
@@ -114,164 +155,121 @@ class ChainForecast:
         dims |= {setup.dim for setup in self.setups}
         return [self._rung(self.setups[-1], t, dim) for dim in sorted(dims)]
 
-    def _fit(
+    def of_acceptance(
+        self, checks: Sequence[Comparison], claim: SamplerClaim, tolerance: Tolerance
+    ) -> list[Comparison]:
+        """Attach the forecast to the check of the acceptance rate, and to any check of Q."""
+        if not checks:
+            return []
+        t = claim.runs.time(checks[0].save)
+        claimed = _claimed_ratio(claim.limit, t)
+        rate = self._of_rate(checks[0], t, claimed)
+        ratios = [self._of_ratio(each, claim, rate, claimed) for each in checks[1:]]
+        harmless = thresholds.EXACT_SHARE * tolerance.w1
+        (miss,) = rate.predictions[-1].misses
+        if self.is_ours or miss.z <= thresholds.MATCH_Z or miss.size <= harmless:
+            return [rate, *ratios]
+        return [rate, *ratios, self._beside_the_forecast(rate, t)]
+
+    def _attached(
         self,
+        check: Comparison,
         t: float,
-        errors: Sequence[Sequence[MomentError]],
+        misses: Callable[[int], list[Miss]],
         gap: Callable[[_Rung], MomentGap],
-        end: MomentGap,
-        *,
-        exact: bool,
-    ) -> ForecastFit:
-        ahead, now = self._ahead(t), gap(self._rungs(t)[-1]).w1
-        sizes, gaps = np.array([each.dim for each in ahead], float), list(map(gap, ahead))
-        binding = exact and self._ours  # Another sampler can have the same limit.
-        return ForecastFit(exact, self._ours, errors, now, end, sizes, gaps, binding, _KNOWS)
-
-    def attached(self, found: Sequence[Comparison], i: int) -> list[Comparison]:
-        """The comparisons at save i, with a forecast for those that are not exact at every N."""
-        t = self.claim.runs.time(i)
-        rates = [each for each in found if each.kind == "acceptance" and each.expected]
-        if not rates:
-            return list(found)
-        rate = self._of_acceptance(rates[0], t)
-        follows = rate.matched(self.tolerance)
-
-        def forecast(each: Comparison) -> ForecastFit | None:
-            if each.kind == "acceptance":
-                return rate if each.expected else self._of_ratio(each, i, rate)
-            if each.kind != "dynamics" or not (follows and self._is_claimed):
-                return None
-            fit = self._of_correlation(each, t) if each.expected else self._of_increment(each, i)
-            # It takes the correlation to fall by one factor at each step, which is only a guide.
-            return None if fit and self._ours and not fit.matched(self.tolerance) else fit
-
-        fits = [replace(each, forecast=forecast(each)) for each in found]
-        return fits if follows or self._ours else [*fits, self._unexplained(rates[0], t, rate.now)]
-
-    @property
-    def _is_claimed(self) -> bool:
-        """Whether the claim is the chains' own limit, at a constant ℓ."""
-        limit = self.claim.limit
-        claimed = limit.target, limit.dynamics.proposal, limit.ell, limit.x0
-        same = all(
-            (each.target, each.proposal, each.ell, each.x0) == claimed for each in self.setups
+    ) -> Comparison:
+        rungs, ahead = self._rungs(t), self._ahead(t)
+        outlook = Outlook(
+            method="by quadrature",
+            subject="acceptance and moves",
+            exact=True,
+            binding=self.is_ours,  # Another sampler can have the same limit.
+            sizes=tuple(float(each.dim) for each in ahead),
+            gaps=tuple(map(gap, ahead)),
         )
-        return same and isinstance(limit.ell, float)
+        predictions = PerRung(len(rungs), lambda k: Prediction(gap(rungs[k]).w1, tuple(misses(k))))
+        return replace(check, outlook=outlook, predictions=predictions)
 
-    def _laws(self, t: float) -> tuple[Normal, Callable[[float | None], Normal]]:
-        """Q's limit for these chains. Then the claim's, at a dimension's ℓ or the one asked for."""
-        claim = self.claim.limit
-        dynamics, (moments,) = claim.dynamics, claim.moments(np.array([t]))
-        ell, proposal = float(ell_at(claim.ell, t)), dynamics.proposal
+    def _of_rate(
+        self, rate: Comparison, t: float, claimed: Callable[[float], Normal]
+    ) -> Comparison:
+        unit = rate.expected[-1].unit
 
-        def claimed(dim: float | None) -> Normal:
-            taken = ell if dim is None else proposal.ell_in(ell, dim)
-            return proposal.log_ratio(claim.target, taken, *moments)
-
-        own = own_limit(self.setups[-1]).log_ratio(t)
-        assert isinstance(own, Normal)
-        return own, claimed
-
-    def _of_acceptance(self, rate: Comparison, t: float) -> ForecastFit:
-        own, claimed = self._laws(t)
-        errors, unit = [], rate.expected[-1].unit
-        rungs = zip(rate.samples, self._rungs(t), self._rungs(t, coarse=True), strict=True)
-        for chances, rung, coarse in rungs:
-            p = rung.step.acceptance
+        def misses(rung: int) -> list[Miss]:
+            chances = rate.samples[rung]
+            p, coarse = (
+                self._rungs(t, coarse=each)[rung].step.acceptance for each in (False, True)
+            )
             # A rate near 0 or 1 rests on a few replicas, so its error takes a coin's variance.
             variance = p * (1 - p) if min(p, 1 - p) * len(chances) < 100 else 0.0
-            doubt = abs(p - coarse.step.acceptance) / unit
-            errors.append([_beyond(mean_error(chances, p, variance, unit), doubt)])
+            return [_beyond(mean_miss(chances, p, variance, unit), abs(p - coarse) / unit)]
 
         def gap(rung: _Rung) -> MomentGap:
-            return MomentGap(
-                0.0, abs(rung.step.acceptance - normal_acceptance(claimed(rung.dim))) / unit
-            )
+            limit = normal_acceptance(claimed(rung.dim))
+            return MomentGap(0.0, abs(rung.step.acceptance - limit) / unit)
 
-        end = MomentGap(0.0, abs(normal_acceptance(own) - normal_acceptance(claimed(None))) / unit)
-        return self._fit(t, errors, gap, end, exact=True)
+        return self._attached(rate, t, misses, gap)
 
-    def _of_ratio(self, ratio: Comparison, i: int, rate: ForecastFit) -> ForecastFit | None:
+    def _of_ratio(
+        self,
+        ratio: Comparison,
+        claim: SamplerClaim,
+        rate: Comparison,
+        claimed: Callable[[float], Normal],
+    ) -> Comparison:
         """Where rare terms carry Q's moments, only its acceptance rate shows whether it matches."""
-        t, unit, errors = self.claim.runs.time(i), ratio.laws[-1].std(), []
-        own, claimed = self._laws(t)
-        rungs = zip(self.claim.runs.runs, self._rungs(t), self._rungs(t, coarse=True), strict=True)
-        for (run, rung, coarse), of_rate in zip(rungs, rate.errors, strict=True):
-            assert run.diagnostics is not None
-            q, step, other = run.diagnostics.log_ratio[:, i], rung.step, coarse.step
-            errors.append(list(of_rate))
-            if step.has_light_tails:
-                doubt = abs(step.mean - other.mean) + abs(step.variance**0.5 - other.variance**0.5)
-                both = (
-                    mean_error(q, step.mean, step.variance, unit),
-                    square_error(q - step.mean, step.variance, unit),
-                )
-                errors[-1] += [_beyond(error, doubt / unit) for error in both]
+        t, unit = claim.runs.time(ratio.save), ratio.laws[-1].std()
+
+        def misses(rung: int) -> list[Miss]:
+            step, other = (self._rungs(t, coarse=each)[rung].step for each in (False, True))
+            of_rate = list(rate.predictions[rung].misses)
+            if not step.has_light_tails:
+                return of_rate
+            diagnostics = claim.runs.runs[rung].diagnostics
+            assert diagnostics is not None
+            q = diagnostics.log_ratio[:, ratio.save]
+            error = abs(step.mean - other.mean) + abs(step.variance**0.5 - other.variance**0.5)
+            own = (
+                mean_miss(q, step.mean, step.variance, unit),
+                square_miss(q - step.mean, step.variance, unit),
+            )
+            return of_rate + [_beyond(miss, error / unit) for miss in own]
 
         def gap(rung: _Rung) -> MomentGap:
             return MomentGap(*gap_of(rung.step, claimed(rung.dim)))
 
-        fit = self._fit(t, errors, gap, gaps_from(claimed(None))(own.mean(), own.var()), exact=True)
-        # Matching moments cannot explain a shape that the forecast does not have.
-        allowed = thresholds.COMPUTED_MARGIN * fit.now + self.tolerance.w1
-        odd = _area(ratio.samples[-1], ratio.laws[-1]) > allowed and fit.matched(self.tolerance)
-        return None if odd and not self._ours else fit
+        return self._attached(ratio, t, misses, gap)
 
-    def _of_correlation(self, found: Comparison, t: float) -> ForecastFit | None:
-        lag, last = t - self.claim.origin[-1].time, found.expected[-1]
-        rungs = zip(self._rungs(t), found.expected, strict=True)
-        values = [rung.correlation(expected.value, lag) for rung, expected in rungs]
-        if np.isnan(values[-1]):
-            return None
-        pairs = zip(found.samples, np.nan_to_num(values), strict=True)
-        errors = [[mean_error(terms, value, 0.0, last.unit)] for terms, value in pairs]
-
-        def gap(rung: _Rung) -> MomentGap:
-            value = np.nan_to_num(rung.correlation(last.value, lag))
-            return MomentGap(0.0, float(abs(value - last.value) / last.unit))
-
-        return self._fit(t, errors, gap, MomentGap(0.0, 0.0), exact=False)
-
-    def _of_increment(self, found: Comparison, i: int) -> ForecastFit | None:
-        """In stationarity an increment's variance is 2 Var Z (1 − the correlation)."""
-        t, law, x = self.claim.runs.time(i), found.laws[-1], found.samples[-1]
-        lag, whole = t - self.claim.earlier(i)[-1].time, 2 * self.claim.limit.law(t).var()
-        if not (0 < law.var() < whole * 2 < np.inf and x.std()):
-            return None
-
-        def variance(rung: _Rung, limit: Distribution = law) -> float:
-            return whole * (1 - np.nan_to_num(rung.correlation(1 - limit.var() / whole, lag)))
-
-        if _area((x - x.mean()) * law.std() / x.std(), law) > self.tolerance.w1:
-            return None  # The forecast knows no shape.
-        rungs = zip(found.samples, self._rungs(t), found.laws, strict=True)
-        errors = [[square_error(z, variance(rung, own), law.std())] for z, rung, own in rungs]
-        gaps = gaps_from(law)
-        return self._fit(
-            t, errors, lambda rung: gaps(law.mean(), variance(rung)), MomentGap(0, 0), exact=False
-        )
-
-    def _unexplained(self, rate: Comparison, t: float, approach: float) -> Comparison:
+    def _beside_the_forecast(self, rate: Comparison, t: float) -> Comparison:
         """Any sampler with this limit must close in on the forecast too.
 
         That gap leaves out the slow approach, which can hide a wrong step from the other checks.
         """
-        rungs, unit = self._rungs(t), rate.expected[-1].unit
-        expected = [Expected(rung.step.acceptance, unit) for rung in rungs]
-        name = rate.name.replace("acceptance rate", "acceptance rate beside its forecast")
-        reason = "another sampler with this limit can approach it at another pace"
-        found = replace(rate, name=name, curve=None, excuse=Excuse(approach / 2, reason))
-        return found.of_mean(rate.samples, expected)
+        unit = rate.expected[-1].unit
+        expected = [Expected(rung.step.acceptance, unit) for rung in self._rungs(t)]
+        quantity = "acceptance rate beside its forecast"
+        cause = "another sampler with this limit can approach it at another pace"
+        gaps = (rate.predictions[-1].gap * _OTHER_PACE,) * len(expected)
+        about = replace(
+            rate,
+            name=f"{quantity} at t = {t:g}",
+            quantity=quantity,
+            curve=None,
+            outlook=None,
+            delays=(Delay(cause, gaps),),
+        )
+        return about.of_mean(rate.samples, expected)
 
 
-def _beyond(error: MomentError, doubt: float) -> MomentError:
-    """With the quadrature's own error, which a coarser one shows, in its standard error."""
-    if not error.z:
-        return error
-    return error._replace(z=error.size / float(np.hypot(error.size / error.z, doubt)))
+def _claimed_ratio(limit: MetropolisLimit, t: float) -> Callable[[float], Normal]:
+    """Give the claim's law of Q, at the ℓ that a chain in a given dimension takes."""
+    (moments,) = limit.moments(np.array([t]))
+    ell, proposal = float(ell_at(limit.ell, t)), limit.dynamics.proposal
+    return lambda dim: proposal.log_ratio(limit.target, proposal.ell_in(ell, dim), *moments)
 
 
-def _area(values: Array, law: Distribution) -> float:
-    """W₁, in the law's standard deviations."""
-    return float(np.abs(np.sort(values) - law.ppf(midpoints(len(values)))).mean() / law.std())
+def _beyond(miss: Miss, error: float) -> Miss:
+    """Count the quadrature's own error, which a coarser one shows, in a miss's standard error."""
+    if not miss.z:
+        return miss
+    return miss._replace(z=miss.size / float(np.hypot(miss.size / miss.z, error)))

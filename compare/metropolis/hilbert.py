@@ -1,17 +1,24 @@
 """Chains on a Hilbert target against their limit: modes, S, the path at points, and functionals."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
 from compare.distances.means import Expected
+from compare.driver.parts import Part
+from compare.driver.rival import Rival
+from compare.driver.vector import Vector
 from compare.metropolis import chains, diagnostics
 from compare.metropolis.chains import SamplerClaim
-from compare.pairing import Findings, Pairing, Request
-from compare.paths.pairing import findings, paired
+from compare.metropolis.delays import ChainDelays, until
+from compare.pairing import Pairing, Request
+from compare.paths.pairing import paired
 from compare.summaries import Paths
 from compare.verdicts.comparison import Comparison
+from compare.verdicts.theory import Delay, Flaw
 from discrete.metropolis.samplers import MetropolisSetup
 from limitcore import text
 from limitcore.curves import midpoints
@@ -48,69 +55,109 @@ def pair(request: Request) -> Pairing:
         )
     modes = min(MOST_MODES, limit.target.most_modes, *(run.values.shape[2] for run in request.runs))
 
-    def compare() -> Findings:
-        solution = limit.solution(claim.needed_times, modes, observables)
-        found, notes = findings(claim, partial(_at_save, claim, limit, solution, modes)), []
-        if chain and isinstance(chain.target, FunctionSpace) and chain.x0 == "stationary":
-            notes.append(chain.target.warm_up.note)
-        if not solution.draws.resolved:
-            notes.append(f"{UNRESOLVED} No check can disagree.")
-        return replace(found, notes=[*found.notes, *notes])
-
-    pairing, whole = paired(request, claim, compare), partial(_whole_paths, claim.runs.last, limit)
+    part = partial(_part, request, claim, limit, modes, observables)
+    pairing = paired(request, claim, part, f"{limit}.")
+    whole = partial(_whole_paths, claim.runs.last, limit)
     axes = np.eye(limit.target.components if on_a_bridge else 0)
     shown = partial(whole, request.unit_direction(len(axes), axes[0])) if of else pairing.paths
     return replace(pairing, paths=shown, more_paths=lambda: list(map(whole, axes)))
 
 
-def _at_save(
-    claim: SamplerClaim, limit: HilbertLimit, solution: Solution, modes: int, i: int
-) -> list[Comparison]:
+def _part(
+    request: Request, claim: SamplerClaim, limit: HilbertLimit, modes: int, observables: Observables
+) -> Part:
     """Ψ couples the modes, so there is no check of independence."""
-    runs, t = claim.runs, claim.runs.time(i)
-    named = [
-        (limit.target.mode_name(j), j, [r.values[:, i, j] for r in runs.runs]) for j in range(modes)
-    ]
-    for j, name in enumerate(runs.last.quantities or (), solution.modes):
-        named.append((name, j, [(run.quantities or {})[name][:, i] for run in runs.runs]))
-    states = [
-        replace(runs.about(name, t), coordinates=()).of("", x, [solution.law(j, t)] * len(x))
-        for name, j, x in named
-    ]
-    if not solution.draws.resolved:
-        reason = "the limit's own solution is not that precise"
-        states = [each.excused(np.inf, reason) for each in states + claim.dynamics(i)]
-    elif (onset := _onset(claim, limit, solution)) > runs.ladder.sizes[runs.ladder.baseline]:
-        reason = (
-            f"below N = {text.amount(np.ceil(onset))}, Ψ and the start still sway each acceptance"
-        )
-        states = [each.excused(np.inf, reason, onset) for each in states + claim.dynamics(i)]
-    else:  # All modes move when the first does.
-        states = [
-            chains.while_barely_moved(each, runs, limit, solution.law(0, t)) for each in states
+    solution = limit.solution(claim.needed_times, modes, observables)
+    derived, tolerance = chains.derived_limit(claim), request.tolerance.w1
+    own = chains.claimed_limit(derived.limit) if derived and derived.limit else None
+    assert own is None or isinstance(own, HilbertLimit)
+    own_solution = own.solution(claim.needed_times, modes, observables) if own else None
+
+    def statistics(i: int) -> list[Comparison]:
+        return [
+            *_further_marginals(claim, modes, i, solution, own_solution, tolerance),
+            *diagnostics.acceptance(claim, i, own, tolerance),
+            *diagnostics.autocorrelation(claim, i, None),
+            *_mean_of_s(claim, limit, i, own, tolerance),
         ]
-        states += [chains.while_barely_moved(each, runs, limit) for each in claim.dynamics(i)]
-    others = diagnostics.acceptance(claim, i) + diagnostics.autocorrelation(claim, i, runs.label)
-    if terms := [d.s[:, i] for run in runs.runs if (d := run.diagnostics) and d.s is not None]:
-        expected = [Expected(limit.s(t), limit.s(t))] * len(terms)
-        others.append(
-            diagnostics.one_number(
-                claim, i, "mean of S", "mean", terms, expected, lambda ts: limit.flow(ts)[0]
-            )
+
+    chain, notes = claim.runs.setup, []
+    if isinstance(chain, MetropolisSetup) and chain.x0 == "stationary":
+        assert isinstance(chain.target, FunctionSpace)
+        notes.append(chain.target.warm_up.note)
+    flaw = None if solution.draws.resolved else Flaw(UNRESOLVED, hides_gaps=False)
+    return Part(
+        claim,
+        derived=derived,
+        delays=ChainDelays(claim, request.tolerance, _while_psi_sways(claim, limit, solution)),
+        statistics=statistics,
+        flaw=flaw,
+        notes=[*notes, UNRESOLVED] if flaw else notes,
+    )
+
+
+def _further_marginals(
+    claim: SamplerClaim,
+    modes: int,
+    i: int,
+    solution: Solution,
+    own: Solution | None,
+    tolerance: float,
+) -> list[Comparison]:
+    """Check the modes after the first, the path at its points, and the functionals."""
+    runs, t, target = claim.runs, claim.runs.time(i), claim.limit.target
+    assert isinstance(target, FunctionSpace)
+
+    def check(name: str, values: list[Array], column: Callable[[Solution], int]) -> Comparison:
+        vector = Vector(
+            about=runs.about(name, i),
+            title=runs.title_at(t)._replace(label=name, coordinates=()),
+            samples=[x[:, None] for x in values],
+            laws=[solution.law(column(solution), t)] * len(values),
+            rival=Rival(own.law(column(own), t), tolerance) if own else None,
         )
-    return chains.at_one_save(claim, limit, i, states, others)
+        return vector.along(claim.shown_direction)
+
+    def of_mode(j: int) -> Comparison:
+        return check(target.mode_name(j), [run.values[:, i, j] for run in runs.runs], lambda _: j)
+
+    def of_quantity(j: int, name: str) -> Comparison:
+        values = [(run.quantities or {})[name][:, i] for run in runs.runs]
+        return check(name, values, lambda solved: solved.modes + j)
+
+    return [
+        *map(of_mode, range(1, modes)),
+        *starmap(of_quantity, enumerate(runs.last.quantities or ())),
+    ]
 
 
-def _onset(claim: SamplerClaim, limit: HilbertLimit, solution: Solution) -> float:
+def _mean_of_s(
+    claim: SamplerClaim, limit: HilbertLimit, i: int, own: HilbertLimit | None, tolerance: float
+) -> list[Comparison]:
+    recorded = [run.diagnostics.s if run.diagnostics else None for run in claim.runs.runs]
+    if not (terms := [s[:, i] for s in recorded if s is not None]):
+        return []
+    value = limit.s(t := claim.runs.time(i))
+    expected = [Expected(value, value)] * len(terms)
+    check = diagnostics.one_number(
+        claim, i, "mean of S", "mean", terms, expected, lambda times: limit.flow(times)[0]
+    )
+    return [diagnostics.against_value(check, own.s(t), value, tolerance) if own else check]
+
+
+def _while_psi_sways(claim: SamplerClaim, limit: HilbertLimit, solution: Solution) -> list[Delay]:
     """The limit leaves Ψ and a smooth start out of the acceptance ratio, as O(1/N) terms."""
-    setup = chains.setup_of(claim.runs.runs[claim.runs.ladder.baseline], limit)
+    ladder = claim.runs.ladder
+    setup = chains.setup_of(claim.runs.runs[ladder.baseline], limit)
     if setup is None or not isinstance(setup.target, FunctionSpace):
-        return 0.0
+        return []
     terms = 2 * solution.draws.steepness
     if isinstance(setup.x0, Point) and limit.x0 != "stationary":
         square = float(np.sum(setup.target.on(setup.dim).whitened(setup.x0) ** 2))
         terms += min(abs(square - setup.dim * limit.s(0.0)), square)
-    return 2 * terms * max(float(ell_at(setup.ell, 0.0)) ** 2, 1.0)
+    onset = 2 * terms * max(float(ell_at(setup.ell, 0.0)) ** 2, 1.0)
+    cause = f"below N = {text.amount(np.ceil(onset))}, Ψ and the start still sway each acceptance"
+    return until(onset, cause, ladder)
 
 
 def _whole_paths(run: Run, limit: HilbertLimit, direction: Array) -> Paths:

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
+from compare.driver.claim import Claim
+from compare.driver.parts import Part
 from compare.metropolis import chains, diagnostics
-from compare.metropolis.forecasts import METHOD, ChainForecast
-from compare.metropolis.roughness import while_rough
-from compare.pairing import Findings, Pairing, Request
-from compare.paths.claims import Claim
-from compare.paths.pairing import findings, paired, stated_claim
+from compare.metropolis.chains import SamplerClaim
+from compare.metropolis.delays import ChainDelays
+from compare.metropolis.forecasts import ChainForecast
+from compare.pairing import Pairing, Request
+from compare.paths.pairing import paired, stated_claim
 from compare.verdicts.comparison import Comparison
 from limits.metropolis.mean_field import ProductLimit
 from limits.metropolis.sampler_limit import checked_times
@@ -17,35 +19,38 @@ from limits.metropolis.sampler_limit import checked_times
 def pair(request: Request) -> Pairing:
     limit = request.limit
     assert isinstance(limit, ProductLimit)
-    claim = chains.SamplerClaim.of(request, limit)
-
-    def at_save(forecast: ChainForecast | None, i: int) -> list[Comparison]:
-        states, others = _states(claim, limit, i), diagnostics.acceptance(claim, i)
-        others += diagnostics.autocorrelation(claim, i, "Z") + diagnostics.independence(claim, i)
-        found = chains.at_one_save(claim, limit, i, states, others)
-        found = while_rough(found, claim, limit, i, request.tolerance)
-        return chains.while_rounded(forecast.attached(found, i) if forecast else found, claim)
-
-    def compare() -> Findings:
-        limit.prepare(checked_times(claim.needed_times))
-        found = findings(claim, partial(at_save, ChainForecast.of(claim, request.tolerance)))
-        return replace(found, forecast_method=METHOD)
-
-    return paired(request, claim, compare)
+    claim = SamplerClaim.of(request, limit)
+    return paired(request, claim, partial(_of_a_samplers_limit, request, claim), f"{limit}.")
 
 
 def pair_stated(request: Request) -> Pairing:
     claim = stated_claim(request, chains.first_coordinates(request))
-
-    def at_save(i: int) -> list[Comparison]:
-        # Our own samplers choose their lag, so a user could not shorten it.
-        states = [replace(each, uninformative="") for each in _states(claim, None, i)]
-        found = chains.at_one_save(claim, None, i, states)
-        return while_rough(found, claim, None, i, request.tolerance)
-
-    return paired(request, claim, lambda: findings(claim, at_save))
+    return paired(request, claim, lambda: _part(request, claim)[0])
 
 
-def _states(claim: Claim, limit: ProductLimit | None, i: int) -> list[Comparison]:
-    found = claim.marginals(i) + claim.dynamics(i)
-    return [chains.while_barely_moved(each, claim.runs, limit) for each in found]
+def _part(request: Request, claim: Claim) -> tuple[Part, ChainForecast | None]:
+    derived = chains.derived_limit(claim)
+    forecast = ChainForecast.of(claim, derived)
+    part = Part(
+        claim,
+        derived=derived,
+        forecast=forecast if forecast and forecast.knows_moves else None,
+        delays=ChainDelays(claim, request.tolerance),
+    )
+    return part, forecast
+
+
+def _of_a_samplers_limit(request: Request, claim: SamplerClaim) -> Part:
+    """Such a limit also predicts how the chains accept, forget and decouple."""
+    claim.limit.prepare(checked_times(claim.needed_times))
+    part, forecast = _part(request, claim)
+    own = chains.claimed_limit(part.derived.limit) if part.derived and part.derived.limit else None
+
+    def statistics(i: int) -> list[Comparison]:
+        acceptance = diagnostics.acceptance(claim, i, own, request.tolerance.w1)
+        if forecast:
+            acceptance = forecast.of_acceptance(acceptance, claim, request.tolerance)
+        correlation = diagnostics.autocorrelation(claim, i, part.forecast)
+        return [*acceptance, *correlation, *diagnostics.independence(claim, i)]
+
+    return replace(part, statistics=statistics)

@@ -9,18 +9,19 @@ finite N, and so the gap that is still to be expected.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from compare.distances.sums import Gap, Terms, gap_from_normal, size_needed
+from compare.driver.claim import Claim
 from compare.measures import Tolerance
-from compare.metropolis.chains import own_limit, setup_of
+from compare.metropolis.chains import claimed_limit, own_limit, setup_of
 from compare.metropolis.diagnostics import lowest_ratio
-from compare.paths.claims import Claim
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Comparison, Excuse
-from discrete.metropolis.samplers import MetropolisSetup
+from compare.verdicts.comparison import Comparison
+from compare.verdicts.theory import Delay
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -29,7 +30,6 @@ from limitcore.metropolis.proposals import Proposal, normal_acceptance
 from limitcore.metropolis.step_size import ell_at
 from limitcore.metropolis.target import ProductTarget
 from limits.metropolis.forecast import LARGEST_DIMENSION, SamplerForecast, StepForecast
-from limits.metropolis.mean_field import ProductLimit
 
 _FINE_POINTS, _REACH = 2**14, 5.5
 _EARLY = 0.25
@@ -103,96 +103,96 @@ class LogRatio:
         )
 
 
-def while_rough(
-    found: Sequence[Comparison],
-    claim: Claim,
-    limit: ProductLimit | None,
-    i: int,
-    tolerance: Tolerance,
-) -> list[Comparison]:
-    """The comparisons at save i, excused for the gap that the chain's own Q still has."""
+class Roughness(NamedTuple):
+    """The gap that a chain's own Q still leaves, in each kind of check."""
+
+    of_moves: Delay
+    of_rate: Delay
+    of_ratio: Delay
+    spares_states: bool = False
+    """In stationarity the coordinates are independent at every N, with the target's law."""
+
+    def of(self, check: Comparison) -> list[Delay]:
+        if check.kind == "acceptance":
+            return [self.of_rate if check.expected else self.of_ratio]
+        is_exact = self.spares_states and check.kind in ("marginal", "independence")
+        return [] if is_exact else [self.of_moves]
+
+
+def roughness(claim: Claim, i: int, tolerance: Tolerance) -> Roughness | None:
+    """Compute it at save i. None if it does not matter, or if the chain has no limit."""
+    sizes = [max(round(size), 1) for size in claim.runs.ladder.sizes]
     try:
-        dim = max(round(claim.runs.ladder.sizes[-1]), 1)
-        if (ratio := _log_ratio(claim, limit, i)) is None or not ratio.limit(dim).std() < np.inf:
-            return list(found)
-        if not ratio.limit(dim).std():
-            if _tends_elsewhere(found, claim, limit, i):
-                return list(found)
-            return _while_random(found, claim, ratio, tolerance)
-        gap = cache(ratio.gap)
-        matters = thresholds.COMPUTED_MARGIN * gap(dim).over(tolerance) > 1
-        if not matters or _tends_elsewhere(found, claim, limit, i):
-            return list(found)
-    except InputError:  # The chain that was run has no limit to approach.
-        return list(found)
-    share = thresholds.COMPUTED_SHARE
-    needed = size_needed(lambda n: gap(n).over(tolerance) / share, dim, LARGEST_DIMENSION)
-    excuse = Excuse(
-        reason=f"{ratio.cause(dim)}. That alone leaves the ratio {gap(dim).w1:.2g} in W₁ from its "
-        "limit",
-        remedy=_needs(needed),
-        closes_at=needed,
+        ratio = _log_ratio(claim, i)
+        if ratio is None or not ratio.limit(sizes[-1]).std() < np.inf:
+            return None
+        if ratio.limit(sizes[-1]).std():
+            return _while_rough(ratio, sizes, tolerance)
+        return _while_random([ratio, *_at_the_start(claim, ratio.forecast)], sizes, tolerance)
+    except InputError:
+        return None
+
+
+def _while_rough(ratio: LogRatio, sizes: Sequence[int], tolerance: Tolerance) -> Roughness | None:
+    gap, dim = cache(ratio.gap), sizes[-1]
+    if thresholds.PREDICTION_MARGIN * gap(dim).over(tolerance) <= 1:
+        return None
+
+    def shortfall(size: float) -> float:
+        return gap(size).over(tolerance) / thresholds.COMPUTED_SHARE
+
+    def of_moves(size: int) -> float:
+        """Shifting Q by k of its deviations s changes the speed by up to exp(k (1 + s/2))."""
+        if ratio.width(size) > ratio.feature:
+            return np.inf  # The chain steps over what holds its limit back.
+        return float(np.expm1(min(max(gap(size)) * (1 + ratio.limit(size).std() / 2), 700)))
+
+    cause = (
+        f"{ratio.cause(dim)}. That alone leaves the ratio {gap(dim).w1:.2g} in W₁ from its limit"
     )
-    of_q = thresholds.COMPUTED_MARGIN * max(gap(dim))
-    # Shifting Q by k of its deviations s changes the chain's speed by up to exp(k (1 + s/2)).
-    of_moves = float(np.expm1(min(of_q * (1 + ratio.limit(dim).std() / 2), 700)))
-    if ratio.width(dim) > ratio.feature:
-        of_moves = np.inf  # The chain steps over what holds its limit back.
-    allowances: dict[str, float] = {}
-    if (
-        ratio.forecast.stationary
-    ):  # Then at every N the coordinates are independent, with the target's law.
-        allowances = {"marginal": 0.0, "independence": 0.0, "acceptance": of_q}
-
-    def slowed(each: Comparison) -> Comparison:
-        is_rate = each.kind == "acceptance" and each.expected
-        allowance = of_moves if is_rate else allowances.get(each.kind, of_moves)
-        return each.slowed(excuse._replace(allowance=allowance)) if allowance else each
-
-    return list(map(slowed, found))
-
-
-def _needs(size: float) -> str:
-    return f"The limit needs {'N over 10¹²' if np.isinf(size) else f'about N = {text.size(size)}'}."
+    moves = Delay(
+        cause, tuple(map(of_moves, sizes)), size_needed(shortfall, dim, LARGEST_DIMENSION)
+    )
+    if not ratio.forecast.stationary:
+        return Roughness(moves, moves, moves)
+    of_ratio = moves._replace(gaps=tuple(max(gap(size)) for size in sizes))
+    return Roughness(moves, moves, of_ratio, spares_states=True)
 
 
 def _while_random(
-    found: Sequence[Comparison], claim: Claim, now: LogRatio, tolerance: Tolerance
-) -> list[Comparison]:
-    """Where Q's limit is a constant. A chain's own Q still varies, and its first steps may fail."""
-    ladder, forecast = claim.runs.ladder, now.forecast
-    dim, baseline = (max(round(ladder.sizes[k]), 1) for k in (-1, ladder.baseline))
-    ratios = [now, *_at_the_start(claim, forecast)]
+    ratios: Sequence[LogRatio], sizes: Sequence[int], tolerance: Tolerance
+) -> Roughness | None:
+    """Where Q's limit is a constant, a chain's own Q still varies, and its first steps may fail.
 
+    The `ratios` are Q at the save, and then at the start.
+    """
+
+    @cache
     def miss(size: float) -> float:
-        """Of the speed, through the acceptance and through the length of an Euler step."""
+        """Give that of the speed, through the acceptance and through an Euler step's length."""
         pairs = (each.acceptances(size) for each in ratios)
         bends = (each.width(size) ** 2 / 2 * _stiffness(each.forecast) for each in ratios)
         return max(abs(own / (rate + 1e-300) - 1) for own, rate in pairs) + max(bends)
 
     def of_rate(size: float) -> float:
-        own, rate = now.acceptances(size)
+        own, rate = ratios[0].acceptances(size)
         return abs(own - rate) / max((rate * (1 - rate)) ** 0.5, thresholds.SMALLEST_UNIT)
 
     def shortfall(size: float) -> float:
         return max(of_rate(size), miss(size) / 2) / (thresholds.COMPUTED_SHARE * tolerance.w1)
 
-    if shortfall(dim) <= 1:
-        return list(found)
-    needed, (own, rate) = size_needed(shortfall, dim, LARGEST_DIMENSION), now.acceptances(dim)
-    reason = (
+    if shortfall(dim := sizes[-1]) <= 1:
+        return None
+    own, rate = ratios[0].acceptances(dim)
+    cause = (
         f"the steps are not small yet: at N = {text.size(dim)} they would be accepted at the rate "
         f"{own:.3g} under the limit's own law, against {rate:.3g}, and the speed is off by up to "
         f"{min(miss(dim), 1):.0%}"
     )
-    of_moves = np.inf if miss(baseline) > _EARLY else miss(dim)
-    excuse = Excuse(reason=reason, remedy=_needs(needed), closes_at=needed)
-
-    def slowed(each: Comparison) -> Comparison:
-        allowance = of_moves + (of_rate(dim) if each.kind == "acceptance" else 0.0)
-        return each.slowed(excuse._replace(allowance=thresholds.COMPUTED_MARGIN * allowance))
-
-    return list(map(slowed, found))
+    gaps = tuple(np.inf if miss(size) > _EARLY else miss(size) for size in sizes)
+    moves = Delay(cause, gaps, size_needed(shortfall, dim, LARGEST_DIMENSION))
+    acceptance = moves._replace(gaps=tuple(np.add(gaps, list(map(of_rate, sizes))).tolist()))
+    return Roughness(moves, acceptance, acceptance)
 
 
 def _stiffness(forecast: SamplerForecast) -> float:
@@ -200,7 +200,7 @@ def _stiffness(forecast: SamplerForecast) -> float:
 
 
 def _at_the_start(claim: Claim, now: SamplerForecast) -> list[LogRatio]:
-    setup = setup_of(claim.runs.last, getattr(claim, "limit", None))
+    setup = setup_of(claim.runs.last, claimed_limit(claim))
     if setup is None or setup.x0 == "stationary":
         return []
     ell = float(ell_at(setup.ell, 0.0))
@@ -213,8 +213,9 @@ def _points(law: Distribution) -> tuple[Array, Array]:
     return np.asarray(law.ppf(ndtr(scores))), mass / mass.sum()
 
 
-def _log_ratio(claim: Claim, limit: ProductLimit | None, i: int) -> LogRatio | None:
-    """Of the chain that was run, which need not be the one that the limit is for."""
+def _log_ratio(claim: Claim, i: int) -> LogRatio | None:
+    """Give that of the chain that was run, which need not be the one that the limit is for."""
+    limit = claimed_limit(claim)
     setup, t = setup_of(claim.runs.last, limit), claim.runs.time(i)
     if setup is None or t == 0 or not setup.proposal.has_outcomes:
         return None
@@ -227,26 +228,3 @@ def _log_ratio(claim: Claim, limit: ProductLimit | None, i: int) -> LogRatio | N
         x = np.sort(claim.runs.states(i)[-1][:, 0])
         return LogRatio.of(*chain, (x, np.full(len(x), 1 / len(x))))
     return LogRatio.of(*chain, _points(limit.law(t)))
-
-
-def _tends_elsewhere(
-    found: Sequence[Comparison], claim: Claim, limit: ProductLimit | None, i: int
-) -> bool:
-    """Whether the chain's own limit is not the claimed one, by its Q or else by its increments."""
-    setup, t = claim.runs.setup, claim.runs.time(i)
-    if not isinstance(setup, MetropolisSetup):
-        return False
-    truth = own_limit(setup)
-    own: Distribution | None
-    other: Distribution
-    if limit is not None and (claimed := limit.log_ratio(t)) is not None:
-        same = (limit.target, limit.x0) == (truth.target, truth.x0)
-        same &= (limit.dynamics.proposal, limit.ell) == (setup.proposal, setup.ell)
-        own, other = (claimed if same else truth.log_ratio(t)), claimed
-    elif moves := [each for each in found if each.name.startswith("increment")]:
-        own, other = truth.increment(claim.earlier(i)[-1].time, t), moves[0].laws[-1]
-    else:
-        return False
-    assert own is not None
-    gap = abs(own.mean() - other.mean()) + abs(own.std() - other.std())
-    return bool(gap > thresholds.ANOTHER_LIMIT * own.std())

@@ -1,17 +1,19 @@
 """Compare the functionals that the runs recorded with those of the limit's paths."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from compare.driver.claim import Claim
 from compare.pairing import Request
-from compare.paths.claims import Claim
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.comparison import Comparison, Gauge
 from limitcore.functionals import FirstPassage, Functionals, Maximum, Minimum, Recorder
 from limitcore.run import InitialCondition
 from limits.processes.simulated import Simulator
 from limits.sde.accuracy import CoupledPaths
+from limits.sde.equation import SDE
 
 _NO_PATHS = (
     "The functionals were not compared, because this limit is not of the paths that they watch. "
@@ -19,37 +21,68 @@ _NO_PATHS = (
 )
 
 
-def compared(request: Request, claim: Claim) -> tuple[list[Comparison], list[str]]:
-    """At each checked save, with any notes."""
-    setups = [run.setup.functionals if run.setup else {} for run in request.runs]
-    if not any(setups):
-        return [], []
-    if any(each != setups[0] for each in setups):
-        return [], ["The functionals were not compared, because they differ between the runs."]
-    functionals, runs = setups[0], claim.runs
-    equations = [sde for rung in range(len(runs.runs)) if (sde := claim.equation(rung))]
-    if not (runs.last.quantities and equations):
-        return [], [_NO_PATHS]
-    rungs = {each: rung for rung, each in enumerate(equations)}
-    solved = {e: _solved(request.simulator(e), claim, j, functionals) for e, j in rungs.items()}
-    found, note = [], solved[equations[-1]][1]
-    for k, i in enumerate(runs.checked):
-        t = runs.time(i)
-        for j, (name, functional) in enumerate(functionals.items(), runs.dim):
-            samples = [functional._censored((r.quantities or {})[name][:, i], t) for r in runs.runs]
-            laws = {each: paths.column(k, j) for each, (paths, _) in solved.items()}
-            cut = ", cut off" if isinstance(functional, FirstPassage) else ""
-            about = replace(runs.about(f"{name} ({functional}){cut}", t), label="")
-            each = about.of("", samples, [laws[equation] for equation in equations])
-            if not each.laws[-1].var():  # The limit has no noise, or the level is out of reach.
-                each = replace(each, unit=t if cut else float(np.linalg.norm(claim.scales.units)))
-            elif len(solved) > 1 and isinstance(functional, Maximum | Minimum):
-                x = solved[equations[-1]][0].fine[:, k, : runs.dim]
-                spread = float(Recorder({name: functional}, runs.dim).begun(t, x)[:, 0].std())
-                if each.laws[-1].std() < thresholds.LOWER_ORDER * spread:
-                    each = replace(each, least_unit=spread, use_ks=False, true_atoms=False)
-            found.append(each)
-    return found, [f"For the functionals, {note[0].lower()}{note[1:]}"]
+@dataclass(frozen=True, eq=False)
+class FunctionalChecks:
+    """The checks of the runs' functionals at each save, if the claim has paths to compare."""
+
+    request: Request
+    claim: Claim
+
+    @cached_property
+    def _recorded(self) -> list[Functionals]:
+        return [run.setup.functionals if run.setup else {} for run in self.request.runs]
+
+    @cached_property
+    def _equations(self) -> list[SDE]:
+        return [sde for k in range(len(self.claim.runs.runs)) if (sde := self.claim.equation(k))]
+
+    @property
+    def _obstacle(self) -> str:
+        if any(each != self._recorded[0] for each in self._recorded):
+            return "The functionals were not compared, because they differ between the runs."
+        return "" if self.claim.runs.last.quantities and self._equations else _NO_PATHS
+
+    @cached_property
+    def _solutions(self) -> dict[SDE, tuple[CoupledPaths, str]]:
+        rungs = {equation: rung for rung, equation in enumerate(self._equations)}
+        return {
+            equation: _solved(self.request.simulator(equation), self.claim, rung, self._recorded[0])
+            for equation, rung in rungs.items()
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        if not any(self._recorded):
+            return []
+        if self._obstacle:
+            return [self._obstacle]
+        note = self._solutions[self._equations[-1]][1]
+        return [f"For the functionals, {note[0].lower()}{note[1:]}"]
+
+    def __call__(self, i: int) -> list[Comparison]:
+        if not any(self._recorded) or self._obstacle:
+            return []
+        columns = enumerate(self._recorded[0], self.claim.runs.dim)
+        return [self._check(name, column, i) for column, name in columns]
+
+    def _check(self, name: str, column: int, i: int) -> Comparison:
+        runs, functional = self.claim.runs, self._recorded[0][name]
+        t, save = runs.time(i), runs.checked.index(i)
+        samples = [functional._censored((r.quantities or {})[name][:, i], t) for r in runs.runs]
+        laws = {sde: paths.column(save, column) for sde, (paths, _) in self._solutions.items()}
+        is_passage = isinstance(functional, FirstPassage)
+        about = runs.about(f"{name} ({functional}){', cut off' if is_passage else ''}", i)
+        check = about.of_laws(samples, [laws[equation] for equation in self._equations])
+        if not check.laws[-1].var():  # The limit has no noise, or the level is out of reach.
+            unit = t if is_passage else float(np.linalg.norm(self.claim.units.values))
+            return replace(check, gauge=Gauge(unit))
+        if len(laws) > 1 and isinstance(functional, Maximum | Minimum):
+            x = self._solutions[self._equations[-1]][0].fine[:, save, : runs.dim]
+            spread = float(Recorder({name: functional}, runs.dim).begun(t, x)[:, 0].std())
+            if check.laws[-1].std() < thresholds.LOWER_ORDER * spread:
+                gauge = Gauge(least_unit=spread, use_ks=False, check_atoms=False)
+                return replace(check, gauge=gauge)
+        return check
 
 
 def _solved(

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from compare.driver.forecasts import light_tailed
 from compare.projected import claims
 from compare.projected.forecasts import Forecasts
 from compare.projected.rungs import LPSARung
 from compare.summaries import Curve, Rate
 from compare.verdicts import rates
-from compare.verdicts.forecast_fit import light_tailed
 from compare.verdicts.rates import Decay
 from compare.verdicts.thresholds import RATE_TOLERANCE
 from discrete.projected.journey import LPSASetup

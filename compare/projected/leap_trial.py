@@ -7,7 +7,7 @@ import numpy as np
 
 from compare.distances.scalar import Distance, ks, wasserstein
 from compare.measures import Estimate, Tolerance
-from compare.projected.claims import Claim
+from compare.projected.claims import Scaled, law_of
 from compare.projected.rungs import LPSARung, rung_of
 from compare.summaries import LeapSummary
 from compare.verdicts.power import replicas_for_ks
@@ -18,8 +18,8 @@ from discrete.projected.route import MethodName
 from limitcore import inputs, text
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
-from limitcore.laws import VectorLaw
 from limitcore.moment_gaps import LEADING_AXES, directions
+from limits.projected.regimes import LPSALimit
 
 _STEPPED_WORK = 2e10
 """A quadratic's steps × replicas × numbers of state that a trial may take: some seconds."""
@@ -32,7 +32,7 @@ _PROBES, _PROBES_AT_ONCE = 256, 16
 
 
 def counted_rungs(
-    rungs: list[LPSARung], claims: Sequence[Claim], tolerance: Tolerance
+    rungs: list[LPSARung], parts: Sequence[Scaled], limit: LPSALimit, tolerance: Tolerance
 ) -> tuple[list[LPSARung], LeapSummary | None]:
     if not (leapt := tuple(rung.n for rung in rungs if rung.leapt)):
         return rungs, None
@@ -43,7 +43,7 @@ def counted_rungs(
         words = f"{lead} leaps, which are exact in law for this problem."
         return rungs, LeapSummary(leapt, True, leapt, None, {}, words)
     steps = _by_steps(setup, rungs, tolerance)
-    gaps = _gaps(setup, steps, claims)
+    gaps = _gaps(setup, steps, parts, limit)
     name = max(gaps, key=lambda name: _share(gaps[name], tolerance))
     passed = _share(gaps[name], tolerance) <= 1
     later = [rung for rung in rungs if passed and rung.leapt and rung.n >= steps.n]
@@ -118,7 +118,7 @@ def _rung(setup: LPSASetup, n: int, replicas: int, method: MethodName, source: S
 
 
 def _gaps(
-    setup: LPSASetup, steps: LPSARung, claims: Sequence[Claim]
+    setup: LPSASetup, steps: LPSARung, parts: Sequence[Scaled], limit: LPSALimit
 ) -> dict[str, tuple[Estimate, Estimate]]:
     batches = []
     for batch in range(_MORE_LEAPT):
@@ -126,8 +126,9 @@ def _gaps(
         leaps = _rung(setup, steps.n, steps.run.replicas, "leaps", source)
         if not leaps.leapt:  # The steps are still unstable there.
             return {"the state, which could not be leapt": (Estimate(1.0, 0.0, 1.0),) * 2}
-        batches.append([x for claim in claims for _, x, _ in _quantities(claim, leaps)])
-    found, stepped = {}, [each for claim in claims for each in _quantities(claim, steps)]
+        batches.append([x for part in parts for _, x, _ in _quantities(part, limit, leaps)])
+    found = {}
+    stepped = [each for part in parts for each in _quantities(part, limit, steps)]
     for (name, real, size), leapt in zip(stepped, np.hstack(batches), strict=True):
         # An atom at 0 is smeared by rounding, and not alike on both sides.
         real, leapt = (np.round(x / (size or 1.0), 9) for x in (real, leapt))
@@ -137,18 +138,24 @@ def _gaps(
     return found
 
 
-def _quantities(claim: Claim, rung: LPSARung) -> Iterator[tuple[str, Array, float]]:
-    """Each one's name, its draws, and the size of the vector that it is a part of."""
-    scale, law = claim.rescaling, claim.law
+def _quantities(
+    part: Scaled, limit: LPSALimit, rung: LPSARung
+) -> Iterator[tuple[str, Array, float]]:
+    """Give each one's name, its draws, and the size of the vector that it is a part of."""
+    scale = part.rescaling
+    law = law_of(limit, scale.part)
+    coordinates = {f"[{j}]": axis for j, axis in enumerate(np.eye(scale.dim)[:LEADING_AXES])}
+    axes = directions(law, mixes=False) if law else {}
+    if part.direction is not None:
+        axes = {" along the claim’s direction": part.direction}
+    mixes = directions(law) if law and part.direction is None else {}
     now = rung.now(scale)
-    named = {} if claim.direction is None else {" along the claim’s direction": claim.direction}
-    if isinstance(law, VectorLaw):
-        columns = enumerate(np.eye(law.dim)[:LEADING_AXES])
-        named = dict(directions(law) or {f"[{j}]": axis for j, axis in columns})
-    size, change = float(np.sqrt(np.mean(now**2))), now - rung.before(scale)
-    for words, direction in named.items():
+    size = float(np.sqrt(np.mean(now**2)))
+    for words, direction in (mixes or axes or coordinates).items():
         yield scale.part + words, now @ direction, size
-        if scale.part == "u" and "mix" not in words:
+    if scale.part == "u":
+        change = now - rung.before(scale)
+        for words, direction in (axes or coordinates).items():
             yield f"the increment of u{words}", change @ direction, size
     yield f"the length of {scale.part}", np.linalg.norm(now, axis=1), size
 

@@ -14,8 +14,8 @@ import numpy as np
 from compare.distances.sums import Gap, Terms, gap_from_normal, size_needed
 from compare.measures import Tolerance
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Excuse
-from limitcore import inputs, text
+from compare.verdicts.theory import Delay
+from limitcore import inputs
 from limitcore.inputs import Array
 from limitcore.moment_gaps import LEADING_AXES, directions
 from limitcore.schedule import Schedule, clock_between
@@ -65,9 +65,13 @@ class NoiseSum:
 
 
 def slow_approach(
-    truth: LPSALimit, direction: Array | None, n: int, lag: float, tolerance: Tolerance
-) -> Excuse | None:
-    """For the checks of u at step n: along one direction, or along all and over a lag.
+    truth: LPSALimit,
+    direction: Array | None,
+    sizes: Sequence[float],
+    lag: float,
+    tolerance: Tolerance,
+) -> Delay | None:
+    """Give the gap of u at these sizes: along one direction, or along all and over a lag.
 
     None if the noise leaves no gap that matters.
     """
@@ -101,7 +105,7 @@ def slow_approach(
             for x, age in zip(left, ages, strict=True)
         ]
         sums += [total([x[:, j] for x in moves]) for j in range(min(rank, LEADING_AXES))]
-    return _excuse(sums, _cause(noise @ ways, counts), n, tolerance)
+    return _delay(sums, _cause(noise @ ways, counts), sizes, tolerance)
 
 
 def _spreads(truth: LPSALimit, ways: Array) -> Array:
@@ -146,19 +150,22 @@ def _cause(along: Array, counts: Array) -> str:
     return f"{what} (one step has {step.shape})"
 
 
-def _excuse(sums: Sequence[NoiseSum], cause: str, n: int, tolerance: Tolerance) -> Excuse | None:
+def _delay(
+    sums: Sequence[NoiseSum], cause: str, sizes: Sequence[float], tolerance: Tolerance
+) -> Delay | None:
     @cache
     def gap(size: float) -> Gap:
         return Gap(*np.max([each.gap(round(size)) for each in sums], axis=0).tolist())
 
-    if thresholds.COMPUTED_MARGIN * gap(n).over(tolerance) <= 1:
+    def shortfall(size: float) -> float:
+        return gap(size).over(tolerance) / thresholds.COMPUTED_SHARE
+
+    last = sizes[-1]
+    if thresholds.PREDICTION_MARGIN * gap(last).over(tolerance) <= 1:
         return None
-    share = thresholds.COMPUTED_SHARE
-    needed = size_needed(lambda size: gap(size).over(tolerance) / share, n, inputs.LARGEST_SIZE)
-    size = "over 10¹⁵ steps" if np.isinf(needed) else f"about n = {text.size(needed)}"
-    return Excuse(
-        thresholds.COMPUTED_MARGIN * max(gap(n)),
-        f"{cause}, which alone leaves a gap of up to {gap(n).w1:.2g} in W₁",
-        remedy=f"The Gaussian limit needs {size}. A larger batch would shorten that.",
-        closes_at=needed,
+    return Delay(
+        cause=f"{cause}, which alone leaves a gap of up to {gap(last).w1:.2g} in W₁",
+        gaps=tuple(max(gap(size)) for size in sizes),
+        closes_at=size_needed(shortfall, last, inputs.LARGEST_SIZE),
+        remedy="A larger batch would shorten that.",
     )

@@ -1,84 +1,82 @@
-"""LPSA runs against a limit: a ladder in the step n."""
+"""LPSA runs against a limit: a ladder in the step n, with a part for u and perhaps one for v."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from compare.measures import Tolerance
-from compare.moments import correlation_row, moment_rows
+from compare.driver import entries
+from compare.driver.claim import Claim
+from compare.driver.derived import Derived
+from compare.driver.marginals import OneUnit
+from compare.driver.parts import Part, findings
+from compare.driver.runs import RescaledRuns
+from compare.driver.units import extent
 from compare.pairing import Findings, Pairing, Request, match_dimensions
-from compare.projected.claims import (
-    Claim,
-    derived_claims,
-    expected_rate,
-    increment_law,
-    stated_claim,
-)
+from compare.projected import claims
+from compare.projected.claims import Scaled
 from compare.projected.decay import lpsa_rates
 from compare.projected.forecasts import Forecasts
+from compare.projected.gaps import gaps_between_projections
 from compare.projected.leap_trial import counted_rungs
 from compare.projected.noise import slow_approach
 from compare.projected.paths import sample_paths
 from compare.projected.precision import below_precision
-from compare.projected.rungs import LPSARung, find_rungs
-from compare.summaries import Moment
-from compare.verdicts import forecast_fit, vectors
-from compare.verdicts.comparison import Comparison
-from compare.verdicts.forecast_fit import MomentForecast, moment_of
+from compare.projected.rescaling import Rescaling
+from compare.projected.rungs import LPSARung, find_rungs, rescaled
+from compare.summaries import LeapSummary, Paths
+from compare.verdicts import advice, thresholds
 from compare.verdicts.ladder import Ladder
 from discrete.projected.journey import LPSASetup
-from limitcore import inputs, text
+from limitcore import text
 from limitcore.errors import InputError, LimitWarning
-from limitcore.laws import Covariance, Gaussian, VectorLaw
-from limitcore.moment_gaps import directions
-from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
-from limits.processes.poisson_reset import PoissonReset
-from limits.processes.simulated import SimulatedProcess
-from limits.projected.gaps import gap_moments
 from limits.projected.regimes import LPSALimit, lpsa_limit
 
 _APPROXIMATE = "The largest sizes come from approximate leaps, which agreed with real steps."
 _NOT_COUNTED = "The leapt rungs do not count, because their leaps are too far from real steps."
+_SAME_CENTRE = 1e-5
+"""Of x*. A smaller difference shows only at sizes that no one can run."""
 
 
 def pair(request: Request) -> Pairing:
     request.refuse("x0", "over", "parameter", "toward")
+    setup = _setup_of(request)
+    if isinstance(limit := request.limit, LPSALimit):
+        request.refuse("of", "direction")
+        parts = claims.derived_parts(limit, (setup or limit).schedule, setup.x0 if setup else None)
+        words = str(limit)
+    else:
+        assert setup is not None
+        limit = _quiet_limit(setup)
+        parts = [stated := claims.stated_part(request, limit, setup.x0)]
+        where = "" if stated.direction is None else f" along {text.numbers(stated.direction)}"
+        formula = stated.rescaling.formula
+        words = f"Your claim: {formula}{where} tends to the {request.claim_in_words}."
+    for run in request.runs:
+        match_dimensions(limit.problem.dim, run.values.shape[2])
+    rungs = find_rungs(request.runs, (setup or limit).schedule, limit)
+    rungs, leaps = counted_rungs(rungs, parts, limit, request.tolerance)
+    study = _Study(request, setup, limit, parts, rungs, leaps)
+    return Pairing(
+        runs=request.runs,
+        ladder=Ladder.of([rung.n for rung in rungs], "steps"),
+        replicas=[rung.run.replicas for rung in rungs],
+        description=words,
+        compare=study.compare,
+        paths=study.paths,
+    )
+
+
+def _setup_of(request: Request) -> LPSASetup | None:
     setups = [run.setup for run in request.runs if isinstance(run.setup, LPSASetup)]
     if not setups and (other := request.runs[0].setup):
         raise InputError(f"The limit is LPSA's, but the run is of {other}. Pass its own limit.")
     if len({each.schedule for each in setups}) > 1:
         raise InputError("The runs of one ladder must share a schedule. Check them apart.")
-    setup = setups[0] if setups else None
-    if isinstance(limit := request.limit, LPSALimit):
-        request.refuse("of", "direction")
-        claims = derived_claims(limit, (setup or limit).schedule, setup.x0 if setup else None)
-        words = str(limit)
-    else:
-        limit = _quiet_limit(setups[0])
-        claims = [stated := stated_claim(request, limit, setups[0].x0)]
-        where = "" if stated.direction is None else f" along {text.numbers(stated.direction)}"
-        words = (
-            f"Your claim: {stated.rescaling.formula}{where} tends to the {request.claim_in_words}."
-        )
-    for run in request.runs:
-        match_dimensions(limit.problem.dim, run.values.shape[2])
-    rungs = find_rungs(request.runs, (setup or limit).schedule, limit)
-    rungs, leaps = counted_rungs(rungs, claims, request.tolerance)
-
-    def compare() -> Findings:
-        derived = limit is request.limit
-        found = _findings(claims, rungs, limit, setup, request.tolerance, derived=derived)
-        if leaps is None:
-            return found
-        label = _APPROXIMATE if leaps.counted else _NOT_COUNTED
-        notes, remarks = [leaps.summary, *found.notes], () if leaps.exact else (label,)
-        return replace(found, notes=notes, remarks=remarks, leaps=leaps)
-
-    paths = partial(sample_paths, claims[0], rungs[-1], limit)
-    return Pairing(request.runs, Ladder.of([r.n for r in rungs], "steps"), words, compare, paths)
+    return setups[0] if setups else None
 
 
 def _quiet_limit(setup: LPSASetup) -> LPSALimit:
@@ -86,136 +84,115 @@ def _quiet_limit(setup: LPSASetup) -> LPSALimit:
         return lpsa_limit(setup.problem, setup.schedule)
 
 
-def _findings(
-    claims: list[Claim],
-    rungs: list[LPSARung],
-    limit: LPSALimit,
-    setup: LPSASetup | None,
-    tolerance: Tolerance,
-    *,
-    derived: bool,
-) -> Findings:
-    truth: LPSALimit | None = limit  # Of the model that was run, which may not be the claimed one.
-    if setup and not (setup.problem is limit.problem and setup.schedule == limit.schedule):
-        truth = None
+@dataclass(frozen=True, eq=False)
+class _Study:
+    request: Request
+    setup: LPSASetup | None
+    """None for iterates that another program made."""
+    limit: LPSALimit
+    """The claimed one, or for a stated process or law the run's own."""
+    scaled: Sequence[Scaled]
+    rungs: Sequence[LPSARung]
+    leaps: LeapSummary | None
+
+    @cached_property
+    def truth(self) -> LPSALimit | None:
+        """The limit of the model that was run. Another program's is taken to be the claimed one."""
+        setup, limit = self.setup, self.limit
+        if setup is None or (setup.problem is limit.problem and setup.schedule == limit.schedule):
+            return limit
         with suppress(InputError):
-            truth = _quiet_limit(setup)
-    forecasts, found, notes = (
-        Forecasts(rungs, truth, setup.x0 if setup else None),
-        [],
-        [*limit.notes],
-    )
-    # Leaps hold x − x*, and so lose nothing to the rounding of x.
-    rounded, stepped = False, max((rung.n for rung in rungs if not rung.leapt), default=0)
-    for claim in claims:
-        part = claim.rescaling.part
-        about = Comparison(part, expected_rate=expected_rate(limit, part))
-        own = _marginals(about, claim, forecasts, limit)
-        about, last = replace(about, name="", kind="dynamics"), rungs[-1]
-        own += _increments(about, claim, forecasts) + _innovations(about, claim, forecasts)
-        unit = min((each.unit for each in own if each.unit), default=1.0)
-        if stepped and (lost := below_precision(truth or limit, part, stepped, unit)):
-            notes.append(why := f"No verdict can be reached, because {lost.reason}. {lost.remedy}")
-            own = [
-                replace(c, forecast=None, shape=None, excuse=lost, uninformative=why) for c in own
-            ]
-            rounded = True
-        elif truth and part == "u":
-            lag = last.lag(claim.rescaling) if claim.process else 0.0
-            if slow := slow_approach(truth, claim.direction, last.n, lag, tolerance):
-                own = [each.slowed(slow) for each in own]
-                notes.append(f"At n = {text.size(last.n)}, {slow.reason}. {slow.remedy}")
-        found += own + _gaps(about, claim, rungs)
-    if isinstance(process := claims[0].process, SimulatedProcess):
-        notes.append(process.simulator.note)
-    method = forecasts.found[-1].method if forecasts.found else ""
-    if truth and not forecasts.found:
-        # LPSA's right limits often rise before they fall, so a trend alone cannot convict one.
-        notes.append("With no forecast of the iterates, a trend cannot disagree.")
-        reason = "without a forecast a slow approach cannot be told from a wrong limit"
-        found = [c if np.isinf(c.excuse.until) else c.excused(np.inf, reason) for c in found]
-    rates = lpsa_rates(limit, forecasts) if derived and not rounded else []
-    method += "" if setup else ", from the first size"
-    return Findings(found, notes, rates, method, lambda _: _moments(claims[0], rungs[-1]))
+            return _quiet_limit(setup)
+        return None
 
+    def compare(self) -> Findings:
+        forecasts = Forecasts(self.rungs, self.truth, self.setup.x0 if self.setup else None)
+        parts = [self._part(each, forecasts) for each in self.scaled]
+        found = findings(parts, self.request.tolerance.w1).noting(*self.limit.notes)
+        if self.limit is self.request.limit and not any(part.flaw for part in parts):
+            found = replace(found, rates=lpsa_rates(self.limit, forecasts))
+        if (leaps := self.leaps) is None:
+            return found
+        remarks = () if leaps.exact else (_APPROXIMATE if leaps.counted else _NOT_COUNTED,)
+        return replace(found, remarks=(*found.remarks, *remarks), leaps=leaps).noting(leaps.summary)
 
-def _moments(claim: Claim, last: LPSARung) -> list[Moment]:
-    scale, law = claim.rescaling, claim.law
-    name, x = scale.part, last.now(scale)
-    if not isinstance(law, VectorLaw):
-        assert claim.direction is not None
-        return moment_rows(name, x @ claim.direction[:, None], law, label=name)
-    rows = moment_rows(name, x, law, label=name)
-    if claim.process is None or name == "v" or not (lag := last.lag(scale)):
-        return rows
-    before, moves = last.before(scale), increment_law(claim.process, scale, lag)
-    for words, d in list(directions(law, mixes=False).items())[:1]:
-        claimed = 1 - d @ moves.cov() @ d / (2 * d @ law.cov() @ d)  # As the limit is stationary.
-        words = f"correlation of {name}{words} over a lag of {lag:.2g}"
-        rows += correlation_row(words, before @ d, x @ d, float(claimed))
-    return rows
+    def paths(self) -> Paths:
+        first, last = self.scaled[0], self.rungs[-1]
+        return sample_paths(self._claim(first, [last]), first.rescaling, last, self.limit)
 
+    def _claim(self, scaled: Scaled, rungs: Sequence[LPSARung]) -> Claim:
+        scale = scaled.rescaling
+        runs = rescaled(rungs, scale, claims.expected_rate(self.limit, scale.part))
+        is_bias = scaled.limit is self.limit and scale.part == "u" and self.limit.bias.any()
+        point = "the bias m" if is_bias else "the limit"
+        geometry = OneUnit(self._unit_at_origin(scale, runs), point)
+        return replace(scaled.claim(self.request, runs), common=geometry)
 
-def _marginals(
-    about: Comparison, claim: Claim, forecasts: Forecasts, limit: LPSALimit
-) -> list[Comparison]:
-    scale = claim.rescaling
-    values, moments = [r.now(scale) for r in forecasts.rungs], forecasts.moments(scale)
-    if not isinstance(claim.law, VectorLaw):
-        assert claim.direction is not None
-        laws, words = [claim.law] * len(values), " along the claim’s direction"
-        return [vectors.along(about, values, laws, claim.direction, words, moments)]
-    # A point mass at 0 has no scale of its own, so the first of these that is not 0 stands in.
-    end = moments.destination if moments else None
-    units = (
-        np.sqrt(end.spread.total) if end else 0.0,
-        np.sqrt(limit.problem.feasible.square(limit.gradient)) / limit.schedule.gamma,
-        np.sqrt(np.trace(limit.noise_cov) * limit.schedule.eta0 / (2 * limit.curvatures[0])),
-        1.0,
-    )
-    unit = float(next(filter(None, units)))
-    point = "the bias m" if claim.law is limit.u and limit.bias.any() else "the limit"
-    return vectors.marginals(about, values, claim.law, moments, zero_unit=unit, point=point)
+    def _unit_at_origin(self, scale: Rescaling, runs: RescaledRuns) -> float:
+        """Take the first of these that is not 0: the spread of the run's own limit, that which the
+        gradient or the noise would give, and the extent of the first rung."""
+        limit, schedule = self.limit, self.limit.schedule
+        own = claims.law_of(self.truth, scale.part) if self.truth else None
+        rounding = 1e-6 * np.linalg.norm(scale.centre) * scale.factor(self.rungs[-1].n)
+        units = (
+            np.sqrt(own.var().sum()) if own else 0.0,
+            np.sqrt(limit.problem.feasible.square(limit.gradient)) / schedule.gamma,
+            np.sqrt(np.trace(limit.noise_cov) * schedule.eta0 / (2 * limit.curvatures[0])),
+        )
+        known = next(filter(None, units), None)
+        return float(known or max(np.linalg.norm(extent(runs.states(0), 0.0)), rounding) or 1.0)
 
+    def _part(self, scaled: Scaled, forecasts: Forecasts) -> Part:
+        scale, claim = scaled.rescaling, self._claim(scaled, self.rungs)
+        truth = forecasts.truth_for(scale)
+        part = Part(
+            claim,
+            derived=self._derived(truth, scaled, claim.runs) if truth else None,
+            forecast=forecasts.of_part(scale),
+            statistics=lambda i: gaps_between_projections(claim, scale, self.rungs, self.request),
+        )
+        # Leaps hold x − x*, and so lose nothing to the rounding of x.
+        if stepped := max((rung.n for rung in self.rungs if not rung.leapt), default=0):
+            unit = self._unit_at_origin(scale, claim.runs)
+            if flaw := below_precision(self.truth or self.limit, scale.part, stepped, unit):
+                return replace(part, forecast=None, flaw=flaw, notes=(flaw.reason,))
+        if self.truth is None or scale.part == "v":
+            return part
+        ladder, lag = claim.runs.ladder, self.rungs[-1].lag(scale) * claim.has_dynamics
+        delay = slow_approach(
+            self.truth, scaled.direction, ladder.sizes, lag, self.request.tolerance
+        )
+        if delay is None:
+            return part
+        return replace(part, delays=lambda check: [delay], notes=(advice.why_slow(delay, ladder),))
 
-def _increments(about: Comparison, claim: Claim, forecasts: Forecasts) -> list[Comparison]:
-    scale, process, rungs = claim.rescaling, claim.process, forecasts.rungs
-    if process is None or scale.part == "v" or rungs[-1].lag(scale) == 0:
-        return []
-    assert isinstance(claim.law, VectorLaw)
-    values = [r.now(scale) - r.before(scale) for r in rungs]
-    laws = [increment_law(process, scale, rung.lag(scale)) for rung in rungs]
-    about, named = replace(about, name="increment of u"), directions(claim.law, mixes=False)
-    return vectors.along_each(about, values, laws, named, forecasts.increments(scale))
-
-
-def _innovations(about: Comparison, claim: Claim, forecasts: Forecasts) -> list[Comparison]:
-    """Where a drift turns, increments cannot tell it from its reverse."""
-    scale, process, rungs = claim.rescaling, claim.process, forecasts.rungs
-    if not isinstance(process, OrnsteinUhlenbeck) or not all(r.lag(scale) for r in rungs):
-        return []
-    drifts = [process.mean_reversion, *([forecasts.truth.hessian] if forecasts.truth else [])]
-    if all(np.abs(m - m.T).max() <= inputs.TYPED_ROUNDING * np.abs(m).max() for m in drifts):
-        return []
-    values, laws = [], []
-    for rung in rungs:
-        expected = process.expected(rung.before(scale), lag := rung.lag(scale))
-        values.append(rung.now(scale) - expected)
-        laws.append(Gaussian(0 * process.mean, process.law(lag, x0=process.mean).cov()))
-    about, named = replace(about, name="innovation of u"), directions(laws[-1])
-    return vectors.along_each(about, values, laws, named, forecasts.innovations(scale, process))
-
-
-def _gaps(about: Comparison, claim: Claim, rungs: list[LPSARung]) -> list[Comparison]:
-    jump_rate, scale = getattr(claim.process, "rate", claim.jump_rate), claim.rescaling
-    steps = [r.run.projections[:, r.index] for r in rungs if r.run.projections is not None]
-    if jump_rate is None or not steps:
-        return []
-    values, moments = [scale.clock(pair[:, 1:], pair[:, :1]) for pair in steps], None
-    if scale.clock_power == scale.schedule.beta > 0:
-        exact = gap_moments(scale.schedule, np.array([rung.n for rung in rungs]))
-        each = [forecast_fit.Moment(row[:1], Covariance(np.eye(1), row[1:, None])) for row in exact]
-        end = moment_of(PoissonReset([1.0], scale.schedule.gamma).stationary)
-        moments = MomentForecast(each, True, end)
-    laws = [PoissonReset([1.0], jump_rate).stationary.scalar()] * len(values)
-    return [vectors.along(about, values, laws, np.ones(1), "gap between projections", moments)]
+    def _derived(self, truth: LPSALimit, scaled: Scaled, runs: RescaledRuns) -> Derived | None:
+        """A claim may rescale the run about another centre, or by another power of η."""
+        scale, last = scaled.rescaling, self.rungs[-1].n
+        if self.setup is None or (law := claims.law_of(truth, scale.part)) is None:
+            return None
+        if scaled.limit is truth:
+            return Derived()
+        own = claims.rescaling(truth, scale.part, truth.schedule, self.setup.x0)
+        settings = []
+        offset = scale.take(own.centre - scale.centre)
+        least = _SAME_CENTRE * np.linalg.norm(own.centre)
+        if np.abs(offset).max() <= least:
+            offset = 0 * offset
+        elif scale.power > 0:
+            scales = np.full(len(offset), least / thresholds.ENTRY_SHARE)
+            centres = (scale.centre, scale.centre + offset, 0.0, scales)
+            settings += entries.of_arrays("optimum", "x*", *centres, may_be_typed=False)
+        stretch = 1.0 if np.isclose(scale.power, own.power) else 0.0
+        if scale.power > own.power + 1e-9:
+            stretch = float(scale.factor(last) / own.factor(last))
+            powers = (np.array([scale.power]), np.array([own.power]), 0.0, np.array([1e-6]))
+            if law.var().any() or law.mean().any():
+                name = f"in the scale of {scale.part}"
+                settings += entries.of_arrays("power of η", name, *powers, may_be_typed=False)
+        return Derived(
+            limit=claims.derived_claim(truth, own, runs),
+            shift=lambda t: offset * scale.factor(last),
+            stretch=stretch,
+            settings=settings,
+        )

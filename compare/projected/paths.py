@@ -4,25 +4,24 @@ from functools import partial
 
 import numpy as np
 
-from compare.projected.claims import Claim
+from compare.driver.claim import Claim
+from compare.projected.rescaling import Rescaling
 from compare.projected.rungs import LPSARung
 from compare.summaries import Paths
 from discrete.projected.journey import LPSASetup
 from discrete.projected.lpsa import lpsa
 from limitcore import text
-from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
 from limitcore.laws import VectorLaw
-from limitcore.moment_gaps import directions
 from limitcore.run import PATH_POINTS, SHOWN_PATHS
 from limits.projected.regimes import LPSALimit
 
 
-def sample_paths(claim: Claim, rung: LPSARung, limit: LPSALimit) -> Paths:
-    scale, process, schedule = claim.rescaling, claim.process, claim.rescaling.schedule
+def sample_paths(claim: Claim, scale: Rescaling, rung: LPSARung, limit: LPSALimit) -> Paths:
+    schedule = scale.schedule
     window = 8 / limit.curvatures[0] if scale.part == "u" else 8 / schedule.gamma
     first = rung.n - window / schedule.step_size(rung.n) ** scale.clock_power
-    direction, words = _shown_direction(claim)
+    direction, words = _shown_direction(claim, scale)
 
     def shown(x: Array) -> Array:
         return scale.error(x) @ direction
@@ -41,18 +40,12 @@ def sample_paths(claim: Claim, rung: LPSARung, limit: LPSALimit) -> Paths:
     else:
         kept = rung.run.times >= max(first, 1)
         steps, errors = rung.run.times[kept], shown(rung.run.values[:SHOWN_PATHS, kept])
-    times, drawn = scale.clock(steps, steps[0] if rung.leapt else 0), None
-    if process is not None:
-        source = Source(rung.run.seed or 0, "shown limit")
-        state = process.stationary.rvs(SHOWN_PATHS, source.generator())
-        streams, columns = Streams(source, 0, SHOWN_PATHS), [scale.take(state) @ direction]
-        grid, lag = np.linspace(times[0], times[-1], PATH_POINTS, retstep=True)
-        for _ in grid[1:]:
-            state = process.transition(state, lag, streams)
-            columns.append(scale.take(state) @ direction)
-        drawn = np.column_stack(columns)[:, np.searchsorted(grid, times).clip(max=len(grid) - 1)]
-    elif isinstance(claim.law, VectorLaw) and not claim.law.var().any():
-        drawn = np.full((1, len(times)), claim.law.mean() @ direction)
+    times = scale.clock(steps, steps[0] if rung.leapt else 0)
+    drawn = claim.paths(times - times[0]) if len(times) > 1 else None
+    if drawn is not None:
+        drawn = drawn @ direction
+    elif isinstance(law := claim.law(0.0), VectorLaw) and not law.var().any():
+        drawn = np.full((1, len(times)), law.mean() @ direction)
     span = f"steps {text.size(steps[0])} to {text.size(steps[-1])}"
     if rung.leapt:
         span = f"the {text.amount(steps[-1] - steps[0])} steps up to {text.size(steps[-1])}"
@@ -60,13 +53,12 @@ def sample_paths(claim: Claim, rung: LPSARung, limit: LPSALimit) -> Paths:
     return Paths(scale.formula + words, clock, times, errors * scale.factor(steps), drawn)
 
 
-def _shown_direction(claim: Claim) -> tuple[Array, str]:
-    if claim.direction is not None:
-        return claim.direction, " along the claim’s direction"
-    assert isinstance(claim.law, VectorLaw)
-    for words, direction in directions(claim.law).items():
-        return direction, words
-    mean = claim.law.mean()
-    direction = mean if mean.any() else claim.rescaling.take(np.arange(1.0, len(mean) + 1) ** -0.5)
+def _shown_direction(claim: Claim, scale: Rescaling) -> tuple[Array, str]:
+    """Against a point mass, take the direction of that point, or any that the part can move in."""
+    law = claim.law(0.0)
+    if not isinstance(law, VectorLaw) or law.principal[0].size:
+        return claim.shown_direction.vector, claim.shown_direction.words
+    mean = law.mean()
+    direction = mean if mean.any() else scale.take(np.arange(1.0, len(mean) + 1) ** -0.5)
     direction = direction / (np.linalg.norm(direction) or 1.0)
     return direction, f" along {text.numbers(direction)}"

@@ -3,13 +3,13 @@
 import numpy as np
 
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Excuse
+from compare.verdicts.theory import Flaw
 from limitcore import text
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.projected.regimes import LPSALimit
 
 
-def below_precision(truth: LPSALimit, part: str, n: int, unit: float) -> Excuse | None:
+def below_precision(truth: LPSALimit, part: str, n: int, unit: float) -> Flaw | None:
     """For the checks of u or of v at step n. `unit` is W₁'s where u's limit is 0.
 
     Each step rounds x. Noise that is larger than that rounding turns it into a little more noise.
@@ -37,10 +37,9 @@ def below_precision(truth: LPSALimit, part: str, n: int, unit: float) -> Excuse 
         lost = not dithered and np.linalg.norm(spacing) / pull > share * error
     if not lost:
         return None
-    reason = (
-        f"the error of {part} is below the precision of x: it should be about {error:.1g} at "
-        f"n = {text.size(n)}, and is built from smaller steps, while numbers near x* are "
-        f"{np.spacing(size.max()):.1g} apart"
+    return Flaw(
+        f"No verdict can be reached, because the error of {part} is below the precision of x: it "
+        f"should be about {error:.1g} at n = {text.size(n)}, and is built from smaller steps, "
+        f"while numbers near x* are {np.spacing(size.max()):.1g} apart. Shift the problem so that "
+        "x* is near 0, or raise the noise, or use smaller n."
     )
-    remedy = "Shift the problem so that x* is near 0, or raise the noise, or use smaller n."
-    return Excuse(np.inf, reason, np.inf, remedy)

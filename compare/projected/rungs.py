@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from compare.pairing import lag_partner
+from compare.driver.runs import RescaledRuns, lag_partner
 from compare.projected.rescaling import Rescaling
+from compare.verdicts.ladder import Ladder
 from discrete.projected.lpsa import LAG
 from limitcore import inputs
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
-from limitcore.run import Run
+from limitcore.run import Run, Setup, recorded
 from limitcore.schedule import Schedule, clock_between
 from limits.projected.regimes import LPSALimit
 
@@ -54,6 +56,32 @@ class LPSARung:
         return float(scale.clock(self.n, self.earlier_n))
 
 
+class _Rescaled(Setup):
+    over = "steps"
+
+    @property
+    def start(self) -> Literal["stationary"]:
+        return "stationary"
+
+
+def rescaled(rungs: Sequence[LPSARung], scale: Rescaling, expected_rate: float) -> RescaledRuns:
+    """Put one part on the scale of its limit, with each rung's save at the time 0 of its clock."""
+
+    def run(rung: LPSARung) -> Run:
+        earlier = {}
+        if scale.part == "u":  # The dynamics of v are checked through the gaps between resets.
+            earlier = {
+                "earlier": rung.before(scale)[:, None],
+                "earlier_times": np.array([-rung.lag(scale)]),
+            }
+        values, known = rung.now(scale)[:, None], {"size": rung.n, "seed": rung.run.seed}
+        return recorded(values=values, times=np.zeros(1), setup=_Rescaled(), **known, **earlier)
+
+    ladder = Ladder.of([rung.n for rung in rungs], "steps")
+    runs = list(map(run, rungs))
+    return RescaledRuns(runs, ladder, scale.dim, scale.part, expected_rate, has_origin=False)
+
+
 def rung_of(run: Run, index: int) -> LPSARung:
     """Of a run that recorded its earlier states."""
     assert run.earlier is not None
@@ -63,10 +91,12 @@ def rung_of(run: Run, index: int) -> LPSARung:
 
 
 def find_rungs(runs: Sequence[Run], schedule: Schedule, limit: LPSALimit) -> list[LPSARung]:
-    """Every save of a lone run, or the last of each of several."""
-    curvature = limit.curvatures[-1]
-    found = [_rungs_of(run, schedule, curvature)[: 1 if len(runs) > 1 else None] for run in runs]
-    rungs = sorted((rung for own in found for rung in own), key=lambda rung: rung.n)
+    """List each run's last save, and those of its others that lie beyond every shorter run."""
+    rungs: list[LPSARung] = []
+    for run in sorted(runs, key=lambda run: run.times[-1]):
+        last, *others = _rungs_of(run, schedule, limit.curvatures[-1])
+        reached = rungs[-1].n if rungs else 0
+        rungs += [*(rung for rung in reversed(others) if rung.n > reached), last]
     for rung in rungs:
         if (size := max(np.abs(rung.x).max(), np.abs(rung.earlier).max())) > LARGEST_ITERATE:
             raise DivergenceError(

@@ -1,4 +1,4 @@
-"""Compare a rule's errors about x* with a stationary limit: the measured one, or the user's."""
+"""A rule's errors about x*, against a stationary limit: the measured one, or the user's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,26 +6,27 @@ from functools import cached_property
 
 import numpy as np
 
-from compare.pairing import Findings, Request
-from compare.paths.claims import Claim
-from compare.paths.pairing import findings, stated_claim
+from compare.driver import entries
+from compare.driver.claim import Claim
+from compare.driver.derived import Derived
+from compare.driver.entries import Entry
+from compare.driver.parts import Part
+from compare.pairing import Request
+from compare.paths.pairing import stated_claim
 from compare.paths.process import ProcessClaim
-from compare.rules import doubts, entries
-from compare.rules.backing import backed, measured_from, runs_the_same
-from compare.rules.forecasts import Forecasts
+from compare.rules import error_bounds
+from compare.rules.forecasts import ForecastAtRest
+from compare.rules.own_limit import measured_from, runs_the_same
 from compare.rules.rescaling import Rung, rescaled
-from compare.verdicts import thresholds, vectors
-from compare.verdicts.comparison import Comparison
+from compare.verdicts import thresholds
+from compare.verdicts.theory import Flaw
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Gaussian
-from limitcore.moment_gaps import directions
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.rules.limit import RuleLimit
 
-
-class _GaussianClaim(ProcessClaim):
-    by_increments = False
+_RESOLVED = 1e-6
+"""Of x. Rounding, and the search for x*, leave errors that are far below this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,36 +38,45 @@ class AtRest:
     def limit(self) -> RuleLimit:
         """The one whose x* is the centre, measured as finely as the ladder needs."""
         given = self.request.limit
-        limit = given if isinstance(given, RuleLimit) else measured_from(self.rungs[-1])
-        return doubts.refined(limit, self.rungs, self.request.tolerance)
+        return self._refined(
+            given if isinstance(given, RuleLimit) else measured_from(self.rungs[-1])
+        )
 
     @cached_property
     def truth(self) -> RuleLimit | None:
         """What the code that was run gives, with nothing stated. None if that is not known."""
         last, limit = self.rungs[-1], self.limit
-        schedule = last.schedule if last.schedule.alpha else None
+        if last.setup is None:
+            return None
         try:
-            if last.setup is None:
-                return None
-            if runs_the_same(limit, last):
-                own = RuleLimit(limit.pinned, schedule, {}).with_measured(limit.measured)
-                return (
-                    doubts.refined(own, self.rungs, self.request.tolerance) if limit.stated else own
-                )
-            return doubts.refined(measured_from(last), self.rungs, self.request.tolerance)
+            if not runs_the_same(limit, last):
+                return self._refined(measured_from(last))
+            schedule = last.schedule if last.schedule.alpha else None
+            own = RuleLimit(limit.pinned, schedule, {}).with_measured(limit.measured)
+            return self._refined(own) if limit.stated else own
         except InputError:  # A claim about a rule with no such limit is judged by its trend.
             return None
+
+    def _refined(self, limit: RuleLimit) -> RuleLimit:
+        return error_bounds.refined(limit, self.rungs, self.request.tolerance)
+
+    def _process(self, limit: RuleLimit) -> OrnsteinUhlenbeck:
+        return limit.average_process if self.rungs[-1].average else limit.u_process
+
+    @property
+    def _scale(self) -> float:
+        last = self.rungs[-1]
+        return float(last.scale(last.steps)[-1])
 
     @cached_property
     def claim(self) -> Claim:
         request, limit, optimum = self.request, self.limit, self.limit.optimum
         runs = rescaled(request, self.rungs, lambda times: optimum, stationary=True)
+        sizes = np.maximum(np.abs(optimum), np.abs(limit.pinned.program.layout.x0))
+        runs = replace(runs, least_units=_RESOLVED * sizes / self._scale)
         if isinstance(request.limit, RuleLimit):
-            process = limit.average_process if self.rungs[-1].average else limit.u_process
-            request = replace(request, limit=process)
+            request = replace(request, limit=self._process(limit))
         request.refuse("x0", "of")
-        if isinstance(request.limit, OrnsteinUhlenbeck):
-            return _GaussianClaim.of(request, runs, [request.limit] * len(self.rungs))
         return stated_claim(request, runs)
 
     @property
@@ -81,65 +91,94 @@ class AtRest:
         lead = f"For {limit.title}, w = √n (average − x*) tends to N(0, J⁻¹ΣJ⁻ᵀ)."
         return "\n".join([lead, *repr(limit).splitlines()[1:]])
 
-    def compare(self) -> Findings:
-        claim, truth, limit = self.claim, self.truth, self.limit
-        process = claim.processes[-1] if isinstance(claim, ProcessClaim) else None
-        listed: list[entries.Entry] = []
-        if truth and isinstance(process, OrnsteinUhlenbeck):
-            listed = self._entries(truth, process)
-            differs = any(each.differs for each in listed if each.row.kind == "optimum")
-            forecasts = Forecasts(truth, self.rungs, (truth.optimum - limit.optimum) * differs)
-            found = self._with_forecasts(process, forecasts)
-            found = found if any(each.differs for each in listed) else backed(found)
-        else:
-            found = claim.marginals(0) + claim.dynamics(0)
-        derived = isinstance(self.request.limit, RuleLimit)
-        own = derived and not limit.stated and (truth is None or truth.measured is limit.measured)
-        listed = [] if own and not any(each.differs for each in listed) else listed
-        bounds = doubts.at_rest(limit, self.rungs)
-        result = findings(claim, lambda i: doubts.counted(found, bounds))
+    def part(self) -> Part:
+        limit, truth = self.limit, self.truth
+        bounds = error_bounds.at_rest(limit, self.rungs)
         note = (
             f"The limit was measured from {limit.measured.draws:.2g} steps of the code. Its error, "
             f"at most {bounds[-1]:.1g} in W₁ at the last size, is counted in the intervals."
         )
+        part = Part(self.claim, error_bounds=lambda t: bounds, notes=(note, *limit.notes))
+        if truth is None or (derived := self._derived(truth)) is None:
+            return part
+        offset = derived.shift(0.0) * self._scale + 0 * truth.optimum
+        forecast = ForecastAtRest(truth, self.rungs, offset)
         return replace(
-            result,
-            notes=[*result.notes, note, *limit.notes],
-            forecast_method="linearised",
-            moments=lambda time: [*(each.row for each in listed), *result.moments(time)],
-            remarks=entries.in_words(listed),
+            part,
+            derived=derived,
+            forecast=forecast if forecast.is_usable else None,
+            flaw=None if offset.any() else self._if_typed_too_short(truth),
         )
 
-    def _entries(self, truth: RuleLimit, process: OrnsteinUhlenbeck) -> list[entries.Entry]:
-        last, limit = self.rungs[-1], self.limit
+    def _derived(self, truth: RuleLimit) -> Derived | None:
+        limit, claim = self.limit, self.claim
         try:
-            found = entries.of_process(process, truth, average=last.average)
-        except InputError:  # Under this schedule the errors have no limit at all.
-            return []
-        if np.array_equal(limit.optimum, truth.optimum):
-            return found
-        spread: Array = (truth.average if last.average else truth.u).std()
-        slack = thresholds.EXACT_SHARE * self.request.tolerance.w1 * last.scale(last.steps)[-1]
-        error = np.hypot(truth.optimum_error, limit.optimum_error)
-        return entries.of_optimum(limit.optimum, truth, error, slack * spread) + found
-
-    def _with_forecasts(self, process: OrnsteinUhlenbeck, forecasts: Forecasts) -> list[Comparison]:
-        claim, runs = self.claim, self.claim.runs
-        states, earlier = runs.states(0), claim.earlier(0)
-        about, law = runs.about(runs.label, 0.0), process.stationary
-        found = vectors.marginals(
-            about, states, law, forecasts.marginals(), scales=lambda: claim.scales
+            process = self._process(truth)
+        except InputError:
+            return self._without_a_limit(truth)
+        is_measured = isinstance(self.request.limit, RuleLimit) and not limit.stated
+        if is_measured and truth.measured is limit.measured and truth.shift == limit.shift:
+            return Derived()
+        centres = self._centres(truth, may_be_typed="optimum" in limit.stated)
+        is_off = any(each.differs for each in centres)
+        shift = (truth.optimum - limit.optimum) * is_off / self._scale
+        # A claim that was measured apart from the truth has errors of its own.
+        is_apart = (
+            isinstance(self.request.limit, RuleLimit) and limit.measured is not truth.measured
         )
-        if not earlier:
-            return found
-        about = runs.about(f"innovation of {runs.label}", 0.0, "dynamics", earlier[-1].time)
-        values = [
-            x - process.expected(then.x, -then.time)
-            for x, then in zip(states, earlier, strict=True)
-        ]
-        covs = (process.law(-then.time, x0=process.mean).cov() for then in earlier)
-        laws = [Gaussian(0 * process.mean, cov) for cov in covs]
-        named = directions(laws[-1], mixes=False)
-        found += vectors.along_each(about, values, laws, named, forecasts.innovations(process))
-        taken = {each.name for each in found}
-        return found + [each for each in claim.dynamics(0) if each.name not in taken]
+        measured = [truth, limit] if is_apart else [truth]
+        errors = [self._entry_errors(each) for each in measured]
+        average = self.rungs[-1].average
+        stretches = [error_bounds.relative_errors(each, average=average)[1] for each in measured]
+        return Derived(
+            limit=ProcessClaim(claim.runs, [process] * len(self.rungs)),
+            shift=lambda t: shift,
+            settings=centres,
+            error=1.5 * thresholds.DIFFERS_Z * float(np.linalg.norm(stretches)),
+            entry_errors={k: np.linalg.norm([each[k] for each in errors], axis=0) for k in "MΣ"},
+            off_support="jacobian" in limit.stated,
+        )
+
+    def _without_a_limit(self, truth: RuleLimit) -> Derived | None:
+        """Under this schedule the errors grow for ever, as the true mean reversion shows."""
+        if self.claim.linear is None or self.rungs[-1].average:
+            return None
+        own = -truth.jacobian - truth.shift * np.eye(truth.pinned.dim)
+        scales = np.full(own.shape, np.abs(truth.jacobian).max())
+        pulls = (self.claim.linear.mean_reversion, own, truth.jacobian_error, scales)
+        listed = entries.of_arrays("mean reversion", "M", *pulls)
+        return Derived(settings=listed) if any(each.differs for each in listed) else None
+
+    def _entry_errors(self, limit: RuleLimit) -> dict[str, Array]:
+        if not self.rungs[-1].average:
+            return {"M": limit.jacobian_error, "Σ": limit.noise_cov_error}
+        noise = limit.noise_cov_error.max() / max(np.abs(limit.noise_cov).max(), 1e-300)
+        spreads = limit.average.std()
+        share = np.hypot(2 * limit.measured.slope_error, noise)
+        return {"M": 0 * limit.jacobian, "Σ": share * np.outer(spreads, spreads)}
+
+    def _centres(self, truth: RuleLimit, *, may_be_typed: bool) -> list[Entry]:
+        """A difference of x* that the last rung could not show does not count."""
+        claimed = self.limit.optimum
+        if np.array_equal(claimed, truth.optimum):
+            return []
+        spreads = self._process(truth).stationary.std()
+        units = np.where(spreads > 0, spreads, self.claim.units.values.max())
+        unseen = thresholds.EXACT_SHARE * self.request.tolerance.w1 * self._scale * units
+        errors = np.hypot(truth.optimum_error, self.limit.optimum_error)
+        sides = (claimed, truth.optimum, errors, unseen / thresholds.ENTRY_SHARE)
+        return entries.of_arrays("optimum", "x*", *sides, may_be_typed=may_be_typed)
+
+    def _if_typed_too_short(self, truth: RuleLimit) -> Flaw | None:
+        """Dividing by √η magnifies the rounding of a stated x*, until it is all that shows."""
+        if "optimum" not in self.limit.stated:
+            return None
+        try:
+            difference = entries.in_words(self._centres(truth, may_be_typed=False))
+        except InputError:
+            return None
+        reason = (
+            f"Your x* is right to three digits, but at this size the rest shows: {difference}. "
+            "Give more digits, or leave optimum out."
+        )
+        return Flaw(reason, hides_gaps=False) if difference else None

@@ -1,39 +1,35 @@
 """What a rule's linearised recursion predicts on each rung, and far beyond the last."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import expm
 
+from compare.driver.forecasts import Forecast, Moments
 from compare.rules.rescaling import Rung
-from compare.verdicts.forecast_fit import Moment, MomentForecast, moment_of
+from compare.verdicts.theory import Outlook
 from limitcore import inputs
 from limitcore.curves import log_spaced
-from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Covariance
 from limitcore.schedule import Schedule
-from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.rules.flow import Flow
 from limits.rules.limit import RuleLimit
 from limits.rules.recursion import Recursion
 
-_POINTS = 49
-Moments = tuple[Array, Array]
-
-
-def moment(mean: Array, cov: Array) -> Moment:
-    return Moment(mean, Covariance(np.eye(len(mean)), cov))
+_POINTS, _COARSER = 49, 3
+"""The sizes beyond the ladder. The moves are forecast at every third."""
+State = tuple[Array, Array]
+"""The mean and the covariance of the recursion's whole state, about the true x*."""
 
 
 def sizes_ahead(first: float) -> list[int]:
-    """Numbers of steps, or inverted step sizes."""
+    """List numbers of steps, or inverted step sizes."""
     return log_spaced(min(max(first, 1), 1e11), inputs.MOST_STEPS, _POINTS).tolist()
 
 
 @dataclass(frozen=True, eq=False)
-class Forecasts:
+class ForecastAtRest(Forecast):
     """Of the errors about a claimed centre, which need not be the true x*."""
 
     truth: RuleLimit
@@ -41,83 +37,132 @@ class Forecasts:
     rungs: Sequence[Rung]
     offset: Array
     """x* less the claimed centre. It is exactly 0 unless the two clearly differ."""
+    outlook = Outlook("linearised")
+
+    @property
+    def is_usable(self) -> bool:
+        """A linear recursion overflows at steps that are unstable, though the rule may not."""
+        return _is_finite(self._at(len(self.rungs) - 1, 0.0))
+
+    def at(self, rung: int, t: float) -> Moments:
+        moments = self._at(rung, t)
+        return moments if _is_finite(moments) else self._at(len(self.rungs) - 1, 0.0)
+
+    def _at(self, rung: int, t: float) -> Moments:
+        step = self.rungs[rung].step_before(-t)
+        return self._claimed(self._state(rung, step), self._scale(rung, step))
+
+    def over_a_lag(self, rung: int, s: float, t: float, weight: Array) -> Moments:
+        own = self.rungs[rung]
+        first, last = own.step_before(-s), own.step_before(-t)
+        moments = self._between(own, self._state(rung, first), first, last, weight)
+        return moments if _is_finite(moments) else self.at(rung, t)
+
+    def _between(self, rung: Rung, state: State, first: int, last: int, weight: Array) -> Moments:
+        """Give the moments of X(last) − weight · X(first), from the state at the first step."""
+        part, (mean, cov) = slice(-len(self.offset), None), state
+        with np.errstate(all="ignore"):
+            move = self._recursion(rung).over_a_lag(first, last)
+            carried = move.matrix[part]
+            carried[:, part] -= weight
+            then, now = (self.offset / scale for scale in rung.scale(np.array([first, last])))
+            return Moments.of(
+                carried @ mean + move.push[part] + now - weight @ then,
+                carried @ cov @ carried.T + move.noise[part, part],
+            )
+
+    @cached_property
+    def _far(self) -> dict[int, tuple[Rung, State]]:
+        """For many sizes: a rung with the steps of that size, and the state there."""
+        last = self.rungs[-1]
+        with np.errstate(all="ignore"):
+            if last.schedule.alpha:
+                sizes = sizes_ahead(self.rungs[0].size)
+                states = self._states(last, sizes)
+                return {n: (last, state) for n, state in zip(sizes, states, strict=True)}
+            sizes = sizes_ahead(1 / self.rungs[0].size)
+            rungs = {k: replace(last, schedule=Schedule.constant(1 / k)) for k in sizes}
+            return {k: (rung, self._states(rung, [k])[0]) for k, rung in rungs.items()}
+
+    def ahead(self, t: float) -> dict[int, Moments]:
+        with np.errstate(all="ignore"):
+            moments = {
+                size: self._claimed(state, float(rung.scale(np.array([size]))[0]))
+                for size, (rung, state) in self._far.items()
+            }
+        return {size: each for size, each in moments.items() if _is_finite(each)}
+
+    def ahead_over_a_lag(self, s: float, t: float, weight: Array) -> dict[int, Moments]:
+        moments = {}
+        for size, (rung, state) in list(self._far.items())[::_COARSER]:
+            if (last := rung.step_after(size, t - s)) is not None:
+                moments[size] = self._between(rung, state, size, last, weight)
+        return {size: each for size, each in moments.items() if _is_finite(each)}
 
     def _recursion(self, rung: Rung) -> Recursion:
         return self.truth.recursion(rung.schedule, average=rung.average)
 
-    def _at(self, rung: Rung, steps: list[int]) -> list[Moments]:
-        """Of the recursion's whole state, about the true x*."""
-        own = self._recursion(rung)
-        if not rung.schedule.alpha:
-            return [own.stationary()] * len(steps)
-        start = rung.setup.x0 if rung.setup else self.truth.pinned.program.layout.x0
-        found = own.from_a_start(start - self.truth.optimum, steps)
-        return [found[n] for n in steps]
-
-    def _claimed(self, moments: Moments, scale: float) -> Moment:
-        part = slice(-len(self.offset), None)
-        return moment(moments[0][part] + self.offset / scale, moments[1][part, part])
+    def _scale(self, rung: int, step: int) -> float:
+        return float(self.rungs[rung].scale(np.array([step]))[0])
 
     @cached_property
-    def _process(self) -> OrnsteinUhlenbeck | None:
-        """The true limit of the claimed errors. None if they grow for ever."""
-        try:
-            process = self.truth.average_process if self.rungs[-1].average else self.truth.u_process
-        except InputError:
-            return None
-        return None if self.offset.any() else process
+    def _known(self) -> dict[tuple[int, int], State]:
+        return {}
 
-    def marginals(self) -> MomentForecast | None:
-        last = self.rungs[-1]
-        with np.errstate(all="ignore"):
-            now = [
-                self._claimed(self._at(rung, [int(rung.steps[-1])])[0], rung.scale(rung.steps)[-1])
-                for rung in self.rungs
-            ]
-            if last.schedule.alpha:
-                sizes = sizes_ahead(self.rungs[0].size)
-                later = map(self._claimed, self._at(last, sizes), last.scale(np.array(sizes)))
-            else:
-                sizes = sizes_ahead(1 / self.rungs[0].size)
-                steady = (self.truth.recursion(Schedule.constant(1 / k)) for k in sizes)
-                later = map(
-                    self._claimed, (each.stationary() for each in steady), np.power(sizes, -0.5)
-                )
-            ahead = {size: each for size, each in zip(sizes, later, strict=True) if _finite(each)}
-        end = None if self._process is None else moment_of(self._process.stationary)
-        return _forecast(now, end, ahead)
-
-    def innovations(self, claim: OrnsteinUhlenbeck) -> MomentForecast | None:
-        """Of the state less what the claim expects of it from one lag earlier."""
-        part, found = slice(-claim.dim, None), []
-        for rung in self.rungs:
-            assert rung.setup is not None
-            steps = np.append(rung.setup.saves.earlier[rung.saves], rung.steps)
-            lag = float(np.diff(rung.clock(steps))[0])
+    def _state(self, rung: int, step: int) -> State:
+        own = self.rungs[rung]
+        key = rung, step if own.schedule.alpha else 0
+        if key not in self._known:
             with np.errstate(all="ignore"):
-                mean, cov = self._at(rung, [int(steps[0])])[0]
-                move = self._recursion(rung).over_a_lag(*steps.tolist())
-                weight = move.matrix[part]
-                weight[:, part] -= (decay := expm(-lag * claim.mean_reversion))
-                then, now = (self.offset / scale - claim.mean for scale in rung.scale(steps))
-                spread = weight @ cov @ weight.T + move.noise[part, part]
-                found.append(moment(weight @ mean + move.push[part] + now - decay @ then, spread))
-        if (true := self._process) is None:
-            return _forecast(found, None, {})
-        weight = expm(-lag * true.mean_reversion) - decay
-        spread = weight @ true.stationary.cov() @ weight.T + true.law(lag, x0=true.mean).cov()
-        return _forecast(found, moment(decay @ claim.mean - claim.mean, spread), {})
+                self._known[key] = self._states(own, [step])[0]
+        return self._known[key]
+
+    def _states(self, rung: Rung, steps: list[int]) -> list[State]:
+        recursion = self._recursion(rung)
+        if not rung.schedule.alpha:
+            return [recursion.stationary()] * len(steps)
+        assert rung.setup is not None
+        states = recursion.from_a_start(rung.setup.x0 - self.truth.optimum, steps)
+        return [states[n] for n in steps]
+
+    def _claimed(self, state: State, scale: float) -> Moments:
+        part = slice(-len(self.offset), None)
+        return Moments.of(state[0][part] + self.offset / scale, state[1][part, part])
 
 
-def _finite(found: Moment) -> bool:
-    return bool(np.abs(found.mean).max() < 1e100 and np.abs(found.spread.core).max() < 1e200)
+def _is_finite(moments: Moments) -> bool:
+    return bool(np.abs(moments.mean).max() < 1e100 and np.abs(moments.spread.core).max() < 1e200)
 
 
-def _forecast(
-    rungs: list[Moment], end: Moment | None, ahead: dict[int, Moment]
-) -> MomentForecast | None:
-    """A linear recursion overflows at steps that are unstable, though the rule itself may not."""
-    if not _finite(rungs[-1]):
-        return None
-    usable = [each if _finite(each) else rungs[-1] for each in rungs]
-    return MomentForecast(usable, False, end, ahead=ahead)
+@dataclass(frozen=True, eq=False)
+class ForecastAlongAFlow(Forecast):
+    """The fluctuations have their limit's covariance, and a mean of the order √η."""
+
+    flow: Flow
+    step_sizes: Sequence[float]
+    outlook = Outlook("to first order in η")
+
+    def _moments(self, eta: float, t: float) -> Moments:
+        t = max(t, 0.0)
+        return Moments.of(eta**0.5 * self.flow.bias(t), self.flow.fluctuations.between(0.0, t)[1])
+
+    def at(self, rung: int, t: float) -> Moments:
+        return self._moments(self.step_sizes[rung], t)
+
+    def over_a_lag(self, rung: int, s: float, t: float, weight: Array) -> Moments:
+        return self._between(self.step_sizes[rung], s, t, weight)
+
+    def ahead_over_a_lag(self, s: float, t: float, weight: Array) -> dict[int, Moments]:
+        sizes = sizes_ahead(1 / self.step_sizes[0])[::_COARSER]
+        return {k: self._between(1 / k, s, t, weight) for k in sizes}
+
+    def _between(self, eta: float, s: float, t: float, weight: Array) -> Moments:
+        then, now = self._moments(eta, s), self._moments(eta, t)
+        carried, added = self.flow.fluctuations.between(max(s, 0.0), t)
+        change = carried - weight
+        return Moments.of(
+            now.mean - weight @ then.mean, change @ then.spread.core @ change.T + added
+        )
+
+    def ahead(self, t: float) -> dict[int, Moments]:
+        return {k: self._moments(1 / k, t) for k in sizes_ahead(1 / self.step_sizes[0])}

@@ -1,4 +1,4 @@
-"""Compare a rule's distance from its ODE with the Gaussian fluctuations about it."""
+"""A rule's distance from its ODE, against the Gaussian fluctuations about it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,69 +6,54 @@ from functools import cached_property
 
 import numpy as np
 
-from compare.pairing import Findings, Request
-from compare.paths.markov import MarkovClaim, Transition
-from compare.paths.pairing import findings
-from compare.paths.runs import States
-from compare.rules import doubts
-from compare.rules.backing import backed, runs_the_same
-from compare.rules.forecasts import moment, sizes_ahead
+from compare.driver.claim import Claim
+from compare.driver.derived import Derived
+from compare.driver.moves import GaussianMove, Move
+from compare.driver.parts import Part
+from compare.driver.runs import States
+from compare.pairing import Request
+from compare.paths.process import gaussian_increment
+from compare.rules import error_bounds
+from compare.rules.forecasts import ForecastAlongAFlow
+from compare.rules.own_limit import measured_from, runs_the_same
 from compare.rules.rescaling import Rung, rescaled
-from compare.verdicts import vectors
-from compare.verdicts.comparison import Comparison
-from compare.verdicts.forecast_fit import MomentForecast
 from limitcore import text
-from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import Gaussian, VectorLaw
+from limitcore.laws import Gaussian
 from limitcore.run import SHOWN_PATHS
 from limits.rules.flow import Flow
 from limits.rules.limit import RuleLimit, centred
 
-_COPIES = 4
-"""Transitions of the limit from each of the run's states, to keep the limit's own error small."""
+_UNITS_OF_ERROR = 1000
+"""A unit this many times the ODE's own error keeps that error far below any tolerance."""
 
 
 @dataclass(frozen=True, eq=False)
-class FluctuationClaim(MarkovClaim):
+class FluctuationClaim(Claim):
     flow: Flow
-    derived, by_increments = True, False
 
-    def _between(self, s: float, t: float) -> tuple[Array, Gaussian]:
+    def _move(self, s: float, t: float) -> GaussianMove:
         carried, added = self.flow.fluctuations.between(max(s, 0.0), t)
-        return carried, centred(added)
+        return GaussianMove(carried, 0.0, centred(added))
 
     def law(self, t: float, rung: int = -1) -> Gaussian:
         if t not in self._laws:
-            self._laws[t] = self._between(0.0, t)[1]
+            self._laws[t] = self._move(0.0, t).added
         return self._laws[t]
 
     @cached_property
     def _laws(self) -> dict[float, Gaussian]:
         return {}
 
-    def transitions(
-        self, rung: int, since: States, times: list[float], purpose: str
-    ) -> list[Transition]:
-        x, found = np.tile(since.x, (_COPIES, 1)), []
-        rng = Source(self.runs.runs[rung].seed or 0, f"limit {purpose}", rung).generator()
-        for carried, noise in (self._between(since.time, t) for t in times):
-            after = x @ carried.T + noise.rvs(len(x), rng).reshape(x.shape)
-            found.append(Transition(x, after, None, len(since.x)))
-        return found
+    def moves(self, rung: int, since: States, times: list[float], purpose: str) -> list[Move]:
+        return [self._move(since.time, t) for t in times]
 
-    def innovations(
-        self, earlier: list[States], later: list[States], moved: Sequence[Transition]
-    ) -> tuple[list[Array], Sequence[VectorLaw]]:
-        moves = [self._between(s, t) for (s, _), (t, _) in zip(earlier, later, strict=True)]
-        means = [then.x @ carried.T for then, (carried, _) in zip(earlier, moves, strict=True)]
-        return means, [noise for _, noise in moves]
-
-    def shorter_lag(self, lag: float) -> float:
-        return lag / 10
+    def increment(self, s: float, t: float) -> Gaussian:
+        return gaussian_increment(self.law(s), self._move(s, t))
 
     def paths(self, times: Array) -> Array:
-        """By Euler's scheme, which is good enough for a picture."""
+        """Draw them by Euler's scheme, which is good enough for a picture."""
         own, rng = self.flow.fluctuations, np.random.default_rng((self.runs.last.seed or 0) + 1)
         found = np.zeros((SHOWN_PATHS, len(times), self.runs.dim))
         for k, (t, dt) in enumerate(zip(times, np.diff(times), strict=False)):
@@ -84,16 +69,19 @@ class FromAStart:
     rungs: Sequence[Rung]
     limit: RuleLimit
 
+    def _flow_of(self, limit: RuleLimit) -> Flow:
+        end = max(max(rung.steps[-1] * rung.size, rung.run.times[-1]) for rung in self.rungs)
+        draws = error_bounds.draws_for_a_flow(limit, self.rungs, self.request.tolerance)
+        return limit.flow(float(end), draws)
+
     @cached_property
     def claim(self) -> FluctuationClaim:
-        request, rungs = self.request, self.rungs
-        request.refuse("x0", "direction", "of")
-        end = max(max(rung.steps[-1] * rung.size, rung.run.times[-1]) for rung in rungs)
-        draws = doubts.draws_for_a_flow(self.limit, rungs, request.tolerance)
-        flow = self.limit.flow(float(end), draws)
-        return FluctuationClaim(
-            rescaled(request, rungs, flow.path, stationary=False).started(), flow
-        )
+        self.request.refuse("x0", "direction", "of")
+        flow = self._flow_of(self.limit)
+        runs = rescaled(self.request, self.rungs, flow.path, stationary=False).started()
+        error = flow.solver_error + 1e-9 * np.abs(flow.path(flow.end))
+        least = _UNITS_OF_ERROR * error / self.rungs[-1].size ** 0.5
+        return FluctuationClaim(replace(runs, least_units=least), flow)
 
     @property
     def description(self) -> str:
@@ -105,34 +93,55 @@ class FromAStart:
             "u = (x − the ODE)/√η tends to du = J u dt + Σ^½ dW, with J and Σ taken along the ODE."
         )
 
-    def compare(self) -> Findings:
-        claim, worst = self.claim, [0.0]
-        own = runs_the_same(self.limit, self.rungs[-1])
-
-        def at_save(i: int) -> list[Comparison]:
-            t = claim.runs.time(i)
-            found = (
-                backed(self._marginals(i) + claim.dynamics(i))
-                if own
-                else claim.marginals(i) + claim.dynamics(i)
-            )
-            bounds = doubts.along_a_flow(claim.flow, self.rungs, t)
-            worst.append(bounds[-1])
-            return doubts.counted(found, bounds)
-
-        result = findings(claim, at_save)
+    def part(self) -> Part:
+        claim = self.claim
         note = (
             f"The ODE was measured from {claim.flow.draws:.2g} steps of the code. Its error, at "
-            f"most {max(worst):.1g} in W₁ at the last size, is counted in the intervals."
+            f"most {self._worst_error(claim.flow):.1g} in W₁ at the last size, is counted in the "
+            "intervals."
         )
-        notes = [*result.notes, note, *self.limit.notes]
-        return replace(result, notes=notes, forecast_method="to first order in η")
+        part = Part(
+            claim,
+            error_bounds=lambda t: error_bounds.along_a_flow(claim.flow, self.rungs, t),
+            notes=(note, *self.limit.notes),
+        )
+        if not runs_the_same(self.limit, self.rungs[-1]):
+            return replace(part, derived=self._another())
+        forecast = ForecastAlongAFlow(claim.flow, [rung.size for rung in self.rungs])
+        return replace(part, derived=Derived(), forecast=forecast)
 
-    def _marginals(self, i: int) -> list[Comparison]:
-        claim, runs = self.claim, self.claim.runs
-        law, bias = claim.law(t := runs.time(i)), claim.flow.bias(t)
-        now = [moment(rung.size**0.5 * bias, law.cov()) for rung in self.rungs]
-        ahead = {k: moment(bias / k**0.5, law.cov()) for k in sizes_ahead(1 / self.rungs[0].size)}
-        forecast = MomentForecast(now, False, moment(0 * bias, law.cov()), ahead=ahead)
-        about = runs.about(runs.label, t)
-        return vectors.marginals(about, runs.states(i), law, forecast, scales=lambda: claim.scales)
+    def _worst_error(self, flow: Flow) -> float:
+        times = map(self.claim.runs.time, self.claim.runs.checked)
+        return max(error_bounds.along_a_flow(flow, self.rungs, t)[-1] for t in times)
+
+    def _another(self) -> Derived | None:
+        """Measure the flow of the code that was run, where the claim is that of another rule."""
+        try:
+            own = self._flow_of(measured_from(self.rungs[-1]))
+        except InputError:
+            return None
+        claimed, root = self.claim.flow, self.rungs[-1].size ** 0.5
+        return Derived(
+            limit=FluctuationClaim(self.claim.runs, own),
+            shift=lambda t: (own.path(t) - claimed.path(t)) / root,
+            error=2 * float(np.hypot(self._worst_error(own), self._worst_error(claimed))),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FluidClaim(Claim):
+    """The ODE alone, as the limit of x itself."""
+
+    flow: Flow
+
+    def law(self, t: float, rung: int = -1) -> Gaussian:
+        return Gaussian(self.flow.path(t), np.zeros((self.runs.dim, self.runs.dim)))
+
+
+def fluid_limit(claim: Claim, last: Rung) -> Derived | None:
+    """Measure the ODE of the code that was run. None if it has none, as for a Langevin sampler."""
+    try:
+        flow = measured_from(last).flow(claim.runs.time(-1))
+    except InputError:
+        return None
+    return Derived(FluidClaim(claim.runs, flow))

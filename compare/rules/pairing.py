@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from compare.driver.parts import Part
+from compare.driver.runs import RescaledRuns
 from compare.pairing import ForEachSize, Pairing, Request, match_dimensions
 from compare.paths import pairing as paths
 from compare.rules.at_rest import AtRest
-from compare.rules.from_a_start import FromAStart
-from compare.rules.rescaling import rungs_of
+from compare.rules.from_a_start import FromAStart, fluid_limit
+from compare.rules.rescaling import Rung, rungs_of
 from limitcore.errors import InputError
 from limitcore.run import InitialCondition
 from limits.rules.limit import RuleLimit
@@ -23,11 +25,17 @@ def pair(request: Request) -> Pairing:
     if isinstance(limit, RuleLimit):
         match_dimensions(limit.pinned.dim, last.run.values.shape[2])
     elif from_a_start or isinstance(limit, ForEachSize):
-        return paths.pair(replace(request, parameter=request.parameter or "η"))
+        return _of_x_itself(replace(request, parameter=request.parameter or "η"), last)
+    adapter: AtRest | FromAStart = AtRest(request, rungs)
     if from_a_start and isinstance(limit, RuleLimit):
-        found: AtRest | FromAStart = FromAStart(request, rungs, limit)
-    else:
-        found = AtRest(request, rungs)
-    pairing = paths.paired(request, found.claim, found.compare)
-    runs = list(dict.fromkeys(rung.run for rung in rungs))
-    return replace(pairing, runs=runs, description=found.description)
+        adapter = FromAStart(request, rungs, limit)
+    pairing = paths.paired(request, adapter.claim, adapter.part, adapter.description)
+    return replace(pairing, runs=list(dict.fromkeys(rung.run for rung in rungs)))
+
+
+def _of_x_itself(request: Request, last: Rung) -> Pairing:
+    """The derived limit of x is its ODE. A claim for each size is a finer one than that."""
+    claim = paths.stated_claim(request, RescaledRuns.of(request))
+    if isinstance(request.limit, ForEachSize):
+        return paths.paired(request, claim, lambda: Part(claim))
+    return paths.paired(request, claim, lambda: Part(claim, fluid_limit(claim, last)))

@@ -7,16 +7,18 @@ from typing import Literal
 
 import numpy as np
 
+from compare.driver.runs import RescaledRuns
 from compare.pairing import Request
-from compare.paths.runs import RescaledRuns
-from compare.verdicts.comparison import Comparison
 from discrete.rules.iterate import RuleSetup
-from discrete.rules.timing import Counts
+from discrete.saves import Counts
+from limitcore.curves import bisected
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.run import History, InitialCondition, Run, Setup, recorded
-from limitcore.schedule import Schedule
+from limitcore.schedule import Schedule, clock_between
 
+_LAG_ROUNDING = 0.005
+"""A lag of a few steps is off by more than this share, which would pass for a gap."""
 Centre = Callable[[Array], Array]
 """What x tends to at each time on the clock Σ η, as (times, dim)."""
 
@@ -56,6 +58,27 @@ class Rung:
     def clock(self, steps: Counts) -> Array:
         return np.log(np.maximum(steps, 0.5)) if self.average else self.schedule.clock(steps)
 
+    def step_before(self, lag: float) -> int:
+        """Find the recorded step that lies this long before the last save, on the clock."""
+        assert self.setup is not None
+        saves = self.setup.saves
+        steps = np.concatenate([saves.steps, saves.earlier, saves.history.ravel()])
+        lags = self.clock(self.steps[-1:]) - self.clock(steps)
+        return int(steps[np.abs(lags - lag).argmin()])
+
+    def step_after(self, first: int, lag: float) -> int | None:
+        """Find the step that lies one lag after another, unless whole steps miss that lag."""
+
+        def passed(steps: Array) -> Array:
+            if self.average:
+                return np.log(steps / first)
+            return clock_between(self.schedule, first, steps)
+
+        start = np.array([float(first)])
+        later = bisected(lambda steps: passed(np.rint(steps)) < lag, start, 1e3 * start, 64)[1]
+        last = np.rint(later)
+        return int(last[0]) if np.isclose(passed(last)[0], lag, rtol=_LAG_ROUNDING) else None
+
     def rescaled(self, x: Array, steps: Counts, centre: Centre) -> Array:
         return (x - centre(self.schedule.clock(steps))) / self.scale(steps)[:, None]
 
@@ -67,6 +90,7 @@ class _Rescaled(Setup):
     over: str
     expected_rate: float
     stationary: bool
+    burn_in: float | None
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"]:
@@ -83,15 +107,6 @@ class _Rescaled(Setup):
         steps, paths = self.rung.setup.shown_paths(run.seed or 0)
         times = self.rung.clock(steps)
         return times - times[0], self.rung.rescaled(paths, steps, self.centre)
-
-
-class _StationaryRuns(RescaledRuns):
-    def about(
-        self, name: str, t: float, kind: str = "marginal", since: float | None = None
-    ) -> Comparison:
-        """The clock has no origin, so only a lag is named."""
-        lag = "" if since is None else f" over a lag of {t - since:.2g}"
-        return replace(super().about(name, t, kind, since), name=name + lag, time=None)
 
 
 def rungs_of(runs: Sequence[Run], schedule: Schedule | None) -> list[Rung]:
@@ -129,11 +144,11 @@ def rescaled(
     # The errors fall like √η, and the average's like n^(α − 1) or n^(½ − α). Half that is expected.
     rate = min(1 - alpha, alpha - 0.5) / 2 if last.average else (alpha or 1.0) / 4
     about = partial(_Rescaled, centre=centre, over=over, expected_rate=max(rate, 0.02))
-    runs = [_run(rung, about(rung=rung, stationary=stationary)) for rung in rungs]
+    about = partial(about, stationary=stationary, burn_in=last.setup and last.setup.burn_in)
+    runs = [_run(rung, about(rung=rung)) for rung in rungs]
     symbol = request.parameter or ("n" if alpha else "η")
-    found = (_StationaryRuns if stationary else RescaledRuns).of(
-        replace(request, runs=runs, parameter=symbol)
-    )
+    found = RescaledRuns.of(replace(request, runs=runs, parameter=symbol))
+    found = replace(found, has_origin=not stationary)
     if last.average:
         return replace(found, label="w", meaning=" = √n (average − x*)")
     return replace(found, label="u", meaning=f" = (x − {'x*' if stationary else 'ODE'})/√η")

@@ -1,15 +1,17 @@
 """The mass of each atom of a law. W₁ cannot see it, and KS would count any near miss in full."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from compare.distances.draws import like
 from compare.distances.means import Expected
 from compare.distances.samples import Sample
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.comparison import Comparison, Gauge, Statistic
 from compare.verdicts.ladder import Ladder
+from compare.verdicts.per_rung import PerRung, each_rung
+from compare.verdicts.theory import Delay
 from limitcore import text
 from limitcore.adapters import Discrete
 from limitcore.inputs import Array
@@ -21,20 +23,21 @@ _WIDEST_HAIR = 0.01
 
 
 def with_masses(marginal: Comparison, ladder: Ladder) -> list[Comparison]:
-    """Any comparison, followed by those of its heaviest atoms if it is a marginal's."""
-    law, designs = marginal.laws[-1], marginal.designs
-    checked = marginal.kind == "marginal" and marginal.true_atoms and not marginal.forecast
-    if not checked or not (atoms := _heaviest(law)):
+    """Give any comparison, followed by those of its heaviest atoms if it is a marginal's."""
+    if marginal.kind != "marginal" or marginal.outlook or not marginal.gauge.check_atoms:
+        return [marginal]
+    law = marginal.laws[-1]
+    if not (atoms := _heaviest(law)):
         return [marginal]
     if isinstance(law, Discrete):
-        marginal = replace(marginal, samples=[_snapped(x, law) for x in marginal.samples])
-    samples = [
-        Sample.of(like(designs[i] if designs else None, x)) for i, x in enumerate(marginal.samples)
-    ]
-    found = [_of_atom(marginal, ladder, samples, atom) for atom in atoms]
+        snapped = each_rung(partial(_snapped, law=law), marginal.samples)
+        marginal = replace(marginal, samples=snapped)
+    samples = [Sample.of(marginal.draws(rung)) for rung in range(len(ladder.sizes))]
+    masses = [_of_atom(marginal, ladder, samples, atom) for atom in atoms]
     if isinstance(law, Discrete) and len(samples) > 1 and not law.pmf(samples[-1].values).all():
-        marginal = replace(marginal, use_ks=False)  # A run may tend to atoms and never hit them.
-    return [marginal, *found]
+        # A run may tend to atoms and never hit them.
+        marginal = replace(marginal, gauge=marginal.gauge._replace(use_ks=False))
+    return [marginal, *masses]
 
 
 def _snapped(x: Array, law: Discrete) -> Array:
@@ -71,36 +74,58 @@ def _mass(law: Distribution, atom: float, width: float) -> float:
 def _of_atom(
     marginal: Comparison, ladder: Ladder, samples: list[Sample], atom: float
 ) -> Comparison:
-    law, spread = marginal.laws[-1], _spread(marginal.laws[-1])
-    rounding, reach = 1e-9 * spread + 1e-12 * abs(atom), ladder.reach
+    """Compare the share of the draws that lie within a shrinking width of one atom."""
+    law = marginal.laws[-1]
+    spread = _spread(law)
+    rounding = 1e-9 * spread + 1e-12 * abs(atom)
     levels = law.cdf(atom + rounding) - _mass(law, atom, rounding) * np.array([0.9, 0.5, 0.1])
     misses = np.array([np.abs(each.ppf(levels) - atom).max() for each in samples])
-    lone, widest = np.multiply(thresholds.ATOM_WIDTHS, spread)
-    before = slice(ladder.baseline + 1)
-    scale = thresholds.ATOM_MARGIN * np.max(misses[before] * reach[before] ** thresholds.ATOM_RATE)
-    widths = np.clip(scale * reach**-thresholds.ATOM_RATE, lone, widest if len(reach) > 1 else lone)
-    coarse = _coarse(law)  # A solver puts the atom itself in a slightly wrong place.
-    least = rounding + (4 * abs(coarse.ppf(levels[1]) - atom) if coarse else 0.0)
-    least += float(law.rounding(np.array(atom))) if isinstance(law, Discrete) else 0.0
-    terms: list[Array] = []
-    expected = []
-    for x, own, width in zip(
-        marginal.samples, marginal.laws, np.maximum(widths, least), strict=True
-    ):
-        terms.append(1.0 * (np.abs(x - atom) <= width))
-        mass, twin = _mass(own, atom, width), _coarse(own)
+    least = rounding
+    if coarse := _coarse(law):  # A solver puts the atom itself in a slightly wrong place.
+        least += 4 * float(abs(coarse.ppf(levels[1]) - atom))
+    if isinstance(law, Discrete):
+        least += float(law.rounding(np.array(atom)))
+    widths = np.maximum(_widths(misses, ladder, spread), least)
+
+    def hits(rung: int) -> Array:
+        return 1.0 * (np.abs(marginal.samples[rung] - atom) <= widths[rung])
+
+    def expected(rung: int) -> Expected:
+        own = marginal.laws[rung]
+        mass = _mass(own, atom, widths[rung])
+        twin = _coarse(own)
         # At an absorbing wall a solver's error falls like √dt, and is 2.4 times its last change.
-        doubt = 2.5 * abs(_mass(twin, atom, width) - mass) if twin else 0.0
-        doubt += len(own.draws) ** -0.5 if isinstance(own, Simulated) else 0.0
-        expected.append(Expected(mass, thresholds.ATOM_UNIT, doubt))
-    near = "" if misses[-1] <= least and width <= lone else f" within {width:.1g}"
-    name = f"{marginal.name}, mass{near} of the atom at {text.resolved(atom, spread / 100)}"
-    found = replace(marginal, name=name, kind="atom", share=thresholds.MINOR_SHARE).of_mean(
-        terms, expected
-    )
+        error_bound = 2.5 * abs(_mass(twin, atom, widths[rung]) - mass) if twin else 0.0
+        draws = len(own.draws) if isinstance(own, Simulated) else np.inf
+        return Expected(mass, thresholds.ATOM_UNIT, error_bound, 0.5 / draws**0.5)
+
+    is_hit = misses[-1] <= least and widths[-1] <= thresholds.ATOM_WIDTHS[0] * spread
+    near = "" if is_hit else f" within {widths[-1]:.1g}"
+    delays = marginal.delays
     if least < misses[-1] < thresholds.ATOM_CLOSING * misses[ladder.baseline]:
-        return found.excused(np.inf, "the run's draws are still closing in on the atom")
-    return found
+        cause = "the run's draws are still closing in on the atom"
+        delays += (Delay(cause, (np.inf,) * len(misses)),)
+    about = replace(
+        marginal,
+        name=f"{marginal.name}, mass{near} of the atom at {text.resolved(atom, spread / 100)}",
+        kind="atom",
+        statistic=Statistic.MASS,
+        share=thresholds.MINOR_SHARE,
+        gauge=Gauge(),
+        delays=delays,
+    )
+    return about.of_mean(PerRung(len(widths), hits), PerRung(len(widths), expected))
+
+
+def _widths(misses: Array, ladder: Ladder, spread: float) -> Array:
+    """Give each rung the width within which a draw counts as on the atom."""
+    narrowest, widest = np.multiply(thresholds.ATOM_WIDTHS, spread)
+    if len(misses) == 1:
+        return np.array([narrowest])
+    shrinking = ladder.reach**-thresholds.ATOM_RATE
+    earlier = slice(ladder.baseline + 1)
+    scale = thresholds.ATOM_MARGIN * np.max(misses[earlier] / shrinking[earlier])
+    return np.clip(scale * shrinking, narrowest, widest)
 
 
 def _coarse(law: Distribution) -> Simulated | None:

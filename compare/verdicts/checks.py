@@ -1,81 +1,70 @@
 """Take comparisons through their measurements and the rule, to a result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from compare.measures import Check, Tolerance, Verdict
 from compare.results import Result
-from compare.verdicts import advice, atoms, rule, thresholds
-from compare.verdicts.comparison import Comparison
-from compare.verdicts.evidence import Evidence
+from compare.verdicts import advice, atoms, projection, rule, sensitivity
+from compare.verdicts.comparison import Comparison, Statistic
+from compare.verdicts.evidence import Evidence, in_one_study
 from compare.verdicts.ladder import Ladder
-from compare.verdicts.measurement import measure
-from limitcore.moment_gaps import LEADING_AXES
+from compare.verdicts.ledger import Ledger
+from compare.verdicts.measurement import Measured
 
 
-def result_of(
-    comparisons: Sequence[Comparison],
-    ladder: Ladder,
-    tolerance: Tolerance,
-    expected_rate: float | None,
-    seed: int,
-) -> Result:
-    """The caller fills in the limit. `expected_rate` replaces each comparison's own."""
-    comparisons = [found for each in comparisons for found in atoms.with_masses(each, ladder)]
-    shares = sum(each.share * (1 + (each.shape is not None)) for each in comparisons)
-    remarks: list[str] = []
+@dataclass(frozen=True)
+class Judge:
+    """The settings that all checks of a study share, and the measurements that are known so far."""
 
-    def evidence(each: Comparison) -> Evidence:
-        error_rate = thresholds.ERROR_RATE * each.share / shares
-        level = 1 - (error_rate / 2 if ladder.exact else error_rate)  # Either distance decides.
-        found = [measure(each, i, size, level, seed) for i, size in enumerate(ladder.sizes)]
-        known = (each.forecast, each.excuse, each.uninformative or found[-1].uninformative)
-        remarks.extend(filter(None, (each.note, *found[-1].notes)))
-        return Evidence(
-            ladder, found, tolerance, expected_rate or each.expected_rate, error_rate, *known
-        )
+    tolerance: Tolerance
+    expected_rate: float | None = None
+    """If given, it replaces each comparison's own."""
+    seed: int = 0
+    ledger: Ledger = field(default_factory=Ledger)
 
-    checks, causes = [], []
-    for each in comparisons:
-        check = _check(each, seen := evidence(each))
-        if seen.excuse.reason and seen.shows_a_gap and check.verdict != Verdict.AGREES:
-            causes.append(seen.excuse)
-        if each.shape is None or check.verdict == Verdict.AGREES:
+    def result(
+        self, comparisons: Sequence[Comparison], ladder: Ladder, replicas: Sequence[int]
+    ) -> Result:
+        """Judge the comparisons, whose rungs have so many replicas. The caller names the limit."""
+        comparisons = [check for each in comparisons for check in atoms.with_masses(each, ladder)]
+        measured = self.ledger.measured(comparisons, ladder, replicas, self.seed)
+        pairs = list(zip(comparisons, measured, strict=True))
+        study = in_one_study([self._evidence(*pair, ladder) for pair in pairs])
+        rows = [rule.decide(seen) for seen in study]
+        agrees = all(row.verdict == Verdict.AGREES for row in rows)
+        checks = []
+        for (comparison, rungs), seen, row in zip(pairs, study, rows, strict=True):
+            check = _check(comparison, rungs[-1], seen, row)
+            if agrees and comparison.statistic == Statistic.STATE:
+                check = _with_sensitivity(check, seen)
             checks.append(check)
-            continue
-        shape = _check(each.shape, evidence(each.shape))
-        if shape.verdict == Verdict.DISAGREES and check.verdict != Verdict.DISAGREES:
-            # A forecast gives only the mean and the variance, so it cannot explain a wrong shape.
-            check = _check(each, replace(seen, forecast=None))
-        checks += [check, shape]
-    lasts = [each.rungs[-1] for each in checks]
-    replicas = min((r.effective or r.replicas for r in lasts if r.ks), default=float("inf"))
-    forecast = any(each.forecast for each in comparisons)
-    notes = [*dict.fromkeys(remarks)]
-    notes += advice.ruled_out(ladder, replicas, tolerance, forecast=forecast)
-    if any(each.name.endswith(f"axis {LEADING_AXES}") for each in checks):
-        notes.append(
-            f"The {LEADING_AXES} leading principal axes were checked. So were two fixed mixes of "
-            "all the axes, and any direction in which a search found a gap."
+        notes = [note for each, rungs in pairs for note in (each.note, *rungs[-1].notes) if note]
+        notes = [*dict.fromkeys(notes), *_cautions(checks, study)]
+        return _with_slowest_delay(Result(tuple(checks), "", tuple(notes), _evidence=tuple(study)))
+
+    def _evidence(self, comparison: Comparison, rungs: list[Measured], ladder: Ladder) -> Evidence:
+        return Evidence(
+            ladder=ladder,
+            measurements=tuple(each.numbers for each in rungs),
+            tolerance=self.tolerance,
+            expected_rate=self.expected_rate or comparison.expected_rate,
+            share=comparison.share,
+            arbitrary_unit=comparison.gauge.arbitrary,
+            same_on_each_rung=comparison.statistic != Statistic.MASS,
+            outlook=comparison.outlook,
+            delays=comparison.delays,
+            standing=comparison.standing,
+            flaws=comparison.flaws,
         )
-    if any(each.verdict == Verdict.APPROACHING for each in checks):
-        notes.append(
-            "Approaching is evidence, not confirmation: the distance from a wrong limit can fall "
-            "for a while too."
-        )
-    result = Result(tuple(checks), "", tuple(notes))
-    if result.verdict == Verdict.DISAGREES or not causes:
-        return result
-    slowest = max(causes, key=lambda each: each.closes_at)
-    said = any(each.closes_at and each.reason in result.deciding.reason for each in causes)
-    unsaid = (advice.why_slow(slowest),) if slowest.closes_at and not said else ()
-    return replace(result, _excused=True, _findings=unsaid)
 
 
-def _check(comparison: Comparison, seen: Evidence) -> Check:
-    row, last = rule.decide(seen), seen.last
+def _check(comparison: Comparison, last: Measured, seen: Evidence, row: rule.Row) -> Check:
+    distances = (seen.last.ks, seen.last.w1)
+    agrees, approaches = (row.verdict == each for each in (Verdict.AGREES, Verdict.APPROACHING))
     return Check(
         name=comparison.name,
+        quantity=comparison.quantity,
         kind=comparison.kind,
         verdict=row.verdict,
         reason=advice.REASONS[row.name](seen),
@@ -83,10 +72,57 @@ def _check(comparison: Comparison, seen: Evidence) -> Check:
         parameter=seen.ladder.parameter,
         tolerance=seen.tolerance,
         time=comparison.time,
-        rate=seen.rate,
-        agrees_from=seen.agrees_from if row.verdict == Verdict.AGREES else None,
-        would_agree_at=seen.would_agree_at() if row.verdict == Verdict.APPROACHING else None,
+        rate=projection.fitted_rate(seen),
+        agrees_from=projection.agrees_from(seen) if agrees else None,
+        would_agree_at=projection.would_agree_at(seen) if approaches else None,
         sample=last.sample,
-        law=comparison.laws[-1],
-        _radii=tuple((each.radius, each.bias) for each in (last.ks, last.w1) if each),
+        law=last.law,
+        _radii=tuple((gap.radius, gap.allowance) for gap in distances if gap),
+        _chance_of_a_gap=sensitivity.chance_of_a_gap(seen),
+    )
+
+
+def _with_sensitivity(check: Check, seen: Evidence) -> Check:
+    return replace(
+        check,
+        noticeable_shift=sensitivity.noticeable_shift(seen),
+        noticeable_variance=sensitivity.noticeable_variance(seen),
+    )
+
+
+def _cautions(checks: Sequence[Check], study: Sequence[Evidence]) -> list[str]:
+    lasts = [each.rungs[-1] for each in checks]
+    replicas = min((r.effective or r.replicas for r in lasts if r.ks), default=float("inf"))
+    derived = any(seen.standing for seen in study)
+    notes = advice.ruled_out(study[0].ladder, replicas, study[0].tolerance, derived=derived)
+    if any(each.verdict == Verdict.APPROACHING for each in checks):
+        notes.append(
+            "Approaching is evidence, not confirmation: the distance from a wrong limit can fall "
+            "for a while too."
+        )
+    return notes
+
+
+def _with_slowest_delay(result: Result) -> Result:
+    """Name the cause of a slow approach in the summary, unless the deciding check has done so."""
+    study: Sequence[Evidence] = result._evidence
+    open_checks = [
+        seen
+        for check, seen in zip(result.checks, study, strict=True)
+        if check.verdict != Verdict.AGREES and seen.shows_a_gap
+    ]
+    if result.verdict == Verdict.DISAGREES or not open_checks:
+        return result
+    delays = [delay for seen in open_checks if (delay := projection.slowest_delay(seen))]
+    deciding = study[result.checks.index(result.deciding)]
+    is_expected = any(e.claim_is_derived or e.flaws or e.further_move for e in open_checks)
+    result = replace(result, _gap_is_expected=bool(delays) or is_expected)
+    if not delays or (deciding.is_beyond and projection.slowest_delay(deciding)):
+        return result
+    slowest = max(delays, key=lambda delay: delay.closes_at)
+    if result.verdict == Verdict.APPROACHING and projection.slowest_delay(deciding):
+        return result
+    with_size = result.verdict != Verdict.APPROACHING  # The deciding check has named one.
+    return replace(
+        result, _findings=(advice.why_slow(slowest, deciding.ladder, with_size=with_size),)
     )

@@ -1,35 +1,43 @@
-"""Everything that is known about one comparison, as plain numbers, and what follows from them."""
+"""Everything that is known about one check, as plain numbers, and what follows from them."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import takewhile
 
-import numpy as np
+from scipy.special import ndtri
 
+from compare.distances.signed import Gap
 from compare.measures import Estimate, Tolerance
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Excuse
-from compare.verdicts.forecast_fit import ForecastFit
-from compare.verdicts.ladder import Ladder, Trend
+from compare.verdicts.ladder import Ladder
 from compare.verdicts.measurement import Measurement
-from compare.verdicts.power import radii, replicas_for_ks
-from limitcore.inputs import Array
-from limitcore.moment_gaps import arrival
-from limitcore.text import round_up
+from compare.verdicts.theory import Delay, Flaw, Miss, Outlook, Standing
+from compare.verdicts.trend import Trend
+
+_NO_GAP = Gap(0.0, 0.0, 0.0)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
+    """The rule sees nothing else. `in_one_study` fills in the last two fields."""
+
     ladder: Ladder
-    measurements: Sequence[Measurement]
+    measurements: tuple[Measurement, ...]
     tolerance: Tolerance
-    expected_rate: float
-    error_rate: float
-    """This check's share of the study's chance of a false `disagrees`."""
-    forecast: ForecastFit | None = None
-    stated_excuse: Excuse = field(default_factory=Excuse)
-    uninformative: str = ""
+    expected_rate: float = thresholds.EXPECTED_RATE
+    share: float = 1.0
+    arbitrary_unit: bool = False
+    same_on_each_rung: bool = True
+    """False for the mass near an atom. Its width shrinks, so its changes are no moves of the law."""
+    outlook: Outlook | None = None
+    delays: tuple[Delay, ...] = ()
+    standing: Standing | None = None
+    flaws: tuple[Flaw, ...] = ()
+    error_rate: float = thresholds.ERROR_RATE
+    """This check's share of the study's chance of a false verdict."""
+    further_move: float = 0.0
+    """How far the run's law may yet move, by any check of the study."""
 
     @property
     def last(self) -> Measurement:
@@ -39,133 +47,187 @@ class Evidence:
     def has_several_rungs(self) -> bool:
         return len(self.measurements) > 1
 
+    # Is the limit close at this size?
+
     @property
     def distances(self) -> list[tuple[str, Estimate, float]]:
         return self.last.rung.against(self.tolerance)
 
     @property
-    def agrees_from(self) -> float | None:
-        rungs = (each.rung for each in reversed(self.measurements))
-        agreeing = list(takewhile(lambda rung: rung.within(self.tolerance), rungs))
-        return agreeing[-1].size if agreeing else None
+    def is_within(self) -> bool:
+        return self.last.rung.within(self.tolerance)
 
     @property
     def shows_a_gap(self) -> bool:
         return any(estimate.low > 0 for _, estimate, _ in self.distances)
 
     @property
-    def too_noisy(self) -> bool:
-        """Whether an interval is too wide to fit within its tolerance even at distance 0."""
-        return any(self._lasting_radius(e, limit) >= limit for _, e, limit in self.distances)
+    def is_beyond(self) -> bool:
+        """Whether a whole 95% interval lies beyond its tolerance."""
+        return any(estimate.low > limit for _, estimate, limit in self.distances)
 
-    def _lasting_radius(self, distance: Estimate, limit: float) -> float:
-        """Of the interval, once the gap has closed. Against a point, it shrinks with the gap."""
-        shrinks = self.last.against_a_point and distance.value > limit
-        return (distance.high - distance.value) * (limit / distance.value if shrinks else 1.0)
+    def is_surely_beyond(self, measure: str) -> bool:
+        """Tell the same of KS or W₁ at this check's error rate, which the two share."""
+        gap, limit = self.last.w1, self.tolerance.w1
+        if measure == "KS":
+            gap, limit = self.last.ks, self.tolerance.ks
+        return bool(gap) and self.trend(measure).at_least(self.error_rate / 2) > limit
 
-    def beyond(self, *, strictly: bool = False, allowance: float = 0.0) -> bool:
-        """Whether a lower end is past its tolerance. A large allowance leaves it to W₁ alone."""
-        both, limits = (self.last.ks, self.last.w1), self.tolerance
-        ks, w1 = ((d.at_least if strictly else d.estimate.low) if d else 0.0 for d in both)
-        return w1 > limits.w1 + allowance or (allowance <= limits.w1 and ks > limits.ks + allowance)
+    # The gaps along the ladder
 
-    @property
-    def follows_forecast(self) -> bool:
-        return self.forecast is not None and self.forecast.matched(self.tolerance)
-
-    @property
-    def excuse(self) -> Excuse:
-        stated = self.stated_excuse
-        if not (self.forecast and self.forecast.excuses_any_gap(self.tolerance)):
-            unexplained = stated.closes_at and self.beyond(allowance=stated.allowance)
-            return stated._replace(remedy="", closes_at=0.0) if unexplained else stated
-        if stated.closes_at:  # Its cause also keeps a run from matching its forecast.
-            return stated._replace(allowance=np.inf)
-        reason = "the run does not follow its forecast yet, as when the start is not forgotten"
-        return stated._replace(allowance=np.inf, reason=reason)
-
-    def _trend(self, *, ks: bool) -> Trend:
-        """Of the distance that is asked for, or on a rung that lacks it of the other."""
-        found = [d for m in self.measurements if (d := (m.ks or m.w1) if ks else (m.w1 or m.ks))]
-        return Trend(self.ladder, [d.estimate for d in found], [d.standard_error for d in found])
+    def trend(self, measure: str) -> Trend:
+        return self._trends[measure]
 
     @cached_property
-    def trend(self) -> Trend:
-        """W₁'s, because KS saturates near 1. But heavy tails can drown W₁ while KS is plain."""
+    def _trends(self) -> dict[str, Trend]:
+        """A rung that lacks one distance uses the other."""
+        rungs = self.measurements
+        gaps = {
+            "mean": [each.mean for each in rungs],
+            "spread": [each.spread or _NO_GAP for each in rungs],
+            "W₁": [each.w1 or each.ks or _NO_GAP for each in rungs],
+            "KS": [each.ks or each.w1 or _NO_GAP for each in rungs],
+        }
+        return {measure: Trend(measure, self.ladder, own) for measure, own in gaps.items()}
+
+    @cached_property
+    def distance(self) -> Trend:
+        """W₁, because KS saturates near 1. But heavy tails can drown W₁ while KS is plain."""
         ks, w1 = self.last.rung.ks, self.last.rung.w1
         drowned = w1 and w1.low == 0 and w1.high - w1.value > self.tolerance.w1
-        return self._trend(ks=bool(drowned and ks and ks.low > self.tolerance.ks))
+        by_ks = not w1 or (drowned and ks and ks.low > self.tolerance.ks)
+        return self.trend("KS" if by_ks else "W₁")
+
+    @property
+    def gaps(self) -> list[Trend]:
+        return [self.trend("mean"), self.trend("spread"), self.distance]
+
+    def floor(self, gap: Trend) -> float:
+        """Give the size below which a gap means nothing, as from a constant with three digits."""
+        limit = self.tolerance.ks if gap.measure == "KS" else self.tolerance.w1
+        return thresholds.NEGLIGIBLE_SHARE * limit
+
+    def at_least(self, gap: Trend) -> float:
+        """The two signed gaps share the check's error rate."""
+        return gap.at_least(self.error_rate / 2)
+
+    def is_present(self, gap: Trend) -> bool:
+        return self.at_least(gap) > self.floor(gap)
+
+    def stalls(self, gap: Trend) -> bool:
+        """Tell whether a gap surely falls at under half the expected rate."""
+        slowest = thresholds.SHARE_OF_RATE * self.expected_rate
+        return self.has_several_rungs and gap.excess(slowest) > ndtri(1 - self.error_rate)
+
+    def stays(self, gap: Trend) -> bool:
+        """Tell whether a gap is present and is not closing. One rung cannot show that."""
+        if not self.has_several_rungs:
+            return False
+        if not self.is_present(gap):
+            # In a unit that is a mere convention, no gap is too small to matter.
+            is_real = self.arbitrary_unit and self.at_least(gap) > thresholds.ROUNDING_GAP
+            return is_real and self.stalls(gap)
+        return not (self.is_predicted(gap) or gap.is_closing(self.floor(gap)))
 
     @cached_property
-    def _remaining(self) -> tuple[Trend, float]:
-        """The trend to follow, and its tolerance. At a spike, KS can be all that is left."""
+    def staying_gaps(self) -> list[Trend]:
+        return [gap for gap in self.gaps if self.stays(gap)]
+
+    @cached_property
+    def remaining(self) -> tuple[Trend, float]:
+        """The distance that keeps the check from agreeing, and its tolerance.
+
+        At a spike of the law, KS can be all that is left.
+        """
         ks, w1, limits = self.last.rung.ks, self.last.rung.w1, self.tolerance
-        only_ks = bool(ks and ks.high > limits.ks and (not w1 or w1.high <= limits.w1))
-        return self._trend(ks=only_ks), limits.ks if only_ks else limits.w1
+        if ks and (not w1 or (ks.high > limits.ks and w1.high <= limits.w1)):
+            return self.trend("KS"), limits.ks
+        return self.trend("W₁"), limits.w1
 
-    @cached_property
-    def rate(self) -> Estimate | None:
-        return self._remaining[0].fitted_rate()
+    @property
+    def distance_falls(self) -> bool:
+        return self.has_several_rungs and (self.distance.falls() or self.remaining[0].falls())
 
     @property
     def falls(self) -> bool:
-        return self.trend.falls() or self._remaining[0].falls()
+        """Whether all that keeps the check from agreeing is falling, and not levelling off."""
+        if self.is_within:
+            return all(
+                gap.falls() and not gap.levels_off_above(self.floor(gap))
+                for gap in self.staying_gaps
+            )
+        return self.distance_falls and not Trend.levels_off_above(*self.remaining)
+
+    def own_further_move(self, gap: Trend, z: float) -> float:
+        return gap.further_move(z, self.forecast_gaps) if self.same_on_each_rung else 0.0
+
+    # What theory predicts
+
+    @cached_property
+    def forecast_gaps(self) -> list[float]:
+        return [each.prediction.gap if each.prediction else 0.0 for each in self.measurements]
+
+    def predicted_gap(self, rung: int) -> float:
+        """Add the forecast's gap and the delays' on one rung, with a margin for their errors."""
+        terms = self.forecast_gaps[rung] + sum(delay.gaps[rung] for delay in self.delays)
+        return thresholds.PREDICTION_MARGIN * terms
+
+    def is_explained(self, gap: Trend, predicted: float) -> bool:
+        """A prediction is of W₁, and bounds KS only while it is small."""
+        if gap.measure == "KS" and predicted > self.tolerance.w1:
+            return True
+        return self.at_least(gap) <= self.floor(gap) + predicted
+
+    def is_predicted(self, gap: Trend) -> bool:
+        """Tell whether a forecast that the run follows accounts for a gap."""
+        predicted = self.predicted_gap(-1)
+        return self.follows_forecast and predicted < math.inf and self.is_explained(gap, predicted)
 
     @property
-    def levels_off(self) -> bool:
-        return Trend.levels_off_above(*self._remaining)
+    def _harmless_miss(self) -> float:
+        exact = self.outlook is not None and self.outlook.exact
+        return self.tolerance.w1 * (thresholds.EXACT_SHARE if exact else 1)
 
     @cached_property
-    def slowest(self) -> tuple[float, float | None]:
-        """For the distance that would be the last to agree: the decades of size that it still
-        needs, and its fitted rate."""
-        main = self.rate.value if self.rate and self.rate.value > 0 and self.falls else None
-        found, of_ks = [], self._trend(ks=True)
-        for name, estimate, limit in self.distances:
-            rate = main
-            if name == "KS" and estimate.value < thresholds.UNSATURATED_KS and of_ks.falls():
-                own = of_ks.fitted_rate()  # It can be slower than W₁'s.
-                rate = own.value if own and own.value > 0 else main
-            room = max(limit - self._lasting_radius(estimate, limit), 1e-12)
-            decades = np.log10(max(estimate.value / room, 1.0)) / (rate or self.expected_rate)
-            found.append((float(decades), rate))
-        return max(found, key=lambda pair: pair[0])
+    def follows_forecast(self) -> bool:
+        if self.last.prediction is None:
+            return False
+        misses = self.last.prediction.misses
+        return all(m.z <= thresholds.MATCH_Z or m.size <= self._harmless_miss for m in misses)
 
     @cached_property
-    def forecast_gaps(self) -> Array | None:
-        """The forecast's gaps ahead, over the room that the intervals leave in the tolerance.
-
-        None unless the run follows a forecast whose own moments keep it from agreeing.
-        """
-        if self.forecast is None or not self.follows_forecast:
+    def fault(self) -> Miss | None:
+        """A miss of a binding forecast, on any rung, that is neither chance nor harmless."""
+        if not (self.outlook and self.outlook.binding):
             return None
-        room = min(1 - (e.high - e.value) / limit for _, e, limit in self.distances)
-        gaps = self.forecast.shortfalls(self.tolerance) / (room if room > 0 else 1.0)
-        return gaps if (gaps[self.forecast.sizes >= self.ladder.reach[-1]] > 1).any() else None
+        misses = (
+            m for each in self.measurements if each.prediction for m in each.prediction.misses
+        )
+        faults = (m for m in misses if m.reliable and m.z > thresholds.FAULT_Z)
+        return next((miss for miss in faults if miss.size > self._harmless_miss), None)
 
-    def extrapolated_size(self) -> float | None:
-        """Where the trend would agree. None if the intervals are too wide, or it is 10³⁰ away."""
-        if self.too_noisy or (decades := self.slowest[0]) >= 30:
-            return None
-        return round_up(self.ladder.beyond(10**decades), 1)
+    @property
+    def claim_is_derived(self) -> bool:
+        return self.standing is not None and not self.standing.differs
 
-    def would_agree_at(self) -> float | None:
-        computed = self.excuse.closes_at
-        if self.forecast is None or self.forecast_gaps is None:
-            size = computed or self.extrapolated_size()
-        else:
-            size = max(arrival(self.forecast.sizes, self.forecast_gaps) or np.inf, computed)
-            size = self.ladder.size_at(size) if size < np.inf else size
-        return None if size == np.inf else size
+    @property
+    def claim_is_another(self) -> bool:
+        return self.standing is not None and self.standing.differs
 
-    def replicas_needed(self) -> float:
-        """To place the last rung's distances on one side of their tolerances."""
-        rung, factors = self.last.rung, [1.5, thresholds.FEWEST_DRAWS / self.last.effective]
-        for _, estimate, limit in self.distances:
-            radius, room = estimate.high - estimate.value, limit / radii(0.01)[0]
-            if estimate.low > 0 and radius < limit:  # Otherwise the value is mostly noise.
-                room = np.clip(abs(limit - estimate.value), limit / 10, room)
-            factors.append((radius / room) ** 2)
-        if rung.ks:  # A tiny sample's interval is cut off at 1, and understates its radius.
-            factors.append(replicas_for_ks(self.tolerance) / (rung.effective or rung.replicas))
-        return round_up(rung.replicas * max(factors), 2)
+    @property
+    def follows_derived(self) -> bool:
+        """A run's forecast, where it has a derived limit, is that limit's."""
+        return self.standing is not None and (self.standing.run_is_near or self.follows_forecast)
+
+
+def in_one_study(checks: Sequence[Evidence]) -> list[Evidence]:
+    """Share the error rate among a study's checks, and tell each how far the run may yet move."""
+    shares = sum(each.share for each in checks)
+    shared = [replace(e, error_rate=thresholds.ERROR_RATE * e.share / shares) for e in checks]
+    moves = (
+        each.own_further_move(gap, float(ndtri(1 - each.error_rate / 4)))
+        for each in shared
+        for gap in each.gaps
+    )
+    further_move = max(moves, default=0.0)
+    return [replace(each, further_move=further_move) for each in shared]

@@ -1,13 +1,11 @@
-"""A ladder of sizes, and the trend of a distance along it."""
+"""A ladder of sizes."""
 
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 
-from compare.measures import Estimate
 from compare.verdicts import thresholds
 from limitcore import inputs, text
 from limitcore.errors import InputError
@@ -49,8 +47,7 @@ class Ladder:
             down = toward == 0
         else:
             raise InputError(f"toward must be 0 or infinity, but is {inputs.shown(toward)}.")
-        # parameter="N" is a released way to say over="dimension".
-        over = over or ("dimension" if parameter == "N" else "step size" if down else "steps")
+        over = over or ("step size" if down else "steps")
         symbol = SIZE_SYMBOLS[over] if parameter is None else parameter
         return cls(sorted(sizes, reverse=down), over, symbol, down)
 
@@ -75,6 +72,20 @@ class Ladder:
         far = np.flatnonzero(self.reach * thresholds.BASELINE_FACTOR <= self.reach[-1])
         return int(far[-1]) if far.size else 0
 
+    @property
+    def landmarks(self) -> tuple[int, int, int] | None:
+        """Three rungs, each about the root of `needed_span` from the next, that end with the last.
+
+        Between nearer rungs, a slow move would be lost in the noise.
+        """
+        if len(self.sizes) < 3:
+            return None
+        logs = np.log(self.reach)
+        step = np.log(self.needed_span) / 2
+        middle = 1 + int(np.abs(logs[1:-1] - (logs[-1] - step)).argmin())
+        first = int(np.abs(logs[:middle] - (logs[middle] - step)).argmin())
+        return first, middle, len(logs) - 1
+
     def beyond(self, factor: float) -> float:
         return self.sizes[-1] * factor ** (-1 if self.toward_zero else 1)
 
@@ -90,61 +101,3 @@ class Ladder:
 
 
 ONE_SAMPLE = Ladder([1], parameter="", exact=True)
-
-
-class Trend:
-    """One distance up a ladder. A rung is resolved if its interval leaves out 0."""
-
-    def __init__(self, ladder: Ladder, estimates: Sequence[Estimate], errors: Sequence[float]):
-        self.ladder, (self.values, lows, _) = ladder, np.array(estimates).T
-        self.errors, self.resolved = np.maximum(errors, 1e-9 * self.values + 1e-300), lows > 0
-
-    def excess(self, rate: float) -> float:
-        """The z-score by which the last rung lies above a fall at this rate from the baseline."""
-        i = self.ladder.baseline
-        factor = (self.ladder.reach[-1] / self.ladder.reach[i]) ** -rate
-        error = np.hypot(self.errors[-1], factor * self.errors[i])
-        return float((self.values[-1] - factor * self.values[i]) / error)
-
-    def falls(self) -> bool:
-        return self.excess(0.0) < -thresholds.FALL_Z
-
-    def levels_off_above(self, tolerance: float) -> bool:
-        """Whether c + b size^(−r) through three rungs has c above the tolerance.
-
-        Each rung is first moved by its standard error, in the direction that lowers c.
-        """
-        middle = self.ladder.baseline
-        if middle == 0:
-            return False
-        rungs = [Ladder(self.ladder.reach[: middle + 1].tolist()).baseline, middle, -1]
-        first, second, last = self.values[rungs] + np.array([-1, 1, -1]) * self.errors[rungs]
-        early, late = np.diff(np.log(self.ladder.reach[rungs]))
-        if not first > second > last or (second - last) / late >= (first - second) / early:
-            return False
-
-        def misfit(r: float) -> float:
-            return (first - second) * -np.expm1(-r * late) - (second - last) * np.expm1(r * early)
-
-        fastest = 200 / early
-        if misfit(1e-9) <= 0:
-            return False
-        rate = brentq(misfit, 1e-9, fastest)
-        return bool(last - (second - last) / np.expm1(min(rate * late, 700)) > tolerance)
-
-    def fitted_rate(self) -> Estimate | None:
-        """Weighted least squares on log scales. A poor fit widens the interval."""
-        if self.resolved.sum() < 2:
-            return None
-        from statsmodels.regression.linear_model import WLS
-
-        values, errors = self.values[self.resolved], self.errors[self.resolved]
-        reach = self.ladder.reach[self.resolved]
-        design = np.column_stack([np.ones(len(reach)), -np.log(reach)])
-        fit = WLS(np.log(values), design, weights=(values / errors) ** 2).fit()
-        scale = max(fit.ssr / fit.df_resid, 1.0) if fit.df_resid else 1.0
-        rate, radius = (
-            float(fit.params[1]),
-            1.96 * float(np.sqrt(scale * fit.normalized_cov_params[1, 1])),
-        )
-        return Estimate(rate, rate - radius, rate + radius)

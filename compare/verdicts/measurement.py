@@ -1,21 +1,28 @@
-"""Measure a comparison's distances on one rung, down to the plain numbers that the rule needs."""
+"""Measure a comparison on one rung, down to the plain numbers that the rule needs.
 
-from dataclasses import dataclass, field
+A measurement depends on no other rung and on no error rate. So it can be stored, and it stays good
+when the ladder grows.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from compare.distances import samples, tails
-from compare.distances.draws import like
-from compare.distances.means import MeanGap
+from compare.distances import samples, signed, tails
+from compare.distances.draws import Draws, like
+from compare.distances.means import Expected, MeanGap
+from compare.distances.samples import Sample
 from compare.distances.scalar import KS, Wasserstein
+from compare.distances.signed import Gap
 from compare.measures import Estimate, Rung
 from compare.verdicts import rounding
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.comparison import Comparison, Gauge
+from compare.verdicts.theory import Flaw, Prediction
 from limitcore import inputs
 from limitcore.adapters import Discrete
 from limitcore.inputs import Array
-from limitcore.laws import Simulated
+from limitcore.laws import Distribution, Simulated
 
 _KS_FOR_A_SHIFT = 0.4
 """Of a normal law, by one standard deviation."""
@@ -23,123 +30,228 @@ _NO_VARIANCE = (
     "The other side's tails seem too heavy for a variance. So W₁ is the area between its 5% and "
     "95% quantiles alone, in units of their distance over 3.29. KS still covers the tails."
 )
+_RELATIVE = "A point has no spread, so W₁ is the error relative to the claimed value."
 
 
-class Measured(NamedTuple):
-    """One distance on one rung, in its unit."""
-
-    estimate: Estimate
-    standard_error: float
-    at_least: float
-    """The lower end of an interval at the strict level that `disagrees` needs."""
-    radius: float = 0.0
-    """The part of the 95% interval's radius that comes from sampling."""
-    bias: float = 0.0
-    """The part that comes from the limit's own numerical error."""
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
 class Measurement:
+    """All gaps but KS are in the unit of W₁."""
+
     rung: Rung
-    ks: Measured | None
-    w1: Measured | None
+    ks: Gap | None = None
+    w1: Gap | None = None
+    mean: Gap
+    spread: Gap | None = None
+    """None against a point."""
+    unit: float = 1.0
+    deviation: float = 0.0
+    """The law's mean absolute deviation, or 0 if the law has no variance to speak of."""
+    width: float = 0.0
+    """Of the interval to which the signed gaps were clipped."""
     effective: float
     """The independent draws on the side that has fewer."""
     correlated: bool = False
     against_draws: bool = False
     """Whether the other side is a user's sample, and not a law."""
-    sample: Array = field(default_factory=lambda: np.empty(0))
-    """For pictures."""
     weights_shape: float = 0.0
     """The Pareto shape of the weights' tail, on the side where it is heavier."""
+    prediction: Prediction | None = None
+    flaw: Flaw | None = None
+
+
+class Measured(NamedTuple):
+    """A measurement, with what a result shows of it besides."""
+
+    numbers: Measurement
+    sample: Array
+    law: Distribution
     notes: tuple[str, ...] = ()
-    uninformative: str = ""
-    """Why an agreement on this rung would show nothing, and what to do."""
-    against_a_point: bool = False
-    arbitrary_unit: bool = False
 
 
-def measure(
-    comparison: Comparison, index: int, size: float, level: float, seed: int
-) -> Measurement:
-    """`level` is the strict one."""
-    design, law = comparison.designs[index] if comparison.designs else None, comparison.laws[index]
-    values = inputs.array(comparison.name, comparison.samples[index])
-    drawn = law if isinstance(law, samples.Observed) else None
-    sample = samples.Sample.of(like(design, samples.aligned(values, law)))
+class Method(NamedTuple):
+    """The last rung decides how all are measured, so that their distances are of one kind."""
 
-    both = (design.weights if design else None, drawn.weights if drawn else None)
-    weights_shape = max(map(tails.shape_of_weights, both))
+    gauge: Gauge
+    heavy_tails: bool = False
+    """Whether a law that is known through draws seems to have no variance."""
+    rounded: bool = False
+    """Whether a grid under the draws comes from rounding."""
 
-    def measured(distance: KS | Wasserstein | MeanGap, unit: float) -> Measured:
-        doubt = comparison.doubts[index] if comparison.doubts else 0.0
-        doubt *= _KS_FOR_A_SHIFT if isinstance(distance, KS) else 1.0
-        radius = distance._sampling_radius(0.95) / unit
-        wider = float(np.hypot(radius, doubt)) - radius if doubt else 0.0  # They are independent.
-        value, low, high = (x / unit for x in (distance.statistic, *distance.confidence_interval()))
-        at_least = max(distance.confidence_interval(level).low / unit - 2 * doubt, 0.0)
-        estimate = Estimate(value, max(low - wider, 0.0), high + wider)
-        return Measured(
-            estimate, distance.standard_error / unit, at_least, radius, distance.bias / unit
+    @classmethod
+    def of(cls, comparison: Comparison) -> "Method":
+        if comparison.expected:
+            return cls(comparison.gauge)
+        # A forecast is of two moments, so where there is one they exist.
+        heavy = comparison.outlook is None and tails.lacks_variance(comparison.laws[-1])
+        return cls(comparison.gauge, heavy, rounding.lasting_grid(comparison.samples) is not None)
+
+
+class Sides(NamedTuple):
+    """All that is needed to measure one check on one rung."""
+
+    size: float
+    draws: Draws
+    law: Distribution
+    expected: Expected | None
+    error_bound: float
+    prediction: Prediction | None
+
+    @classmethod
+    def of(cls, comparison: Comparison, rung: int, size: float) -> "Sides":
+        draws = comparison.draws(rung)
+        return cls(
+            size=size,
+            draws=like(draws, inputs.array(comparison.name, draws.values)),
+            law=comparison.laws[rung],
+            expected=comparison.expected[rung] if comparison.expected else None,
+            error_bound=comparison.error_bounds[rung] if comparison.error_bounds else 0.0,
+            prediction=comparison.predictions[rung] if comparison.outlook else None,
         )
 
-    if comparison.expected:
-        expected = comparison.expected[index]
-        gap = measured(mean := MeanGap(sample, expected), unit := expected.unit)
-        rung = Rung(
-            size, len(values), unit, None, gap.estimate, None, None, mean.mean, expected.value
-        )
-        return Measurement(
-            rung, None, gap, sample.effective, sample=values, weights_shape=weights_shape
-        )
-    sides, note, coarse = rounding.allow(comparison.samples, law, (sample, *samples.reference(law)))
-    spread, notes, body = float(np.sqrt(law.var())), [note], sides
-    # The last rung decides for all, so that distances along the ladder are of one kind.
-    if isinstance(law, Simulated) and _lacks_variance(comparison) and tails.quantile_unit(law):
-        (mine, theirs, twin), spread = sides, tails.quantile_unit(law)
-        assert isinstance(theirs, samples.Sample)
-        body = (
-            tails.clipped(mine, law),
-            tails.clipped(theirs, law),
-            twin and tails.clipped(twin, law),
-        )
-        notes.append(_NO_VARIANCE)
-    unit = max(spread, comparison.least_unit) or comparison.unit or abs(float(law.mean())) or 1.0
-    if not (spread or comparison.unit or comparison.forecast) and law.mean():
-        notes.append("A point has no spread, so W₁ is the error relative to the claimed value.")
-    # An atom that is missed by a hair is a full gap in KS. Heavy tails have no use for W₁.
-    smooth = comparison.use_ks and spread > 0 and not getattr(law, "atoms", False)
-    largest = KS(*sides) if smooth or not np.isfinite(spread) else None
-    area = Wasserstein(*body, 1, seed) if np.isfinite(spread) else None
-    ks, w1 = measured(largest, 1.0) if largest else None, measured(area, unit) if area else None
+
+def measure(sides: Sides, method: Method, seed: int) -> Measured:
+    """Measure the distances and the signed gaps. The seed is the bootstrap's."""
+    sample = Sample.of(like(sides.draws, samples.aligned(sides.draws.values, sides.law)))
+    if sides.expected:
+        return _of_one_number(sides, sample, sides.expected)
+    return _of_a_law(sides, sample, method, seed)
+
+
+def _of_one_number(sides: Sides, sample: Sample, expected: Expected) -> Measured:
+    distance = MeanGap(sample, expected)
+    estimate, gap = _distance(distance, expected.unit, sides.error_bound)
+    side = np.sign(distance.mean.value - expected.value)
+    mean = gap._replace(value=float(side * gap.value))
     rung = Rung(
-        size=size,
-        replicas=len(values),
-        unit=unit if w1 else None,
-        ks=ks.estimate if ks else None,
-        w1=w1.estimate if w1 else None,
-        w2=area.of_order(2) / unit if area else None,
-        pvalue=largest.pvalue if largest else None,
+        size=sides.size,
+        replicas=len(sides.draws),
+        unit=expected.unit,
+        ks=None,
+        w1=estimate,
+        w2=None,
+        pvalue=None,
+        mean=distance.mean,
+        expected=expected.value,
+        mean_gap=_interval(mean),
+    )
+    numbers = Measurement(
+        rung=rung,
+        w1=gap,
+        mean=mean,
+        unit=expected.unit,
+        effective=sample.effective,
+        weights_shape=tails.shape_of_weights(sides.draws.weights),
+        prediction=sides.prediction,
+    )
+    return Measured(numbers, sides.draws.values, sides.law)
+
+
+def _of_a_law(sides: Sides, sample: Sample, method: Method, seed: int) -> Measured:
+    law, gauge = sides.law, method.gauge
+    whole, note, flaw = rounding.allow(law, (sample, *samples.reference(law)), method.rounded)
+    notes = [note, _cut_off(sample, law)]
+    body = whole
+    spread = float(np.sqrt(law.var()))
+    has_w1 = bool(np.isfinite(spread))
+    heavy = not has_w1
+    if method.heavy_tails and isinstance(law, Simulated) and tails.quantile_unit(law):
+        heavy = True
+        body = _clipped(whole, law)
+        notes.append(_NO_VARIANCE)
+    if heavy:
+        spread = _quantile_spread(law, sample)
+    unit = max(spread, gauge.least_unit) or gauge.unit or abs(float(law.mean())) or 1.0
+    if not (spread or gauge.unit) and law.mean():
+        notes.append(_RELATIVE)
+
+    ks = w1 = ks_estimate = w1_estimate = w2 = pvalue = None
+    # An atom that is missed by a hair would be a full gap in KS.
+    if not has_w1 or (gauge.use_ks and spread > 0 and not getattr(law, "atoms", False)):
+        largest = KS(*whole)
+        ks_estimate, ks = _distance(largest, 1.0, _KS_FOR_A_SHIFT * sides.error_bound)
+        pvalue = largest.pvalue
+    if has_w1:
+        area = Wasserstein(*body, 1, seed)
+        w1_estimate, w1 = _distance(area, unit, sides.error_bound)
+        w2 = area.of_order(2) / unit
+
+    if spread:
+        share = signed.CLIPPED_IF_HEAVY if heavy else signed.CLIPPED
+        gaps = signed.signed_gaps(*whole, share=share, error_bound=sides.error_bound * unit)
+        mean, spread_gap = gaps.mean.in_unit(unit), gaps.spread.in_unit(unit)
+        deviation = 0.0 if heavy else gaps.deviation / unit
+        width = gaps.width / unit
+    else:
+        assert w1 is not None
+        mean = signed.gap_from_point(sample, law.mean(), 2 * w1.allowance * unit).in_unit(unit)
+        spread_gap, deviation, width = None, 0.0, 0.0
+
+    rung = Rung(
+        size=sides.size,
+        replicas=len(sides.draws),
+        unit=unit if has_w1 else None,
+        ks=ks_estimate,
+        w1=w1_estimate,
+        w2=w2,
+        pvalue=pvalue,
         effective=None if sample.plain else sample.effective,
+        mean_gap=_interval(mean),
+        spread_gap=_interval(spread_gap) if spread_gap else None,
     )
-    effective = min(sample.effective, drawn.sample.effective if drawn else np.inf)
-    correlated = bool(design and design.chains) or bool(drawn and not drawn.sample.plain)
-    shown = values if sample.levels is None else sample.even.values
-    return Measurement(
-        *(rung, ks, w1, effective, correlated, bool(drawn), shown, weights_shape),
-        notes=(*notes, _cut_off(sample, law)),
-        uninformative=coarse,
-        against_a_point=not spread,
-        arbitrary_unit=comparison.arbitrary_unit,
+    reference = law if isinstance(law, samples.Observed) else None
+    weights = (sides.draws.weights, reference.weights if reference else None)
+    numbers = Measurement(
+        rung=rung,
+        ks=ks,
+        w1=w1,
+        mean=mean,
+        spread=spread_gap,
+        unit=unit,
+        deviation=deviation,
+        width=width,
+        effective=min(sample.effective, reference.sample.effective if reference else np.inf),
+        correlated=bool(sides.draws.chains) or bool(reference and not reference.sample.plain),
+        against_draws=bool(reference),
+        weights_shape=max(map(tails.shape_of_weights, weights)),
+        prediction=sides.prediction,
+        flaw=flaw,
     )
+    shown = sides.draws.values if sample.levels is None else sample.even.values
+    return Measured(numbers, shown, law, tuple(filter(None, notes)))
 
 
-def _lacks_variance(comparison: Comparison) -> bool:
-    """A forecast is of two moments, so where there is one they exist."""
-    return comparison.forecast is None and tails.lacks_variance(comparison.laws[-1])
+def _distance(
+    distance: KS | Wasserstein | MeanGap, unit: float, error_bound: float
+) -> tuple[Estimate, Gap]:
+    """Give a distance in its unit, as an interval for people and as a gap for the rule."""
+    value = distance.statistic / unit
+    low, high = (end / unit for end in distance.confidence_interval())
+    radius = distance._sampling_radius(0.95) / unit
+    wider = float(np.hypot(radius, error_bound)) - radius  # The two errors are independent.
+    estimate = Estimate(value, max(low - wider, 0.0), high + wider)
+    allowance = distance.bias / unit + 2 * error_bound
+    return estimate, Gap(value, distance.standard_error / unit, radius, allowance)
 
 
-def _cut_off(sample: samples.Sample, law: object) -> str:
+def _interval(gap: Gap) -> Estimate:
+    radius = gap.radius + gap.allowance / 2
+    return Estimate(gap.value, gap.value - radius, gap.value + radius)
+
+
+def _clipped(sides: rounding.Samples, law: Simulated) -> rounding.Samples:
+    sample, other, coarse = sides
+    assert isinstance(other, Sample)
+    coarse = tails.clipped(coarse, law) if coarse else None
+    return tails.clipped(sample, law), tails.clipped(other, law), coarse
+
+
+def _quantile_spread(law: Distribution, sample: Sample) -> float:
+    """Stand in for the standard deviation of a law that has none, and may have mass at infinity."""
+    spreads = (tails.quantile_unit(law), tails.quantile_unit(sample), np.ptp(sample.values), 1.0)
+    return float(next(each for each in spreads if 0 < each < np.inf))
+
+
+def _cut_off(sample: Sample, law: object) -> str:
     if not (isinstance(law, Discrete) and law.shift % 1) or (sample.values % 1).any():
         return ""
     return (

@@ -27,7 +27,7 @@ def false_failure(check: Check) -> float:
     They fail if the distance exceeds the room that its interval leaves in the tolerance. KS's
     tail is bounded by Dvoretzky–Kiefer–Wolfowitz, and W₁'s is taken to be half-normal.
     """
-    chance = 0.0
+    chance = check._chance_of_a_gap
     for name, radius, left in noises(check):
         room = max(left / radius - 1, 0.0)
         chance += 2 * (math.exp(-_LOG_40 * room**2) if name == "KS" else ndtr(-_Z * room))

@@ -7,9 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from compare.measures import Estimate, Verdict
+from compare.distances.signed import Gap
+from compare.measures import Estimate, Rung, Tolerance
 from compare.summaries import Curve, Rate
-from compare.verdicts.thresholds import EXACT_SHARE, FAULT_Z, FEWEST_DRAWS, MATCH_Z
+from compare.verdicts import rule
+from compare.verdicts.evidence import Evidence
+from compare.verdicts.ladder import Ladder
+from compare.verdicts.measurement import Measurement
+from compare.verdicts.theory import Miss, Outlook, Prediction, Standing
+from compare.verdicts.thresholds import FAULT_Z, FEWEST_DRAWS
 from limitcore.inputs import Array
 
 
@@ -68,34 +74,72 @@ class Decay:
     curve: Curve
 
     def judged(self) -> Rate:
+        """Put the rate to the rule, as a check of one number on one rung."""
+        seen = self.evidence()
+        row = rule.decide(seen)
         measured = self.fit.interval()
-        verdict, clause = self._decide(measured)
         reason = (
             f"It falls like {self.law}, at a rate of {measured} {self.span}. The limit's rate is "
-            f"{self.predicted:.3g}{clause}"
+            f"{self.predicted:.3g}{self._clause(row, seen)}"
         )
-        numbers = (measured, self.predicted, self.forecast, self.tolerance)
-        return Rate(self.name, verdict, reason, *numbers, self.curve)
+        return Rate(
+            name=self.name,
+            verdict=row.verdict,
+            reason=reason,
+            measured=measured,
+            predicted=self.predicted,
+            forecast=self.forecast,
+            tolerance=self.tolerance,
+            curve=self.curve,
+        )
 
-    def _decide(self, measured: Estimate) -> tuple[Verdict, str]:
-        error, slack = self.fit.error, self.tolerance
-        gap = abs(measured.value - self.predicted)
-        miss = np.inf if self.forecast is None else abs(measured.value - self.forecast)
-        follows = miss <= max(MATCH_Z * error, slack * (EXACT_SHARE if self.exact else 1))
+    def evidence(self) -> Evidence:
+        """The unit is such that the rate's tolerance becomes that of W₁."""
+        tolerance, measured = Tolerance(), self.fit.interval()
+        unit = self.tolerance / tolerance.w1
+        radius = measured.high - measured.value
+        gap = Gap(measured.value - self.predicted, self.fit.error, radius).in_unit(unit)
+        size = abs(gap.value)
+        distance = Estimate(size, max(size - gap.radius, 0.0), size + gap.radius)
+        prediction = outlook = standing = None
+        if self.forecast is not None:
+            miss = abs(measured.value - self.forecast)
+            # Whatever its forecast, a run that falls at the limit's own rate is not at fault.
+            reliable = size - FAULT_Z * gap.standard_error > tolerance.w1
+            misses = (Miss(miss / max(self.fit.error, 1e-300), miss / unit, reliable),)
+            prediction = Prediction(abs(self.forecast - self.predicted) / unit, misses)
+            outlook = Outlook(binding=self.exact)
+        if self.true is not None:
+            standing = Standing(differs=abs(self.true - self.predicted) > self.tolerance + 1e-9)
+        measurement = Measurement(
+            rung=Rung(1, self.fit.replicas, unit, ks=None, w1=distance, w2=None, pvalue=None),
+            w1=gap._replace(value=size),
+            mean=gap,
+            effective=self.fit.replicas,
+            prediction=prediction,
+        )
+        return Evidence(
+            ladder=Ladder([1]),
+            measurements=(measurement,),
+            tolerance=tolerance,
+            outlook=outlook,
+            standing=standing,
+        )
+
+    def _clause(self, row: rule.Row, seen: Evidence) -> str:
         forecast = f"its forecast's {self.forecast or 0.0:.3g}"
-        if self.fit.replicas < FEWEST_DRAWS:
-            return Verdict.INCONCLUSIVE, f". It takes {FEWEST_DRAWS} replicas to judge."
-        if follows and self.true is not None and abs(self.true - self.predicted) > slack + 1e-9:
-            return (
-                Verdict.DISAGREES,
-                f", but the run follows {forecast}, which tends to {self.true:.3g}.",
-            )
-        if gap + measured.high - measured.value <= slack:
-            return Verdict.AGREES, f", which is within {slack:.2g} of the whole interval."
-        if self.exact and min(gap, miss) > slack + FAULT_Z * error:
-            return Verdict.DISAGREES, f", and a slow approach would give {forecast}."
-        if measured.low <= self.predicted <= measured.high:
-            return Verdict.INCONCLUSIVE, ". More replicas would narrow the interval."
-        if follows:
-            return Verdict.APPROACHING, f". The run follows {forecast}, which tends to it."
-        return Verdict.INCONCLUSIVE, ", and no forecast explains the gap. Extend the ladder."
+        own = f"{self.true or 0.0:.3g}"
+        refuted = f", and a slow approach would give {forecast}."
+        if seen.claim_is_another and seen.follows_derived:
+            refuted = f", but the run follows {forecast}, which tends to {own}."
+        undecided = ". More replicas would narrow the interval."
+        if seen.shows_a_gap:
+            undecided = ", and no forecast explains the gap. Extend the ladder."
+        return {
+            "invalid": f". It takes {FEWEST_DRAWS} replicas to judge.",
+            "refuted": refuted,
+            "another": f", but the limit that is derived for the run has {own}.",
+            "within": f", which is within {self.tolerance:.2g} of the whole interval.",
+            "on its way": f". The run follows {forecast}, which tends to it.",
+            "undecided": undecided,
+        }[row.name]

@@ -14,26 +14,28 @@ from compare.distances import grids
 from compare.distances.grids import Grid, Rounded
 from compare.distances.samples import Observed, Sample, Side
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.per_rung import PerRung
+from compare.verdicts.theory import Flaw
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Gaussian, Simulated
 
-Sides = tuple[Sample, Side, Sample | None]
+Samples = tuple[Sample, Side, Sample | None]
+"""A sample, what it is compared with, and that side from a coarser solver."""
 
 
 class Allowance(NamedTuple):
-    sides: Sides
+    sides: Samples
     note: str = ""
-    uninformative: str = ""
+    flaw: Flaw | None = None
 
 
-def allow(rungs: Sequence[Array], law: Distribution, sides: Sides) -> Allowance:
-    """Round the continuous side to the other's grid."""
+def allow(law: Distribution, sides: Samples, is_rounding: bool) -> Allowance:
+    """Round the continuous side to the other's grid. `is_rounding` speaks of the sample's grid."""
     sample, other, coarse = sides
     smooth, whose = law, "The draws"
     if grid := Grid.of(sample.values):
-        grid = grid if lasting_grid(rungs) else None
+        grid = grid if is_rounding else None
     elif isinstance(law, Observed):
         grid, whose = Grid.of(law.sample.values), "The reference draws"
         smooth = Simulated(sample.even.values) if grid else law
@@ -50,48 +52,59 @@ def allow(rungs: Sequence[Array], law: Distribution, sides: Sides) -> Allowance:
         (moved(sample), other, coarse and moved(coarse)),
         f"{whose} lie on a grid with spacing {grid.spacing:.3g}, as if they were rounded. So the "
         "other side was rounded to the nearest point of that grid too.",
-        _too_coarse(grid.spacing) if mass > thresholds.HEAVIEST_CELL else "",
+        _too_coarse(grid.spacing, mass),
     )
 
 
 def lasting_grid(rungs: Sequence[Array]) -> Grid | None:
-    """The last rung's grid, unless it is finer than that of the rung before."""
+    """Find the last rung's grid, unless it is finer than that of the rung before."""
     if (last := Grid.of(np.sort(rungs[-1]))) is None or len(rungs) == 1:
         return last
     before = Grid.of(np.sort(rungs[-2]))
     return None if before and before.spacing > (1 + grids.SLACK) * last.spacing else last
 
 
-def allow_in_vectors(
-    about: Comparison, rungs: Sequence[Array], law: Gaussian
-) -> tuple[Comparison, Sequence[Array], Gaussian]:
+class Smoothed(NamedTuple):
+    """Vectors whose rounding has been undone in law, and the law that they should now have."""
+
+    samples: Sequence[Array]
+    law: Gaussian
+    note: str
+    flaw: Flaw | None
+
+
+def allow_in_vectors(rungs: Sequence[Array], law: Gaussian) -> Smoothed | None:
     """Along a slanted direction there is no even grid, so each draw is spread over its cell.
 
     Rounding and spreading each add the variance h²/12, which the law is given too.
     """
-    found = (lasting_grid([x[:, j] for x in rungs[-2:]]) for j in range(law.dim))
-    spacings = np.array([grid.spacing if grid else 0.0 for grid in found])
+    grid_of = [lasting_grid([x[:, j] for x in rungs[-2:]]) for j in range(law.dim)]
+    spacings = np.array([grid.spacing if grid else 0.0 for grid in grid_of])
     if not spacings.any() or len((principal := law.principal)[0]) < law.dim:
-        return about, rungs, law
+        return None
     # A coordinate's density, given the others, is at most 0.4 over this deviation.
     deviations = 1 / np.linalg.norm(principal[1] / principal[0], axis=1)
     if (mass := 0.4 * np.max(spacings / deviations)) > thresholds.HEAVIEST_SPREAD_CELL:
-        return about, rungs, law
-    rng, widest = Source(0, "grid").generator(), float(spacings.max())
+        return None
+
+    def spread(rung: int) -> Array:
+        uniforms = Source(0, "grid", rung).generator().random(rungs[rung].shape)
+        return rungs[rung] + spacings * (uniforms - 0.5)
+
+    widest = float(spacings.max())
     note = (
         f"The draws lie on a grid with spacing up to {widest:.3g}, as if they were rounded. So "
         "each was spread over its cell, and the law was widened to match."
     )
-    coarse = _too_coarse(widest) if mass > thresholds.HEAVIEST_CELL else ""
-    return (
-        replace(about, note=note, uninformative=about.uninformative or coarse),
-        [x + spacings * (rng.random(x.shape) - 0.5) for x in rungs],
-        Gaussian(law.mean(), law.cov() + np.diag(spacings**2 / 6)),
-    )
+    widened = Gaussian(law.mean(), law.cov() + np.diag(spacings**2 / 6))
+    return Smoothed(PerRung(len(rungs), spread), widened, note, _too_coarse(widest, mass))
 
 
-def _too_coarse(spacing: float) -> str:
-    return (
+def _too_coarse(spacing: float, heaviest_cell: float) -> Flaw | None:
+    if heaviest_cell <= thresholds.HEAVIEST_CELL:
+        return None
+    reason = (
         f"The two sides match on a grid with spacing {spacing:.3g}, but that is too coarse to "
         "confirm a continuous law. Keep more digits, or claim a discrete law."
     )
+    return Flaw(reason, false_gap=0.0)

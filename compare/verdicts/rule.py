@@ -1,18 +1,29 @@
-"""The rule: a table whose first row that holds gives the verdict. It sees only the evidence."""
+"""The rule: a table whose first row that holds gives a check its verdict.
+
+It sees only the `Evidence`. The manual prints both tables from the words that stand here.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from scipy.special import ndtri
-
 from compare.measures import Verdict
 from compare.verdicts import thresholds
 from compare.verdicts.evidence import Evidence
+from compare.verdicts.trend import Trend
+from compare.verdicts.validity import why_invalid
 
 
 class Row(NamedTuple):
     name: str
+    condition: str
     verdict: Verdict
+    holds: Callable[[Evidence], bool]
+
+
+class Refutation(NamedTuple):
+    name: str
+    known: str
+    refuted_by: str
     holds: Callable[[Evidence], bool]
 
 
@@ -20,81 +31,104 @@ def decide(seen: Evidence) -> Row:
     return next(row for row in RULE if row.holds(seen))
 
 
-def _refuted(seen: Evidence) -> bool:
-    """One sample that should have the law itself is beyond the tolerance by more than chance."""
-    last = seen.last
-    if not seen.ladder.exact:
+def refutation(seen: Evidence) -> Refutation | None:
+    return next((each for each in REFUTATIONS if each.holds(seen)), None)
+
+
+def _one_sample_is_beyond(seen: Evidence) -> bool:
+    """With few draws, the measurement is valid only if KS has shown that already."""
+    few = seen.last.effective < thresholds.FEWEST_DRAWS
+    return seen.ladder.exact and (few or seen.is_surely_beyond("KS") or seen.is_surely_beyond("W₁"))
+
+
+def stalled_gaps(seen: Evidence) -> list[Trend]:
+    """List the gaps that are present, are not predicted, and fall at under half their rate."""
+    if seen.claim_is_derived or not seen.ladder.can_disagree:
+        return []
+    # A prediction is of the approach to a right claim, and this one is known to be another.
+    rungs = () if seen.claim_is_another else (seen.ladder.baseline, -1)
+    predicted = max(map(seen.predicted_gap, rungs), default=0.0)
+    return [gap for gap in seen.gaps if not seen.is_explained(gap, predicted) and seen.stalls(gap)]
+
+
+def _has_settled_apart(seen: Evidence) -> bool:
+    def outlasts_every_move(gap: Trend) -> bool:
+        # One gap is one test, so its own slow fall needs less proof than a move of any other.
+        is_falling = gap.falls(thresholds.CLOSING_Z)
+        own = seen.own_further_move(gap, thresholds.CLOSING_Z) if is_falling else 0.0
+        return abs(gap.last.value) > max(seen.further_move, own)
+
+    return any(map(outlasts_every_move, stalled_gaps(seen)))
+
+
+def is_predicted(seen: Evidence) -> bool:
+    """Tell whether the run follows a forecast that accounts for a gap that is seen.
+
+    A forecast knows only two moments. On the way to a derived limit, the theorem covers the rest.
+    """
+    if seen.is_within or not (seen.shows_a_gap and seen.follows_forecast):
         return False
-    if last.effective >= thresholds.FEWEST_DRAWS:
-        return seen.beyond(strictly=True)
-    # KS's interval holds for any number of independent draws, and a bootstrap's does not.
-    if last.effective >= thresholds.FEWEST_FROM_CHAINS or not last.correlated:
-        return bool(last.ks and last.ks.at_least > seen.tolerance.ks)
-    # By Markov's inequality, even a chain that never moves is this far out only by that chance.
-    far_out = last.ks and last.ks.estimate.value > 1 - seen.error_rate / 4
-    return bool(far_out) and not last.against_draws
-
-
-def _faulty(seen: Evidence) -> bool:
-    return bool(seen.has_several_rungs and seen.forecast and seen.forecast.fault(seen.tolerance))
-
-
-def _leads_elsewhere(seen: Evidence) -> bool:
-    wrong_end = seen.forecast is not None and not seen.forecast.leads_to_claim(seen.tolerance)
-    return wrong_end and seen.follows_forecast
-
-
-def _on_its_way(seen: Evidence) -> bool:
-    return seen.has_several_rungs and seen.follows_forecast and seen.shows_a_gap
-
-
-def _not_closing(seen: Evidence) -> bool:
-    slowest = thresholds.SHARE_OF_RATE * seen.expected_rate
-    return bool(
-        seen.trend.resolved[-1]  # A distance that is lost in the noise cannot fall.
-        and seen.trend.excess(slowest) > ndtri(1 - seen.error_rate)
-    )
-
-
-def _no_scale(seen: Evidence) -> bool:
-    """A gap that stays is within the tolerance only by a unit that means nothing."""
-    last = seen.last
-    if not (last.arbitrary_unit and last.w1 and seen.agrees_from and seen.has_several_rungs):
-        return False
-    return last.w1.at_least > thresholds.ROUNDING_GAP and _not_closing(seen)
-
-
-def _stalled(seen: Evidence) -> bool:
-    return bool(
-        seen.ladder.can_disagree
-        and seen.beyond(strictly=True, allowance=seen.excuse.allowance)
-        and _not_closing(seen)
-    )
-
-
-def _falling(seen: Evidence) -> bool:
-    early = seen.excuse.until > seen.ladder.sizes[-1]  # A rate that is fitted there misleads.
-    return seen.has_several_rungs and seen.falls and not seen.levels_off and not early
+    return seen.claim_is_derived or all(map(seen.is_predicted, seen.gaps))
 
 
 RULE = (
     Row(
-        "wild weights",
+        "invalid",
+        "The measurement is not valid",
         Verdict.INCONCLUSIVE,
-        lambda e: e.last.weights_shape > thresholds.HEAVIEST_WEIGHTS,
+        lambda seen: bool(why_invalid(seen)),
     ),
-    Row("refuted", Verdict.DISAGREES, _refuted),
-    Row("too few", Verdict.INCONCLUSIVE, lambda e: e.last.effective < thresholds.FEWEST_DRAWS),
-    Row("faulty", Verdict.DISAGREES, _faulty),
     Row(
-        "leads elsewhere", Verdict.DISAGREES, lambda e: _leads_elsewhere(e) and e.has_several_rungs
+        "refuted",
+        "The claim is refuted",
+        Verdict.DISAGREES,
+        lambda seen: refutation(seen) is not None,
     ),
-    Row("may lead elsewhere", Verdict.INCONCLUSIVE, _leads_elsewhere),
-    Row("uninformative", Verdict.INCONCLUSIVE, lambda e: bool(e.agrees_from and e.uninformative)),
-    Row("no scale", Verdict.INCONCLUSIVE, _no_scale),
-    Row("within", Verdict.AGREES, lambda e: e.agrees_from is not None),
-    Row("on its way", Verdict.APPROACHING, _on_its_way),
-    Row("stalled", Verdict.DISAGREES, _stalled),
-    Row("falling", Verdict.APPROACHING, _falling),
-    Row("undecided", Verdict.INCONCLUSIVE, lambda e: True),
+    Row(
+        "another",
+        "The claim differs from a derived limit, which the run does not follow yet",
+        Verdict.INCONCLUSIVE,
+        lambda seen: seen.claim_is_another,
+    ),
+    Row(
+        "within",
+        "Every distance is within its tolerance, and every gap that is present is closing",
+        Verdict.AGREES,
+        lambda seen: seen.is_within and not seen.staying_gaps,
+    ),
+    Row(
+        "on its way",
+        "The gap is predicted, or it falls",
+        Verdict.APPROACHING,
+        lambda seen: is_predicted(seen) or seen.falls,
+    ),
+    Row("undecided", "Otherwise", Verdict.INCONCLUSIVE, lambda seen: True),
+)
+
+REFUTATIONS = (
+    Refutation(
+        "one sample",
+        "One sample, which should have the law itself",
+        "A distance that is surely beyond its tolerance",
+        _one_sample_is_beyond,
+    ),
+    Refutation(
+        "fault",
+        "An exact forecast",
+        "A run that misses it. The simulation is then at fault",
+        lambda seen: seen.fault is not None,
+    ),
+    Refutation(
+        "another limit",
+        "A derived limit that the run follows",
+        "Any difference of the claim from it, however small the distance",
+        lambda seen: seen.claim_is_another and seen.follows_derived,
+    ),
+    Refutation(
+        "settled apart",
+        "No derived limit that equals the claim",
+        "A gap that is present and does not fall at half the expected rate, once the run has "
+        "settled",
+        _has_settled_apart,
+    ),
 )

@@ -11,16 +11,23 @@ LEAST_CORRELATION = 0.13
 faster process has the same increments, so they cannot confirm the dynamics."""
 HEAVIEST_WEIGHTS = 0.5
 """Weights whose tail has a larger Pareto shape have no variance, and then no interval holds."""
+ROUGH_SHARE = 0.5
+"""Of the tolerance. A limit with a larger error of its own leaves too little room to agree in."""
 SMALLEST_UNIT = 0.05
 """Of a check of one number. An acceptance rate near 0 would otherwise be held to no error."""
 
-# When a gap is not closing
+# When a gap is present
 
 ERROR_RATE = 0.01
 """The chance of a false `disagrees` that a whole study may have. Its checks share it."""
 MINOR_SHARE = 0.02
-"""The weight in that share of a check of an atom, a correlation or a further lag. They are many and
-catch gross faults, so they should take little power from the main checks."""
+"""The weight in that share of a check of an atom or of a further lag. They are many and catch gross
+faults, so they should take little power from the main checks."""
+NEGLIGIBLE_SHARE = 0.1
+"""Of the tolerance. By default that is the gap which a constant typed to three digits can leave."""
+
+# When a gap refutes a claim
+
 FEWEST_RUNGS = 3
 """Two rungs cannot tell a distance that has stalled from one that has yet to start falling."""
 LEAST_SPAN = {"steps": 100, "horizon": 100, "step size": 100, "dimension": 16}
@@ -31,6 +38,14 @@ EXPECTED_RATE = 0.1
 because too high a guess would reject a right limit that is approached slowly."""
 SHARE_OF_RATE = 0.5
 """Expected rates are heuristics, so a gap has stalled only if it falls at under this share."""
+SETTLING_RATE = 0.4
+"""A run has settled if its changes die away faster than this power of the size: to under 0.4 of
+themselves in a decade. All later changes then add up to less than the last."""
+MOVES_AHEAD = 20.0
+"""A change that dies away more slowly may yet be repeated this many times."""
+RECENT_SHARE, SETTLING_AFTER_A_RISE = 0.25, 0.75
+"""A gap that has just gained this share of itself may be nearing the top of a hump. So its changes
+must die away at this faster rate."""
 ROUNDING_GAP = 1e-6
 """Of a point's distance from the origin. Single precision alone can leave a tenth of this."""
 
@@ -40,6 +55,12 @@ BASELINE_FACTOR = 2.0
 """The last rung is compared with one at least this factor away. Nearer ones differ by noise."""
 FALL_Z = 2.33
 """Standard errors by which a distance must have fallen: a one-sided test at 1%."""
+CLOSING_Z, CLOSING_SHARE = 2.0, 0.2
+"""A gap within the tolerance is closing if it fell by so many standard errors and this share."""
+LEVEL_Z, LEVEL_SHARE = 2.5, 2 / 3
+"""Such a gap may still be levelling off. An extrapolation from three rungs is noisy, so that must
+show with each rung moved by so many standard errors. It must also keep this share of the gap, since
+a sum of a fast and a slow term seems to level off too."""
 UNSATURATED_KS = 0.3
 """KS cannot exceed 1. Above this value it falls more slowly than the true gap."""
 
@@ -59,28 +80,36 @@ LIGHT_TAILED_ERROR = 0.05
 """A mean square with a larger relative standard error is carried by a few replicas."""
 MEAN_ROUNDING, VARIANCE_ROUNDING = 1e-4, 1e-5
 """An exact forecast's own numerical errors, as shares of the whole vector's size and its square."""
+PREDICTION_MARGIN = 1.5
+"""A predicted gap accounts for this many times itself. Its terms are approximations, and a run has
+other small errors besides."""
 RATE_TOLERANCE = 0.05
 """Of a measured power of n. The regimes' rates differ by 0.1 or more at the usual settings."""
+
+# When a claim differs from a derived limit
+
+ENTRY_SHARE = 0.02
+"""Of an entry's scale. A smaller difference is no more than rounding to two digits."""
+TYPED_SHARE = 0.005
+"""Of a constant: the most by which typing it to three digits changes it."""
+DIFFERS_Z = 4.0
+"""Standard errors by which an entry of a measured or simulated limit must be off."""
 
 # When it is too early to judge
 
 DRIFT_Z = 4.5
 """Standard errors of change that show a run is not stationary yet. Chance does that once in
 150,000 times, for each coordinate."""
-SMOOTHING = 0.3
-"""Joining a chain's steps by lines moves a check by at most this in W₁, over the steps in a lag."""
-COMPUTED_MARGIN = 1.5
-"""A gap that is computed from the terms of a sum excuses this many times itself. The calculation
-takes the terms to be independent, and a run has other small errors besides."""
+DRIFT_MARGIN = 3.0
+"""What is left of a drift is estimated from one correlation, and may be this many times as much."""
+RARE_COUNT = 0.25
+"""A count whose mean is below this is 0 in most replicas, and has no diffusion limit to show."""
+SMOOTHING = 0.2
+"""Joining a chain's steps by lines moves a check by about this in W₁, over the steps in a lag."""
 COMPUTED_SHARE = 0.5
-"""Of the tolerance: such a gap counts as closed below this, which leaves room for an interval."""
-ANOTHER_LIMIT = 0.05
-"""A claim whose mean and deviation are this many deviations from those of the chain's own limit is
-another limit, so a slow approach does not excuse it. Simulating the limit errs by a fifth of it."""
+"""Of the tolerance: a delay counts as over below this, which leaves room for an interval."""
 ROUNDING_SHARE = 0.01
 """Rounding x may change an error, or its variance, by this share. More could pass for a fault."""
-DRAWS_FOR_EACH_AXIS = 100
-"""With fewer, whitening a sample by its own covariance distorts the law of its radius."""
 
 # Functionals
 

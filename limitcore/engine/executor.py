@@ -10,6 +10,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -28,6 +30,7 @@ Progress = Callable[[float], None]
 
 _GRACE_SECONDS = 0.5
 """After Ctrl-C, for the threads to end their chunks. One that is compiling takes longer."""
+_DEFAULT_THREADS: ContextVar[int | None] = ContextVar("threads", default=None)
 _GROUP_VALUES = 2**20
 _GROUPS_PER_THREAD = 2
 _PORTABLE_WORK, _PORTABLE_BLOCKS = 3e9, 8
@@ -57,9 +60,21 @@ def stages(progress: Progress | None, costs: Sequence[float]) -> list[Progress]:
     return [partial(report, *pair) for pair in pairwise(done)]
 
 
+@contextmanager
+def default_threads(threads: int | None) -> Iterator[None]:
+    """Within the block, work that names no number of threads takes this many."""
+    token = _DEFAULT_THREADS.set(thread_count(threads))
+    try:
+        yield
+    finally:
+        _DEFAULT_THREADS.reset(token)
+
+
 def thread_count(threads: int | None) -> int:
     if threads is not None:
         return inputs.count("threads", threads, most=4096)
+    if default := _DEFAULT_THREADS.get():
+        return default
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

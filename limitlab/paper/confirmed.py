@@ -84,7 +84,7 @@ def sawtooth(ax: Axes, options: Options) -> list[Finding]:
 
 def bias(ax: Axes, options: Options) -> list[Finding]:
     result = _checked(JUMP, options)[0]
-    density(next(each for each in result.checks if each.name.startswith("u")), ax)
+    density(next(each for each in result.checks if each.quantity == "u"), ax)
     _title(ax, JUMP)
     return []
 

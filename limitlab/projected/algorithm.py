@@ -34,7 +34,7 @@ from limits.projected.search import steepest
 
 
 class LPSATable(AlgorithmTable[Problem]):
-    problems, has_forecast = tuple(PROBLEMS), True
+    problems, derives_limit = tuple(PROBLEMS), True
     replicas_by_rung = True
 
     eta0: float

@@ -15,11 +15,11 @@ Titled = tuple[str, str, Result]
 """A study's name, its title and its result."""
 
 
-_OUTCOME = ("verdict", "deciding check", "at", "KS [95%]", "W₁ [95%]")
+_OUTCOME = ("verdict", "leading check", "at", "KS [95%]", "W₁ [95%]")
 
 
 def _outcome(result: Result) -> tuple[str, ...]:
-    check = result.deciding
+    check = result.leading
     if check.verdict != result.verdict and len(rows := result._table("deciding", "last")) > 1:
         name, at, ks, w1, _ = rows[1]  # A rate has decided, and no check.
         return result.verdict, name, at, ks, w1
@@ -36,7 +36,7 @@ def write_sweep(
     rows += [(*map(str, values), *_outcome(result)) for values, result in results.items()]
     numbers: list[tuple[Setting | None, ...]] = [(*parameters, "study_verdict", *COLUMNS)]
     for values, result in results.items():
-        numbers.append((*values, result.verdict, *list(for_programs([result.deciding]))[-1]))
+        numbers.append((*values, result.verdict, *list(for_programs([result.leading]))[-1]))
     _write(stem.with_name(f"{stem.name}.sweep.tex"), markup.latex_table(rows))
     _write(stem.with_name(f"{stem.name}.sweep.md"), markup.markdown_table(rows))
     _write(stem.with_name(f"{stem.name}.sweep.csv"), markup.csv_table(numbers))

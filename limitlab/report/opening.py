@@ -81,9 +81,5 @@ def reach(result: Result) -> str:
         return f"no, as seen up to {at(last.size)}"
     if verdict == Verdict.INCONCLUSIVE:
         return f"undecided at {at(last.size)}"
-    # Every check must agree, so the slowest one counts.
-    ahead = [each.would_agree_at for each in result.checks if each.verdict == Verdict.APPROACHING]
-    if not all(ahead):
-        return f"not yet at {at(last.size)}"
-    slowest = min if last.size < first.size else max
-    return f"not yet at {at(last.size)}; expected near {at(slowest(filter(None, ahead)))}"
+    expected = f"; expected near {at(result.would_agree_at)}" if result.would_agree_at else ""
+    return f"not yet at {at(last.size)}{expected}"

@@ -34,8 +34,11 @@ def of(result: Result, *, brief: bool) -> list[Plot]:
 
 def _all(result: Result) -> Iterator[Plot]:
     """One check shows the limit's law. If another sets a verdict short of agreement, it follows."""
-    deciding = result.deciding
-    lead = deciding if deciding.kind == "marginal" and _spreads(deciding) else result.checks[0]
+    deciding = result.leading
+    is_shown = deciding.kind == "marginal" and (
+        _spreads(deciding) or result.verdict == Verdict.AGREES
+    )
+    lead = deciding if is_shown else result.checks[0]
     for name, caption, plot in (
         ("density", "The run’s law at the last size, with the limit over it.", density),
         ("distances", "To agree, each band must end below its tolerance.", distances),

@@ -54,7 +54,7 @@ class StudiedRule(NamedTuple):
 
 
 class RuleTable(AlgorithmTable[StudiedRule]):
-    problems, has_forecast = (*_GRADIENTS, "chain", NO_PROBLEM), True
+    problems, derives_limit = (*_GRADIENTS, "chain", NO_PROBLEM), True
     replicas_by_rung = True
 
     rule: str

@@ -127,7 +127,8 @@ class ChosenSizes(NamedTuple):
 class AlgorithmTable(Table, ABC, Generic[Model]):
     problems: ClassVar[tuple[str, ...]]
     """The kinds of [problem] that it runs on."""
-    has_forecast: ClassVar[bool] = False
+    derives_limit: ClassVar[bool] = False
+    """Whether a claim is held against a derived limit, and so can disagree on any ladder."""
     replicas_by_rung: ClassVar[bool] = False
     """Whether `run` follows the ladder's `counts`."""
 

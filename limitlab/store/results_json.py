@@ -42,6 +42,8 @@ class StoredRung(_Stored):
     pvalue: float | None = Field(alias="ks_pvalue")
     mean: _Estimate | None
     expected: float | None
+    mean_gap: _Estimate | None = None
+    spread_gap: _Estimate | None = None
 
 
 class StoredCheck(_Stored):
@@ -57,6 +59,10 @@ class StoredCheck(_Stored):
     agrees_from: int | float | None
     would_agree_at: float | None
     rungs: list[StoredRung] = Field(min_length=1)
+    quantity: str = Field(default_factory=lambda check: check["name"].partition(" at t = ")[0])
+    """Earlier releases stored it only as the beginning of the name."""
+    noticeable_shift: float | None = None
+    noticeable_variance: float | None = None
 
 
 class StoredRate(_Stored):

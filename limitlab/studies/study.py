@@ -219,7 +219,7 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
         ladder=rungs,
         limit=limit,
         claim_options=options,
-        warnings=ruled_out(ladder, counts[-1], tolerance, forecast=algorithm.has_forecast),
+        warnings=ruled_out(ladder, counts[-1], tolerance, derived=algorithm.derives_limit),
         remarks=algorithm.review(limit),
         cost=cost,
     )

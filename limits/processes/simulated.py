@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
 from limits.processes.initial import Initial, for_all, initial
-from limits.processes.process import Process
 from limits.sde.accuracy import Aim, CoupledPaths, refine, unresolved
 from limits.sde.equation import SDE
 from limits.sde.gaps import law_gap
@@ -22,7 +20,7 @@ from limits.sde.terms import Formulas
 
 _FEWEST_DRAWS, _MOST_DRAWS = 2**17, 2**21
 _PILOT_DRAWS = 2**13
-_DOUBLINGS = 13
+_LONGEST = 2.0**13
 _JUMPS = 5.0
 _FORGOTTEN = 0.06
 """A correlation with an earlier state that counts as none. The pilot measures it to 0.011."""
@@ -37,7 +35,7 @@ class Refinement(NamedTuple):
     solver: str
     dt: float
     gap: float
-    stranded: float
+    boundary_mass: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +87,7 @@ class Simulator:
             twin = integration.censored(integration.paths(grid, other, cells=1))
             found = replace(found, coarse=twin)
         name = integration.solver.name
-        self.refinements.append(Refinement(name, found.dt, found.gap, found.stranded))
+        self.refinements.append(Refinement(name, found.dt, found.gap, found.boundary_mass))
         return found
 
     def laws(self, t0: float, x0: Initial, times: Sequence[float] | Array) -> list[SimulatedVector]:
@@ -110,8 +108,11 @@ class Simulator:
                 "finite time."
             )
 
-    def stationary(self, x0: Initial) -> tuple[SimulatedVector, float]:
-        """The law that x0 leads to, and a time in which the process forgets its state."""
+    def stationary(self, x0: Initial, longest: float = _LONGEST) -> tuple[SimulatedVector, float]:
+        """Find the law that x0 leads to, and a time in which the process forgets its state.
+
+        The search gives up at about the time `longest`.
+        """
         everyone, exact = (begun := self.begin(0.0, x0)).x0, begun.transitions
         self.require_autonomous(everyone.shape[1])
         if exact and exact.settles:
@@ -120,7 +121,7 @@ class Simulator:
             draws = exact.after(everyone, np.inf, streams)
             return SimulatedVector(draws, coarse=draws), 4 / float(exact.pull.min())
         x, scale, moves = everyone[:_PILOT_DRAWS], 0.0, np.zeros(everyone.shape[1])
-        for doubling in range(_DOUBLINGS):
+        for doubling in range(int(np.log2(min(longest, _LONGEST)))):
             span, source = 2.0**doubling, Source(self.seed, "limit search", doubling)
             try:
                 search = Integration.of(self.equation, x, np.array([span]))
@@ -138,7 +139,7 @@ class Simulator:
             elif doubling and _settled(x, y, scale) and not _still_moving(search, y, before, moves):
                 found = self.run(self.begin(0.0, y, [span]), "stationary")
                 fine, coarse = (_at_rest(each[:, 0], scale) for each in (found.fine, found.coarse))
-                return SimulatedVector(fine, coarse=coarse), span
+                return found.law_of(fine, coarse), span
             x = y
         raise InputError(
             f"No stationary law was found: by time {2 * span:,.0f} the equation has not forgotten "
@@ -146,18 +147,15 @@ class Simulator:
         )
 
     @property
-    def strands(self) -> bool:
-        """Whether the scheme has put a false atom on a bound."""
-        return any(each.stranded > self.accuracy for each in self.refinements)
-
-    @property
     def note(self) -> str:
         """How the laws so far were solved, for a report."""
-        unchecked = (
-            " The solver leaves some paths on a bound where the true law has no atom, so the laws "
-            "were compared in W₁ alone."
+        mass = max(each.boundary_mass for each in self.refinements)
+        if mass <= self.accuracy:
+            return self._solved
+        return (
+            f"{self._solved} But it leaves up to {mass:.2g} of the mass on a bound where the true "
+            "law has no atom, and the intervals of KS count that too."
         )
-        return self._solved + (unchecked if self.strands and not self.atoms else "")
 
     @property
     def _solved(self) -> str:
@@ -204,33 +202,3 @@ def _settled(x: Array, y: Array, scale: float) -> bool:
     return bool(
         memory < _FORGOTTEN and law_gap(x[:, moving], y[:, moving], x[:, moving]).whole < _SETTLED
     )
-
-
-@dataclass(frozen=True, eq=False)
-class SimulatedProcess(Process):
-    """An equation in the stationarity that x0 leads to."""
-
-    simulator: Simulator
-    x0: Initial
-
-    @cached_property
-    def _found(self) -> tuple[SimulatedVector, float]:
-        return self.simulator.stationary(self.x0)
-
-    @property
-    def stationary(self) -> SimulatedVector:
-        return self._found[0]
-
-    @property
-    def relaxation_time(self) -> float:
-        return self._found[1] / 4
-
-    def increment(self, lag: float) -> SimulatedVector:
-        begun = self.simulator.begin(0.0, self.stationary.draws, [lag])
-        return self.simulator.run(begun, "increment").law(0, less=begun.x0)
-
-    def transition(self, x: Array, lag: float, streams: Streams) -> Array:
-        integration = Integration.of(self.simulator.equation, x, np.array([lag]))
-        dt = min(each.dt for each in self.simulator.refinements)
-        source = Source(int(streams.uniforms(1)[0, 0] * 2**52), "transition")
-        return integration.drawn(dt, source, threads=1)[:, 0]

@@ -175,7 +175,7 @@ def solve(
     run = result(integration.paths(grid, source, **options), integration.solver.name, grid)
     cautions.warn_if_unstable(integration, grid.longest, run.values[:, -1])
     if dt != "auto":
-        cautions.stranded(integration, grid.longest, float(saves[-1]), run.values[:, -1])
+        cautions.boundary_mass(integration, grid.longest, float(saves[-1]), run.values[:, -1])
     return run
 
 

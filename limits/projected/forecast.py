@@ -178,9 +178,16 @@ class Forecast:
         """The coins are independent of the past, so it follows the mean's recursion."""
         if later < earlier:
             return self._cross(earlier, later).T
-        first, last = self.times[[earlier, later]].tolist()
-        with np.errstate(all="ignore"):
-            return next(self._integrator.follow((self._covs[earlier],), first, [last]))[0]
+        if (later, earlier) not in self._crosses:
+            first, last = self.times[[earlier, later]].tolist()
+            with np.errstate(all="ignore"):
+                moved = self._integrator.follow((self._covs[earlier],), first, [last])
+                self._crosses[later, earlier] = next(moved)[0]
+        return self._crosses[later, earlier]
+
+    @cached_property
+    def _crosses(self) -> dict[tuple[int, int], Array]:
+        return {}
 
     def __repr__(self) -> str:
         columns = (map(text.numbers, values) for values in (self.mse, self.u_mean))
@@ -216,14 +223,6 @@ def part_moments(
     rest = model.rest_weight * cov[model.dim - 1, model.dim - 1]
     mean = forecast._means[index, v] @ model.across - centre
     return mean, Covariance(model.across.T, cov[v, v], rest)
-
-
-def u_difference(forecast: Forecast, saves: tuple[int, int], weights: Array) -> Covariance:
-    """The covariance of weights[0] × u at the first save − weights[1] × u at the second."""
-    (i, j), (a, b), r = saves, weights, forecast._model.rank
-    cross = a * b * forecast._cross(i, j)[:r, :r]
-    own = a**2 * forecast._covs[i, :r, :r] + b**2 * forecast._covs[j, :r, :r]
-    return Covariance(forecast._model.local.axes, own - cross - cross.T)
 
 
 def u_pair(forecast: Forecast, saves: tuple[int, int], weights: tuple[Array, Array]) -> Covariance:

@@ -42,15 +42,18 @@ class CoupledPaths:
     coarse: Array
     gap: float
     """The estimated error of the finer law, in the worst save and direction."""
-    stranded: float = 0.0
+    boundary_mass: float = 0.0
     """The mass of an atom that the scheme put on a bound, and that the true law lacks."""
 
     def law(self, save: int, less: Array | float = 0.0) -> SimulatedVector:
-        return SimulatedVector(self.fine[:, save] - less, coarse=self.coarse[:, save] - less)
+        return self.law_of(self.fine[:, save] - less, self.coarse[:, save] - less)
 
     def column(self, save: int, j: int) -> ScalarLaw:
-        law = SimulatedVector(self.fine[:, save, j : j + 1], coarse=self.coarse[:, save, j : j + 1])
-        return law.scalar()
+        return self.law_of(self.fine[:, save, j : j + 1], self.coarse[:, save, j : j + 1]).scalar()
+
+    def law_of(self, fine: Array, coarse: Array) -> SimulatedVector:
+        """Make the law of a function of these paths, from its values under the two steps."""
+        return SimulatedVector(fine, coarse=coarse, boundary_mass=self.boundary_mass)
 
 
 class Aim(NamedTuple):
@@ -165,15 +168,17 @@ def _halved(
                     f"{cause}. Check that it is stable and defined there, or stop sooner."
                 ) from None
         else:
-            gap, stranded = _compared(integration, fine, coarse, grid.longest, aim, twins, source)
-            error = max(gap.whole, stranded if aim.atoms else 0.0)
+            gap, boundary_mass = _compared(
+                integration, fine, coarse, grid.longest, aim, twins, source
+            )
+            error = max(gap.whole, boundary_mass if aim.atoms else 0.0)
             if _may_converge_slowly(integration):
                 # If each halving moves the law by r times the last, r/(1 − r) of a move remains.
                 ratio = min(gap.sure / before, _SLOWEST) if before else _SLOWEST
                 error, before = max(error, gap.sure * ratio / (1 - ratio)), gap.sure
             if error <= aim.accuracy or last:
                 return CoupledPaths(
-                    grid.longest, fine, coarse, min(error, max(gap.whole, 1.0)), stranded
+                    grid.longest, fine, coarse, min(error, max(gap.whole, 1.0)), boundary_mass
                 )
         dt = grid.longest
 
@@ -195,17 +200,17 @@ def _compared(
     source: Source,
 ) -> tuple[Gap, float]:
     """The worst gap between the two laws, and the greatest mass of a false atom."""
-    dim, gaps, stranded = integration.terms.dim, [], [0.0]
+    dim, gaps, boundary_mass = integration.terms.dim, [], [0.0]
     with np.errstate(all="ignore"):
         ranges = _ranges(integration, h, source)
         for i in compared_saves(fine.shape[1]):
             a, b, t = fine[:, i], coarse[:, i], float(integration.saves[i])
-            stranded.append(cautions.stranded(integration, h, t, a[:, :dim]))
-            at_atoms = aim.atoms or not stranded[-1]
+            boundary_mass.append(cautions.boundary_mass(integration, h, t, a[:, :dim]))
+            at_atoms = aim.atoms or not boundary_mass[-1]
             gaps.append(law_gap(a[:, :dim], b[:, :dim], integration.x0, twins, ranges, at_atoms))
             for j, size in enumerate(_sizes(integration, a[:, dim:]), dim):
                 gaps.append(scalar_gap(a[:, j], b[:, j], size, None, at_atoms))
-    return Gap(*np.max(gaps, axis=0).tolist()), max(stranded)
+    return Gap(*np.max(gaps, axis=0).tolist()), max(boundary_mass)
 
 
 def _sizes(integration: Integration, functionals: Array) -> list[float]:

@@ -78,7 +78,7 @@ def _low_median(values: Array) -> float:
     return float(np.sort(np.where(np.isfinite(values), values, 0.0))[(len(values) - 1) // 2])
 
 
-def stranded(integration: Integration, h: float, t: float, x: Array) -> float:
+def boundary_mass(integration: Integration, h: float, t: float, x: Array) -> float:
     """The share of the replicas that the scheme left on a bound from which the drift leads away.
 
     The true law has no atom there. If the equation itself leads out of the bounds, this warns.

@@ -1,19 +1,10 @@
-"""When the averaging theorem stands behind a claim, so that a gap can only be a slow approach."""
-
-from collections.abc import Sequence
-from dataclasses import replace
+"""The limit of the very code that made a run, which a claimed limit need not be."""
 
 import numpy as np
 
 from compare.rules.rescaling import Rung
-from compare.verdicts.comparison import Comparison
 from limitcore.rules.measuring.pinned import Pinned
 from limits.rules.limit import RuleLimit
-
-_REASON = (
-    "the limit is the one that the code itself gives, and curvature, skewed noise or a long memory "
-    "can delay it"
-)
 
 
 def runs_the_same(limit: RuleLimit, rung: Rung) -> bool:
@@ -30,12 +21,3 @@ def measured_from(rung: Rung) -> RuleLimit:
     rung.setup.program.require_unchanged()
     schedule = rung.schedule if rung.schedule.alpha else None
     return RuleLimit(Pinned(rung.setup.program, (rung.run.seed or 0) + 1), schedule, {})
-
-
-def backed(found: Sequence[Comparison]) -> list[Comparison]:
-    return [
-        replace(
-            each.excused(np.inf, _REASON), shape=each.shape and each.shape.excused(np.inf, _REASON)
-        )
-        for each in found
-    ]

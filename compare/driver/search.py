@@ -10,9 +10,13 @@ from scipy.special import ndtr
 from compare.distances import scalar
 from compare.distances.draws import Draws, like, split
 from compare.distances.samples import Observed, ObservedVector
-from compare.verdicts.comparison import Comparison
+from compare.driver.forecasts import Moments
+from compare.driver.names import Direction
+from compare.driver.vector import Vector
+from compare.verdicts.comparison import Comparison, Gauge, Statistic
+from compare.verdicts.per_rung import PerRung, each_distinct, each_rung
 from limitcore.inputs import Array
-from limitcore.laws import Covariance, Distribution, Simulated, SimulatedVector, VectorLaw
+from limitcore.laws import Distribution, Simulated, SimulatedVector, VectorLaw
 
 LEAST_RANK = 3
 """In a plane, the axes and their mixes leave no direction more than an eighth of a turn away."""
@@ -22,45 +26,58 @@ _WAVES, _MOST_PAIRED = 4, 128
 _PILOT_DRAWS, _REFERENCE_DRAWS, _MOST_NUMBERS = 2**15, 2**18, 2**24
 
 
-def by_moments(mean: Array, spread: Covariance, law: VectorLaw) -> dict[str, Array]:
-    """Where these moments are furthest from the law's, keyed by the words that follow a name."""
+def by_moments(moments: Moments, law: VectorLaw) -> list[Direction]:
+    """List the directions in which these moments are furthest from the law's."""
     deviations, axes = law.principal
     whitening = axes / deviations
-    shift, inside = (mean - law.mean()) @ whitening, spread.basis.T @ whitening
+    shift = (moments.mean - law.mean()) @ whitening
+    spread = moments.spread
+    inside = spread.basis.T @ whitening
     ratios, own = np.linalg.eigh(spread.factor * inside.T @ spread.core @ inside)
     gaps = {
         "most shifted": (np.linalg.norm(shift), shift),
         "most stretched": (ratios[-1] - 1, own[:, -1]),
         "most squeezed": (1 - ratios[0], own[:, 0]),
     }
-    found = {words: whitening @ way for words, (gap, way) in gaps.items() if gap > _NEGLIGIBLE}
-    return {f" where it is {words}": way / np.linalg.norm(way) for words, way in found.items()}
+    ways = {words: whitening @ way for words, (gap, way) in gaps.items() if gap > _NEGLIGIBLE}
+    return [
+        Direction(way / np.linalg.norm(way), f" where it is {words}") for words, way in ways.items()
+    ]
 
 
-def by_draws(
-    rungs: Sequence[Draws], law: VectorLaw, pilot: VectorLaw
-) -> tuple[dict[str, Array], list[Draws]]:
-    """Directions, and the draws on which to check them.
+def by_draws(vector: Vector, pilot: VectorLaw) -> list[Comparison]:
+    """Make checks along the directions in which a part of the last rung shows a gap.
 
     They are sought in a quarter of the last rung, against the `pilot`. The other draws had no say
-    in that, so their intervals hold. A direction is kept if they too show a gap from the `law`.
+    in that, so their intervals hold. A direction is kept if they too show a gap from the law.
     """
-    if len(rungs[-1]) < _FEWEST_DRAWS or len(pilot.principal[0]) < LEAST_RANK:
-        return {}, []
-    if (few := split(rungs[-1])[0]) is None:
-        return {}, []
-    rest = [split(each)[1] or each for each in rungs]
-    ways = by_moments(few.mean(), Covariance(np.eye(law.dim), few.cov()), pilot)
-    ways |= _worst_coordinate(few, pilot)
+    if len(pilot.principal[0]) < LEAST_RANK or (parts := _parts(vector)) is None:
+        return []
+    few, rest = parts
+    directions = by_moments(Moments.of(few.mean(), few.cov()), pilot)
+    directions.append(_worst_coordinate(few, pilot))
+    others = replace(
+        vector,
+        about=replace(vector.about, designs=rest),
+        samples=each_rung(lambda draws: draws.values, rest),
+    )
+    checks = (others.along(direction) for direction in directions)
+    return [replace(each, statistic=Statistic.NORM) for each in checks if _shows_a_gap(each)]
 
-    def shows_a_gap(way: Array) -> bool:
-        distance = scalar.ks(like(rest[-1], rest[-1].values @ way), law.project(way))
-        return distance.confidence_interval(0.99).low > 0
 
-    return {words: way for words, way in ways.items() if shows_a_gap(way)}, rest
+def _parts(vector: Vector) -> tuple[Draws, Sequence[Draws]] | None:
+    """Give a quarter of the last rung to search in, and the rest of every rung."""
+    rungs = PerRung(len(vector.samples), replace(vector.about, samples=vector.samples).draws)
+    if len(rungs[-1]) < _FEWEST_DRAWS or (few := split(rungs[-1])[0]) is None:
+        return None
+    return few, each_rung(lambda draws: split(draws)[1] or draws, rungs)
 
 
-def _worst_coordinate(draws: Draws, law: VectorLaw) -> dict[str, Array]:
+def _shows_a_gap(check: Comparison) -> bool:
+    return scalar.ks(check.draws(-1), check.laws[-1]).confidence_interval(0.99).low > 0
+
+
+def _worst_coordinate(draws: Draws, law: VectorLaw) -> Direction:
     """Two moments do not see a wrong shape. Of very many, the least usual tails are looked at."""
     variances, eye = law.var(), np.eye(law.dim)
     usable = np.flatnonzero(variances > 1e-12 * variances.max())
@@ -72,24 +89,18 @@ def _worst_coordinate(draws: Draws, law: VectorLaw) -> dict[str, Array]:
         scalar.ks(like(plain, plain.values[:, j]), law.project(eye[j])).statistic for j in usable
     ]
     worst = usable[int(np.argmax(gaps))]
-    return {f"[{worst}]": eye[worst]}
+    return Direction(eye[worst], ", which a search picked", int(worst))
 
 
-def dependence(
-    about: Comparison, samples: Sequence[Array], laws: Sequence[VectorLaw], pilot: VectorLaw
-) -> list[Comparison]:
+def dependence(vector: Vector, pilot: VectorLaw) -> list[Comparison]:
     """The pair of coordinates that depend on each other least as the law says, if any shows it.
 
     Each coordinate is turned into a few waves, so that their products see dependence that is not
     linear. As with directions, a quarter of the last rung chooses, and the rest is tested.
     """
-    rungs = [like(about.designs[i] if about.designs else None, x) for i, x in enumerate(samples)]
-    if (
-        len(pilot.principal[0]) < 2
-        or len(rungs[-1]) < _FEWEST_DRAWS
-        or not (few := split(rungs[-1])[0])
-    ):
+    if len(pilot.principal[0]) < 2 or (parts := _parts(vector)) is None:
         return []
+    few, rest = parts
     drawn = _draws(pilot, _PILOT_DRAWS)
     centre, (low, high) = (
         np.median(drawn.values, axis=0),
@@ -118,26 +129,26 @@ def dependence(
     def product(x: Array) -> Array:
         return waves(x, columns[pair], orders[pair]).prod(axis=1)
 
-    def law_of(law: VectorLaw) -> Distribution:
+    def law_of(law: VectorLaw | Distribution) -> Distribution:
+        assert isinstance(law, VectorLaw)
         reference = _draws(law, _REFERENCE_DRAWS)
         if isinstance(law, ObservedVector):
             return Observed(like(reference, product(reference.values)))
         coarse = law.coarse if isinstance(law, SimulatedVector) else None
         return Simulated(product(reference.values), None if coarse is None else product(coarse))
 
-    rest, known = [split(each)[1] or each for each in rungs], {laws[-1]: law_of(laws[-1])}
-    values = [product(each.values) for each in rest]
-    if scalar.ks(like(rest[-1], values[-1]), known[laws[-1]]).confidence_interval(0.99).low == 0:
-        return []
-    known |= {law: law_of(law) for law in dict.fromkeys(laws) if law not in known}
-    first, second = (
-        about.coordinates[j] if about.coordinates else f"{about.label or about.name}[{j}]"
-        for j in columns[pair]
+    first, second = (vector.title.coordinate(j, pilot.dim) for j in columns[pair])
+    about = replace(
+        vector.about,
+        name=vector.title.whole(f", dependence between {first} and {second}"),
+        statistic=Statistic.NORM,
+        direction=orders[pair],
+        designs=rest,
+        gauge=Gauge(use_ks=False),
     )
-    found = about.of(
-        f", dependence between {first} and {second}", values, [known[law] for law in laws]
-    )
-    return [replace(found, designs=rest, use_ks=False)]
+    products = each_rung(lambda draws: product(draws.values), rest)
+    check = about.of_laws(products, each_distinct(law_of, vector.laws))
+    return [check] if _shows_a_gap(check) else []
 
 
 def _draws(law: VectorLaw, count: int) -> Draws:

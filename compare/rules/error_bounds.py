@@ -1,14 +1,12 @@
 """How much the errors of a measured limit can move a distance, and what it takes to lower that."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_continuous_lyapunov
 
 from compare.measures import Tolerance
 from compare.rules.rescaling import Rung
-from compare.verdicts.comparison import Comparison
 from limitcore.inputs import Array
 from limitcore.laws import principal_axes
 from limits.rules.flow import Flow
@@ -43,7 +41,7 @@ def _stretch(cov: Array, others: Sequence[Array]) -> float:
     return float(np.sqrt(np.mean(ratios**2, axis=0)).max(initial=0.0)) / 2
 
 
-def _errors(limit: RuleLimit, *, average: bool) -> tuple[float, float]:
+def relative_errors(limit: RuleLimit, *, average: bool) -> tuple[float, float]:
     """In standard deviations of the limit: that of x*, before rescaling, and that of a spread."""
     found, eye = limit.measured, np.eye(limit.pinned.dim)
 
@@ -64,7 +62,7 @@ def _errors(limit: RuleLimit, *, average: bool) -> tuple[float, float]:
 
 def at_rest(limit: RuleLimit, rungs: Sequence[Rung]) -> list[float]:
     """For each rung, a 95% bound in W₁."""
-    shift, stretch = _errors(limit, average=rungs[-1].average)
+    shift, stretch = relative_errors(limit, average=rungs[-1].average)
     scales = (float(rung.scale(rung.steps)[-1]) for rung in rungs)
     return [_Z * float(np.hypot(shift / scale, _STRETCH * stretch)) for scale in scales]
 
@@ -72,9 +70,9 @@ def at_rest(limit: RuleLimit, rungs: Sequence[Rung]) -> list[float]:
 def refined(limit: RuleLimit, rungs: Sequence[Rung], tolerance: Tolerance) -> RuleLimit:
     """Measured again, if the last rung needs it."""
     wanted, found = _wanted(tolerance), limit.measured
-    if (doubt := at_rest(limit, rungs)[-1]) <= wanted:
+    if (bound := at_rest(limit, rungs)[-1]) <= wanted:
         return limit
-    draws = min(found.draws * (doubt / wanted) ** 2, _affordable(limit, rungs))
+    draws = min(found.draws * (bound / wanted) ** 2, _affordable(limit, rungs))
     if draws < 1.5 * found.draws:
         return limit
     return limit.with_measured(found.refined(draws, wanted / _Z))
@@ -96,7 +94,3 @@ def along_a_flow(flow: Flow, rungs: Sequence[Rung], time: float) -> list[float]:
         )
         for eta in (rung.size for rung in rungs)
     ]
-
-
-def counted(found: Sequence[Comparison], doubts: Sequence[float]) -> list[Comparison]:
-    return [replace(each, doubts=doubts) for each in found]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compare.driver.names import Title
 from compare.pairing import Request, match_dimensions
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.comparison import Comparison, Statistic
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
 from limitcore.errors import InputError
@@ -37,6 +38,10 @@ class RescaledRuns:
     """Words that explain the label in a picture."""
     start: InitialCondition | None = None
     """Of the limit. None means stationarity."""
+    has_origin: bool = True
+    """False if the limit is stationary on a clock whose times mean nothing but their lags."""
+    least_units: Array | float = 0.0
+    """For each coordinate, a unit beside which the errors of the rescaling itself are nothing."""
 
     @classmethod
     def of(
@@ -59,7 +64,8 @@ class RescaledRuns:
                 raise InputError("The runs of one ladder must be saved at the same times.")
             match_dimensions(dim or last.values.shape[2], dim or run.values.shape[2])
         rate = setup.expected_rate or thresholds.EXPECTED_RATE
-        return cls(runs, ladder, dim or last.values.shape[2], "X", rate)
+        dim = dim or last.values.shape[2]
+        return cls(runs, ladder, dim, "X", rate, has_origin=setup.over != "steps")
 
     @property
     def last(self) -> Run:
@@ -89,6 +95,12 @@ class RescaledRuns:
         if start and self.last.times[-1] <= start.time:
             raise InputError("The runs hold only their start. Save them at a later time.")
         return replace(self, start=start)
+
+    @property
+    def began_at_random(self) -> bool:
+        """Whether the runs had no burn-in, and a start of which nothing is known."""
+        setup = self.setup
+        return self.start is None and (setup.burn_in == 0 or setup.start is None)
 
     @property
     def usable(self) -> list[int]:
@@ -131,13 +143,33 @@ class RescaledRuns:
         }
         return [found[t] for t in sorted(found) if not self.start or t > self.start.time + 1e-9]
 
+    def title_at(self, t: float) -> Title:
+        return Title(self.label, self.names, after=f" at t = {t:g}" if self.has_origin else "")
+
+    def title_over(self, s: float, t: float, what: str) -> Title:
+        """Name something that is measured between two times, such as an increment."""
+        when = f" from t = {s:.4g} to {t:.4g}" if self.has_origin else f" over a lag of {t - s:.2g}"
+        return Title(self.label, self.names, f"{what} of ", when)
+
     def about(
-        self, name: str, t: float, kind: str = "marginal", since: float | None = None
+        self, quantity: str, i: int, kind: str = "marginal", statistic: Statistic = Statistic.STATE
     ) -> Comparison:
-        """A template for a comparison at time t, or over the lag `since` an earlier time."""
-        when = f" at t = {t:g}" if since is None else f" from t = {since:.4g} to {t:.4g}"
-        if self.setup.over == "steps":  # The limit is stationary, and its clock has no origin.
-            when = "" if since is None else f" over a lag of {t - since:.2g}"
+        """Make the template of a check at save i."""
         return Comparison(
-            name + when, kind, t, self.expected_rate, label=self.label, coordinates=self.names
+            name=self.title_at(self.time(i)).of(quantity),
+            quantity=quantity,
+            kind=kind,
+            statistic=statistic,
+            time=self.time(i) if self.has_origin else None,
+            save=i,
+            expected_rate=self.expected_rate,
         )
+
+
+def lag_partner(lags: Array, wanted: float) -> int | None:
+    """Of earlier saves at these lags, choose the nearest to the wanted one, if it is short.
+
+    Beyond four times that lag a process has forgotten its state, and shows no dynamics.
+    """
+    usable = np.flatnonzero((lags > 0) & (lags <= 4 * wanted))
+    return int(usable[np.abs(np.log(lags[usable] / wanted)).argmin()]) if usable.size else None

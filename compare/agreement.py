@@ -1,0 +1,47 @@
+"""What a result that agrees says: what was checked, and what could have gone unseen."""
+
+from collections.abc import Sequence
+
+from compare.measures import Check
+from limitcore import text
+
+
+def sentences(checks: Sequence[Check], agrees_from: float | None) -> list[str]:
+    found = [_what_was_checked(checks, agrees_from), _what_would_have_shown(checks)]
+    if checks[0].parameter and len(checks[0].rungs) == 1:
+        found.append("One size shows that the claim is close there, but not that it is the limit.")
+    return list(filter(None, found))
+
+
+def _what_was_checked(checks: Sequence[Check], agrees_from: float | None) -> str:
+    """Name a distance without reserve only if every marginal was held to it."""
+    marginals = [check for check in checks if check.kind == "marginal"] or checks
+    tolerance = checks[0].tolerance
+    used = [{name for name, *_ in check.rungs[-1].against(tolerance)} for check in marginals]
+    bounds = {"KS": f"{tolerance.ks:g} in KS", "W₁": f"{tolerance.w1:g} in W₁"}
+    always = [bound for name, bound in bounds.items() if all(name in each for each in used)]
+    partly = [
+        bound
+        for name, bound in bounds.items()
+        if bound not in always and any(name in each for each in used)
+    ]
+    start = f" from {checks[0].parameter} = {text.size(agrees_from)} on" if agrees_from else ""
+    if not always:
+        return f"Within {' or '.join(partly)}, whichever applies,{start}".rstrip(",") + "."
+    rest = f", and within {partly[0]} where that applies" if partly else ""
+    return f"Within {' and '.join(always)}{start}{rest}."
+
+
+def _what_would_have_shown(checks: Sequence[Check]) -> str:
+    states = [check for check in checks if check.noticeable_shift]
+    if spreading := [check for check in states if check.noticeable_variance]:
+        shift = max((c.noticeable_shift or 0) / (c.rungs[-1].unit or 1) for c in spreading)
+        variance = max(check.noticeable_variance or 0 for check in spreading)
+        return (
+            f"An error of {shift:.2g} standard deviations in the mean, or of {100 * variance:.3g}% "
+            "in the variance, would have been noticed."
+        )
+    if not states:
+        return ""
+    last = max(states, key=lambda check: check.time or 0)
+    return f"An error of {last.noticeable_shift:.2g} in {last.name} would have been noticed."

@@ -1,0 +1,63 @@
+"""One claim against a ladder of runs, which may grow from one verdict to the next."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from compare.moments import correlation_rows, with_moments
+from compare.pairing import Request
+from compare.registry import pair
+from compare.results import Result
+from compare.verdicts.checks import Judge
+from compare.verdicts.forecast_summary import summarise
+from limitcore.engine.executor import default_threads, thread_count
+from limitcore.pooling import pooled
+from limitcore.run import Run
+
+
+class Inquiry:
+    """It keeps its measurements, so each further verdict measures only what is new."""
+
+    def __init__(
+        self, request: Request, expected_rate: float | None = None, threads: int | None = None
+    ) -> None:
+        self._request = request
+        self._judge = Judge(request.tolerance, expected_rate, request.seed)
+        self._threads = thread_count(threads)
+
+    def add(self, runs: Sequence[Run]) -> None:
+        """Take further rungs. A run of a size that is there already adds its replicas to it."""
+        ladder = list(self._request.runs)
+        for run in runs:
+            twins = [k for k, old in enumerate(ladder) if _is_same_rung(old, run)]
+            if twins:
+                ladder[twins[0]] = pooled(ladder[twins[0]], run)
+            else:
+                ladder.append(run)
+        self._request = replace(self._request, runs=ladder)
+
+    def result(self) -> Result:
+        with default_threads(self._threads):
+            pairing = pair(self._request)
+            found = pairing.compare()
+            result = self._judge.result(found.comparisons, pairing.ladder, pairing.replicas)
+        curves = {each.curve.name: each.curve for each in found.comparisons if each.curve}
+        result = replace(
+            result,
+            limit=pairing.description,
+            notes=tuple(dict.fromkeys((*found.notes(), *result.notes))),
+            rates=tuple(found.rates),
+            leaps=found.leaps,
+            courses=tuple(curves.values()),
+            _findings=(*result._findings, *found.remarks),
+            _runs=tuple(pairing.runs),
+            _paths=lambda: [pairing.paths(), *pairing.more_paths()],
+        )
+        result = replace(result, forecast=summarise(result))
+        moments = (*found.moments(result.leading.time), *correlation_rows(result.checks))
+        return with_moments(result, moments)
+
+
+def _is_same_rung(one: Run, other: Run) -> bool:
+    return one.size == other.size and np.array_equal(one.times, other.times)

@@ -1,0 +1,154 @@
+"""One gap followed up a ladder: whether it is there, whether it closes, and whether it moves."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtri
+
+from compare.distances.signed import Gap
+from compare.measures import Estimate
+from compare.verdicts import thresholds
+from compare.verdicts.ladder import Ladder
+from limitcore.inputs import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """A signed gap or a distance, on every rung."""
+
+    measure: str
+    """"mean", "spread", "W₁" or "KS"."""
+    ladder: Ladder
+    gaps: Sequence[Gap]
+
+    @property
+    def is_signed(self) -> bool:
+        return self.measure in ("mean", "spread")
+
+    @property
+    def last(self) -> Gap:
+        return self.gaps[-1]
+
+    @cached_property
+    def values(self) -> Array:
+        """With the sign that makes the last one positive."""
+        return np.array([gap.value for gap in self.gaps]) * math.copysign(1, self.last.value)
+
+    @cached_property
+    def errors(self) -> Array:
+        errors = [gap.standard_error for gap in self.gaps]
+        return np.maximum(errors, 1e-9 * np.abs(self.values) + 1e-300)
+
+    def shifted(self, shift: float) -> "Trend":
+        """Give the trend that a claim would have if it were off by this much more."""
+        return replace(self, gaps=[gap._replace(value=gap.value + shift) for gap in self.gaps])
+
+    def at_least(self, error_rate: float) -> float:
+        """Give a size that the last gap surely has. Chance makes it too large at this rate."""
+        if self.measure == "KS":  # By Dvoretzky, Kiefer and Wolfowitz.
+            radii = math.sqrt(math.log(2 / error_rate) / math.log(40))
+        else:
+            radii = float(ndtri(1 - error_rate / 2)) / 1.96
+        return abs(self.last.value) - radii * self.last.radius - self.last.allowance
+
+    def excess(self, rate: float) -> float:
+        """Give the z-score by which the last gap exceeds a fall at this rate from the baseline."""
+        before = self.ladder.baseline
+        factor = (self.ladder.reach[-1] / self.ladder.reach[before]) ** -rate
+        error = math.hypot(self.errors[-1], factor * self.errors[before])
+        return float((self.values[-1] - factor * abs(self.values[before])) / error)
+
+    def falls(self, z: float = thresholds.FALL_Z) -> bool:
+        return self.excess(0.0) < -z and not self._overshoots
+
+    def is_closing(self, floor: float) -> bool:
+        """Tell whether it has clearly fallen, and is not levelling off above the floor."""
+        before = abs(self.values[self.ladder.baseline])
+        level = max(floor + self.last.allowance, thresholds.LEVEL_SHARE * self.values[-1])
+        return (
+            self.falls(thresholds.CLOSING_Z)
+            and self.values[-1] <= (1 - thresholds.CLOSING_SHARE) * before
+            and not self.levels_off_above(level, thresholds.LEVEL_Z)
+        )
+
+    @property
+    def _overshoots(self) -> bool:
+        """Whether it has passed through 0 and is now leaving it, as a wrong claim's gap may.
+
+        A gap that had the last one's sign before is only swinging about 0.
+        """
+        before = self.ladder.baseline
+        swings = (self.values[:before] > self.values[-1]).any()
+        return bool(self.values[before] < 0 and not swings)
+
+    def levels_off_above(self, level: float, z: float = 1.0) -> bool:
+        """Tell whether c + b size^(−r) through three rungs has c above the level.
+
+        Each rung is first moved by z standard errors, in the direction that lowers c.
+        """
+        middle = self.ladder.baseline
+        if middle == 0:
+            return False
+        rungs = [Ladder(self.ladder.reach[: middle + 1].tolist()).baseline, middle, -1]
+        first, second, last = self.values[rungs] + z * np.array([-1, 1, -1]) * self.errors[rungs]
+        early, late = np.diff(np.log(self.ladder.reach[rungs]))
+        if not first > second > last or (second - last) / late >= (first - second) / early:
+            return False
+
+        def misfit(r: float) -> float:
+            return (first - second) * -np.expm1(-r * late) - (second - last) * np.expm1(r * early)
+
+        if misfit(1e-9) <= 0:
+            return False
+        rate = brentq(misfit, 1e-9, 200 / early)
+        return bool(last - (second - last) / np.expm1(min(rate * late, 700)) > level)
+
+    def further_move(self, z: float, predicted: Sequence[float]) -> float:
+        """Say how much further it may yet move, going by its last two changes.
+
+        The last counts if it exceeds z standard errors, and the change in the `predicted` gaps.
+        """
+        if (rungs := self.ladder.landmarks) is None:
+            return 0.0
+        first, middle, last = rungs
+        early = self.values[middle] - self.values[first]
+        late = self.values[last] - self.values[middle]
+        noise = z * math.hypot(self.errors[middle], self.errors[last])
+        allowance = max(self.gaps[middle].allowance, self.last.allowance)
+        foreseen = thresholds.PREDICTION_MARGIN * abs(predicted[middle] - predicted[last])
+        if abs(late) <= noise + allowance + foreseen:
+            return 0.0
+        has_just_risen = early > thresholds.RECENT_SHARE * self.values[last]
+        rate = thresholds.SETTLING_AFTER_A_RISE if has_just_risen else thresholds.SETTLING_RATE
+        # What is left on each rung of a change that dies away at just that rate.
+        left = self.ladder.reach[list(rungs)] ** -rate
+        settling = (left[1] - left[2]) / (left[0] - left[1])
+        slowness = late / (early * settling) if early * late > 0 else math.inf
+        if slowness >= 1:
+            return float(thresholds.MOVES_AHEAD * abs(late))
+        kept = slowness * left[2] / left[1]
+        return float(abs(late) * kept / (1 - kept))
+
+    def fitted_rate(self) -> Estimate | None:
+        """Fit a power of the size to the rungs whose intervals leave out 0, on log scales.
+
+        The fit is by weighted least squares, and a poor one widens the interval.
+        """
+        resolved = np.array([gap.value > gap.radius + gap.allowance for gap in self.gaps])
+        if resolved.sum() < 2:
+            return None
+        values = self.values[resolved]
+        weights = values / self.errors[resolved]
+        design = np.column_stack([weights, -weights * np.log(self.ladder.reach[resolved])])
+        inverse = np.linalg.pinv(design)
+        logs = weights * np.log(values)
+        coefficients = inverse @ logs
+        misfit = np.sum((logs - design @ coefficients) ** 2)
+        scale = max(misfit / (len(values) - 2), 1.0) if len(values) > 2 else 1.0
+        rate = float(coefficients[1])
+        radius = 1.96 * math.sqrt(scale * inverse[1] @ inverse[1])
+        return Estimate(rate, rate - radius, rate + radius)
