@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,15 @@ from numpy.typing import ArrayLike
 
 from discrete.groups import UNDEFINED, Group, ReportingGroup, Watched
 from discrete.protocol import Algorithm, SizedAlgorithm
+from discrete.saves import (
+    EVERY_SAVE,
+    LAST_SAVE,
+    Counts,
+    Saves,
+    earliest_over_steps,
+    lags_from_a_start,
+    plan_saves,
+)
 from limitcore import inputs
 from limitcore.engine import executor
 from limitcore.engine.cluster import Client
@@ -168,51 +176,54 @@ def simulate(
             )
         if times is not None or burn_in != 0:
             raise InputError('With over="steps" the sizes are the saves. Drop times and burn_in.')
-        plans = [_over_steps(sized(None), list(map(int, rungs)), lag)]
+        jobs = [_Job.of_all_sizes(sized(None), np.array(rungs), lag)]
     else:
         saves = inputs.increasing("times", [1.0] if times is None else times)
         inputs.positive("The first of times", saves[0])
-        plans = [_one_rung(sized(size), saves, burn_in, lag) for size in rungs]
-    shapes = [plan.algorithm.trial(plan.saves[-1]) for plan in plans]
+        jobs = [_Job.of_one_size(sized(size), saves, burn_in, lag) for size in rungs]
+    shapes = [job.algorithm.trial(job.last_step) for job in jobs]
     if len(dims := sorted({dim for dim, _ in shapes})) > 1:
         raise InputError(
             f"rescale returns {dims[0]} coordinates at one size and {dims[-1]} at another. Return "
             "the same ones at every size, such as the first."
         )
-    inputs.within_memory(replicas, sum(len(plan.stops) for plan in plans), dims[0])
+    inputs.within_memory(replicas, sum(len(job.stops) for job in jobs), dims[0])
     named = checked_names(names, dims[0])
-    if over != "steps" and all(np.allclose(plan.times, plans[0].times) for plan in plans):
+    if over != "steps" and all(np.allclose(job.times, jobs[0].times) for job in jobs):
         # Every size has the same steps in time, so the limit is taken at those very times.
-        saves = np.where(np.isclose(plans[0].times, saves), saves, plans[0].times)
+        saves = np.where(np.isclose(jobs[0].times, saves), saves, jobs[0].times)
         saves = inputs.increasing("The times of the steps nearest to times", saves)
-    costs = [plan.saves[-1] / group for plan, (_, group) in zip(plans, shapes, strict=True)]
+    costs = [job.last_step / group for job, (_, group) in zip(jobs, shapes, strict=True)]
     reports = executor.stages(progress, costs)
     runs = []
-    for i, (plan, shape) in enumerate(zip(plans, shapes, strict=True)):
-        source = Source(seed, f"own algorithm {plan.algorithm.size}")
+    for i, (job, shape) in enumerate(zip(jobs, shapes, strict=True)):
+        source = Source(seed, f"own algorithm {job.algorithm.size}")
         execution = Execution(threads=threads, client=client, progress=reports[i])
-        saved, ratios, kept = plan.record(*shape, source, replicas, execution, watched)
+        saved, ratios, kept = job.record(*shape, source, replicas, execution, watched)
         setup = OwnSetup(
             name=type(algorithm).__name__,
             over=over,
             expected_rate=_DIFFUSION_RATE if over in ("dimension", "step size") else None,
-            burn_in=None if over == "steps" else plan.burn_in,
-            dense_paths=partial(plan.trace, source),
+            burn_in=None if over == "steps" else job.burn_in,
+            dense_paths=partial(job.trace, source),
             functionals=watched,
         )
         if over == "steps":
             parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
         else:
             parts = [(rungs[i], slice(None), saves)]
-            setup = setup if plan.burn_in else replace(setup, x0=plan.common_start())
+            setup = setup if job.burn_in else replace(setup, x0=job.common_start())
         for size, part, at in parts:
-            last, back = plan.saves[part][-1], plan.history[part][-1]
-            history = History(at[-1] - plan.lags(back, [last] * len(back)), saved(back))
+            later = job.saves.steps[part]
+            earlier = job.saves.earlier[part]
+            further = job.history[part][-1]
+            further_lags = job.algorithm.time_between(further, np.full_like(further, later[-1]))
+            history = History(at[-1] - further_lags, saved(further))
             run = recorded(
-                values=saved(plan.saves[part]),
+                values=saved(later),
                 times=at,
-                earlier=saved(plan.earlier[part]),
-                earlier_times=at - plan.lags(plan.earlier, plan.saves)[part],
+                earlier=saved(earlier),
+                earlier_times=at - job.algorithm.time_between(earlier, later),
                 history=None if (history.values == UNDEFINED).any() else history,
                 size=size,
                 setup=setup,
@@ -242,28 +253,86 @@ def _sizes(over: str, given: ArrayLike) -> list[float]:
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """The steps at which one simulation is saved."""
+class _Job:
+    """One simulation of a user's algorithm."""
 
     algorithm: SizedAlgorithm
-    saves: list[int]
-    earlier: list[int]
-    history: list[list[int]]
-    """For each save, the further steps before it. Only a run's last save has any."""
+    saves: Saves
     first_shown: int
+    """The step at which a picture of the paths begins."""
     burn_in: float = 0.0
+
+    def __post_init__(self) -> None:
+        lags = self.algorithm.time_between(self.saves.earlier, self.saves.steps)
+        if (lags <= 0).any():
+            n = self.saves.steps[lags.argmin()]
+            raise InputError(f"clock must increase, but stands still or falls before step {n:,}.")
+
+    @classmethod
+    def of_all_sizes(cls, algorithm: SizedAlgorithm, steps: Counts, lag: float) -> "_Job":
+        """Set up a ladder over steps, on which each save is a rung."""
+        if steps[0] < 2:
+            raise InputError("The dynamics need a step before each save. Begin sizes at 2 or more.")
+        # A clock or a rescaling such as log n need not be defined at step 0.
+        earliest = np.maximum(earliest_over_steps(steps), 1)
+        saves = plan_saves(
+            algorithm.time_between, steps, lag=lag, earliest=earliest, further=EVERY_SAVE
+        )
+        last = int(steps[-1])
+        shown_from = algorithm.clock(last) - _SHOWN_LAGS * lag
+        first_shown = algorithm.step_at(shown_from, int(saves.earlier[0]), int(saves.earlier[-1]))
+        return cls(algorithm, saves, first_shown)
+
+    @classmethod
+    def of_one_size(
+        cls, algorithm: SizedAlgorithm, times: Array, burn_in: PerRung, lag: float
+    ) -> "_Job":
+        """Set up one rung of any other ladder, which is saved at `times` after the burn-in."""
+        given = burn_in(algorithm.size) if callable(burn_in) else burn_in
+        wait = inputs.nonnegative("burn_in", given)
+        zero = algorithm.clock(0) + wait
+        steps = np.array([algorithm.step_at(zero + t, 1) for t in times])
+        if wait:
+            lags = np.full_like(times, lag)
+            # Only the last quarter of the burn-in is taken to be nearly stationary.
+            earliest_times = np.full_like(times, -wait / 4)
+        else:
+            lags = lags_from_a_start(lag, times)
+            earliest_times = times / 8
+        earliest = np.array([algorithm.step_at(zero + t, 1) for t in earliest_times])
+        saves = plan_saves(
+            algorithm.time_between,
+            steps,
+            lag=lags,
+            earliest=np.minimum(earliest, steps - 1),
+            further=LAST_SAVE,
+        )
+        shown_from = zero + times[-1] - _SHOWN_LAGS * lag
+        first_shown = algorithm.step_at(shown_from, 0, int(saves.earlier[-1])) if wait else 0
+        return cls(algorithm, saves, first_shown, wait)
+
+    @property
+    def last_step(self) -> int:
+        return int(self.saves.steps[-1])
+
+    @property
+    def history(self) -> Counts:
+        """The further steps, and then the step just before their save.
+
+        That last one shows whether a sampler's last proposal was accepted.
+        """
+        ends = self.saves.steps[-len(self.saves.history) :]
+        return np.column_stack([self.saves.history, ends - 1])
 
     @property
     def stops(self) -> list[int]:
-        return sorted({*self.saves, *self.earlier, *chain(*self.history)})
+        return np.union1d(self.saves.stops, self.history).tolist()
 
     @property
     def times(self) -> Array:
-        return self.lags([0] * len(self.saves), self.saves) - self.burn_in
-
-    def lags(self, firsts: list[int], lasts: list[int]) -> Array:
-        pairs = zip(firsts, lasts, strict=True)
-        return np.array([self.algorithm.clock(n) - self.algorithm.clock(k) for k, n in pairs])
+        """The times of the saves, from the end of the burn-in."""
+        steps = self.saves.steps
+        return self.algorithm.time_between(np.zeros_like(steps), steps) - self.burn_in
 
     def common_start(self) -> Array | None:
         """The rescaled start, unless it is random."""
@@ -282,11 +351,14 @@ class _Plan:
         replicas: int,
         execution: Execution,
         functionals: Functionals,
-    ) -> tuple[Callable[[list[int]], Array], Array | None, Array]:
+    ) -> tuple[Callable[[Counts], Array], Array | None, Array]:
         """A function that gives the states at some stops, the log ratios and the functionals."""
-        stops, size, needed = self.stops, self.algorithm.size, {*self.saves, *self.earlier}
+        stops = self.stops
+        size = self.algorithm.size
+        saves = self.saves.steps.tolist()
+        needed = {*saves, *self.saves.earlier.tolist()}
         reports = self.algorithm.log_ratio is not None
-        kind = partial(ReportingGroup, set(self.saves)) if reports else Group
+        kind = partial(ReportingGroup, set(saves)) if reports else Group
         start: Callable[[Streams], Group | Watched]
         start = plain = partial(kind, self.algorithm, {n: n in needed for n in stops}, dim)
         if functionals:
@@ -305,12 +377,12 @@ class _Plan:
             compiled=False,
         )
         saved = executor.simulate(simulation, stops, replicas=replicas, source=source, **execution)
-        more = saved[:, np.searchsorted(stops, self.saves), dim:]
+        more = saved[:, np.searchsorted(stops, saves), dim:]
         ratios, kept = more[:, :, 0] if reports else None, more[:, :, reports:]
         return lambda steps: saved[:, np.searchsorted(stops, steps), :dim], ratios, kept
 
     def trace(self, source: Source) -> tuple[Array, Array]:
-        shown = np.unique(np.linspace(self.first_shown, self.saves[-1], PATH_POINTS).astype(int))
+        shown = np.unique(np.linspace(self.first_shown, self.last_step, PATH_POINTS).astype(int))
         group = Group(
             self.algorithm, dict.fromkeys(shown.tolist(), True), 0, Streams(source, 0, SHOWN_PATHS)
         )
@@ -321,39 +393,3 @@ class _Plan:
                 states.append(group.observe())
         clock = np.array([self.algorithm.clock(n) for n in shown.tolist()])
         return clock - clock[0], np.stack(states, axis=1)
-
-
-def _over_steps(algorithm: SizedAlgorithm, saves: list[int], lag: float) -> _Plan:
-    if saves[0] < 2:
-        raise InputError("The dynamics need a step before each save. Begin sizes at 2 or more.")
-    earlier = [algorithm.step_at(algorithm.clock(n) - lag, 1, n - 1) for n in saves]
-    shown = algorithm.step_at(algorithm.clock(saves[-1]) - _SHOWN_LAGS * lag, earlier[0], saves[-1])
-    # Much earlier steps would be a smaller size, at which the limit holds less well.
-    history = [_history(algorithm, n, max(n // 4, 1), lag) for n in saves]
-    return _moving(_Plan(algorithm, saves, earlier, history, min(shown, earlier[-1])))
-
-
-def _one_rung(algorithm: SizedAlgorithm, times: Array, burn_in: PerRung, lag: float) -> _Plan:
-    wait = inputs.nonnegative("burn_in", burn_in(algorithm.size) if callable(burn_in) else burn_in)
-    zero = algorithm.clock(0) + wait
-    saves = [algorithm.step_at(zero + t, 1) for t in times]
-    before = times - lag if wait else np.maximum(times - lag, times / 2)
-    earlier = [algorithm.step_at(zero + s, 0, n - 1) for s, n in zip(before, saves, strict=True)]
-    shown = algorithm.step_at(zero + times[-1] - _SHOWN_LAGS * lag, 0, earlier[-1]) if wait else 0
-    first = algorithm.step_at(zero - wait / 4 if wait else zero + times[-1] / 8, 1, saves[-1])
-    history = [*([] for _ in saves[1:]), _history(algorithm, saves[-1], first, lag)]
-    return _moving(_Plan(algorithm, saves, earlier, history, shown, wait))
-
-
-def _history(algorithm: SizedAlgorithm, n: int, first: int, lag: float) -> list[int]:
-    """The step 8 lags before step n, or `first`. Then a quarter and half way on, and step n − 1."""
-    end = algorithm.clock(n)
-    span = min(8 * lag, end - algorithm.clock(first))
-    return [*(algorithm.step_at(end - k * span, first, n) for k in (1, 0.75, 0.5)), n - 1]
-
-
-def _moving(plan: _Plan) -> _Plan:
-    if ((lags := plan.lags(plan.earlier, plan.saves)) <= 0).any():
-        n = plan.saves[int(lags.argmin())]
-        raise InputError(f"clock must increase, but stands still or falls before step {n:,}.")
-    return plan

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from discrete.saves import Counts
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -198,6 +199,11 @@ class SizedAlgorithm:
 
     def clock(self, n: int) -> float:
         return inputs.number(f"clock({n:,}, {self.size})", self.algorithm.clock(n, self.size))
+
+    def time_between(self, first: Counts, last: Counts) -> Array:
+        """Give the time on the clock from each step of `first` to its partner in `last`."""
+        pairs = zip(first.tolist(), last.tolist(), strict=True)
+        return np.array([self.clock(n) - self.clock(k) for k, n in pairs])
 
     def rescale(self, state: object, n: int, replicas: int) -> Array:
         values = np.array(self.algorithm.rescale(state, n, self.size))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrete.metropolis.recording import ChainSetup, Sampler
+from discrete.saves import lags_from_a_start
 from limitcore import inputs
 from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, Progress
@@ -90,7 +91,10 @@ class MetropolisSetup(Setup):
         compiled: bool = True,
         **execution: Unpack[Execution],
     ) -> Run:
-        (times, earlier), seed = self.proposal.saves(save_at), inputs.seed(rng)
+        times = self.proposal.checked_times(save_at)
+        lags = lags_from_a_start(self.proposal.lag, times)
+        earlier = self.proposal.time_of_state(times - lags)
+        seed = inputs.seed(rng)
         clock = self.steps_per_time
 
         def sizes(steps: Array) -> Array:

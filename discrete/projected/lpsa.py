@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +11,7 @@ from discrete.projected.batches import Method
 from discrete.projected.itinerary import Itinerary
 from discrete.projected.journey import Journey, LPSASetup
 from discrete.projected.route import MethodName, Route, choose_route
+from discrete.saves import Counts, Saves, plan_saves
 from limitcore import inputs
 from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Progress
@@ -19,7 +21,7 @@ from limitcore.inputs import Array, Seed
 from limitcore.projected import Problem
 from limitcore.projected.problem import KINDS
 from limitcore.run import Run, recorded
-from limitcore.schedule import Schedule
+from limitcore.schedule import Schedule, clock_between
 
 LAG = 0.5
 """How long before a save the earlier state is taken, in relaxation times of the fastest axis."""
@@ -119,7 +121,7 @@ def lpsa(
     replicas, seed, dim = inputs.count("replicas", replicas), inputs.seed(rng), problem.dim
     if schedule.form.looks_ahead:
         _warn_of_growth(schedule, problem.steepest(setup.x0), saves[-1])
-    earlier = _earlier_steps(saves, setup) if record is None else saves
+    earlier = _saves(setup, saves).earlier if record is None else saves
     stops = np.union1d(saves, earlier)
     route = choose_route(
         problem, schedule, setup.x0, stops.tolist(), replicas, method, compiled=compiled
@@ -146,7 +148,7 @@ def route_of(
     setup: LPSASetup, saves: NDArray[np.int64], replicas: int, method: str = "auto"
 ) -> Route:
     """The one that `lpsa` takes."""
-    stops = np.union1d(saves, _earlier_steps(saves, setup)).tolist()
+    stops = _saves(setup, saves).stops.tolist()
     return choose_route(setup.problem, setup.schedule, setup.x0, stops, replicas, method)
 
 
@@ -170,13 +172,15 @@ def _positions(stops: NDArray[np.int64], steps: NDArray[np.int64]) -> slice | ND
     return slice(found[0], found[-1] + 1, 2) if (np.diff(found) == 2).all() else found
 
 
-def _earlier_steps(saves: NDArray[np.int64], setup: LPSASetup) -> NDArray[np.int64]:
+def _saves(setup: LPSASetup, steps: Counts) -> Saves:
+    """Plan one earlier state for each save n, from step n/2 on. More would cost more leaps."""
     try:
         curvature = setup.problem.minimum.curvatures[-1]
     except InputError:  # A problem with no limit can still be run.
         curvature = 0.0
-    lags = LAG / np.maximum(curvature * setup.schedule.step_size(saves), LAG / saves)
-    return saves - np.minimum(np.ceil(lags).astype(np.int64), saves // 2)
+    lag = LAG / curvature if curvature > 0 else np.inf
+    clock = partial(clock_between, setup.schedule)
+    return plan_saves(clock, steps, lag=lag, earliest=steps - steps // 2)
 
 
 def _warn_of_growth(schedule: Schedule, curvature: float, last: int) -> None:

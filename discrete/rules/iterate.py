@@ -9,8 +9,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrete.rules import timing
-from discrete.rules.timing import Counts, Saves
+from discrete.rules.burn_in import burn_in_time
+from discrete.saves import (
+    EVERY_SAVE,
+    LAST_SAVE,
+    Counts,
+    Saves,
+    earliest_over_steps,
+    lags_from_a_start,
+    plan_saves,
+)
 from limitcore import inputs
 from limitcore.engine import executor
 from limitcore.engine.cluster import Client
@@ -26,11 +34,15 @@ from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
 from limitcore.rules.watching import watching
 from limitcore.run import PATH_POINTS, SHOWN_PATHS, History, InitialCondition, Run, Setup, recorded
-from limitcore.schedule import Schedule
+from limitcore.schedule import Schedule, clock_between
 
 Watch = tuple[Program, list[int]]
 """What `watching` gives."""
 _SHOWN_LAGS, _MEASURING_SEED = 12, 2**63
+_USUAL_LAG = 0.5
+"""The lag of a rule that has no stable zero at which to measure J."""
+_LAG_OF_THE_AVERAGE = 1.0
+"""The limit of the average has the relaxation time 2, whatever the rule."""
 _LATEST: dict[tuple[str, bytes], Equilibrium] = {}
 
 
@@ -182,8 +194,10 @@ def iterate(
     if schedule is not None:
         steps = inputs.steps("save_at", save_at)
         schedule = checked_schedule(schedule)
-        saves = timing.of_the_average(steps)
-        saves = saves if average else timing.over_steps(schedule, steps, _lag(measured))
+        if average:
+            saves = plan_saves(_log_clock, steps, lag=_LAG_OF_THE_AVERAGE, earliest=steps // 2)
+        else:
+            saves = saves_under(schedule, steps, _lag(measured))
         about = partial(RuleSetup, program=program, schedule=schedule, x0=rule.x0, over="steps")
         setups, clock = [about(saves=saves, average=bool(average))], None
     else:
@@ -208,6 +222,18 @@ def ladder_of(step_sizes: ArrayLike | None) -> list[float]:
     sizes = np.sort(inputs.vector("step_sizes", step_sizes))
     inputs.positive("Each of step_sizes", sizes[0])
     return inputs.increasing("step_sizes", sizes).tolist()[::-1]
+
+
+def saves_under(schedule: Schedule, steps: Counts, lag: float) -> Saves:
+    """Plan the saves of the iterates under falling steps. Each is a rung, with further states."""
+    clock = partial(clock_between, schedule)
+    earliest = earliest_over_steps(steps)
+    return plan_saves(clock, steps, lag=lag, earliest=earliest, further=EVERY_SAVE)
+
+
+def _log_clock(first: Counts, last: Counts) -> Array:
+    """The average's limit runs on the clock log n. Step 0 counts as step ½."""
+    return np.log(np.maximum(last, 0.5) / np.maximum(first, 0.5))
 
 
 def _refuse_mixed_ladders(
@@ -241,7 +267,7 @@ def _measured(program: Program, threads: int | None) -> Equilibrium:
 def _lag(measured: Callable[[], Equilibrium]) -> float:
     with suppress(InputError):  # A rule with no such limit can still be run.
         return measured().lag
-    return timing.USUAL_LAG
+    return _USUAL_LAG
 
 
 def _rung(
@@ -255,12 +281,31 @@ def _rung(
     x0, settling = program.layout.x0, 0
     if not (wait or times.any()):
         found = measured()
-        x0, wait, settling = found.optimum, timing.burn_in(found, eta), 2 * found.pinned.window
+        x0 = found.optimum
+        wait = burn_in_time(found, eta)
+        settling = 2 * found.pinned.window
+    elapsed = times + (wait or 0.0)
+    if elapsed[-1] / eta > inputs.MOST_STEPS:
+        raise InputError(
+            f"The step size {eta:g} needs over {inputs.MOST_STEPS:.0e} steps to reach the time "
+            f"{elapsed[-1]:.3g}. Use larger step sizes."
+        )
+    schedule = Schedule.constant(eta)
+    steps = np.maximum(np.rint(elapsed / eta), 1).astype(np.int64)
+    # The first fifth of the run is too near the start to be compared with the save.
+    earliest = np.rint(steps / 5).astype(np.int64)
+    saves = plan_saves(
+        partial(clock_between, schedule),
+        settling + steps,
+        lag=lags_from_a_start(lag, elapsed),
+        earliest=settling + earliest,
+        further=LAST_SAVE,
+    )
     return RuleSetup(
         program=program,
-        schedule=Schedule.constant(eta),
+        schedule=schedule,
         x0=x0,
-        saves=timing.at_one_step_size(eta, times + (wait or 0.0), lag, settling),
+        saves=saves,
         over="step size",
         burn_in=wait,
         expected_rate=0.25,  # The errors are of the order √η, but may take a while to get there.

@@ -38,6 +38,7 @@ class Hamiltonian(StationaryProposal):
     length: float = 1.0
     name, power, expected_rate, symmetric, needs_gradient = "HMC", 0.5, 0.5, False, True
     step_name, classical, diffuses = "leapfrog step", 1.0, False
+    lag = 1.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "length", inputs.positive("length", self.length))
@@ -70,9 +71,12 @@ class Hamiltonian(StationaryProposal):
     def steps_per_time(self, dim: float) -> float:
         return 1.0
 
-    def saves(self, save_at: ArrayLike) -> tuple[Array, Array]:
-        times = inputs.steps("HMC's times, in transitions,", save_at, first=0).astype(float)
-        return times, np.maximum(times - 1, 0)
+    def checked_times(self, save_at: ArrayLike) -> Array:
+        return inputs.steps("HMC's times, in transitions,", save_at, first=0).astype(float)
+
+    def time_of_state(self, times: Array) -> Array:
+        """The limit jumps at each transition, so there is no state between two of them."""
+        return np.floor(times)
 
     def clock(self, dim: int) -> str:
         return f"transitions, with N = {dim}"

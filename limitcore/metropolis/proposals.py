@@ -25,8 +25,6 @@ if TYPE_CHECKING:  # For `on_lanes`, which runs inside a kernel.
     from limitcore.engine.lanes import where
 
 Target = ProductTarget | FunctionSpace
-_LAG = 0.5
-"""How long before a save the earlier state is taken. The limit never relaxes much faster."""
 
 
 class Coefficients(NamedTuple):
@@ -73,6 +71,8 @@ class Proposal(Move):
     """The literature's ℓ is this many times ours."""
     diffuses: ClassVar[bool] = True
     """Then the speed is the acceptance rate times ℓ², and otherwise times ℓ."""
+    lag: ClassVar[float] = 0.5
+    """How long before a save the earlier state is taken. The limit never relaxes much faster."""
 
     @abstractmethod
     def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients: ...
@@ -99,10 +99,13 @@ class Proposal(Move):
     def steps_per_time(self, dim: float) -> float:
         return round(dim**self.power, 10)
 
-    def saves(self, save_at: ArrayLike) -> tuple[Array, Array]:
-        """The times of the saves, and the earlier ones from which the dynamics are checked."""
-        times = inputs.increasing("save_at", save_at)
-        return times, np.maximum(times - _LAG, times / 2)
+    def checked_times(self, save_at: ArrayLike) -> Array:
+        """Check the times at which a user asks to save the chain."""
+        return inputs.increasing("save_at", save_at)
+
+    def time_of_state(self, times: Array) -> Array:
+        """Round times down to where the chain has a state. Steps joined by lines need none."""
+        return times
 
     def clock(self, dim: int) -> str:
         return f"t = k/N{exponent(self.power)}, with N = {dim}"
