@@ -6,7 +6,7 @@ import numpy as np
 
 from compare.results import Tolerance
 from compare.rules.forecasts import sizes_ahead
-from discrete.rules import timing
+from discrete.rules.iterate import saves_under
 from limitcore.curves import crossing
 from limitcore.inputs import Array
 from limitcore.laws import principal_axes
@@ -61,7 +61,7 @@ def _falling(
     gaps = [_gap(found[n][0][own.part], found[n][1][own.part, own.part], law.cov()) for n in steps]
     if average:
         return gaps
-    earlier = timing.over_steps(schedule, np.array(steps), limit.measured.lag).earlier.tolist()
+    earlier = saves_under(schedule, np.array(steps), limit.measured.lag).earlier.tolist()
     lags = (_over_a_lag(limit, schedule, *pair) for pair in zip(earlier, steps, strict=True))
     return list(map(max, gaps, lags))
 

@@ -11,7 +11,7 @@ from compare.pairing import Request
 from compare.paths.runs import RescaledRuns
 from compare.verdicts.comparison import Comparison
 from discrete.rules.iterate import RuleSetup
-from discrete.rules.timing import Counts
+from discrete.saves import Counts
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.run import History, InitialCondition, Run, Setup, recorded
