@@ -34,7 +34,6 @@ from limitcore.run import PATH_POINTS, SHOWN_PATHS, InitialCondition, Run, Setup
 from limitcore.starts import StartLaw, StartLike
 
 LARGEST_DIMENSION = 2**20
-DEFAULT_MODES = FunctionSpace.default_keep
 
 
 @dataclass(frozen=True, eq=False)

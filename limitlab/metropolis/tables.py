@@ -10,7 +10,7 @@ from pydantic import Field
 
 from compare.metropolis.hilbert import MOST_MODES
 from compare.verdicts.ladder import Ladder
-from discrete.metropolis.samplers import DEFAULT_MODES, LARGEST_DIMENSION, set_up
+from discrete.metropolis.samplers import LARGEST_DIMENSION, set_up
 from limitcore import inputs
 from limitcore.engine.executor import Execution, Progress, stages
 from limitcore.errors import InputError, LimitWarning
@@ -110,7 +110,7 @@ class SamplerTable(AlgorithmTable[Target]):
             if table.modes is not None:
                 inputs.count("[ladder] modes", table.modes, most=min(dims[0], MOST_MODES))
             observables = model.quantities(Observables.of(table.points, table.functionals))
-            width += (table.modes or DEFAULT_MODES) + len(observables)
+            width += (table.modes or FunctionSpace.default_keep) + len(observables)
         else:
             table.refuse(("modes", "points", "functionals"), "a Hilbert target")
         inputs.within_memory(replicas, len(times), (4 + len(sizes)) * width)
@@ -129,7 +129,7 @@ class SamplerTable(AlgorithmTable[Target]):
     ) -> list[Run]:
         x0, runs = model.start(start_of(self.start)), []
         observables = Observables.of(table.points, table.functionals)
-        modes = min(table.modes or DEFAULT_MODES, int(table.sizes[0]))
+        modes = min(table.modes or FunctionSpace.default_keep, int(table.sizes[0]))
         keep, times = modes if isinstance(model, FunctionSpace) else None, table.times or []
         rungs = list(zip(table.sizes, table.counts(replicas), strict=True))
         costs = [count * dim ** (1 + self.move.power) for dim, count in rungs]
