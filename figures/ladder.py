@@ -20,7 +20,7 @@ def distances(result: Result | Check, ax: Axes | None = None) -> Axes:
     ----------
     result
         A result of `compare.check` or `compare.judge`, or one of its checks. For a whole result,
-        the check that decides its verdict is drawn.
+        its `leading` check is drawn.
     ax
         The Axes to draw on. By default a new figure is made.
 

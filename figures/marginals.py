@@ -37,7 +37,7 @@ def density(result: Result | Check, ax: Axes | None = None) -> Axes:
     ----------
     result
         A result of `compare.check` or `compare.judge`, or one of its checks. For a whole result,
-        the check that decides its verdict is drawn. If that has no law, the first check is.
+        its `leading` check is drawn. If that has no law, the first check is.
     ax
         The Axes to draw on. By default a new figure is made.
 
@@ -146,7 +146,7 @@ def cdf(result: Result | Check, ax: Axes | None = None) -> Axes:
     ----------
     result
         A result of `compare.check` or `compare.judge`, or one of its checks. For a whole result,
-        the check that decides its verdict is drawn. If that has no law, the first check is.
+        its `leading` check is drawn. If that has no law, the first check is.
     ax
         The Axes to draw on. By default a new figure is made.
 
@@ -200,7 +200,7 @@ def qq(result: Result | Check, ax: Axes | None = None) -> Axes:
     ----------
     result
         A result of `compare.check` or `compare.judge`, or one of its checks. For a whole result,
-        the check that decides its verdict is drawn. If that has no law, the first check is.
+        its `leading` check is drawn. If that has no law, the first check is.
     ax
         The Axes to draw on. By default a new figure is made.
 

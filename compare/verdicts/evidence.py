@@ -29,7 +29,7 @@ class Evidence:
     share: float = 1.0
     arbitrary_unit: bool = False
     same_on_each_rung: bool = True
-    """False for the mass near an atom. Its width shrinks, so its changes are no moves of the law."""
+    """False for the mass near an atom. Its width shrinks, so its changes are not the law's."""
     outlook: Outlook | None = None
     delays: tuple[Delay, ...] = ()
     standing: Standing | None = None
