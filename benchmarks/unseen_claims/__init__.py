@@ -1,0 +1,1 @@
+"""Claims that were written without sight of the verdict rule, to test it on new problems."""
