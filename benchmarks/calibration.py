@@ -1,6 +1,6 @@
 """The error rates of the intervals and of the verdicts. Exits with 1 if one is out of bounds.
 
-uv run python -m benchmarks.calibration [--repeats 1000] [--only PART]
+uv run python -m benchmarks.calibration [--repeats 1000] [--only PART] [--record]
 """
 
 import argparse
@@ -16,6 +16,7 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import compare
+from benchmarks.replay import store
 from limitcore import text
 from limits.projected.forecast import propagate
 from tests import invariant_samplers, reference
@@ -23,7 +24,10 @@ from tests.families import FAMILIES, Family, autoregression
 
 DRAWS, AWAY = 1000, 0.3
 SMALL, LARGE = 200, 32_768
+LADDER = (1, 10, 100)
 CONTROL_REPLICAS = 4096
+RECORDED = 100
+"""The repetitions of each case whose measurements are stored."""
 COVERED = FAMILIES | {"AR(1), ρ = 0.95, short": Family(stats.norm, 0.95)}
 DISTANCES = (compare.ks, compare.wasserstein)
 CONTROLS = {
@@ -75,27 +79,38 @@ def twice(name):
     return FAMILIES[name].shift_at(2)
 
 
+class Judged(list):
+    """The outcomes of one repetition, with the studies behind them for the stored measurements."""
+
+    def __init__(self, outcomes, studies):
+        super().__init__(outcomes)
+        self.studies = studies
+
+
 def errs(name, seed):
-    """`disagrees` for the right law, three ways; `agrees` at twice the tolerance; a failure."""
-    family, rng = FAMILIES[name], generator("verdict", name, seed)
+    """`disagrees` for the right law, four ways; `agrees` at twice the tolerance; two failures."""
+    family, rng, studies = FAMILIES[name], generator("verdict", name, seed), []
 
-    def verdict(shift, count, sizes=None):
+    def verdict(group, shift, count, sizes=None):
         draw = partial(family.draw, shift, count, rng)
-        return compare.judge({n: draw() for n in sizes} if sizes else draw(), family.law).verdict
+        result = compare.judge({n: draw() for n in sizes} if sizes else draw(), family.law)
+        studies.append(store.Study.of(result, group, f"{name} {seed}", is_right=not shift))
+        return result.verdict
 
-    exact = verdict(0.0, LARGE)
-    return [
-        verdict(0.0, SMALL) == "disagrees",
-        verdict(0.0, SMALL, (1, 10, 100)) == "disagrees",
-        exact == "disagrees",
-        verdict(twice(name), LARGE) == "agrees",
-        exact != "agrees",
-    ]
+    exact = verdict("one sample of 32,768", 0.0, LARGE)
+    small = verdict("one sample of 200", 0.0, SMALL)
+    small_ladder = verdict("three rungs of 200", 0.0, SMALL, LADDER)
+    far = verdict("one sample at twice the tolerance", twice(name), LARGE)
+    ladder = verdict("three rungs of 32,768", 0.0, LARGE, LADDER)
+    refuted = [each == "disagrees" for each in (small, small_ladder, exact, ladder)]
+    return Judged([*refuted, far == "agrees", exact != "agrees", ladder != "agrees"], studies)
 
 
 def unmixed(rho, seed):
     chain = autoregression(rho, 10_000, generator("unmixed", rho, seed))
-    return [compare.judge(chain, FAMILIES["Gaussian"].law, chains=1).verdict == "disagrees"]
+    result = compare.judge(chain, FAMILIES["Gaussian"].law, chains=1)
+    study = store.Study.of(result, "chains that have not mixed", f"{rho} {seed}", is_right=True)
+    return Judged([result.verdict == "disagrees"], [study])
 
 
 def caught(name, seed):
@@ -108,7 +123,9 @@ def caught(name, seed):
         return _FORECASTS[name]
 
     with mock.patch("compare.projected.forecasts.propagate", forecast):
-        return [compare.check(runs, claim).verdict == "disagrees"]
+        result = compare.check(runs, claim, threads=1)
+    study = store.Study.of(result, "controls with 4,096 replicas", f"{name} {seed}", is_right=False)
+    return Judged([result.verdict == "disagrees"], [study])
 
 
 def fails(sampler, options, rng):
@@ -142,8 +159,11 @@ PARTS = {
     "errors": (
         errs,
         FAMILIES,
-        ["disagrees: 200", "a ladder of 200", "32,768", "agrees at twice", "exact draws fail"],
-        [(0, 0.01)] * 5,
+        [
+            *("disagrees: 200", "a ladder of 200", "32,768", "a ladder of 32,768"),
+            *("agrees at twice", "exact draws fail", "on a ladder"),
+        ],
+        [(0, 0.01)] * 7,
     ),
     "unmixed": (unmixed, (0.99, 0.999, 0.9999, 0.99999), ["disagrees"], [(0, 0.01)]),
     "power": (
@@ -174,16 +194,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=1000)
     parser.add_argument("--only", choices=list(PARTS))
+    parser.add_argument("--record", action="store_true", help="Store the measurements.")
     options, failed = parser.parse_args(), False
     with ProcessPoolExecutor(initializer=prepare) as pool:
         for part, (trial, cases, columns, bounds) in PARTS.items():
             if options.only not in (None, part):
                 continue
             print(text.table([(f"{part:<28}", *columns)]), flush=True)
+            studies = []
             for case in cases:
                 repeats = max(options.repeats // 20, 1) if case in COSTLY else options.repeats
-                outcomes = pool.map(partial(trial, case), range(repeats), chunksize=10)
-                shares = np.mean(np.array(list(outcomes), float), axis=0)
+                outcomes = list(pool.map(partial(trial, case), range(repeats), chunksize=10))
+                studies += [s for each in outcomes[:RECORDED] for s in getattr(each, "studies", ())]
+                shares = np.mean(np.array(outcomes, float), axis=0)
                 for share, bound in zip(shares, bounds, strict=True):
                     failed |= not allowed(share, *bound, repeats, noise=part == "coverage")
                 cells = (
@@ -191,6 +214,8 @@ def main():
                     for s, c in zip(shares, columns, strict=True)
                 )
                 print(f"{case!s:<28}", *cells, sep="  ", flush=True)
+            if options.record and studies:
+                store.write(f"calibration-{part}", studies)
     raise SystemExit(failed)
 
 

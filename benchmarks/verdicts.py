@@ -2,13 +2,13 @@
 
 It also does if fewer than half of the automatic ladders agree.
 
-uv run python -m benchmarks.verdicts [--seeds 3] [--only samplers]
+uv run python -m benchmarks.verdicts [--seeds 3] [--only samplers] [--record]
 """
 
 import argparse
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import chain, product
+from itertools import product
 
 import numpy as np
 from scipy import stats
@@ -16,6 +16,7 @@ from scipy import stats
 import compare
 import discrete
 import limits
+from benchmarks.replay import store
 from discrete.projected.journey import LPSASetup
 from limitcore import Bridge, HilbertTarget, ProductTarget, Quadratic, text
 from limitcore.inputs import DEFAULT_REPLICAS
@@ -119,26 +120,39 @@ def right_samplers(seed):
             yield "RWM, Hilbert", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
 
 
+KINDS = {
+    "lpsa": right_limits,
+    "automatic": automatic_ladders,
+    "samplers": right_samplers,
+    "wrong": wrong_limits,
+}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--only", choices=["lpsa", "automatic", "samplers"])
+    parser.add_argument("--only", nargs="+", choices=list(KINDS))
     parser.add_argument("--verbose", action="store_true", help="Print every verdict.")
-    tally, false, options = defaultdict(Counter), 0, parser.parse_args()
-    kinds = {"lpsa": right_limits, "automatic": automatic_ladders, "samplers": right_samplers}
-    for seed in range(options.seeds):
-        right = chain(
-            *(cases(seed) for name, cases in kinds.items() if options.only in (None, name))
-        )
-        for cases, is_wrong in ((right, False), (wrong_limits(seed), True)):
-            for family, setting, runs, limit in cases:
+    parser.add_argument("--record", action="store_true", help="Store the measurements.")
+    options = parser.parse_args()
+    tally, false = defaultdict(Counter), 0
+    for kind in options.only or KINDS:
+        studies = []
+        for seed in range(options.seeds):
+            for number, (family, setting, runs, limit) in enumerate(KINDS[kind](seed)):
                 result = compare.check(runs, limit)
                 tally[family][result.verdict] += 1
+                name = f"number {number}, seed {seed}"
+                studies.append(store.Study.of(result, family, name, is_right=kind != "wrong"))
                 if options.verbose:
-                    print(family, setting, result.verdict, result.summary, sep=": ", flush=True)
-                if (result.verdict == "disagrees") != is_wrong:
+                    print(
+                        family, name, setting, result.verdict, result.summary, sep=": ", flush=True
+                    )
+                if (result.verdict == "disagrees") != (kind == "wrong"):
                     false += 1
                     print(f"False verdict, seed {seed}: {setting}\n{result.deciding}\n", flush=True)
+        if options.record:
+            store.write(f"verdicts-{kind}", studies)
     verdicts = list(compare.Verdict)[::-1]
     rows = [(family, *(str(counts[v]) for v in verdicts)) for family, counts in tally.items()]
     print(text.table([("", *verdicts), *rows]))

@@ -143,6 +143,8 @@ class Rate:
     forecast: float | None
     tolerance: float
     curve: Curve
+    _evidence: object = None
+    """What the rule saw."""
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.verdict}. {self.reason}"

@@ -163,6 +163,9 @@ def _like_the_variance(lag: Lag, d: Array, forecast: Forecast, gap: float) -> Ou
     weight, _, law = move.residual(move.statistics[0])
     claimed = (law.project(d) if isinstance(law, VectorLaw) else law).std()
 
+    if not claimed:
+        return Outlook(reported=False)
+
     def stretch(moments: Moments) -> float:
         return abs(moments.spread.along(d) ** 0.5 / claimed - 1)
 

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from compare.distances import scalar
 from compare.distances.draws import Draws, like, split
 from compare.distances.samples import Observed, ObservedVector
+from compare.driver import axes
 from compare.driver.forecasts import Moments
 from compare.driver.names import Direction
 from compare.driver.vector import Vector
@@ -28,8 +29,8 @@ _PILOT_DRAWS, _REFERENCE_DRAWS, _MOST_NUMBERS = 2**15, 2**18, 2**24
 
 def by_moments(moments: Moments, law: VectorLaw) -> list[Direction]:
     """List the directions in which these moments are furthest from the law's."""
-    deviations, axes = law.principal
-    whitening = axes / deviations
+    deviations, columns = law.principal
+    whitening = columns / deviations
     shift = (moments.mean - law.mean()) @ whitening
     spread = moments.spread
     inside = spread.basis.T @ whitening
@@ -55,7 +56,9 @@ def by_draws(vector: Vector, pilot: VectorLaw) -> list[Comparison]:
         return []
     few, rest = parts
     directions = by_moments(Moments.of(few.mean(), few.cov()), pilot)
-    directions.append(_worst_coordinate(few, pilot))
+    worst = _worst_coordinate(few, pilot)
+    if worst.coordinate not in {each.coordinate for each in axes.standardised(pilot, mixes=False)}:
+        directions.append(worst)
     others = replace(
         vector,
         about=replace(vector.about, designs=rest),
@@ -89,7 +92,7 @@ def _worst_coordinate(draws: Draws, law: VectorLaw) -> Direction:
         scalar.ks(like(plain, plain.values[:, j]), law.project(eye[j])).statistic for j in usable
     ]
     worst = usable[int(np.argmax(gaps))]
-    return Direction(eye[worst], ", which a search picked", int(worst))
+    return Direction(eye[worst], coordinate=int(worst))
 
 
 def dependence(vector: Vector, pilot: VectorLaw) -> list[Comparison]:

@@ -42,9 +42,9 @@ class Ladder:
         if len(set(sizes)) < len(sizes):
             raise InputError(f"Two rungs have the same size, in {inputs.shown(sizes)}. Drop one.")
         if toward is None:  # With no word on it, sizes of which none is above 1 are step sizes.
-            down = over == "step size" if over else min(sizes) < max(sizes) <= 1
+            down = over == "step size" if over else bool(min(sizes) < max(sizes) <= 1)
         elif isinstance(toward, numbers.Real) and toward in (0, np.inf):
-            down = toward == 0
+            down = bool(toward == 0)
         else:
             raise InputError(f"toward must be 0 or infinity, but is {inputs.shown(toward)}.")
         over = over or ("step size" if down else "steps")

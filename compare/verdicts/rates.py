@@ -91,6 +91,7 @@ class Decay:
             forecast=self.forecast,
             tolerance=self.tolerance,
             curve=self.curve,
+            _evidence=seen,
         )
 
     def evidence(self) -> Evidence:

@@ -1,0 +1,1 @@
+"""What the benchmarks of verdicts measured, stored so that a rule can be tried in seconds."""
