@@ -45,7 +45,8 @@ class Inquiry:
         curves = {each.curve.name: each.curve for each in found.comparisons if each.curve}
         result = replace(
             result,
-            limit=pairing.description,
+            limit=str(pairing.description),
+            _description=pairing.description,
             notes=tuple(dict.fromkeys((*found.notes(), *result.notes))),
             rates=tuple(found.rates),
             leaps=found.leaps,

@@ -16,12 +16,13 @@ from compare.driver.units import units_of
 from compare.driver.vector import Vector
 from compare.measures import ToleranceLike, as_tolerance
 from compare.moments import moment_rows, with_moments
-from compare.pairing import match_dimensions
+from compare.pairing import match_dimensions, your_claim
 from compare.results import Result
 from compare.verdicts.checks import Judge
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import ONE_SAMPLE, Ladder
 from limitcore import inputs
+from limitcore.description import joined
 from limitcore.errors import InputError
 from limitcore.inputs import Seed
 from limitcore.laws import Distribution, VectorLaw, describe_law, scalar_law
@@ -113,10 +114,12 @@ def judge_all(
     replicas = [len(each) for each in next(iter(claims.values()))[0]]
     result = Judge(as_tolerance(tolerance), rate, inputs.seed(rng)).result(checks, ladder, replicas)
     notes = dict.fromkeys(note for draws, _ in claims.values() for note in draws[-1].notes)
-    laws = "; the ".join(dict.fromkeys(describe_law(law) for _, law in claims.values()))
+    laws = dict.fromkeys(describe_law(law) for _, law in claims.values())
+    description = your_claim(joined("; the ", laws))
     result = replace(
         result,
-        limit=f"Your claim: the {laws}.",
+        limit=str(description),
+        _description=description,
         notes=(*notes, *result.notes),
         _findings=(*result._findings, *remarks),
     )

@@ -11,10 +11,12 @@ from compare.summaries import LeapSummary, Moment, Paths, Rate
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
+from limitcore.description import Description, detail, sentences, words
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import describe_law, is_law
 from limitcore.run import Run
+from limits.processes.process import Process
 from limits.processes.simulated import Simulator
 from limits.sde.equation import SDE
 
@@ -26,9 +28,21 @@ class ForEachSize:
     function: Callable[[float | None], object]
     last: object
 
-    def __str__(self) -> str:
-        words = describe_law(self.last) if is_law(self.last) else self.last
-        return f"{words} at the last size, and its like at the others"
+    @property
+    def description(self) -> Description:
+        return words(_describe(self.last), " at the last size, and its like at the others")
+
+
+def _describe(claim: object) -> Description:
+    """Name what a user claims, in a phrase that follows "the"."""
+    if isinstance(claim, Process | SDE | ForEachSize):
+        return claim.description
+    return describe_law(claim) if is_law(claim) else words(str(claim))
+
+
+def your_claim(claim: Description) -> Description:
+    """Make a sentence of a phrase that names the user's own law or process."""
+    return sentences(words(detail("Your claim: the ", short="The "), claim))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +61,8 @@ class Request:
     seed: int = 0
 
     @property
-    def claim_in_words(self) -> str:
-        return describe_law(self.limit) if is_law(self.limit) else str(self.limit)
+    def claim_in_words(self) -> Description:
+        return _describe(self.limit)
 
     def simulator(self, equation: SDE) -> Simulator:
         """Its errors are small beside the tolerance and the runs' own."""
@@ -102,7 +116,7 @@ class Pairing:
     ladder: Ladder
     replicas: Sequence[int]
     """On each rung."""
-    description: str
+    description: Description
     compare: Callable[[], Findings]
     paths: Callable[[], Paths]
     more_paths: Callable[[], list[Paths]] = list

@@ -9,6 +9,7 @@ from compare import agreement, markup
 from compare.measures import Check, Verdict, for_people, worst
 from compare.summaries import ForecastSummary, LeapSummary, LimitCurve, Moment, Paths, Rate
 from limitcore import inputs, text
+from limitcore.description import Description, plain
 from limitcore.run import Run
 
 
@@ -87,6 +88,15 @@ class Result:
     leaps: LeapSummary | None = None
     _stored_summary: str = ""
     """Of a result that was loaded, which lacks what its summary was made from."""
+    _description: Description | None = None
+    """What `limit` was written from."""
+
+    @property
+    def description(self) -> Description:
+        """Give `limit` with its headline and its formulas. Text from elsewhere is plain words."""
+        if self._description is not None and str(self._description) == self.limit:
+            return self._description
+        return plain(self.limit)
 
     @property
     def verdict(self) -> Verdict:

@@ -1,6 +1,7 @@
 """Probability laws with the interface of SciPy's frozen distributions."""
 
 import numbers
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from scipy.special import fdtr, ndtr, ndtri
 
 from limitcore import adapters, inputs, text
 from limitcore.adapters import Size
+from limitcore.description import Description, detail, formula, words
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 
@@ -784,8 +786,12 @@ def scalar_law(law: Any) -> Distribution:
     return law
 
 
-def describe_law(law: object) -> str:
+def describe_law(law: object) -> Description:
+    """Name the law, in a phrase that follows "the"."""
     if isinstance(law, Normal) and not law.scale:
-        return f"point mass at {law.loc:g}"
+        return words(f"point mass at {law.loc:g}")
+    if isinstance(law, Gaussian | StudentVector):
+        return words("law ", formula(str(law)))
     frozen = hasattr(law, "dist") and hasattr(law, "args") and hasattr(law, "kwds")
-    return f"law {adapters.frozen_name(law) if frozen else ' '.join(str(law).split())}"
+    name = adapters.frozen_name(law) if frozen else " ".join(str(law).split())
+    return words("law ", detail(name, short=textwrap.shorten(name, 100, placeholder=" …")))

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from limitcore import inputs
 from limitcore.curves import midpoints
+from limitcore.description import Description, formula, words
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES, Formula
@@ -23,16 +24,17 @@ _PROFILE_POINTS = 2**18
 class StartLaw:
     """A scalar law, drawn from the replicas' own streams through its quantiles."""
 
-    def __init__(self, law: object, text: str = "") -> None:
+    def __init__(self, law: object, description: Description | None = None) -> None:
         self.law = scalar_law(law)
-        self._text = text or f"the {describe_law(self.law)}"
+        self.description = description or words("the ", describe_law(self.law))
 
     @classmethod
     def of_profile(cls, profile: object) -> "StartLaw":
         """The law of a function of t at a uniform point of (0, 1)."""
         t = midpoints(_PROFILE_POINTS)
-        name = profile if isinstance(profile, str) else "your function"
-        return cls(Simulated(function_values(profile, "t", t)), f"{name} at uniform points t")
+        law = Simulated(function_values(profile, "t", t))
+        name = formula(profile) if isinstance(profile, str) else "your function"
+        return cls(law, words(name, " at uniform points ", formula("t")))
 
     @cached_property
     def _table(self) -> tuple[Array, Array, NDArray[np.bool_]]:
@@ -69,7 +71,7 @@ class StartLaw:
         return bool(np.isfinite(terms).all() and terms[[0, -1]].max() <= 1e-2 * terms.max())
 
     def __repr__(self) -> str:
-        return self._text
+        return str(self.description)
 
 
 StartLike = ArrayLike | str | Distribution | StartLaw | Callable[[Array], ArrayLike]

@@ -140,8 +140,8 @@ def _render(
         pictures = [each.saved(place) for each in (*next(halves), *next(halves))]
         sections.append(
             dict(record, pictures=pictures, moments=moment_table(result.moments))
-            | {"claim": opening.claim(record.limit), "reach": opening.reach(result)}
-            | {"statements": opening.statements(record.limit), "leading": result.leading}
+            | {"description": result.description, "reach": opening.reach(result)}
+            | {"leading": result.leading}
         )
         studies.append((record.name, record.title, result))
         if sweep:

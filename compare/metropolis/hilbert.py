@@ -22,6 +22,7 @@ from compare.verdicts.theory import Delay, Flaw
 from discrete.metropolis.samplers import MetropolisSetup
 from limitcore import text
 from limitcore.curves import midpoints
+from limitcore.description import sentences
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.metropolis.hilbert import Bridge, FunctionSpace, Observables
@@ -56,7 +57,7 @@ def pair(request: Request) -> Pairing:
     modes = min(MOST_MODES, limit.target.most_modes, *(run.values.shape[2] for run in request.runs))
 
     part = partial(_part, request, claim, limit, modes, observables)
-    pairing = paired(request, claim, part, f"{limit}.")
+    pairing = paired(request, claim, part, sentences(limit.description))
     whole = partial(_whole_paths, claim.runs.last, limit)
     axes = np.eye(limit.target.components if on_a_bridge else 0)
     shown = partial(whole, request.unit_direction(len(axes), axes[0])) if of else pairing.paths

@@ -12,6 +12,7 @@ from compare.metropolis.forecasts import ChainForecast
 from compare.pairing import Pairing, Request
 from compare.paths.pairing import paired, stated_claim
 from compare.verdicts.comparison import Comparison
+from limitcore.description import sentences
 from limits.metropolis.mean_field import ProductLimit
 from limits.metropolis.sampler_limit import checked_times
 
@@ -20,7 +21,8 @@ def pair(request: Request) -> Pairing:
     limit = request.limit
     assert isinstance(limit, ProductLimit)
     claim = SamplerClaim.of(request, limit)
-    return paired(request, claim, partial(_of_a_samplers_limit, request, claim), f"{limit}.")
+    part = partial(_of_a_samplers_limit, request, claim)
+    return paired(request, claim, part, sentences(limit.description))
 
 
 def pair_stated(request: Request) -> Pairing:

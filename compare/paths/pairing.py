@@ -8,13 +8,14 @@ from compare.distances.samples import as_law
 from compare.driver.claim import Claim
 from compare.driver.parts import Part, findings
 from compare.driver.runs import RescaledRuns
-from compare.pairing import Findings, ForEachSize, Pairing, Request
+from compare.pairing import Findings, ForEachSize, Pairing, Request, your_claim
 from compare.paths.equation import EquationClaim
 from compare.paths.functionals import FunctionalChecks
 from compare.paths.law import LawClaim
 from compare.paths.process import Exact, ProcessClaim
 from compare.summaries import Paths
 from limitcore import inputs
+from limitcore.description import Description
 from limitcore.errors import InputError
 from limitcore.laws import from_scipy, is_law
 from limits.sde.equation import SDE
@@ -49,7 +50,7 @@ def stated_claim(request: Request, runs: RescaledRuns) -> Claim:
 
 
 def paired(
-    request: Request, claim: Claim, part: Callable[[], Part], description: str = ""
+    request: Request, claim: Claim, part: Callable[[], Part], description: Description | None = None
 ) -> Pairing:
     """Pair the runs of a study that has one part. By default the claim is the user's own."""
 
@@ -62,7 +63,7 @@ def paired(
         runs=claim.runs.runs,
         ladder=claim.runs.ladder,
         replicas=[run.replicas for run in claim.runs.runs],
-        description=description or f"Your claim: the {request.claim_in_words}.",
+        description=description or your_claim(request.claim_in_words),
         compare=compare,
         paths=partial(_paths, claim),
     )

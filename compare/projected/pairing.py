@@ -32,6 +32,7 @@ from compare.verdicts import advice, thresholds
 from compare.verdicts.ladder import Ladder
 from discrete.projected.journey import LPSASetup
 from limitcore import text
+from limitcore.description import detail, formula, sentences, words
 from limitcore.errors import InputError, LimitWarning
 from limits.projected.regimes import LPSALimit, lpsa_limit
 
@@ -47,14 +48,16 @@ def pair(request: Request) -> Pairing:
     if isinstance(limit := request.limit, LPSALimit):
         request.refuse("of", "direction")
         parts = claims.derived_parts(limit, (setup or limit).schedule, setup.x0 if setup else None)
-        words = str(limit)
+        description = limit.description
     else:
         assert setup is not None
         limit = _quiet_limit(setup)
         parts = [stated := claims.stated_part(request, limit, setup.x0)]
-        where = "" if stated.direction is None else f" along {text.numbers(stated.direction)}"
-        formula = stated.rescaling.formula
-        words = f"Your claim: {formula}{where} tends to the {request.claim_in_words}."
+        quantity = formula(stated.rescaling.formula)
+        if stated.direction is not None:
+            quantity = words(quantity, " along ", formula(text.numbers(stated.direction)))
+        claim = words(quantity, " tends to the ", request.claim_in_words)
+        description = sentences(words(detail("Your claim: "), claim))
     for run in request.runs:
         match_dimensions(limit.problem.dim, run.values.shape[2])
     rungs = find_rungs(request.runs, (setup or limit).schedule, limit)
@@ -64,7 +67,7 @@ def pair(request: Request) -> Pairing:
         runs=request.runs,
         ladder=Ladder.of([rung.n for rung in rungs], "steps"),
         replicas=[rung.run.replicas for rung in rungs],
-        description=words,
+        description=description,
         compare=study.compare,
         paths=study.paths,
     )

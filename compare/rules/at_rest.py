@@ -20,6 +20,7 @@ from compare.rules.own_limit import measured_from, runs_the_same
 from compare.rules.rescaling import Rung, rescaled
 from compare.verdicts import thresholds
 from compare.verdicts.theory import Flaw
+from limitcore.description import Description, formula, sentences, words
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
@@ -80,16 +81,14 @@ class AtRest:
         return stated_claim(request, runs)
 
     @property
-    def description(self) -> str:
-        average, limit = self.rungs[-1].average, self.limit
+    def description(self) -> Description:
         if not isinstance(self.request.limit, RuleLimit):
-            what = self.claim.runs.label + self.claim.runs.meaning
-            lead = f"Your claim for {what}: the {self.request.claim_in_words}."
-            return f"{lead}\n{repr(limit).splitlines()[1]}"
-        if not average:
-            return repr(limit)
-        lead = f"For {limit.title}, w = √n (average − x*) tends to N(0, J⁻¹ΣJ⁻ᵀ)."
-        return "\n".join([lead, *repr(limit).splitlines()[1:]])
+            quantity = formula(self.claim.runs.label + self.claim.runs.meaning)
+            claim = words("Your claim for ", quantity, ": the ", self.request.claim_in_words)
+            return sentences(claim, self.limit.describe_value("optimum"))
+        if self.rungs[-1].average:
+            return self.limit.describe(quantity="w = √n (average − x*)", limit="N(0, J⁻¹ΣJ⁻ᵀ)")
+        return self.limit.description
 
     def part(self) -> Part:
         limit, truth = self.limit, self.truth

@@ -18,6 +18,7 @@ from compare.rules.forecasts import ForecastAlongAFlow
 from compare.rules.own_limit import measured_from, runs_the_same
 from compare.rules.rescaling import Rung, rescaled
 from limitcore import text
+from limitcore.description import Description, detail, formula, sentences, words
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Gaussian
@@ -84,14 +85,18 @@ class FromAStart:
         return FluctuationClaim(replace(runs, least_units=least), flow)
 
     @property
-    def description(self) -> str:
+    def description(self) -> Description:
         times = self.rungs[-1].run.times
         start, end = self.claim.flow.path(np.array([0.0, times[-1]]))
-        return (
-            f"For {self.limit.title}, x tends to the ODE x′ = h(x), which goes from "
-            f"{text.numbers(start)} to {text.numbers(end)} by t = {times[-1]:g}.\n"
-            "u = (x − the ODE)/√η tends to du = J u dt + Σ^½ dW, with J and Σ taken along the ODE."
-        )
+        first = formula(text.numbers(start))
+        last = formula(text.numbers(end))
+        time = formula(f"t = {times[-1]:g}")
+        mean = words(formula("x"), " tends to the ODE ", formula("x′ = h(x)"))
+        course = detail(", which goes from ", first, " to ", last, " by ", time)
+        u = formula("u = (x − the ODE)/√η")
+        noise = words(u, " tends to ", formula("du = J u dt + Σ^½ dW"))
+        where = words(", with ", formula("J"), " and ", formula("Σ"), " taken along the ODE")
+        return sentences(words("For ", self.limit.title, ", ", mean, course), words(noise, where))
 
     def part(self) -> Part:
         claim = self.claim

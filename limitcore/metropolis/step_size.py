@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, formula, words
 from limitcore.errors import InputError
 from limitcore.formulas.formula import Formula
 from limitcore.inputs import Array
@@ -22,6 +23,7 @@ class StepSchedule:
 
     def __init__(self, given: object) -> None:
         self.rows: Array | None = None
+        self.is_formula = isinstance(given, str)
         self._function: Callable[[Array], Array]
         if isinstance(given, str):
             self._function, self._text = Formula(given, ("t",), "ell"), given
@@ -105,3 +107,10 @@ def longest_stride(ell: Step, t: float = 0.0) -> float:
 
 def shown(ell: Step) -> str:
     return str(ell) if isinstance(ell, StepSchedule) else f"{ell:.4g}"
+
+
+def describe(ell: Step) -> Description:
+    """Say what ℓ is, for a sentence."""
+    if isinstance(ell, StepSchedule) and not ell.is_formula:
+        return words(formula("ℓ ="), f" {ell}")
+    return formula(f"ℓ = {shown(ell)}")

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, formula, words
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formulas import smoothness
@@ -119,12 +120,14 @@ class ProductTarget:
         return hash((self.formula, self.interval))  # A user's callable need not have a hash.
 
     @property
-    def words(self) -> str:
+    def description(self) -> Description:
         """What V is, for a sentence."""
         if is_scipy_law(self.potential) and not callable(self.potential):
-            return f"V from the {describe_law(self.potential)}"
+            return words(formula("V"), " from the ", describe_law(self.potential))
         place = " on ({:g}, {:g})".format(*self.interval) if self.interval.edges else ""
-        return f"V = {self.formula.text if self.formula else 'your callable'}{place}"
+        if self.formula is None:
+            return words(formula("V ="), " your callable", place)
+        return words(formula(f"V = {self.formula.text}"), place)
 
     def __call__(self, x: Array) -> Array:
         """V, which is infinite outside the support."""

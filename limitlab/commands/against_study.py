@@ -9,6 +9,7 @@ from compare.judging import judge
 from compare.pairing import Request
 from compare.registry import pair
 from compare.results import Result
+from limitcore.description import formula, sentences, words
 from limitcore.errors import InputError
 from limitlab.readers.selection import Reading
 from limitlab.schema.base import Sampled
@@ -32,7 +33,9 @@ def result(
         found = judge(
             draws[0], law, name=mine.variables[0], tolerance=study.tolerance, expected_rate=rate
         )
-        return replace(found, limit=f"The limit of {study.name}, at t = {runs[0].times[0]:g}.")
+        time_of_limit = formula(f"t = {runs[0].times[0]:g}")
+        description = sentences(words(f"The limit of {study.name}, at ", time_of_limit))
+        return replace(found, limit=str(description), _description=description)
     for each, x in zip(draws, sampled.values, strict=True):
         if each.weights is not None or Sample.of(like(each, x[:, 0])).effective < len(x) / 2 - 50:
             raise InputError(

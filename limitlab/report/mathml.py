@@ -1,6 +1,7 @@
 """One formula as MathML, which browsers set by themselves, with no script and no download."""
 
 import re
+import unicodedata
 from collections import deque
 from itertools import islice
 from typing import NamedTuple
@@ -11,14 +12,15 @@ _TOKEN = re.compile(
     r"""\s*(?:
     (?P<number>(?:\d+(?:\.\d+)?|\.\d+)\.?(?!\.)(?:[eE][-+]?\d+)?|[½¼¾])
     |(?P<quoted>'[^']*'|"[^"]*")
-    |(?P<name>[A-Za-z][A-Za-z0-9_]*|[^\W\d₀-₉])
-    |(?P<lowered>[₀-₉₋]+)
+    |(?P<name>[A-Za-z][A-Za-z0-9_]*|[^\W\d₀-₉ⱼ⁰¹²³⁴-⁹ᵀ])
+    |(?P<lowered>[₀-₉₋ⱼ]+)
+    |(?P<raised>[⁰¹²³⁴-⁹⁻ᵀ]+)
     |(?P<operator>\*\*|\.\.\.|\S))""",
     re.X,
 )
 _CLOSERS = {"(": ")", "[": "]"}
 _SIGNS = {"-": "−", "*": "·", "...": "…"}
-_UNLOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉₋", "0123456789−")
+_SCRIPTS = {"lowered": "msub", "raised": "msup"}
 _LONGEST_UNBROKEN = 14
 """Letters. Browsers break no line inside MathML, so a longer formula comes in several parts."""
 
@@ -51,7 +53,7 @@ def of(formula: str, stop: str = "") -> Markup:
         long = sum(len(each.text) for each in parts[-1]) > _LONGEST_UNBROKEN
         if item.text in (",", "=") or (long and item.text in ("+", "−", "·")):
             parts.append([])
-    parts = list(filter(None, parts))
+    parts = list(filter(None, parts)) or [[]]
     parts[-1] += [_Item(_tag("mtext", stop), stop)] if stop else []
     return Markup("<wbr>").join(map(_math, parts))
 
@@ -101,9 +103,10 @@ def _operand(tokens: deque[_Token]) -> _Item:
     item = _primary(tokens)
     while tokens:
         token, rest = tokens[0], [each.text for each in islice(tokens, 1, 3)]
-        if token.kind == "lowered":
-            index = tokens.popleft().text.translate(_UNLOWERED)
-            item = _script("msub", item, _Item(_tag("mn", index), index))
+        if token.kind in _SCRIPTS:
+            script = unicodedata.normalize("NFKC", tokens.popleft().text)  # ₀ is 0, and ᵀ is T.
+            markup = _tag("mi" if script.isalpha() else "mn", script)
+            item = _script(_SCRIPTS[token.kind], item, _Item(markup, script))
         elif token.text == "[" and not token.spaced and rest[1:] == ["]"] and rest[0].isdigit():
             item = _script("msub", item, _bare(_primary(tokens)))
         elif token.text == "′":  # Its glyph is raised already.
@@ -154,7 +157,8 @@ def _primary(tokens: deque[_Token]) -> _Item:
     called = bool(tokens) and tokens[0].text == "("
     if (text == "√" and tokens) or (text == "sqrt" and called):
         whole = _primary(tokens)
-        if len(whole.text) > 2 * _LONGEST_UNBROKEN:  # A bar over it could not be broken.
+        # A long bar could not be broken, and one over dots alone would sink to the baseline.
+        if len(whole.text) > 2 * _LONGEST_UNBROKEN or whole.text == "(…)":
             return _joined([_name("sqrt"), whole])
         return _Item(_tag("msqrt", _bare(whole)), f"√{whole.text}")
     if kind == "number":

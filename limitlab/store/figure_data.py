@@ -76,6 +76,7 @@ def restored(study: StoredStudy, stored: Mapping[str, Any]) -> Result:
     return Result(
         checks=tuple(starmap(_check, zip(study.checks, stored["checks"], strict=True))),
         limit=study.limit,
+        _description=study.description,
         notes=study.notes,
         rates=tuple(
             Rate(**dict(r), curve=Curve(**c)) for r, c in zip(study.rates, curves, strict=True)

@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer
 
 from compare.measures import Estimate, Tolerance, Verdict
+from limitcore.description import Description
 from limitcore.errors import InputError
 from limitlab.constants import VERSION
 from limitlab.readers.textfile import read_text
@@ -128,6 +129,8 @@ class StoredStudy(_Stored):
     forecast: StoredForecast | None
     moments: list[StoredMoment] = Field([])
     leaps: StoredLeaps | None = None
+    description: Description | None = None
+    """`limit` with its headline and its formulas. Earlier releases stored only the text."""
 
 
 class StoredResults(_Stored):

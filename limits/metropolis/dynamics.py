@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from limitcore.description import Description, formula, words
 from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.metropolis import step_size
@@ -40,8 +41,9 @@ class Dynamics:
     def stride(self, t: float) -> float:
         return step_size.longest_stride(self.ell, t)
 
-    def __str__(self) -> str:
-        return f"ℓ = {step_size.shown(self.ell)}"
+    @property
+    def description(self) -> Description:
+        return step_size.describe(self.ell)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,5 +63,8 @@ class ClaimedDynamics(Dynamics):
     def log_ratio(self, t: float, a: float, b: float) -> None:
         return None
 
-    def __str__(self) -> str:
-        return f"your constants D = {self.drift:.4g} and G = {self.squared_diffusion:.4g}"
+    @property
+    def description(self) -> Description:
+        drift = formula(f"D = {self.drift:.4g}")
+        squared_diffusion = formula(f"G = {self.squared_diffusion:.4g}")
+        return words("your constants ", drift, " and ", squared_diffusion)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, detail, words
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -91,9 +92,10 @@ class FlowLimit(ProductLimit):
         )
         return before + times % 1 * (after - before)
 
-    def __repr__(self) -> str:
-        return (
-            f"Chain in stationarity that follows the Hamiltonian flow for a time {self._length:g}, "
-            f"with probability {self.coefficients(0).acceptance:.3g}, and otherwise stays, with "
-            f"{self.target.words} and {self.dynamics}"
+    @property
+    def description(self) -> Description:
+        acceptance = self.coefficients(0).acceptance
+        return words(
+            f"Chain in stationarity that follows the Hamiltonian flow for a time {self._length:g}",
+            detail(f", with probability {acceptance:.3g}, and otherwise stays", self._settings()),
         )

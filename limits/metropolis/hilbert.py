@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, detail, formula, words
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.formulas.formula import StateFunction
@@ -224,10 +225,17 @@ class HilbertLimit(MetropolisLimit):
         scheme = galerkin.Scheme(self.target, self.x0, self.flow, times, observe, width, *first)
         return galerkin.solve(scheme, finer, count, Source(self.seed, "hilbert limit"))
 
-    def __repr__(self) -> str:
-        start = "in stationarity" if self.x0 == "stationary" else f"from {self.x0}"
-        return (
-            f"Hilbert-space diffusion dz = −D (z + C∇Ψ(z)) dt + √G dW_C {start}, for "
-            f"{self.target} and {self.dynamics}. S follows dS/dt = G − 2SD from "
-            f"S₀ = {self._first_s:.3g}{self._first_coefficients()}"
+    @property
+    def description(self) -> Description:
+        start = words(" in stationarity")
+        if not isinstance(self.x0, str):
+            start = words(" from ", self.x0.description)
+        return words(
+            "Hilbert-space diffusion ",
+            formula("dz = −D (z + C∇Ψ(z)) dt + √G dW_C"),
+            start,
+            detail(", for ", self.target.description, " and ", self.dynamics.description),
+            detail(". ", formula("S"), " follows ", formula("dS/dt = G − 2SD")),
+            detail(" from ", formula(f"S₀ = {self._first_s:.3g}")),
+            self._first_coefficients(),
         )

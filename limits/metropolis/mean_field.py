@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, detail, formula, words
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw, Simulated, is_scipy_normal
@@ -57,13 +58,26 @@ class ProductLimit(MetropolisLimit):
         start = self.target.start_law(self.x0)
         return start.law if isinstance(start, StartLaw) else Normal(start, 0.0)
 
-    def __repr__(self) -> str:
-        origin = f"Z₀ = {self.x0:g}" if isinstance(self.x0, float) else self.x0
-        start = "in stationarity" if origin == "stationary" else f"from {origin}"
-        name = "Langevin" if self._stays else "Mean-field"
-        return (
-            f"{name} diffusion dZ = −D V′(Z) dt + √G dW {start}, with "
-            f"{self.target.words} and {self.dynamics}{self._first_coefficients()}"
+    @property
+    def description(self) -> Description:
+        if isinstance(self.x0, StartLaw):
+            start = words(" from ", self.x0.description)
+        elif self.x0 == "stationary":
+            start = words(" in stationarity")
+        else:
+            start = words(" from ", formula(f"Z₀ = {self.x0:g}"))
+        return words(
+            "Langevin diffusion " if self._stays else "Mean-field diffusion ",
+            formula("dZ = −D V′(Z) dt + √G dW"),
+            start,
+            self._settings(),
+            self._first_coefficients(),
+        )
+
+    def _settings(self) -> Description:
+        """Name the target and the step size, which a headline keeps if they are short."""
+        return detail(
+            ", with ", self.target.description, " and ", self.dynamics.description, fits=45
         )
 
 

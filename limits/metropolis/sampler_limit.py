@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, detail, formula, joined, words
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import ScalarLaw
@@ -250,11 +251,20 @@ class MetropolisLimit(ABC):
         """
         return self.dynamics.log_ratio(t := checked_time(t), *self.moments(np.array([t]))[0])
 
-    def _first_coefficients(self) -> str:
+    @property
+    @abstractmethod
+    def description(self) -> Description:
+        """The limit with its start and its numbers. It lacks the last full stop."""
+
+    def __repr__(self) -> str:
+        return str(self.description)
+
+    def _first_coefficients(self) -> Description:
         d, g, acceptance = self.coefficients(0.0)
         if np.isnan(acceptance):
-            return ""
-        return f". At t = 0, D = {d:.4g}, G = {g:.4g} and the acceptance rate is {acceptance:.3g}"
+            return words()
+        values = joined(", ", map(formula, ("t = 0", f"D = {d:.4g}", f"G = {g:.4g}")))
+        return detail(". At ", values, f" and the acceptance rate is {acceptance:.3g}")
 
 
 def simulated_correlation(fine: Array, coarse: Array) -> tuple[float, float]:

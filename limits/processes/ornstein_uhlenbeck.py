@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import expm, schur, solve_continuous_lyapunov
 
 from limitcore import inputs, text
+from limitcore.description import Description, detail, formula, joined, words
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -237,12 +238,19 @@ class OrnsteinUhlenbeck(Process):
         factor = self._root(cov, conditioning)
         return Gaussian(mean, factor @ factor.T)
 
-    def __str__(self) -> str:
-        centre = f"(X − m) dt + Σ^½ dW, m = {text.numbers(self.mean)}"
-        return (
-            f"Ornstein–Uhlenbeck process dX = −M {centre if self.mean.any() else 'X dt + Σ^½ dW'}, "
-            f"M = {text.numbers(self.mean_reversion)}, Σ = {text.numbers(self.noise_cov)}"
-        )
+    @property
+    def description(self) -> Description:
+        state = "X"
+        values = {"M": self.mean_reversion, "Σ": self.noise_cov}
+        if self.mean.any():
+            state = "(X − m)"
+            values = {"m": self.mean} | values
+        equation = formula(f"dX = −M {state} dt + Σ^½ dW")
+        given = [formula(f"{name} = {text.numbers(value)}") for name, value in values.items()]
+        numbers = words(", ", joined(", ", given))
+        if self.dim > 1:
+            numbers = detail(numbers)
+        return words("Ornstein–Uhlenbeck process ", equation, numbers)
 
 
 @lru_cache(maxsize=1)

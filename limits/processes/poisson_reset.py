@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammainc
 
 from limitcore import inputs, text
+from limitcore.description import Description, detail, formula, words
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw, VectorLaw, oriented, principal_axes
@@ -120,11 +121,11 @@ class PoissonReset(Process):
             drift=self.drift, jump_rate=self.rate, jump_size=[f"-x[{i}]" for i in range(self.dim)]
         )
 
-    def __str__(self) -> str:
-        return (
-            f"Poisson-reset process dY = c dt − Y₋ dN, c = {text.numbers(self.drift)}, "
-            f"resets at rate {self.rate:.4g}"
-        )
+    @property
+    def description(self) -> Description:
+        drift = formula(f"c = {text.numbers(self.drift)}")
+        numbers = detail(", ", drift, f", resets at rate {self.rate:.4g}", fits=35)
+        return words("Poisson-reset process ", formula("dY = c dt − Y₋ dN"), numbers)
 
 
 @dataclass(frozen=True, eq=False)

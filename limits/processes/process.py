@@ -2,12 +2,21 @@
 
 from abc import ABC, abstractmethod
 
+from limitcore.description import Description
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
 from limitcore.laws import VectorLaw
 
 
 class Process(ABC):
+    @property
+    @abstractmethod
+    def description(self) -> Description:
+        """The process with its numbers, in a phrase that follows "the"."""
+
+    def __str__(self) -> str:
+        return str(self.description)
+
     @property
     @abstractmethod
     def stationary(self) -> VectorLaw: ...

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import exprel
 
 from limitcore import inputs
+from limitcore.description import Description, words
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -138,5 +139,6 @@ class ProjectedFlow(Process):
         k3 = slope(e - span / 2 * k2)
         return e - span / 6 * (k1 + 2 * k2 + 2 * k3 + slope(e - span * k3))
 
-    def __str__(self) -> str:
-        return f"gradient flow that is projected at Poisson times of rate {self.rate:.4g}"
+    @property
+    def description(self) -> Description:
+        return words(f"gradient flow that is projected at Poisson times of rate {self.rate:.4g}")

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from limitcore import inputs, text
+from limitcore.description import Description, detail, formula, sentences, words
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
 from limitcore.laws import Gaussian, SimulatedVector, VectorLaw
@@ -146,25 +147,34 @@ class LPSALimit:
         noisy = noises[model.rank :].sum() > inputs.ROUNDING * noises.sum()
         return schedule.alpha * (2 - schedule.beta) if noisy else None
 
-    def __repr__(self) -> str:
-        process, u = self.u_process, rescaled_name("u", self.u_power)
+    @property
+    def description(self) -> Description:
+        optimum = formula(f"x* = {text.numbers(self.optimum)}")
         whose = " for the clients' consensus" if self.problem.feasible.clients > 1 else ""
-        lines = [
-            f"{self.regime.capitalize()} regime, with x* = {text.numbers(self.optimum)}{whose}."
-        ]
-        lines += filter(None, [self.problem.summary])
+        lines = [detail(f"{self.regime.capitalize()} regime, with ", optimum, whose)]
+        if self.problem.summary:
+            lines.append(detail(self.problem.summary.removesuffix(".")))
+        process = self.u_process
+        u = formula(rescaled_name("u", self.u_power))
         if isinstance(process, OrnsteinUhlenbeck):
-            lines.append(f"{u} tends to the {process}.")
-            lines.append(f"Its stationary covariance is {text.numbers(self.u.cov())}.")
+            covariance = formula(text.numbers(self.u.cov()))
+            lines.append(words(u, " tends to the ", process.description))
+            lines.append(detail("Its stationary covariance is ", covariance))
         elif process is None:
-            lines.append(f"{u} tends to the constant m = {text.numbers(self.bias)}.")
+            bias = formula(f"m = {text.numbers(self.bias)}")
+            if len(self.bias) > 1:
+                bias = detail(bias, short=formula("m"))
+            lines.append(words(u, " tends to the constant ", bias))
         else:
-            stall = text.numbers(self.u.mean())
-            lines.append(f"x tends to {process}. It stalls at E u − x* = {stall}.")
-        if self.regime == "jump":
-            v = rescaled_name("v", 1 - self.schedule.beta)
-            lines.append(f"{v} tends to the {self.v_process}.")
-        return "\n".join(lines)
+            stall = detail(". It stalls at ", formula(f"E u − x* = {text.numbers(self.u.mean())}"))
+            lines.append(words(formula("x"), " tends to ", process.description, stall))
+        if self.regime == "jump" and self.v_process is not None:
+            v = formula(rescaled_name("v", 1 - self.schedule.beta))
+            lines.append(words(v, " tends to the ", self.v_process.description))
+        return sentences(*lines)
+
+    def __repr__(self) -> str:
+        return str(self.description)
 
 
 def rescaled_name(part: str, power: float) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_continuous_lyapunov
 
 from limitcore import inputs, text
+from limitcore.description import Description, detail, formula, joined, sentences, words
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
 from limitcore.laws import Gaussian, principal_axes, root
@@ -27,6 +28,7 @@ _SLOPE_ERROR = 0.003
 _BLOCKS = 2e5
 """So many windows of the memory give Σ to about half a percent."""
 _MOST_DRAWS = 2**28
+_SYMBOLS = {"optimum": "x*", "jacobian": "J", "noise_cov": "Σ"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -248,24 +250,42 @@ class RuleLimit:
         return centred(self.flow(end).fluctuations.between(0.0, end)[1])
 
     @property
-    def title(self) -> str:
-        steps = f", with {in_words(self.schedule)}" if self.schedule else ""
-        return f"the rule {self.pinned.program.name}{steps}"
+    def title(self) -> Description:
+        steps = words(", with ", formula(in_words(self.schedule))) if self.schedule else ""
+        return words(f"the rule {self.pinned.program.name}", steps)
+
+    @property
+    def description(self) -> Description:
+        if "measured" not in self.__dict__:
+            return sentences(words("The ODE of ", self.title, ", and its Gaussian fluctuations"))
+        drift = "(J + I/(2η₀)) u" if self.shift else "J u"
+        return self.describe(quantity="u = (x − x*)/√η", limit=f"du = {drift} dt + Σ^½ dW")
+
+    def describe(self, quantity: str, limit: str) -> Description:
+        """Say that one formula tends to the other, and list the values of x*, J and Σ."""
+        claim = words("For ", self.title, ", ", formula(quantity), " tends to ", formula(limit))
+        if stated := [formula(_SYMBOLS[name]) for name in _SYMBOLS if name in self.stated]:
+            claim = words(claim, detail(short=words(", with your ", joined(" and ", stated))))
+        lines = [claim, *map(self.describe_value, _SYMBOLS)]
+        if self.settling_time:
+            lines.append(detail(f"The memory settles within {self.settling_time:,} steps"))
+        return sentences(*lines)
+
+    def describe_value(self, name: str) -> Description:
+        """Give the "optimum", the "jacobian" or the "noise_cov", and say how well it is known."""
+        value = getattr(self, name)
+        error = getattr(self, f"{name}_error").max()
+        if name in self.stated:
+            how = "as you stated"
+        elif error <= 1e-9 * np.abs(value).max():
+            how = "exact but for rounding"
+        else:
+            how = f"with standard errors up to {error:.1g}"
+        shown = text.numbers(_tidy(value, error))
+        return detail(formula(f"{_SYMBOLS[name]} = {shown}"), f", {how}")
 
     def __repr__(self) -> str:
-        if "measured" not in self.__dict__:
-            return f"The ODE of {self.title}, and its Gaussian fluctuations."
-        drift = "(J + I/(2η₀)) u" if self.shift else "J u"
-        lines = [f"For {self.title}, u = (x − x*)/√η tends to du = {drift} dt + Σ^½ dW."]
-        for symbol, name in (("x*", "optimum"), ("J", "jacobian"), ("Σ", "noise_cov")):
-            error = getattr(self, f"{name}_error").max()
-            exact = error <= 1e-9 * np.abs(getattr(self, name)).max()
-            how = "exact but for rounding" if exact else f"with standard errors up to {error:.1g}"
-            how = "as you stated" if name in self.stated else how
-            lines.append(f"{symbol} = {text.numbers(_tidy(getattr(self, name), error))}, {how}.")
-        if self.settling_time:
-            lines.append(f"The memory settles within {self.settling_time:,} steps.")
-        return "\n".join(lines)
+        return str(self.description)
 
 
 def _tidy(values: Array, error: float) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, detail, formula, joined, words
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES
 from limitcore.inputs import Array
@@ -72,9 +73,17 @@ class Jump:
     def _marks(self) -> Marks:
         return Marks(self.marks)
 
+    @property
+    def description(self) -> Description:
+        size = formula(_shown(self.size))
+        rate = formula(_shown(self.rate))
+        jumps = words("jumps of ", size, " at rate ", rate)
+        if self.marks is None:
+            return jumps
+        return words(jumps, " with marks from the ", self._marks.description)
+
     def __str__(self) -> str:
-        marks = "" if self.marks is None else f" with marks from the {self._marks}"
-        return f"jumps of {_shown(self.size)} at rate {_shown(self.rate)}{marks}"
+        return str(self.description)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -178,26 +187,38 @@ class SDE:
     def as_sde(self) -> "SDE":
         return self
 
-    def __str__(self) -> str:
+    @property
+    def description(self) -> Description:
         sign = "∘ " if self.interpretation == "stratonovich" else ""
-        parts = [f"equation dX = {_shown(self.drift)} dt + {_shown(self.diffusion)} {sign}dW"]
+        equation = f"dX = {_shown(self.drift)} dt + {_shown(self.diffusion)} {sign}dW"
+        clauses = []
         if stable := self.stable:
-            parts[0] += f" + {_shown(stable.scale)} dL"
-            skew = f" and β = {stable.beta:g}" if stable.beta else ""
-            parts.append(f"where L is stable with α = {stable.alpha:g}{skew}")
-        parts += map(str, self._channels.values())
+            equation += f" + {_shown(stable.scale)} dL"
+            index = formula(f"α = {stable.alpha:g}")
+            skew = words(" and ", formula(f"β = {stable.beta:g}")) if stable.beta else ""
+            clauses.append(words("where ", formula("L"), " is stable with ", index, skew))
+        if jumps := [jump.description for jump in self._channels.values()]:
+            clauses.append(detail(joined(", ", jumps), short="with jumps", fits=135))
         for word, given in (("reflected", self.reflect), ("absorbed", self.absorb)):
             sides = [] if given is None else [np.array(side, float) for side in given]
             if walls := [_shown(side.tolist()) for side in sides if np.isfinite(side).any()]:
-                parts.append(f"{word} at {' and '.join(walls).replace('nan', 'None')}")
-        return ", ".join(parts + [f"{name} = {value:g}" for name, value in self.parameters.items()])
+                places = (formula(wall.replace("nan", "None")) for wall in walls)
+                clauses.append(words(f"{word} at ", joined(" and ", places)))
+        values = [
+            words(", ", formula(f"{name} = {value:g}")) for name, value in self.parameters.items()
+        ]
+        terms = joined(", ", [formula(equation), *clauses])
+        return words("equation ", terms, detail(*values, fits=30))
+
+    def __str__(self) -> str:
+        return str(self.description)
 
 
 def _shown(term: object) -> str:
     if callable(term):
         return "(your function)"
     if isinstance(term, str):
-        return term if term.replace(".", "").isalnum() else f"({term})"
+        return term if term.replace(".", "").isalnum() else f"({term.strip()})"
     if isinstance(term, list | tuple | np.ndarray) and np.ndim(np.array(term, object)):
         entries = [each if isinstance(each, str) else _shown(each) for each in term[:6]]
         return f"[{', '.join(entries)}{', …' if len(term) > 6 else ''}]"

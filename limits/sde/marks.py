@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from limitcore import inputs
 from limitcore.adapters import Discrete
+from limitcore.description import Description, joined
 from limitcore.engine import tracing
 from limitcore.errors import InputError
 from limitcore.inputs import Array
@@ -118,5 +119,6 @@ class Marks:
                 columns.append(table(scores[:, i]))
         return np.stack(columns, axis=1) if columns else None
 
-    def __str__(self) -> str:
-        return " and the ".join(map(describe_law, self._laws))
+    @property
+    def description(self) -> Description:
+        return joined(" and the ", map(describe_law, self._laws))

@@ -15,6 +15,7 @@ from typing import Literal
 import numpy as np
 
 from limitcore.curves import long_run_mean
+from limitcore.description import Description, formula, words
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.formulas import smoothness
@@ -38,12 +39,12 @@ class Point:
 
     modes: Callable[[int], Array]
     """For a count, that many of its first coordinates."""
-    text: str
+    description: Description
     known: int
     """How many of them are read to see how fast they fall."""
 
     def __repr__(self) -> str:
-        return self.text
+        return str(self.description)
 
 
 Start = Point | StartLaw | Literal["stationary"]
@@ -96,6 +97,14 @@ class FunctionSpace(ABC):
     most_modes = 2**20
     information = 1.0
     """a and b of the limit in stationarity, as for a product of standard normals."""
+
+    @property
+    @abstractmethod
+    def description(self) -> Description:
+        """What the target is, for a sentence."""
+
+    def __repr__(self) -> str:
+        return str(self.description)
 
     @abstractmethod
     def deviations(self, dim: int) -> Array:
@@ -152,13 +161,15 @@ class FunctionSpace(ABC):
 
     def start(self, x0: object) -> Start:
         """A point, "stationary", "prior", or a law for each xⱼ/λⱼ."""
-        if isinstance(x0, str) and x0 in ("stationary", "prior"):
-            return "stationary" if x0 == "stationary" else StartLaw(Normal(0.0, 1.0), "N(0, C)")
+        if isinstance(x0, str) and x0 == "stationary":
+            return "stationary"
+        if isinstance(x0, str) and x0 == "prior":
+            return StartLaw(Normal(0.0, 1.0), formula("N(0, C)"))
         if isinstance(x0, StartLaw):
             return x0
         if is_law_object(x0):
             law = StartLaw(x0)
-            return StartLaw(x0, f"xⱼ/λⱼ drawn from {law}")
+            return StartLaw(x0, words(formula("xⱼ/λⱼ"), " drawn from ", law.description))
         point = x0 if isinstance(x0, Point) else self._point(x0)
         u = self._tested.whitened(point)
         with np.errstate(all="ignore"):

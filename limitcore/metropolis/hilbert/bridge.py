@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.curves import midpoints
+from limitcore.description import Description, formula, words
 from limitcore.engine import LANES
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BLOCKS, aligned
@@ -256,7 +257,7 @@ class Bridge(FunctionSpace):
 
     def _point(self, x0: object) -> Point:
         if isinstance(x0, str) and x0 == "line":
-            return Point(np.zeros, "the straight line", 16)
+            return Point(np.zeros, words("the straight line"), 16)
         self._refuse_word(x0, "line")
         parts = (
             list(x0) if isinstance(x0, Sequence | np.ndarray) and not isinstance(x0, str) else [x0]
@@ -274,9 +275,16 @@ class Bridge(FunctionSpace):
             return series.interleaved(series.coefficients(path - self.line(t)))[:dim].copy()
 
         text = ", ".join("your function" if callable(part) else str(part) for part in parts)
-        return Point(modes, f"the path x(t) = {text}", _TREND_MODES * self.components)
+        path = formula(f"x(t) = {text}")
+        if any(map(callable, parts)):
+            path = words(formula("x(t) ="), f" {text}")
+        return Point(modes, words("the path ", path), _TREND_MODES * self.components)
 
-    def __repr__(self) -> str:
+    @property
+    def description(self) -> Description:
         first, last = (f"{end[0]:g}" if len(end) == 1 else inputs.shown(end) for end in self.ends)
-        potential = self.potential if self.is_formula else "your callable"
-        return f"the bridge from {first} to {last} in V = {potential} at β = {self.beta:g}"
+        potential = words(formula("V ="), " your callable")
+        if self.is_formula:
+            potential = formula(f"V = {self.potential}")
+        beta = formula(f"β = {self.beta:g}")
+        return words(f"the bridge from {first} to {last} in ", potential, " at ", beta)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
+from limitcore.description import Description, formula, words
 from limitcore.errors import InputError
 from limitcore.formulas.formula import (
     Formula,
@@ -202,16 +203,27 @@ class HilbertTarget(FunctionSpace):
     def _point(self, x0: object) -> Point:
         self._refuse_word(x0)
         if isinstance(x0, str) or callable(x0) or np.asarray(x0).ndim == 0:
-            text = "your function of j" if callable(x0) else f"xⱼ = {x0}"
-            return Point(lambda dim: function_values(x0, "j", np.arange(1.0, dim + 1)), text, 2**20)
+            start = formula(f"xⱼ = {x0}")
+            if callable(x0):
+                start = words("your function of ", formula("j"))
+            return Point(
+                lambda dim: function_values(x0, "j", np.arange(1.0, dim + 1)), start, 2**20
+            )
         first = inputs.vector("The start x0", x0)
         # A long list stands for a sequence that goes on as it began.
         known = len(first) if len(first) >= _LONG_START else 16 * _LONG_START
-        return Point(partial(_padded, first), f"{inputs.shown(first)}, then zeros", known)
+        start = words(formula(inputs.shown(first)), ", then zeros")
+        return Point(partial(_padded, first), start, known)
 
-    def __repr__(self) -> str:
-        eigenvalues = self.eigenvalues if isinstance(self.eigenvalues, str) else "your eigenvalues"
-        return f"λⱼ² = {eigenvalues} and Ψ = {self.psi if self.is_formula else 'your callable'}"
+    @property
+    def description(self) -> Description:
+        eigenvalues = words(formula("λⱼ² ="), " your eigenvalues")
+        if isinstance(self.eigenvalues, str):
+            eigenvalues = formula(f"λⱼ² = {self.eigenvalues}")
+        psi = words(formula("Ψ ="), " your callable")
+        if self.is_formula:
+            psi = formula(f"Ψ = {self.psi}")
+        return words(eigenvalues, " and ", psi)
 
 
 def _padded(first: Array, dim: int) -> Array:

@@ -9,6 +9,8 @@ from scipy import stats
 import compare
 import limitlab
 import limits
+from compare.pairing import your_claim
+from limitcore.description import detail, sentences, words
 from tests.limitlab.report.test_report import NASTY
 from tests.limitlab.test_tour import broken_images, visit
 
@@ -33,9 +35,11 @@ def report(tmp_path_factory):
     right = compare.judge({10: x + 1, 100: x, 1000: x}, stats.norm(), tolerance=0.05, name=NASTY)
     vectors = {n: process.stationary.rvs(500, rng=n) + 1 for n in (1, 30, 1000)}
     wrong = compare.judge(vectors, process.stationary)
+    equation = your_claim(limits.JumpDiffusion(drift=long).description)
+    with_data = sentences(detail(DATA[:-1]), words("x tends to the ", process.description))
     results = {
-        "Right": replace(right, limit=f"Your claim: the {limits.JumpDiffusion(drift=long)}."),
-        NASTY + "w" * 80: replace(wrong, limit=f"{DATA}\nx tends to the {process}."),
+        "Right": replace(right, limit=str(equation), _description=equation),
+        NASTY + "w" * 80: replace(wrong, limit=str(with_data), _description=with_data),
     }
     return limitlab.save(results, tmp_path_factory.mktemp("report"))
 

@@ -11,13 +11,15 @@ from scipy import stats
 import compare
 import limits
 from limitcore import text
+from limitcore.description import formula, words
 from limitlab.report import opening, plots
 from limitlab.report.typesetting import typeset
 
 _FORMS = {"msup": "{}^{{{}}}", "msub": "{}_{{{}}}", "msqrt": "√{{{}}}"}
 
 
-def tree(line):
+def tree(*parts):
+    (line,) = words(*parts).lines
     return ElementTree.fromstring(f"<p>{str(typeset(line)).replace('<wbr>', '')}</p>")
 
 
@@ -29,21 +31,27 @@ def as_tex(node):
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"),
+    ("given", "expected"),
     [
-        ("(u − x*)/√η tends to a point.", "$(u−x^{∗})/√{η}$ tends to a point."),
-        ("process dY = c dt − Y₋ dN, at rate 2", "process $dY=cdt−Y_{−}dN,$ at rate 2"),
-        ("with V = x**4/4 - x**2/2 and ℓ = 1.", "with $V=x^{4}/4−x^{2}/2$ and $ℓ=1.$"),
+        ("(u − x*)/√η", "$(u−x^{∗})/√{η}$"),
+        ("dY = c dt − Y₋ dN", "$dY=cdt−Y_{−}dN$"),
+        ("V = x**4/4 - x**2/2", "$V=x^{4}/4−x^{2}/2$"),
         ("dX = (2*x[1]**-0.5) dt + sigma dW", "$dX=(2·x_{1}^{−0.5})dt+sigmadW$"),
         ("V = (1 + x)**(a/2) * sqrt(1 - x)", "$V=(1+x)^{a/2}·√{1−x}$"),
         ("V = 2**3**x - 1e-05*x", "$V=2^{3^{x}}−1×10^{−5}·x$"),
+        ("V = sqrt(…)", "$V=sqrt(…)$"),
         ("V = 1e+10", "$V=1×10^{10}$"),
-        ("V = your callable", "$V=$ your callable"),
-        ("The law of 4,000 draws, with mean 0.5.", "The law of 4,000 draws, with mean 0.5."),
+        ("N(0, J⁻¹ΣJ⁻ᵀ)", "$N(0,J^{−1}ΣJ^{−T})$"),
+        ("λⱼ² = j**-2", "$λ_{j}^{2}=j^{−2}$"),
     ],
 )
-def test_a_formula_keeps_its_meaning(line, expected):
-    assert as_tex(tree(line)).replace("$$", "") == expected
+def test_a_formula_keeps_its_meaning(given, expected):
+    assert as_tex(tree(formula(given))).replace("$$", "") == expected
+
+
+def test_only_what_is_marked_is_a_formula_and_it_takes_in_its_punctuation():
+    line = tree("a*b = 1 tends to ", formula("x"), ",, and ", formula("y"), formula(".5"), ".")
+    assert as_tex(line) == "a*b = 1 tends to $x,$, and $y$$.5.$"
 
 
 def cells(table):
@@ -52,48 +60,30 @@ def cells(table):
 
 def test_a_matrix_is_a_table():
     process = limits.OrnsteinUhlenbeck([[1, -0.5], [0, 2]], np.diag([3, 4e-7]))
-    assert list(map(cells, tree(f"x tends to the {process}.").iter("mtable"))) == [
+    assert list(map(cells, tree(process.description).iter("mtable"))) == [
         [["1", "−0.5"], ["0", "2"]],
         [["3", "0"], ["0", "4×10^{−7}"]],
     ]
-    (large,) = tree(f"It is {text.numbers(np.arange(64).reshape(8, 8))}.").iter("mtable")
+    (large,) = tree(formula(text.numbers(np.arange(64).reshape(8, 8)))).iter("mtable")
     assert cells(large)[3:5] == [["⋮"] * 7, ["40", "41", "42", "…", "45", "46", "47"]]
 
 
-PIECES = [*"()[],.=+-*/^√′₀<>&\"' xe1", " = ", "**", "sqrt(", "<b>", "&amp;", "{0}", "dt", "[[1]]"]
+LETTERS = "()[],.=+-*/^√′₀⁻¹<>&\"' xe1"
+PIECES = [*LETTERS, " = ", "**", "sqrt(", "<b>", "&amp;", "{0}", "dt", "[[1]]"]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_any_text_stays_text(line):
-    page = tree(line)
+    assert as_tex(tree(line)) == line
+    page = tree(formula(line))
     own = {"p", "span", "math", "mi", "mn", "mo", "mtext", "mspace", "mrow", "mtable", "mtr", "mtd"}
     assert {node.tag for node in page.iter()} <= own | set(_FORMS)
     assert re.findall("[<>&xb{]", "".join(page.itertext())) == re.findall("[<>&xb{]", line)
 
 
 def test_a_formula_too_deep_to_set_stays_text():
-    assert typeset(deep := "(" * 2000 + "x**2" + ")" * 2000) == deep
-
-
-@pytest.mark.parametrize(
-    ("limit", "claim"),
-    [
-        ("Your claim: the law norm(0, 1).", "The law norm(0, 1)."),
-        ("u tends to J u.\nJ = 2, as you stated.\nΣ = 1.", "u tends to J u, with your J."),
-        (
-            "Diffusion regime, with x* = [1, 2].\nThe data have 9 rows. A column is a tends to (b."
-            "\nu tends to dX = −M X dt, M = [[1, 0], [0, 1]].\nIts covariance is 1.",
-            "u tends to dX = −M X dt.",
-        ),
-        ("Diffusion dZ = (1 +\n  x) dt. At t = 0, D = 1.", "Diffusion dZ = (1 + x) dt."),
-        (
-            "Your claim: the law G(mean=[0, 0], cov=[[1, 0], [0, 1]]).",
-            "The law G(mean=[0, 0], cov=[…]).",
-        ),
-    ],
-)
-def test_the_opening_claim(limit, claim):
-    assert opening.claim(limit) == claim
+    deep = "(" * 2000 + "x<2" + ")" * 2000
+    assert as_tex(tree(formula(deep), ".")) == f"{deep}."
 
 
 def judged(shifts, sizes=(1, 30, 1000), **options):
@@ -103,7 +93,7 @@ def judged(shifts, sizes=(1, 30, 1000), **options):
 
 
 @pytest.mark.parametrize(
-    ("shifts", "sizes", "words"),
+    ("shifts", "sizes", "reach"),
     [
         ((1, 0, 0), (1, 30, 1000), "from n = 30 on"),
         ((0, 1, 0), (1, 30, 1000), "from n = 1,000 on"),
@@ -112,8 +102,8 @@ def judged(shifts, sizes=(1, 30, 1000), **options):
         ((1,), (30,), "undecided at n = 30"),
     ],
 )
-def test_from_what_size_it_holds(shifts, sizes, words):
-    assert opening.reach(judged(shifts, sizes)).replace("\u00a0", " ") == words
+def test_from_what_size_it_holds(shifts, sizes, reach):
+    assert opening.reach(judged(shifts, sizes)).replace("\u00a0", " ") == reach
 
 
 @pytest.mark.parametrize(
