@@ -87,7 +87,8 @@ def _standings(
 def _about(claim: Claim, lag: Lag, save: int, what: str, statistic: Statistic) -> Comparison:
     about = claim.runs.about(f"{what} of {claim.runs.label}", save, "dynamics", statistic)
     time = None if about.time is None else lag.later[-1].time
-    return replace(about, share=lag.share, time=time)
+    lasting_name = about.name if lag.is_first else ""
+    return replace(about, share=lag.share, time=time, lasting_name=lasting_name)
 
 
 def _residual(

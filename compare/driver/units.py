@@ -32,7 +32,8 @@ def units_of(
 
     They are the law's standard deviation, the range that its path `travel`s, the size of its value,
     and the extent of the first rung's `states` about it, which is taken to be at least `least`. A
-    range or a size that is lost in the last rung's own noise counts as none.
+    range or a size that is lost in the last rung's own noise counts as none. But a run that is too
+    noisy to show any of a path has yet to come near it, so then the ranges count after all.
     """
     spread = np.atleast_1d(law.std())
     centre = np.atleast_1d(law.mean())
@@ -40,6 +41,8 @@ def units_of(
     noise = states[-1].std(axis=0)
     spreads = spread > np.maximum(1e-9 * size, 1e-12 * spread.max())
     moves = travel > np.maximum(noise, 1e-9 * size)
+    if not (spreads | moves | (size > noise)).any():
+        moves = travel > 1e-9 * size
     values = np.select([spreads, moves, size > noise], [spread, travel, size])
     values[values <= 1e-13 * values.max()] = 0.0
     arbitrary = ~(spreads | moves)

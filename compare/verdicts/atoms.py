@@ -108,6 +108,7 @@ def _of_atom(
     about = replace(
         marginal,
         name=f"{marginal.name}, mass{near} of the atom at {text.resolved(atom, spread / 100)}",
+        lasting_name="",
         kind="atom",
         statistic=Statistic.MASS,
         share=thresholds.MINOR_SHARE,

@@ -59,6 +59,8 @@ class Comparison:
     """Which of the runs' saves it belongs to."""
     direction: Array | None = None
     """Along which a vector was projected."""
+    lasting_name: str = ""
+    """Where `name` may change as the ladder grows, as it does with the last rung's lag."""
     expected_rate: float = thresholds.EXPECTED_RATE
     share: float = 1.0
     """Its weight in the study's chance of a false verdict."""
@@ -114,4 +116,4 @@ class Comparison:
     def identity(self) -> Hashable:
         """What tells this check from the others, and stays the same when the ladder grows."""
         direction = None if self.direction is None else [f"{x:.2g}" for x in self.direction]
-        return self.name, str(direction)
+        return self.lasting_name or self.name, self.statistic, str(direction)

@@ -100,6 +100,9 @@ class Evidence:
 
     @property
     def gaps(self) -> list[Trend]:
+        """For one number, the distance is only the gap in the mean without its sign."""
+        if self.last.rung.mean:
+            return [self.trend("mean")]
         return [self.trend("mean"), self.trend("spread"), self.distance]
 
     def floor(self, gap: Trend) -> float:

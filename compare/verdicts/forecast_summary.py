@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compare.measures import Verdict
 from compare.results import Result
 from compare.summaries import ForecastSummary
 from compare.verdicts import projection
@@ -38,12 +37,10 @@ def summarise(result: Result) -> ForecastSummary | None:
             f"tend to the limit's, but at {furthest} the gap is still {gaps[-1]:.3g} times the "
             "tolerance"
         )
-    elif result.verdict == Verdict.APPROACHING:
+    elif result.would_agree_at:
         # The result names one size. That leaves room for the intervals, and waits for the shape.
         size = result.would_agree_at
-        reach = "tend to the limit's"
-        if size is not None:
-            reach += f", and the run would agree near {ladder.label(size)}"
+        reach = f"tend to the limit's, and the run would agree near {ladder.label(size)}"
     else:
         since = "already at" if size <= sizes[0] else "near"
         size = ladder.size_at(size)

@@ -19,7 +19,7 @@ def shifted(shifts, sizes=(100, 1_000, 10_000), replicas=32_768, law=NORMAL):
         ((0.3, 0.01, 0), "agrees", "from n = 1,000 on"),
         ((1.6, 0.5, 0.16), "approaching", "would agree near n = "),
         ((0.4, 0.4, 0.4), "disagrees", "not closing"),
-        ((0.2, 0.4, 0.8), "disagrees", "not closing"),
+        ((0.2, 0.4, 0.8), "inconclusive", "still moving"),
         ((1.4, 0.55, 0.4), "inconclusive", "level off"),
         ((0.045, 0.045, 0.045), "inconclusive", "too near the tolerance"),
     ],
@@ -46,13 +46,11 @@ def test_a_short_ladder_cannot_disagree_and_says_so(sizes):
 
 
 def test_a_ladder_in_the_dimension_or_towards_zero():
-    assert (
-        compare.judge(shifted([0.5] * 3, (8, 32, 128)), NORMAL, parameter="N").verdict
-        == "disagrees"
-    )
+    dimensions = shifted([0.5] * 3, (8, 32, 128))
+    assert compare.judge(dimensions, NORMAL, over="dimension").verdict == "disagrees"
     steps = shifted([0.5, 0.05, 0.005], (1, 0.1, 0.01))
     assert "from h = 0.01 on" in compare.judge(steps, NORMAL, toward=0, parameter="h").summary
-    assert compare.judge(steps, NORMAL, toward=np.inf).verdict == "disagrees"
+    assert "and growing" in compare.judge(steps, NORMAL, toward=np.inf).summary
 
 
 def test_a_small_sample_leads_with_what_it_shows_and_its_advice_works():
@@ -64,18 +62,22 @@ def test_a_small_sample_leads_with_what_it_shows_and_its_advice_works():
 
 
 def test_tolerance_and_expected_rate_are_used():
-    assert compare.judge(shifted([0.1] * 3), NORMAL, tolerance=0.1).verdict == "agrees"
-    slow = shifted([0.8, 0.56, 0.4])
-    assert compare.judge(slow, NORMAL).verdict == "approaching"
+    closing = shifted([1, 0.32, 0.1])
+    assert compare.judge(closing, NORMAL).verdict == "approaching"
+    assert compare.judge(closing, NORMAL, tolerance=0.1).verdict == "agrees"
+    slow = shifted([4.8, 4.4, 4.3])
+    assert compare.judge(slow, NORMAL, expected_rate=0.01).verdict != "disagrees"
     assert compare.judge(slow, NORMAL, expected_rate=1).verdict == "disagrees"
 
 
 def test_heavy_tails_use_ks_alone_and_a_point_mass_w1_alone():
     heavy = compare.judge(shifted([0] * 3, law=stats.cauchy()), stats.cauchy())
     assert (heavy.verdict, heavy.checks[0].rungs[-1].w1) == ("agrees", None)
-    point = compare.judge(shifted([100] * 3), Gaussian([100], [[0]]))
+    narrowing = {n: 100 + x * 100 / n**0.5 for n, x in shifted([0] * 3).items()}
+    point = compare.judge(narrowing, Gaussian([100], [[0]]))
     assert (point.verdict, point.checks[0].rungs[-1].ks) == ("agrees", None)
     assert point.checks[0].rungs[-1].w1.value == pytest.approx(0.008, rel=0.02)
+    assert compare.judge(shifted([100] * 3), Gaussian([100], [[0]])).verdict == "disagrees"
 
 
 @pytest.mark.parametrize(

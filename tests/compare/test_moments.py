@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from compare.moments import correlation_row, moment_rows
+from compare.moments import moment_rows
 from limitcore.laws import Simulated, SimulatedVector
 
 
@@ -14,7 +14,7 @@ def waits(count, never, seed):
 
 @pytest.mark.parametrize(("never", "off"), [(0.3, False), (0.4, True), (0.0, True)])
 def test_a_mass_at_infinity_has_a_row_and_leaves_the_moments_of_the_rest(never, off):
-    rows = moment_rows("T", waits(20_000, never, 0)[:, None], Simulated(waits(10**6, 0.3, 1)))
+    rows = moment_rows(["T"], waits(20_000, never, 0)[:, None], Simulated(waits(10**6, 0.3, 1)))
     assert [row.name for row in rows] == [
         "chance that T is infinite",
         "mean of T where finite",
@@ -29,12 +29,11 @@ def test_a_mass_at_infinity_has_a_row_and_leaves_the_moments_of_the_rest(never, 
 
 def test_infinite_draws_against_a_finite_law_and_in_a_vector():
     x = np.column_stack([waits(500, 0, 0), waits(500, 1, 0)])
-    (row,) = moment_rows("T", x[:, 1:], stats.expon())
+    (row,) = moment_rows(["T"], x[:, 1:], stats.expon())
     assert (row.measured.value, row.claimed) == (1, 0)
     law = SimulatedVector(np.column_stack([waits(500, 0, 1), waits(500, 0.5, 1)]))
-    assert [row.name for row in moment_rows("X", x, law, label="X", names=["top", "hit"])] == [
+    assert [row.name for row in moment_rows(["top", "hit"], x, law)] == [
         "mean of top",
         "variance of top",
         "chance that hit is infinite",
     ]
-    assert correlation_row("X", *x.T, 0.5) == []

@@ -30,7 +30,7 @@ def test_a_table_keeps_the_deciding_checks_or_the_last_rung():
         for c in WRONG.checks
     ]
     assert [row[0] for row in body(WRONG, checks="deciding", rungs="last")] == failed
-    assert [row[0] for row in body(RIGHT, checks="deciding")] == [RIGHT.deciding.name, "", ""]
+    assert [row[0] for row in body(RIGHT, checks="deciding")] == ["sample[0]", "", ""]
     assert WRONG.to_latex(checks="deciding", rungs="last").count(r"\\") == 1 + len(failed)
 
 

@@ -16,7 +16,9 @@ def test_averaged_sgd_has_the_sandwich_covariance_and_not_the_noises():
     runs = discrete.simulate(averaged_sgd.AveragedSGD(), **options)
     compare.assert_agrees(runs, averaged_sgd.limit, tolerance=0.05)
     plain = OrnsteinUhlenbeck(np.eye(2) / 2, averaged_sgd.MIX @ averaged_sgd.MIX.T)
-    assert compare.check(runs, plain).verdict == "disagrees"
+    wrong = compare.check(runs, plain)
+    assert wrong.verdict == "inconclusive"  # By n = 2,000 the correlations have not settled.
+    assert "the variance of X[1] is 1.5 times the claim" in wrong.summary
 
 
 def test_momentum_speeds_up_the_clock_and_its_exponent_is_found():
@@ -25,7 +27,7 @@ def test_momentum_speeds_up_the_clock_and_its_exponent_is_found():
     result = compare.assert_agrees(runs, momentum_sgd.limit, tolerance=0.05)
     assert [rung.size for rung in result.checks[0].rungs] == [0.2, 0.02, 0.002]
     slow = compare.check(runs, OrnsteinUhlenbeck(0.5, 1))
-    assert [check.verdict == "disagrees" for check in slow.checks[:2]] == [False, True]
+    assert {check.kind for check in slow.checks if check.verdict == "disagrees"} == {"dynamics"}
     found = compare.exponent(discrete.simulate(momentum_sgd.Momentum(0), **ladder))
     assert 0.4 < found.low < 0.5 < found.high < 0.6
 

@@ -135,7 +135,7 @@ def test_exit_statuses_and_options(limitlab):
     assert results()[0]["verdict"] == "disagrees"
     strict = limitlab("run", save(METROPOLIS), "--strict", "--quiet")
     assert (strict.exit_code, strict.stdout) == (1, "")
-    assert "too short to disagree" in strict.stderr
+    assert "even a perfect sample may not agree" in strict.stderr
     assert limitlab("run", "study.toml", "--strict", "--tolerance", "0.4").exit_code == 0
     assert "Did you mean 'wrong-limit'" in limitlab("run", "wrong-limt").stderr
 

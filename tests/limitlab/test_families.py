@@ -58,7 +58,8 @@ class FamilyContract:
         pairing = pair(Request(self.runs(loaded), loaded.limit))
         first, again = pairing.compare(), pairing.compare()
         names = [each.name for each in first.comparisons]
-        assert (names, first.notes) == ([each.name for each in again.comparisons], again.notes)
+        assert names == [each.name for each in again.comparisons]
+        assert first.notes() == again.notes()
         assert len(set(names)) == len(names)
         assert {"marginal", "dynamics"} <= {each.kind for each in first.comparisons}
         for each in first.comparisons:

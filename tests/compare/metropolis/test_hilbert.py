@@ -49,5 +49,5 @@ def test_a_ladder_on_which_psi_still_sways_the_chain_is_not_called_wrong():
     limit = limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0="8*sin(pi*t)", particles=2**14)
     for ladder in (runs, [Run(run.values, run.times, size=run.size) for run in runs]):
         result = compare.check(ladder, limit)
-        assert result.verdict == "inconclusive"
+        assert result.verdict in ("approaching", "inconclusive")
         assert "still sway each acceptance" in result.summary

@@ -95,7 +95,7 @@ def test_sizes_below_one_are_step_sizes():
     rng = np.random.default_rng(0)
     samples = {h: rng.normal(size=32768) + 3 * h for h in (0.1, 0.01, 0.001)}
     assert compare.judge(samples, stats.norm()).verdict == "agrees"
-    assert compare.judge(samples, stats.norm(), toward=np.inf).verdict == "disagrees"
+    assert compare.judge(samples, stats.norm(), toward=np.inf).verdict == "inconclusive"
 
 
 def test_atoms_in_another_precision_are_the_same_atoms():

@@ -103,14 +103,12 @@ def test_coordinates_in_very_different_units_are_all_simulated_and_checked():
     assert compare.check(run, Gaussian([0, 0], limit.u.cov() * [1, 2])).verdict == "disagrees"
 
 
-def test_without_a_forecast_only_the_gaps_can_disagree():
-    run, _ = lpsa_case(schedule(0.8, 0.7, 0.5), 0, ladder=(100, 1000))
+def test_without_a_forecast_the_derived_limit_still_refutes_another():
+    run, own = lpsa_case(schedule(0.8, 0.7, 0.5), 0, ladder=(100, 1000))
     with mock.patch("compare.projected.forecasts.propagate", side_effect=DivergenceError):
-        result = compare.check(run, quiet_limit(QUADRATIC, schedule(0.8, 0.7, 0.5, gamma=2)))
-    assert [c.name for c in result.checks if c.verdict == "disagrees"] == [
-        "gap between projections"
-    ]
-    assert "With no forecast of the iterates, a trend cannot disagree." in result.notes
+        wrong = compare.check(run, quiet_limit(QUADRATIC, schedule(0.8, 0.7, 0.5, gamma=2)))
+        right = compare.check(run, own)
+    assert (wrong.verdict, right.verdict) == ("disagrees", "approaching")
 
 
 @pytest.mark.slow

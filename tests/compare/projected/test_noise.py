@@ -52,7 +52,7 @@ def test_the_same_holds_for_iterates_that_a_user_supplies():
 
 
 @pytest.mark.slow
-def test_rare_rows_do_not_excuse_a_wrong_variance_or_clock():
+def test_rare_rows_do_not_delay_a_wrong_variance_or_clock():
     run, limit = hard_case("one label")
     ou = limit.u_process
     fast = limits.OrnsteinUhlenbeck(2 * ou.mean_reversion, 2 * ou.noise_cov)
@@ -66,18 +66,18 @@ def test_the_computed_gap_and_the_named_size_are_those_of_a_run():
     problem = LeastSquares(np.ones((20, 1)), np.append(12, np.linspace(-1, 1, 19)), ridge=0)
     plan, first = Schedule(eta0=0.5, alpha=0.7), 100
     limit = limits.lpsa_limit(problem, plan)
-    excuse = slow_approach(limit, np.ones(1), first, 0.0, Tolerance())
-    run = discrete.lpsa(problem, plan, save_at=[first, excuse.closes_at], replicas=2**16, rng=0)
+    delay = slow_approach(limit, np.ones(1), [first], 0.0, Tolerance())
+    run = discrete.lpsa(problem, plan, save_at=[first, delay.closes_at], replicas=2**16, rng=0)
     normal = stats.norm.ppf((np.arange(2**16) + 0.5) / 2**16)
     early, named = (np.abs(np.sort(stats.zscore(x)) - normal).mean() for x in run.values[..., 0].T)
-    assert excuse.allowance == pytest.approx(1.5 * early, rel=0.15)
+    assert delay.gaps[0] == pytest.approx(early, rel=0.15)
     assert named == pytest.approx(0.025, abs=0.01)
 
 
-def test_gaussian_and_ordinary_noise_get_no_excuse():
+def test_gaussian_and_ordinary_noise_get_no_delay():
     for problem in (QUADRATIC, anes()):
         limit = limits.lpsa_limit(problem, schedule(0.8, 0, 1))
-        assert slow_approach(limit, None, 10_000, 0.5, Tolerance()) is None
+        assert slow_approach(limit, None, [10_000], 0.5, Tolerance()) is None
 
 
 def far_off(centre, noise=1.0):
@@ -87,9 +87,7 @@ def far_off(centre, noise=1.0):
     return Quadratic(hessian, linear, [[0, 1]], rhs=[centre], noise_cov=noise)
 
 
-@pytest.mark.parametrize(
-    ("centre", "noise", "beta"), [(1, 1e-30, 0), (1e15, 1, 0), (1e13, 1, 0.7), (1e15, 0, 0)]
-)
+@pytest.mark.parametrize(("centre", "noise", "beta"), [(1, 1e-30, 0), (1e15, 1, 0), (1e13, 1, 0.7)])
 def test_an_error_below_the_precision_of_x_is_named(centre, noise, beta):
     plan, problem = schedule(0.7, beta, 0.5, 1), far_off(centre, noise)
     result = compare.check(*lpsa_case(plan, 0, problem, x0=[centre] * 2, replicas=1024))

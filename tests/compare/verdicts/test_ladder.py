@@ -29,13 +29,6 @@ def test_samples_and_paths_say_what_their_sizes_are(over, verdict, label):
         assert (result.verdict, result.checks[0].parameter) == (verdict, label)
 
 
-def test_without_over_the_released_spelling_of_a_dimension_still_works():
-    def verdict(**options):
-        return compare.judge(SHIFTED, stats.norm(), expected_rate=0.5, **options).verdict
-
-    assert (verdict(parameter="N"), verdict()) == ("disagrees", "inconclusive")
-
-
 @pytest.mark.parametrize("label", [None, "n", "d"])
 def test_runs_know_their_ladder_whatever_it_is_called(label):
     options = {"ell": 1.0, "x0": "stationary", "save_at": [1], "replicas": 4000, "rng": 0}

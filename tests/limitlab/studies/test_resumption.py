@@ -212,6 +212,7 @@ def test_a_missing_extra_and_a_wrong_client_are_named(limitlab, monkeypatch):
 
 @pytest.mark.usefixtures("no_pictures")
 def test_an_open_bound_is_stored(run):
-    claim = '[limit]\nkind = "sde"\ndrift = "-x/3"\ndiffusion = 0.8\nbounds = [-10, inf]\n'
-    results = json.loads(run("tolerance = 0.3\n" + METROPOLIS + claim, "out")[0])
+    claim = '[limit]\nkind = "sde"\ndrift = "-0.48*x"\ndiffusion = 0.98\nbounds = [-10, inf]\n'
+    at_rest = METROPOLIS.replace("start = 2", 'start = "stationary"')
+    results = json.loads(run("tolerance = 0.3\n" + at_rest + claim, "out")[0])
     assert results["studies"][0]["settings"]["limit"]["bounds"] == [-10, "inf"]
