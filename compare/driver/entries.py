@@ -83,7 +83,7 @@ def _of_centres(kind: str, claimed: Array, derived: Gaussian) -> list[Entry]:
 
 def _scales(matrix: Array, ratios: Array | float = 1.0) -> Array:
     sizes = np.abs(matrix.diagonal())
-    sizes = np.sqrt(np.where(sizes > 1e-12 * sizes.max(), sizes, np.abs(matrix).max() or 1.0))
+    sizes = np.sqrt(np.where(sizes > 1e-14 * sizes.max(), sizes, np.abs(matrix).max() or 1.0))
     return np.maximum(np.outer(sizes, sizes) * ratios, np.abs(matrix))
 
 

@@ -221,6 +221,7 @@ def _log_ratio(claim: Claim, i: int) -> LogRatio | None:
         return None
     if not isinstance(target := setup.target, ProductTarget):
         return None
+    own_limit(setup)  # It refuses a chain that has no limit to approach.
     chain = target, setup.proposal, float(ell_at(setup.ell, t))
     if setup.x0 == "stationary":
         return LogRatio.of(*chain)

@@ -194,6 +194,11 @@ def _why_unrefuted(seen: Evidence) -> str:
             ", and growing. The run's own law is still moving, so the gap could yet turn. Check "
             f"the rescaling with compare.exponent, or add {further}."
         )
+    if rule.stalled_gaps(seen) and seen.hidden_move:
+        return (
+            f", and it is not closing. But these {copies(seen)} are too few to show whether the "
+            f"run's own law is still moving. {more_replicas(seen)}"
+        )
     if rule.stalled_gaps(seen):
         return (
             ", and it is not closing. But the run's own law is still moving, so the gap could yet "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 from scipy.special import ndtri
 
 from compare.distances.signed import Gap
@@ -161,18 +162,38 @@ class Evidence:
             )
         return self.distance_falls and not Trend.levels_off_above(*self.remaining)
 
+    @property
+    def moving_gaps(self) -> list[Trend]:
+        """A distance can hide a change of sign. So its moves count only where they are of shape."""
+        largest = max(np.ptp(gap.values) for gap in self.gaps)
+        return [gap for gap in self.gaps if gap.is_signed or np.ptp(gap.values) == largest]
+
     def own_further_move(self, gap: Trend, z: float) -> float:
-        return gap.further_move(z, self.forecast_gaps) if self.same_on_each_rung else 0.0
+        predicted = [self.predicted_gap(rung) for rung in range(len(self.measurements))]
+        return gap.further_move(z, predicted) if self.same_on_each_rung else 0.0
+
+    @property
+    def smallest_visible_move(self) -> float:
+        """The smallest change between the last two landmarks that the replicas could show."""
+        if (landmarks := self.ladder.landmarks) is None:
+            return 0.0
+        rungs = (self.measurements[rung] for rung in landmarks[1:])
+        errors = (min(each.mean.standard_error, each.effective**-0.5) for each in rungs)
+        return thresholds.FALL_Z * math.hypot(*errors)
+
+    @property
+    def hidden_move(self) -> float:
+        """How far the run's law may yet move unseen, if the replicas are too few to show a move."""
+        is_blind = self.smallest_visible_move > thresholds.VISIBLE_MOVE
+        return thresholds.HIDDEN_MOVE if is_blind else 0.0
 
     # What theory predicts
 
-    @cached_property
-    def forecast_gaps(self) -> list[float]:
-        return [each.prediction.gap if each.prediction else 0.0 for each in self.measurements]
-
     def predicted_gap(self, rung: int) -> float:
         """Add the forecast's gap and the delays' on one rung, with a margin for their errors."""
-        terms = self.forecast_gaps[rung] + sum(delay.gaps[rung] for delay in self.delays)
+        prediction = self.measurements[rung].prediction
+        terms = prediction.gap if prediction else 0.0
+        terms += sum(delay.gaps[rung] for delay in self.delays)
         return thresholds.PREDICTION_MARGIN * terms
 
     def is_explained(self, gap: Trend, predicted: float) -> bool:
@@ -230,7 +251,7 @@ def in_one_study(checks: Sequence[Evidence]) -> list[Evidence]:
     moves = (
         each.own_further_move(gap, float(ndtri(1 - each.error_rate / 4)))
         for each in shared
-        for gap in each.gaps
+        for gap in each.moving_gaps
     )
     further_move = max(moves, default=0.0)
     return [replace(each, further_move=further_move) for each in shared]

@@ -41,8 +41,15 @@ SHARE_OF_RATE = 0.5
 SETTLING_RATE = 0.4
 """A run has settled if its changes die away faster than this power of the size: to under 0.4 of
 themselves in a decade. All later changes then add up to less than the last."""
+SETTLING_Z = 1.0
+"""Standard errors that the last change gets on top, so that noise seldom passes for settling."""
 MOVES_AHEAD = 20.0
-"""A change that dies away more slowly may yet be repeated this many times."""
+"""A change that dies away more slowly may yet be repeated this many times, once in a decade."""
+VISIBLE_MOVE = 0.035
+"""In the unit of W₁. Slow theorems move by about this in a decade, so a run whose errors would hide
+such a move is not known to have settled. It takes 9,000 replicas to show one."""
+HIDDEN_MOVE = 1.0
+"""With fewer, only a gap above this refutes a claim. A slow move would not close that much."""
 RECENT_SHARE, SETTLING_AFTER_A_RISE = 0.25, 0.75
 """A gap that has just gained this share of itself may be nearing the top of a hump. So its changes
 must die away at this faster rate."""

@@ -110,17 +110,20 @@ class Trend:
     def further_move(self, z: float, predicted: Sequence[float]) -> float:
         """Say how much further it may yet move, going by its last two changes.
 
-        The last counts if it exceeds z standard errors, and the change in the `predicted` gaps.
+        The last counts if it exceeds z standard errors, and the change in the `predicted` gaps. It
+        needs fewer if it continues a move that is that clear over both changes.
         """
         if (rungs := self.ladder.landmarks) is None:
             return 0.0
         first, middle, last = rungs
         early = self.values[middle] - self.values[first]
         late = self.values[last] - self.values[middle]
-        noise = z * math.hypot(self.errors[middle], self.errors[last])
+        if abs(early + late) > z * math.hypot(self.errors[first], self.errors[last]):
+            z = min(z, thresholds.FALL_Z)
+        error = math.hypot(self.errors[middle], self.errors[last])
         allowance = max(self.gaps[middle].allowance, self.last.allowance)
-        foreseen = thresholds.PREDICTION_MARGIN * abs(predicted[middle] - predicted[last])
-        if abs(late) <= noise + allowance + foreseen:
+        foreseen = abs(predicted[middle] - predicted[last]) if predicted[last] < math.inf else 0.0
+        if abs(late) <= z * error + allowance + foreseen:
             return 0.0
         has_just_risen = early > thresholds.RECENT_SHARE * self.values[last]
         rate = thresholds.SETTLING_AFTER_A_RISE if has_just_risen else thresholds.SETTLING_RATE
@@ -128,8 +131,9 @@ class Trend:
         left = self.ladder.reach[list(rungs)] ** -rate
         settling = (left[1] - left[2]) / (left[0] - left[1])
         slowness = late / (early * settling) if early * late > 0 else math.inf
-        if slowness >= 1:
-            return float(thresholds.MOVES_AHEAD * abs(late))
+        if slowness * (1 + thresholds.SETTLING_Z * error / abs(late)) >= 1:
+            decades = math.log10(self.ladder.reach[last] / self.ladder.reach[middle])
+            return float(thresholds.MOVES_AHEAD * abs(late) / max(decades, 1.0))
         kept = slowness * left[2] / left[1]
         return float(abs(late) * kept / (1 - kept))
 

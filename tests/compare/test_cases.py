@@ -169,10 +169,10 @@ class TwoTimeScales:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("b", [0.7, 0.8])
-def test_the_two_time_scale_theorem_is_not_refuted_while_the_run_still_moves(b):
+@pytest.mark.parametrize(("b", "replicas"), [(0.7, 32_768), (0.7, 2048), (0.8, 8192)])
+def test_the_two_time_scale_theorem_is_not_refuted_while_the_run_still_moves(b, replicas):
     runs = discrete.simulate(
-        TwoTimeScales(b), over="steps", sizes=[100, 1_000, 10_000], replicas=8192, rng=0
+        TwoTimeScales(b), over="steps", sizes=[100, 1_000, 10_000], replicas=replicas, rng=0
     )
     result = compare.check(runs, Gaussian([0, 0], np.diag([1, 0.5])))
     assert result.verdict in ("approaching", "inconclusive")

@@ -24,7 +24,7 @@ def test_a_short_ladder_tells_a_wrong_covariance_from_the_right_one():
         for noise in (td.ONE_STEP, td.LONG_RUN)
     )
     assert wrong.verdict == right.verdict == "inconclusive"
-    assert "the claim is clearly off: the variance of a at t = 1 is 3." in wrong.summary
+    assert "At this size the variance of a at t = 1 is 3." in wrong.summary
     assert "clearly off" not in right.summary
     claimed = linalg.solve_continuous_lyapunov(td.PULL, td.ONE_STEP)
     rows = {row.name.partition(" at t")[0]: row for row in wrong.moments}

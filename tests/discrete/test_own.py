@@ -22,7 +22,7 @@ def test_averaged_sgd_has_the_sandwich_covariance_and_not_the_noises():
 
 
 def test_momentum_speeds_up_the_clock_and_its_exponent_is_found():
-    ladder = momentum_sgd.ladder | QUICK
+    ladder = momentum_sgd.ladder | QUICK | {"replicas": 10_000}
     runs = discrete.simulate(momentum_sgd.Momentum(0.5), **ladder)
     result = compare.assert_agrees(runs, momentum_sgd.limit, tolerance=0.05)
     assert [rung.size for rung in result.checks[0].rungs] == [0.2, 0.02, 0.002]

@@ -86,7 +86,7 @@ def test_each_size_of_hmc_is_held_to_the_ell_that_it_rounds_to():
         return recorded(**vars(run) | {"earlier": -run.earlier})
 
     flipped = compare.check([*map(reversed_flow, runs)], limits.hmc_limit(GAUSSIAN, ell=1.5))
-    assert "increment of Z" in {name[:14] for name in named(flipped, "disagrees")}
+    assert "increment of Z" in {name[:14] for name in named(flipped, "inconclusive")}
 
 
 class Walk:

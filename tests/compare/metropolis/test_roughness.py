@@ -75,7 +75,7 @@ def test_a_narrow_mode_does_not_excuse_another_limit(claim):
 
 
 @pytest.mark.slow
-def test_mala_and_a_cold_start_are_excused_too():
+def test_mala_and_a_cold_start_have_their_delay_named_too():
     options = {"ell": 0.3, "x0": "stationary", "save_at": [1], "replicas": 4096, "rng": 0}
     langevin = [discrete.mala(NARROW, dim=n, **options) for n in (8, 64, 512)]
     start = stats.norm(3, 2)
@@ -83,4 +83,4 @@ def test_mala_and_a_cold_start_are_excused_too():
     for runs, derived in (cold, (langevin, limits.mala_limit(NARROW, ell=0.3))):
         result = compare.check(runs, derived)
         assert result.verdict != "disagrees"
-        assert re.search(r"(needs|lasts to) about N = \d", result.summary)
+        assert re.search(r"The limit needs (about N = \d|a size beyond any)", result.summary)

@@ -110,8 +110,8 @@ def test_a_walks_maximum_agrees_and_a_spike_between_the_saves_does_not():
 
     assert checked(Walk(), [100, 16_000], {"top": Maximum()}).verdict == "agrees"
     wrong = checked(Walk(spike=1.0), [30, 300, 3000], WATCHED)
-    failed = {each.name.split()[0] for each in wrong.checks if each.verdict == "disagrees"}
-    assert failed == {"top", "hit"}
+    failed = {each.name.split()[0] for each in wrong.checks if each.rungs[-1].w1.low > 0.2}
+    assert (wrong.verdict, failed) == ("disagrees", {"top", "hit"})
 
 
 @pytest.mark.slow
@@ -141,7 +141,7 @@ def test_a_wrong_mass_at_a_wall_disagrees():
 
 
 STUDY = """
-replicas = 8192
+replicas = 13000
 tolerance = 0.04
 [algorithm]
 kind = "rule"

@@ -111,7 +111,7 @@ def test_a_random_start_that_is_not_stationary_asks_for_x0(saved_elsewhere):
     ],
 )
 def test_a_claim_may_change_along_the_ladder(claim):
-    runs = discrete.simulate(SGD(), replicas=4096, **STEP_SIZES)
+    runs = discrete.simulate(SGD(), replicas=10_000, **STEP_SIZES)
     found = verdicts(runs, claim, lambda h: claim(3 * h), tolerance=0.06)
     assert found == ["agrees", "disagrees"]
 

@@ -60,7 +60,9 @@ def test_no_right_limit_disagrees_and_its_dynamics_are_checked(plan, ladder, rep
         wide = compare.check(run, limit, tolerance=WIDE)
         assert wide.verdict in verdicts_that_the_forecast_allows(wide, plan)
         if plan.beta < 1:  # Only a stalled run is slow to take on the limit's clock.
-            assert verdicts(wide, "dynamics") == {"agrees"}
+            # A move less its drift still carries the bias, which is slow to go near β = ½.
+            slow = {"approaching"} if plan.beta == 0.4 else set()
+            assert verdicts(wide, "dynamics") - slow == {"agrees"}
 
 
 @pytest.mark.parametrize(("beta", "verdict"), [(0, "agrees"), (0.4, "approaching")])

@@ -53,7 +53,7 @@ def test_a_wide_run_that_is_still_drifting_away_is_not_called_wrong():
     result = compare.check(*lpsa_case(schedule(0.8, 0, 0.09), 0, problem, QUICK, replicas=2048))
     gaps = [rung.w1.value for rung in result.checks[0].rungs]
     assert 1 < gaps[0] < gaps[1] < gaps[2]
-    assert result.verdict == "inconclusive"
+    assert result.verdict == "approaching"
 
 
 def test_a_forecast_spoilt_by_rounding_says_so():

@@ -12,7 +12,7 @@ from tests.reference import GAUSSIAN
 
 SIZES = (4, 16, 64)
 """Long enough to disagree for a dimension, and too short for steps."""
-SHIFTED = {n: np.random.default_rng(n).normal(0.5, 1, 4000) for n in SIZES}
+SHIFTED = {n: np.random.default_rng(n).normal(1.5, 1, 4000) for n in SIZES}
 
 
 @pytest.mark.parametrize("label", ["n", "N", "d"])

@@ -118,6 +118,10 @@ ROWS = {
         "it rose, and has settled": seen([0.2, 0.29, 0.299]),
         "it fell, and has settled": seen([0.9, 0.36, 0.306]),
         "a move that is a twentieth of the gap": seen([3.2, 3.1, 3.0]),
+        "too few replicas, and a gap beyond any unseen move": seen(
+            [1.1] * 3, radius=0.03, draws=4000
+        ),
+        "a move that took two decades": seen([0.18, 0.275, 0.291], Ladder.of([1, 100, 10_000])),
         "dimensions that span 16": seen(FLAT, Ladder.of([4, 16, 64], "dimension")),
         "step sizes": seen(FLAT, Ladder.of([0.1, 0.01, 0.001])),
         "beyond its predicted gap": seen(FLAT, delays=delay(0.15)),
@@ -184,6 +188,8 @@ ROWS = {
         "a slow move on close rungs": seen(
             [0.3] * 8, Ladder.of(2.0 ** np.arange(1, 9)), spread=list(0.01 * np.arange(8))
         ),
+        "too few replicas to show a move": seen(FLAT, radius=0.03, draws=4000),
+        "a move that is clear only over both changes": seen([0.2] * 3, spread=[0.1, 0.083, 0.072]),
         "one sample, not surely beyond": one(0.062),
         "one size": seen([0.3], LONE),
         "two sizes": seen([0.3, 0.3], Ladder.of([1, 10_000])),

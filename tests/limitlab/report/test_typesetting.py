@@ -98,7 +98,7 @@ def judged(shifts, sizes=(1, 30, 1000), **options):
         ((1, 0, 0), (1, 30, 1000), "from n = 30 on"),
         ((0, 1, 0), (1, 30, 1000), "from n = 1,000 on"),
         ((0, 0), (0.1, 0.01), "from n = 0.1 on, the first size tried"),
-        ((1, 1, 1), (1, 30, 1000), "no, as seen up to n = 1,000"),
+        ((2, 2, 2), (1, 30, 1000), "no, as seen up to n = 1,000"),
         ((1,), (30,), "undecided at n = 30"),
     ],
 )
