@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from compare.distances.samples import Sample
 from compare.distances.scalar import Distance
@@ -29,7 +29,7 @@ class MeanGap(Distance):
         sample = sample.even
         super().__init__(sample, Normal(expected.value, 0.0), None)
         self.bias = expected.error_bound
-        self._own_error = float(sample.values.std() / np.sqrt(sample.effective))
+        self._own_error = _standard_error(sample)
         self.standard_error = float(np.hypot(self._own_error, expected.standard_error))
 
     def _measure(self, sample: Sample) -> float:
@@ -47,6 +47,15 @@ class MeanGap(Distance):
         value = float(self._sample.values.mean())
         radius = float(ndtri(0.975)) * self._own_error
         return Estimate(value, value - radius, value + radius)
+
+
+def _standard_error(sample: Sample) -> float:
+    """If a few terms carry the variance, it is a rough guess, and is widened as Student's is."""
+    if not (spread := float(sample.values.std())):
+        return 0.0
+    kurtosis = np.mean(((sample.values - sample.values.mean()) / spread) ** 4)
+    carriers = max(len(sample.values) / kurtosis, 1.0)
+    return spread / sample.effective**0.5 * float(stdtrit(carriers, 0.975) / ndtri(0.975))
 
 
 def correlation_terms(x: Array, y: Array) -> Array:

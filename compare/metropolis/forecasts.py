@@ -254,6 +254,7 @@ class ChainForecast(Forecast):
             rate,
             name=f"{quantity} at t = {t:g}",
             quantity=quantity,
+            same_on_each_rung=False,
             curve=None,
             outlook=None,
             delays=(Delay(cause, gaps),),

@@ -112,6 +112,7 @@ def _of_atom(
         kind="atom",
         statistic=Statistic.MASS,
         share=thresholds.MINOR_SHARE,
+        same_on_each_rung=False,
         gauge=Gauge(),
         delays=delays,
     )

@@ -51,7 +51,7 @@ class Judge:
             expected_rate=self.expected_rate or comparison.expected_rate,
             share=comparison.share,
             arbitrary_unit=comparison.gauge.arbitrary,
-            same_on_each_rung=comparison.statistic != Statistic.MASS,
+            same_on_each_rung=comparison.same_on_each_rung,
             outlook=comparison.outlook,
             delays=comparison.delays,
             standing=comparison.standing,

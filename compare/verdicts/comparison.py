@@ -64,6 +64,8 @@ class Comparison:
     expected_rate: float = thresholds.EXPECTED_RATE
     share: float = 1.0
     """Its weight in the study's chance of a false verdict."""
+    same_on_each_rung: bool = True
+    """False if what it measures, or is held to, changes with the size by design."""
 
     samples: Sequence[Array] = ()
     designs: Sequence[Draws] = ()

@@ -30,7 +30,7 @@ class Evidence:
     share: float = 1.0
     arbitrary_unit: bool = False
     same_on_each_rung: bool = True
-    """False for the mass near an atom. Its width shrinks, so its changes are not the law's."""
+    """False if its changes are not the law's, as for the mass in a shrinking width near an atom."""
     outlook: Outlook | None = None
     delays: tuple[Delay, ...] = ()
     standing: Standing | None = None

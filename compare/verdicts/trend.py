@@ -125,17 +125,21 @@ class Trend:
         foreseen = abs(predicted[middle] - predicted[last]) if predicted[last] < math.inf else 0.0
         if abs(late) <= z * error + allowance + foreseen:
             return 0.0
-        has_just_risen = early > thresholds.RECENT_SHARE * self.values[last]
-        rate = thresholds.SETTLING_AFTER_A_RISE if has_just_risen else thresholds.SETTLING_RATE
-        # What is left on each rung of a change that dies away at just that rate.
-        left = self.ladder.reach[list(rungs)] ** -rate
-        settling = (left[1] - left[2]) / (left[0] - left[1])
-        slowness = late / (early * settling) if early * late > 0 else math.inf
-        if slowness * (1 + thresholds.SETTLING_Z * error / abs(late)) >= 1:
-            decades = math.log10(self.ladder.reach[last] / self.ladder.reach[middle])
-            return float(thresholds.MOVES_AHEAD * abs(late) / max(decades, 1.0))
-        kept = slowness * left[2] / left[1]
+        settling = self._repeated(rungs, thresholds.SETTLING_RATE)
+        repeated = late / early if early * late > 0 else math.inf
+        is_slow = repeated * (1 + thresholds.SETTLING_Z * error / abs(late)) >= settling
+        if early > thresholds.RECENT_SHARE * self.values[last]:
+            is_slow |= repeated >= self._repeated(rungs, thresholds.SETTLING_AFTER_A_RISE)
+        factor = self.ladder.reach[last] / self.ladder.reach[middle]
+        if is_slow:
+            return float(thresholds.MOVES_AHEAD * abs(late) / max(math.log10(factor), 1.0))
+        kept = repeated / settling * factor**-thresholds.SETTLING_RATE
         return float(abs(late) * kept / (1 - kept))
+
+    def _repeated(self, rungs: Sequence[int], rate: float) -> float:
+        """Give the second change of size^(−rate) over three rungs, as a share of the first."""
+        first, middle, last = self.ladder.reach[list(rungs)] ** -rate
+        return float((middle - last) / (first - middle))
 
     def fitted_rate(self) -> Estimate | None:
         """Fit a power of the size to the rungs whose intervals leave out 0, on log scales.

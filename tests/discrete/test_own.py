@@ -8,7 +8,7 @@ from examples import averaged_sgd, momentum_sgd, unadjusted_langevin
 from limitcore import DivergenceError, InputError
 from limits import OrnsteinUhlenbeck
 
-QUICK = {"replicas": 8192, "rng": 0}
+QUICK = {"replicas": 10_000, "rng": 0}
 
 
 def test_averaged_sgd_has_the_sandwich_covariance_and_not_the_noises():
@@ -22,12 +22,13 @@ def test_averaged_sgd_has_the_sandwich_covariance_and_not_the_noises():
 
 
 def test_momentum_speeds_up_the_clock_and_its_exponent_is_found():
-    ladder = momentum_sgd.ladder | QUICK | {"replicas": 10_000}
+    ladder = momentum_sgd.ladder | QUICK
     runs = discrete.simulate(momentum_sgd.Momentum(0.5), **ladder)
     result = compare.assert_agrees(runs, momentum_sgd.limit, tolerance=0.05)
     assert [rung.size for rung in result.checks[0].rungs] == [0.2, 0.02, 0.002]
     slow = compare.check(runs, OrnsteinUhlenbeck(0.5, 1))
-    assert {check.kind for check in slow.checks if check.verdict == "disagrees"} == {"dynamics"}
+    assert {check.kind for check in slow.checks if check.verdict != "agrees"} == {"dynamics"}
+    assert "as if its clock ran 2 times too fast" in slow.summary
     found = compare.exponent(discrete.simulate(momentum_sgd.Momentum(0), **ladder))
     assert 0.4 < found.low < 0.5 < found.high < 0.6
 

@@ -121,7 +121,7 @@ class TestUniformWalkStudy(FamilyContract):
 
 
 class TestEhrenfest(FamilyContract):
-    right = """replicas = 8192
+    right = """replicas = 10000
 tolerance = 0.05
 
 [problem]

@@ -81,7 +81,7 @@ def test_dependence_that_is_not_linear_is_found_among_fourteen_coordinates(tied)
 @pytest.mark.slow
 @pytest.mark.parametrize(("clipped", "verdict"), [(0, "agrees"), (0.005, "disagrees")])
 def test_the_mass_that_wright_fisher_absorbs_is_checked(clipped, verdict):
-    ladder = {"over": "dimension", "sizes": [16, 128, 512], "times": [1.25], "replicas": 8192}
+    ladder = {"over": "dimension", "sizes": [16, 128, 512], "times": [1.25], "replicas": 10_000}
     runs = discrete.simulate(WrightFisher(clipped), rng=0, **ladder)
     result = compare.check(
         runs, JumpDiffusion(diffusion="sqrt(x*(1 - x))", bounds=(0, 1)), tolerance=0.04
