@@ -12,6 +12,9 @@ from limitcore import inputs, text
 from limitcore.description import Description, plain
 from limitcore.run import Run
 
+_PLAINER = 1.25
+"""A law at one time is easier to read, so it is shown unless another check is this much worse."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
@@ -121,7 +124,7 @@ class Result:
             last = check.rungs[-1].against(check.tolerance)
             value, low, high = (max(e[i] / limit for _, e, limit in last) for i in range(3))
             if verdict == Verdict.DISAGREES:  # A wide interval ends high, and refutes nothing.
-                return low, value
+                return low * (_PLAINER if check.kind == "marginal" else 1), value
             sizes = [rung.size for rung in check.rungs]
             if verdict == Verdict.APPROACHING:
                 ahead = check.would_agree_at or (sizes[-1] if high <= 1 else 0)
