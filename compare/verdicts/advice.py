@@ -279,7 +279,9 @@ def _small_gap(seen: Evidence, gaps: list[Trend]) -> str:
 
 
 def _power(seen: Evidence, rate: float) -> str:
-    return f"{seen.ladder.parameter}^{'' if seen.ladder.toward_zero else '−'}{rate:.2g}"
+    symbol = seen.ladder.parameter
+    base = symbol if symbol.isalnum() else f"({symbol})"
+    return f"{base}^{'' if seen.ladder.toward_zero else '−'}{rate:.2g}"
 
 
 _REFUTED: dict[str, Callable[[Evidence], str]] = {

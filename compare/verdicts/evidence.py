@@ -164,9 +164,9 @@ class Evidence:
 
     @property
     def moving_gaps(self) -> list[Trend]:
-        """A distance can hide a change of sign. So its moves count only where they are of shape."""
+        """A distance can hide a change of sign. So its rise counts only if that is one of shape."""
         largest = max(np.ptp(gap.values) for gap in self.gaps)
-        return [gap for gap in self.gaps if gap.is_signed or np.ptp(gap.values) == largest]
+        return [g for g in self.gaps if g.is_signed or g.falls() or np.ptp(g.values) == largest]
 
     def own_further_move(self, gap: Trend, z: float) -> float:
         predicted = [self.predicted_gap(rung) for rung in range(len(self.measurements))]

@@ -44,7 +44,7 @@ themselves in a decade. All later changes then add up to less than the last."""
 SETTLING_Z = 1.0
 """Standard errors that the last change gets on top, so that noise seldom passes for settling."""
 MOVES_AHEAD = 20.0
-"""A change that dies away more slowly may yet be repeated this many times, once in a decade."""
+"""A change that dies away more slowly may yet be repeated this many times."""
 VISIBLE_MOVE = 0.035
 """In the unit of W₁. Slow theorems move by about this in a decade, so a run whose errors would hide
 such a move is not known to have settled. It takes 9,000 replicas to show one."""

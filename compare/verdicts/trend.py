@@ -130,9 +130,9 @@ class Trend:
         is_slow = repeated * (1 + thresholds.SETTLING_Z * error / abs(late)) >= settling
         if early > thresholds.RECENT_SHARE * self.values[last]:
             is_slow |= repeated >= self._repeated(rungs, thresholds.SETTLING_AFTER_A_RISE)
-        factor = self.ladder.reach[last] / self.ladder.reach[middle]
         if is_slow:
-            return float(thresholds.MOVES_AHEAD * abs(late) / max(math.log10(factor), 1.0))
+            return float(thresholds.MOVES_AHEAD * abs(late))
+        factor = self.ladder.reach[last] / self.ladder.reach[middle]
         kept = repeated / settling * factor**-thresholds.SETTLING_RATE
         return float(abs(late) * kept / (1 - kept))
 

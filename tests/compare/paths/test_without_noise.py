@@ -42,7 +42,8 @@ def test_the_gap_to_an_ode_depends_on_neither_the_origin_nor_the_unit(origin, un
 
 @pytest.mark.slow
 def test_an_epidemic_follows_its_ode_and_the_result_uses_its_names():
-    runs = discrete.simulate(Epidemic(), times=[2], names=["well", "ill"], **POPULATIONS)
+    ladder = POPULATIONS | {"sizes": [10**4, 10**5, 10**6]}
+    runs = discrete.simulate(Epidemic(), times=[2], names=["well", "ill"], **ladder)
     right, wrong = (
         JumpDiffusion(drift=[f"-{b}*x[0]*x[1]", f"{b}*x[0]*x[1] - x[1]"]) for b in (2, 2.4)
     )

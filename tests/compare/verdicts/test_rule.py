@@ -121,7 +121,6 @@ ROWS = {
         "too few replicas, and a gap beyond any unseen move": seen(
             [1.1] * 3, radius=0.03, draws=4000
         ),
-        "a move that took two decades": seen([0.18, 0.275, 0.291], Ladder.of([1, 100, 10_000])),
         "dimensions that span 16": seen(FLAT, Ladder.of([4, 16, 64], "dimension")),
         "step sizes": seen(FLAT, Ladder.of([0.1, 0.01, 0.001])),
         "beyond its predicted gap": seen(FLAT, delays=delay(0.15)),
@@ -165,6 +164,13 @@ ROWS = {
         "falling at over half the rate": seen(FALLING),
         "falling slowly": seen([0.63, 0.5, 0.4]),
         "past the top of a hump": seen([0.2, 0.4, 0.37], expected_rate=0.1),
+        "only its shape still moves, as for the prime factors of an integer": seen(
+            [0.14] * 4,
+            Ladder.of([1e3, 1e5, 1e7, 1e9]),
+            spread=[0.4, 0.28, 0.275, 0.275],
+            w1=[0.448, 0.389, 0.351, 0.326],
+            radius=0.005,
+        ),
         "falling on two sizes": seen([0.8, 0.2], PAIR),
         "KS is all that is left": seen([0.01] * 3, ks=FALLING),
         "inside the tolerance, by under a fifth": seen([0.039, 0.034, 0.0296], radius=1e-4),
