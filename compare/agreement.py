@@ -37,9 +37,11 @@ def _what_would_have_shown(checks: Sequence[Check]) -> str:
     if spreading := [check for check in states if check.noticeable_variance]:
         shift = max((c.noticeable_shift or 0) / (c.rungs[-1].unit or 1) for c in spreading)
         variance = max(check.noticeable_variance or 0 for check in spreading)
+        is_vector = len({(check.quantity, check.time) for check in states}) < len(states)
+        where = " along any direction that was checked" if is_vector else ""
         return (
             f"An error of {shift:.2g} standard deviations in the mean, or of {100 * variance:.3g}% "
-            "in the variance, would have been noticed."
+            f"in the variance, would have been noticed{where}."
         )
     if not states:
         return ""

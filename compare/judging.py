@@ -88,6 +88,7 @@ def judge(
     >>> compare.judge(means, scipy.stats.norm(0, 1.5)).verdict
     'disagrees'
     """
+    inputs.instance("name", name, str, '"sample"')
     claimed = as_law("law", law)
     if isinstance(samples, Mapping):
         ladder, draws = rungs_of(samples, parameter, toward, chains, over)

@@ -124,7 +124,7 @@ class Result:
             last = check.rungs[-1].against(check.tolerance)
             value, low, high = (max(e[i] / limit for _, e, limit in last) for i in range(3))
             if verdict == Verdict.DISAGREES:  # A wide interval ends high, and refutes nothing.
-                return low * (_PLAINER if check.kind == "marginal" else 1), value
+                return max(low, 1) * (_PLAINER if check.kind == "marginal" else 1), value
             sizes = [rung.size for rung in check.rungs]
             if verdict == Verdict.APPROACHING:
                 ahead = check.would_agree_at or (sizes[-1] if high <= 1 else 0)

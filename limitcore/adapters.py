@@ -65,7 +65,9 @@ class Adapted(ABC):
         law = self._source
         assert law is not None
         with warnings.catch_warnings(action="ignore"):
-            return float(law.mean()), float(law.variance() if is_new_style(law) else law.var())
+            mean, variance = law.mean(), law.variance() if is_new_style(law) else law.var()
+        # Where a law has no variance, a formula for it can still give a negative number.
+        return float(mean), np.inf if variance < 0 else float(variance)
 
     def __repr__(self) -> str:
         return self.name
@@ -322,9 +324,11 @@ def of_old_style(law: "OldStyle") -> "Adapted | OldStyle":
         if hasattr(family, "xk"):
             return Listed(name, source, loc)
         return Discrete(name, source, loc, summed=not defines("_cdf"))
-    if defines("_ppf") and family.name not in _SLOW_QUANTILES:
-        return law
     source = frozen if defines("_stats") or defines("_munp") else None
+    with warnings.catch_warnings(action="ignore"):
+        has_false_variance = source is not None and frozen.var() < 0
+    if defines("_ppf") and family.name not in _SLOW_QUANTILES and not has_false_variance:
+        return law
     adapted = Inverted(name, frozen.cdf, source, float(np.clip(loc, *ends)), scale)
     if isinstance(family, type(stats.vonmises)) and np.isinf(ends[1]):
         adapted.period = 2 * np.pi * scale

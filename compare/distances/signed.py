@@ -1,8 +1,8 @@
 """The signed gaps between a sample and a law: in the mean, and in the mean absolute deviation.
 
 KS and W₁ have no sign, and sampling noise keeps them above 0. So they cannot show that a small gap
-stays, or that a law is still moving while its distance is flat. These two gaps can. Each is the
-gap in the mean of a function whose slope is at most 1, so neither exceeds W₁.
+stays, or that a law is still moving while its distance is flat. These two gaps can. Neither
+exceeds W₁.
 """
 
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class Gap(NamedTuple):
 class SignedGaps(NamedTuple):
     mean: Gap
     spread: Gap
-    """In the mean absolute deviation from the law's median."""
+    """In the mean absolute deviation from the median."""
     deviation: float
     """The law's own mean absolute deviation."""
     width: float
@@ -62,29 +62,30 @@ def signed_gaps(
     levels = np.array([share, 1 - share])
     ends = np.concatenate([law.ppf(levels), sample.ppf(levels)])
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
-    median = float(np.clip(law.ppf(np.array([0.5]))[0], low, high))
     error_bound += getattr(other, "area_error", 0.0)
 
-    def level(x: Array) -> Array:
-        return np.clip(x, low, high) - median
+    def level(side: Sample) -> Array:
+        return np.clip(side.values, low, high)
 
-    def deviation(x: Array) -> Array:
-        return np.abs(level(x))
+    def deviation(side: Sample) -> Array:
+        """About the side's own median, so that a shift does not hide a change of spread."""
+        return np.abs(level(side) - np.clip(side.ppf(np.array([0.5]))[0], low, high))
 
-    def gap(function: Callable[[Array], Array]) -> Gap:
-        measured, own_variance = _moments(sample, function)
-        claimed, variance = _moments(law, function)
+    def gap(function: Callable[[Sample], Array]) -> Gap:
+        measured, own_variance = _moments(sample, function(sample))
+        claimed, variance = _moments(law, function(law))
         # A sample that happens to lack the law's rare values understates its own error.
         squared_error = max(own_variance, variance) / sample.effective + variance / law.effective
-        solver_error = abs(_moments(coarse, function)[0] - claimed) if coarse else 0.0
+        solver_error = abs(_moments(coarse, function(coarse))[0] - claimed) if coarse else 0.0
         return Gap.normal(measured - claimed, squared_error**0.5, 2 * (solver_error + error_bound))
 
-    return SignedGaps(gap(level), gap(deviation), _moments(law, deviation)[0], float(high - low))
+    own_deviation = _moments(law, deviation(law))[0]
+    return SignedGaps(gap(level), gap(deviation), own_deviation, float(high - low))
 
 
 def gap_from_point(sample: Sample, point: float, allowance: float) -> Gap:
     """Measure the sample's mean less a point."""
-    gap, variance = _moments(sample, lambda x: x - point)
+    gap, variance = _moments(sample, sample.values - point)
     return Gap.normal(gap, (variance / sample.effective) ** 0.5, allowance)
 
 
@@ -93,9 +94,8 @@ def _quantiles(law: Side) -> Sample:
     return Sample(np.asarray(law.ppf(_LEVELS), float), np.inf)
 
 
-def _moments(side: Sample, function: Callable[[Array], Array]) -> tuple[float, float]:
-    """Give the mean and the variance of a function of the draws."""
-    values = function(side.values)
+def _moments(side: Sample, values: Array) -> tuple[float, float]:
+    """Give the mean and the variance of some values, one for each draw."""
     weights = None if side.levels is None else np.diff(side.levels)
     mean = np.average(values, weights=weights)
     return float(mean), float(np.average((values - mean) ** 2, weights=weights))

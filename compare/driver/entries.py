@@ -128,5 +128,5 @@ def of_arrays(
 def in_words(entries: list[Entry]) -> str:
     """Name those that differ, as a clause."""
     off = [each.clause for each in entries if each.differs]
-    more = f"; and {len(off) - _MOST_NAMED} more entries differ" if len(off) > _MOST_NAMED else ""
+    more = f"; and so on for {len(off) - _MOST_NAMED} more" if len(off) > _MOST_NAMED else ""
     return "; ".join(off[:_MOST_NAMED]) + more

@@ -12,7 +12,7 @@ from compare.driver.marginals import leaves_support
 from compare.driver.moves import Move
 from compare.driver.names import Direction
 from compare.driver.rival import Rival
-from compare.driver.vector import Vector, without_coordinates
+from compare.driver.vector import Vector, mapped, removing
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Gauge, Statistic
 from compare.verdicts.per_rung import PerRung, each_rung
@@ -64,7 +64,7 @@ def _directions(claim: Claim, lag: Lag, left_out: NDArray[np.bool_]) -> list[Dir
     if not isinstance(noise, VectorLaw):
         return [claim.shown_direction]
     if left_out.any():
-        noise = without_coordinates(noise, left_out)
+        noise = mapped(noise, removing(noise, left_out))
     state = claim.law(claim.runs.time(-1))
     assert isinstance(state, VectorLaw)
     directions = claim.geometry.directions_over_a_lag(state, noise)

@@ -16,6 +16,7 @@ from compare.driver.vector import Vector
 from compare.verdicts import rounding
 from compare.verdicts.comparison import Comparison, Gauge
 from compare.verdicts.theory import Flaw
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Gaussian, VectorLaw
 
@@ -58,6 +59,8 @@ class OwnUnits(Geometry):
         return self.directions(move, mixes=False)
 
     def outside(self, vector: Vector, support: Array) -> list[Comparison]:
+        if vector.about.kind == "marginal":
+            _refuse_lost_coordinates(vector, support)
         return vector.without_noise(axes.across(support, self.units.values), self.units)
 
     def coordinate_units(self) -> Units:
@@ -106,8 +109,11 @@ def at_one_time(
         return _of_a_vector(vector, geometry)
     if isinstance(law, VectorLaw):
         return _of_a_vector(vector.leaving_out(left_out), geometry)
-    # A number that is claimed as a law is held to a relative error, unless it is 0.
-    units = None if law.var() or law.mean() else geometry.coordinate_units()
+    if law.var():
+        return [vector.along(line)]
+    if law.mean():  # A number is held to a relative error, which depends on the origin.
+        return [vector.along(line, Gauge(arbitrary=True))]
+    units = geometry.coordinate_units()
     return [vector.along(line, Gauge(units.values[0], units.arbitrary[0]) if units else None)]
 
 
@@ -132,6 +138,20 @@ def _of_a_vector(vector: Vector, geometry: Geometry) -> list[Comparison]:
         outside = geometry.outside(vector, support)
         checks += [each for each in outside if not checks or leaves_support(each, vector)]
     return checks
+
+
+def _refuse_lost_coordinates(vector: Vector, support: Array) -> None:
+    """A spread that is lost in the rounding of another coordinate's would be taken for none."""
+    claimed, seen = vector.law.std(), vector.samples[-1].std(axis=0)
+    kept = np.linalg.norm(support * vector.law.principal[0], axis=1) if support.size else 0.0
+    is_real = (seen < 3 * claimed) & (claimed < 3 * seen)
+    if (lost := is_real & (kept < claimed / 2)).any():
+        j = int(lost.argmax())
+        raise InputError(
+            f"The spread of {vector.title.coordinate(j, len(seen))} is {claimed[j]:.2g}, and that "
+            f"of another coordinate is {claimed.max():.2g}. Floating point cannot hold both in one "
+            "law. Rescale the coordinates so that their spreads differ by less than 10⁶."
+        )
 
 
 def leaves_support(check: Comparison, vector: Vector) -> bool:

@@ -69,7 +69,9 @@ class Rival:
         derived = self.shift + self.stretch * own.values
         unit = float(claim.values.std() or unit or derived.std() or 1.0)
         error = claim.error + self.stretch * own.error + self.error * derived.std()
-        difference = _difference(name, derived, claim.values, unit, error)
+        # Clipping takes more from heavier tails, so the words use the whole variances.
+        ratio = self.stretch**2 * self.law.var() / (claimed.var() or np.inf)
+        difference = _difference(name, derived, claim.values, unit, error, ratio)
 
         seen = np.quantile(run, _LEVELS)
         noise = _AREA_NOISE * seen.std() / len(run) ** 0.5 + error
@@ -78,7 +80,9 @@ class Rival:
         return Standing(bool(difference), bool(is_near), difference)
 
 
-def _difference(name: str, derived: Array, claimed: Array, unit: float, error: float) -> str:
+def _difference(
+    name: str, derived: Array, claimed: Array, unit: float, error: float, variance_ratio: float
+) -> str:
     """Say which of the mean, the variance and the shape differs, as a clause. Or else give ""."""
     least = thresholds.ENTRY_SHARE * unit
     shift = abs(derived.mean() - claimed.mean())
@@ -90,9 +94,13 @@ def _difference(name: str, derived: Array, claimed: Array, unit: float, error: f
         return f"{name} has the standard deviation {derived.std():.2g}, not 0" if spreads else ""
     # A variance changes by twice the share of its root, whose error is 0.7 times a mean's.
     change = 2 * abs(derived.std() - claimed.std())
-    if change > max(least, thresholds.TYPED_SHARE * unit + 1.4 * error):
-        return f"the variance of {name} is {derived.var() / claimed.var():.3g} times the claim"
-    if _area(derived - derived.mean(), claimed - claimed.mean()) > least + 2 * error:
+    is_stretched = change > max(least, thresholds.TYPED_SHARE * unit + 1.4 * error)
+    if is_stretched and variance_ratio > 0 and abs(variance_ratio - 1) > thresholds.ENTRY_SHARE:
+        return f"the variance of {name} is {variance_ratio:.3g} times the claim"
+    if (
+        is_stretched
+        or _area(derived - derived.mean(), claimed - claimed.mean()) > least + 2 * error
+    ):
         return f"the law of {name} has another shape"
     return ""
 

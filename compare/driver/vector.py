@@ -200,25 +200,35 @@ class Vector:
         return about.of_laws(samples, each_rung(point, rungs))
 
     def leaving_out(self, left_out: NDArray[np.bool_]) -> "Vector":
-        """Set some coordinates to 0 on both sides, so that no check sees them."""
+        """Take some coordinates out on both sides, so that no check sees them."""
         if not left_out.any():
             return self
-
-        def masked(law: VectorLaw | Distribution) -> VectorLaw:
-            return without_coordinates(law, left_out)
-
-        samples = each_rung(lambda x: x * ~left_out, self.samples)
-        laws = each_distinct(masked, self.laws)
+        removal = removing(self.law, left_out)
+        samples = each_rung(lambda x: x @ removal.T, self.samples)
+        laws = each_distinct(lambda law: mapped(law, removal), self.laws)
         return replace(self, samples=samples, laws=laws, forecast=None, rival=None)
 
 
-def without_coordinates(law: VectorLaw | Distribution, left_out: NDArray[np.bool_]) -> VectorLaw:
-    kept = ~left_out
+def removing(law: VectorLaw, left_out: NDArray[np.bool_]) -> Array:
+    """Give the matrix that sets these coordinates to 0, and takes what they explain off the others.
+
+    Otherwise a conserved total would show them again, as the sum of the rest.
+    """
+    cov, rare = law.cov(), np.flatnonzero(left_out & (law.var() > 0))
+    sizes = law.std()[rare]
+    correlations = cov[np.ix_(rare, rare)] / np.outer(sizes, sizes)
+    removal = np.eye(law.dim)
+    removal[:, rare] -= (cov[:, rare] / sizes) @ np.linalg.pinv(correlations, 1e-9) / sizes
+    return removal * ~left_out[:, None]
+
+
+def mapped(law: VectorLaw | Distribution, matrix: Array) -> VectorLaw:
     if isinstance(law, Gaussian):
-        return Gaussian(law.mean() * kept, law.cov() * np.outer(kept, kept))
+        cov = matrix @ law.cov() @ matrix.T
+        return Gaussian(matrix @ law.mean(), (cov + cov.T) / 2)
     assert isinstance(law, SimulatedVector)
-    coarse = None if law.coarse is None else law.coarse * kept
-    return SimulatedVector(law.draws * kept, coarse=coarse, boundary_mass=law.boundary_mass)
+    coarse = None if law.coarse is None else law.coarse @ matrix.T
+    return SimulatedVector(law.draws @ matrix.T, coarse=coarse, boundary_mass=law.boundary_mass)
 
 
 def _centres(law: VectorLaw | Distribution) -> tuple[Array, Array]:

@@ -217,7 +217,7 @@ def _after_a_delay(delay: Delay, ladder: Ladder) -> str:
 
 def _a_small_gap_stays(seen: Evidence, delay: Delay | None) -> str:
     rung, gaps = seen.last.rung, seen.staying_gaps
-    if not any(map(seen.is_present, gaps)):
+    if seen.arbitrary_unit and not any(map(seen.is_present, gaps)):
         assert rung.w1 is not None
         return (
             f"The run stays {rung.w1.value * seen.last.unit:.2g} from the claimed point"

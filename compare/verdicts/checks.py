@@ -44,6 +44,8 @@ class Judge:
         return _with_slowest_delay(Result(tuple(checks), "", tuple(notes), _evidence=tuple(study)))
 
     def _evidence(self, comparison: Comparison, rungs: list[Measured], ladder: Ladder) -> Evidence:
+        last = rungs[-1]
+        is_point = comparison.statistic == Statistic.STATE and last.numbers.spread is None
         return Evidence(
             ladder=ladder,
             measurements=tuple(each.numbers for each in rungs),
@@ -51,6 +53,7 @@ class Judge:
             expected_rate=self.expected_rate or comparison.expected_rate,
             share=comparison.share,
             arbitrary_unit=comparison.gauge.arbitrary,
+            point=float(last.law.mean()) / last.numbers.unit if is_point else None,
             same_on_each_rung=comparison.same_on_each_rung,
             outlook=comparison.outlook,
             delays=comparison.delays,

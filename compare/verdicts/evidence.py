@@ -29,6 +29,8 @@ class Evidence:
     expected_rate: float = thresholds.EXPECTED_RATE
     share: float = 1.0
     arbitrary_unit: bool = False
+    point: float | None = None
+    """Where a state is claimed to be one point: its value on the last rung, in the unit of W₁."""
     same_on_each_rung: bool = True
     """False if its changes are not the law's, as for the mass in a shrinking width near an atom."""
     outlook: Outlook | None = None
@@ -128,10 +130,18 @@ class Evidence:
         if not self.has_several_rungs:
             return False
         if not self.is_present(gap):
-            # In a unit that is a mere convention, no gap is too small to matter.
-            is_real = self.arbitrary_unit and self.at_least(gap) > thresholds.ROUNDING_GAP
-            return is_real and self.stalls(gap)
+            return self._matters_although_small(gap) and self.stalls(gap)
         return not (self.is_predicted(gap) or gap.is_closing(self.floor(gap)))
+
+    def _matters_although_small(self, gap: Trend) -> bool:
+        """It does in a unit that is a mere convention, or if it is much of the claimed value."""
+        if self.at_least(gap) <= thresholds.ROUNDING_GAP:
+            return False
+        if self.arbitrary_unit:
+            return True
+        if self.point is None or not gap.is_signed:
+            return False
+        return self.at_least(gap) > thresholds.SHARE_OF_A_POINT * abs(self.point)
 
     @cached_property
     def staying_gaps(self) -> list[Trend]:

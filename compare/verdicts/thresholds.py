@@ -45,6 +45,8 @@ SETTLING_Z = 1.0
 """Standard errors that the last change gets on top, so that noise seldom passes for settling."""
 MOVES_AHEAD = 20.0
 """A change that dies away more slowly may yet be repeated this many times."""
+LARGEST_GROWTH = 10.0
+"""A change that is larger than the one before is taken to grow once more, by up to this factor."""
 VISIBLE_MOVE = 0.035
 """In the unit of W₁. Slow theorems move by about this in a decade, so a run whose errors would hide
 such a move is not known to have settled. It takes 9,000 replicas to show one."""
@@ -53,6 +55,8 @@ HIDDEN_MOVE = 1.0
 RECENT_SHARE, SETTLING_AFTER_A_RISE = 0.25, 0.75
 """A gap that has just gained this share of itself may be nearing the top of a hump. So its changes
 must die away at this faster rate."""
+SHARE_OF_A_POINT = 0.25
+"""An ODE may end at a floor that is tiny beside its path. Three digits do not miss it by this."""
 ROUNDING_GAP = 1e-6
 """Of a point's distance from the origin. Single precision alone can leave a tenth of this."""
 

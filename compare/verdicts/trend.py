@@ -129,9 +129,12 @@ class Trend:
         repeated = late / early if early * late > 0 else math.inf
         is_slow = repeated * (1 + thresholds.SETTLING_Z * error / abs(late)) >= settling
         if early > thresholds.RECENT_SHARE * self.values[last]:
+            if late < 0:  # Past the top of a hump, it may come all the way down.
+                return float(max(self.values[last], thresholds.MOVES_AHEAD * abs(late)))
             is_slow |= repeated >= self._repeated(rungs, thresholds.SETTLING_AFTER_A_RISE)
         if is_slow:
-            return float(thresholds.MOVES_AHEAD * abs(late))
+            growth = np.clip(abs(late) / max(abs(early), z * error), 1, thresholds.LARGEST_GROWTH)
+            return float(thresholds.MOVES_AHEAD * abs(late) * growth)
         factor = self.ladder.reach[last] / self.ladder.reach[middle]
         kept = repeated / settling * factor**-thresholds.SETTLING_RATE
         return float(abs(late) * kept / (1 - kept))

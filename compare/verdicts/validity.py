@@ -19,7 +19,7 @@ def _matters(flaw: Flaw, seen: Evidence) -> bool:
     if seen.is_within and not seen.staying_gaps:
         return False
     largest = max(seen.at_least(gap) for gap in seen.gaps)
-    return flaw.false_gap > 0 and largest <= flaw.false_gap
+    return flaw.false_gap > seen.floor(seen.trend("mean")) and largest <= flaw.false_gap
 
 
 def _flaws(seen: Evidence) -> Iterator[Flaw]:

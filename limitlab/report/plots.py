@@ -36,7 +36,7 @@ def _all(result: Result) -> Iterator[Plot]:
     """One check shows the limit's law. If another sets a verdict short of agreement, it follows."""
     deciding = result.leading
     is_shown = deciding.kind == "marginal" and (
-        _spreads(deciding) or result.verdict == Verdict.AGREES
+        _spreads(deciding) or not _spreads(result.checks[0]) or result.verdict == Verdict.AGREES
     )
     lead = deciding if is_shown else result.checks[0]
     for name, caption, plot in (

@@ -11,9 +11,10 @@ from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
 from limitcore.laws import ScalarLaw, SimulatedVector
 from limits.sde import cautions
+from limits.sde.field import Field
 from limits.sde.gaps import Gap, law_gap, scalar_gap
 from limits.sde.integration import Integration
-from limits.sde.structure import has_corners, is_singular, scattered
+from limits.sde.structure import has_corners, is_singular, may_chatter, scattered
 from limits.sde.terms import Formulas
 
 _FIRST_STEPS = 16
@@ -168,6 +169,8 @@ def _halved(
                     f"{cause}. Check that it is stable and defined there, or stop sooner."
                 ) from None
         else:
+            if may_chatter(integration.terms):
+                coarse = _with_chatter(integration, fine, coarse, grid.longest)
             gap, boundary_mass = _compared(
                 integration, fine, coarse, grid.longest, aim, twins, source
             )
@@ -181,6 +184,24 @@ def _halved(
                     grid.longest, fine, coarse, min(error, max(gap.whole, 1.0)), boundary_mass
                 )
         dt = grid.longest
+
+
+def _with_chatter(integration: Integration, fine: Array, coarse: Array, h: float) -> Array:
+    """Set the coarse paths at least as far from the fine ones as a step overshoots a jump of drift.
+
+    Near such a jump both can come to rest at the same wrong place. Where the drift is smooth, the
+    overshoot is of the order h², as the scheme's own error is.
+    """
+    terms, moved = integration.terms, coarse.copy()
+    for i, t in enumerate(integration.saves.tolist()):
+        x, other = fine[:, i, : terms.dim], coarse[:, i, : terms.dim]
+        with np.errstate(all="ignore"):
+            field = Field(terms, terms.known(t, x))
+            drift = field.a(t, x)
+            overshoot = h * (field.a(t, x + h * drift) - drift)
+        is_larger = np.isfinite(overshoot) & (np.abs(overshoot) > np.abs(other - x))
+        moved[:, i, : terms.dim] = np.where(is_larger, x + overshoot, other)
+    return moved
 
 
 def _may_converge_slowly(integration: Integration) -> bool:

@@ -79,6 +79,12 @@ def has_corners(terms: Terms) -> bool:
     return terms.bounded or any(_applies(tree, _CORNERS) for tree in terms.diffusion.trees)
 
 
+def may_chatter(terms: Terms) -> bool:
+    """Whether an ODE's drift may jump, so that a path can slide along the place where it does."""
+    jumps = not terms.formulas or any(_applies(tree, set(STEPS)) for tree in terms.drift.trees)
+    return not terms.random and jumps
+
+
 def is_singular(terms: Terms) -> bool:
     """Whether the drift or the noise may be infinitely steep somewhere."""
 

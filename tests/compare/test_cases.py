@@ -239,7 +239,7 @@ def test_a_rare_count_is_told_from_a_stuck_one_in_any_unit(stuck, verdict, unit)
     rng, means = np.random.default_rng(0), np.array([1.0, 1.0 if stuck else 1e-9])
 
     def counts(n):
-        x = (rng.poisson(n * means, (8192, 2)) - n * means) / n**0.5
+        x = (rng.poisson(n * means, (10_000, 2)) - n * means) / n**0.5
         return x * [1, 0 if stuck else unit]
 
     law = Gaussian([0, 0], np.diag(means * [1, unit**2]))
