@@ -68,10 +68,9 @@ FALL_Z = 2.33
 """Standard errors by which a distance must have fallen: a one-sided test at 1%."""
 CLOSING_Z, CLOSING_SHARE = 2.0, 0.2
 """A gap within the tolerance is closing if it fell by so many standard errors and this share."""
-LEVEL_Z, LEVEL_SHARE = 2.5, 2 / 3
-"""Such a gap may still be levelling off. An extrapolation from three rungs is noisy, so that must
-show with each rung moved by so many standard errors. It must also keep this share of the gap, since
-a sum of a fast and a slow term seems to level off too."""
+LEVEL_SHARE = 2 / 3
+"""Such a gap may still be levelling off. It must then keep this share of itself, since a sum of a
+fast and a slow term seems to level off too."""
 UNSATURATED_KS = 0.3
 """KS cannot exceed 1. Above this value it falls more slowly than the true gap."""
 

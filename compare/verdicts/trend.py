@@ -72,7 +72,7 @@ class Trend:
         return (
             self.falls(thresholds.CLOSING_Z)
             and self.values[-1] <= (1 - thresholds.CLOSING_SHARE) * before
-            and not self.levels_off_above(level, thresholds.LEVEL_Z)
+            and not self.levels_off_above(level)
         )
 
     @property
@@ -85,16 +85,16 @@ class Trend:
         swings = (self.values[:before] > self.values[-1]).any()
         return bool(self.values[before] < 0 and not swings)
 
-    def levels_off_above(self, level: float, z: float = 1.0) -> bool:
+    def levels_off_above(self, level: float) -> bool:
         """Tell whether c + b size^(−r) through three rungs has c above the level.
 
-        Each rung is first moved by z standard errors, in the direction that lowers c.
+        Each rung is first moved by one standard error, in the direction that lowers c.
         """
         middle = self.ladder.baseline
         if middle == 0:
             return False
         rungs = [Ladder(self.ladder.reach[: middle + 1].tolist()).baseline, middle, -1]
-        first, second, last = self.values[rungs] + z * np.array([-1, 1, -1]) * self.errors[rungs]
+        first, second, last = self.values[rungs] + np.array([-1, 1, -1]) * self.errors[rungs]
         early, late = np.diff(np.log(self.ladder.reach[rungs]))
         if not first > second > last or (second - last) / late >= (first - second) / early:
             return False
