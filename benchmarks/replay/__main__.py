@@ -1,4 +1,4 @@
-"""Put today's rule to the stored measurements. Exits with 1 if a right claim disagrees.
+"""Put today's rule to the stored measurements. Exits with 1 if right claims disagree.
 
 uv run python -m benchmarks.replay [NAME ...] [--list VERDICT]
 
@@ -23,7 +23,9 @@ def main():
         for study in store.read(name):
             verdict = study.verdict
             tally[f"{'Right' if study.is_right else 'Wrong'}: {study.group}"][verdict] += 1
-            refuted += study.is_right and verdict == Verdict.DISAGREES
+            # Of the calibration's repetitions a few may, by chance. It has its own bounds.
+            if not name.startswith("calibration"):
+                refuted += study.is_right and verdict == Verdict.DISAGREES
             if verdict == options.list:
                 print(f"{study.group}: {study.name}")
     verdicts = list(Verdict)[::-1]

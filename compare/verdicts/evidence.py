@@ -178,9 +178,9 @@ class Evidence:
         largest = max(np.ptp(gap.values) for gap in self.gaps)
         return [g for g in self.gaps if g.is_signed or g.falls() or np.ptp(g.values) == largest]
 
-    def own_further_move(self, gap: Trend, z: float) -> float:
+    def own_further_move(self, gap: Trend, z: float, continuing: float = math.inf) -> float:
         predicted = [self.predicted_gap(rung) for rung in range(len(self.measurements))]
-        return gap.further_move(z, predicted) if self.same_on_each_rung else 0.0
+        return gap.further_move(z, predicted, continuing) if self.same_on_each_rung else 0.0
 
     @property
     def smallest_visible_move(self) -> float:
@@ -258,10 +258,11 @@ def in_one_study(checks: Sequence[Evidence]) -> list[Evidence]:
     """Share the error rate among a study's checks, and tell each how far the run may yet move."""
     shares = sum(each.share for each in checks)
     shared = [replace(e, error_rate=thresholds.ERROR_RATE * e.share / shares) for e in checks]
-    moves = (
-        each.own_further_move(gap, float(ndtri(1 - each.error_rate / 4)))
-        for each in shared
-        for gap in each.moving_gaps
-    )
-    further_move = max(moves, default=0.0)
-    return [replace(each, further_move=further_move) for each in shared]
+
+    def move(seen: Evidence, continuing: float = math.inf) -> float:
+        z = float(ndtri(1 - seen.error_rate / 4))
+        return max((seen.own_further_move(g, z, continuing) for g in seen.moving_gaps), default=0.0)
+
+    # A check's own move is one test. Among a study's dozens, chance would pass the same level.
+    of_any = max(map(move, shared), default=0.0)
+    return [replace(e, further_move=max(of_any, move(e, thresholds.FALL_Z))) for e in shared]

@@ -107,11 +107,11 @@ class Trend:
         rate = brentq(misfit, 1e-9, 200 / early)
         return bool(last - (second - last) / np.expm1(min(rate * late, 700)) > level)
 
-    def further_move(self, z: float, predicted: Sequence[float]) -> float:
+    def further_move(self, z: float, predicted: Sequence[float], continuing: float) -> float:
         """Say how much further it may yet move, going by its last two changes.
 
         The last counts if it exceeds z standard errors, and the change in the `predicted` gaps. It
-        needs fewer if it continues a move that is that clear over both changes.
+        needs only `continuing` of them if it goes on with a move that is that clear over both.
         """
         if (rungs := self.ladder.landmarks) is None:
             return 0.0
@@ -119,7 +119,7 @@ class Trend:
         early = self.values[middle] - self.values[first]
         late = self.values[last] - self.values[middle]
         if abs(early + late) > z * math.hypot(self.errors[first], self.errors[last]):
-            z = min(z, thresholds.FALL_Z)
+            z = min(z, continuing)
         error = math.hypot(self.errors[middle], self.errors[last])
         allowance = max(self.gaps[middle].allowance, self.last.allowance)
         foreseen = abs(predicted[middle] - predicted[last]) if predicted[last] < math.inf else 0.0
