@@ -82,11 +82,14 @@ class Watched:
         self.group.advance(start, min(stop, self.origin))
         for n in range(max(start, self.origin), stop):
             if n == self.origin:
-                self.records = self.recorder.begun(0.0, self._rescaled())
+                self.begin()
             self.group.advance(n, n + 1)
             before, self.time = self.time, self.group.algorithm.clock(n + 1) - self.zero
             x, dt = self._rescaled(), self.time - before
             self.records = self.recorder.after(self.records, self.time, dt, x)
+
+    def begin(self) -> None:
+        self.records = self.recorder.begun(0.0, self._rescaled())
 
     def _rescaled(self) -> Array:
         group = self.group

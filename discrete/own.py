@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrete.groups import UNDEFINED, Group, ReportingGroup, Watched
+from discrete.groups import UNDEFINED, Group
 from discrete.protocol import Algorithm, SizedAlgorithm
 from discrete.saves import (
     EVERY_SAVE,
@@ -19,12 +19,12 @@ from discrete.saves import (
     lags_from_a_start,
     plan_saves,
 )
+from discrete.walk import Walk
 from limitcore import inputs
 from limitcore.engine import executor
 from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source, Streams
-from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError
 from limitcore.functionals import Functionals, by_name, checked
 from limitcore.inputs import Array, Seed
@@ -60,6 +60,12 @@ class OwnSetup(Setup):
     x0: Array | None = None
     """Where the limit starts. None means in stationarity."""
     functionals: Functionals = field(default_factory=dict)
+    in_numpy: str | None = None
+    """Why the steps were not compiled, if they were not."""
+
+    @property
+    def compiled(self) -> bool:
+        return self.in_numpy is None
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"]:
@@ -82,13 +88,14 @@ def simulate(
     lag: float = 0.5,
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
-    threads: int = 1,
+    threads: int | None = None,
     client: Client | None = None,
     progress: Progress | None = None,
     names: Sequence[str] | None = None,
     log_ratio: Callable[..., ArrayLike] | None = None,
     step_size: PerRung | None = None,
     functionals: Functionals | None = None,
+    compiled: bool = True,
 ) -> list[Run]:
     """Run your own algorithm on a ladder: a series of sizes that approach its limit.
 
@@ -118,7 +125,8 @@ def simulate(
     rng
         A seed or a NumPy generator. The run records its seed, so that it can be repeated.
     threads
-        How many threads to use. With more than one, your methods must be thread-safe.
+        By default all cores for steps that are compiled, and one for steps in NumPy. With more, the
+        latter must be thread-safe.
     client
         A `dask.distributed.Client`, to run on its workers. The numbers do not depend on it.
     progress
@@ -136,6 +144,9 @@ def simulate(
         What to record of each rescaled path, by name: a `limitcore.Maximum`, `Minimum`,
         `FirstPassage` or `TimeAverage`. They see every step from the end of the burn-in, so
         `rescale` is then called at each. Not for "steps".
+    compiled
+        If false, do not try to compile `step`. Otherwise a long run compiles it, if the state is an
+        array, a tuple or a dict of arrays. Each run's `setup.compiled` says whether it did.
 
     Returns
     -------
@@ -182,7 +193,7 @@ def simulate(
         inputs.positive("The first of times", saves[0])
         jobs = [_Job.of_one_size(sized(size), saves, burn_in, lag) for size in rungs]
     shapes = [job.algorithm.trial(job.last_step) for job in jobs]
-    if len(dims := sorted({dim for dim, _ in shapes})) > 1:
+    if len(dims := sorted({dim for dim, *_ in shapes})) > 1:
         raise InputError(
             f"rescale returns {dims[0]} coordinates at one size and {dims[-1]} at another. Return "
             "the same ones at every size, such as the first."
@@ -193,13 +204,19 @@ def simulate(
         # Every size has the same steps in time, so the limit is taken at those very times.
         saves = np.where(np.isclose(jobs[0].times, saves), saves, jobs[0].times)
         saves = inputs.increasing("The times of the steps nearest to times", saves)
-    costs = [job.last_step / group for job, (_, group) in zip(jobs, shapes, strict=True)]
+    costs = [job.last_step / group for job, (_, group, _) in zip(jobs, shapes, strict=True)]
     reports = executor.stages(progress, costs)
+    lengths = [(job.last_step, *shape) for job, shape in zip(jobs, shapes, strict=True)]
     runs = []
     for i, (job, shape) in enumerate(zip(jobs, shapes, strict=True)):
         source = Source(seed, f"own algorithm {job.algorithm.size}")
         execution = Execution(threads=threads, client=client, progress=reports[i])
-        saved, ratios, kept = job.record(*shape, source, replicas, execution, watched)
+        # Sizes whose states are alike share one kernel.
+        shared = sum(length for length, *its in lengths if its == [*shape])
+        origin = job.origin if watched else 0
+        walk = Walk(job.algorithm, job.stops, job.saves, *shape, watched, origin)
+        observed, in_numpy = walk.taken(source, replicas, shared, execution, compiled=compiled)
+        saved, ratios, kept = job.parts_of(observed, dims[0])
         setup = OwnSetup(
             name=type(algorithm).__name__,
             over=over,
@@ -207,6 +224,7 @@ def simulate(
             burn_in=None if over == "steps" else job.burn_in,
             dense_paths=partial(job.trace, source),
             functionals=watched,
+            in_numpy=in_numpy,
         )
         if over == "steps":
             parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
@@ -343,40 +361,18 @@ class _Job:
             raise InputError("rescale is not finite at step 0. Define it there, or give a burn_in.")
         return x[0] if (x == x[0]).all() else None
 
-    def record(
-        self,
-        dim: int,
-        group: int,
-        source: Source,
-        replicas: int,
-        execution: Execution,
-        functionals: Functionals,
+    @property
+    def origin(self) -> int:
+        """The step at which the burn-in ends."""
+        return self.algorithm.step_at(self.algorithm.clock(0) + self.burn_in, 0)
+
+    def parts_of(
+        self, saved: Array, dim: int
     ) -> tuple[Callable[[Counts], Array], Array | None, Array]:
-        """A function that gives the states at some stops, the log ratios and the functionals."""
+        """Give a function for the states at some stops, the log ratios and the functionals."""
         stops = self.stops
-        size = self.algorithm.size
         saves = self.saves.steps.tolist()
-        needed = {*saves, *self.saves.earlier.tolist()}
         reports = self.algorithm.log_ratio is not None
-        kind = partial(ReportingGroup, set(saves)) if reports else Group
-        start: Callable[[Streams], Group | Watched]
-        start = plain = partial(kind, self.algorithm, {n: n in needed for n in stops}, dim)
-        if functionals:
-            origin = self.algorithm.step_at(self.algorithm.clock(0) + self.burn_in, 0)
-            start = partial(Watched, plain, functionals, origin)
-        simulation = Simulation(
-            start,
-            width=dim + reports + len(functionals),
-            state_size=2**20 // group,
-            overflow=lambda n: (
-                f"by step {n:,}{'' if size is None else f' at size {size:g}'}. Check that the "
-                "steps are stable, and that rescale is defined there."
-            ),
-            grain=group,
-            fixed_groups=True,
-            compiled=False,
-        )
-        saved = executor.simulate(simulation, stops, replicas=replicas, source=source, **execution)
         more = saved[:, np.searchsorted(stops, saves), dim:]
         ratios, kept = more[:, :, 0] if reports else None, more[:, :, reports:]
         return lambda steps: saved[:, np.searchsorted(stops, steps), :dim], ratios, kept

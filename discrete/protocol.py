@@ -1,5 +1,6 @@
 """What a user's own algorithm provides, and the checks that it does."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -198,7 +199,10 @@ class SizedAlgorithm:
         return _returned("step", self.algorithm.step(state, n, self.size, rng))
 
     def clock(self, n: int) -> float:
-        return inputs.number(f"clock({n:,}, {self.size})", self.algorithm.clock(n, self.size))
+        time = self.algorithm.clock(n, self.size)
+        if isinstance(time, float) and math.isfinite(time):  # A search asks this many times.
+            return time
+        return inputs.number(f"clock({n:,}, {self.size})", time)
 
     def time_between(self, first: Counts, last: Counts) -> Array:
         """Give the time on the clock from each step of `first` to its partner in `last`."""
@@ -231,8 +235,8 @@ class SizedAlgorithm:
             low, high = (middle, high) if self.clock(middle) < time else (low, middle)
         return min((low, high), key=lambda n: abs(self.clock(n) - time))
 
-    def trial(self, steps: int) -> tuple[int, int]:
-        """The dimension of the rescaled state, and how many replicas to step together."""
+    def trial(self, steps: int) -> tuple[int, int, int]:
+        """Give the rescaled dimension, the replicas to step together, and a state's numbers."""
         words = []
         for replicas in (_FEW, _MANY):
             bits = np.random.SFC64(0)
@@ -244,14 +248,14 @@ class SizedAlgorithm:
                 dim = self.rescale(state, min(steps, _TRIAL_STEPS), replicas).shape[1]
             words.append(int(bits.state["state"]["state"][3]) - before)
             if _numbers_in(state) > _GROUP_NUMBERS // _MANY * replicas:
-                return dim, 32
+                return dim, 32, _numbers_in(state) // replicas
         if 0 < words[1] < 2 * words[0]:
             raise InputError(
                 "step gives all replicas the same noise, so they would not be independent. It gets "
                 "them all at once: draw with size=x.shape."
             )
         each = max(_numbers_in(state) // _MANY, 1)
-        return dim, min(_GROUP_NUMBERS // each, 8192)
+        return dim, min(_GROUP_NUMBERS // each, 8192), each
 
 
 def _returned(name: str, state: object) -> object:

@@ -9,7 +9,9 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import NUMPY, Formula, Tree, coordinate_names, fold, renamed
+from limitcore.expressions.evaluation import evaluate_all
+from limitcore.expressions.graph import Expression, substituted, variable
+from limitcore.formulas.formula import Formula, coordinate_names
 from limitcore.inputs import Array
 
 NOT_YET = 1e99
@@ -39,14 +41,14 @@ class Functional(ABC):
     def _text(self) -> str:
         return self.of if isinstance(self.of, str) else f"x[{self.of}]"
 
-    def _tree(self, name: str, dim: int) -> Tree:
+    def _expr(self, name: str, dim: int) -> Expression:
         if self.of == "x" and dim > 1:
             raise InputError(
                 f"The functional {name} must say which of the {dim} coordinates it watches. Give "
                 'of=0, or a formula such as of="x[0] + x[1]".'
             )
         found = Formula(self._text, ("t", *coordinate_names(dim)), f"The functional {name}")
-        return renamed(found.tree, {"x": "x[0]"})
+        return substituted(found.expr, {"x": variable("x[0]")})
 
     def _begun(self, value: Array, t: float) -> tuple[Array, Array]:
         return value, 0 * value
@@ -237,12 +239,13 @@ class Recorder:
     """Keeps the records of an algorithm's functionals from step to step."""
 
     def __init__(self, functionals: Functionals, dim: int) -> None:
-        self._each = [(each, each._tree(name, dim)) for name, each in functionals.items()]
+        self._each = [(each, each._expr(name, dim)) for name, each in functionals.items()]
+        self.width = 2 * len(functionals)
 
     def begun(self, t: float, x: Array) -> Array:
         """Of shape (replicas, 2 · functionals). The functionals' values are its even columns."""
         with np.errstate(all="ignore"):
-            values = [_value(tree, t, x) for _, tree in self._each]
+            values = [_value(expr, t, x) for _, expr in self._each]
         if not np.isfinite(values).all():
             raise InputError(
                 "A functional is infinite or undefined at the start. Change its formula, or start "
@@ -254,14 +257,14 @@ class Recorder:
     def after(self, records: Array, t: Time, dt: Time, x: Array) -> Array:
         columns = [
             column
-            for i, (each, tree) in enumerate(self._each)
+            for i, (each, expr) in enumerate(self._each)
             for column in each._after(
-                records[:, 2 * i], records[:, 2 * i + 1], _value(tree, t, x), t, dt
+                records[:, 2 * i], records[:, 2 * i + 1], _value(expr, t, x), t, dt
             )
         ]
         return np.stack(columns, axis=1)
 
 
-def _value(tree: Tree, t: Time, x: Array) -> Array:
+def _value(expr: Expression, t: Time, x: Array) -> Array:
     known = {"t": t} | {f"x[{i}]": column for i, column in enumerate(x.T)}
-    return fold(tree, NUMPY, lambda leaf: known.get(leaf, leaf)) + np.zeros(len(x))
+    return evaluate_all([expr], known)[0] + np.zeros(len(x))

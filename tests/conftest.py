@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-# Numba and SymPy make millions of objects that stay, and the collector would scan them often.
+# Numba makes millions of objects that stay, and the collector would scan them often.
 gc.set_threshold(100_000)
 
 
@@ -20,11 +20,9 @@ def survivors_are_not_scanned_again():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache_and_one_blas_thread(tmp_path_factory):
-    """Kernels are compiled afresh in each run of the tests, and shared among its workers."""
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    os.environ["LIMITLAB_CACHE"] = str(shared / "kernels")
+def own_cache_and_one_blas_thread(pytestconfig):
+    """Kernels are kept from run to run, apart from the user's. Their names hash their contents."""
+    os.environ["LIMITLAB_CACHE"] = str(pytestconfig.rootpath / ".pytest_cache" / "kernels")
     with threadpool_limits(1):
         yield
 

@@ -59,7 +59,10 @@ def released_surface(release):
 
 def test_nothing_that_was_released_is_broken(released_surface):
     """A change may add names, commands, and parameters or options that have defaults."""
-    assert surface.breaks(released_surface, surface.surface()) == {}
+    assert surface.breaks(released_surface, surface.surface()) == {
+        # CHANGELOG.md gives the upgrade step.
+        "discrete.simulate": ["threads no longer has the default 1."]
+    }
 
 
 BREAKS = {

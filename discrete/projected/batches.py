@@ -10,6 +10,7 @@ import numpy as np
 from limitcore.engine import LANES
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import Streams, aligned
+from limitcore.expressions.source import lanes_function
 from limitcore.formulas.formula import coordinate_names
 from limitcore.inputs import Array
 from limitcore.projected import Objective, Problem, Quadratic, Regression
@@ -168,8 +169,6 @@ def _regression(problem: Regression, method: Method) -> _LanesGradient:
 @_lanes_gradient.register
 def _formula(problem: Objective, method: Method) -> _LanesGradient:
     def source() -> str:
-        from limitcore.formulas.symbolic import lanes_function
-
         names = {name: f"x[{i}]" for name, i in coordinate_names(problem.dim).items()}
         return lanes_function("slopes(x)", names, problem.slopes)
 

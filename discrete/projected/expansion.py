@@ -1,13 +1,13 @@
 """A problem's gradient expanded about its minimum, in the eigenbasis of its Hessian."""
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.memos import kept_for_a_while
 from limitcore.projected import Problem
 
 LARGEST_STATE = 512
@@ -89,7 +89,7 @@ def obstacle(problem: Problem) -> str:
     return "the minimum is flat in some direction" if flat and not problem.exactly_linear else ""
 
 
-@lru_cache(maxsize=4)
+@kept_for_a_while
 def expand(problem: Problem, *, always_feasible: bool) -> Expansion:
     """A run that is `always_feasible` needs only the feasible directions."""
     feasible, u = problem.feasible, problem.minimum.point

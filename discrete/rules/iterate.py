@@ -27,9 +27,10 @@ from limitcore.engine.streams import Source
 from limitcore.errors import InputError
 from limitcore.functionals import Functionals, by_name, checked
 from limitcore.inputs import Array, Seed
+from limitcore.rules.groups import Steps
 from limitcore.rules.measuring.equilibrium import Equilibrium, rough_equilibrium
 from limitcore.rules.measuring.pinned import Pinned
-from limitcore.rules.programs import Program, Steps, prepare
+from limitcore.rules.programs import Program, prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
 from limitcore.rules.watching import watching
@@ -73,18 +74,16 @@ class RuleSetup(Setup):
         layout, words = program.layout, in_words(self.schedule)
         own = range(layout.width)[-layout.dim :] if self.average else range(layout.dim)
         observed = [*own, *more] if more else slice(own.start, own.stop)
-        simulation = program.simulation(
-            Steps(layout.row(self.x0), self.schedule.step_size, True, observed),
-            lambda n: (
+
+        def overflow(n: int) -> str:
+            return (
                 f"by step {n:,}, with {words}. Use smaller steps, or check that the direction is "
-                "defined wherever x goes, and that every index stays within its table."
-            ),
-            where.get("threads"),
-        )
+                "defined wherever x goes."
+            )
+
+        steps = Steps(layout.row(self.x0), self.schedule.step_size, True, observed, self.average)
         source = Source(seed, f"rule {self.schedule.eta0!r}")
-        found = executor.simulate(
-            simulation, stops.tolist(), replicas=replicas, source=source, **where
-        )
+        found = program.simulate(steps, stops.tolist(), replicas, source, overflow, **where)
         if self.average:
             found[:, :, : layout.dim] /= np.maximum(stops, 1)[:, None]
         return found
@@ -145,8 +144,8 @@ def iterate(
     times : array_like, optional
         With `step_sizes`: start at the rule's x0, and save at these times nη.
     burn_in : float, optional
-        With `step_sizes`: start at x0 instead, and take this time nη to reach stationarity. Nothing
-        then needs to be measured, so any rule can be run.
+        With `step_sizes`: start at x0 instead, and take this time nη to reach stationarity. That
+        needs no stable zero, so any rule can be run.
     replicas : int
         How many copies to run.
     rng : int or numpy.random.Generator, optional
@@ -197,7 +196,7 @@ def iterate(
         if average:
             saves = plan_saves(_log_clock, steps, lag=_LAG_OF_THE_AVERAGE, earliest=steps // 2)
         else:
-            saves = saves_under(schedule, steps, _lag(measured))
+            saves = saves_under(schedule, steps, _lag(program, measured))
         about = partial(RuleSetup, program=program, schedule=schedule, x0=rule.x0, over="steps")
         setups, clock = [about(saves=saves, average=bool(average))], None
     else:
@@ -205,7 +204,7 @@ def iterate(
         if times is not None:
             inputs.positive("The first of times", clock[0])
         wait = None if burn_in is None else inputs.positive("burn_in", burn_in)
-        lag = _lag(measured) if times is not None or wait else measured().lag
+        lag = _lag(program, measured) if times is not None or wait else measured().lag
         setups = [_rung(program, eta, clock, wait, lag, measured) for eta in ladder_of(step_sizes)]
     inputs.within_memory(replicas, sum(len(each.saves.stops) for each in setups), len(rule.x0))
     reports = executor.stages(progress, [each.saves.steps[-1] for each in setups])
@@ -264,7 +263,9 @@ def _measured(program: Program, threads: int | None) -> Equilibrium:
     return found
 
 
-def _lag(measured: Callable[[], Equilibrium]) -> float:
+def _lag(program: Program, measured: Callable[[], Equilibrium]) -> float:
+    if program.is_looped:  # Measuring it would take far longer than most runs.
+        return _USUAL_LAG
     with suppress(InputError):  # A rule with no such limit can still be run.
         return measured().lag
     return _USUAL_LAG

@@ -27,7 +27,7 @@ from limitcore.errors import InputError, LimitWarning
 
 _LEAST_BACKLOG = 256
 """So many tasks wait, at least, because an adaptive cluster sizes itself by them."""
-_LIBRARIES = ("numba", "numpy", "scipy", "sympy")
+_LIBRARIES = ("numba", "numpy", "scipy")
 _WATCH_SECONDS = 15.0
 Parcel = tuple[Simulation, Source, Sequence[int], float]
 """What to simulate, its random streams, its stops, and the seconds for which one task runs."""
@@ -166,7 +166,7 @@ def _advance(digest: str, job: bytes, stored: bytes) -> bytes:
 
     if digest != code_digest():
         raise InputError(
-            "A worker has other versions of limitlab, NumPy, SciPy, SymPy or Numba, which could "
+            "A worker has other versions of limitlab, NumPy, SciPy or Numba, which could "
             "change the numbers. Install the same ones everywhere."
         )
     (simulation, source, stops, seconds), snapshot = pickle.loads(job), pickle.loads(stored)

@@ -21,9 +21,14 @@ from limitcore.files import read_sealed, sealed, write_whole
 
 _LOCK = threading.RLock()
 _KERNELS: dict[tuple[object, ...], Any] = {}
+_WRITERS = ("engine", "expressions", "formulas", "tracing")
+"""The folders whose code writes or serves every kernel."""
 _PRELUDE = (
     "\n\nfrom limitcore.engine.elementary import *"
-    "\nfrom limitcore.engine.lanes import inline, spread, where\n\n"
+    "\nfrom limitcore.engine.lanes import ceil, fabs, floor, gather, inline, rint, spread, sqrt"
+    "\nfrom limitcore.engine.lanes import times, trunc, where"
+    "\nfrom limitcore.engine.numpy_loops import numpy_loop"
+    "\nfrom limitcore.expressions.operations import OPERATIONS\n\n"
 )
 
 
@@ -44,7 +49,7 @@ def kernel(
     """The function `name` of the module `template`, compiled for `signature`.
 
     `key` must determine what `definitions` returns. That is called only when the cache has no
-    entry, so a cache hit does not import SymPy.
+    entry.
     """
     identity = (template, name, signature, key)
     with _LOCK:
@@ -56,13 +61,14 @@ def kernel(
 def _build(identity: tuple[str, str, object, str], definitions: Callable[[], str]) -> Any:
     import numba
 
-    from limitcore.engine.machine_code import CheckedCache
+    from limitcore.engine.machine_code import keep_machine_code, require_known_numba
 
     if numba.config.DISABLE_JIT:
         raise InputError(
             "NUMBA_DISABLE_JIT is set, and limitlab needs Numba's compiler for its random numbers, "
             "even with compiled=False. Unset that environment variable."
         )
+    require_known_numba()
     template, name, signature, _ = identity
     spec = importlib.util.find_spec(template)
     assert spec is not None
@@ -80,7 +86,7 @@ def _build(identity: tuple[str, str, object, str], definitions: Callable[[], str
         # No kernel allocates, so none needs Numba to count references to its arrays.
         function = numba.njit(_nrt=False, **options)(getattr(module, name))
         if cached:
-            function._cache = CheckedCache(function.py_func, Path(path))
+            keep_machine_code(function, Path(path))
         function.compile(signature)
         function.disable_compile()
         return function
@@ -108,6 +114,6 @@ def _engine_digest() -> str:
     import numpy
 
     here = Path(__file__).parent
-    sources = folder_digest(here), folder_digest(here.with_name("formulas"))
+    sources = [folder_digest(here.with_name(name)) for name in _WRITERS]
     versions = (sys.version, llvmlite.__version__, numba.__version__, numpy.__version__)
     return hashlib.sha256(repr((sources, versions)).encode()).hexdigest()

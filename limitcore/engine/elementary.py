@@ -1,8 +1,8 @@
-"""The functions that a formula may call, on lanes.
+"""The quick forms of the elementary functions, on lanes.
 
 The C library's versions are scalar. These agree with NumPy to a few units in the last place, on
-negatives, zeros, subnormals, infinities and NaN too. Only `atan`, `erf`, `erfc` and huge angles go
-to the C library, lane by lane. Only they and `log` branch.
+negatives, zeros, subnormals, infinities and NaN too. Only `erf`, `erfc` and huge angles go to the C
+library, lane by lane.
 """
 
 import math
@@ -24,22 +24,29 @@ from limitcore.engine.lanes import (
 )
 
 __all__ = [
-    "atan",
+    "atanh",
+    "cbrt",
+    "copysign",
     "cos",
     "cosh",
     "erf",
     "erfc",
     "exp",
-    "fabs",
+    "exp2",
+    "expit",
+    "expm1",
+    "hypot",
     "log",
     "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
     "maximum",
     "minimum",
     "power",
     "sign",
     "sin",
     "sinh",
-    "sqrt",
     "tan",
     "tanh",
 ]
@@ -48,6 +55,7 @@ ONE_BITS = 0x3FF0000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _LEAST_BITS, _GREATEST_BITS = 0x0200000000000000, 0x7FEFFFFFFFFFFFFF  # 5e-299 and 1.8e308
 _MANTISSA = 2**52 - 1
+_SIZE_BITS = 2**63 - 1
 _TWO_52_BITS = 0x4330000000000000
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.
 
@@ -92,8 +100,13 @@ def _exp_series(first: int, terms: int) -> tuple[float, ...]:
 _ATANH, _SIN = atanh_series(8), sine_series(9)
 _SINH, _COSH = _exp_series(1, 6), _exp_series(2, 5)
 
-atan, erf, erfc = libm("atan"), libm("erf"), libm("erfc")
+erf, erfc = libm("erf"), libm("erfc")
 _exact_sin, _exact_cos = libm("sin"), libm("cos")
+
+
+@inline
+def copysign(x: Lanes, y: Lanes) -> Lanes:
+    return as_float((as_bits(x) & _SIZE_BITS) | (as_bits(y) >> 63 << 63))
 
 
 @inline
@@ -120,7 +133,22 @@ def log(x: Lanes) -> Lanes:
 def log1p(x: Lanes) -> Lanes:
     y = 1.0 + x
     lost = where((y > 0.0) & (y < 4.0), (x - (y - 1.0)) / y, 0.0)
-    return log(y) + lost
+    return copysign(log(y) + lost, x)
+
+
+@inline
+def log2(x: Lanes) -> Lanes:
+    return log(x) * (1 / math.log(2.0))
+
+
+@inline
+def log10(x: Lanes) -> Lanes:
+    return log(x) * (1 / math.log(10.0))
+
+
+@inline
+def atanh(x: Lanes) -> Lanes:
+    return copysign(0.5 * log1p(2.0 * fabs(x) / (1.0 - fabs(x))), x)
 
 
 @inline
@@ -153,9 +181,25 @@ def exp_of_negative(x: Lanes) -> Lanes:
 
 @inline
 def _expm1_capped(x: Lanes) -> Lanes:
-    """exp(min(x, 40)) − 1 for x ≥ 0."""
+    """exp(min(x, 40)) − 1 for x ≥ −40."""
     k, q = _reduce_exp(where(x > 40.0, 40.0, x))
     return _two_to(k) * q + (_two_to(k) - 1.0)
+
+
+@inline
+def expm1(x: Lanes) -> Lanes:
+    small = copysign(_expm1_capped(where(x < -40.0, -40.0, x)), x)
+    return where(x > 40.0, exp(x), small) if anywhere(x > 40.0) else small
+
+
+@inline
+def exp2(x: Lanes) -> Lanes:
+    return exp(x * math.log(2.0))
+
+
+@inline
+def expit(x: Lanes) -> Lanes:
+    return 1.0 / (1.0 + exp(-x))
 
 
 @inline
@@ -170,13 +214,36 @@ def minimum(x: Lanes, y: Lanes) -> Lanes:
 
 @inline
 def sign(x: Lanes) -> Lanes:
-    return where(x > 0.0, 1.0, where(x < 0.0, -1.0, x))
+    return where(x > 0.0, 1.0, where(x < 0.0, -1.0, x + 0.0))  # NumPy's sign of −0 is 0.
+
+
+@inline
+def logaddexp(x: Lanes, y: Lanes) -> Lanes:
+    gap = where(x == y, 0.0, fabs(x - y))  # Equal infinities have no difference.
+    return maximum(x, y) + log1p(exp(-gap))
+
+
+@inline
+def hypot(x: Lanes, y: Lanes) -> Lanes:
+    """The root of x² + y², in a unit that keeps the squares from overflowing or underflowing."""
+    larger = maximum(fabs(x), fabs(y))
+    scale = where(larger > 1e150, 2.0**-600, where(larger < 1e-150, 2.0**600, 1.0))
+    a, b = x * scale, y * scale
+    unit = where(larger > 1e150, 2.0**600, where(larger < 1e-150, 2.0**-600, 1.0))
+    return where(
+        (fabs(x) == math.inf) | (fabs(y) == math.inf), math.inf, sqrt(a * a + b * b) * unit
+    )
+
+
+@inline
+def cbrt(x: Lanes) -> Lanes:
+    return copysign(exp(log(fabs(x)) * (1 / 3)), x)
 
 
 @inline
 def tanh(x: Lanes) -> Lanes:
     q = _expm1_capped(2.0 * fabs(x))
-    return sign(x) * q / (q + 2.0)
+    return copysign(q / (q + 2.0), x)
 
 
 @inline
@@ -206,7 +273,8 @@ def _of_huge_angles(x: Lanes, y: Lanes, cosine: bool) -> Lanes:
 
 @inline
 def sin(x: Lanes) -> Lanes:
-    y, huge = _turned_sin(x, 0), fabs(x) > _LARGEST_ANGLE
+    y = where(x == 0.0, x, _turned_sin(x, 0))  # The sine of −0 is −0.
+    huge = fabs(x) > _LARGEST_ANGLE
     return _of_huge_angles(x, y, False) if anywhere(huge) else y
 
 
@@ -224,7 +292,7 @@ def tan(x: Lanes) -> Lanes:
 @inline
 def power(x: Lanes, y: Lanes) -> Lanes:
     """x^y for any real y. Its relative error grows with |y log x|, to about 1e-13."""
-    size = where((y == 0.0) | (fabs(x) == 1.0), 1.0, exp(y * log(fabs(x))))
+    size = where((y == 0.0) | (x == 1.0) | ((x == -1.0) & (y == y)), 1.0, exp(y * log(fabs(x))))
     odd = (floor(y) == y) & (floor(0.5 * y) != 0.5 * y)
     undefined = (floor(y) != y) & (x > -math.inf)
-    return where(x < 0.0, where(undefined, math.nan, where(odd, -size, size)), size)
+    return where((x < 0.0) & undefined, math.nan, where(odd, copysign(size, x), size))

@@ -57,7 +57,7 @@ class _RowsType(types.Type):
         super().__init__(f"Rows({row.element})")
 
 
-_FLOATS, _WORDS, _MASK, _SINGLES, _HALVES = map(_LanesType, _ELEMENTS)
+FLOATS, _WORDS, _MASK, _SINGLES, _HALVES = map(_LanesType, _ELEMENTS)
 
 
 @register_model(_LanesType)
@@ -102,7 +102,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 def _llvm(builder: Any, name: str, *values: Any) -> Any:
     """One of LLVM's own functions, on vectors of either precision."""
-    bits = 64 if values[0].type == _FLOATS.vector else 32
+    bits = 64 if values[0].type == FLOATS.vector else 32
     return _call(builder, f"llvm.{name}.v{LANES}f{bits}", values[0].type, *values)
 
 
@@ -125,7 +125,7 @@ def _binary(operation: Any, emit: dict[_LanesType, Any], result: _LanesType | No
 
 def _arithmetic(name: str) -> dict[_LanesType, Any]:
     emit = getattr(ir.IRBuilder, name)
-    return {_FLOATS: partial(emit, flags=["contract"]), _SINGLES: emit}
+    return {FLOATS: partial(emit, flags=["contract"]), _SINGLES: emit}
 
 
 def _on_integers(emit: Any) -> dict[_LanesType, Any]:
@@ -135,7 +135,7 @@ def _on_integers(emit: Any) -> dict[_LanesType, Any]:
 def _comparison(symbol: str) -> dict[_LanesType, Any]:
     floats = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
     return {
-        _FLOATS: lambda builder, a, b: floats(builder, symbol, a, b),
+        FLOATS: lambda builder, a, b: floats(builder, symbol, a, b),
         _WORDS: lambda builder, a, b: builder.icmp_unsigned(symbol, a, b),
     }
 
@@ -157,7 +157,11 @@ for _names, _emit in {
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "eq": "==", "ne": "!="}.items():
     _binary(getattr(operator, _name), _comparison(_symbol), _MASK)
 
-type_callable(operator.neg)(lambda context: lambda x: x if x == _FLOATS else None)
+type_callable(operator.invert)(lambda context: lambda x: x if x == _MASK else None)
+lower_builtin(operator.invert, _LanesType)(
+    lambda context, builder, _, x: builder.xor(x[0], _MASK.vector([1] * LANES))
+)
+type_callable(operator.neg)(lambda context: lambda x: x if x == FLOATS else None)
 lower_builtin(operator.neg, _LanesType)(lambda context, builder, _, x: builder.fneg(x[0]))
 
 
@@ -203,13 +207,29 @@ def rows(typing: Any, array: Any, block: Any) -> Any:
 
 @intrinsic
 def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
-    kind = _shared(yes, no) or _FLOATS
+    kind = _shared(yes, no) or FLOATS
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values[1:], (yes, no), strict=True)
         return builder.select(values[0], *(_widen(context, builder, *p, kind) for p in pairs))
 
     return kind(_MASK, yes, no), lower
+
+
+@intrinsic
+def times(typing: Any, a: Any, b: Any) -> Any:
+    """A product that is rounded as NumPy's is, and never fused with the sum that follows it."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fmul(*as_vectors(context, builder, signature, values))
+
+    return FLOATS(a, b), lower
+
+
+def as_vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """Give an intrinsic's arguments as vectors of floats, with any scalar in every lane."""
+    pairs = zip(values, signature.args, strict=True)
+    return [_widen(context, builder, value, given, FLOATS) for value, given in pairs]
 
 
 @intrinsic
@@ -225,11 +245,11 @@ def horner(typing: Any, x: Any, coefficients: Any) -> Any:
             total = _llvm(builder, "fmuladd", total, values[0], value)
         return total
 
-    return (x(x, coefficients), lower) if x in (_FLOATS, _SINGLES) else None
+    return (x(x, coefficients), lower) if x in (FLOATS, _SINGLES) else None
 
 
 def _by_lane(builder: Any, element: Callable[..., Any], *vectors: Any) -> Any:
-    result = _FLOATS.vector(ir.Undefined)
+    result = FLOATS.vector(ir.Undefined)
     for lane in map(_INT32, range(LANES)):
         scalars = (builder.extract_element(vector, lane) for vector in vectors)
         result = builder.insert_element(result, element(*scalars), lane)
@@ -243,12 +263,12 @@ def gather(typing: Any, table: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(table)(context, builder, values[0]).data
         whole = builder.fptosi(values[1], ir.VectorType(_INT32, LANES))
-        real = _FLOATS.vector.element
+        real = FLOATS.vector.element
         return _by_lane(
             builder, lambda i: builder.load(address(builder, data, real, i), typ=real), whole
         )
 
-    return (_FLOATS(table, _FLOATS), lower) if table.layout == "C" else None
+    return (FLOATS(table, FLOATS), lower) if table.layout == "C" else None
 
 
 def _unary(given: Any, result: Any, emit: Callable[[Any, Any], Any]) -> Any:
@@ -258,7 +278,7 @@ def _unary(given: Any, result: Any, emit: Callable[[Any, Any], Any]) -> Any:
     return intrinsic(typer)
 
 
-def _instruction(name: str, kind: _LanesType = _FLOATS) -> Any:
+def _instruction(name: str, kind: _LanesType = FLOATS) -> Any:
     return _unary(kind, kind, lambda b, x: _llvm(b, name, x))
 
 
@@ -268,22 +288,23 @@ def _conversion(given: _LanesType, result: _LanesType, name: str) -> Any:
 
 def libm(name: str) -> Any:
     """The C library's function of one argument, lane by lane: right for any input, but slow."""
-    return _unary(
-        _FLOATS, _FLOATS, lambda b, x: _by_lane(b, lambda v: _call(b, name, v.type, v), x)
-    )
+    return _unary(FLOATS, FLOATS, lambda b, x: _by_lane(b, lambda v: _call(b, name, v.type, v), x))
 
 
 @intrinsic
 def spread(typing: Any, x: Any) -> Any:
     """A scalar in every lane. Lanes pass through."""
-    return _FLOATS(x), lambda context, builder, _, v: _widen(context, builder, v[0], x, _FLOATS)
+    return FLOATS(x), lambda context, builder, _, v: _widen(context, builder, v[0], x, FLOATS)
 
 
 sqrt = _instruction("sqrt")
 fabs = _instruction("fabs")
 floor = _instruction("floor")
-as_float = _conversion(_WORDS, _FLOATS, "bitcast")
-as_bits = _conversion(_FLOATS, _WORDS, "bitcast")
+ceil = _instruction("ceil")
+trunc = _instruction("trunc")
+rint = _instruction("rint")
+as_float = _conversion(_WORDS, FLOATS, "bitcast")
+as_bits = _conversion(FLOATS, _WORDS, "bitcast")
 anywhere = _unary(
     _MASK, types.boolean, lambda b, x: cgutils.is_not_null(b, b.bitcast(x, ir.IntType(LANES)))
 )
@@ -303,7 +324,7 @@ def _half(which: int) -> Any:
 # Single precision, with signed 32-bit integers for its bits.
 low_half, high_half = _half(0), _half(1)
 to_single = _conversion(_HALVES, _SINGLES, "sitofp")
-to_double = _conversion(_SINGLES, _FLOATS, "fpext")
+to_double = _conversion(_SINGLES, FLOATS, "fpext")
 as_single = _conversion(_HALVES, _SINGLES, "bitcast")
 single_bits = _conversion(_SINGLES, _HALVES, "bitcast")
 single_sqrt = _instruction("sqrt", _SINGLES)

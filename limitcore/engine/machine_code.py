@@ -2,20 +2,40 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching, serialize
+import numba
+from numba.core import caching, dispatcher, serialize
 
+from limitcore.errors import InputError
 from limitcore.files import read_sealed, sealed, write_whole
 
 
-class CheckedCache(caching.FunctionCache):
-    def __init__(self, function: Callable[..., Any], source: Path) -> None:
-        super().__init__(function)
-        self._cache_file = _Files(source)
+def keep_machine_code(function: Any, source: Path) -> None:
+    """Make a Numba function keep its machine code beside its source, with a checksum.
+
+    Numba has no public way to do so. `require_known_numba` checks the two private attributes.
+    """
+    function._cache = caching.FunctionCache(function.py_func)
+    function._cache._cache_file = _Files(source)
+
+
+@cache
+def require_known_numba() -> None:
+    """Refuse a Numba that no longer has the private attributes that `keep_machine_code` sets."""
+    users = {
+        "_cache": dispatcher.Dispatcher.enable_caching,
+        "_cache_file": caching.Cache.__init__,
+    }
+    for name, user in users.items():
+        if name not in user.__code__.co_names:
+            raise InputError(
+                f"Numba {numba.__version__} has changed how it caches machine code: limitlab needs "
+                f"its attribute {name}. Upgrade limitlab, or install the Numba that uv.lock names."
+            )
 
 
 class _Files:

@@ -1,91 +1,82 @@
-"""Derivatives of a formula's tree. They share its subtrees, so nesting does not blow them up."""
+"""Derivatives of expressions, by the chain rule on the slopes in the table of operations."""
 
-import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import cache
 
-from limitcore.formulas.formula import Tree, evaluate
+from limitcore.errors import InputError
+from limitcore.expressions.graph import (
+    VARIABLE,
+    Expr,
+    Expression,
+    fold,
+    loosely,
+    substituted,
+    variable,
+)
+from limitcore.expressions.operations import OPERATIONS
+from limitcore.formulas.algebra import collected
+from limitcore.formulas.formula import Formula
 
-
-def _made(operation: str, *operands: Tree) -> Tree:
-    """With constants folded, and without sums with 0 and products with 0 or 1."""
-    match (operation, *(each if isinstance(each, float) else None for each in operands)):
-        case (_, float()) | (_, float(), float()):
-            return float(evaluate((operation, *operands), {}))
-        case ("*", 0, _) | ("*", _, 0) | ("/", 0, _):
-            return 0.0
-        case ("+", 0, _) | ("*", 1, _):
-            return operands[1]
-        case ("+" | "-", _, 0) | ("*" | "/" | "**", _, 1):
-            return operands[0]
-        case ("**", _, 0):
-            return 1.0
-    return (operation, *operands)
+_OPERANDS = ("a", "b", "c")
 
 
-_sum, _less, _times, _over, _power = (partial(_made, name) for name in ("+", "-", "*", "/", "**"))
+def derivative(expr: Expression, name: str, order: int = 1) -> Expression:
+    """Differentiate in a variable. The result holds between any kinks and jumps."""
+    for _ in range(order):
+        (expr,) = collected(_slopes(collected([expr]), name))
+    return expr
 
 
-def _bell(x: Tree, sign: float) -> Tree:
-    return _times(sign * 2 / math.sqrt(math.pi), ("exp", ("negative", _times(x, x))))
+def partial_derivatives(
+    expr: Expression, coordinates: Mapping[str, int], *, between_kinks: bool = False
+) -> list[Expression]:
+    """Differentiate in each coordinate, which may have several names.
+
+    A caller that asks for slopes between kinks looks for the kinks itself, with `smoothness`.
+    """
+    names = {i: name for name, i in coordinates.items()}
+    plain = collected([substituted(expr, {k: variable(names[i]) for k, i in coordinates.items()})])
+    return collected(
+        [_slopes(plain, names[i], between_kinks=between_kinks)[0] for i in sorted(names)]
+    )
 
 
-_SLOPES: dict[str, Callable[[Tree, Tree], Tree]] = {
-    "abs": lambda x, y: ("sign", x),
-    "atan": lambda x, y: _over(1.0, _sum(1.0, _times(x, x))),
-    "cos": lambda x, y: ("negative", ("sin", x)),
-    "cosh": lambda x, y: ("sinh", x),
-    "erf": lambda x, y: _bell(x, 1.0),
-    "erfc": lambda x, y: _bell(x, -1.0),
-    "exp": lambda x, y: y,
-    "log": lambda x, y: _over(1.0, x),
-    "log1p": lambda x, y: _over(1.0, _sum(1.0, x)),
-    "negative": lambda x, y: -1.0,
-    "positive": lambda x, y: 1.0,
-    "sign": lambda x, y: 0.0,
-    "sin": lambda x, y: ("cos", x),
-    "sinh": lambda x, y: ("cosh", x),
-    "sqrt": lambda x, y: _over(0.5, y),
-    "tan": lambda x, y: _sum(1.0, _times(y, y)),
-    "tanh": lambda x, y: _less(1.0, _times(y, y)),
-}
-"""The slope of y = f(x)."""
+def derivatives_along(vector: Sequence[Expression], names: Sequence[str]) -> list[Expression]:
+    """Compute (v · ∇) v. The products cancel a root against its slope, which is infinite at 0."""
+    v = collected(vector)
+    total: list[Expression] = [0.0] * len(v)
+    for component, name in zip(v, names, strict=True):
+        if component != 0:
+            slopes = _slopes(v, name)
+            total = [
+                so_far + component * slope for so_far, slope in zip(total, slopes, strict=True)
+            ]
+    return collected(total)
 
 
-def _of_a_power(a: Tree, b: Tree, da: Tree, db: Tree, y: Tree) -> Tree:
-    through_the_base = _times(_times(b, _power(a, _less(b, 1.0))), da)
-    return _sum(through_the_base, _times(_times(y, ("log", a)), db))
+def _slopes(
+    exprs: Sequence[Expression], name: str, *, between_kinks: bool = True
+) -> list[Expression]:
+    def slope(node: Expr, *inner: Expression) -> Expression:
+        if node.op == VARIABLE:
+            return float(node.label == name)
+        values = {"y": node, **dict(zip(_OPERANDS, node.args, strict=False))}
+        total: Expression = 0.0
+        for operand, change, outer in zip(node.args, inner, _outer_slopes(node.op), strict=True):
+            if not isinstance(operand, Expr) or change == 0:
+                continue
+            if OPERATIONS[node.op].jumps and not between_kinks:
+                raise InputError(
+                    "The formula is not smooth enough to differentiate. Replace abs(x) or sign(x) "
+                    "by a smooth function, such as sqrt(x**2 + 0.01)."
+                )
+            total = loosely("add", total, loosely("multiply", substituted(outer, values), change))
+        return total
+
+    slopes = fold(exprs, slope)
+    return [x if isinstance(expr, Expr) else 0.0 for expr, x in zip(exprs, slopes, strict=True)]
 
 
-def _of_an_extreme(sign: float, a: Tree, b: Tree, da: Tree, db: Tree, y: Tree) -> Tree:
-    weight = _sum(0.5, _times(sign / 2, ("sign", _less(a, b))))
-    return _sum(_times(weight, da), _times(_less(1.0, weight), db))
-
-
-_RULES: dict[str, Callable[[Tree, Tree, Tree, Tree, Tree], Tree]] = {
-    "+": lambda a, b, da, db, y: _sum(da, db),
-    "-": lambda a, b, da, db, y: _less(da, db),
-    "*": lambda a, b, da, db, y: _sum(_times(da, b), _times(a, db)),
-    "/": lambda a, b, da, db, y: _over(_less(da, _times(y, db)), b),
-    "**": _of_a_power,
-    "max": partial(_of_an_extreme, 1.0),
-    "min": partial(_of_an_extreme, -1.0),
-}
-"""The derivative of y = f(a, b), from those of a and b."""
-
-
-def slope(tree: Tree, *variable: str) -> Tree:
-    """The derivative in a variable, which may have several names. It holds between kinks."""
-    found: dict[int, Tree] = {}
-
-    def of(y: Tree) -> Tree:
-        if not isinstance(y, tuple):
-            return 1.0 if y in variable else 0.0
-        if id(y) not in found:
-            if y[0] in _RULES:
-                found[id(y)] = _RULES[y[0]](y[1], y[2], of(y[1]), of(y[2]), y)
-            else:
-                found[id(y)] = _times(_SLOPES[y[0]](y[1], y), of(y[1]))
-        return found[id(y)]
-
-    return of(tree)
+@cache
+def _outer_slopes(op: str) -> list[Expression]:
+    return [Formula(text, (*_OPERANDS, "y")).expr for text in OPERATIONS[op].slopes]

@@ -1,109 +1,49 @@
 """Users' formulas: arithmetic only, parsed by a whitelist and never passed to `eval`."""
 
 import ast
+import unicodedata
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import erf, erfc
 
 from limitcore import inputs
 from limitcore.errors import InputError
+from limitcore.expressions.evaluation import evaluate
+from limitcore.expressions.graph import Expr, Expression, apply, call, variable, variables_in
+from limitcore.expressions.operations import OPERATIONS
 from limitcore.inputs import Array
 
 LONGEST = 4_000
 DEEPEST = 100
+MEAN = "mean({})"
+"""The label of a mean over the replicas, which an equation replaces by a variable."""
 
-FUNCTIONS: dict[str, np.ufunc] = {
-    "abs": np.abs,
-    "atan": np.arctan,
-    "cos": np.cos,
-    "cosh": np.cosh,
-    "erf": erf,
-    "erfc": erfc,
-    "exp": np.exp,
-    "log": np.log,
-    "log1p": np.log1p,
-    "sign": np.sign,
-    "sin": np.sin,
-    "sinh": np.sinh,
-    "sqrt": np.sqrt,
-    "tan": np.tan,
-    "tanh": np.tanh,
+_SPELT = {row.spelt: op for op, row in OPERATIONS.items() if row.spelt}
+EXTREMES = {name: _SPELT[name] for name in ("max", "min")}
+FUNCTIONS = {name: _SPELT[name] for name in sorted(_SPELT) if name not in EXTREMES}
+"""The operation behind each name that a formula may call with one argument."""
+_OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.Pow: "power",
+    ast.USub: "negative",
 }
-EXTREMES = {"max": np.maximum, "min": np.minimum}
-
-
-def _power(base: Array, exponent: Array) -> Array:
-    """NumPy's `x**3` calls the C library for each element, which is far slower than products."""
-    if np.ndim(exponent) == 0 and exponent in range(3, 9):
-        return _power(base, exponent - 2) * np.square(base)
-    return base**exponent
-
-
-_OPERATORS: dict[type, tuple[str, Callable[..., Array]]] = {
-    ast.Add: ("+", np.add),
-    ast.Sub: ("-", np.subtract),
-    ast.Mult: ("*", np.multiply),
-    ast.Div: ("/", np.divide),
-    ast.Pow: ("**", _power),
-    ast.USub: ("negative", np.negative),
-    ast.UAdd: ("positive", np.positive),
-}
-CHOICES = {"<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal}
-"""(test, a, b, yes, no) is `numpy.where`. It and floor come only from traced functions."""
-
-
-def _chosen(test: np.ufunc, a: Array, b: Array, yes: Array, no: Array) -> Array:
-    return np.where(test(a, b), yes, no)
-
-
-NUMPY: dict[str, Any] = FUNCTIONS | EXTREMES | dict(_OPERATORS.values())
-NUMPY |= {"floor": np.floor} | {name: partial(_chosen, test) for name, test in CHOICES.items()}
 _OTHER_NAMES = {"ln": "log", "arctan": "atan", "fabs": "abs", "maximum": "max", "minimum": "min"}
 ALL_NAMES = (*FUNCTIONS, *EXTREMES, *_OTHER_NAMES)
 _CONSTANTS = {"pi": np.pi, "e": np.e}
 
 StateFunction = str | Callable[[Array], ArrayLike]
 """A formula in x, or a callable from (replicas, dim) to (replicas,)."""
-Tree = float | str | tuple[Any, ...]
-"""A number, a variable's name, or an operation's name followed by its operands."""
 
 
-def fold(tree: Tree, operations: Mapping[str, Any], leaf: Callable[[Any], Any]) -> Any:
-    """Evaluate a tree in any arithmetic.
-
-    A derivative holds the same subtree many times. Each is evaluated once, and kept only until its
-    last use.
-    """
-    if not isinstance(tree, tuple):
-        return leaf(tree)
-    uses, kept = _uses(tree), dict[int, Any]()
-
-    def value(node: Tree) -> Any:
-        if not isinstance(node, tuple):
-            return leaf(node)
-        key = id(node)
-        found = kept.pop(key) if key in kept else operations[node[0]](*map(value, node[1:]))
-        uses[key] -= 1
-        if uses[key]:
-            kept[key] = found
-        return found
-
-    return value(tree)
-
-
-def _uses(tree: Tree) -> dict[int, int]:
-    counts, waiting = dict[int, int](), [tree]
-    while waiting:
-        if isinstance(node := waiting.pop(), tuple):
-            counts[id(node)] = counts.get(id(node), 0) + 1
-            waiting += node[1:] if counts[id(node)] == 1 else ()
-    return counts
+def as_parsed(name: str) -> str:
+    """Spell a name as Python's parser does, which reads the micro sign as μ, and ℓ as l."""
+    return unicodedata.normalize("NFKC", name)
 
 
 @dataclass(frozen=True)
@@ -113,7 +53,7 @@ class Formula:
     name: str = field(default="formula", compare=False)
     of_an_equation: bool = False
     """Whether it may take a mean(…) over the replicas, and has parameters."""
-    tree: Tree = field(init=False, repr=False)
+    expr: Expression = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         if len(self.text) > LONGEST:
@@ -128,13 +68,13 @@ class Formula:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             remedy = "Write it as in Python, such as 2*x - x**3, with every bracket closed."
             raise self._refusal("it cannot be read as arithmetic", remedy) from None
-        object.__setattr__(self, "tree", self._read(body, 0))
+        object.__setattr__(self, "expr", self._read(body, 0))
 
     def __call__(self, *values: ArrayLike) -> Array:
         """The value under NumPy, with one argument for each variable."""
-        return evaluate(self.tree, dict(zip(self.variables, values, strict=True)))
+        return evaluate(self.expr, dict(zip(self.variables, map(_real, values), strict=True)))
 
-    def _read(self, node: ast.expr, depth: int) -> Tree:
+    def _read(self, node: ast.expr, depth: int) -> Expression:
         if depth > DEEPEST:
             raise self._refusal(f"it nests more than {DEEPEST} operations", "Simplify it.")
         match node:
@@ -146,10 +86,12 @@ class Formula:
                 return self._variable(name)
             case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=int() as index)):
                 return self._variable(f"{name}[{index}]")
+            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+                return self._read(operand, depth + 1)
             case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
-                return self._apply(_OPERATORS[type(op)][0], [operand], depth)
+                return self._apply(_OPERATORS[type(op)], [operand], depth)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-                return self._apply(_OPERATORS[type(op)][0], [left, right], depth)
+                return self._apply(_OPERATORS[type(op)], [left, right], depth)
             case ast.Call(func=ast.Attribute(attr=name)) if name in ALL_NAMES:
                 raise self._refusal(
                     "it names a module", f"Write {_OTHER_NAMES.get(name, name)}(…)."
@@ -159,11 +101,11 @@ class Formula:
             case ast.BinOp(op=ast.BitXor()):
                 raise self._refusal("it uses ^", "Write a power with **, as in x**2.")
             case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
-                return self._apply(name, [operand], depth)
+                return self._apply(FUNCTIONS[name], [operand], depth)
             case ast.Call(func=ast.Name(id=name), args=[_, _], keywords=[]) if name in EXTREMES:
-                return self._apply(name, node.args, depth)
+                return self._apply(EXTREMES[name], node.args, depth)
             case ast.Call(func=ast.Name(id="mean"), args=[x], keywords=[]) if self.of_an_equation:
-                return ("mean", self._read(x, depth + 1))
+                return call(MEAN, self._read(x, depth + 1))
             case ast.Call(func=ast.Name(id=name)) if name.lower() in ALL_NAMES:
                 ours = _OTHER_NAMES.get(name.lower(), name.lower())
                 raise self._refusal(
@@ -176,15 +118,16 @@ class Formula:
             f"one argument: {', '.join([*FUNCTIONS, *(['mean'] if self.of_an_equation else [])])}.",
         )
 
-    def _apply(self, operation: str, nodes: list[ast.expr], depth: int) -> Tree:
-        tree = (operation, *(self._read(node, depth + 1) for node in nodes))
-        if operation == "/" and tree[2] == 0:
+    def _apply(self, operation: str, nodes: list[ast.expr], depth: int) -> Expression:
+        operands = [self._read(node, depth + 1) for node in nodes]
+        if operation == "divide" and operands[1] == 0:
             raise self._refusal("it divides by zero", "Correct the divisor.")
-        # Constants fold in floating point, so 9**9**9 cannot keep SymPy busy for ever.
-        constant = all(isinstance(operand, float) for operand in tree[1:])
-        return self._finite(float(evaluate(tree, {}))) if constant else tree
+        result = apply(operation, *operands)
+        return result if isinstance(result, Expr) else self._finite(result)
 
-    def _variable(self, name: str) -> str:
+    def _variable(self, name: str) -> Expr:
+        if name not in self.variables:
+            name = next((each for each in self.variables if as_parsed(each) == name), name)
         if name not in self.variables:
             remedy = f"Write numbers for parameters. The known names are {self._names}."
             if self.of_an_equation:
@@ -197,7 +140,7 @@ class Formula:
                 count = sum(each.startswith("x[") for each in self.variables)
                 remedy = f"Here the last is x[{count - 1}]. Check the size of the other arguments."
             raise self._refusal(f"the name {inputs.shown(name)} is unknown", remedy)
-        return name
+        return variable(name)
 
     @property
     def _names(self) -> str:
@@ -216,43 +159,26 @@ class Formula:
         return InputError(f"{self.name} = {text!r} cannot be used: {cause}. {remedy}")
 
 
-def variables_in(tree: Tree) -> set[str]:
-    if isinstance(tree, tuple):
-        return set().union(*map(variables_in, tree[1:]))
-    return {tree} if isinstance(tree, str) else set()
-
-
-def renamed(tree: Tree, names: Mapping[str, Tree]) -> Tree:
-    if isinstance(tree, tuple):
-        return (tree[0], *(renamed(operand, names) for operand in tree[1:]))
-    return names.get(tree, tree) if isinstance(tree, str) else tree
+def _real(value: ArrayLike) -> Array:
+    return np.asarray(value, float)
 
 
 def coordinate_names(dim: int) -> dict[str, int]:
     return ({"x": 0} if dim == 1 else {}) | {f"x[{i}]": i for i in range(dim)}
 
 
-def evaluate(tree: Tree, values: Mapping[str, object]) -> Array:
-    with np.errstate(all="ignore"):
-        return fold(tree, NUMPY, lambda leaf: np.asarray(values.get(leaf, leaf), float))
-
-
 def coordinate_of(name: str) -> int:
     return 0 if name == "x" else int(name.removeprefix("x[").removesuffix("]"))
 
 
-def evaluate_at(tree: Tree, x: Array, **others: Array) -> Array:
+def evaluate_at(expr: Expression, x: Array, **others: Array) -> Array:
     """The value at each point, where x's last axis holds x[0], x[1], …. Missing ones are 0."""
 
-    def leaf(name: float | str) -> Array:
-        if not isinstance(name, str):
-            return np.asarray(name, float)
-        if name in others:
-            return others[name]
-        return np.asarray(x[..., i] if (i := coordinate_of(name)) < x.shape[-1] else 0.0, float)
-
-    with np.errstate(all="ignore"):
-        return np.broadcast_to(fold(tree, NUMPY, leaf), x.shape[:-1])
+    values = dict(others)
+    for name in variables_in(expr) - set(others):
+        i = coordinate_of(name)
+        values[name] = _real(x[..., i] if i < x.shape[-1] else 0.0)
+    return np.broadcast_to(evaluate(expr, values), x.shape[:-1])
 
 
 def state_function(name: str, given: object, dim: int) -> Callable[[Array], Array]:
@@ -260,5 +186,5 @@ def state_function(name: str, given: object, dim: int) -> Callable[[Array], Arra
     if callable(given):
         return lambda x: inputs.called(name, given, x.shape[:1], x)
     inputs.instance(name, given, str, "a formula in x[0], x[1], …, or a callable")
-    tree = Formula(str(given), tuple(coordinate_names(dim)), name).tree
-    return lambda x: evaluate_at(tree, x) + 0.0  # The sum is a new array, which may be changed.
+    expr = Formula(str(given), tuple(coordinate_names(dim)), name).expr
+    return lambda x: evaluate_at(expr, x) + 0.0  # The sum is a new array, which may be changed.

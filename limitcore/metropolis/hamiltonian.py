@@ -1,7 +1,6 @@
 """Hamiltonian Monte Carlo (HMC): its move, and the exact flow that its limit follows."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Normal
+from limitcore.memos import kept_for_a_while
 from limitcore.metropolis.chain import Energy, Outcomes
 from limitcore.metropolis.proposals import (
     Coefficients,
@@ -169,7 +169,7 @@ def flow(target: ProductTarget, x: Array, p: Array, length: float) -> tuple[Arra
     return ends[0], ends[1]  # A point that is left lies far out, or grazes an edge. It stays.
 
 
-@lru_cache(maxsize=16)
+@kept_for_a_while
 def flow_moments(target: ProductTarget, length: float) -> tuple[float, float]:
     """Σ = Var(F at the end − F at the start) from stationarity, and the mean squared move.
 

@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 
 import numpy as np
@@ -14,6 +13,7 @@ from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Normal
+from limitcore.memos import kept_for_a_while
 from limitcore.metropolis.chain import Energy, GaussianMove, Move, Outcomes, normals_and_coins
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.known_potentials import is_scipy_law
@@ -237,15 +237,15 @@ class InformedProposal(StationaryProposal):
         return Coefficients(ell**2 * acceptance, 2 * ell**2 * acceptance, acceptance)
 
     def log_ratio(self, target: Target, ell: float, a: float, b: float) -> Normal:
-        s = _roughness(self, product(target)) * (2**0.5 * ell) ** 3
+        s = _roughness(product(target), self) * (2**0.5 * ell) ** 3
         return Normal(-s * s / 2, s)
 
     def stiffness(self, target: Target) -> float:
-        return (4 * _roughness(self, product(target))) ** (2 / 3)
+        return (4 * _roughness(product(target), self)) ** (2 / 3)
 
 
-@lru_cache(maxsize=16)
-def _roughness(proposal: InformedProposal, target: ProductTarget) -> float:
+@kept_for_a_while
+def _roughness(target: ProductTarget, proposal: InformedProposal) -> float:
     return proposal.roughness(target)
 
 

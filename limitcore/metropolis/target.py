@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -12,10 +12,15 @@ from limitcore import inputs
 from limitcore.description import Description, formula, words
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
+from limitcore.expressions.evaluation import evaluate
+from limitcore.expressions.graph import Expression
+from limitcore.expressions.source import lanes_function
 from limitcore.formulas import smoothness
-from limitcore.formulas.formula import Formula, Tree, evaluate
+from limitcore.formulas.calculus import derivative
+from limitcore.formulas.formula import Formula
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, RandomVariable, describe_law, is_law_object
+from limitcore.memos import kept_on_the_model, signature_of, tried_points
 from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
 from limitcore.metropolis.known_potentials import is_scipy_law, potential_of
 from limitcore.metropolis.observables import Observables, Quantity
@@ -110,6 +115,12 @@ class ProductTarget:
     def is_formula(self) -> bool:
         return self.formula is not None
 
+    def _signature(self) -> bytes:
+        """It changes when a callable potential does."""
+        if self.is_formula or is_scipy_law(self.potential):
+            return b""
+        return signature_of(lambda: self(self.interval.from_line(tried_points(2).ravel())))
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ProductTarget):
             return NotImplemented
@@ -162,13 +173,13 @@ class ProductTarget:
                     "discrete.metropolis_hastings or a HilbertTarget."
                 )
 
-    def _tree(self, order: int) -> Tree:
+    def _expr(self, order: int) -> Expression:
         assert self.formula is not None
-        return _derivative(self.formula.tree, order)
+        return _derivative(self.formula.expr, order)
 
     @cached_property
-    def derivative_trees(self) -> tuple[Tree, Tree]:
-        return self._tree(1), self._tree(2)
+    def derivative_exprs(self) -> tuple[Expression, Expression]:
+        return self._expr(1), self._expr(2)
 
     def _spacing(self, x: Array, share: float) -> Array:
         """For differences, which must stay inside the support."""
@@ -182,7 +193,7 @@ class ProductTarget:
         if self.formula is None:
             h = self._spacing(x, 1e-4)
             return (self(x + h) - self(x - h)) / (2 * h)
-        values = evaluate(self.derivative_trees[0], {"x": x}) + 0 * x
+        values = evaluate(self.derivative_exprs[0], {"x": x}) + 0 * x
         return (
             np.where(self.interval.room(x) > 0, values, np.nan) if self.interval.edges else values
         )
@@ -190,7 +201,7 @@ class ProductTarget:
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         """V′ and V″: exact for a formula, and central differences for a callable."""
         if self.formula is not None:
-            return self.slope(x), evaluate(self.derivative_trees[1], {"x": x}) + 0 * x
+            return self.slope(x), evaluate(self.derivative_exprs[1], {"x": x}) + 0 * x
         h = self._spacing(x, 1e-4)
         left, right = self(x - h), self(x + h)
         return (right - left) / (2 * h), (right - 2 * self(x) + left) / h**2
@@ -198,7 +209,7 @@ class ProductTarget:
     def higher_derivatives(self, x: Array) -> tuple[Array, Array]:
         """V‴ and V⁗. A callable's differences must be wide, or they would be rounding error."""
         if self.formula is not None:
-            third, fourth = (evaluate(self._tree(k), {"x": x}) + 0 * x for k in (3, 4))
+            third, fourth = (evaluate(self._expr(k), {"x": x}) + 0 * x for k in (3, 4))
             return third, fourth
         h = self._spacing(x, 5e-3)
         values = np.array([self(x + k * h) for k in range(-2, 3)])
@@ -216,7 +227,8 @@ class ProductTarget:
                 np.isclose(second, found, 1e-3, 1e-6 / self.law.spread**2), second, found
             )
 
-    @cached_property
+    @property
+    @kept_on_the_model
     def law(self) -> TargetLaw:
         """The law of one coordinate under π."""
         return TargetLaw(self, self.interval)
@@ -249,24 +261,22 @@ class ProductTarget:
             return None
 
         def definitions() -> str:
-            from limitcore.formulas.symbolic import lanes_function
-
-            trees = [formula.tree, *(self.derivative_trees[:1] if with_gradient else ())]
+            exprs = [formula.expr, *(self.derivative_exprs[:1] if with_gradient else ())]
             if not edges:
-                return lanes_function("potential(x)", {}, trees)
+                return lanes_function("potential(x)", {}, exprs)
             inside = " & ".join(f"(x {'>' if way > 0 else '<'} {end!r})" for end, way in edges)
             # The formula sees only usable points, since a logarithm is slow on any other.
             usable = float(self.interval.from_line(np.zeros(1))[0])
-            masked = (f"where(inside, values[{i}], 1e999 * 0.0), " for i in range(len(trees)))
+            masked = (f"where(inside, values[{i}], 1e999 * 0.0), " for i in range(len(exprs)))
             return (
-                f"{lanes_function('unmasked(x)', {}, trees)}@inline\ndef potential(x):\n"
+                f"{lanes_function('unmasked(x)', {}, exprs)}@inline\ndef potential(x):\n"
                 f"    inside = {inside}\n"
                 f"    values = unmasked(where(inside, x, {usable!r}))\n"
                 f"    return ({''.join(masked)})\n"
             )
 
         edges = self.interval.edges
-        return KernelCode(f"product {with_gradient} {formula.tree!r} {edges}", definitions)
+        return KernelCode(f"product {with_gradient} {formula.expr!r} {edges}", definitions)
 
     def deviations(self, dim: int) -> Array | None:
         """There is no Gaussian reference measure, so a chain holds x itself and not x/λ."""
@@ -277,7 +287,8 @@ class ProductTarget:
             raise InputError("points and functionals are for Hilbert targets. Leave them out.")
         return {}
 
-    @cached_property
+    @property
+    @kept_on_the_model
     def information(self) -> float:
         """I = E V′² under π."""
         return self.law.expect(lambda x: self.derivatives(x)[0] ** 2)
@@ -286,7 +297,7 @@ class ProductTarget:
     def is_gaussian(self) -> bool:
         """Whether its formula says so."""
         whole = self.formula is not None and not self.interval.edges
-        return whole and isinstance(self.derivative_trees[1], float)
+        return whole and isinstance(self.derivative_exprs[1], float)
 
     def mean_of(self, function: Callable[[Array], Array]) -> float:
         """Under π. The function may overflow in the far tails."""
@@ -345,7 +356,8 @@ class ProductTarget:
                 "logarithm of the distance to the edge instead, or on an interval the logit."
             )
 
-    @cached_property
+    @property
+    @kept_on_the_model
     def _stationary(self) -> StartLaw:
         return StartLaw(self.law)
 
@@ -429,8 +441,6 @@ TargetLike = ProductTarget | Distribution | RandomVariable
 """A product target, or the SciPy law of its coordinates."""
 
 
-@cache
-def _derivative(tree: Tree, order: int) -> Tree:
-    from limitcore.formulas import symbolic
-
-    return symbolic.derivative(tree, "x", order)
+@lru_cache(maxsize=256)
+def _derivative(expr: Expression, order: int) -> Expression:
+    return derivative(expr, "x", order)

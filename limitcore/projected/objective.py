@@ -11,22 +11,18 @@ from numpy.typing import ArrayLike
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import (
-    NUMPY,
-    Formula,
-    Tree,
-    coordinate_names,
-    coordinate_of,
-    evaluate_at,
-    fold,
-)
+from limitcore.expressions.evaluation import evaluate_all
+from limitcore.expressions.graph import Expression
+from limitcore.formulas.calculus import partial_derivatives
+from limitcore.formulas.formula import Formula, coordinate_names, evaluate_at
 from limitcore.inputs import Array
+from limitcore.memos import signature_of, tried_points
 from limitcore.projected import callables
 from limitcore.projected.feasible import LARGEST_MODEL, Feasible
 from limitcore.projected.problem import Problem, gaussian_noise
 
 MOST_VARIABLES = 32
-"""The most that a formula may have, since SymPy writes out its Hessian."""
+"""The most that a formula may have, since its Hessian is written out."""
 _STEP = 1e-3
 
 
@@ -105,13 +101,13 @@ class Objective(Problem):
         )
 
     @cached_property
-    def slopes(self) -> list[Tree]:
+    def slopes(self) -> list[Expression]:
         """A formula's partial derivatives."""
         assert isinstance(self.f, Formula)
-        return self._derivatives(self.f.tree)
+        return self._derivatives(self.f.expr)
 
     @cached_property
-    def _hessian_trees(self) -> list[list[Tree]]:
+    def _hessian_exprs(self) -> list[list[Expression]]:
         return list(map(self._derivatives, self.slopes))
 
     def gradient(self, x: Array) -> Array:
@@ -144,15 +140,13 @@ class Objective(Problem):
         if not isinstance(self.f, Formula):
             return self.gradient(np.asarray(x).reshape(-1, self.dim)).reshape(x.shape)
 
-        def leaf(name: float | str) -> object:
-            return x[..., coordinate_of(name)] if isinstance(name, str) else name
-
-        slopes = [fold(tree, NUMPY, leaf) + np.zeros_like(x[..., 0]) for tree in self.slopes]
+        known = {name: x[..., i] for name, i in coordinate_names(self.dim).items()}
+        slopes = [each + np.zeros_like(x[..., 0]) for each in evaluate_all(self.slopes, known)]
         return np.stack(slopes, axis=-1)
 
     def hessian_at(self, u: Array) -> Array:
         if isinstance(self.f, Formula):
-            return np.array([self._values(row, u) for row in self._hessian_trees])
+            return np.array([self._values(row, u) for row in self._hessian_exprs])
         return callables.hessian_from(self.gradient, u, self._step)
 
     @cached_property
@@ -171,13 +165,16 @@ class Objective(Problem):
         with np.errstate(all="ignore"):
             return callables.settled_step(lambda step: at(step).hessian_at(point), _STEP, 1e-6)[0]
 
-    def _derivatives(self, tree: Tree) -> list[Tree]:
-        from limitcore.formulas.symbolic import partial_derivatives
+    def _signature(self) -> bytes:
+        if isinstance(f := self.f, Formula):
+            return b""
+        return signature_of(lambda: f(self.start(None) + np.abs(tried_points(self.dim)) / 100))
 
-        return partial_derivatives(tree, coordinate_names(self.dim))
+    def _derivatives(self, expr: Expression) -> list[Expression]:
+        return partial_derivatives(expr, coordinate_names(self.dim))
 
-    def _values(self, trees: list[Tree], x: Array) -> Array:
-        return np.stack([evaluate_at(tree, x) for tree in trees], axis=-1)
+    def _values(self, exprs: list[Expression], x: Array) -> Array:
+        return np.stack([evaluate_at(expr, x) for expr in exprs], axis=-1)
 
 
 def _implied(f: object, noise_cov: ArrayLike) -> int:

@@ -14,6 +14,7 @@ from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import root
+from limitcore.memos import kept_on_the_model
 from limitcore.projected.feasible import Feasible
 
 KINDS = "a Quadratic, LeastSquares, Logistic, Softmax, Objective or StochasticGradient"
@@ -161,9 +162,14 @@ class Problem(ABC):
         """By how much a minibatch is steeper than its client, if the loss does not level off."""
         return 0.0
 
-    @cached_property
+    @property
+    @kept_on_the_model
     def minimum(self) -> Minimum:
         return find_minimum(self)
+
+    def _signature(self) -> bytes:
+        """It changes when a callable of the problem does."""
+        return b""
 
     def steepest(self, u: Array) -> float:
         """The largest curvature of any client in any direction, from slightly below."""

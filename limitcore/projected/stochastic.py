@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from limitcore import inputs, tails
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.memos import kept_on_the_model, signature_of, tried_points
 from limitcore.projected import callables
 from limitcore.projected.feasible import LARGEST_MODEL, Feasible
 from limitcore.projected.problem import Minimum, Problem, find_minimum
@@ -100,15 +101,23 @@ class StochasticGradient(Problem):
             near=None if near is None else inputs.vector("near", near, size),
             gradient_cost=10.0 * (size if mean else _SEARCH_NUMBERS),
             _correction=np.zeros(size),
-            # A wide step averages over the kinks of a sampled gradient, such as a quantile loss's.
-            _step=1e-3 if mean else 0.05,
         )
+        self.__dict__["_step"] = self._first_step
         first, again = [next(self._batches(self.start(None), 0, "search")) for _ in range(2)]
         if not np.array_equal(first, again, equal_nan=True):
             raise InputError(
                 "sample gave different results for the same x and seed. Draw all its noise from "
                 "its argument rng, and keep no state between calls."
             )
+
+    @property
+    def _first_step(self) -> float:
+        """A wide step averages over the kinks of a sampled gradient, such as a quantile loss's."""
+        return 1e-3 if self.mean else 0.05
+
+    def _signature(self) -> bytes:
+        x = self.start(None) + np.abs(tried_points(self.dim)) / 100
+        return signature_of(lambda: self.draw(x, np.random.default_rng(0)))
 
     def draw(self, x: Array, rng: np.random.Generator) -> Array:
         return callables.call("sample", self.sample, x, rng, scalar=False)
@@ -182,9 +191,11 @@ class StochasticGradient(Problem):
         draws = np.vstack(list(self._batches(u, _NOISE_NUMBERS, "noise")))
         return inputs.array("sample's result", draws - draws[0])
 
-    @cached_property
+    @property
+    @kept_on_the_model
     def minimum(self) -> Minimum:
         own = self.__dict__
+        own.update(_correction=np.zeros(self.dim), _step=self._first_step)
         own.update(gradient_error=0.0 if self.mean else np.inf, hessian_error=0.0)
         try:
             rough = find_minimum(self).point

@@ -2,11 +2,10 @@
 
 import pickle
 import random
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,14 +13,11 @@ from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules.rule import Direction, Memory, UpdateRule
+from limitcore.tracing.captured import captured
 
 TRIAL_ETA = 1e-3
-REPLICAS, _SEEDS, _STEPS = 251, 16, 4
+FEW_REPLICAS, _STEPS = 31, 4
 """A prime number of replicas, which no other axis is likely to match."""
-_SHARED = 8
-"""The ratio of variances that shows shared noise. It is near 1 without."""
-_SEED = 10**6
-"""A larger whole number is taken for the seed of another generator, which may be drawn once."""
 _CONTRACT = "It gets all replicas at once, along the first axis of x and of the memory."
 
 
@@ -48,8 +44,11 @@ class Layout:
     def row(self, x: Array) -> Array:
         return np.concatenate([x, *(each.ravel() for each in self.memory.values()), 0 * x])
 
-    def split(self, rows: Any) -> tuple[Any, dict[str, Any]]:
-        """x and the memory, as copies."""
+    def starts(self, replicas: int) -> tuple[Array, Memory]:
+        return self.split(np.tile(self.row(self.x0), (replicas, 1)))
+
+    def split(self, rows: Array) -> tuple[Array, Memory]:
+        """Give x and the memory, as copies."""
         ends = accumulate((each.size for each in self.memory.values()), initial=self.dim)
         return rows[:, : self.dim].copy(), {
             name: rows[:, first : first + each.size].reshape(-1, *each.shape).astype(each.dtype)
@@ -102,7 +101,7 @@ def _shaped(name: str, value: object, given: np.ndarray) -> Any:
 
 
 def checked_layout(rule: UpdateRule) -> Layout:
-    """With whole numbers in the memory only where the function keeps them whole."""
+    """Give the layout, with whole numbers in the memory only where the function keeps them."""
     layout = Layout(rule.x0, rule.memory)
     try:
         layout = _with_returned_types(rule.direction, layout)
@@ -113,22 +112,29 @@ def checked_layout(rule: UpdateRule) -> Layout:
         floats = {name: each.astype(float) for name, each in rule.memory.items()}
         layout = _with_returned_types(rule.direction, Layout(rule.x0, floats))
     _refuse_foreign_noise(rule.direction, layout)
-    _refuse_shared_draws(rule.direction, layout)
-    _refuse_dependent_replicas(rule.direction, layout)
     return layout
 
 
-def trial(
-    direction: Direction, layout: Layout, seed: int, starts: Array | None = None
-) -> tuple[Array, Memory, object]:
-    """With x held still: the sum of a few directions, the memory, and the generator's state."""
-    x, memory = layout.split(np.tile(layout.row(layout.x0), (REPLICAS, 1)))
-    x, rng, total = x if starts is None else starts, np.random.default_rng(seed), 0 * x
+class Trial(NamedTuple):
+    """A few steps with x held still."""
+
+    total: Array
+    """The sum of their directions."""
+    memory: Memory
+    has_drawn: bool
+
+
+def trial(direction: Direction, layout: Layout, seed: int, starts: Array | None = None) -> Trial:
+    x, memory = layout.starts(FEW_REPLICAS if starts is None else len(starts))
+    x = x if starts is None else starts
+    rng = np.random.default_rng(seed)
+    untouched = rng.bit_generator.state
+    total = np.zeros(x.shape)
     for _ in range(_STEPS):
         step, memory = called(direction, x, memory, TRIAL_ETA, rng)
         with np.errstate(all="ignore"):
             total += step
-    return total, memory, rng.bit_generator.state
+    return Trial(total, memory, rng.bit_generator.state != untouched)
 
 
 def _with_returned_types(direction: Direction, layout: Layout) -> Layout:
@@ -141,8 +147,9 @@ def _with_returned_types(direction: Direction, layout: Layout) -> Layout:
         )
     memory = {}
     for name, start in layout.memory.items():
-        kind = np.result_type(start, returned[name]).kind
-        memory[name] = start.astype({"b": bool, "f": float}.get(kind, int))
+        in_its_type = start.astype(returned[name].dtype)
+        is_kept = in_its_type.dtype.kind != "f" and np.array_equal(in_its_type, start)
+        memory[name] = in_its_type if is_kept else start.astype(float)
     return Layout(layout.x0, memory)
 
 
@@ -150,74 +157,21 @@ def _refuse_foreign_noise(direction: Direction, layout: Layout) -> None:
     def shared_generators() -> bytes:
         return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
 
-    before, (first, _, end) = shared_generators(), trial(direction, layout, 0)
-    repeats = np.array_equal(first, trial(direction, layout, 0)[0], equal_nan=True)
-    unused = end == np.random.default_rng(0).bit_generator.state
-    differ = unused and not np.allclose(first, first[0], 1e-9, 1e-12 * np.abs(first).max())
+    before = shared_generators()
+    first, _, has_drawn = trial(direction, layout, 0)
+    held = captured(direction)
+    repeats = np.array_equal(first, trial(direction, layout, 0).total, equal_nan=True)
+    differ = not (has_drawn or np.allclose(first, first[0], 1e-9, 1e-12 * np.abs(first).max()))
     if before != shared_generators() or not repeats or differ:
         raise InputError(
             "direction takes noise from outside rng, or keeps a state of its own, so its runs "
             "could not be repeated and its limit could not be measured. Draw from its argument "
             "rng, not from np.random or another generator, and keep any state in the memory."
         )
-
-
-class _Watched(np.random.Generator):
-    """It notes how many numbers each call draws."""
-
-    calls: Counter[tuple[str, int]]
-
-    def __getattribute__(self, name: str) -> Any:
-        method = super().__getattribute__(name)
-        if name.startswith("_") or name in ("calls", "spawn", "shuffle") or not callable(method):
-            return method
-
-        def noted(*given: Any, **options: Any) -> Any:
-            found = method(*given, **options)
-            if not (name == "integers" and np.max(found, initial=0) > _SEED):
-                self.calls[name, np.size(found)] += 1
-            return found
-
-        return noted
-
-
-def _refuse_shared_draws(direction: Direction, layout: Layout) -> None:
-    """Such a draw is as small for more replicas. It may decide a branch that is seldom taken."""
-    steps = []
-    for replicas in (REPLICAS, 2 * REPLICAS):
-        x, memory = layout.split(np.tile(layout.row(layout.x0), (replicas, 1)))
-        rng = _Watched(np.random.PCG64(0))
-        for _ in range(_STEPS):
-            rng.calls = Counter()
-            memory = called(direction, x, memory, TRIAL_ETA, rng)[1]
-            steps.append(
-                {call for call, count in rng.calls.items() if 0 < call[1] * count < REPLICAS}
-            )
-    if shared := set.intersection(*steps):
+    # Scratch space and caches are the same after the same calls. A count or a log is not.
+    if held != captured(direction):
         raise InputError(
-            f"direction calls rng.{min(shared)[0]} once for all replicas, so they get the same "
-            "noise and are not independent. Draw with size=x.shape or size=len(x), and use "
-            "np.where in place of if."
-        )
-
-
-def _refuse_dependent_replicas(direction: Direction, layout: Layout) -> None:
-    trials = [trial(direction, layout, seed) for seed in range(_SEEDS)]
-    totals = np.array([total for total, *_ in trials])
-    size = np.abs(totals).max(axis=(0, 1))
-    signs = np.sign(((totals - np.median(totals, axis=(0, 1))) / np.maximum(size, 1e-300)).round(9))
-    between = REPLICAS * signs.mean(axis=1).var(axis=0, ddof=1)
-    if (between > _SHARED * signs.var(axis=(0, 1)) + 1e-9).any():
-        raise InputError(
-            "direction gives all replicas the same noise, so they would not be independent. It "
-            "gets them all at once: draw with size=x.shape, or size=len(x)."
-        )
-    starts = np.tile(layout.x0, (REPLICAS, 1))
-    starts[1:] += (1 + np.abs(layout.x0)) / 100
-    moved, _, end = trial(direction, layout, 0, starts)
-    # A sampler that rejects can hand the first replica other numbers, which is no interaction.
-    if end == trials[0][2] and (np.abs(moved[0] - totals[0, 0]) > 1e-9 * size).any():
-        raise InputError(
-            "One replica's direction depends on the x of others, so they would not be independent. "
-            "Give each sum, mean and norm its axis, as in np.linalg.norm(g, axis=1, keepdims=True)."
+            "direction keeps a state of its own, such as a count or a log of its calls. It is "
+            "called for many groups of replicas, for trials, and once only if it is compiled, so "
+            "its calls are not the steps. Keep any state in the memory, as in memory={'n': 0}."
         )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.rules.one_replica import OneByOne
 from limitcore.run import checked_names
 
 Memory = dict[str, np.ndarray]
@@ -38,11 +39,14 @@ class UpdateRule:
         One replica's memory at the start, by name. Without it, the function gets and returns {}.
     names : list of str, optional
         A name for each coordinate of x, for results and figures.
+    vectorized : bool
+        If false, `direction` is a function of one replica: x has the shape (dim,), the memory has
+        the shapes of its start, and each draw is that replica's own.
 
     Attributes
     ----------
     direction : callable
-        The function, to build another rule on.
+        The function of all replicas at once, to build another rule on.
     x0 : ndarray
         The start.
     memory : dict
@@ -56,6 +60,10 @@ class UpdateRule:
     ...     return -velocity, {"velocity": velocity}
     >>> UpdateRule(heavy_ball, x0=[1.0], memory={"velocity": [0.0]})
     UpdateRule(heavy_ball, x0=[1.0], memory: velocity)
+    >>> def sgd(x, memory, eta, rng):
+    ...     return -(x + rng.standard_normal(2)), memory
+    >>> UpdateRule(sgd, x0=[0.0, 0.0], vectorized=False)
+    UpdateRule(sgd, x0=[0.0, 0.0])
     """
 
     direction: Direction
@@ -72,6 +80,7 @@ class UpdateRule:
         memory: Mapping[str, ArrayLike] | None = None,
         *,
         names: Sequence[str] | None = None,
+        vectorized: bool = True,
     ) -> None:
         if not callable(direction):
             raise InputError(f"direction must be a function, but is {inputs.shown(direction)}.")
@@ -88,11 +97,15 @@ class UpdateRule:
                 "Give one replica's start, with no axis for the replicas."
             )
         named = checked_names(names, start.size)
+        if not vectorized:
+            direction = OneByOne(direction)
         self.__dict__.update(direction=direction, x0=start, memory=kept, names=named, _said=set())
 
     @property
     def name(self) -> str:
-        function = getattr(self.direction, "func", self.direction)  # That of a partial.
+        function = self.direction
+        while hasattr(function, "func"):  # That of a partial, or of one replica.
+            function = function.func
         return str(getattr(function, "__name__", type(function).__name__))
 
     def __repr__(self) -> str:

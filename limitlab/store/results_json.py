@@ -17,7 +17,7 @@ from limitlab.readers.textfile import read_text
 
 FORMAT = 1
 _MOST_MEGABYTES = 500
-_LIBRARIES = ("numpy", "scipy", "numba", "sympy", "statsmodels", "matplotlib", "xarray")
+_LIBRARIES = ("numpy", "scipy", "numba", "statsmodels", "matplotlib", "xarray")
 _Estimate = Annotated[Estimate, PlainSerializer(lambda estimate: estimate._asdict())]
 
 

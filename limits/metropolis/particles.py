@@ -8,6 +8,7 @@ import numpy as np
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
 from limitcore.errors import DivergenceError
+from limitcore.expressions.source import lanes_function
 from limitcore.inputs import Array
 from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.target import ProductTarget, Start
@@ -89,20 +90,18 @@ class _CompiledParticles:
         assert target.formula is not None
 
         def definitions() -> str:
-            from limitcore.formulas.symbolic import lanes_function
-
             low, high = np.clip(target.interval, -1e300, 1e300).tolist()
             return (
                 f"LOW, HIGH, MOST_PUSH = {low!r}, {high!r}, {_MOST_PUSH}\n"
                 f"BOUNDED = {bool(target.interval.edges)}\n"
-                + lanes_function("derivatives(x)", {}, target.derivative_trees)
+                + lanes_function("derivatives(x)", {}, target.derivative_exprs)
             )
 
         self.kernel = kernel(
             "limits.metropolis.particles_kernel",
             "advance",
             f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, int64, boolean, float64, float64)",
-            key=repr((target.formula.tree, target.interval, _MOST_PUSH)),
+            key=repr((target.formula.expr, target.interval, _MOST_PUSH)),
             definitions=definitions,
         )
         self.streams, self.doubled = streams, doubled

@@ -1,7 +1,7 @@
 """A problem's constrained optimum, and the gradient, Hessian and noise there."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import expm
@@ -9,6 +9,7 @@ from scipy.linalg import expm
 from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.memos import kept_for_a_while
 from limitcore.projected import Problem
 from limitcore.projected.problem import KINDS
 
@@ -89,7 +90,7 @@ def linearise(problem: Problem) -> Linearisation:
     return _linearise(problem)
 
 
-@lru_cache(maxsize=4)
+@kept_for_a_while
 def _linearise(problem: Problem) -> Linearisation:
     feasible, (optimum, hessian, *_) = problem.feasible, problem.minimum
     first, whole = (problem.gradient(feasible.spread(u)) for u in (problem.start(None), optimum))

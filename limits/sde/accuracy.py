@@ -104,7 +104,7 @@ def unresolved(dt: float, gap: float) -> str:
 def _time_scale(integration: Integration) -> float:
     """A step that shows how the coefficients vary with t. Two grids can both miss a pulse."""
     terms, span = integration.terms, float(integration.saves[-1] - integration.t0)
-    watched = (Formulas("functional", (), (each.tree,)) for each in integration.watch.watched)
+    watched = (Formulas("functional", (), (each.expr,)) for each in integration.watch.watched)
     timed = [term for term in (*terms, *watched) if terms.uses("t", term, means=False)]
     if not timed:
         return np.inf
@@ -236,10 +236,10 @@ def _compared(
 
 def _sizes(integration: Integration, functionals: Array) -> list[float]:
     """Without noise a functional has no spread. It is held to its size, or its quantity's first."""
-    trees = tuple(each.tree for each in integration.watch.watched)
-    if integration.terms.random or not trees:
-        return [0.0] * len(trees)
-    first = Formulas("functionals", (len(trees),), trees)(integration.t0, integration.x0, {})
+    exprs = tuple(each.expr for each in integration.watch.watched)
+    if integration.terms.random or not exprs:
+        return [0.0] * len(exprs)
+    first = Formulas("functionals", (len(exprs),), exprs)(integration.t0, integration.x0, {})
     return np.median(np.maximum(np.abs(functionals), np.abs(first)), axis=0).tolist()
 
 

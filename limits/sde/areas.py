@@ -62,6 +62,6 @@ def turned(b: Array, areas: Array) -> Array:
     noises = b.shape[2]
     (j, k), matrix = pairs(noises), np.zeros_like(areas, shape=(len(areas), noises, noises))
     matrix[:, j, k], matrix[:, k, j] = areas, -areas
-    if b.dtype != object and areas.dtype != object:
+    if isinstance(b, np.ndarray) and isinstance(areas, np.ndarray):
         return b @ matrix
     return sum((b[:, :, i : i + 1] * matrix[:, i : i + 1] for i in range(noises)), 0 * b)

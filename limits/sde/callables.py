@@ -1,21 +1,26 @@
 """A coefficient that the user gave as a Python function."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import Tree
+from limitcore.expressions.graph import Expression
 from limitcore.inputs import Array
+from limitcore.tracing.captured import captured
+from limitcore.tracing.replicas import Mixing
+from limitcore.tracing.trace import Untraceable
+from limits.sde.symbolic import expressions_of
 
 Time = float | Array
 """One time for all replicas, or between jumps a column with each replica's own."""
 Known = Mapping[str, float | Array]
 """The values of an equation's parameters and means, by name."""
 
-_FEW = 7
+_FEW, _SOME = 7, 64
 _SWAPPED = (("x", "t"), ("y", "t"))
 _SHAPES = {
     "vector": "the shape of x, (replicas, dim)",
@@ -29,7 +34,7 @@ class Function:
     """A callable with the interface of `Formulas`. Call `probe` before it is first used."""
 
     vanishes = False
-    trees: tuple[Tree, ...] = ()
+    exprs: tuple[Expression, ...] = ()
     function = None
 
     def __init__(self, name: str, function: Callable[..., object], role: str, marks: int) -> None:
@@ -40,9 +45,16 @@ class Function:
         if getattr(getattr(function, "__code__", None), "co_varnames", ())[:2] in _SWAPPED:
             raise InputError(f"{name} takes the time second. Here it is f({self._arguments}).")
 
-    def probe(self, t: float, start: Array, trial: tuple[float, Array]) -> None:
-        """Find its shape at the start. Later tests of it use the trial time and states."""
+    def probe(
+        self, t: float, start: Array, trial: tuple[float, Array], times: Array | None
+    ) -> None:
+        """Find its shape at the start. Later tests of it use the trial time and states.
+
+        `times` are spread over the run. None means that it acts on one path at a time, and is not
+        to be traced.
+        """
         self._trial = trial
+        self._times = times
         result = self._returned(t, start, self._sample_marks(len(start)))
         if result.shape == (len(start),) == start.shape[1:] != (1,) and self._role != "rate":
             raise self._refusal(result, start)  # One number for each replica, or each coordinate?
@@ -85,6 +97,48 @@ class Function:
     def collective(self) -> bool:
         """Whether it needs all replicas at once, as it does to take their mean."""
         t, x = self._trial
+        if self._mixes(t, x) or isinstance(self._reading, Mixing):
+            return True
+        return self.exprs_read is None and self._mixes_at_some_time(x[:_SOME])
+
+    @property
+    def exprs_read(self) -> tuple[Expression, ...] | None:
+        """What it computes, if it can be traced."""
+        return None if isinstance(self._reading, Untraceable) else self._reading
+
+    @cached_property
+    def _reading(self) -> tuple[Expression, ...] | Untraceable:
+        if self._times is None:
+            return Untraceable("a function of one path")
+        try:
+            return self._traced()
+        except Untraceable as error:
+            return error
+
+    def _traced(self) -> tuple[Expression, ...]:
+        t, x = self._trial
+        few, held = x[:_FEW], set()
+        for _ in range(2):
+            with suppress(InputError):
+                self._at(t, few, self._sample_marks(len(few)))
+            held.add(captured(self.given))
+        if len(held) > 1:
+            raise Untraceable("a function with a state of its own")
+        return expressions_of(self.given, x.shape[1], self.marks, self.shape)
+
+    def _mixes_at_some_time(self, x: Array) -> bool:
+        """A mean field may be switched on for only a part of the run."""
+        with suppress(InputError):
+            for t in [] if self._times is None else self._times.tolist():
+                together, fewer = (
+                    self._at(t, some, self._sample_marks(len(some)))[:_FEW]
+                    for some in (x, x[:_FEW])
+                )
+                if not _same(together, fewer):
+                    return True
+        return False
+
+    def _mixes(self, t: float, x: Array) -> bool:
         few, marks = x[:_FEW], self._sample_marks(len(x))
         try:
             together = self._rows(self._at(t, x, marks), len(x))[:_FEW]

@@ -1,6 +1,6 @@
 """Where the process lives: its walls, its bounds, and the domain that its noise implies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from limitcore import inputs
 from limitcore.curves import bisected
 from limitcore.errors import InputError
-from limitcore.formulas.formula import CHOICES, Tree, coordinate_of, evaluate, variables_in
+from limitcore.expressions.evaluation import evaluate
+from limitcore.expressions.graph import Expr, Expression, fold, variables_in
+from limitcore.formulas.formula import coordinate_of
 from limitcore.inputs import Array
 
 Bounds = Sequence[float | Sequence[float | None] | Array | None] | Array
@@ -65,19 +67,19 @@ class Domain:
         """The bounds that are not walls."""
         return np.isfinite(self.ends) & ~self.walls
 
-    def implied_by(self, noise: Sequence[Tree], parameters: Mapping[str, float]) -> "Domain":
+    def implied_by(self, noise: Sequence[Expression], parameters: Mapping[str, float]) -> "Domain":
         """A coordinate is kept where the roots that the noise takes of it are real."""
         if self.stated:
             return self
-        radicands: dict[str, list[Tree]] = {}
-        for tree in {each for entry in noise for each in _radicands(entry)}:
-            names = sorted(variables_in(tree) - set(parameters))
+        radicands: dict[str, list[Expression]] = {}
+        for expr in _radicands(noise):
+            names = sorted(variables_in(expr) - set(parameters))
             if len(names) == 1 and names[0].startswith("x["):
-                radicands.setdefault(names[0], []).append(tree)
+                radicands.setdefault(names[0], []).append(expr)
         ends = self.ends.copy()
-        for name, trees in radicands.items():
+        for name, exprs in radicands.items():
             i = coordinate_of(name)
-            found = np.where(self.walls[:, i], ends[:, i], _interval(name, trees, parameters))
+            found = np.where(self.walls[:, i], ends[:, i], _interval(name, exprs, parameters))
             ends[:, i] = found if found[0] < found[1] else ends[:, i]
         return replace(self, ends=ends)
 
@@ -98,23 +100,26 @@ def _ends(name: str, given: Bounds | None, dim: int) -> Array:
     return found
 
 
-def _radicands(tree: Tree) -> Iterator[Tree]:
-    match tree:
-        case (operation, *_) if operation in CHOICES:  # It may guard its roots.
-            return
-        case ("sqrt", operand):
-            yield operand
-        case ("**", operand, float() as exponent) if exponent % 1:
-            yield operand
-    for each in tree[1:] if isinstance(tree, tuple) else ():
-        yield from _radicands(each)
+def _radicands(noise: Sequence[Expression]) -> set[Expression]:
+    def below(node: Expr, *operands: set[Expression] | float) -> set[Expression]:
+        found: set[Expression] = set().union(*(x for x in operands if isinstance(x, set)))
+        match node:
+            case Expr("where"):  # It may guard its roots.
+                return set()
+            case Expr("sqrt", (operand,)):
+                found.add(operand)
+            case Expr("power", (operand, float() as exponent)) if exponent % 1:
+                found.add(operand)
+        return found
+
+    return set().union(*(each for each in fold(noise, below) if isinstance(each, set)))
 
 
-def _interval(name: str, trees: list[Tree], parameters: Mapping[str, float]) -> Array:
+def _interval(name: str, exprs: list[Expression], parameters: Mapping[str, float]) -> Array:
     """On which none of these is negative. It is the whole line unless there is just one such."""
 
     def real(x: Array) -> NDArray[np.bool_]:
-        return ~np.any([evaluate(tree, {**parameters, name: x}) < 0 for tree in trees], axis=0)
+        return ~np.any([evaluate(expr, {**parameters, name: x}) < 0 for expr in exprs], axis=0)
 
     places = np.flatnonzero(real(_SCANNED))
     if not 0 < len(places) < len(_SCANNED) or np.ptp(places) >= len(places):

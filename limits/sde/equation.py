@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from types import MappingProxyType
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.description import Description, detail, formula, joined, words
 from limitcore.errors import InputError
-from limitcore.formulas.formula import ALL_NAMES
+from limitcore.formulas.formula import ALL_NAMES, as_parsed
 from limitcore.inputs import Array
 from limits.sde.domain import Bounds, Domain
 from limits.sde.marks import MarkLaw, Marks
@@ -150,6 +151,15 @@ class SDE:
         return next(iter(dims.values()), None)
 
     def terms(self, dim: int) -> Terms:
+        """Formulas are read once. Callables are tried afresh for each run."""
+        if dim == self.dim and "_formulas" in vars(self):
+            return vars(self)["_formulas"]
+        terms = self._read(dim)
+        if dim == self.dim and terms.formulas:
+            vars(self)["_formulas"] = terms
+        return terms
+
+    def _read(self, dim: int) -> Terms:
         read = Reader(dim, self.parameters)
         drift, diffusion = read.vector("drift", self.drift), read.noise("diffusion", self.diffusion)
         channels = [
@@ -176,7 +186,7 @@ class SDE:
             tuple(channel for channel in channels if not channel.rate.vanishes),
             dict(self.parameters),
             read.means,
-            domain.implied_by(diffusion.trees, self.parameters),
+            domain.implied_by(diffusion.exprs, self.parameters),
             self.interpretation == "stratonovich",
             stable,
         )
@@ -229,9 +239,15 @@ def _parameters(given: Mapping[str, float]) -> Mapping[str, float]:
     inputs.instance("parameters", given, Mapping, 'names with numbers, such as {"sigma": 0.2}')
     for name in given:
         usable = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
-        if not usable or name in _TAKEN_NAMES:
+        if not usable or as_parsed(name) in _TAKEN_NAMES:
             raise InputError(
                 f"A parameter cannot be called {inputs.shown(name)}: formulas use that name or "
                 "cannot read it. Choose a plain word, such as lam or sigma."
+            )
+    for one, other in combinations(given, 2):
+        if as_parsed(one) == as_parsed(other):
+            raise InputError(
+                f"A formula cannot tell the parameters {one!a} and {other!a} apart, since Python "
+                f"reads both as {as_parsed(one)}. Rename one."
             )
     return MappingProxyType({k: inputs.number(f"The parameter {k}", v) for k, v in given.items()})

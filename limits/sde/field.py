@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limitcore.errors import InputError
-from limitcore.formulas.formula import Tree
-from limitcore.formulas.intervals import Interval, enclosure
+from limitcore.expressions.evaluation import enclosure
+from limitcore.expressions.graph import Expression
+from limitcore.expressions.intervals import Interval
+from limitcore.formulas.calculus import derivatives_along
 from limitcore.inputs import Array
 from limits.sde.callables import Function, Known, Time
 from limits.sde.marks import Quantiles
@@ -28,14 +30,14 @@ def times(b: Array, w: Array) -> Array | float:
         return b * w
     if b.shape[2] == 1:
         return b[:, :, 0] * w
-    if b.dtype == object or not b.shape[2]:
+    if not (isinstance(b, np.ndarray) and b.shape[2]):
         return sum(b[:, :, j] * w[:, j : j + 1] for j in range(b.shape[2]))
     return w @ b[0].T if len(b) == 1 else np.einsum("rij,rj->ri", b, w)
 
 
 def each_noise(t: Time) -> Time:
     """A time, or a column of them, as a factor of an array (replicas, dim, noises)."""
-    return t[:, :, None] if isinstance(t, np.ndarray) else t
+    return t if isinstance(t, float | int) else t[:, :, None]
 
 
 def summed(parts: Array) -> Array:
@@ -148,7 +150,7 @@ class Field:
         assert self.window is not None
         values = {f"x[{i}]": column for i, column in enumerate(self.terms.inside(x).T)}
         known = {**self.known, **values, "t": Interval(*map(np.ravel, self.window))}
-        highs = (enclosure(rate.trees[0], known).high for rate in self.terms.rates)
+        highs = (enclosure(rate.exprs[0], known).high for rate in self.terms.rates)
         return sum(highs, np.zeros(len(x)))[:, None]
 
     def jumped(
@@ -214,11 +216,9 @@ class Field:
 
 @lru_cache(maxsize=16)
 def _milstein_term(diffusion: Formulas) -> Formulas:
-    from limitcore.formulas.symbolic import derivatives_along
-
     names = [f"x[{i}]" for i in range(diffusion.shape[0])]
     slopes = [derivatives_along(column, names) for column in columns_of(diffusion)]
-    trees: list[Tree] = [tree for row in zip(*slopes, strict=True) for tree in row]
+    exprs: list[Expression] = [expr for row in zip(*slopes, strict=True) for expr in row]
     if len(diffusion.shape) == 1:
-        trees = trees[:: len(names) + 1]
-    return Formulas(diffusion.name, diffusion.shape, tuple(trees))
+        exprs = exprs[:: len(names) + 1]
+    return Formulas(diffusion.name, diffusion.shape, tuple(exprs))

@@ -12,7 +12,7 @@ from limitcore.engine.executor import Execution, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Batch, Simulation
 from limitcore.errors import InputError
-from limitcore.formulas.formula import variables_in
+from limitcore.expressions.graph import variables_in
 from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limits.sde import events, structure
@@ -28,13 +28,14 @@ from limits.sde.schemes import MIXED, SOLVERS, Orders, Solver
 from limits.sde.stepper import Stepper
 from limits.sde.switches import switch_times
 from limits.sde.terms import Terms
-from limits.sde.traced import as_formulas
+from limits.sde.traced import agrees, as_formulas
 from limits.sde.transitions import Transitions, transitions_of
 from limits.sde.watch import Watch
 
 _JUMPS_IN_A_PIECE = 4096
 """Of an exact simulation. The replicas of a block wait for one another at the end of each."""
 _THINNED_PIECES = 64
+_CHECKED_SAVES = 4
 _MOST_WORK = 2048
 """Of a step, as the engine is told it. More would make groups too small to be worth starting."""
 _WORTH_TRACING = 2e7
@@ -80,7 +81,7 @@ class Integration:
             near = x0 if terms.formulas else structure.scattered(terms, x0)
             for term in terms:
                 if isinstance(term, Function):
-                    term.probe(t0, x0, (times[1], near))
+                    term.probe(t0, x0, (times[1], near), _moments(t0, saves) if traced else None)
             _require_defined(terms, t0, x0)
             terms = as_formulas(terms, times, near) if traced else terms
             noise = structure.noise_kind(terms, near, times[:2])
@@ -124,7 +125,7 @@ class Integration:
     @cached_property
     def only_jumps(self) -> bool:
         """Whether it can be simulated jump by jump."""
-        timed = any("t" in variables_in(each.tree) for each in self.watch.watched)
+        timed = any("t" in variables_in(each.expr) for each in self.watch.watched)
         if timed or self.named or not structure.only_jumps(self.terms):
             return False
         if not self.terms.uses("t", *self.terms.rates):
@@ -273,7 +274,18 @@ class Integration:
             whole=not apart or terms.collective,
             compiled=compiled,
         )
-        return simulate(simulation, grid.saves, replicas=len(self.x0), source=source, **options)
+        found = simulate(simulation, grid.saves, replicas=len(self.x0), source=source, **options)
+        if compiled and not self._agrees_along(found):
+            return replace(self, compiled=False)._walk(stepper, in_lanes, in_numpy, source, options)
+        return found
+
+    def _agrees_along(self, paths: Array) -> bool:
+        """Hold traced formulas against their callables, on states that all the replicas reached."""
+        if not any(term.function for term in self.terms):
+            return True
+        saves = np.unique(np.linspace(0, len(self.saves) - 1, _CHECKED_SAVES).round().astype(int))
+        points = ((float(self.saves[k]), paths[:, k, : self.terms.dim]) for k in saves)
+        return agrees(self.terms, points)
 
     def censored(self, paths: Array) -> Array:
         """With each passage that has not come by a save put at that save."""

@@ -1,6 +1,7 @@
 """The random marks of jumps. Each is a function of standard normal scores."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,8 +9,8 @@ from scipy.special import ndtri
 from limitcore import inputs
 from limitcore.adapters import Discrete
 from limitcore.description import Description, joined
-from limitcore.engine import tracing
 from limitcore.errors import InputError
+from limitcore.expressions.graph import call
 from limitcore.inputs import Array
 from limitcore.laws import (
     Distribution,
@@ -24,6 +25,7 @@ from limitcore.laws import (
     scalar_law,
 )
 from limitcore.starts import REACH, StartLaw
+from limitcore.tracing.array import Symbols
 
 MarkLaw = Distribution | VectorLaw | Sequence[Distribution]
 """The law of a mark, or the laws of its independent coordinates."""
@@ -112,9 +114,9 @@ class Marks:
             if (table := self.quantiles.get(i)) is None:
                 terms = (weight * scores[:, j] for j, weight in enumerate(weights))
                 columns.append(sum(terms, np.full(len(scores), self.shift[i])))
-            elif table in places:
+            elif isinstance(scores, Symbols):
                 lookup = f"quantile(table, {places[table]}, {{}})"
-                columns.append(tracing.call(lookup, scores[:, i].view(tracing.Traced)))
+                columns.append(scores.each(partial(call, lookup), scores[:, i], dtype=float))
             else:
                 columns.append(table(scores[:, i]))
         return np.stack(columns, axis=1) if columns else None

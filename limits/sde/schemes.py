@@ -73,7 +73,7 @@ def _second_order(
     if b.ndim == 2 and levy is None:
         return f.b(t, x + b * (w * w / 2 - ito)) - b
     matrix = as_matrix(b)
-    moves = np.asanyarray(times(b, w))[:, :, None] * (w[:, None, :] / 2) - matrix * each_noise(ito)
+    moves = np.expand_dims(times(b, w), 2) * (w[:, None, :] / 2) - matrix * each_noise(ito)
     if levy is not None and levy.size:
         moves = moves + areas.turned(matrix, levy)
     return summed(f.columns(t, x, moves) - matrix)

@@ -22,7 +22,6 @@ from limitcore.engine.lanes import (
     Lanes,
     Rows,
     anywhere,
-    floor,  # noqa: F401
     gather,
     inline,
     rows,

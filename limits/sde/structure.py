@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from limitcore.formulas.formula import Tree, variables_in
+from limitcore.expressions.graph import VARIABLE, Expr, Expression, fold, nodes_of, variables_in
+from limitcore.expressions.operations import OPERATIONS
 from limitcore.inputs import Array
 from limits.sde.callables import Function
 from limits.sde.switches import STEPS
@@ -14,7 +15,8 @@ NOISES = {
     "commutative": "commutative (the order in which two noises act does not matter)",
     "general": "general (the order in which two noises act matters)",
 }
-_CORNERS = {"abs", "max", "min", *STEPS}
+_CORNERS = {"absolute", "maximum", "minimum", *STEPS}
+_STEEP = {"sqrt", "cbrt", "log", "log2", "log10", *STEPS}
 _TRIED, _MOST_SLOPES = 64, 10**6
 
 
@@ -30,8 +32,8 @@ def noise_kind(terms: Terms, x: Array, times: Array) -> str:
         drives, reads = _tried(diffusion, terms, x if diffusion.collective else x[:_TRIED], times)
     else:
         columns = columns_of(diffusion)
-        drives = np.array([[tree != 0 for tree in column] for column in columns])
-        used = [set().union(*map(variables_in, column)) for column in columns]
+        drives = np.array([[expr != 0 for expr in column] for column in columns])
+        used = [variables_in(*column) for column in columns]
         reads = np.array([[f"x[{i}]" in names for i in range(terms.dim)] for names in used])
     if not reads.any():
         return "additive"
@@ -76,63 +78,58 @@ def _tried(diffusion: Function, terms: Terms, x: Array, times: Array) -> tuple[A
 
 def has_corners(terms: Terms) -> bool:
     """Whether the noise is not smooth somewhere that the process may go."""
-    return terms.bounded or any(_applies(tree, _CORNERS) for tree in terms.diffusion.trees)
+    return terms.bounded or _applies(terms.diffusion, _CORNERS)
 
 
 def may_chatter(terms: Terms) -> bool:
     """Whether an ODE's drift may jump, so that a path can slide along the place where it does."""
-    jumps = not terms.formulas or any(_applies(tree, set(STEPS)) for tree in terms.drift.trees)
+    jumps = not terms.formulas or _applies(terms.drift, STEPS)
     return not terms.random and jumps
 
 
 def is_singular(terms: Terms) -> bool:
     """Whether the drift or the noise may be infinitely steep somewhere."""
 
-    def steep(tree: Tree) -> bool:
-        match tree:
-            case ("**", base, float() as exponent) if exponent % 1 or exponent < 0:
+    def steep(node: Expr) -> bool:
+        match node:
+            case Expr("power", (base, float() as exponent)) if exponent % 1 or exponent < 0:
                 return _reads_x(base)
-            case ("/", _, operand) | ("sqrt" | "log", operand) if _reads_x(operand):
-                return True
-        return isinstance(tree, tuple) and any(map(steep, tree[1:]))
+            case Expr("divide", (_, operand)):
+                return _reads_x(operand)
+        return node.op in _STEEP and _reads_x(node)
 
-    trees = (*terms.drift.trees, *terms.diffusion.trees)
-    return any(steep(tree) or _applies(tree, STEPS) for tree in trees)
+    return any(map(steep, nodes_of([*terms.drift.exprs, *terms.diffusion.exprs])))
 
 
-def _reads_x(tree: Tree) -> bool:
-    return any(name[:2] == "x[" for name in variables_in(tree))
+def _reads_x(expr: Expression) -> bool:
+    return any(name[:2] == "x[" for name in variables_in(expr))
 
 
 def has_steps(terms: Terms) -> bool:
-    """Whether the noise may be discontinuous in x."""
-    return any(_applies(tree, {"sign", "floor"}) for tree in terms.diffusion.trees)
+    """Whether the noise may be discontinuous in x. A comparison may only join two pieces."""
+    return _applies(terms.diffusion, {op for op in STEPS if not OPERATIONS[op].is_truth})
 
 
-def _applies(tree: Tree, functions: set[str]) -> bool:
-    if not isinstance(tree, tuple) or not _reads_x(tree):
-        return False
-    return tree[0] in functions or any(_applies(operand, functions) for operand in tree[1:])
+def _applies(term: Term, functions: set[str]) -> bool:
+    return any(node.op in functions and _reads_x(node) for node in nodes_of(term.exprs))
 
 
 def degree(term: Term, parameters: set[str]) -> float:
     """The term's degree as a polynomial in x with constant coefficients, or else infinity."""
 
-    def of(tree: Tree) -> float:
-        if variables_in(tree) <= parameters:
-            return 0
-        match tree:
-            case str() if tree.startswith("x["):
-                return 1
-            case ("+" | "-" | "negative" | "positive", *operands):
-                return max(map(of, operands))
-            case ("*", left, right):
-                return of(left) + of(right)
-            case ("/", left, right) if of(right) == 0:
-                return of(left)
+    def of(node: Expr, *found: float) -> float:
+        if node.op == VARIABLE:
+            return 0 if node.label in parameters else 1 if node.label[:2] == "x[" else np.inf
+        degrees = [k if isinstance(x, Expr) else 0 for x, k in zip(node.args, found, strict=True)]
+        if node.op in ("add", "subtract", "negative") or not any(degrees):
+            return max(degrees)
+        if node.op == "multiply" or (node.op == "divide" and degrees[1] == 0):
+            return sum(degrees)
         return np.inf
 
-    return max(map(of, term.trees), default=0) if isinstance(term, Formulas) else np.inf
+    if not isinstance(term, Formulas):
+        return np.inf
+    return max(fold([x for x in term.exprs if isinstance(x, Expr)], of), default=0)
 
 
 def constant_rate(terms: Terms) -> float | None:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from limitcore.curves import bisected
-from limitcore.formulas.formula import CHOICES, Tree, evaluate, variables_in
+from limitcore.expressions.evaluation import evaluate
+from limitcore.expressions.graph import Expr, Expression, apply, nodes_of, variables_in
+from limitcore.expressions.operations import OPERATIONS
 from limitcore.inputs import Array
 from limits.sde.callables import Time
 from limits.sde.terms import Terms
 
-STEPS = {"sign", "floor", *CHOICES}
+STEPS = {op for op, row in OPERATIONS.items() if row.jumps}
 """The operations whose value can jump."""
 _SCANNED = 16_381, 2**22
 _HAIR = 1e-12
@@ -29,10 +31,9 @@ def switch_times(terms: Terms, t0: float, saves: Array, dt: float) -> Array:
     Two that are less than a quarter of a step apart may be missed.
     """
     count = int(np.clip(4 * (saves[-1] - t0) / dt, *_SCANNED)) | 1
-    trees = (tree for term in terms for tree in term.trees)
     times, found = np.linspace(t0, saves[-1], count), [np.empty(0)]
-    for tree in {each for whole in trees for each in _switches(whole, terms)}:
-        found.append(_changes(tree, terms, times))
+    for condition in _switches(terms):
+        found.append(_changes(condition, terms, times))
     switches, ends = np.sort(np.concatenate(found)), np.append(t0, saves)
     after = np.searchsorted(ends, switches).clip(1, len(saves))
     room = np.minimum(ends[after] - switches, switches - ends[after - 1])
@@ -40,7 +41,7 @@ def switch_times(terms: Terms, t0: float, saves: Array, dt: float) -> Array:
     return switches[room > _HAIR / 2 * np.abs(switches) + 1e-15 * (saves[-1] - t0)]
 
 
-def _changes(condition: Tree, terms: Terms, times: Array) -> Array:
+def _changes(condition: Expression, terms: Terms, times: Array) -> Array:
     def at(t: Array) -> Array:
         return evaluate(condition, {**terms.parameters, "t": t})
 
@@ -49,17 +50,20 @@ def _changes(condition: Tree, terms: Terms, times: Array) -> Array:
     return bisected(lambda t: at(t) == values[before], times[before], times[before + 1], 60)[1]
 
 
-def _switches(tree: Tree, terms: Terms) -> Iterator[Tree]:
-    if isinstance(tree, tuple):
-        if (condition := _condition(tree, terms)) is not None:
-            yield condition
-        for operand in tree[1:]:
-            yield from _switches(operand, terms)
+def _switches(terms: Terms) -> Iterator[Expression]:
+    """Give the step functions of time alone that decide where a value jumps."""
+    for node in nodes_of(expr for term in terms for expr in term.exprs):
+        if node.op in STEPS and variables_in(_step_of(node)) - set(terms.parameters) == {"t"}:
+            yield _step_of(node)
 
 
-def _condition(tree: tuple[Tree, ...], terms: Terms) -> Tree | None:
-    """What decides a step's value, if time alone does."""
-    if tree[0] not in STEPS:
-        return None
-    found = (*tree[:3], 1.0, 0.0) if tree[0] in CHOICES else tree
-    return found if variables_in(found) - set(terms.parameters) == {"t"} else None
+def _step_of(node: Expr) -> Expression:
+    """Give a function that is constant between the jumps of this one."""
+    match node:
+        case Expr("remainder", operands):
+            return apply("floor_divide", *operands)
+        case Expr("fmod", operands):
+            return apply("trunc", apply("divide", *operands))
+        case Expr("copysign", (_, operand)) | Expr("arctan2", (operand, _)):
+            return apply("sign", operand)
+    return node

@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.formulas.formula import (
-    NUMPY,
-    Formula,
-    Tree,
-    coordinate_names,
-    evaluate,
+from limitcore.expressions.evaluation import evaluate, evaluate_all
+from limitcore.expressions.graph import (
+    CALL,
+    VARIABLE,
+    Expr,
+    Expression,
     fold,
+    remade,
+    variable,
     variables_in,
 )
+from limitcore.expressions.precision import faithful
+from limitcore.formulas.formula import Formula, coordinate_names
 from limitcore.inputs import Array
 from limits.sde.callables import Function, Known, Time
 from limits.sde.domain import Domain
@@ -33,28 +37,28 @@ _WIDEST_SPARSE_NOISE = 16
 
 @dataclass(frozen=True)
 class Formulas:
-    """A coefficient as an array of trees, in t, x[i], mark[i] and names that `known` gives."""
+    """A coefficient as an array of expressions in t, x[i], mark[i] and the names in `known`."""
 
     name: str
     shape: tuple[int, ...]
-    trees: tuple[Tree, ...]
+    exprs: tuple[Expression, ...]
     function: Function | None = field(default=None, compare=False)
-    """The callable that the trees were read from, if any. On numbers it is the faster."""
+    """The callable that the expressions were read from, if any. On numbers it is the faster."""
     collective = False
 
     @property
     def vanishes(self) -> bool:
-        return all(tree == 0 for tree in self.trees)
+        return all(expr == 0 for expr in self.exprs)
 
     def __call__(self, t: Time, x: Array, known: Known, mark: Array | None = None) -> Array:
         """With a first axis of the replicas, or of length 1 if all share the value."""
-        if self.function and x.dtype != object:
+        if self.function and isinstance(x, np.ndarray):
             return self.function(t, x, known, mark)
-        values = {**known, "t": t[:, 0] if isinstance(t, np.ndarray) else np.float64(t)}
+        values = {**known, "t": np.float64(t) if isinstance(t, float | int) else t[:, 0]}
         values |= {f"x[{i}]": column for i, column in enumerate(x.T)}
         if mark is not None:
             values |= {f"mark[{i}]": column for i, column in enumerate(mark.T)}
-        columns = [fold(tree, NUMPY, lambda leaf: values.get(leaf, leaf)) for tree in self.trees]
+        columns = evaluate_all(self.exprs, values)
         count = max(map(np.size, columns), default=1)
         result = np.empty_like(x, shape=(count, len(columns)), order="C")
         for i, column in enumerate(columns):
@@ -86,7 +90,7 @@ class Terms:
     diffusion: Term
     channels: tuple[Channel, ...]
     parameters: dict[str, float]
-    means: dict[str, Tree]
+    means: dict[str, Expression]
     """What to average over the replicas for each name. A later one may use the earlier ones."""
     domain: Domain
     stratonovich: bool
@@ -106,6 +110,18 @@ class Terms:
             diffusion=change(self.diffusion),
             channels=tuple(Channel(change(c.rate), change(c.size), c.marks) for c in self.channels),
             stable=self.stable and replace(self.stable, scale=change(self.stable.scale)),
+        )
+
+    def faithful(self) -> "Terms":
+        """Mark what must be computed to the last bit. A rate may compare what a jump has made."""
+        sizes = [channel.size.exprs for channel in self.channels if channel.size.exprs]
+        feeds = {variable(f"x[{i}]"): [size[i] for size in sizes] for i in range(self.dim)}
+        marked = iter(faithful([expr for term in self for expr in term.exprs], feeds=feeds))
+        exprs = {id(term): tuple(next(marked) for _ in term.exprs) for term in self}
+        return self.mapped(
+            lambda term: (
+                replace(term, exprs=exprs[id(term)]) if isinstance(term, Formulas) else term
+            )
         )
 
     @property
@@ -148,8 +164,7 @@ class Terms:
             isinstance(term, Function)
             or any(
                 name.partition("[")[0] == variable or (means and name in self.means)
-                for tree in term.trees
-                for name in variables_in(tree)
+                for name in variables_in(*term.exprs)
             )
             for term in terms
         )
@@ -159,8 +174,8 @@ class Terms:
         values: dict[str, float] = {k: np.float64(v) for k, v in self.parameters.items()}
         if x is not None and self.means:
             inside = self.inside(x)
-            for name, tree in self.means.items():
-                values[name] = Formulas(name, (), (tree,))(t, inside, values).mean()
+            for name, expr in self.means.items():
+                values[name] = Formulas(name, (), (expr,))(t, inside, values).mean()
         return values
 
     def inside(self, x: Array) -> Array:
@@ -197,61 +212,64 @@ class Reader:
 
     def __init__(self, dim: int, parameters: Mapping[str, float]) -> None:
         self.dim, self.parameters = dim, parameters
-        self.means: dict[str, Tree] = {}
+        self.means: dict[str, Expression] = {}
 
     def vector(self, name: str, given: object, marks: int = 0) -> Term:
         if callable(given):
             return Function(name, given, "noise" if name in NOISE_TERMS else "vector", marks)
         entries = np.zeros(self.dim) if is_zero(given) else _entries(name, given)
-        trees = tuple(self._tree(name, entry, marks) for entry in entries.flat)
-        return Formulas(name, entries.shape, trees)
+        exprs = tuple(self._expr(name, entry, marks) for entry in entries.flat)
+        return Formulas(name, entries.shape, exprs)
 
     def noise(self, name: str, given: object) -> Term:
         """Without the noises that act on nothing."""
         term = self.vector(name, given)
-        if isinstance(term, Function) or 0 not in term.trees:
+        if isinstance(term, Function) or 0 not in term.exprs:
             return term
         if term.vanishes:
             return Formulas(term.name, (self.dim, 0), ())
         if len(term.shape) == 1 and self.dim > _WIDEST_SPARSE_NOISE:
             return term
-        columns = [column for column in columns_of(term) if any(tree != 0 for tree in column)]
-        trees = tuple(tree for row in zip(*columns, strict=True) for tree in row)
-        return Formulas(term.name, (self.dim, len(columns)), trees)
+        columns = [column for column in columns_of(term) if any(expr != 0 for expr in column)]
+        exprs = tuple(expr for row in zip(*columns, strict=True) for expr in row)
+        return Formulas(term.name, (self.dim, len(columns)), exprs)
 
     def rate(self, name: str, given: object) -> Term:
         if callable(given):
             return Function(name, given, "rate", 0)
-        tree = self._tree(name, given, 0)
-        constant = variables_in(tree) <= set(self.parameters)
-        if constant and not inputs.nonnegative(name, evaluate(tree, self.parameters)):
-            tree = 0.0
-        return Formulas(name, (), (tree,))
+        expr = self._expr(name, given, 0)
+        constant = variables_in(expr) <= set(self.parameters)
+        if constant and not inputs.nonnegative(name, evaluate(expr, self.parameters)):
+            expr = 0.0
+        return Formulas(name, (), (expr,))
 
-    def _tree(self, name: str, entry: object, marks: int) -> Tree:
+    def _expr(self, name: str, entry: object, marks: int) -> Expression:
         if not isinstance(entry, str):
             return inputs.number(name, entry)
         own = [f"mark[{i}]" for i in range(marks)] + (["mark"] if marks == 1 else [])
         names = ("t", *self.parameters, *own, *coordinate_names(self.dim))
-        return self._plain(name, Formula(entry, names, name, of_an_equation=True).tree)
+        return self._plain(name, Formula(entry, names, name, of_an_equation=True).expr)
 
-    def _plain(self, name: str, tree: Tree) -> Tree:
+    def _plain(self, name: str, expr: Expression) -> Expression:
         """With one name for each variable, a name for each mean, and numbers as exponents."""
-        match tree:
-            case "x" | "mark":
-                return f"{tree}[0]"
-            case ("mean", operand):
-                inner = self._plain(name, operand)
-                if any(each.startswith("mark[") for each in variables_in(inner)):
-                    raise InputError(f"{name} takes the mean of a mark. Write that as a number.")
-                found = next((k for k, v in self.means.items() if v == inner), None)
-                self.means[found := found or f"mean {len(self.means)}"] = inner
-                return found
-            case ("**", base, exponent) if variables_in(exponent) <= set(self.parameters):
-                return ("**", self._plain(name, base), float(evaluate(exponent, self.parameters)))
-            case (operation, *operands):
-                return (operation, *(self._plain(name, operand) for operand in operands))
-        return tree
+
+        def plain(node: Expr, *operands: Expression) -> Expression:
+            if node.op == VARIABLE:
+                return variable(f"{node.label}[0]") if node.label in ("x", "mark") else node
+            if node.op == CALL:
+                return self._mean(name, *operands)
+            if node.op == "power" and variables_in(operands[1]) <= set(self.parameters):
+                return remade(node, operands[0], float(evaluate(operands[1], self.parameters)))
+            return remade(node, *operands)
+
+        return fold([expr], plain)[0]
+
+    def _mean(self, name: str, averaged: Expression) -> Expr:
+        if any(each.startswith("mark[") for each in variables_in(averaged)):
+            raise InputError(f"{name} takes the mean of a mark. Write that as a number.")
+        found = next((k for k, v in self.means.items() if v == averaged), f"mean {len(self.means)}")
+        self.means[found] = averaged
+        return variable(found)
 
 
 def as_matrix(b: Array) -> Array:
@@ -259,9 +277,9 @@ def as_matrix(b: Array) -> Array:
     return b if b.ndim == 3 else b[:, :, None] * np.eye(b.shape[1])
 
 
-def columns_of(diffusion: Formulas) -> list[list[Tree]]:
+def columns_of(diffusion: Formulas) -> list[list[Expression]]:
     """For each noise, its coefficient in each coordinate."""
-    trees, (dim, *noises) = diffusion.trees, diffusion.shape
+    exprs, (dim, *noises) = diffusion.exprs, diffusion.shape
     if noises:
-        return [list(trees[j :: noises[0]]) for j in range(noises[0])]
-    return [[tree if i == j else 0.0 for i in range(dim)] for j, tree in enumerate(trees)]
+        return [list(exprs[j :: noises[0]]) for j in range(noises[0])]
+    return [[expr if i == j else 0.0 for i in range(dim)] for j, expr in enumerate(exprs)]

@@ -1,95 +1,94 @@
-"""Read callables as formulas, by running them once on symbols.
+"""Read callables as formulas, by running them on symbols.
 
 They can then be compiled, and recognised as equations that have an exact solution.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from limitcore.engine.tracing import Node
-from limitcore.formulas.formula import CHOICES, DEEPEST, NUMPY, Tree
+from limitcore.expressions.graph import (
+    CALL,
+    Expr,
+    Expression,
+    fold,
+    nodes_of,
+    remade,
+    variable,
+)
+from limitcore.expressions.precision import loosened
 from limitcore.inputs import Array
-from limitcore.symbols.array import Symbols, entries
-from limitcore.symbols.indexing import Tables
 from limits.sde.callables import Function
 from limits.sde.terms import MOST_OPERATIONS, Formulas, Term, Terms
 
 _WIDEST = 32
-_OPERATIONS = {
-    **{f"{name}({{}})": name for name in NUMPY},
-    **{f"{{}} {name} {{}}": name for name in "+-*/"},
-    **{f"where({{}} {test} {{}}, {{}}, {{}})": test for test in CHOICES},
-    "-{}": "negative",
-    "fabs({})": "abs",
-    "maximum(spread({}), spread({}))": "max",
-    "minimum(spread({}), spread({}))": "min",
-    "power(spread({}), spread({}))": "**",
-}
 
 
 def as_formulas(terms: Terms, times: Array, near: Array) -> Terms:
-    """The same terms unless every callable can be read. `near` holds states near the start."""
+    """Give the same terms unless every callable can be read. `near` holds states near the start."""
     if terms.formulas or terms.dim > _WIDEST or terms.needs_all:
         return terms
-    reading = _Reading(dict(terms.parameters))
-    # The function ran on numbers, so a failure on symbols means only that it cannot be read.
-    with suppress(Exception):
-        read = terms.mapped(lambda term: reading.formulas(term, terms.dim))
-        read = replace(read, parameters=reading.parameters)
-        if all(_agrees(term, read, times, near) for term in read if term.function):
-            domain = read.domain.implied_by(read.diffusion.trees, read.parameters)
-            return replace(read, domain=domain)
-    return terms
+    if any(isinstance(term, Function) and term.exprs_read is None for term in terms):
+        return terms
+    read = terms.mapped(_as_read).faithful()
+    nodes = nodes_of(expr for term in read for expr in term.exprs)
+    if len(nodes) > MOST_OPERATIONS or any(node.op == CALL for node in nodes):
+        return terms
+    parameters = dict(terms.parameters)
+    read = read.mapped(lambda term: _with_parameters(term, parameters))
+    read = replace(read, parameters=parameters)
+    rng = np.random.default_rng(0)
+    x = np.resize(near[: 64 + terms.dim], (64 + terms.dim, terms.dim))
+    x = x + np.geomspace(1e-3, 30, len(x))[:, None] * (1 + np.abs(x)) * rng.normal(size=x.shape)
+    if not agrees(read, ((t, x) for t in times.tolist())):
+        return terms
+    return replace(read, domain=read.domain.implied_by(read.diffusion.exprs, parameters))
 
 
-class _Reading:
-    """Numbers become parameters, so that a function with new constants needs no new kernel."""
+def agrees(terms: Terms, points: Iterable[tuple[float, Array]]) -> bool:
+    """Say whether the formulas give what their callables give, at these times and states.
 
-    def __init__(self, parameters: dict[str, float]) -> None:
-        self.parameters, self._left = parameters, MOST_OPERATIONS
-
-    def formulas(self, term: Term, dim: int) -> Formulas:
-        if not isinstance(term, Function):
-            return term
-        tables = Tables()
-
-        def row(name: str, count: int) -> Symbols:
-            return Symbols([[Node(f"{name}[{i}]") for i in range(count)]], float, tables)
-
-        marks = [row("mark", term.marks)] if term.marks else []
-        returned = entries(term.given(Symbols(Node("t"), float, tables), row("x", dim), *marks))
-        shaped = term.shaped(returned, np.empty((1, dim))).reshape(term.shape)
-        trees = tuple(self._tree(tables.guarded(entry), 0) for entry in shaped.flat)
-        return Formulas(term.name, term.shape, trees, term)
-
-    def _tree(self, entry: Node | float, depth: int) -> Tree:
-        self._left -= entry != 0
-        if self._left < 0 or depth > DEEPEST:
-            raise OverflowError
-        if not isinstance(entry, Node):
-            if entry == 0:
-                return 0.0
-            self.parameters[name := f"number {len(self.parameters)}"] = float(entry)
-            return name
-        if not entry.operands:
-            return entry.form
-        operation, last = _OPERATIONS[entry.form], entry.operands[-1]
-        if operation == "**" and not isinstance(last, Node):
-            return operation, self._tree(entry.operands[0], depth + 1), float(last)
-        return operation, *(self._tree(operand, depth + 1) for operand in entry.operands)
+    They may not, since a function can draw its own noise, or test its argument's type.
+    """
+    rng = np.random.default_rng(0)
+    with suppress(Exception), np.errstate(all="ignore"):
+        for t, x in points:
+            inside, known = terms.inside(x), terms.known(t, x)
+            for term in terms:
+                if (function := term.function) is None:
+                    continue
+                marks = rng.normal(size=(len(x), function.marks)) if function.marks else None
+                ours = Formulas(term.name, term.shape, term.exprs)(t, inside, known, marks)
+                if not np.allclose(ours, function(t, inside, {}, marks), 1e-9, 1e-12, True):
+                    return False
+        return True
+    return False
 
 
-def _agrees(term: Term, terms: Terms, times: Array, near: Array) -> bool:
-    """On states of many sizes. A function can draw its own noise, or test its argument's type."""
-    assert term.function is not None
-    rng, count = np.random.default_rng(0), 64 + terms.dim
-    x = np.resize(near[:count], (count, terms.dim))
-    x = x + np.geomspace(1e-3, 30, count)[:, None] * (1 + np.abs(x)) * rng.normal(size=x.shape)
-    x, plain = terms.inside(x), Formulas(term.name, term.shape, term.trees)
-    marks = rng.normal(size=(count, term.function.marks)) if term.function.marks else None
-    pairs = (
-        (plain(t, x, terms.known(), marks), term.function(t, x, {}, marks)) for t in times.tolist()
-    )
-    return all(np.allclose(ours, its, 1e-9, 1e-12, equal_nan=True) for ours, its in pairs)
+def _as_read(term: Term) -> Term:
+    if not isinstance(term, Function):
+        return term
+    assert term.exprs_read is not None
+    return Formulas(term.name, term.shape, term.exprs_read, term)
+
+
+def _with_parameters(term: Term, parameters: dict[str, float]) -> Term:
+    """Make its numbers parameters, so that a function with new constants needs no new kernel."""
+
+    def parameter(operand: Expression) -> Expression:
+        if isinstance(operand, Expr) or operand == 0:
+            return operand
+        parameters[name := f"number {len(parameters)}"] = operand
+        return variable(name)
+
+    def combine(node: Expr, *operands: Expression) -> Expression:
+        is_truth_as_a_number = node.op == "where" and operands[1:] == (1.0, 0.0)
+        if node.op == "power" or is_truth_as_a_number:
+            return remade(node, parameter(operands[0]), *operands[1:])
+        return remade(node, *map(parameter, operands))
+
+    if not isinstance(term, Formulas) or term.function is None:
+        return term
+    return replace(term, exprs=tuple(map(parameter, fold(loosened(term.exprs), combine))))

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from limitcore.errors import InputError
-from limitcore.formulas.calculus import slope
-from limitcore.formulas.formula import Tree, coordinate_of, variables_in
+from limitcore.expressions.graph import Expr, Expression, is_variable, variable, variables_in
+from limitcore.formulas.calculus import derivative
+from limitcore.formulas.formula import coordinate_of
 from limitcore.functionals import ROUNDING, Functionals
 from limitcore.inputs import Array
 from limits.sde.callables import Time
@@ -66,8 +67,8 @@ class Bridge(NamedTuple):
 
 
 class Watched(NamedTuple):
-    tree: Tree
-    line: Tree
+    expr: Expression
+    line: Expression
     """Whose extremes are drawn. For a function of one coordinate it is that coordinate, so that the
     function and the walls see one path."""
     record: Record
@@ -79,9 +80,9 @@ class Watched(NamedTuple):
 class Watch:
     terms: Terms
     watched: Sequence[Watched] = ()
-    extremes: Sequence[tuple[Tree, int]] = ()
+    extremes: Sequence[tuple[Expression, int]] = ()
     """The line and the side of each that a step draws."""
-    quiet: Sequence[tuple[Tree, int]] = ()
+    quiet: Sequence[tuple[Expression, int]] = ()
     """The absorbing walls at which the noise vanishes. A bridge would keep its noise all the way
     there and absorb too much, so only a step that ends beyond such a wall has met it."""
 
@@ -89,26 +90,26 @@ class Watch:
     def of(cls, terms: Terms, functionals: Functionals, moments: Array, x0: Array) -> "Watch":
         """`moments` are spread over the run, from its start on."""
         walls, t0 = np.argwhere(terms.domain.walls).tolist(), float(moments[0])
-        quiet = [(f"x[{i}]", side) for side, i in walls if _is_quiet(terms, side, i, moments, x0)]
-        wanted: list[tuple[Tree, int]] = [(f"x[{i}]", side) for side, i in walls]
+        quiet = [(_x(i), side) for side, i in walls if _is_quiet(terms, side, i, moments, x0)]
+        wanted: list[tuple[Expression, int]] = [(_x(i), side) for side, i in walls]
         wanted, watched = [each for each in wanted if each not in quiet], []
         for name, functional in functionals.items():
-            tree = functional._tree(name, terms.dim)
+            expr = functional._expr(name, terms.dim)
             with np.errstate(all="ignore"):
-                start = _value(tree, t0, x0)
+                start = _value(expr, t0, x0)
             if not np.isfinite(start).all():
                 raise InputError(
                     f"The functional {name} is infinite or undefined at the start. Change its "
                     "formula, or start elsewhere."
                 )
-            record, names = record_of(functional, start), variables_in(tree)
-            line = min(names) if len(names) == 1 and "t" not in names else tree
-            sides = record.sides if line == tree or not record.sides else (LOW, HIGH)
+            record, names = record_of(functional, start), variables_in(expr)
+            line = variable(min(names)) if len(names) == 1 and "t" not in names else expr
+            sides = record.sides if line == expr or not record.sides else (LOW, HIGH)
             wanted += [(line, side) for side in sides]
             turns: tuple[tuple[float, float], ...] = ()
-            if line != tree and record.sides:
-                turns = turning_points(tree, str(line), float(x0[0, coordinate_of(str(line))]))
-            watched.append(Watched(tree, line, record, turns))
+            if line != expr and record.sides:
+                turns = turning_points(expr, min(names), float(x0[0, _coordinate(line)]))
+            watched.append(Watched(expr, line, record, turns))
         return cls(terms, watched, list(dict.fromkeys(wanted)) if terms.noises else (), quiet)
 
     def __bool__(self) -> bool:
@@ -130,7 +131,7 @@ class Watch:
         return sum(isinstance(each.record, Passage) for each in self.watched)
 
     def begun(self, t0: float, x: Array) -> Array:
-        records = [c for tree, _, r, _ in self.watched for c in r.begun(t0, _value(tree, t0, x))]
+        records = [c for expr, _, r, _ in self.watched for c in r.begun(t0, _value(expr, t0, x))]
         return np.column_stack([x, *np.broadcast_arrays(x[:, :1], *records)[1:]]) if records else x
 
     def observed(self, state: Array, draws: Array) -> Array:
@@ -160,46 +161,46 @@ class Watch:
         drawn = {} if reaches is None else {k: reaches[:, [j]] for j, k in enumerate(self.extremes)}
         b = self._noise(field, t, h, x) if drawn else None
 
-        def bridge(line: Tree, side: int) -> Bridge:
+        def bridge(line: Expression, side: int) -> Bridge:
             first, last = self._along(line, t, x), self._along(line, t + h, y)
             found = Bridge(first, last, drawn.get((line, side)), 2 * side - 1)
             if found.reach is None or (line, side) not in self.quiet:
                 return found
-            wall = domain.ends[side, coordinate_of(str(line))]
+            wall = domain.ends[side, _coordinate(line)]
             return found._replace(reach=found.unless_it_meets(wall, found.reach, 0.0))
 
         after = y
         for side, i in np.argwhere(domain.reflecting).tolist():
-            beyond = bridge(f"x[{i}]", side).extreme() - domain.ends[side, i]
+            beyond = bridge(_x(i), side).extreme() - domain.ends[side, i]
             after = after - _further(side, beyond, 0.0) * np.eye(terms.dim)[i]
         for side, i in np.argwhere(domain.absorbing).tolist():
             wall = domain.ends[side, i]
             landing = _landing(y if jump else x, y, b, i, wall)
-            after = bridge(f"x[{i}]", side).unless_it_meets(wall, after, landing)
+            after = bridge(_x(i), side).unless_it_meets(wall, after, landing)
         if terms.dim > 1 or domain.reflecting.any():
             after = _held(after, np.where(domain.walls, domain.ends, [[-np.inf], [np.inf]]))
         columns = [after]
         for each, kept in zip(self.watched, self._records(state), strict=True):
-            tree, line, record, turns = each
+            expr, line, record, turns = each
             ends = (_held(at, domain.ends) for at in (x, after))
-            first, last = (_value(tree, *at) for at in zip((t, t + h), ends, strict=True))
+            first, last = (_value(expr, *at) for at in zip((t, t + h), ends, strict=True))
             low, high = (_further(side, last, first) for side in (LOW, HIGH))
             for side in (side for side in (LOW, HIGH) if (line, side) in drawn and b is not None):
                 value = self._at(each, t, h, x, y, b, bridge(line, side))
-                if tree == line:
+                if expr == line:
                     low = _further(LOW, value, low) if side == LOW else low
                     high = _further(HIGH, value, high) if side == HIGH else high
                 else:
                     low, high = np.minimum(low, value), np.maximum(high, value)
             for place, turn in () if jump else turns:
-                lower, upper = domain.ends[:, coordinate_of(str(line))]
+                lower, upper = domain.ends[:, _coordinate(line)]
                 if lower <= place <= upper:
                     below, above = (bridge(line, side).extreme() - place for side in (LOW, HIGH))
                     value = np.where(np.less_equal(below * above, 0.0), turn, first)
                     low, high = _further(LOW, low, value), _further(HIGH, high, value)
-            variance = 0.0 if b is None else _variance(self._loading(tree, t, x, b)) * h
-            free = self._along(tree, t + h, y)
-            bare = isinstance(tree, str) and b is not None
+            variance = 0.0 if b is None else _variance(self._loading(expr, t, x, b)) * h
+            free = self._along(expr, t + h, y)
+            bare = is_variable(expr) and b is not None
             stretch = Stretch(t, h, first, last, free, low, high, variance, bare)
             columns += record.after(kept, stretch)
         return _joined(columns, len(x))
@@ -219,15 +220,15 @@ class Watch:
     def _noise(self, field: Field, t: Time, h: Time, x: Array) -> Array:
         return self.unless_stopped(x, 0.0, field.during(t, h).b(t, x))
 
-    def _along(self, line: Tree, t: Time, x: Array) -> Array:
+    def _along(self, line: Expression, t: Time, x: Array) -> Array:
         """A coordinate may be beyond its wall. A formula may not be defined there."""
-        return _value(line, t, x if isinstance(line, str) else self.terms.inside(x))
+        return _value(line, t, x if is_variable(line) else self.terms.inside(x))
 
-    def _loading(self, tree: Tree, t: Time, x: Array, b: Array) -> Array:
+    def _loading(self, expr: Expression, t: Time, x: Array, b: Array) -> Array:
         """∇g · b, as (replicas, noises)."""
         total: Array | float = 0.0
-        for name in sorted(variables_in(tree) - {"t"}):
-            i, rise = coordinate_of(name), slope(tree, name)
+        for name in sorted(variables_in(expr) - {"t"}):
+            i, rise = coordinate_of(name), derivative(expr, name)
             row = b[:, i] if b.ndim == 3 else b[:, [i]] * np.eye(self.terms.dim)[i]
             total = total + row * (rise if rise == 1 else _value(rise, t, self.terms.inside(x)))
         return total + np.zeros((1, self.terms.noises))
@@ -236,20 +237,30 @@ class Watch:
         self, watched: Watched, t: Time, h: Time, x: Array, y: Array, b: Any, bridge: Bridge
     ) -> Array:
         """The quantity where its line has its extreme, or at the wall if that lies beyond one."""
-        (tree, line, *_), ends, extreme = watched, self.terms.domain.ends, bridge.extreme()
-        if isinstance(line, str) and line != "t":
-            at = np.where(np.arange(self.terms.dim) == coordinate_of(line), extreme, x)
-            return _value(tree, t, _held(at, ends))
+        (expr, line, *_), ends, extreme = watched, self.terms.domain.ends, bridge.extreme()
+        if is_variable(line) and line is not variable("t"):
+            at = np.where(np.arange(self.terms.dim) == _coordinate(line), extreme, x)
+            return _value(expr, t, _held(at, ends))
         if not self.terms.bounded:
             return extreme
-        loading, x, y = self._loading(tree, t, x, b), _held(x, ends), _held(y, ends)
+        loading, x, y = self._loading(expr, t, x, b), _held(x, ends), _held(y, ends)
         there, back = np.abs(extreme - bridge.first), np.abs(extreme - bridge.last)
         share = there / np.maximum(there + back, 1e-300)
         beyond = extreme - (bridge.first + (bridge.last - bridge.first) * share)
         at = x + (y - x) * share
         at = at + times(b, loading) * (beyond / np.maximum(_variance(loading), 1e-300))
         clipped = np.less(0.0, np.abs(at - _held(at, ends)).sum(axis=1)[:, None])
-        return np.where(clipped, _value(tree, t + h * share, _held(at, ends)), extreme)
+        return np.where(clipped, _value(expr, t + h * share, _held(at, ends)), extreme)
+
+
+def _x(i: int) -> Expr:
+    return variable(f"x[{i}]")
+
+
+def _coordinate(line: Expression) -> int:
+    """Give the number of the coordinate that a line is."""
+    (name,) = variables_in(line)
+    return coordinate_of(name)
 
 
 def _further(side: int, a: Array, b: Array | float) -> Array:
@@ -292,8 +303,8 @@ def _landing(x: Array, y: Array, b: Array | None, i: int, wall: float) -> Array:
     return np.where(np.arange(x.shape[1]) == i, wall, then)
 
 
-def _value(tree: Tree, t: Time, x: Array) -> Array:
-    return Formulas("functional", (1,), (tree,))(t, x, {})
+def _value(expr: Expression, t: Time, x: Array) -> Array:
+    return Formulas("functional", (1,), (expr,))(t, x, {})
 
 
 def _variance(loading: Array) -> Array:

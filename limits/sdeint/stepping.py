@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from limitcore.engine.tracing import Node, Traced, source
 from limitcore.errors import DivergenceError
+from limitcore.expressions.graph import call
+from limitcore.expressions.source import source
 from limitcore.inputs import Array
+from limitcore.tracing.array import Symbols, entries_in, symbols
 from limits.sde import areas
 from limits.sde.callables import Time
 from limits.sde.cautions import warn_if_unstable
@@ -40,7 +42,7 @@ class _Direct(Field):
         return self._called(1 + column, t, x)
 
     def columns(self, t: Time, x: Array, moves: Array) -> Array:
-        if len(x) > 1 or isinstance(x, Traced):
+        if len(x) > 1 or isinstance(x, Symbols):
             return super().columns(t, x, moves)
         return self.system.columns(float(self._held(t)), np.ascontiguousarray(x + moves[0].T))
 
@@ -52,14 +54,14 @@ class _Direct(Field):
     def _called(self, which: int, t: Time, x: Array) -> Array:
         """f, G, or one of G's columns. On symbols it is a line of code that calls them."""
         t = self._held(t)
-        if not isinstance(x, Traced):
+        if not isinstance(x, Symbols):
             return self.system.called(which, t, x)
         form = f"functions[{which}]({{}}, [{', '.join(['{}'] * x.size)}])"
-        whole = Node(form, (np.ravel(t)[0], *x.flat))
+        whole = call(form, *entries_in(t, x))
         matrix = which and not self.system.by_columns
         shape = (*x.shape, self.system.noises) if matrix else x.shape
-        parts = [Node(f"{{}}[{i}]", (whole,)) for i in range(math.prod(shape))]
-        return np.reshape(np.array(parts), shape).view(Traced)
+        parts = [call(f"{{}}[{i}]", whole) for i in range(math.prod(shape))]
+        return x.like(parts).reshape(shape)
 
 
 def paths(
@@ -169,11 +171,11 @@ def _in_floats(
 def _written_out(solver: Solver, field: _Direct, extra: int | None) -> str:
     """By running the scheme on symbols, as for a kernel."""
 
-    def row(name: str, count: int) -> Traced:
-        return np.array([[Node(f"{name}[{i}]") for i in range(count)]], object).view(Traced)
+    def row(name: str, count: int) -> Any:
+        return symbols([[f"{name}[{i}]" for i in range(count)]])
 
     (t, h), noises = np.split(row("when", 2), 2, axis=1), field.system.noises
     w, rest = np.split(row("noise", noises + (extra or 0)), [noises], axis=1)
     x = row("x", field.terms.dim)
     after = solver._step(field.during(t, h), t, h, x, w, None if extra is None else rest)
-    return source("step(when, x, noise)", [after]).replace("spread", "")
+    return source("step(when, x, noise)", entries_in(after)).replace("spread", "")

@@ -96,8 +96,9 @@ def test_a_drift_too_small_to_matter_is_not_blamed_and_heavy_tails_are_called_a_
     def direction(x, memory, eta, rng):
         return 0.7 - (rng.exponential(size=x.shape) <= x), {}
 
-    rule = UpdateRule(direction, x0=[1.0])
-    runs = discrete.iterate(rule, step_sizes=[0.3, 0.03, 0.003], rng=0)
+    # A fifth of the way in, the variance still lacks 9%. By the end it lacks 10⁻⁵.
+    rule = UpdateRule(direction, x0=[-np.log(0.3)])
+    runs = discrete.iterate(rule, step_sizes=[0.3, 0.03, 0.003], burn_in=20, rng=0)
     assert compare.check(runs, limits.rule_limit(rule)).verdict == "approaching"
     heavy = compare.check(runs, stats.t(3, scale=(0.35 / 3) ** 0.5))
     assert (heavy.verdict, "another shape" in heavy.summary) == ("disagrees", True)

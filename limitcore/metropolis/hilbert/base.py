@@ -21,6 +21,7 @@ from limitcore.errors import InputError
 from limitcore.formulas import smoothness
 from limitcore.inputs import Array
 from limitcore.laws import Normal, is_law_object
+from limitcore.memos import kept_on_the_model, signature_of, tried_points
 from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
 from limitcore.metropolis.hilbert.warm_up import WarmUp, tune
 from limitcore.metropolis.observables import Observables, Quantity
@@ -142,6 +143,13 @@ class FunctionSpace(ABC):
     def _require_trace(self) -> None:  # noqa: B027
         """Refuse eigenvalues that have no finite sum."""
 
+    def _signature(self) -> bytes:
+        """It changes when a callable Ψ does."""
+        if self.is_formula:
+            return b""
+        deviations = self._tested.deviations
+        return signature_of(lambda: self.psi_of(tried_points(len(deviations)) * deviations))
+
     def mode_name(self, i: int) -> str:
         mode, component = divmod(i, self.components)
         return f"mode {mode + 1}" + (f" of x[{component}]" if self.components > 1 else "")
@@ -154,7 +162,8 @@ class FunctionSpace(ABC):
         """The first modes, on which the assumptions are checked."""
         return self.on(min(_TESTED_MODES * self.components, self.most_modes), compiled=False)
 
-    @cached_property
+    @property
+    @kept_on_the_model
     def warm_up(self) -> WarmUp:
         self.require_density()
         return tune(replace(self._tested, compiled=True).energy, len(self._tested.deviations))

@@ -1,7 +1,7 @@
 """The paths of a diffusion that is conditioned on both of its ends."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial, reduce
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,12 @@ from limitcore.engine import LANES
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BLOCKS, aligned
 from limitcore.errors import InputError
+from limitcore.expressions.graph import Expression, apply, variable
+from limitcore.expressions.source import lanes_function
 from limitcore.formulas import smoothness
-from limitcore.formulas.formula import Formula, StateFunction, Tree, coordinate_names, evaluate_at
+from limitcore.formulas.algebra import collected
+from limitcore.formulas.calculus import partial_derivatives
+from limitcore.formulas.formula import Formula, StateFunction, coordinate_names, evaluate_at
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import KernelCode
 from limitcore.metropolis.hilbert import series
@@ -69,7 +73,7 @@ class Bridge(FunctionSpace):
         self.components = self.ends.shape[1]
         self._names = coordinate_names(self.components)
         if isinstance(potential, str):
-            self._tree = Formula(potential, tuple(self._names), "potential").tree
+            self._expr = Formula(potential, tuple(self._names), "potential").expr
         else:
             inputs.instance("potential", potential, Callable, "a formula or a callable")
         self._require_smooth()
@@ -78,16 +82,16 @@ class Bridge(FunctionSpace):
     def is_formula(self) -> bool:
         return isinstance(self.potential, str)
 
-    def _evaluate(self, tree: Tree, path: Array, **others: Array) -> Array:
+    def _evaluate(self, expr: Expression, path: Array, **others: Array) -> Array:
         """A path is (…, components, points)."""
-        return evaluate_at(tree, path.swapaxes(-1, -2), **others)
+        return evaluate_at(expr, path.swapaxes(-1, -2), **others)
 
     def _for_callable(self, path: Array) -> Array:
         return path[..., 0, :] if self.components == 1 else np.moveaxis(path, -2, -1)
 
     def _v(self, path: Array) -> Array:
         if isinstance(self.potential, str):
-            return self._evaluate(self._tree, path)
+            return self._evaluate(self._expr, path)
         shape = path[..., 0, :].shape
         return inputs.called("potential", self.potential, shape, self._for_callable(path))
 
@@ -114,23 +118,22 @@ class Bridge(FunctionSpace):
                 )
 
     @cached_property
-    def _trees(self) -> list[Tree]:
+    def _exprs(self) -> list[Expression]:
         """Ψ's integrand, then its gradient."""
-        from limitcore.formulas import symbolic
 
-        def gradient(tree: Tree) -> list[Tree]:
-            return symbolic.partial_derivatives(tree, self._names, between_kinks=True)
+        def gradient(expr: Expression) -> list[Expression]:
+            return partial_derivatives(expr, self._names, between_kinks=True)
 
-        terms: list[Tree] = [
-            ("-", ("*", self.beta / 4, ("**", slope, 2.0)), ("*", 0.5, gradient(slope)[i]))
-            for i, slope in enumerate(gradient(self._tree))
+        terms: list[Expression] = [
+            self.beta / 4 * apply("power", slope, 2.0) - 0.5 * gradient(slope)[i]
+            for i, slope in enumerate(gradient(self._expr))
         ]
-        integrand = reduce(lambda a, b: ("+", a, b), terms)
+        (integrand,) = collected([sum(terms, 0.0)])
         return [integrand, *gradient(integrand)]
 
     def _integrand(self, path: Array) -> Array:
         if self.is_formula:
-            return self._evaluate(self._trees[0], path)
+            return self._evaluate(self._exprs[0], path)
         h, here, total = _DIFFERENCE * self.beta**-0.5, self._v(path), np.zeros(())
         for shift in h * np.eye(self.components)[:, :, None]:
             up, down = self._v(path + shift), self._v(path - shift)
@@ -139,7 +142,7 @@ class Bridge(FunctionSpace):
 
     def _integrand_gradient(self, path: Array) -> Array:
         if self.is_formula:
-            return np.stack([self._evaluate(tree, path) for tree in self._trees[1:]], axis=-2)
+            return np.stack([self._evaluate(expr, path) for expr in self._exprs[1:]], axis=-2)
         h = _DIFFERENCE * self.beta**-0.5
         shifts = h * np.eye(self.components)[:, :, None]
         rises = [self._integrand(path + shift) - self._integrand(path - shift) for shift in shifts]
@@ -168,15 +171,15 @@ class Bridge(FunctionSpace):
         slopes = self._integrand_gradient(self.path(x, self._cells(x.shape[1])))
         return series.interleaved(series.coefficients(slopes))[:, : x.shape[1]]
 
-    def _source(self, head: str, trees: Sequence[Tree]) -> str:
+    def _source(self, head: str, exprs: Sequence[Expression]) -> str:
         """A kernel function of point r, whose row of the table is its weight, sign and line."""
-        from limitcore.formulas.symbolic import lanes_function
-
         names = {"weight": "table[r, 0]", "turn": "table[r, 1]"} | {
             name: f"(table[r, {i + 2}] + table[r, 1] * path[{i} * len(table) + r])"
             for name, i in self._names.items()
         }
-        return lanes_function(f"{head}(path, table, r)", names, [("*", "weight", t) for t in trees])
+        return lanes_function(
+            f"{head}(path, table, r)", names, [variable("weight") * each for each in exprs]
+        )
 
     def code(self, deviations: Array) -> KernelCode | None:
         if not self.is_formula:
@@ -187,8 +190,8 @@ class Bridge(FunctionSpace):
         plan = sine_plan(np.sqrt(2) * deviations, self.components, cells)
         table = np.column_stack([np.full(cells, 1 / cells), plan.signs, self.line(plan.places).T])
         return KernelCode(
-            f"bridge {self.components, self.beta, self._tree!r}",
-            lambda: f"PATH = True\n{GAUSSIAN_PART}{self._source('coupling', self._trees[:1])}",
+            f"bridge {self.components, self.beta, self._expr!r}",
+            lambda: f"PATH = True\n{GAUSSIAN_PART}{self._source('coupling', self._exprs[:1])}",
             np.ascontiguousarray(table),
             plan[:3],
         )
@@ -201,7 +204,9 @@ class Bridge(FunctionSpace):
             "force",
             f"void({BLOCKS}, {BLOCKS}, {BLOCKS}, float64[:, ::1], {TABLES})",
             key=code.key,
-            definitions=lambda: self._source("slopes", [("*", "turn", t) for t in self._trees[1:]]),
+            definitions=lambda: self._source(
+                "slopes", [variable("turn") * x for x in self._exprs[1:]]
+            ),
         )
         work = aligned((1, 2 * len(code.sine[0]), LANES))
 
@@ -234,8 +239,8 @@ class Bridge(FunctionSpace):
         """It reads the path at fixed points, so it means the same for every N and the limit."""
         name, t = f"The functional {name!r}", midpoints(FUNCTIONAL_POINTS)
         if isinstance(given, str):
-            tree = Formula(given, (*self._names, "t"), name).tree
-            return lambda x: self._evaluate(tree, self.path(x, len(t)), t=t).mean(axis=-1)
+            expr = Formula(given, (*self._names, "t"), name).expr
+            return lambda x: self._evaluate(expr, self.path(x, len(t)), t=t).mean(axis=-1)
         return lambda x: inputs.called(
             name, given, x.shape[:1], self._for_callable(self.path(x, len(t)))
         )

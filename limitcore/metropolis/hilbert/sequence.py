@@ -9,14 +9,10 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.description import Description, formula, words
 from limitcore.errors import InputError
-from limitcore.formulas.formula import (
-    Formula,
-    Tree,
-    coordinate_names,
-    evaluate_at,
-    state_function,
-    variables_in,
-)
+from limitcore.expressions.graph import Expression, variables_in
+from limitcore.expressions.source import lanes_function
+from limitcore.formulas.calculus import derivative
+from limitcore.formulas.formula import Formula, coordinate_names, evaluate_at, state_function
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import KernelCode
 from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point
@@ -30,13 +26,13 @@ _FEWEST_LISTED = 16
 _LONG_START = 128
 
 
-def _tree_of(name: str, given: object) -> Tree | None:
-    return Formula(given, tuple(_NAMES), name).tree if isinstance(given, str) else None
+def _expr_of(name: str, given: object) -> Expression | None:
+    return Formula(given, tuple(_NAMES), name).expr if isinstance(given, str) else None
 
 
-def _reach(tree: Tree) -> int:
+def _reach(expr: Expression) -> int:
     """How many of the first modes a formula depends on."""
-    return max((_NAMES[name] + 1 for name in variables_in(tree)), default=0)
+    return max((_NAMES[name] + 1 for name in variables_in(expr)), default=0)
 
 
 class HilbertTarget(FunctionSpace):
@@ -79,7 +75,7 @@ class HilbertTarget(FunctionSpace):
             eigenvalues = inputs.vector("eigenvalues", eigenvalues)
             self.most_modes = len(eigenvalues)
         self.eigenvalues: str | Callable[[Array], Array] | Array = eigenvalues
-        self.psi, self._tree, self._gradient = psi, _tree_of("psi", psi), gradient
+        self.psi, self._expr, self._gradient = psi, _expr_of("psi", psi), gradient
         self._psi = state_function("psi", psi, len(_NAMES))
         x = np.random.default_rng(0).normal(size=(5, 1)) * 0.3 + np.linspace(-1, 1, 32)
         x = x[:, : self.most_modes] * self.deviations(min(32, self.most_modes))
@@ -92,7 +88,7 @@ class HilbertTarget(FunctionSpace):
 
     @property
     def is_formula(self) -> bool:
-        return self._tree is not None
+        return self._expr is not None
 
     def deviations(self, dim: int) -> Array:
         if dim > self.most_modes:
@@ -140,11 +136,9 @@ class HilbertTarget(FunctionSpace):
         return self._psi(x)
 
     @cached_property
-    def _gradient_trees(self) -> list[Tree]:
-        from limitcore.formulas import symbolic
-
-        assert self._tree is not None
-        return [symbolic.derivative(self._tree, f"x[{i}]", 1) for i in range(_reach(self._tree))]
+    def _gradient_exprs(self) -> list[Expression]:
+        assert self._expr is not None
+        return [derivative(self._expr, f"x[{i}]", 1) for i in range(_reach(self._expr))]
 
     def gradient_of(self, x: Array) -> Array:
         if self._gradient is not None:
@@ -152,8 +146,8 @@ class HilbertTarget(FunctionSpace):
         if not self.is_formula:
             return self._differences(x)
         gradient = np.zeros(x.shape)
-        for i, tree in enumerate(self._gradient_trees[: x.shape[1]]):
-            gradient[:, i] = evaluate_at(tree, x)
+        for i, expr in enumerate(self._gradient_exprs[: x.shape[1]]):
+            gradient[:, i] = evaluate_at(expr, x)
         return gradient
 
     def _differences(self, x: Array) -> Array:
@@ -166,18 +160,16 @@ class HilbertTarget(FunctionSpace):
         return gradient
 
     def code(self, deviations: Array) -> KernelCode | None:
-        if (tree := self._tree) is None:
+        if (expr := self._expr) is None:
             return None
 
         def definitions() -> str:
-            from limitcore.formulas.symbolic import lanes_function
-
             names = {name: f"(table[{i}, 0] * u[{i}])" for name, i in _NAMES.items()}
-            coupling = lanes_function("coupling(u, table, r)", names, [tree])
+            coupling = lanes_function("coupling(u, table, r)", names, [expr])
             return f"COUPLED = True\n{GAUSSIAN_PART}{coupling}"
 
         table = np.pad(deviations, (0, len(_NAMES)))[: len(_NAMES), None].copy()
-        return KernelCode(f"modes {tree!r}", definitions, table, rows=_reach(tree))
+        return KernelCode(f"modes {expr!r}", definitions, table, rows=_reach(expr))
 
     def quantities(self, observables: Observables) -> dict[str, Quantity]:
         if observables.points:
@@ -191,10 +183,10 @@ class HilbertTarget(FunctionSpace):
         }
 
     def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
-        trees = [self._tree, *(_tree_of(name, f) for name, f in observables.functionals)]
-        reaches = [_reach(tree) for tree in trees if tree is not None]
+        exprs = [self._expr, *(_expr_of(name, f) for name, f in observables.functionals)]
+        reaches = [_reach(expr) for expr in exprs if expr is not None]
         least = min(max([modes, *reaches]), self.most_modes)
-        if None not in trees:  # All are formulas, so no other mode has any effect.
+        if None not in exprs:  # All are formulas, so no other mode has any effect.
             return [(self.deviations(least),) * 2]
         counts = [min(max(n, least), self.most_modes) for n in (16, 32, 64, 128, 256)]
         pairs = dict.fromkeys(zip(counts[1:], counts, strict=False))

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from limitcore import text
-from limitcore.engine import checkpoints, executor
+from limitcore.engine import checkpoints
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
+from limitcore.rules.groups import Steps
 from limitcore.rules.measuring.errors import GROUPS, grouped
-from limitcore.rules.programs import Program, Steps
+from limitcore.rules.programs import Program
 
 TINY_ETA = 1e-7
 """It stands for η → 0. A direction that divides a difference by η still has nine digits."""
@@ -50,19 +51,17 @@ class Pinned:
         """From rows of the layout. Runs with one purpose and one number of replicas share noise."""
         place = text.numbers(np.atleast_2d(start)[0, : self.dim])
         threads = 1 if self.program.compiled and replicas * stops[-1] < _FEW_DRAWS else self.threads
-        simulation = self.program.simulation(
-            Steps(start, lambda n: 0 * n + eta, moving, observed),
-            lambda n: (
+
+        def overflow(n: int) -> str:
+            return (
                 f"by step {n:,}, with x held still at {place}. Check that the direction is defined "
-                "there, that the memory is stable, and that every index stays within its table."
-            ),
-            threads,
-        )
+                "there, and that the memory is stable."
+            )
+
+        steps = Steps(start, lambda n: 0 * n + eta, moving, observed)
         source = Source(self.seed, f"rule limit, {purpose}")
         with checkpoints.kept_in(Path(), 0):  # These are not a study's runs.
-            return executor.simulate(
-                simulation, stops, replicas=replicas, source=source, threads=threads
-            )
+            return self.program.simulate(steps, stops, replicas, source, overflow, threads=threads)
 
     def blocks(self, x: Array, length: int, count: int, replicas: int, purpose: str) -> Array:
         """Sums of so many directions each, once the memory has settled: (replicas, count, dim)."""

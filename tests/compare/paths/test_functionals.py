@@ -109,7 +109,8 @@ def test_a_walks_maximum_agrees_and_a_spike_between_the_saves_does_not():
         return compare.check(runs, JumpDiffusion(diffusion=1))
 
     assert checked(Walk(), [100, 16_000], {"top": Maximum()}).verdict == "agrees"
-    wrong = checked(Walk(spike=1.0), [30, 300, 3000], WATCHED)
+    # Below 300 steps the maximum of any walk is still moving, so no trend could refute it.
+    wrong = checked(Walk(spike=1.0), [300, 3000, 30_000], WATCHED)
     failed = {each.name.split()[0] for each in wrong.checks if each.rungs[-1].w1.low > 0.2}
     assert (wrong.verdict, failed) == ("disagrees", {"top", "hit"})
 

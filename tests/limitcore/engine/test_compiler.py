@@ -12,7 +12,7 @@ PROGRAM = """
 import sys, limits
 sde = limits.JumpDiffusion(drift=sys.argv[1], diffusion="x/1e99")
 end = limits.solve(sde, x0=1.0, save_at=[1], dt=1, solver="milstein", replicas=1).values.item()
-print(end, "sympy" in sys.modules, "scipy.stats" in sys.modules)
+print(end, "scipy.stats" in sys.modules)
 """
 
 
@@ -25,10 +25,12 @@ def solve(cache, drift="2*x"):
 
 
 @pytest.mark.slow
-def test_a_hit_skips_heavy_imports_and_damage_does_no_harm(tmp_path):
-    assert solve(tmp_path) == "3.0 True False\n"
-    assert solve(tmp_path) == "3.0 False False\n"
-    assert solve(tmp_path, "3*x") == "4.0 True False\n"
+def test_a_hit_compiles_nothing_and_damage_does_no_harm(tmp_path):
+    assert solve(tmp_path) == "3.0 False\n"
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    assert solve(tmp_path) == "3.0 False\n"
+    assert written == {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    assert solve(tmp_path, "3*x") == "4.0 False\n"
     cached = list(tmp_path.rglob("*.nb?"))
     assert cached
     for path in cached:
@@ -86,3 +88,12 @@ def test_numba_without_its_compiler_is_named(own_cache, monkeypatch):
     monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
     with pytest.raises(InputError, match="NUMBA_DISABLE_JIT"):
         own_cache()
+
+
+def test_a_numba_without_the_private_attributes_is_named(monkeypatch):
+    from limitcore import InputError
+    from limitcore.engine import machine_code
+
+    monkeypatch.setattr(machine_code.caching.Cache, "__init__", lambda self, function: None)
+    with pytest.raises(InputError, match="_cache_file"):
+        machine_code.require_known_numba.__wrapped__()

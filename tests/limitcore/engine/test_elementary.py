@@ -5,7 +5,8 @@ import pytest
 
 from limitcore.engine import LANES, elementary
 from limitcore.engine.lanes import rows
-from limitcore.formulas.formula import FUNCTIONS
+from limitcore.expressions.operations import OPERATIONS
+from tests.tiers import quick_only
 
 RNG = np.random.default_rng(0)
 SPECIAL = [
@@ -30,6 +31,13 @@ POSITIVE = np.concatenate(
     [SPECIAL, 10 ** RNG.uniform(-300, 300, 2000), 10 ** RNG.uniform(-3, 7, 8000)]
 )
 ARGUMENTS = np.concatenate([POSITIVE, -POSITIVE])
+FUNCTIONS = {
+    row.quick.removesuffix("({})"): row.numpy
+    for row in OPERATIONS.values()
+    if row.quick and row.quick.endswith("({})") and len(row.slopes) == 1
+}
+# These go through a logarithm, whose rounding grows with its size.
+TOLERANCES = {"cbrt": 1e-13, "exp2": 2e-13}
 # SciPy's erfc loses two digits in its far tail.
 ORACLES = {**FUNCTIONS, "erfc": np.vectorize(lambda x: float(mpmath.erfc(np.clip(x, -40, 40))))}
 
@@ -49,12 +57,13 @@ def on_lanes(function, *arguments):
     return blocks[:, 0].ravel()[: len(arguments[0])]
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", quick_only(FUNCTIONS, "exp", "log", "log1p", "sin", "tanh"))
 def test_matches_numpy_everywhere(name):
     with np.errstate(all="ignore"):
         expected = ORACLES[name](ARGUMENTS)
-    ours = on_lanes(getattr(elementary, "fabs" if name == "abs" else name), ARGUMENTS)
-    np.testing.assert_allclose(ours, expected, rtol=2e-15, atol=1e-320)
+    ours = on_lanes(getattr(elementary, name), ARGUMENTS)
+    np.testing.assert_allclose(ours, expected, rtol=TOLERANCES.get(name, 2e-15), atol=1e-320)
+    assert (np.signbit(ours) == np.signbit(expected))[expected == 0].all()
 
 
 def test_power_matches_numpy():

@@ -2,30 +2,74 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from limitcore.formulas import calculus, formula, symbolic
-from limitcore.formulas.formula import FUNCTIONS, Formula, evaluate
+from limitcore import InputError
+from limitcore.expressions.evaluation import evaluate
+from limitcore.expressions.graph import apply, nodes_of, variable
+from limitcore.expressions.operations import OPERATIONS
+from limitcore.formulas.calculus import derivative, derivatives_along, partial_derivatives
+from limitcore.formulas.formula import Formula
 
 X = np.array([0.2, 0.45, 0.9])
-TEXTS = [f"{name}(x*x + 0.1)" for name in FUNCTIONS]
-TEXTS += ["-x/(1 + x) - +x", "x**x", "2**x + x**2.5", "max(x, 0.5)*min(1 - x, x)"]
+TEXTS = [
+    *("-x/(1 + x) - +x", "x**x", "2**x + x**2.5", "max(x, 0.5)*min(1 - x, x)"),
+    *("sqrt((x - 1)**2)", "abs(x - 0.5)**3/x", "(2*x - x*x)**-1.5 - (x + x)*(1 - x)/3"),
+    "max(x - 0.5, 1e30*(x - 0.5))",
+    "x - (x - (1 - (x*x - x)))*sqrt(x)*sqrt(4*x)",
+]
+
+
+def read(text):
+    return Formula(text, ("x",)).expr
+
+
+def differences(expr, h=1e-6):
+    return (evaluate(expr, {"x": X + h}) - evaluate(expr, {"x": X - h})) / (2 * h)
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_each_rows_slopes_are_the_limits_of_differences(op):
+    count = len(OPERATIONS[op].slopes)
+    for place in range(count):
+        operands = [0.37, 0.61, 0.83][:count]
+        operands[place] = variable("x")
+        expr = apply(op, *operands)
+        found = evaluate(derivative(expr, "x"), {"x": X})
+        assert_allclose(found + 0 * X, differences(expr), rtol=1e-6, atol=1e-8)
 
 
 @pytest.mark.parametrize("text", TEXTS)
-@pytest.mark.parametrize("slope", [calculus.slope, lambda *given: symbolic.derivative(*given, 1)])
-def test_a_derivative_is_the_limit_of_differences(slope, text):
-    f = Formula(text, ("x",))
-    found = evaluate(slope(f.tree, "x"), {"x": X}) + 0 * X
-    assert_allclose(found, (f(X + 1e-6) - f(X - 1e-6)) / 2e-6, rtol=1e-6, atol=1e-8)
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_a_derivative_is_the_limit_of_differences(text, order):
+    found = evaluate(derivative(read(text), "x", order), {"x": X})
+    wanted = differences(derivative(read(text), "x", order - 1))
+    assert_allclose(found + 0 * X, wanted, rtol=1e-6, atol=1e-6)
 
 
 def test_a_deep_formulas_derivatives_share_their_parts():
     text = "x"
     for _ in range(20):
         text = f"sin({text} + x)"
-    f, calls = Formula(text, ("x",)), []
-    counting = formula.NUMPY | {"sin": lambda x: calls.append(x) or np.sin(x)}
-    found = formula.fold(
-        symbolic.derivative(f.tree, "x", 2), counting, lambda x: X if x == "x" else x
-    )
-    assert len(calls) == 20
-    assert_allclose(found, (f(X + 1e-4) - 2 * f(X) + f(X - 1e-4)) / 1e-8, rtol=1e-4)
+    second = derivative(read(text), "x", 2)
+    assert sum(node.op == "sin" for node in nodes_of([second])) == 20
+    assert len(nodes_of([derivative(read(text), "x", 4)])) < 5000
+    assert_allclose(evaluate(second, {"x": X}), differences(derivative(read(text), "x")), rtol=1e-4)
+
+
+@pytest.mark.parametrize("text", ["x*x/2", "(x - 1)**2/2 + 3*x", "abs(x)**2/2", "x**3/(2*x)"])
+def test_a_quadratics_second_derivative_is_a_number(text):
+    assert derivative(read(text), "x", 2) == pytest.approx(1.0)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"), [("3*sqrt(x)", 4.5), ("sqrt(x*(1 - x))", 0.5), ("(2*x)**0.5/2", 0.25)]
+)
+def test_a_root_cancels_against_its_slope(text, wanted):
+    (product,) = derivatives_along([read(text)], ["x"])
+    assert evaluate(product, {"x": np.zeros(1)}) == pytest.approx(wanted)
+
+
+def test_a_kink_has_no_second_derivative():
+    (slope,) = partial_derivatives(read("abs(x)"), {"x": 0})
+    assert partial_derivatives(slope, {"x": 0}, between_kinks=True) == [0.0]
+    with pytest.raises(InputError, match="not smooth"):
+        partial_derivatives(slope, {"x": 0})

@@ -1,6 +1,8 @@
 """A function that breaks the contract of a rule is refused, with its cause."""
 
+import itertools
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,9 +10,39 @@ from scipy import stats
 
 from limitcore import InputError, UpdateRule
 from limitcore.rules.contract import checked_layout
+from limitcore.rules.programs import prepare
 from tests.rules import memoryless, normal
 
 OWN = np.random.default_rng(0)
+
+
+def counting():
+    calls = 0
+
+    def direction(x, rng):
+        nonlocal calls
+        calls += 1
+        return normal(x, rng) - x * (1 if calls < 400 else 2)
+
+    return direction
+
+
+class Counting:
+    def __init__(self, count):
+        self.count = count
+
+    def __call__(self, x, rng):
+        return normal(x, rng) - x * (1 if self.count() < 400 else 2)
+
+
+def logging():
+    log = []
+    return Counting(lambda: log.append(0) or len(log))
+
+
+def clipped(x, rng, most=50, draw=normal):
+    gradient = x + draw(x, rng)
+    return -gradient * np.minimum(1, most / np.linalg.norm(gradient))
 
 
 def remembering(direction, **memory):
@@ -32,7 +64,17 @@ def remembering(direction, **memory):
         ),
         (memoryless(lambda x, rng: x.missing, [0]), "AttributeError"),
         (memoryless(lambda x, rng: -x / np.linalg.norm(x), [1]), "x of others"),
-        (memoryless(lambda x, rng: -x[:, 0], [1]), r"shape \(251,\).*\(251, 1\)"),
+        (memoryless(clipped, [0]), "x of others"),
+        (
+            memoryless(partial(clipped, most=1e5, draw=lambda x, r: r.vonmises(x, 1)), [0]),
+            "x of others",
+        ),
+        (memoryless(lambda x, rng: (z := normal(x, rng)) - z.mean() - x, [0]), "their noise"),
+        (memoryless(lambda x, rng: np.roll(x, 1) - 2 * x, [0]), "x of others"),
+        (memoryless(counting(), [0]), "state of its own"),
+        (memoryless(logging(), [0]), "state of its own"),
+        (memoryless(Counting(partial(next, itertools.count())), [0]), "state of its own"),
+        (memoryless(lambda x, rng: -x[:, 0], [1]), r"shape \(31,\).*\(31, 1\)"),
         (memoryless(lambda x, rng: 1j * x, [1]), "real numbers"),
         (memoryless(lambda x, rng: x @ np.eye(3), [1]), "failed on an array of shape"),
         (memoryless(lambda x, rng: 1 / x, [0]), "infinite or NaN"),
@@ -44,7 +86,7 @@ def remembering(direction, **memory):
 )
 def test_a_broken_contract_is_named(rule, words):
     with pytest.raises(InputError, match=words):
-        checked_layout(rule)
+        prepare(rule)
 
 
 @pytest.mark.parametrize(
@@ -82,9 +124,28 @@ def test_the_memory_has_the_types_that_the_function_needs():
     ],
 )
 def test_other_ways_to_draw_for_each_replica_are_taken(draw):
-    assert checked_layout(memoryless(draw, [1.0])).width == 2
+    assert prepare(memoryless(draw, [1.0]), compiled=False).layout.width == 2
 
 
 def test_a_sampler_that_rejects_is_no_interaction():
     rule = memoryless(lambda x, rng: rng.poisson(30 * x) + normal(x, rng) - 40 * x, [1.0])
-    assert checked_layout(rule).width == 2
+    assert prepare(rule, compiled=False).layout.width == 2
+
+
+def test_a_mean_over_the_replicas_that_cancels_is_no_interaction():
+    def softmax(x, rng):
+        weights = np.exp(x - x.max())
+        return normal(x, rng) - weights / weights.sum(axis=1, keepdims=True)
+
+    with pytest.warns(UserWarning, match="across the replicas"):
+        assert not prepare(memoryless(softmax, [0.0, 1.0])).compiled
+
+
+def test_scratch_space_and_caches_are_no_state():
+    buffers = {}
+
+    def direction(x, rng):
+        out = buffers.setdefault(x.shape, np.empty(x.shape))
+        return np.subtract(normal(x, rng), x, out=out)
+
+    assert prepare(memoryless(direction, [0.0]), compiled=False).layout.dim == 1

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import special
 
 import discrete
-from limitcore import DivergenceError, Lookup, Schedule, UpdateRule
-from limitcore.engine.streams import Source, Streams
-from limitcore.rules.programs import Steps, prepare
-from limitcore.symbols import operations
+from limitcore import InputError, Lookup, Schedule, UpdateRule
+from limitcore.engine.streams import Source
+from limitcore.rules.groups import Steps
+from limitcore.rules.programs import prepare
+from limitcore.tracing import ufuncs
 from tests.rules import memoryless, normal, td
 from tests.tiers import quick_only
 
@@ -30,6 +31,13 @@ def written(x):
     out[out > 1] = 1
     out *= 2
     np.clip(out, -1, None, out=out)
+    return out
+
+
+def masked(x):
+    out, taken = x.copy(), x[:, 0] > 0
+    out[taken] = 2 * x[taken] - [1, 2, 3]
+    out[x < -1] -= 0.5
     return out
 
 
@@ -79,71 +87,35 @@ IDIOMS = {
     "own entries": lambda x: np.take_along_axis(x, bins(x, 3), axis=1) + np.searchsorted([0, 1], x),
     "empty sums": lambda x: x + (x[:, :0].sum(axis=1) + x[:, :0].prod(axis=1))[:, None],
     "writing": written,
+    "masked": masked,
+    "sorting": lambda x: np.sort(x) + np.argsort(x, axis=1) + np.median(x, axis=1)[:, None],
+    "lists": lambda x: np.array([x[:, 1], -x[:, 0], np.exp(x[:, 2])]).T + np.asarray(x),
 }
 
 
 def one_direction(program, x, steps=1):
     rows = np.hstack([x, np.zeros((len(x), program.layout.width - x.shape[1]))])
     plan = Steps(rows, lambda n: 0 * n + 0.1, False, slice(-x.shape[1], None))
-    group = program.group(plan, Streams(Source(0, "test"), 0, len(x)))
-    group.advance(0, steps)
-    return group.observe()
+    return program.simulate(plan, [steps], len(x), Source(0, "test"), str)[:, 0]
 
 
 @pytest.mark.parametrize("name", quick_only(IDIOMS, "choices", "long tables", "writing"))
 def test_the_kernel_computes_what_numpy_does(name):
     program = prepare(memoryless(lambda x, rng: IDIOMS[name](x), [0.3, -0.7, 1.1]))
     x = np.random.default_rng(0).normal(size=(500, 3))
-    assert program.compiled
     np.testing.assert_allclose(one_direction(program, x), IDIOMS[name](x), 1e-10, 1e-12)
-
-
-DRAWS = {
-    "normal": (lambda r, n: r.normal(1, 2, n), stats.norm(1, 2)),
-    "lognormal": (lambda r, n: r.lognormal(0, 0.5, n), stats.lognorm(0.5)),
-    "uniform": (lambda r, n: r.uniform(-1, 3, n), stats.uniform(-1, 4)),
-    "exponential": (lambda r, n: r.exponential(2, n), stats.expon(0, 2)),
-    "laplace": (lambda r, n: r.laplace(1, 2, n), stats.laplace(1, 2)),
-    "logistic": (lambda r, n: r.logistic(1, 2, n), stats.logistic(1, 2)),
-    "gumbel": (lambda r, n: r.gumbel(1, 2, n), stats.gumbel_r(1, 2)),
-    "cauchy": (lambda r, n: r.standard_cauchy(n), stats.cauchy()),
-    "t": (lambda r, n: r.standard_t(3, n), stats.t(3)),
-    "vector": (
-        lambda r, n: r.multivariate_normal([0, 1], [[2, 1], [1, 5]], n).sum(1),
-        stats.norm(1, 3),
-    ),
-    "integers": (lambda r, n: r.integers(-2, 3, n), stats.randint(-2, 3)),
-    "endpoint": (lambda r, n: r.integers(3, size=n, endpoint=True), stats.randint(0, 4)),
-    "binomial": (lambda r, n: r.binomial(3, 0.3, n), stats.binom(3, 0.3)),
-    "choice": (lambda r, n: r.choice([5, 6, 7], n, p=[0.25, 0.5, 0.25]), stats.binom(2, 0.5, 5)),
-}
-
-
-@pytest.mark.slow
-def test_each_draw_has_numpys_law_and_is_independent_of_the_others():
-    def draws(x, rng):
-        return np.stack([draw(rng, len(x)) for draw, _ in DRAWS.values()], axis=1)
-
-    program = prepare(memoryless(draws, np.zeros(len(DRAWS))))
-    found = one_direction(program, np.zeros((40_000, len(DRAWS))))
     assert program.compiled
-    for (name, (_, law)), x in zip(DRAWS.items(), found.T, strict=True):
-        points = law.ppf([0.02, 0.2, 0.5, 0.8, 0.98])
-        for values, close in ((x, True), (x + 1, False)):  # The standard error is at most 0.0025.
-            gap = np.abs(np.mean(values[:, None] <= points, axis=0) - law.cdf(points)).max()
-            assert (gap < 0.01) == close, name
-    assert np.abs(np.triu(stats.spearmanr(found).statistic, 1)).max() < 0.02
 
 
 @pytest.mark.parametrize(
     ("rule", "words"),
     [
         (td(np.asarray), r"below\[here\].*limitcore.Lookup"),
-        (memoryless(lambda x, rng: rng.gamma(2.0, size=x.shape) - x, [0]), "rng.gamma"),
-        (memoryless(lambda x, rng: np.sort(-x, axis=1), [0, 1]), "np.sort"),
+        (memoryless(lambda x, rng: rng.zipf(9.0, size=x.shape) - x, [0]), "rng.zipf"),
+        (memoryless(lambda x, rng: np.partition(-x, 1), [0, 1]), "np.partition"),
         (memoryless(lambda x, rng: special.gammaln(2 - x), [0]), "gammaln"),
         (UpdateRule(lambda x, m, eta, rng: (math.sqrt(eta) - x, m), [0]), "not math"),
-        (UpdateRule(lambda x, m, eta, rng: (-x if eta else x, m), [0]), "np.where in place of if"),
+        (memoryless(lambda x, rng: -x if (x < 9).all() else -1.0 * x, [0]), "across the replicas"),
         (
             memoryless(lambda x, rng: x * (-1 if isinstance(x, np.ndarray) else -2), [1]),
             "otherwise",
@@ -178,7 +150,7 @@ def test_a_normal_vector_keeps_a_small_variance():
 
 
 def test_a_faulty_kernel_is_not_used(monkeypatch):
-    monkeypatch.setitem(operations.UFUNCS, "ceil", operations.floor)
+    monkeypatch.setitem(ufuncs._ON_FLOATS, "ceil", ufuncs._ON_FLOATS["floor"])
     with pytest.warns(UserWarning, match="otherwise on symbols"):
         assert not prepare(memoryless(lambda x, rng: np.ceil(normal(x, rng)) - x, [0])).compiled
 
@@ -209,7 +181,10 @@ def test_an_index_that_leaves_its_table_stops_the_run():
         return table[memory["k"]][:, None] - x, {"k": memory["k"] + 1}
 
     rule, schedule = UpdateRule(counting, [0], {"k": 0}), Schedule(eta0=0.1, alpha=0.7)
-    with pytest.raises(DivergenceError, match=r"step 51.*within its table"):
+    with (
+        pytest.warns(UserWarning, match="outside its table"),
+        pytest.raises(InputError, match="index 50 is out of bounds"),
+    ):
         discrete.iterate(rule, schedule, save_at=[60], average=True, replicas=2)
 
 

@@ -171,7 +171,7 @@ for solver in ("euler", "sdeint"):
         (JumpDiffusion(diffusion="x"), {"solver": "shark"}, "takes additive noise.*srk"),
         (JumpDiffusion(diffusion=lambda t, x: x), {"solver": "shark"}, "takes additive noise"),
         (
-            JumpDiffusion(diffusion=lambda t, x: np.maximum(np.asarray(x), 1)),
+            JumpDiffusion(diffusion=lambda t, x: np.maximum(np.asarray(x, float), 1)),
             {"solver": "shark", "x0": -1.0},
             "At time .* depends on x",
         ),

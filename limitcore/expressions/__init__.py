@@ -1,0 +1,1 @@
+"""One graph of expressions, for formulas, traced functions and the solver's schemes."""

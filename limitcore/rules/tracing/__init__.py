@@ -1,1 +1,0 @@
-"""Turn a rule's NumPy function into the source of a kernel."""

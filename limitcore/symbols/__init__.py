@@ -1,1 +1,0 @@
-"""Arrays of symbols, on which a user’s NumPy function shows what it computes."""
