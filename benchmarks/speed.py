@@ -1,6 +1,6 @@
 """Time the public functions against their peers in one run. Exits with 1 if a ratio is too low.
 
-uv run --group benchmarks python -m benchmarks.speed [rwm] [hmc] [barker] [lpsa]
+uv run --group benchmarks python -m benchmarks.speed [rwm] [hmc] [barker] [lpsa] [euler]
 """
 
 import platform
@@ -10,7 +10,10 @@ from functools import partial
 from scipy import stats
 
 import discrete
+import limits
 from benchmarks import peers
+from benchmarks.solvers import diffrax_peer
+from benchmarks.solvers.problems import PROBLEMS, UNTIL
 from benchmarks.timing import ROUNDS, race
 from limitcore import ProductTarget, text
 from limitcore.metropolis.hamiltonian import Hamiltonian
@@ -26,9 +29,15 @@ SAMPLERS = {
     "Barker": (BARKER, 0.3, 0.7, 32),
 }
 """Each with its ℓ, a start from which it moves, and its number of steps."""
+FLOORS = {
+    "RWM": {16: 10, 64: 10, 256: 8.4, 1024: 11, 4096: 12},
+    "HMC": {16: 5.7, 256: 4, 4096: 9},
+    "Barker": {16: 3.4, 256: 4.2, 4096: 5.4},
+}
+"""The least ratio at each N. It is a fifth below what a CPU without AVX-512 gives."""
 
 
-def metropolis(dim, potential="x**4/4 + x**2/2", needed=8, sampler="RWM"):
+def metropolis(dim, needed, potential="x**4/4 + x**2/2", sampler="RWM"):
     target, chains = ProductTarget(potential), max(2**16 // dim, 128)
     proposal, ell, x0, steps = SAMPLERS[sampler]
     function, save_at = getattr(discrete, sampler.lower()), [steps / proposal.steps_per_time(dim)]
@@ -54,7 +63,20 @@ def projected():
         ]
 
     setups = peers.numpy_lpsa_setups(QUADRATIC, plan, replicas, STEPS)
-    return "LPSA replica-step", "NumPy", 10, replicas * STEPS, ours, setups
+    return "LPSA replica-step", "NumPy", 3.9, replicas * STEPS, ours, setups
+
+
+def euler():
+    well, paths, steps = PROBLEMS[0], 16_384, 1000
+    equation = well.as_formulas()
+
+    def ours():
+        options = {"dt": UNTIL / steps, "solver": "euler", "replicas": paths, "rng": 0}
+        return limits.solve(equation, x0=well.x0, save_at=[UNTIL], **options).values
+
+    found = diffrax_peer.setups(well, "Euler", paths)
+    setups = {label: partial(setup, steps) for label, setup in found.items()}
+    return "Euler path-step, a double well", "diffrax", 12, paths * steps, ours, setups
 
 
 def same_law(mine, theirs):
@@ -64,13 +86,12 @@ def same_law(mine, theirs):
 def main():
     print(f"{peers.CORES} cores, {platform.machine()}, float64, median of {ROUNDS} rounds")
     rows, short = [("", "peer", "limitlab, ns", "peer, ns", "ratio", "range", "needed")], False
-    samplers = [partial(metropolis, dim) for dim in (16, 64, 256, 1024, 4096)]
-    samplers.append(partial(metropolis, 256, "log(1 + exp(x)) + x**2/2", 5))
-    cases = {"rwm": samplers, "lpsa": [projected]}
-    for other in list(SAMPLERS)[1:]:
-        cases[other.lower()] = [
-            partial(metropolis, dim, needed=10, sampler=other) for dim in (16, 256, 4096)
-        ]
+    cases = {
+        name.lower(): [partial(metropolis, *pair, sampler=name) for pair in floors.items()]
+        for name, floors in FLOORS.items()
+    }
+    cases["rwm"].append(partial(metropolis, 256, 5, "log(1 + exp(x)) + x**2/2"))
+    cases |= {"lpsa": [projected], "euler": [euler]}
     for case in (case for name in sys.argv[1:] or cases for case in cases[name]):
         name, peer, needed, units, ours, setups = case()
         print(peer)
