@@ -108,7 +108,9 @@ class _KeptDraws:
             return drawn
         if not isinstance(drawn, np.ndarray):
             return type(drawn)(earlier)
-        repeated = slice(_WATCHED) if drawn.shape[:1] == (self._replicas,) else Ellipsis
+        # Unless the replicas surely lie along the first axis, all of the draw is repeated.
+        is_first = drawn.shape[:1] == (self._replicas,) and self._replicas not in drawn.shape[1:]
+        repeated = slice(_WATCHED) if is_first else Ellipsis
         drawn[repeated] = earlier[repeated]
         return drawn
 

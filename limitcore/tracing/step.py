@@ -1,4 +1,4 @@
-"""Trace one step of an algorithm, and write the source of its kernel."""
+"""Trace one step of an algorithm, for two replicas, and keep the first one's part."""
 
 import hashlib
 import math
@@ -21,17 +21,15 @@ from limitcore.expressions.graph import (
 )
 from limitcore.expressions.intervals import Interval
 from limitcore.expressions.precision import faithful
-from limitcore.expressions.source import Body
 from limitcore.inputs import Array
 from limitcore.tracing.array import Symbols, entries_in, symbols
 from limitcore.tracing.branches import through_branches, tracing
 from limitcore.tracing.generators import Call, Handed, Place, Traced
 from limitcore.tracing.replicas import TRACED, Mixing, owners_of, owners_of_draws
+from limitcore.tracing.step_source import DRAW_COST, KINDS, Writer
 from limitcore.tracing.trace import (
     LARGEST_WHOLE,
-    MOST_OPERATIONS,
     TOO_LARGE,
-    TooLarge,
     Trace,
     Untraceable,
 )
@@ -41,13 +39,9 @@ StepFunction = Callable[[list[Any], Mapping[str, Any], Any], Sequence[Any]]
 Reader = Callable[[list[Any]], Any]
 """What will be computed from the state's arrays later, in NumPy."""
 
-KINDS = ("normal", "exponential", "uniform")
-"""The basic draws, in the order of their rows."""
 _WIDEST = 512
-_DRAW_COST = 12
 _COUNTS = Interval(1.0, LARGEST_WHOLE / 2)
 """The range of a step's number."""
-_HEAD = "step(bits, s, z, first, u, c, table, shared, k)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +169,7 @@ class _Tracing:
 
         with tracing(trace):
             arrays = through_branches(trace, stepped)
-        self.cost_in_numpy = (trace.computed + _DRAW_COST * len(self.rng.kinds)) / TRACED
+        self.cost_in_numpy = (trace.computed + DRAW_COST * len(self.rng.kinds)) / TRACED
         self.results = np.hstack([each.entries.reshape(TRACED, -1) for each in arrays])
 
     def _arrays(self) -> list[Symbols]:
@@ -233,7 +227,7 @@ class _Tracing:
             np.array(exprs, object), np.cumsum([len(first), len(given)])
         )
         counts = Counter(self.rng.kinds[each] for each in draws)
-        writer = _Writer(draws, counts)
+        writer = Writer(draws, counts)
         rows = iter(map(writer.row_of, handed_out))
         handed: dict[Place, list[Handed]] = {}
         for (place, _), part in calls.items():
@@ -315,63 +309,3 @@ def _halved(
             if all(is_own(list(half.flat), replica) for replica, half in enumerate(halves)):
                 return axis, halves
     raise Untraceable("draws that have no axis of the replicas", "Draw with size=(len(x), …).")
-
-
-def _switched(after: Expression, column: int) -> tuple[str, Expression]:
-    """Find a number of the state that changes only in some steps, alike for all replicas.
-
-    Give the code that says whether it does, or "" if that is not so, and then its new value.
-    """
-    match after:
-        case Expr("where", (Expr("not_equal", (Expr() as switch, 0.0)), new, Expr() as old)):
-            if old.label == f"s[{column}]" and switch.label.startswith("shared"):
-                return switch.label, new
-    return "", after
-
-
-class _Writer:
-    """It gives each draw a row and each constant a place, and writes the kernel's function."""
-
-    def __init__(self, draws: list[Expr], counts: Counter[str]) -> None:
-        self._counts = counts
-        self._pairs = len(draws) - counts["uniform"]
-        self._rows: dict[Expression, int] = {draw: i for i, draw in enumerate(draws)}
-        self._names = {draw.label: self._code(i) for i, draw in enumerate(draws)}
-        self.stored: list[Expression] = []
-        self.constants: dict[str, int] = {}
-
-    def row_of(self, expr: Expression) -> int:
-        """Give the row in which a check will find a value that `rng` handed out."""
-        if expr not in self._rows:
-            self._rows[expr] = len(self._rows)
-            self.stored.append(expr)
-        return self._rows[expr]
-
-    def source(self, after: list[Expression], guards: list[Expression]) -> tuple[str, int]:
-        """Give the definitions, and the cost of a step."""
-        broken = [apply("logical_not", guard) for guard in guards]
-        switches, values = zip(*(_switched(each, i) for i, each in enumerate(after)), strict=True)
-        body = Body([*self.stored, *broken, *map(real, values)], self._names, self._constant)
-        if len(body.lines) + len(self._rows) > MOST_OPERATIONS:
-            raise TooLarge
-        results = iter(body.results)
-        ending = [f"{self._code(self._rows[each])} = {next(results)}" for each in self.stored]
-        tests = [f"if anywhere({next(results)}): return {i}" for i in range(1, len(guards) + 1)]
-        stores: dict[str, list[str]] = {}
-        for i, (switch, code) in enumerate(zip(switches, results, strict=True)):
-            stores.setdefault(switch, []).append(f"s[{i}] = {code}")
-        always = stores.pop("", [])
-        # LLVM moves what only such a store needs into its branch.
-        ending += [f"if {switch} != 0.0: {'; '.join(lines)}" for switch, lines in stores.items()]
-        ending += always
-        counts = f"NORMALS, EXPONENTIALS, UNIFORMS = {tuple(self._counts[kind] for kind in KINDS)}"
-        definitions = f"{counts}\n\n\n{body.function(_HEAD, *ending, *tests, 'return 0')}"
-        return definitions, body.cost + len(body.lines) + _DRAW_COST * self._counts.total()
-
-    def _code(self, row: int) -> str:
-        return f"z[first + {row}]" if row < self._pairs else f"u[{row - self._pairs}]"
-
-    def _constant(self, number: float) -> str:
-        if number.hex() in ((0.0).hex(), (1.0).hex()):  # They are what true and false are made of.
-            return repr(number)
-        return f"c[{self.constants.setdefault(number.hex(), len(self.constants))}]"

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from limitcore import InputError, UpdateRule
+import discrete
+from limitcore import InputError, Schedule, UpdateRule
 from limitcore.rules.contract import checked_layout
 from limitcore.rules.programs import prepare
 from tests.rules import memoryless, normal
@@ -149,3 +150,11 @@ def test_scratch_space_and_caches_are_no_state():
         return np.subtract(normal(x, rng), x, out=out)
 
     assert prepare(memoryless(direction, [0.0]), compiled=False).layout.dim == 1
+
+
+def test_draws_with_the_replicas_last_are_no_interaction_in_a_square():
+    rule = memoryless(lambda x, rng: rng.normal(size=x.shape[::-1]).T - x, np.zeros(8))
+    run = discrete.iterate(
+        rule, Schedule(eta0=1, alpha=0.7), save_at=[5], average=True, replicas=8, compiled=False
+    )
+    assert run.values.shape == (8, 1, 8)
