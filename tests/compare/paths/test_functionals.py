@@ -170,12 +170,12 @@ rule = UpdateRule(direction, [0.0])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("wall", "verdict"), [("reflect", "agrees"), ("absorb", "inconclusive")])
+@pytest.mark.parametrize(("wall", "verdict"), [("reflect", "agrees"), ("absorb", "disagrees")])
 def test_a_study_file_states_walls_functionals_and_stable_noise(wall, verdict, tmp_path):
     (tmp_path / "own.py").write_text(RULE)
     (tmp_path / "s.toml").write_text(STUDY.format(f"{wall} = [-1, 1]\nstable = {{ alpha = 1 }}"))
     result = limitlab.run(tmp_path / "s.toml", tmp_path / "out", allow_code=True)["s"]
-    assert result.verdict == verdict  # With Cauchy noise, the run's law is still moving.
+    assert result.verdict == verdict
     assert ("atom at" in result.summary) == (wall == "absorb")
     assert {"top", "hit", "mean"} < {each.name.split()[0] for each in result.checks}
 
