@@ -67,7 +67,7 @@ class Walk:
                     return self._on_lanes(algorithm, source, replicas, where), None
                 reason = _TOO_SHORT
             except Untraceable as error:
-                reason = f"What cannot be compiled is {error.operation}. {error.remedy}".strip()
+                reason = error.reason
             if work > _WORTH_A_WARNING and reason != _TOO_SHORT:
                 name = type(self.algorithm.algorithm).__name__
                 warnings.warn(f"{name} runs in NumPy, which is far slower. {reason}", stacklevel=3)

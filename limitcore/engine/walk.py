@@ -14,7 +14,7 @@ from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
 
 _CHUNK_SECONDS = 0.1
-_LONGEST_CHUNK = 2**15  # Bounds the tables of step sizes that a chunk computes.
+LONGEST_CHUNK = 2**15  # Bounds the tables of step sizes that a chunk computes.
 
 
 class Batch(Protocol):
@@ -112,7 +112,7 @@ class Stepper:
 
     def advance(self) -> int:
         """Take one chunk, and return its number of steps."""
-        steps = min(self._stops[self._passed] - self.step, int(self._chunk) + 1, _LONGEST_CHUNK)
+        steps = min(self._stops[self._passed] - self.step, int(self._chunk) + 1, LONGEST_CHUNK)
         began = time.perf_counter()
         with np.errstate(all="ignore"):
             self._batch.advance(self.step, self.step + steps)
@@ -137,7 +137,7 @@ class Stepper:
     def _locate_overflow(self, bad: int) -> DivergenceError:
         """Replay the group, and go through the chunk that failed one step at a time."""
         batch, step, good = self._simulation.start(Streams(*self._group)), 0, self.step
-        replayed = {*range(0, good, _LONGEST_CHUNK), *self._stops[: self._passed]}
+        replayed = {*range(0, good, LONGEST_CHUNK), *self._stops[: self._passed]}
         for mark in sorted({*replayed, *range(good, bad + 1)} - {0}):
             with np.errstate(all="ignore"):
                 batch.advance(step, mark)

@@ -59,8 +59,7 @@ class Program:
         except Untraceable as error:
             if isinstance(error, TooLarge):
                 self._group = min(self._group, _whole_blocks(_LARGEST_ARRAY // (1 + error.entries)))
-            self._turn_to_numpy()
-            self._tell(error)
+            self._fall_back(error)
         if not compiled:
             self._turn_to_numpy()
         self.identity = self._step.identity if self._step else self._fingerprint
@@ -116,8 +115,7 @@ class Program:
             if not self._is_as_traced():
                 raise self._changed()
         if obstacle and steps.moving:
-            self._turn_to_numpy()
-            self._tell(obstacle)
+            self._fall_back(obstacle)
         # A user's function may not be thread-safe, so NumPy uses threads only if asked to.
         in_numpy = simulation(
             partial(InNumPy, self._direction, self.layout, steps, stops[-1]),
@@ -129,8 +127,7 @@ class Program:
         source = replace(source, purpose=f"{source.purpose} in NumPy")
         found = executor.simulate(in_numpy, stops, replicas=replicas, source=source, **where)
         if obstacle and self.compiled:  # A probe that fails in NumPy too is no fault of the kernel.
-            self._turn_to_numpy()
-            self._tell(obstacle)
+            self._fall_back(obstacle)
         return found
 
     def __getstate__(self) -> dict[str, Any]:
@@ -201,13 +198,13 @@ class Program:
     def _new_fingerprint(self) -> str:
         return fingerprint(self._direction, self.layout, self._tried)
 
-    def _tell(self, obstacle: Untraceable) -> None:
+    def _fall_back(self, obstacle: Untraceable) -> None:
+        """Turn to NumPy, and say why."""
+        self._turn_to_numpy()
         assert self._rule is not None
         slower = "a thousand" if self._is_of_one else "ten"
-        note = (
-            f"The rule {self.name} runs in NumPy, which can be over {slower} times slower. What "
-            f"cannot be compiled is {obstacle.operation}. {obstacle.remedy}"
-        ).strip()
+        lead = f"The rule {self.name} runs in NumPy, which can be over {slower} times slower."
+        note = f"{lead} {obstacle.reason}"
         self.notes = (note,)
         if note not in self._rule._said:
             self._rule._said.add(note)

@@ -4,7 +4,6 @@ It has NumPy's types, views and errors. Whatever it cannot follow raises `Untrac
 """
 
 import math
-import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -14,12 +13,12 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from limitcore.expressions.graph import Expr, Expression, apply, nodes_of, remade, truth, variable
-from limitcore.expressions.precision import finite_nodes, nodes_in
+from limitcore.expressions.graph import Expr, Expression, apply, remade, truth, variable
+from limitcore.expressions.precision import nodes_in
 from limitcore.tracing import functions, indexing, products, reductions, ufuncs
 from limitcore.tracing.aliases import View
 from limitcore.tracing.selection import Selection
-from limitcore.tracing.trace import LARGEST_WHOLE, Trace, Untraceable
+from limitcore.tracing.trace import LARGEST_FLOAT, LARGEST_WHOLE, Trace, Untraceable
 
 ORDINARY_ARRAY = (
     "an ordinary array that is indexed by, filled with or made from the state",
@@ -164,11 +163,7 @@ class Symbols(NDArrayOperatorsMixin):
         if self.dtype == bool:  # NumPy would add such objects as truth values, and not count them.
             raise Untraceable("an ordinary array or a list of truth values", "Use np.stack or +.")
         # Nor would it carry a NaN through their maximum.
-        entries = nodes_in(self.entries.ravel().tolist())
-        finite = finite_nodes(nodes_of(entries))
-        for entry in (each for each in entries if each not in finite):
-            is_a_number = apply("within", entry, -math.inf, math.inf)
-            self.trace.require(is_a_number, "a NaN in np.array", "Use np.stack.")
+        self.trace.require_at_most(entries_in(self), math.inf, "a NaN in np.array", "Use np.stack.")
         scalars = np.empty(self.shape, object)
         np.frompyfunc(self.like, 1, 1)(self.entries, out=scalars)
         if self.ndim and not copy:
@@ -300,7 +295,7 @@ class Symbols(NDArrayOperatorsMixin):
         found.is_python = is_python
         if is_python and ufunc in _PYTHON_MAY_REFUSE and result.kind == "f":
             (entry,) = nodes_in([found.entries.item()]) or (0.0,)
-            is_finite = apply("within", entry, -sys.float_info.max, sys.float_info.max)
+            is_finite = apply("within", entry, -LARGEST_FLOAT, LARGEST_FLOAT)
             self.trace.require(is_finite, "a quotient or a power of the step that is not finite")
         return found
 

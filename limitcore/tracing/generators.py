@@ -12,7 +12,7 @@ import numpy as np
 
 from limitcore.expressions.graph import Expr
 from limitcore.tracing.array import Symbols, symbols
-from limitcore.tracing.noise import Laws, Shape
+from limitcore.tracing.noise import BUILD, Laws, Shape
 from limitcore.tracing.trace import Trace, Untraceable
 
 Place = tuple[int, ...]
@@ -63,8 +63,7 @@ class Traced(Counting):
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in METHODS:
-            remedy = "Build it from normal, uniform, gamma, Poisson or binomial draws."
-            raise Untraceable(f"rng.{name}", remedy)
+            raise Untraceable(f"rng.{name}", BUILD)
         return partial(self._call, name)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:

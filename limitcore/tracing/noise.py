@@ -11,16 +11,15 @@ from limitcore.expressions.intervals import Interval
 from limitcore.laws import root
 from limitcore.tracing.array import Symbols
 from limitcore.tracing.reductions import sorted_by
-from limitcore.tracing.trace import Untraceable
+from limitcore.tracing.trace import LARGEST_FLOAT, Untraceable
 
 Shape = tuple[int, ...]
-_BUILD = "Build it from normal, uniform, gamma, Poisson or binomial draws."
+BUILD = "Build it from normal, uniform, gamma, Poisson or binomial draws."
 _MOST_COINS = 8
 """Up to so many trials, a binomial draw tosses each."""
 _MOST_INTEGERS = 2.0**36
 """A uniform has 52 bits, so each of so many integers gets its chance to 5 digits."""
 _LARGEST_MEAN = 1e15
-_LARGEST = math.nextafter(math.inf, 0)
 _TINY = math.ulp(0.0)
 
 
@@ -72,7 +71,7 @@ class Laws:
         return self._basic("uniform", size).astype(dtype)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        width = self._within(np.subtract(high, low), 0.0, _LARGEST)
+        width = self._within(np.subtract(high, low), 0.0, LARGEST_FLOAT)
         return low + width * self._basic("uniform", size, low, high)
 
     def standard_exponential(
@@ -121,7 +120,7 @@ class Laws:
     def beta(self, a: Any, b: Any, size: Any = None) -> Any:
         """With smaller parameters than these, both gamma draws could underflow."""
         shape = _shape(size, a, b)
-        x, y = (self.standard_gamma(self._within(k, 0.1, _LARGEST), shape) for k in (a, b))
+        x, y = (self.standard_gamma(self._within(k, 0.1, LARGEST_FLOAT), shape) for k in (a, b))
         return x / (x + y)
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
@@ -171,7 +170,7 @@ class Laws:
         count = np.shape(a)[axis] if np.ndim(a) else a
         if not replace:
             if p is not None or not shuffle:
-                raise Untraceable("rng.choice without replacement, with p or shuffle", _BUILD)
+                raise Untraceable("rng.choice without replacement, with p or shuffle", BUILD)
             index = self.permutation(count)[: math.prod(_shape(size))].reshape(_shape(size))
         elif p is None:
             index = self.integers(count, size=size)
@@ -220,7 +219,7 @@ class Laws:
         return self._within(scale, 0.0, math.inf)
 
     def _positive(self, parameter: Any) -> Any:
-        return self._within(parameter, _TINY, _LARGEST)
+        return self._within(parameter, _TINY, LARGEST_FLOAT)
 
     def _within(self, parameter: Any, low: float, high: float) -> Any:
         """Guard a parameter's range, outside which NumPy raises an error or we cannot draw."""

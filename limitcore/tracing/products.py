@@ -4,15 +4,13 @@ Their terms are summed in order, and those with a factor of 0 are left out. NumP
 to BLAS, where it depends on the CPU and on the number of rows, so it has no last bit to match.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
-from limitcore.expressions.graph import Expr, apply, nodes_of
+from limitcore.expressions.graph import apply
 from limitcore.expressions.intervals import Interval
-from limitcore.expressions.precision import finite_nodes, nodes_in
-from limitcore.tracing.trace import Untraceable
+from limitcore.tracing.trace import LARGEST_FLOAT, Untraceable
 
 
 def product(own: Any, function: Any, *given: Any, **options: Any) -> Any:
@@ -55,14 +53,6 @@ def _require_finite_beside_zeros(arrays: list[Any]) -> None:
     """A term may be left out only if its other factors are finite, since 0 · ∞ is NaN."""
     has_zeros = [any(entry == 0 for entry in array.entries.flat) for array in arrays]
     for i, array in enumerate(arrays):
-        if not any(has_zeros[:i] + has_zeros[i + 1 :]):
-            continue
-        entries: list[Expr] = nodes_in(array.entries.ravel())
-        finite = finite_nodes(nodes_of(entries))
-        for entry in entries:
-            if entry not in finite:
-                is_finite = apply("within", entry, -_LARGEST, _LARGEST)
-                array.trace.require(is_finite, "an infinity or a NaN in a product of matrices")
-
-
-_LARGEST = math.nextafter(math.inf, 0)
+        if any(has_zeros[:i] + has_zeros[i + 1 :]):
+            failure = "an infinity or a NaN in a product of matrices"
+            array.trace.require_at_most(array.entries.ravel(), LARGEST_FLOAT, failure)

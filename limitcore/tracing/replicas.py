@@ -21,20 +21,20 @@ class Mixing(Untraceable):
         )
 
 
-def owners_of_draws(
+def checked_owners(
     first: Sequence[Expression],
     second: Sequence[Expression],
     partners: Mapping[Expr, Expr],
     draws: Collection[Expr] = (),
 ) -> dict[Expr, int]:
-    """Check the two replicas' results, and say which replica has each of the draws that they use.
+    """Check the two replicas' results, and say whose each variable of the state and each draw is.
 
     `partners` gives the second replica's variable for each of the first's state. All the other
     variables but the draws are shared.
     """
     seconds = set(partners.values())
     matched: dict[Expr, Expr] = {}
-    owners: dict[Expr, int] = {}
+    owners = dict.fromkeys(partners, 0) | dict.fromkeys(seconds, 1)
     waiting = list(zip(first, second, strict=True))
     while waiting:
         a, b = waiting.pop()

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -25,7 +25,7 @@ from limitcore.inputs import Array
 from limitcore.tracing.array import Symbols, entries_in, symbols
 from limitcore.tracing.branches import through_branches, tracing
 from limitcore.tracing.generators import Call, Handed, Place, Traced
-from limitcore.tracing.replicas import TRACED, Mixing, owners_of, owners_of_draws
+from limitcore.tracing.replicas import TRACED, Mixing, checked_owners, owners_of
 from limitcore.tracing.step_source import DRAW_COST, KINDS, Writer
 from limitcore.tracing.trace import (
     LARGEST_WHOLE,
@@ -85,13 +85,17 @@ class Step:
 
     def arrays_of(self, rows: Array) -> list[np.ndarray]:
         """Split rows of the state into new arrays of the right shapes and types."""
-        arrays, first = [], 0
-        for example in self.examples:
-            last = first + math.prod(example.shape[1:])
-            part = rows[:, first:last].reshape(len(rows), *example.shape[1:])
-            arrays.append(part.astype(example.dtype, "C"))
-            first = last
-        return arrays
+        parts = zip(_split(rows, self.examples), self.examples, strict=True)
+        return [part.astype(example.dtype, "C") for part, example in parts]
+
+
+def _split(rows: np.ndarray, examples: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """Give each array's columns of the rows, in that array's shape."""
+    first = 0
+    for example in examples:
+        last = first + math.prod(example.shape[1:])
+        yield rows[:, first:last].reshape(len(rows), *example.shape[1:])
+        first = last
 
 
 def rows_of(arrays: Sequence[Any]) -> Array:
@@ -173,15 +177,13 @@ class _Tracing:
         self.results = np.hstack([each.entries.reshape(TRACED, -1) for each in arrays])
 
     def _arrays(self) -> list[Symbols]:
-        arrays, first = [], 0
-        for example in self.examples:
-            last = first + int(np.prod(example.shape[1:]))
-            entries = self.state.entries[:, first:last].reshape(TRACED, *example.shape[1:]).copy()
-            array = self.state.like(entries)
-            arrays.append(
-                array.astype(bool) if example.dtype == bool else array.like(entries, example.dtype)
-            )
-            first = last
+        arrays = []
+        parts = _split(self.state.entries, self.examples)
+        for part, example in zip(parts, self.examples, strict=True):
+            if example.dtype == bool:
+                arrays.append(self.state.like(part.copy()).astype(bool))
+            else:
+                arrays.append(self.state.like(part.copy(), example.dtype))
         return arrays
 
     def _fitted(self, returned: Any, example: np.ndarray) -> Symbols:
@@ -200,8 +202,7 @@ class _Tracing:
         """Keep the first replica's part of what was traced, and write it out."""
         first, second = (list(map(real, row)) for row in self.results)
         partners = dict(zip(*self.state.entries, strict=True))
-        owners = owners_of_draws(first, second, partners, self.rng.kinds)
-        owners |= dict.fromkeys(partners, 0) | dict.fromkeys(partners.values(), 1)
+        owners = checked_owners(first, second, partners, self.rng.kinds)
         calls = {key: _first_part(call, owners) for key, call in self.rng.calls.items()}
         given = [real(x) for part in calls.values() if part for x in part[0].flat]
         if 1 in owners_of(given, owners):

@@ -9,6 +9,7 @@ import numpy as np
 from limitcore.engine import LANES
 from limitcore.engine.compiler import kernel
 from limitcore.engine.streams import BITS, BLOCKS, Source, Streams
+from limitcore.engine.walk import LONGEST_CHUNK
 from limitcore.expressions.evaluation import evaluate_all
 from limitcore.inputs import Array
 from limitcore.tracing.generators import Replay
@@ -22,7 +23,6 @@ _SIGNATURE = (
     f"int64({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], int64, "
     "float64[:, ::1])"
 )
-_LONGEST_CHUNK = 2**15
 _MOST_SCOUTS, _SCOUTING_SHARE, _FREE_WORK = 256, 1 / 64, 2**20
 """The replicas that go ahead of a run, and the share of its work that they may take. In a short run
 they may take so many steps of one replica."""
@@ -109,9 +109,9 @@ def require_match_on_the_way(
     At the last visit they are repeated to the size `group`, which the function would get in NumPy.
     """
     for start, stop in pairwise([0, *visits]):
-        for first in range(start, stop, _LONGEST_CHUNK):
+        for first in range(start, stop, LONGEST_CHUNK):
             with np.errstate(all="ignore"):
-                advance(first, min(first + _LONGEST_CHUNK, stop))
+                advance(first, min(first + LONGEST_CHUNK, stop))
         states = rows()
         if stop == visits[-1] and group > len(states):
             states = np.resize(states, (group, states.shape[1]))

@@ -1,14 +1,18 @@
 """What one run on symbols has learnt besides its result."""
 
 import math
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from limitcore.expressions.graph import Expr, Expression, apply, is_truth, truth
+from limitcore.expressions.graph import Expr, Expression, apply, is_truth, nodes_of, truth
 from limitcore.expressions.intervals import Interval
+from limitcore.expressions.precision import finite_nodes, nodes_in
 from limitcore.tracing.aliases import Aliases
 
+LARGEST_FLOAT = sys.float_info.max
 LARGEST_WHOLE = 2.0**52
 """Whole numbers up to this size, and the sum of any two of them, are exact in float64."""
 MOST_OPERATIONS = 4000
@@ -27,6 +31,10 @@ class Untraceable(Exception):
         super().__init__(operation, remedy)
         self.operation = operation
         self.remedy = remedy
+
+    @property
+    def reason(self) -> str:
+        return f"What cannot be compiled is {self.operation}. {self.remedy}".strip()
 
 
 class TooLarge(Untraceable):
@@ -78,6 +86,16 @@ class Trace:
             raise Untraceable(failure, remedy)
         if holds != 1:
             self.guards.setdefault(holds, (failure, remedy))
+
+    def require_at_most(
+        self, entries: Sequence[Expression], size: float, failure: str, remedy: str = "Correct it."
+    ) -> None:
+        """Guard against a NaN or a larger size, in each entry that is not finite by its form."""
+        nodes = nodes_in(entries)
+        finite = finite_nodes(nodes_of(nodes))
+        for node in nodes:
+            if node not in finite:
+                self.require(apply("within", node, -size, size), failure, remedy)
 
     def range_of(self, entry: Expression) -> Interval:
         """Give the range of an entry that is a whole number or a truth value."""

@@ -9,7 +9,7 @@ import numpy as np
 from limitcore.expressions.graph import Expression, apply, real, variable, variables_in
 from limitcore.tracing.array import Symbols, symbols
 from limitcore.tracing.branches import through_branches, tracing
-from limitcore.tracing.replicas import TRACED, owners_of, owners_of_draws
+from limitcore.tracing.replicas import TRACED, checked_owners, owners_of
 from limitcore.tracing.trace import Trace
 
 
@@ -35,8 +35,7 @@ def expressions_of(
         (result,) = through_branches(trace, returned)
     first, second = (list(map(real, row)) for row in result.entries)
     partners = dict(pair for each in given for pair in zip(*each.entries, strict=True))
-    owners_of_draws(first, second, partners)
-    owners = dict.fromkeys(partners, 0) | dict.fromkeys(partners.values(), 1)
+    owners = checked_owners(first, second, partners)
     for guard, owner in zip(trace.guards, owners_of(list(trace.guards), owners), strict=True):
         if owner != 1:
             first = _guarded(first, guard)

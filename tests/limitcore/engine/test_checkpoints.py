@@ -30,7 +30,7 @@ class Stop(Exception):
 def test_a_run_goes_on_from_the_middle_of_a_rung(kind, tmp_path, monkeypatch):
     simulate = RESUMABLE[kind]
     whole = simulate(replicas=100, rng=3)
-    monkeypatch.setattr(walk, "_LONGEST_CHUNK", 3)
+    monkeypatch.setattr(walk, "LONGEST_CHUNK", 3)
     for stop, threads in ((0.2, 1), (0.7, 2)):
         with checkpoints.kept_in(tmp_path, 1e-9), pytest.raises(Stop):
             simulate(replicas=100, rng=3, threads=threads, progress=stop_at(stop))
@@ -52,7 +52,7 @@ def stop_at(limit):
 def test_flipped_bits_cost_time_and_nothing_else(tmp_path, monkeypatch):
     simulate, rng = partial(SIMULATIONS["quadratic"], replicas=32, rng=3), np.random.default_rng(0)
     whole = simulate().values
-    monkeypatch.setattr(walk, "_LONGEST_CHUNK", 9)
+    monkeypatch.setattr(walk, "LONGEST_CHUNK", 9)
     with checkpoints.kept_in(tmp_path, 1e-9), pytest.raises(Stop):
         simulate(progress=stop_at(0.5))
     (path,) = tmp_path.rglob("*.npz")
@@ -69,7 +69,7 @@ def test_a_large_regression_goes_on_with_other_vectors(tmp_path, monkeypatch):
     """Its 10 features are padded to 12 or to 16."""
     simulate = partial(RESUMABLE["wide"], replicas=5, rng=3, threads=1)
     whole = simulate().values
-    monkeypatch.setattr(walk, "_LONGEST_CHUNK", 3)
+    monkeypatch.setattr(walk, "LONGEST_CHUNK", 3)
     monkeypatch.setattr(tiles, "_vector_length", lambda: 8)
     with checkpoints.kept_in(tmp_path, 1e-9), pytest.raises(Stop):
         simulate(progress=stop_at(0.3))

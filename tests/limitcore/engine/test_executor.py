@@ -49,7 +49,7 @@ def test_same_numbers_on_any_number_of_threads(simulate):
 @pytest.mark.parametrize("length", [1, 3])
 def test_chunking_changes_nothing(simulate, length, monkeypatch):
     whole = simulate(replicas=70, rng=3).values
-    monkeypatch.setattr(walk, "_LONGEST_CHUNK", length)
+    monkeypatch.setattr(walk, "LONGEST_CHUNK", length)
     assert np.array_equal(whole, simulate(replicas=70, rng=3).values)
 
 
