@@ -16,9 +16,9 @@ from limitcore.functionals import Functional
 from limitcore.inputs import Array, Seed
 from limitcore.starts import StartLike
 from limits.processes.initial import Equation, for_all, initial, require_equation
-from limits.sde.accuracy import longest_step
+from limits.sde.accuracy.twins import longest_step
 from limits.sde.integration import Integration
-from limits.sde.schemes import SOLVERS
+from limits.sde.schemes.classical import SOLVERS
 
 _REFERENCE_HALVINGS = 5
 """The reference's own error then adds at most about 0.02 to a strong order."""

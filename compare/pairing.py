@@ -18,7 +18,7 @@ from limitcore.laws import describe_law, is_law
 from limitcore.run import Run
 from limits.processes.process import Process
 from limits.processes.simulated import Simulator
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,9 +18,9 @@ from limits.projected.intervals import IntervalRow, lpsa_intervals
 from limits.projected.planning import Plan, lpsa_plan
 from limits.projected.regimes import LPSALimit, lpsa_limit
 from limits.rules.limit import RuleLimit, rule_limit
-from limits.sde.equation import Jump
-from limits.sde.schemes import SOLVERS
-from limits.sde.stable import Stable
+from limits.sde.equations.equation import Jump
+from limits.sde.equations.stable import Stable
+from limits.sde.schemes.classical import SOLVERS
 from limits.sdeint.integrators import itoint, stratint
 
 __all__ = [

@@ -20,7 +20,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Distribution, VectorLaw
 from limitcore.run import Run
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 _PATH_POINTS = 65
 _FURTHER_LAGS = (2, 4, 8)

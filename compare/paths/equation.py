@@ -18,7 +18,7 @@ from limitcore.laws import SimulatedVector
 from limitcore.run import SHOWN_PATHS, InitialCondition, Run
 from limits.processes.simulated import Simulator
 from limits.processes.solvers import solve
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 _BEST_CORRELATION = 0.6
 """That of an OU process after half a relaxation time."""

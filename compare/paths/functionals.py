@@ -12,8 +12,8 @@ from compare.verdicts.comparison import Comparison, Gauge
 from limitcore.functionals import FirstPassage, Functionals, Maximum, Minimum, Recorder
 from limitcore.run import InitialCondition
 from limits.processes.simulated import Simulator
-from limits.sde.accuracy import CoupledPaths
-from limits.sde.equation import SDE
+from limits.sde.accuracy.twins import CoupledPaths
+from limits.sde.equations.equation import SDE
 
 _NO_PATHS = (
     "The functionals were not compared, because this limit is not of the paths that they watch. "

@@ -18,7 +18,7 @@ from limitcore import inputs
 from limitcore.description import Description
 from limitcore.errors import InputError
 from limitcore.laws import from_scipy, is_law
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 
 def pair(request: Request) -> Pairing:

@@ -21,7 +21,7 @@ from limitcore.run import SHOWN_PATHS, InitialCondition, Run
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.processes.solvers import solve
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 Exact = OrnsteinUhlenbeck | PoissonReset
 _LIMIT_COPIES = 4

@@ -29,7 +29,7 @@ from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.projected.projected_flow import ProjectedFlow
 from limits.projected.regimes import LPSALimit
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 
 class Scaled(NamedTuple):

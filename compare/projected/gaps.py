@@ -19,7 +19,7 @@ from compare.verdicts.theory import Outlook
 from limitcore.laws import ScalarLaw
 from limits.processes.poisson_reset import PoissonReset
 from limits.projected.gaps import gap_moments
-from limits.sde.structure import constant_rate
+from limits.sde.equations.structure import constant_rate
 
 _NAME = "gap between projections"
 

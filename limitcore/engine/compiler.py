@@ -104,7 +104,7 @@ def _build(identity: tuple[str, str, object, str], definitions: Callable[[], str
 @cache
 def folder_digest(folder: Path) -> str:
     """A hash of a folder's modules, for the key of a kernel that they generate."""
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))).hexdigest()
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.rglob("*.py"))))).hexdigest()
 
 
 @cache

@@ -18,8 +18,8 @@ from limitlab.schema.named_laws import parse_law, start_of
 from limits.processes.jump_diffusion import JumpDiffusion
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
-from limits.sde.equation import Coefficient, Jump
-from limits.sde.stable import Stable
+from limits.sde.equations.equation import Coefficient, Jump
+from limits.sde.equations.stable import Stable
 
 
 class LawTable(ClaimTable):

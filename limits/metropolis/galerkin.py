@@ -20,7 +20,7 @@ from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.hilbert.base import Discretised, Start
-from limits.sde.grid import Grid
+from limits.sde.clock.grid import Grid
 
 _FIRST_STEP = 0.125
 _SHORTEST_STEP = 2e-4

@@ -12,7 +12,7 @@ from limitcore.expressions.source import lanes_function
 from limitcore.inputs import Array
 from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.target import ProductTarget, Start
-from limits.sde.grid import Grid
+from limits.sde.clock.grid import Grid
 
 DynamicsLike = Callable[[float, float, float], Coefficients]
 """A `Dynamics`, or any such function of t and of the particles' own a and b."""

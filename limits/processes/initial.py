@@ -13,8 +13,8 @@ from limitcore.laws import Distribution, VectorLaw, from_scipy, is_law_object, s
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
-from limits.sde.equation import SDE
-from limits.sde.transitions import transitions_of
+from limits.sde.equations.equation import SDE
+from limits.sde.exact.transitions import transitions_of
 
 Equation = OrnsteinUhlenbeck | PoissonReset | SDE
 Initial = ArrayLike | str | Distribution | VectorLaw | Sequence[Distribution | float]

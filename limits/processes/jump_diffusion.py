@@ -14,7 +14,7 @@ from limits.processes.initial import Initial
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.simulated import Simulator
-from limits.sde.equation import ACCURACY, SDE
+from limits.sde.equations.equation import ACCURACY, SDE
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

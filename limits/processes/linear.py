@@ -4,8 +4,8 @@ import numpy as np
 
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.process import Process
-from limits.sde.equation import SDE
-from limits.sde.structure import affine, degree
+from limits.sde.equations.equation import SDE
+from limits.sde.equations.structure import affine, degree
 
 
 def exact_form(equation: Process | SDE) -> Process | None:

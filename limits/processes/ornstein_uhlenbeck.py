@@ -14,7 +14,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Gaussian, root
 from limits.processes.process import Process
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -13,7 +13,7 @@ from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limitcore.laws import Normal, ScalarLaw, VectorLaw, oriented, principal_axes
 from limits.processes.process import Process
-from limits.sde.equation import SDE
+from limits.sde.equations.equation import SDE
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -12,11 +12,11 @@ from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
 from limits.processes.initial import Initial, for_all, initial
-from limits.sde.accuracy import Aim, CoupledPaths, refine, unresolved
-from limits.sde.equation import SDE
-from limits.sde.gaps import law_gap
+from limits.sde.accuracy.gaps import law_gap
+from limits.sde.accuracy.twins import Aim, CoupledPaths, refine, unresolved
+from limits.sde.equations.equation import SDE
+from limits.sde.equations.terms import Formulas
 from limits.sde.integration import Integration
-from limits.sde.terms import Formulas
 
 _FEWEST_DRAWS, _MOST_DRAWS = 2**17, 2**21
 _PILOT_DRAWS = 2**13

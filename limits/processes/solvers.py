@@ -18,14 +18,14 @@ from limitcore.run import InitialCondition, Run, Setup, recorded
 from limits.processes.initial import Equation, Initial, for_all, initial, require_equation
 from limits.processes.linear import exact_form
 from limits.processes.process import Process
-from limits.sde import cautions
-from limits.sde.accuracy import Aim, compared_saves, refine, unresolved
-from limits.sde.equation import ACCURACY
-from limits.sde.field import Field
-from limits.sde.grid import Grid
+from limits.sde.accuracy import cautions
+from limits.sde.accuracy.twins import Aim, compared_saves, refine, unresolved
+from limits.sde.clock.grid import Grid
+from limits.sde.equations.equation import ACCURACY
+from limits.sde.exact.saves import Transition, save_to_save
 from limits.sde.integration import Integration, require_smooth_noise
-from limits.sde.saves import Transition, save_to_save
-from limits.sde.schemes import SOLVERS
+from limits.sde.schemes.classical import SOLVERS
+from limits.sde.schemes.field import Field
 from limits.sdeint import sdeint_schemes
 
 _FEWEST_TO_CHOOSE_A_STEP = 2**16

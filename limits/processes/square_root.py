@@ -8,8 +8,8 @@ import numpy as np
 from limitcore.adapters import Inverted
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Normal, ScalarLaw, VectorLaw
+from limits.sde.exact.transitions import SquareRoot
 from limits.sde.integration import Integration
-from limits.sde.transitions import SquareRoot
 
 
 @dataclass(frozen=True)

@@ -15,22 +15,23 @@ from limitcore.errors import InputError
 from limitcore.expressions.graph import variables_in
 from limitcore.functionals import Functionals
 from limitcore.inputs import Array
-from limits.sde import events, structure
-from limits.sde.callables import Function
-from limits.sde.compiled import Compiled, Program, worth_compiling
-from limits.sde.equation import SDE
-from limits.sde.field import Field
-from limits.sde.gillespie import CompiledJumps, NumPyJumps
-from limits.sde.grid import Grid
-from limits.sde.numpy_steps import NumPySteps
-from limits.sde.saves import save_to_save
-from limits.sde.schemes import MIXED, SOLVERS, Orders, Solver
-from limits.sde.stepper import Stepper
-from limits.sde.switches import switch_times
-from limits.sde.terms import Terms
-from limits.sde.traced import agrees, as_formulas
-from limits.sde.transitions import Transitions, transitions_of
-from limits.sde.watch import Watch
+from limits.sde.bridges.watch import Watch
+from limits.sde.clock.grid import Grid
+from limits.sde.clock.switches import switch_times
+from limits.sde.equations import structure
+from limits.sde.equations.callables import Function
+from limits.sde.equations.equation import SDE
+from limits.sde.equations.terms import Terms
+from limits.sde.equations.traced import agrees, as_formulas
+from limits.sde.exact.gillespie import CompiledJumps, NumPyJumps
+from limits.sde.exact.saves import save_to_save
+from limits.sde.exact.transitions import Transitions, transitions_of
+from limits.sde.schemes.classical import MIXED, SOLVERS, Orders, Solver
+from limits.sde.schemes.field import Field
+from limits.sde.stepping import events
+from limits.sde.stepping.compiled import Compiled, Program, worth_compiling
+from limits.sde.stepping.numpy_steps import NumPySteps
+from limits.sde.stepping.stepper import Stepper
 
 _JUMPS_IN_A_PIECE = 4096
 """Of an exact simulation. The replicas of a block wait for one another at the end of each."""

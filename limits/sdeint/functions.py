@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limits.sde.callables import Time
+from limits.sde.equations.callables import Time
 
 OfOnePath = Callable[..., ArrayLike]
 """A function of (y, t), where y is one path's state: a number or a vector, real or complex."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array, Seed
-from limits.sde.schemes import SOLVERS
+from limits.sde.schemes.classical import SOLVERS
 from limits.sdeint import sdeint_schemes, stepping
 from limits.sdeint.functions import Mismatch, Noise, OfOnePath, System
 from limits.sdeint.sdeint_schemes import RNG

@@ -14,14 +14,14 @@ from limitcore.expressions.graph import call
 from limitcore.expressions.source import source
 from limitcore.inputs import Array
 from limitcore.tracing.array import Symbols, entries_in, symbols
-from limits.sde import areas
-from limits.sde.callables import Time
-from limits.sde.cautions import warn_if_unstable
-from limits.sde.equation import SDE
-from limits.sde.field import Field
+from limits.sde.accuracy.cautions import warn_if_unstable
+from limits.sde.equations.callables import Time
+from limits.sde.equations.equation import SDE
+from limits.sde.equations.terms import Term
 from limits.sde.integration import BLOW_UP, Integration
-from limits.sde.schemes import MIXED, SOLVERS, Solver
-from limits.sde.terms import Term
+from limits.sde.schemes import areas
+from limits.sde.schemes.classical import MIXED, SOLVERS, Solver
+from limits.sde.schemes.field import Field
 from limits.sdeint.functions import System
 from limits.sdeint.sdeint_schemes import RNG
 

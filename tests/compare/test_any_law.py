@@ -12,7 +12,7 @@ import limits
 from limitcore import InputError, ProductTarget, Run
 from limitcore.engine.streams import Source, Streams
 from limitcore.starts import StartLaw
-from limits.sde.marks import Marks
+from limits.sde.equations.marks import Marks
 
 
 def test_a_number_is_a_point_mass():

@@ -8,7 +8,7 @@ from scipy import stats
 import limits
 from limitcore import DivergenceError, Gaussian, InputError, LimitWarning
 from limits import Jump, JumpDiffusion, solve
-from limits.sde.grid import Grid
+from limits.sde.clock.grid import Grid
 from tests.sampling import Z, mean_z, moments_z
 
 BROWNIAN = JumpDiffusion(drift="0", diffusion="1")

@@ -5,8 +5,8 @@ import pytest
 
 import limits
 from limits import JumpDiffusion, solve
-from limits.sde import areas
 from limits.sde.integration import Integration
+from limits.sde.schemes import areas
 from tests.sampling import Z, mean_z
 
 

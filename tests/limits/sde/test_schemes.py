@@ -11,9 +11,9 @@ import compare
 import limits
 from limitcore import InputError
 from limits import SOLVERS, JumpDiffusion, solve
-from limits.sde.field import Field
 from limits.sde.integration import Integration
-from limits.sde.schemes import MIXED
+from limits.sde.schemes.classical import MIXED
+from limits.sde.schemes.field import Field
 from tests.limits.sde.test_steps import JUMPS, OPTIONS
 from tests.reference import ORDER_PROBLEMS
 from tests.tiers import quick_only

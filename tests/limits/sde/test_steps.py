@@ -7,8 +7,8 @@ from scipy import stats
 
 from limitcore.engine.streams import Source
 from limits import Jump, JumpDiffusion, solve
-from limits.sde import events
 from limits.sde.integration import Integration
+from limits.sde.stepping import events
 from tests.sampling import Z, moments_z
 
 OPTIONS = {"x0": [0.5, 1], "save_at": [0, 0.25, 1], "dt": 0.1, "replicas": 45, "rng": 0}

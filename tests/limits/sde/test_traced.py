@@ -9,9 +9,9 @@ from scipy import stats
 from limitcore.engine.streams import Source
 from limits import Jump, JumpDiffusion
 from limits.sde import integration
-from limits.sde.compiled import Program
 from limits.sde.integration import Integration
-from limits.sde.stepper import Stepper
+from limits.sde.stepping.compiled import Program
+from limits.sde.stepping.stepper import Stepper
 
 NOISE = np.random.default_rng(0)
 

@@ -17,7 +17,7 @@ from limitcore.functionals import (
     TimeAverage,
 )
 from limitcore.inputs import Array
-from limits.sde.callables import Time
+from limits.sde.equations.callables import Time
 
 LOW, HIGH = 0, 1
 

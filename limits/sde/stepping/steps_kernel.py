@@ -28,8 +28,8 @@ from limitcore.engine.lanes import (
     spread,
     where,
 )
-from limits.sde.events import LEAST_RATE, MOST_JUMPS, SHORTEST
-from limits.sde.marks import EDGE, GUIDES
+from limits.sde.equations.marks import EDGE, GUIDES
+from limits.sde.stepping.events import LEAST_RATE, MOST_JUMPS, SHORTEST
 
 # Generated from the equation. Constants let LLVM unroll the loops and drop what is not used.
 SIZE, NOISES, WIDTH, KICKS, EXPONENTIALS, END, DRAWS = 1, 1, 1, 1, 1, 1, 2

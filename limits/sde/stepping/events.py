@@ -8,7 +8,7 @@ import numpy as np
 
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
-from limits.sde.callables import Time
+from limits.sde.equations.callables import Time
 
 MOST_JUMPS = 1000.0
 """The most jumps that may be expected in one step. It turns an explosion into an early error."""

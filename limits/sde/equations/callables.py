@@ -13,7 +13,7 @@ from limitcore.inputs import Array
 from limitcore.tracing.captured import captured
 from limitcore.tracing.replicas import Mixing
 from limitcore.tracing.trace import Untraceable
-from limits.sde.symbolic import expressions_of
+from limits.sde.equations.symbolic import expressions_of
 
 Time = float | Array
 """One time for all replicas, or between jumps a column with each replica's own."""

@@ -20,8 +20,8 @@ from limitcore.expressions.graph import (
 )
 from limitcore.expressions.precision import loosened
 from limitcore.inputs import Array
-from limits.sde.callables import Function
-from limits.sde.terms import MOST_OPERATIONS, Formulas, Term, Terms
+from limits.sde.equations.callables import Function
+from limits.sde.equations.terms import MOST_OPERATIONS, Formulas, Term, Terms
 
 _WIDEST = 32
 

@@ -14,10 +14,10 @@ from limitcore.expressions.graph import Expression
 from limitcore.expressions.intervals import Interval
 from limitcore.formulas.calculus import derivatives_along
 from limitcore.inputs import Array
-from limits.sde.callables import Function, Known, Time
-from limits.sde.marks import Quantiles
-from limits.sde.switches import within
-from limits.sde.terms import Formulas, Term, Terms, columns_of
+from limits.sde.clock.switches import within
+from limits.sde.equations.callables import Function, Known, Time
+from limits.sde.equations.marks import Quantiles
+from limits.sde.equations.terms import Formulas, Term, Terms, columns_of
 
 _WITHIN = 1e-7
 _NUDGE = 1e-5

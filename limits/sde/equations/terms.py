@@ -24,9 +24,9 @@ from limitcore.expressions.graph import (
 from limitcore.expressions.precision import faithful
 from limitcore.formulas.formula import Formula, coordinate_names
 from limitcore.inputs import Array
-from limits.sde.callables import Function, Known, Time
-from limits.sde.domain import Domain
-from limits.sde.marks import Marks
+from limits.sde.equations.callables import Function, Known, Time
+from limits.sde.equations.domain import Domain
+from limits.sde.equations.marks import Marks
 
 MOST_OPERATIONS = 1500
 """In all the formulas together. Beyond it, compiling would take longer than most runs."""

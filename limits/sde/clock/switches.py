@@ -10,8 +10,8 @@ from limitcore.expressions.evaluation import evaluate
 from limitcore.expressions.graph import Expr, Expression, apply, nodes_of, variables_in
 from limitcore.expressions.operations import OPERATIONS
 from limitcore.inputs import Array
-from limits.sde.callables import Time
-from limits.sde.terms import Terms
+from limits.sde.equations.callables import Time
+from limits.sde.equations.terms import Terms
 
 STEPS = {op for op, row in OPERATIONS.items() if row.jumps}
 """The operations whose value can jump."""

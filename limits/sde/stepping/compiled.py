@@ -26,13 +26,14 @@ from limitcore.expressions.graph import (
 )
 from limitcore.inputs import Array
 from limitcore.tracing.array import entries_in, symbols
-from limits.sde import events, marks, stable
-from limits.sde.callables import Known
-from limits.sde.field import Field
-from limits.sde.schemes import MIXED, Solver
-from limits.sde.stepper import Stepper
-from limits.sde.terms import MOST_OPERATIONS, Formulas, Term, Terms
-from limits.sde.watch import peak
+from limits.sde.bridges.watch import peak
+from limits.sde.equations import marks, stable
+from limits.sde.equations.callables import Known
+from limits.sde.equations.terms import MOST_OPERATIONS, Formulas, Term, Terms
+from limits.sde.schemes.classical import MIXED, Solver
+from limits.sde.schemes.field import Field
+from limits.sde.stepping import events
+from limits.sde.stepping.stepper import Stepper
 
 _SIGNATURE = (
     f"boolean({BITS}, {BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], "
@@ -89,7 +90,7 @@ class Program:
             return np.array(evaluate_all(list(self._constants), known), float)
 
     def kernel(self, name: str, signature: str) -> Callable[..., Any]:
-        template = "limits.sde.steps_kernel"
+        template = "limits.sde.stepping.steps_kernel"
         return kernel(template, name, signature, key=self._key, definitions=self._source)
 
     @cached_property
@@ -98,7 +99,7 @@ class Program:
         every, domain = [channel.marks for channel in terms.channels], terms.domain
         return repr(
             (
-                folder_digest(Path(__file__).parent),
+                folder_digest(Path(__file__).parents[1]),
                 [(term.shape, term.exprs, term.function is None) for term in terms],
                 [(each.shift.tolist(), each.mix.tolist()) for each in every],
                 [[(i, self._places[q]) for i, q in each.quantiles.items()] for each in every],

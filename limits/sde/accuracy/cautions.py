@@ -6,9 +6,9 @@ import numpy as np
 
 from limitcore.errors import LimitWarning
 from limitcore.inputs import Array
-from limits.sde.domain import SIDES
-from limits.sde.field import Field
+from limits.sde.equations.domain import SIDES
 from limits.sde.integration import Integration, wrong_at_a_bound
+from limits.sde.schemes.field import Field
 
 _WIDEST_STABILITY_CHECK = 64
 _FASTEST_DECAY, _FASTEST_GROWTH = 1.5, 1.0

@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
-from limits.sde import areas, events, stable
-from limits.sde.callables import Time
-from limits.sde.field import Field
-from limits.sde.stepper import Stepper
-from limits.sde.structure import constant_rate
-from limits.sde.switches import within
-from limits.sde.watch import peak
+from limits.sde.bridges.watch import peak
+from limits.sde.clock.switches import within
+from limits.sde.equations import stable
+from limits.sde.equations.callables import Time
+from limits.sde.equations.structure import constant_rate
+from limits.sde.schemes import areas
+from limits.sde.schemes.field import Field
+from limits.sde.stepping import events
+from limits.sde.stepping.stepper import Stepper
 
 Rows = NDArray[np.intp]
 

@@ -16,10 +16,10 @@ from limitcore.description import Description, detail, formula, joined, words
 from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES, as_parsed
 from limitcore.inputs import Array
-from limits.sde.domain import Bounds, Domain
-from limits.sde.marks import MarkLaw, Marks
-from limits.sde.stable import Stable
-from limits.sde.terms import Channel, Reader, StableTerm, Terms, is_zero, length_of
+from limits.sde.equations.domain import Bounds, Domain
+from limits.sde.equations.marks import MarkLaw, Marks
+from limits.sde.equations.stable import Stable
+from limits.sde.equations.terms import Channel, Reader, StableTerm, Terms, is_zero, length_of
 
 Rate = str | float | Callable[[float, Array], ArrayLike]
 Coefficient = str | Sequence[str | ArrayLike] | ArrayLike | Callable[..., ArrayLike]

@@ -10,10 +10,10 @@ from limitcore.engine import LANES
 from limitcore.engine.streams import BITS, BLOCKS, Streams, aligned
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
-from limits.sde import events
-from limits.sde.compiled import Program
-from limits.sde.field import Field
-from limits.sde.stepper import Stepper
+from limits.sde.schemes.field import Field
+from limits.sde.stepping import events
+from limits.sde.stepping.compiled import Program
+from limits.sde.stepping.stepper import Stepper
 
 _SIGNATURE = (
     f"int64({BITS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], float64, float64, int64)"

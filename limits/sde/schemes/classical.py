@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from limitcore.inputs import Array
-from limits.sde import areas
-from limits.sde.callables import Time
-from limits.sde.field import Field, by_noise, each_noise, summed, times
-from limits.sde.terms import as_matrix
+from limits.sde.equations.callables import Time
+from limits.sde.equations.terms import as_matrix
+from limits.sde.schemes import areas
+from limits.sde.schemes.field import Field, by_noise, each_noise, summed, times
 
 MIXED = ("commutative", "general")
 """The kinds of noise in which one noise changes another's coefficient."""

@@ -8,15 +8,15 @@ import numpy as np
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
-from limits.sde import areas
-from limits.sde.callables import Time
-from limits.sde.field import Field
-from limits.sde.grid import Grid
-from limits.sde.schemes import MIXED, Solver
-from limits.sde.structure import constant_rate
-from limits.sde.switches import within
-from limits.sde.terms import Terms
-from limits.sde.watch import Watch
+from limits.sde.bridges.watch import Watch
+from limits.sde.clock.grid import Grid
+from limits.sde.clock.switches import within
+from limits.sde.equations.callables import Time
+from limits.sde.equations.structure import constant_rate
+from limits.sde.equations.terms import Terms
+from limits.sde.schemes import areas
+from limits.sde.schemes.classical import MIXED, Solver
+from limits.sde.schemes.field import Field
 
 
 class Columns(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
-from limits.sde import stable
-from limits.sde.structure import affine, degree
-from limits.sde.terms import Terms, as_matrix
+from limits.sde.equations import stable
+from limits.sde.equations.structure import affine, degree
+from limits.sde.equations.terms import Terms, as_matrix
 
 _TRIED = np.geomspace(1e-12, 1e12, 2001)
 

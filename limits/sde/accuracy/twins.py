@@ -10,12 +10,12 @@ from limitcore.engine.streams import Source
 from limitcore.errors import DivergenceError
 from limitcore.inputs import Array
 from limitcore.laws import ScalarLaw, SimulatedVector
-from limits.sde import cautions
-from limits.sde.field import Field
-from limits.sde.gaps import Gap, law_gap, scalar_gap
+from limits.sde.accuracy import cautions
+from limits.sde.accuracy.gaps import Gap, law_gap, scalar_gap
+from limits.sde.equations.structure import has_corners, is_singular, may_chatter, scattered
+from limits.sde.equations.terms import Formulas
 from limits.sde.integration import Integration
-from limits.sde.structure import has_corners, is_singular, may_chatter, scattered
-from limits.sde.terms import Formulas
+from limits.sde.schemes.field import Field
 
 _FIRST_STEPS = 16
 _PILOT = 4096

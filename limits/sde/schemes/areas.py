@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import polygamma
 
 from limitcore.inputs import Array
-from limits.sde.callables import Time
+from limits.sde.equations.callables import Time
 
 
 def series(noises: int, share: float) -> tuple[int, float]:

@@ -5,9 +5,9 @@ import numpy as np
 from limitcore.expressions.graph import VARIABLE, Expr, Expression, fold, nodes_of, variables_in
 from limitcore.expressions.operations import OPERATIONS
 from limitcore.inputs import Array
-from limits.sde.callables import Function
-from limits.sde.switches import STEPS
-from limits.sde.terms import Formulas, Term, Terms, as_matrix, columns_of
+from limits.sde.clock.switches import STEPS
+from limits.sde.equations.callables import Function
+from limits.sde.equations.terms import Formulas, Term, Terms, as_matrix, columns_of
 
 NOISES = {
     "additive": "additive (it does not depend on x)",

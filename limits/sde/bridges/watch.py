@@ -19,12 +19,12 @@ from limitcore.formulas.calculus import derivative
 from limitcore.formulas.formula import coordinate_of
 from limitcore.functionals import ROUNDING, Functionals
 from limitcore.inputs import Array
-from limits.sde.callables import Time
-from limits.sde.field import Field, times
-from limits.sde.records import HIGH, LOW, Passage, Record, Stretch, record_of
-from limits.sde.structure import scattered
-from limits.sde.terms import Formulas, Terms
-from limits.sde.turns import turning_points
+from limits.sde.bridges.records import HIGH, LOW, Passage, Record, Stretch, record_of
+from limits.sde.bridges.turns import turning_points
+from limits.sde.equations.callables import Time
+from limits.sde.equations.structure import scattered
+from limits.sde.equations.terms import Formulas, Terms
+from limits.sde.schemes.field import Field, times
 
 
 def peak(first: Array, last: Array, reach: Array, sign: float = 1.0) -> Array:

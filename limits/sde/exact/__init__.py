@@ -1,0 +1,1 @@
+"""Equations whose paths can be drawn with no error from a time step."""

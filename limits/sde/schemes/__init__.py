@@ -1,0 +1,1 @@
+"""One step of each scheme, written once for arrays of replicas and of symbols."""

@@ -1,0 +1,1 @@
+"""Take the replicas through the steps, in a kernel or in its NumPy twin."""
