@@ -16,8 +16,8 @@ from discrete.groups import Group, Watched
 from discrete.protocol import SizedAlgorithm
 from discrete.states import Form, assembled, form_of, leaves_of
 from limitcore.engine.streams import Streams
-from limitcore.functionals import Recorder
 from limitcore.inputs import Array
+from limitcore.recording.recorder import Recorder
 from limitcore.tracing.array import entries_in
 from limitcore.tracing.captured import captured
 from limitcore.tracing.step import Step, rows_of, trace_step
@@ -77,7 +77,7 @@ class CompiledAlgorithm:
         if not self.clocked:
             return leaves_of(state)
         x = np.add(sized.algorithm.rescale(state, n, sized.size), -0.0).reshape(len(arrays[0]), -1)
-        records = self.clocked.recorder.after(arrays[-1], numbers["t"], numbers["dt"], x)
+        records = self.clocked.recorder.stepped(arrays[-1], numbers["t"], numbers["dt"], x)
         return [*leaves_of(state), records]
 
     def _watched(

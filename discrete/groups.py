@@ -7,8 +7,8 @@ import numpy as np
 
 from discrete.protocol import SizedAlgorithm
 from limitcore.engine.streams import Streams
-from limitcore.functionals import Functionals, Recorder
 from limitcore.inputs import Array
+from limitcore.recording.recorder import Recorder
 from limitcore.run import checked_ratios
 
 UNDEFINED = 1e300
@@ -69,14 +69,14 @@ class Watched:
     def __init__(
         self,
         start: Callable[[Streams], Group],
-        functionals: Functionals,
+        recorder: Recorder,
         origin: int,
         streams: Streams,
     ) -> None:
         self.group, self.origin = start(streams), origin
-        self.recorder = Recorder(functionals, self.group.shape[1])
+        self.recorder = recorder
         self.zero, self.time = self.group.algorithm.clock(origin), 0.0
-        self.records = np.zeros((streams.count, 2 * len(functionals)))
+        self.records = np.zeros((streams.count, recorder.width))
 
     def advance(self, start: int, stop: int) -> None:
         self.group.advance(start, min(stop, self.origin))
@@ -86,7 +86,7 @@ class Watched:
             self.group.advance(n, n + 1)
             before, self.time = self.time, self.group.algorithm.clock(n + 1) - self.zero
             x, dt = self._rescaled(), self.time - before
-            self.records = self.recorder.after(self.records, self.time, dt, x)
+            self.records = self.recorder.stepped(self.records, self.time, dt, x)
 
     def begin(self) -> None:
         self.records = self.recorder.begun(0.0, self._rescaled())
@@ -96,4 +96,4 @@ class Watched:
         return group.algorithm.rescale(group.state, group.n, group.shape[0])
 
     def observe(self) -> Array:
-        return np.hstack([self.group.observe(), self.records[:, ::2]])
+        return np.hstack([self.group.observe(), self.recorder.observed(self.records)])

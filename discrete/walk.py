@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from limitcore.engine import executor
 from limitcore.engine.executor import Execution
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
-from limitcore.functionals import Functionals, Recorder
+from limitcore.functionals import Functionals
 from limitcore.inputs import Array
+from limitcore.recording.recorder import Recorder
 from limitcore.tracing import stepping
 from limitcore.tracing.step import Step
 from limitcore.tracing.trace import Untraceable
@@ -75,13 +76,17 @@ class Walk:
         found = executor.simulate(simulation, self.stops, replicas=replicas, source=source, **where)
         return found, reason
 
+    @cached_property
+    def _recorder(self) -> Recorder:
+        return Recorder.discrete(self.functionals, self.dim)
+
     @property
     def _in_numpy(self) -> Callable[[Streams], Group | Watched]:
         saves = self.saves.steps.tolist()
         needed = {*saves, *self.saves.earlier.tolist()}
         kind = Group if self.algorithm.log_ratio is None else partial(ReportingGroup, set(saves))
         plain = partial(kind, self.algorithm, {n: n in needed for n in self.stops}, self.dim)
-        return partial(Watched, plain, self.functionals, self.origin) if self.functionals else plain
+        return partial(Watched, plain, self._recorder, self.origin) if self.functionals else plain
 
     @property
     def _simulation(self) -> Simulation:
@@ -132,7 +137,7 @@ class Walk:
         if not self.functionals:
             return None
         times = np.array([self.algorithm.clock(n) for n in range(self.origin, self.stops[-1] + 1)])
-        return Clocked(Recorder(self.functionals, self.dim), self.origin, times - times[0])
+        return Clocked(self._recorder, self.origin, times - times[0])
 
 
 def _repays(step: Step, steps: int) -> bool:

@@ -9,23 +9,14 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.expressions.evaluation import evaluate_all
 from limitcore.expressions.graph import Expression, substituted, variable
 from limitcore.formulas.formula import Formula, coordinate_names
 from limitcore.inputs import Array
-
-NOT_YET = 1e99
-"""Stands for a passage that has not come, wherever an infinity would be taken for an overflow."""
-ROUNDING = 1e-9
-"""A level that is missed by this share of the way there is met, as ten steps of 0.1 meet 1."""
-Time = float | Array
+from limitcore.recording.records import NOT_YET, Average, Highest, Lowest, Passage, Record, Time
 
 
 class Functional(ABC):
-    """Of one quantity along a path. Its record is a pair of columns, with a row for each replica.
-
-    The methods here are for a path that moves in steps, as an algorithm's does.
-    """
+    """A number that sums up the path of one quantity. A `Record` keeps it from step to step."""
 
     of: str | int
 
@@ -50,12 +41,13 @@ class Functional(ABC):
         found = Formula(self._text, ("t", *coordinate_names(dim)), f"The functional {name}")
         return substituted(found.expr, {"x": variable("x[0]")})
 
-    def _begun(self, value: Array, t: float) -> tuple[Array, Array]:
-        return value, 0 * value
-
     @abstractmethod
-    def _after(self, kept: Array, aside: Array, value: Array, t: Time, dt: Time) -> list[Array]:
-        """The record once a step of length dt has brought the quantity to this value at time t."""
+    def _record(self) -> Record:
+        """Give its record on an algorithm's path."""
+
+    def _bridged_record(self, start: Array) -> Record:
+        """Give its record on paths that have these first values and move within a step."""
+        return self._record()
 
     def _censored(self, values: Array, t: Time) -> Array:
         """What is known of it at time t, as finite numbers."""
@@ -93,8 +85,8 @@ class Maximum(Functional):
 
     of: str | int = "x"
 
-    def _after(self, kept: Array, aside: Array, value: Array, t: Time, dt: Time) -> list[Array]:
-        return [np.maximum(kept, value), aside]
+    def _record(self) -> Record:
+        return Highest()
 
     def __str__(self) -> str:
         return f"the maximum of {self._text}"
@@ -123,8 +115,8 @@ class Minimum(Functional):
 
     of: str | int = "x"
 
-    def _after(self, kept: Array, aside: Array, value: Array, t: Time, dt: Time) -> list[Array]:
-        return [np.minimum(kept, value), aside]
+    def _record(self) -> Record:
+        return Lowest()
 
     def __str__(self) -> str:
         return f"the minimum of {self._text}"
@@ -164,14 +156,11 @@ class FirstPassage(Functional):
         super().__post_init__()
         object.__setattr__(self, "level", inputs.number("level", self.level))
 
-    def _begun(self, value: Array, t: float) -> tuple[Array, Array]:
-        """The time, and how far above the level the path starts."""
-        return np.where(value == self.level, t, NOT_YET), value - self.level
+    def _record(self) -> Record:
+        return Passage(self.level)
 
-    def _after(self, kept: Array, aside: Array, value: Array, t: Time, dt: Time) -> list[Array]:
-        short = aside * (value - self.level - ROUNDING * aside)
-        # An undefined value stays one, and is then reported.
-        return [np.minimum(kept, np.where(short <= 0, t, np.maximum(short, NOT_YET))), aside]
+    def _bridged_record(self, start: Array) -> Record:
+        return Passage.bridged(self.level, start)
 
     def _censored(self, values: Array, t: Time) -> Array:
         return np.minimum(values, t)
@@ -204,10 +193,8 @@ class TimeAverage(Functional):
 
     of: str | int = "x"
 
-    def _after(self, kept: Array, aside: Array, value: Array, t: Time, dt: Time) -> list[Array]:
-        """Beside the average is the time that it covers."""
-        elapsed = aside + dt
-        return [kept + (value - kept) * (dt / np.maximum(elapsed, 1e-300)), elapsed]
+    def _record(self) -> Record:
+        return Average()
 
     def __str__(self) -> str:
         return f"the time average of {self._text}"
@@ -233,38 +220,3 @@ def by_name(functionals: Functionals, values: Array) -> dict[str, Array] | None:
     """A run's `quantities`, from an array of shape (replicas, saves, functionals)."""
     shown = np.where(values >= NOT_YET, np.inf, values)
     return {name: shown[:, :, i] for i, name in enumerate(functionals)} or None
-
-
-class Recorder:
-    """Keeps the records of an algorithm's functionals from step to step."""
-
-    def __init__(self, functionals: Functionals, dim: int) -> None:
-        self._each = [(each, each._expr(name, dim)) for name, each in functionals.items()]
-        self.width = 2 * len(functionals)
-
-    def begun(self, t: float, x: Array) -> Array:
-        """Of shape (replicas, 2 · functionals). The functionals' values are its even columns."""
-        with np.errstate(all="ignore"):
-            values = [_value(expr, t, x) for _, expr in self._each]
-        if not np.isfinite(values).all():
-            raise InputError(
-                "A functional is infinite or undefined at the start. Change its formula, or start "
-                "elsewhere."
-            )
-        pairs = zip(self._each, values, strict=True)
-        return np.column_stack([c for (each, _), v in pairs for c in each._begun(v, t)])
-
-    def after(self, records: Array, t: Time, dt: Time, x: Array) -> Array:
-        columns = [
-            column
-            for i, (each, expr) in enumerate(self._each)
-            for column in each._after(
-                records[:, 2 * i], records[:, 2 * i + 1], _value(expr, t, x), t, dt
-            )
-        ]
-        return np.stack(columns, axis=1)
-
-
-def _value(expr: Expression, t: Time, x: Array) -> Array:
-    known = {"t": t} | {f"x[{i}]": column for i, column in enumerate(x.T)}
-    return evaluate_all([expr], known)[0] + np.zeros(len(x))

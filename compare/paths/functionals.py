@@ -9,7 +9,8 @@ from compare.driver.claim import Claim
 from compare.pairing import Request
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Gauge
-from limitcore.functionals import FirstPassage, Functionals, Maximum, Minimum, Recorder
+from limitcore.functionals import FirstPassage, Functionals, Maximum, Minimum
+from limitcore.recording.recorder import Quantity
 from limitcore.run import InitialCondition
 from limits.processes.simulated import Simulator
 from limits.sde.accuracy.twins import CoupledPaths
@@ -78,7 +79,8 @@ class FunctionalChecks:
             return replace(check, gauge=Gauge(unit))
         if len(laws) > 1 and isinstance(functional, Maximum | Minimum):
             x = self._solutions[self._equations[-1]][0].fine[:, save, : runs.dim]
-            spread = float(Recorder({name: functional}, runs.dim).begun(t, x)[:, 0].std())
+            quantity = Quantity(name, functional._expr(name, runs.dim))
+            spread = float(quantity.at_the_start(t, x).std())
             if check.laws[-1].std() < thresholds.LOWER_ORDER * spread:
                 gauge = Gauge(least_unit=spread, use_ks=False, check_atoms=False)
                 return replace(check, gauge=gauge)

@@ -33,12 +33,10 @@ from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.programs import Program, prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
-from limitcore.rules.watching import watching
+from limitcore.rules.watching import WatchedRule, watching
 from limitcore.run import PATH_POINTS, SHOWN_PATHS, History, InitialCondition, Run, Setup, recorded
 from limitcore.schedule import Schedule, clock_between
 
-Watch = tuple[Program, list[int]]
-"""What `watching` gives."""
 _SHOWN_LAGS, _MEASURING_SEED = 12, 2**63
 _USUAL_LAG = 0.5
 """The lag of a rule that has no stable zero at which to measure J."""
@@ -67,13 +65,18 @@ class RuleSetup(Setup):
         return InitialCondition(0.0, self.x0) if from_x0 else "stationary"
 
     def states(
-        self, stops: Counts, replicas: int, seed: int, where: Execution, watch: Watch | None = None
+        self,
+        stops: Counts,
+        replicas: int,
+        seed: int,
+        where: Execution,
+        watch: WatchedRule | None = None,
     ) -> Array:
         """x, or its running average, after so many steps. Then any functionals."""
-        program, more = watch or (self.program, [])
+        program = watch.program if watch else self.program
         layout, words = program.layout, in_words(self.schedule)
         own = range(layout.width)[-layout.dim :] if self.average else range(layout.dim)
-        observed = [*own, *more] if more else slice(own.start, own.stop)
+        observed = [*own, *watch.columns] if watch else slice(own.start, own.stop)
 
         def overflow(n: int) -> str:
             return (
@@ -86,6 +89,9 @@ class RuleSetup(Setup):
         found = program.simulate(steps, stops.tolist(), replicas, source, overflow, **where)
         if self.average:
             found[:, :, : layout.dim] /= np.maximum(stops, 1)[:, None]
+        if watch:
+            x, records = np.split(found, [layout.dim], axis=2)
+            return np.concatenate([x, watch.recorder.observed(records)], axis=2)
         return found
 
     def shown_paths(self, seed: int) -> tuple[Counts, Array]:
@@ -319,7 +325,7 @@ def _run(
     replicas: int,
     seed: int,
     where: Execution,
-    watch: Watch | None,
+    watch: WatchedRule | None,
 ) -> Run:
     """Its times are the steps n under a schedule, and else nη from the end of any burn-in."""
     saves, stops, eta = setup.saves, setup.saves.stops, setup.schedule.eta0

@@ -21,7 +21,7 @@ from limitcore.files import read_sealed, sealed, write_whole
 
 _LOCK = threading.RLock()
 _KERNELS: dict[tuple[object, ...], Any] = {}
-_WRITERS = ("engine", "expressions", "formulas", "tracing")
+_WRITERS = ("engine", "expressions", "formulas", "tracing", "recording")
 """The folders whose code writes or serves every kernel."""
 _PRELUDE = (
     "\n\nfrom limitcore.engine.elementary import *"

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitcore.functionals import Functionals, Recorder
+from limitcore.functionals import Functionals
 from limitcore.inputs import Array
+from limitcore.recording.recorder import Recorder
 from limitcore.rules.programs import Program, prepare
 from limitcore.rules.rule import Direction, Memory, UpdateRule
 
@@ -27,20 +28,31 @@ class _Watching:
     ) -> tuple[ArrayLike, Mapping[str, ArrayLike]]:
         own = {name: each for name, each in memory.items() if name not in (_RECORDS, _CLOCK)}
         step, kept = self.direction(x.copy(), own, eta, rng)
-        now = memory[_CLOCK] + (dt := 1.0 if self.in_steps else eta)
-        records = self.recorder.after(memory[_RECORDS], now, dt, x + eta * cast(Array, step))
+        dt = 1.0 if self.in_steps else eta
+        now = memory[_CLOCK] + dt
+        records = self.recorder.stepped(memory[_RECORDS], now, dt, x + eta * cast(Array, step))
         return step, {**kept, _RECORDS: records, _CLOCK: now}
+
+
+class WatchedRule(NamedTuple):
+    """A program whose memory begins with a recorder's columns."""
+
+    program: Program
+    recorder: Recorder
+
+    @property
+    def columns(self) -> range:
+        """Give the columns of the program's state that are the recorder's."""
+        first = self.program.layout.dim
+        return range(first, first + self.recorder.width)
 
 
 def watching(
     rule: UpdateRule, plain: Program, functionals: Functionals, *, in_steps: bool
-) -> tuple[Program, list[int]]:
-    """The program, and the columns of its state that hold the functionals.
-
-    Their clock counts the steps, or else sums the step sizes.
-    """
-    recorder, dim = Recorder(functionals, len(rule.x0)), len(rule.x0)
+) -> WatchedRule:
+    """Add the functionals to a rule. Their clock counts the steps, or else sums the step sizes."""
+    recorder = Recorder.discrete(functionals, len(rule.x0))
     memory = {_RECORDS: recorder.begun(0.0, rule.x0[None])[0], _CLOCK: 0.0, **plain.layout.memory}
     direction = _Watching(rule.direction, recorder, in_steps, rule.name)
     program = prepare(UpdateRule(direction, rule.x0, memory), compiled=plain.compiled)
-    return program, list(range(dim, dim + 2 * len(functionals), 2))
+    return WatchedRule(program, recorder)

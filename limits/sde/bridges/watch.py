@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limitcore.errors import InputError
 from limitcore.expressions.graph import Expr, Expression, is_variable, variable, variables_in
 from limitcore.formulas.calculus import derivative
 from limitcore.formulas.formula import coordinate_of
-from limitcore.functionals import ROUNDING, Functionals
+from limitcore.functionals import Functionals
 from limitcore.inputs import Array
-from limits.sde.bridges.records import HIGH, LOW, Passage, Record, Stretch, record_of
+from limitcore.recording.recorder import Recorder
+from limitcore.recording.records import HIGH, LOW, ROUNDING, Record, Stretch
 from limits.sde.bridges.turns import turning_points
 from limits.sde.equations.callables import Time
 from limits.sde.equations.structure import scattered
@@ -79,6 +79,7 @@ class Watched(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Watch:
     terms: Terms
+    recorder: Recorder
     watched: Sequence[Watched] = ()
     extremes: Sequence[tuple[Expression, int]] = ()
     """The line and the side of each that a step draws."""
@@ -93,16 +94,9 @@ class Watch:
         quiet = [(_x(i), side) for side, i in walls if _is_quiet(terms, side, i, moments, x0)]
         wanted: list[tuple[Expression, int]] = [(_x(i), side) for side, i in walls]
         wanted, watched = [each for each in wanted if each not in quiet], []
-        for name, functional in functionals.items():
-            expr = functional._expr(name, terms.dim)
-            with np.errstate(all="ignore"):
-                start = _value(expr, t0, x0)
-            if not np.isfinite(start).all():
-                raise InputError(
-                    f"The functional {name} is infinite or undefined at the start. Change its "
-                    "formula, or start elsewhere."
-                )
-            record, names = record_of(functional, start), variables_in(expr)
+        recorder = Recorder.bridged(functionals, t0, x0)
+        for (_, expr), record in zip(recorder.quantities, recorder.records, strict=True):
+            names = variables_in(expr)
             line = variable(min(names)) if len(names) == 1 and "t" not in names else expr
             sides = record.sides if line == expr or not record.sides else (LOW, HIGH)
             wanted += [(line, side) for side in sides]
@@ -110,14 +104,15 @@ class Watch:
             if line != expr and record.sides:
                 turns = turning_points(expr, min(names), float(x0[0, _coordinate(line)]))
             watched.append(Watched(expr, line, record, turns))
-        return cls(terms, watched, list(dict.fromkeys(wanted)) if terms.noises else (), quiet)
+        extremes = list(dict.fromkeys(wanted)) if terms.noises else []
+        return cls(terms, recorder, watched, extremes, quiet)
 
     def __bool__(self) -> bool:
         return bool(self.watched or self.terms.domain.walls.any())
 
     @property
     def size(self) -> int:
-        return self.terms.dim + sum(each.record.width for each in self.watched)
+        return self.terms.dim + self.recorder.width
 
     @property
     def lines(self) -> list[int]:
@@ -128,17 +123,14 @@ class Watch:
 
     @property
     def passages(self) -> int:
-        return sum(isinstance(each.record, Passage) for each in self.watched)
+        return self.recorder.passages
 
     def begun(self, t0: float, x: Array) -> Array:
-        records = [c for expr, _, r, _ in self.watched for c in r.begun(t0, _value(expr, t0, x))]
-        return np.column_stack([x, *np.broadcast_arrays(x[:, :1], *records)[1:]]) if records else x
+        return np.hstack([x, self.recorder.begun(t0, x)]) if self.watched else x
 
     def observed(self, state: Array, draws: Array) -> Array:
         """The functionals. `draws` holds a normal and a uniform for each passage."""
-        own = iter(draws.reshape(len(state), -1, 2).transpose(1, 0, 2))
-        pairs = zip(self.watched, self._records(state), strict=True)
-        return np.column_stack([each.record.observed(kept, own) for each, kept in pairs])
+        return self.recorder.observed(self._records(state), draws)
 
     def bridges(self, field: Field, t: Time, h: Time, state: Array, y: Array) -> Bridges:
         """Of a step from this state to y."""
@@ -179,9 +171,9 @@ class Watch:
             after = bridge(_x(i), side).unless_it_meets(wall, after, landing)
         if terms.dim > 1 or domain.reflecting.any():
             after = _held(after, np.where(domain.walls, domain.ends, [[-np.inf], [np.inf]]))
-        columns = [after]
-        for each, kept in zip(self.watched, self._records(state), strict=True):
-            expr, line, record, turns = each
+        stretches = []
+        for each in self.watched:
+            expr, line, _, turns = each
             ends = (_held(at, domain.ends) for at in (x, after))
             first, last = (_value(expr, *at) for at in zip((t, t + h), ends, strict=True))
             low, high = (_further(side, last, first) for side in (LOW, HIGH))
@@ -201,9 +193,8 @@ class Watch:
             variance = 0.0 if b is None else _variance(self._loading(expr, t, x, b)) * h
             free = self._along(expr, t + h, y)
             bare = is_variable(expr) and b is not None
-            stretch = Stretch(t, h, first, last, free, low, high, variance, bare)
-            columns += record.after(kept, stretch)
-        return _joined(columns, len(x))
+            stretches.append(Stretch(t, h, first, last, free, low, high, variance, bare))
+        return _joined([after, *self.recorder.after(self._records(state), stretches)], len(x))
 
     def unless_stopped(self, x: Array, stopped: Array | float, moving: Array) -> Array:
         """A replica that is on an absorbing wall has stopped."""
@@ -213,9 +204,8 @@ class Watch:
             moving = np.where(free.reshape(-1, *[1] * (moving.ndim - 1)), moving, stopped)
         return moving
 
-    def _records(self, state: Array) -> list[Array]:
-        edges = self.terms.dim + np.cumsum([0, *(each.record.width for each in self.watched)])
-        return [state[:, edges[i] : edges[i + 1]] for i in range(len(self.watched))]
+    def _records(self, state: Array) -> Array:
+        return state[:, self.terms.dim :]
 
     def _noise(self, field: Field, t: Time, h: Time, x: Array) -> Array:
         return self.unless_stopped(x, 0.0, field.during(t, h).b(t, x))
