@@ -1,7 +1,6 @@
 """Functionals of a path: numbers that depend on where it has been, and not only on where it is."""
 
 import numbers
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,10 +11,13 @@ from limitcore.errors import InputError
 from limitcore.expressions.graph import Expression, substituted, variable
 from limitcore.formulas.formula import Formula, coordinate_names
 from limitcore.inputs import Array
-from limitcore.recording.records import NOT_YET, Average, Highest, Lowest, Passage, Record, Time
+
+NOT_YET = 1e99
+"""Stands for a passage that has not come, wherever an infinity would be taken for an overflow."""
+Time = float | Array
 
 
-class Functional(ABC):
+class Functional:
     """A number that sums up the path of one quantity. A `Record` keeps it from step to step."""
 
     of: str | int
@@ -40,14 +42,6 @@ class Functional(ABC):
             )
         found = Formula(self._text, ("t", *coordinate_names(dim)), f"The functional {name}")
         return substituted(found.expr, {"x": variable("x[0]")})
-
-    @abstractmethod
-    def _record(self) -> Record:
-        """Give its record on an algorithm's path."""
-
-    def _bridged_record(self, start: Array) -> Record:
-        """Give its record on paths that have these first values and move within a step."""
-        return self._record()
 
     def _censored(self, values: Array, t: Time) -> Array:
         """What is known of it at time t, as finite numbers."""
@@ -85,9 +79,6 @@ class Maximum(Functional):
 
     of: str | int = "x"
 
-    def _record(self) -> Record:
-        return Highest()
-
     def __str__(self) -> str:
         return f"the maximum of {self._text}"
 
@@ -114,9 +105,6 @@ class Minimum(Functional):
     """
 
     of: str | int = "x"
-
-    def _record(self) -> Record:
-        return Lowest()
 
     def __str__(self) -> str:
         return f"the minimum of {self._text}"
@@ -156,12 +144,6 @@ class FirstPassage(Functional):
         super().__post_init__()
         object.__setattr__(self, "level", inputs.number("level", self.level))
 
-    def _record(self) -> Record:
-        return Passage(self.level)
-
-    def _bridged_record(self, start: Array) -> Record:
-        return Passage.bridged(self.level, start)
-
     def _censored(self, values: Array, t: Time) -> Array:
         return np.minimum(values, t)
 
@@ -192,9 +174,6 @@ class TimeAverage(Functional):
     """
 
     of: str | int = "x"
-
-    def _record(self) -> Record:
-        return Average()
 
     def __str__(self) -> str:
         return f"the time average of {self._text}"

@@ -9,9 +9,9 @@ import numpy as np
 from limitcore.errors import InputError
 from limitcore.expressions.evaluation import evaluate_all
 from limitcore.expressions.graph import Expression
-from limitcore.functionals import Functionals
+from limitcore.functionals import Functionals, Time
 from limitcore.inputs import Array
-from limitcore.recording.records import Passage, Record, Stretch, Time
+from limitcore.recording.records import Passage, Record, Stretch, record_of
 
 
 class Quantity(NamedTuple):
@@ -48,7 +48,7 @@ class Recorder:
     @classmethod
     def discrete(cls, functionals: Functionals, dim: int) -> "Recorder":
         """Make the recorder of an algorithm, whose steps have nothing between their ends."""
-        records = [each._record() for each in functionals.values()]
+        records = [record_of(each) for each in functionals.values()]
         return cls(_quantities(functionals, dim), records)
 
     @classmethod
@@ -56,7 +56,7 @@ class Recorder:
         """Make the recorder of paths that start from x0 and move between the ends of a step."""
         quantities = _quantities(functionals, x0.shape[1])
         records = [
-            functional._bridged_record(quantity.at_the_start(t0, x0))
+            record_of(functional, quantity.at_the_start(t0, x0))
             for functional, quantity in zip(functionals.values(), quantities, strict=True)
         ]
         return cls(quantities, records)

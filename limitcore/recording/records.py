@@ -11,14 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limitcore.functionals import (
+    NOT_YET,
+    FirstPassage,
+    Functional,
+    Maximum,
+    Minimum,
+    Time,
+    TimeAverage,
+)
 from limitcore.inputs import Array
 
 LOW, HIGH = 0, 1
-NOT_YET = 1e99
-"""Stands for a passage that has not come, wherever an infinity would be taken for an overflow."""
 ROUNDING = 1e-9
 """A level that is missed by this share of the way there is met, as ten steps of 0.1 meet 1."""
-Time = float | Array
 
 
 class Stretch(NamedTuple):
@@ -212,3 +218,17 @@ class Passage(Record):
         short = direction * (self.level - value - ROUNDING * way)
         # An undefined value stays one, and is then reported.
         return np.where(np.less_equal(short, 0.0), time, np.maximum(short, NOT_YET))
+
+
+def record_of(functional: Functional, start: Array | None = None) -> Record:
+    """Choose a functional's record. Paths with bridges give their quantity's first values."""
+    match functional:
+        case Maximum():
+            return Highest()
+        case Minimum():
+            return Lowest()
+        case TimeAverage():
+            return Average()
+        case FirstPassage(level=level):
+            return Passage(level) if start is None else Passage.bridged(level, start)
+    raise TypeError(f"No record keeps a {type(functional).__name__}.")
