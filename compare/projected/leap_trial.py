@@ -1,7 +1,6 @@
 """Which rungs were leapt, and whether approximate leaps have earned their place."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from compare.summaries import LeapSummary
 from compare.verdicts.power import replicas_for_ks
 from discrete.projected.itinerary import Itinerary
 from discrete.projected.journey import LPSASetup
-from discrete.projected.lpsa import lpsa
-from discrete.projected.route import MethodName
+from discrete.projected.lpsa import lpsa, unchecked_leaps
 from limitcore import inputs, text
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
@@ -84,7 +82,17 @@ def _by_steps(setup: LPSASetup, rungs: Sequence[LPSARung], tolerance: Tolerance)
         stepped[-1].n > n or (stepped[-1].n == n and stepped[-1].run.replicas >= enough)
     ):
         return stepped[-1]
-    return _rung(setup, n, replicas, "steps", Source(rungs[-1].run.seed or 0, "trial's steps"))
+    source = Source(rungs[-1].run.seed or 0, "trial's steps")
+    run = lpsa(
+        setup.problem,
+        setup.schedule,
+        save_at=[n],
+        x0=setup.x0,
+        replicas=replicas,
+        rng=source.sequence(),
+        method="steps",
+    )
+    return rung_of(run, 0)
 
 
 def _missed(setup: LPSASetup, rung: LPSARung) -> float:
@@ -112,18 +120,13 @@ def _mean_length(rows: Array) -> float:
     return float(np.linalg.norm(rows, axis=1).mean())
 
 
-def _rung(setup: LPSASetup, n: int, replicas: int, method: MethodName, source: Source) -> LPSARung:
-    run = partial(lpsa, setup.problem, setup.schedule, x0=setup.x0, rng=source.sequence())
-    return rung_of(run(save_at=[n], replicas=replicas, method=method), 0)
-
-
 def _gaps(
     setup: LPSASetup, steps: LPSARung, parts: Sequence[Scaled], limit: LPSALimit
 ) -> dict[str, tuple[Estimate, Estimate]]:
     batches = []
     for batch in range(_MORE_LEAPT):
         source = Source(steps.run.seed or 0, "trial's leaps", batch)
-        leaps = _rung(setup, steps.n, steps.run.replicas, "leaps", source)
+        leaps = rung_of(unchecked_leaps(setup, [steps.n], steps.run.replicas, source.sequence()), 0)
         if not leaps.leapt:  # The steps are still unstable there.
             return {"the state, which could not be leapt": (Estimate(1.0, 0.0, 1.0),) * 2}
         batches.append([x for part in parts for _, x, _ in _quantities(part, limit, leaps)])

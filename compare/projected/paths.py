@@ -1,7 +1,5 @@
 """A few rescaled paths of an LPSA run and of its limit, for a picture."""
 
-from functools import partial
-
 import numpy as np
 
 from compare.driver.claim import Claim
@@ -9,7 +7,7 @@ from compare.projected.rescaling import Rescaling
 from compare.projected.rungs import LPSARung
 from compare.summaries import Paths
 from discrete.projected.journey import LPSASetup
-from discrete.projected.lpsa import lpsa
+from discrete.projected.lpsa import lpsa, unchecked_leaps
 from limitcore import text
 from limitcore.inputs import Array
 from limitcore.laws import VectorLaw
@@ -29,13 +27,21 @@ def sample_paths(claim: Claim, scale: Rescaling, rung: LPSARung, limit: LPSALimi
     if isinstance(setup := rung.run.setup, LPSASetup):
         # The same seed gives the same steps, now saved densely. Leaps give other replicas.
         steps = np.unique(np.linspace(max(first, rung.n / 10, 1), rung.n, PATH_POINTS).round())
-        again = partial(lpsa, setup.problem, setup.schedule, x0=setup.x0, rng=rung.run.seed)
         if rung.leapt:
-            run = again(save_at=steps, replicas=SHOWN_PATHS, method="leaps")
+            run = unchecked_leaps(setup, steps, SHOWN_PATHS, rung.run.seed)
             assert run.errors is not None
             errors = scale.error(run.errors, run.optimum) @ direction
         else:
-            run = again(save_at=steps, replicas=SHOWN_PATHS, method="steps", record=shown)
+            run = lpsa(
+                setup.problem,
+                setup.schedule,
+                save_at=steps,
+                x0=setup.x0,
+                replicas=SHOWN_PATHS,
+                rng=rung.run.seed,
+                method="steps",
+                record=shown,
+            )
             errors = run.values[..., 0]
     else:
         kept = rung.run.times >= max(first, 1)

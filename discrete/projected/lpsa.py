@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from discrete.projected.basin import require_one_basin
 from discrete.projected.batches import Method
 from discrete.projected.itinerary import Itinerary
 from discrete.projected.journey import Journey, LPSASetup
@@ -14,7 +16,7 @@ from discrete.projected.route import MethodName, Route, choose_route
 from discrete.saves import Counts, Saves, plan_saves
 from limitcore import inputs
 from limitcore.engine.cluster import Client
-from limitcore.engine.executor import Progress
+from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array, Seed
@@ -82,6 +84,7 @@ def lpsa(
         so reaches far larger n. That is exact in law for a quadratic with Gaussian noise. For a
         regression or a formula it is an approximation, which `compare.check` tests against real
         steps. "auto" leaps where that is exact and faster, or where steps would take hours.
+        Leaps on a formula are refused unless all the replicas stay in one minimum's basin.
 
     Returns
     -------
@@ -118,7 +121,8 @@ def lpsa(
     inputs.instance("schedule", schedule, Schedule, "a Schedule")
     setup = LPSASetup(problem, schedule, problem.start(x0))
     saves = inputs.steps("save_at", save_at, last=inputs.LARGEST_SIZE)
-    replicas, seed, dim = inputs.count("replicas", replicas), inputs.seed(rng), problem.dim
+    replicas = inputs.count("replicas", replicas)
+    seed = inputs.seed(rng)
     if schedule.form.looks_ahead:
         _warn_of_growth(schedule, problem.steepest(setup.x0), saves[-1])
     earlier = _saves(setup, saves).earlier if record is None else saves
@@ -127,17 +131,38 @@ def lpsa(
         problem, schedule, setup.x0, stops.tolist(), replicas, method, compiled=compiled
     )
     journey = Journey(setup, replicas, Source(seed, "lpsa"), compiled, record)
-    saved, errors = journey.along(route, threads=threads, client=client, progress=progress)
+    require_one_basin(journey, route, threads=threads, client=client)
+    return _run(journey, route, saves, earlier, threads=threads, client=client, progress=progress)
+
+
+def unchecked_leaps(setup: LPSASetup, save_at: ArrayLike, replicas: int, rng: Seed) -> Run:
+    """Leap as `lpsa` does, but without asking whether the replicas stay in the basin of x*.
+
+    This is for studying the leaps of a run that `lpsa` has already allowed.
+    """
+    saves = inputs.steps("save_at", save_at, last=inputs.LARGEST_SIZE)
+    journey = Journey(setup, replicas, Source(inputs.seed(rng), "lpsa"))
+    route = route_of(setup, saves, replicas, "leaps")
+    return _run(journey, route, saves, _saves(setup, saves).earlier)
+
+
+def _run(
+    journey: Journey, route: Route, saves: Counts, earlier: Counts, **where: Unpack[Execution]
+) -> Run:
+    """Take the route, and sort what is kept at its stops into saves and earlier states."""
+    setup = journey.setup
+    stops = np.union1d(saves, earlier)
+    saved, errors = journey.along(route, **where)
     at_saves, at_earlier = _positions(stops, saves), _positions(stops, earlier)
     fields = {
         "values": saved[:, at_saves, :-2],
         "times": saves,
         "projections": saved[:, at_saves, -2:].astype(np.int64),
         "leapt": saves > route.steps,
-        "seed": seed,
+        "seed": journey.source.seed,
     }
-    if record is None:
-        fields |= {"earlier": saved[:, at_earlier, :dim], "earlier_times": earlier, "setup": setup}
+    if journey.record is None:
+        fields |= {"earlier": saved[:, at_earlier, :-2], "earlier_times": earlier, "setup": setup}
     if errors is not None and route.itinerary:
         fields |= {"errors": errors[:, at_saves], "earlier_errors": errors[:, at_earlier]}
         fields["optimum"] = route.itinerary.model.optimum.copy()

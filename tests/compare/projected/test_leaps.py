@@ -9,6 +9,8 @@ import limits
 from compare.projected import leap_trial
 from compare.projected.rungs import rung_of
 from discrete.projected import expansion
+from discrete.projected.journey import LPSASetup
+from discrete.projected.lpsa import unchecked_leaps
 from limitcore import Gaussian, Objective, Quadratic, Schedule
 from limitcore.moment_gaps import DEFAULT_KS, DEFAULT_W1
 from limitcore.schedule import clock_between
@@ -79,7 +81,7 @@ def test_leaps_about_the_wrong_well_do_not_count(monkeypatch):
     monkeypatch.setattr(leap_trial, "_STEPPED_WORK", 1e9)
     wells = Objective("x**4/4 - x**2/2", noise_cov=1, near=[1])
     plan = Schedule(eta0=0.1, alpha=0.6)
-    run = discrete.lpsa(wells, plan, save_at=[10**12], x0=[0], replicas=2048, rng=0)
+    run = unchecked_leaps(LPSASetup(wells, plan, np.zeros(1)), [10**12], 2048, 0)
     result = compare.check(run, limits.lpsa_limit(wells, plan), tolerance=WIDE)
     assert (result.leaps.counted, result.verdict != "agrees") == ((), True)
 
@@ -90,7 +92,7 @@ def test_a_few_runs_in_another_well_are_not_hidden_by_their_own_spread(monkeypat
     wells = Objective("x**4/4 - x**2/2", noise_cov=1, near=[1])
     plan, options = Schedule(eta0=0.1, alpha=0.6), {"x0": [0.33], "replicas": 8192, "rng": 0}
     assert 0.001 < np.mean(discrete.lpsa(wells, plan, save_at=[10**4], **options).values < 0) < 0.03
-    run = discrete.lpsa(wells, plan, save_at=[10**12], **options)
+    run = unchecked_leaps(LPSASetup(wells, plan, np.array([0.33])), [10**12], 8192, 0)
     assert compare.check(run, limits.lpsa_limit(wells, plan), tolerance=WIDE).leaps.counted == ()
 
 
