@@ -204,11 +204,11 @@ def convergence(
     source, declared = Source(seed, "convergence"), integration.orders
     few = integration.first(_STRONG_REPLICAS)
     longest = longest_step(few, _FIRST_GAP, source) if dt is None else inputs.positive("dt", dt)
-    steps = integration.grid(longest).longest / 2.0 ** np.arange(levels)
+    steps = integration.steps(longest).grid.longest / 2.0 ** np.arange(levels)
 
     def ends(run: Integration, level: int, cells: int, *, swapped: bool = False) -> Array:
-        grid = integration.grid(longest, 2**level)
-        paths = run.paths(grid, source, cells=cells, swapped=swapped, threads=threads)
+        stepper = integration.steps(longest).finer(2**level)
+        paths = run.paths(stepper, source, cells=cells, swapped=swapped, threads=threads)
         return run.censored(paths)[:, 0, dim if watched else 0 :]
 
     finest = levels - 1 + _REFERENCE_HALVINGS

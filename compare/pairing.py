@@ -10,6 +10,7 @@ from compare.measures import Tolerance
 from compare.summaries import LeapSummary, Moment, Paths, Rate
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
+from compare.verdicts.theory import Flaw
 from limitcore import inputs
 from limitcore.description import Description, detail, sentences, words
 from limitcore.errors import InputError
@@ -18,7 +19,11 @@ from limitcore.laws import describe_law, is_law
 from limitcore.run import Run
 from limits.processes.process import Process
 from limits.processes.simulated import Simulator
+from limits.sde.accuracy.twins import unresolved
 from limits.sde.equations.equation import SDE
+
+_TIMES_FINER, _LOOSEST = 15, 0.3
+"""A limit is solved so many times more finely than the tolerance, or than this if that is less."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +71,7 @@ class Request:
 
     def simulator(self, equation: SDE) -> Simulator:
         """Its errors are small beside the tolerance and the runs' own."""
-        accuracy = min(self.tolerance.ks, self.tolerance.w1, 0.05) / 15
+        accuracy = min(self.tolerance.ks, self.tolerance.w1, _LOOSEST) / _TIMES_FINER
         draws = 8 * max(run.replicas for run in self.runs)
         return Simulator(equation, accuracy, self.seed, draws, atoms=False)
 
@@ -121,6 +126,18 @@ class Pairing:
     paths: Callable[[], Paths]
     more_paths: Callable[[], list[Paths]] = list
     """For a report."""
+
+
+def unsettled(simulator: Simulator) -> Flaw | None:
+    """A limit that missed its accuracy can neither confirm a claim nor refute it."""
+    if not simulator.refinements or (worst := simulator.worst).gap <= simulator.accuracy:
+        return None
+    remedy = "Check at earlier times."
+    if worst.gap < _LOOSEST / _TIMES_FINER:
+        remedy = (
+            f"Check at earlier times, or with tolerances of {1.2 * _TIMES_FINER * worst.gap:.2g}."
+        )
+    return Flaw(f"{unresolved(worst.dt, worst.gap)} {remedy}")
 
 
 def match_dimensions(claim_dim: int, run_dim: int) -> None:

@@ -16,6 +16,7 @@ from compare.driver.runs import RescaledRuns, States, lag_partner
 from compare.driver.units import Units, units_of
 from compare.verdicts import thresholds
 from compare.verdicts.per_rung import PerRung, each_rung
+from compare.verdicts.theory import Flaw
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, VectorLaw
 from limitcore.run import Run
@@ -85,6 +86,11 @@ class Claim(ABC):
     def assumes_stationarity(self) -> bool:
         """Whether the limit is stationary only because the runs began at random."""
         return False
+
+    @property
+    def flaw(self) -> Flaw | None:
+        """Why the laws that have been asked for so far cannot be relied on."""
+        return None
 
     @property
     def notes(self) -> list[str]:

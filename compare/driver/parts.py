@@ -120,7 +120,7 @@ def _marginals(
 def _with_flaws(part: Part, checks: list[Comparison]) -> list[Comparison]:
     """The dynamics start from the run's own states, so they do not need a stationary start."""
     runs = part.claim.runs
-    checks = [each.flawed(part.flaw) for each in checks]
+    checks = [each.flawed(part.flaw).flawed(part.claim.flaw) for each in checks]
     if runs.setup.burn_in:
         drift = stationarity.after_a_burn_in(runs)
         return [each.flawed(drift) for each in checks]

@@ -11,13 +11,13 @@ from compare.driver.claim import Claim
 from compare.driver.moves import Move, SimulatedMove, clipped
 from compare.driver.names import Direction
 from compare.driver.runs import RescaledRuns, States
-from compare.pairing import Request, match_dimensions
+from compare.pairing import Request, match_dimensions, unsettled
 from compare.verdicts import thresholds
+from compare.verdicts.theory import Flaw
 from limitcore.inputs import Array
 from limitcore.laws import SimulatedVector
 from limitcore.run import SHOWN_PATHS, InitialCondition, Run
 from limits.processes.simulated import Simulator
-from limits.processes.solvers import solve
 from limits.sde.equations.equation import SDE
 
 _BEST_CORRELATION = 0.6
@@ -60,6 +60,10 @@ class EquationClaim(Claim):
     @property
     def assumes_stationarity(self) -> bool:
         return self.lacks_x0 or self.runs.began_at_random
+
+    @property
+    def flaw(self) -> Flaw | None:
+        return next(filter(None, map(unsettled, self.simulators[::-1])), None)
 
     @property
     def notes(self) -> list[str]:
@@ -139,6 +143,4 @@ class EquationClaim(Claim):
     def paths(self, times: Array) -> Array:
         t0, x0 = self.runs.start or (times[0], self._inside(self.runs.states(-1)[-1][::-1]))
         few, seed = self.simulator.begin(t0, x0).first(1024).x0, (self.runs.last.seed or 0) + 1
-        equation, dt = self.simulator.equation, self.simulator.rough_step(few, t0, times[-1])
-        run = solve(equation, x0=few, save_at=times, t0=t0, dt=dt, replicas=len(few), rng=seed)
-        return run.values[:SHOWN_PATHS]
+        return self.simulator.rough_paths(few, t0, times, seed)[:SHOWN_PATHS]

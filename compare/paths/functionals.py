@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from compare.driver.claim import Claim
-from compare.pairing import Request
+from compare.pairing import Request, unsettled
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Gauge
 from limitcore.functionals import FirstPassage, Functionals, Maximum, Minimum
@@ -44,7 +44,7 @@ class FunctionalChecks:
         return "" if self.claim.runs.last.quantities and self._equations else _NO_PATHS
 
     @cached_property
-    def _solutions(self) -> dict[SDE, tuple[CoupledPaths, str]]:
+    def _solutions(self) -> dict[SDE, tuple[CoupledPaths, Simulator]]:
         rungs = {equation: rung for rung, equation in enumerate(self._equations)}
         return {
             equation: _solved(self.request.simulator(equation), self.claim, rung, self._recorded[0])
@@ -57,7 +57,7 @@ class FunctionalChecks:
             return []
         if self._obstacle:
             return [self._obstacle]
-        note = self._solutions[self._equations[-1]][1]
+        note = self._solutions[self._equations[-1]][1].note
         return [f"For the functionals, {note[0].lower()}{note[1:]}"]
 
     def __call__(self, i: int) -> list[Comparison]:
@@ -74,6 +74,8 @@ class FunctionalChecks:
         is_passage = isinstance(functional, FirstPassage)
         about = runs.about(f"{name} ({functional}){', cut off' if is_passage else ''}", i)
         check = about.of_laws(samples, [laws[equation] for equation in self._equations])
+        for _, simulator in self._solutions.values():
+            check = check.flawed(unsettled(simulator))
         if not check.laws[-1].var():  # The limit has no noise, or the level is out of reach.
             unit = t if is_passage else float(np.linalg.norm(self.claim.units.values))
             return replace(check, gauge=Gauge(unit))
@@ -89,7 +91,7 @@ class FunctionalChecks:
 
 def _solved(
     simulator: Simulator, claim: Claim, rung: int, functionals: Functionals
-) -> tuple[CoupledPaths, str]:
+) -> tuple[CoupledPaths, Simulator]:
     runs = claim.runs
     if (start := runs.start) is None:  # The functionals begin with the runs' own clock.
         known, stationary = runs.setup.start, claim.law(runs.time(-1), rung)
@@ -97,4 +99,4 @@ def _solved(
         x0 = getattr(stationary, "draws", stationary)
         start = InitialCondition(t0, x0)
     begun = simulator.begin(*start, list(map(runs.time, runs.checked)), functionals)
-    return simulator.run(begun, "functionals"), simulator.note
+    return simulator.run(begun, "functionals"), simulator

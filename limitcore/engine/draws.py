@@ -20,7 +20,9 @@ from limitcore.engine.lanes import (
     to_double,
     to_single,
 )
+from limitcore.engine.streams import BRANCH_ROUNDS, next_node
 
+_next_node = inline(next_node)
 _ROOT_HALF = 0x3F3504F3
 """The bits of √½ in single precision."""
 _SIN, _COS = sine_series(5), sine_series(5, cosine=True)
@@ -38,6 +40,17 @@ def word(bits: Rows) -> Lanes:
     bits[2] = ((c << 24) | (c >> 40)) + result
     bits[3] = counter + 1
     return result
+
+
+@inline
+def branch(keys: Rows, node: Any, bits: Rows) -> None:
+    """Start `bits` as the streams that `Streams.branch` gives for these keys and this node."""
+    for i in range(3):
+        node = _next_node(node, np.uint64(i))
+        bits[i] = keys[i] + node
+    bits[3] = keys[3]
+    for _ in range(BRANCH_ROUNDS):
+        word(bits)
 
 
 @inline

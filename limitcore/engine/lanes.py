@@ -310,6 +310,17 @@ anywhere = _unary(
 )
 
 
+def _below_two(builder: Any, words: Any) -> Any:
+    """A float is below 2 in size just if the first bit of its exponent is 0. That of NaN is 1."""
+    word = ir.IntType(64)
+    joined = _call(builder, f"llvm.vector.reduce.or.v{LANES}i64", word, words)
+    return cgutils.is_null(builder, builder.and_(joined, word(1 << 62)))
+
+
+all_below_two = _unary(_WORDS, types.boolean, _below_two)
+"""It takes the floats' bits, which `|` may have joined. That is quicker than comparing them."""
+
+
 def _half(which: int) -> Any:
     """One shuffle. On integers LLVM would make it a truncation, which takes six instructions."""
 

@@ -18,6 +18,8 @@ from limitcore.inputs import Array
 BITS = "uint64[:, :, ::1]"
 BLOCKS = "float64[:, :, ::1]"
 UNIFORM, NORMAL, EXPONENTIAL = range(3)
+BRANCH_ROUNDS = 4
+"""Draws that mix a node's word into a replica's key. Both are random already, so few will do."""
 _CACHE_LINE = 64
 
 
@@ -37,6 +39,15 @@ class Source:
     def generator(self) -> np.random.Generator:
         """For draws that belong to no replica's stream."""
         return np.random.default_rng(self.sequence())
+
+
+def next_node(node: Any, way: Any) -> Any:
+    """Name a child in a tree by a random word, with the mixing function of SplitMix64."""
+    u = np.uint64
+    z = node + (way + u(1)) * u(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u(30))) * u(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u(27))) * u(0x94D049BB133111EB)
+    return z ^ (z >> u(31))
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
@@ -118,14 +129,40 @@ class Streams:
     @contextmanager
     def only(self, replicas: NDArray[np.intp]) -> Iterator["Streams"]:
         """The streams of some of the group's replicas. Draws from them move no others."""
+        some, places = self._copied(replicas)
+        yield some
+        self.bits.reshape(-1)[places] = some.bits
+
+    def copied(self) -> "Streams":
+        """Copy the streams as they stand."""
+        return self._copied(np.arange(self.count))[0]
+
+    def restore(self, earlier: "Streams", replicas: NDArray[np.intp]) -> None:
+        """Put some replicas' streams back to where they were when `earlier` was copied."""
+        some, places = earlier._copied(replicas)
+        self.bits.reshape(-1)[places] = some.bits
+
+    def branch(self, replicas: NDArray[np.intp], nodes: NDArray[np.uint64]) -> "Streams":
+        """Make streams that depend only on these replicas' present state and their nodes' words.
+
+        So two runs that reach the same node of a tree by different ways draw the same numbers.
+        """
+        some = self._copied(replicas)[0]
+        words = np.resize(nodes, (some.blocks, LANES))
+        for i in range(3):
+            words = next_node(words, np.uint64(i))
+            some.bits[:, i] += words
+        some._draw(BRANCH_ROUNDS, UNIFORM)
+        return some
+
+    def _copied(self, replicas: NDArray[np.intp]) -> tuple["Streams", NDArray[np.intp]]:
         some = copy.copy(self)
         some.count, some.blocks = len(replicas), -(-len(replicas) // LANES)
         # Padding repeats the first replicas, and so writes the same words back.
         padded = np.resize(replicas + replicas // LANES * (3 * LANES), (some.blocks, 1, LANES))
         places = padded + LANES * np.arange(4)[:, None]
         some.bits = self.bits.take(places)
-        yield some
-        self.bits.reshape(-1)[places] = some.bits
+        return some, places
 
     def _draw(self, width: int, law: int) -> Array:
         """(draws, replicas with their padding). All but uniforms come in pairs."""

@@ -74,6 +74,7 @@ class EquationTable(ClaimTable):
     interpretation: str = "ito"
     bounds: Numbers | None = None
     reflect: Numbers | None = None
+    reflect_along: Numbers | None = None
     absorb: Numbers | None = None
     stable: dict[str, Numbers] | None = None
     of: str | None = None

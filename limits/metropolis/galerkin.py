@@ -6,9 +6,9 @@ fewer modes and steps twice as long takes the same noise, and so shows the error
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.inputs import Array
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.hilbert.base import Discretised, Start
+from limits.refinement import refined
 from limits.sde.clock.grid import Grid
 
 _FIRST_STEP = 0.125
@@ -122,20 +123,13 @@ def solve(
         raise InputError(
             f"Solving the limit up to t = {scheme.times[-1]:g} would take too long. Stop sooner."
         )
-    pilot, finer = replace(source, purpose=f"{source.purpose} pilot"), list(finer)
-    few = draws < _PILOT_DRAWS / 8  # As for a picture. They cannot show an error of a percent.
-    while not (resolved := few or (gap := _gap(scheme, pilot)) <= _WANTED_GAP):
-        in_time = gap if gap == np.inf else _gap(replace(scheme, coarse=scheme.fine), pilot)
-        if in_time >= gap / 2 and scheme.step > _SHORTEST_STEP:
-            better = replace(scheme, step=scheme.step / 2)
-        elif in_time < gap / 2 and finer:
-            fine, coarse = finer.pop(0)
-            better = replace(scheme, fine=fine, coarse=coarse)
-        else:
-            break
-        if better.work * _FEWEST_DRAWS > _WORK:
-            break
-        scheme = better
+    pilot = replace(source, purpose=f"{source.purpose} pilot")
+    gap_of = cache(partial(_gap, source=pilot))
+    resolved = True
+    if draws >= _PILOT_DRAWS / 8:  # Fewer are for a picture, and cannot show an error of a percent.
+        schemes = _ever_finer(scheme, finer, gap_of)
+        scheme, _, gap = refined(schemes, lambda each: (None, gap_of(each)), _WANTED_GAP)
+        resolved = gap <= _WANTED_GAP
     affordable = max(int(_WORK / max(scheme.work, 1)), _FEWEST_DRAWS)
     while True:
         try:
@@ -147,6 +141,26 @@ def solve(
                     "The limit's solution became infinite or NaN, even with a short time step: Ψ "
                     "is too steep. Soften Ψ, or if the start is far out, start nearer the target."
                 ) from None
+
+
+def _ever_finer(
+    scheme: Scheme, finer: list[tuple[Array, Array]], gap_of: Callable[[Scheme], float]
+) -> Iterator[Scheme]:
+    """Refine whichever of the step and the modes makes most of the gap, while it is affordable."""
+    modes = list(finer)
+    while True:
+        yield scheme
+        gap = gap_of(scheme)
+        in_time = gap if gap == np.inf else gap_of(replace(scheme, coarse=scheme.fine))
+        if in_time >= gap / 2 and scheme.step > _SHORTEST_STEP:
+            scheme = replace(scheme, step=scheme.step / 2)
+        elif in_time < gap / 2 and modes:
+            fine, coarse = modes.pop(0)
+            scheme = replace(scheme, fine=fine, coarse=coarse)
+        else:
+            return
+        if scheme.work * _FEWEST_DRAWS > _WORK:
+            return
 
 
 def _gap(scheme: Scheme, source: Source) -> float:

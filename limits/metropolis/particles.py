@@ -12,6 +12,7 @@ from limitcore.expressions.source import lanes_function
 from limitcore.inputs import Array
 from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.target import ProductTarget, Start
+from limits.refinement import refined
 from limits.sde.clock.grid import Grid
 
 DynamicsLike = Callable[[float, float, float], Coefficients]
@@ -38,18 +39,19 @@ def solve_particles(
     The step is halved until the two agree. What is left of their gap enters the intervals.
     """
     solve = partial(_solve, target, dynamics, x0, count, source)
-    for halvings in range(_REFINEMENTS + 1):
-        grid = Grid(times, 2 * _FIRST_STEP / 2**halvings)
+
+    def twins(grid: Grid) -> tuple[tuple[Array, Array], float]:
         fine, coarse = solve(grid, doubled=False), solve(grid, doubled=True)
         if fine is None or coarse is None:
-            continue
-        gap = np.abs(np.sort(fine, axis=0) - np.sort(coarse, axis=0)).mean(axis=0)
-        if halvings == _REFINEMENTS or (gap <= _WANTED_BIAS * fine.std(axis=0)).all():
-            return fine, coarse
-    raise DivergenceError(
-        "The limit's particles became infinite or NaN, even with a short time step. The limit "
-        "theorem needs a potential that is finite and smooth on all of its support."
-    )
+            raise DivergenceError(
+                "The limit's particles became infinite or NaN, even with a short time step. The "
+                "limit theorem needs a potential that is finite and smooth on all of its support."
+            )
+        gaps = np.abs(np.sort(fine, axis=0) - np.sort(coarse, axis=0)).mean(axis=0)
+        return (fine, coarse), float((gaps / np.maximum(fine.std(axis=0), 1e-300)).max())
+
+    grids = (Grid(times, 2 * _FIRST_STEP / 2**halvings) for halvings in range(_REFINEMENTS + 1))
+    return refined(grids, twins, _WANTED_BIAS).solution
 
 
 def _solve(

@@ -1,12 +1,10 @@
 """The equation that users state, with its laws."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from limitcore import inputs
-from limitcore.errors import LimitWarning
 from limitcore.inputs import Seed
 from limitcore.laws import VectorLaw
 from limits.processes import square_root
@@ -14,6 +12,7 @@ from limits.processes.initial import Initial
 from limits.processes.linear import exact_form
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.simulated import Simulator
+from limits.sde.accuracy.twins import require_accuracy
 from limits.sde.equations.equation import ACCURACY, SDE
 
 
@@ -28,6 +27,7 @@ class JumpDiffusion(SDE):
 
     Each term is a number, a formula or a callable. A formula is a string in t, x and the
     `parameters`. In several dimensions, give a list with one for each coordinate, in x[0], x[1], ….
+    One number for the drift or the diffusion then serves them all.
     In a formula, mean(…) is a mean over the replicas, which makes a mean-field equation. A callable
     is f(t, x), where x has shape (replicas, dim). Formulas are compiled, and so are callables
     that use only NumPy's arithmetic and elementary functions.
@@ -54,8 +54,12 @@ class JumpDiffusion(SDE):
     reflect
         (lower, upper), in the form of `bounds`: walls that push the process back, just enough to
         keep it inside. A jump across one ends on it.
+    reflect_along
+        A matrix R, whose column j is the direction in which the lower wall of coordinate j pushes.
+        By default that is the coordinate's own axis. A queueing network with the routing matrix P
+        has R = I − Pᵀ.
     absorb
-        The same for walls at which the whole state stops for ever.
+        The same as `reflect`, for walls at which the whole state stops for ever.
     stable
         A `Stable`, for the term c dL.
 
@@ -63,7 +67,7 @@ class JumpDiffusion(SDE):
     ----------
     drift, diffusion, jump_rate, jump_size, jump_marks, jumps, parameters, interpretation, bounds
         As given.
-    reflect, absorb, stable
+    reflect, reflect_along, absorb, stable
         As given.
     dim
         The number of coordinates. None if no term gives it away, and the start then decides.
@@ -101,7 +105,8 @@ class JumpDiffusion(SDE):
             The start, as for `solve`.
         accuracy
             The error that the time step may leave in the law, in the Kolmogorov–Smirnov distance
-            and in W₁ over the standard deviation. There is a warning if it is out of reach.
+            and in W₁ over the standard deviation. If it is out of reach, the error message
+            names one that is not.
         rng
             The seed of the simulation, or a generator.
 
@@ -130,6 +135,5 @@ class JumpDiffusion(SDE):
         if exact := square_root.law_of(simulator.begin(0.0, x0), t):
             return exact
         law = simulator.stationary(x0)[0] if forever else simulator.laws(0.0, x0, [t])[0]
-        if simulator.refinements[-1].gap > simulator.accuracy:
-            warnings.warn(simulator.note, LimitWarning, stacklevel=2)
+        require_accuracy(simulator.worst.dt, simulator.worst.gap, simulator.accuracy)
         return law

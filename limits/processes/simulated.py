@@ -83,22 +83,27 @@ class Simulator:
         found = refine(integration, Aim(self.accuracy, True, self.atoms), source)
         if integration.terms.collective:
             # The replicas share the error of their means, which only other replicas can show.
-            other, grid = Source(self.seed, f"twin {purpose}"), integration.grid(2 * found.dt)
-            twin = integration.censored(integration.paths(grid, other, cells=1))
+            other, steps = (
+                Source(self.seed, f"twin {purpose}"),
+                integration.steps(*found.resolution),
+            )
+            twin = integration.censored(integration.paths(steps, other, cells=1))
             found = replace(found, coarse=twin)
-        name = integration.solver.name
-        self.refinements.append(Refinement(name, found.dt, found.gap, found.boundary_mass))
+        self.refinements.append(Refinement(found.solver, found.dt, found.gap, found.boundary_mass))
         return found
 
     def laws(self, t0: float, x0: Initial, times: Sequence[float] | Array) -> list[SimulatedVector]:
         found = self.run(self.begin(t0, x0, times), "laws")
         return [found.law(i) for i in range(len(times))]
 
-    def rough_step(self, x0: Array, t0: float, end: float) -> float:
-        """A time step that is good enough for a picture."""
-        integration = Integration.of(self.equation, x0, np.array([end]), t0=t0)
-        aim = Aim(_SETTLED, atoms=False)
-        return min(refine(integration, aim, Source(self.seed, "picture")).dt, end - t0)
+    def rough_paths(self, x0: Array, t0: float, times: Array, seed: int) -> Array:
+        """Draw paths that are good enough for a picture."""
+        integration = Integration.of(self.equation, x0, times, t0=t0)
+        source = Source(seed, "picture")
+        if integration.exact:
+            return integration.exact_paths(source)
+        found = refine(replace(integration, saves=times[-1:]), Aim(_SETTLED, atoms=False), source)
+        return integration.paths(integration.steps(*found.resolution.halved()), source, cells=1)
 
     def require_autonomous(self, dim: int) -> None:
         terms = self.equation.terms(dim)
@@ -158,14 +163,20 @@ class Simulator:
         )
 
     @property
+    def worst(self) -> Refinement:
+        return max(self.refinements, key=lambda each: each.gap)
+
+    @property
     def _solved(self) -> str:
-        worst = max(self.refinements, key=lambda each: each.gap)
+        worst = self.worst
         if worst.gap > self.accuracy:
             return unresolved(worst.dt, worst.gap)
-        if (dt := min(each.dt for each in self.refinements)) == np.inf:
+        stepped = [each for each in self.refinements if each.dt < np.inf]
+        if not stepped:
             return "The limit was drawn exactly. The intervals count its sampling error."
+        solver, dt = stepped[0].solver, max(each.dt for each in stepped)
         return (
-            f"The limit was simulated by the {worst.solver} solver, in steps of {dt:.2g} or more. "
+            f"The limit was simulated by the {solver} solver, in steps of {dt:.2g} or less. "
             f"Its laws are right to about {worst.gap:.1g}, and the intervals count that."
         )
 
@@ -199,6 +210,4 @@ def _settled(x: Array, y: Array, scale: float) -> bool:
         return (both - both.mean(axis=0)) / np.maximum(both.std(axis=0), 1e-9 * scale)
 
     memory = np.abs(features(x).T @ features(y)).max() / len(x)
-    return bool(
-        memory < _FORGOTTEN and law_gap(x[:, moving], y[:, moving], x[:, moving]).whole < _SETTLED
-    )
+    return bool(memory < _FORGOTTEN and law_gap(x[:, moving], y[:, moving]).clear < _SETTLED)

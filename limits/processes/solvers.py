@@ -1,6 +1,5 @@
 """`solve`: paths of a limit process, by the solver that suits it or one that the user selects."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -11,24 +10,30 @@ from limitcore import inputs
 from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, Progress
 from limitcore.engine.streams import Source, Streams
-from limitcore.errors import InputError, LimitWarning
+from limitcore.errors import InputError
 from limitcore.functionals import Functionals, by_name, checked
 from limitcore.inputs import Array, Seed
 from limitcore.run import InitialCondition, Run, Setup, recorded
 from limits.processes.initial import Equation, Initial, for_all, initial, require_equation
 from limits.processes.linear import exact_form
 from limits.processes.process import Process
-from limits.sde.accuracy import cautions
-from limits.sde.accuracy.twins import Aim, compared_saves, refine, unresolved
+from limits.sde.accuracy import stability
+from limits.sde.accuracy.bounds import boundary_mass, require_no_false_atom
+from limits.sde.accuracy.stability import Moment
+from limits.sde.accuracy.twins import Aim, Resolution, compared_saves, refine, require_accuracy
 from limits.sde.clock.grid import Grid
-from limits.sde.equations.equation import ACCURACY
+from limits.sde.equations.equation import ACCURACY, SDE
 from limits.sde.exact.saves import Transition, save_to_save
-from limits.sde.integration import Integration, require_smooth_noise
+from limits.sde.integration import Integration
+from limits.sde.schemes.choice import require_smooth_noise
 from limits.sde.schemes.classical import SOLVERS
 from limits.sde.schemes.field import Field
+from limits.sde.stepping.steepness import SHARE
+from limits.sde.stepping.stepper import Stepper
 from limits.sdeint import sdeint_schemes
 
 _FEWEST_TO_CHOOSE_A_STEP = 2**16
+_STARTS_OF_AN_ODE = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,7 @@ def solve(
     save_at: ArrayLike,
     dt: float | str | None = None,
     solver: str | None = None,
+    accuracy: float = ACCURACY,
     t0: float = 0.0,
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
@@ -73,8 +79,9 @@ def solve(
 
         X′ = X + a(t, X) h + b(t, X) ΔW,    ΔW ~ N(0, h I).
 
-    By default that is the cheapest scheme of weak order 2, if the noise allows one. A step is cut
-    at each jump, so the jumps are not moved to the ends of steps.
+    By default that is the cheapest scheme of weak order 2, if the noise allows one. Each replica
+    shortens its own steps wherever the drift is steep, and a stiff linear part is integrated
+    exactly. A step is cut at each jump, so the jumps are not moved to the ends of steps.
 
     Parameters
     ----------
@@ -86,11 +93,16 @@ def solve(
     save_at
         The increasing times at which the state is saved. Each falls on the end of a step.
     dt
-        The longest time step. "auto" chooses one at which the laws at the saves are right to 0.002
-        in the Kolmogorov–Smirnov distance, or warns. An exact solver needs none.
+        The longest time step. "auto" chooses steps at which the laws at the saves have the
+        `accuracy`. An exact solver needs none.
     solver
         "exact", a name in `SOLVERS`, or one of the sdeint package's schemes, such as "itoSRI2".
-        Only those import sdeint, which has the GPL licence.
+        Only those import sdeint, which has the GPL licence. With a number for `dt`, a scheme keeps
+        its steps, and an unstable run is an error.
+    accuracy
+        For dt="auto": the error that the steps may leave in a law, in the Kolmogorov–Smirnov
+        distance and in W₁ over the standard deviation. If it is out of reach, the error message
+        names one that is not.
     t0
         The time of the start.
     replicas
@@ -137,6 +149,9 @@ def solve(
         raise InputError(f"save_at begins at {saves[0]:g}, before t0 = {t0:g}. Save later.")
     if dt is not None and not (isinstance(dt, str) and dt == "auto"):
         dt = inputs.positive("dt", dt)
+        if accuracy != ACCURACY:
+            raise InputError('accuracy applies only to dt="auto". Pass that, or leave it out.')
+    accuracy = inputs.positive("accuracy", accuracy)
     replicas, watched = inputs.count("replicas", replicas), checked(functionals)
     start = initial(equation, x0, replicas, Source(seed, "solve start"))
     inputs.within_memory(replicas, len(saves), start.shape[-1] + len(watched))
@@ -167,16 +182,55 @@ def solve(
         )
     if dt is None and solver is None and (process or _has_no_step_of_its_own(integration)):
         dt = "auto"
-    grid = integration.grid(_step(integration, dt, seed, threads))
+    if dt is None and accuracy != ACCURACY:
+        dt = "auto"
+    if dt is None:
+        raise InputError('This equation needs a time step. Pass one, as in dt=0.01, or dt="auto".')
     if solver in sdeint_schemes.NAMES:
-        theirs = _sdeint(integration, solver, Grid(saves, grid.longest, t0))
+        if isinstance(dt, str):
+            dt = _resolution(integration, accuracy, seed, threads).dt
+        stepper = integration.steps(dt)
+        theirs = _sdeint(integration, solver, Grid(saves, stepper.grid.longest, t0))
         values = save_to_save(theirs, everyone, saves, source, "Use a smaller dt.", **options)
-        return result(integration.terms.inside(values), solver, grid)
-    run = result(integration.paths(grid, source, **options), integration.solver.name, grid)
-    cautions.warn_if_unstable(integration, grid.longest, run.values[:, -1])
-    if dt != "auto":
-        cautions.boundary_mass(integration, grid.longest, float(saves[-1]), run.values[:, -1])
-    return run
+        ends = [
+            Moment(t, stepper.grid.longest, x)
+            for t, x in ((t0, everyone), (saves[-1], values[:, -1]))
+        ]
+        stability.require_stable(
+            integration.terms, SOLVERS["implicit" if "KP2i" in solver else "euler"], ends
+        )
+        return result(integration.terms.inside(values), solver, stepper.grid)
+    if isinstance(dt, str):
+        stepper = integration.steps(*_resolution(integration, accuracy, seed, threads))
+        return result(
+            integration.paths(stepper, source, **options), stepper.solver.name, stepper.grid
+        )
+    values, stepper = _in_steps(equation.as_sde(), integration, dt, source, options)
+    return result(values, stepper.solver.name, stepper.grid)
+
+
+def _in_steps(
+    equation: SDE, integration: Integration, dt: float, source: Source, options: Execution
+) -> tuple[Array, Stepper]:
+    """Take steps of at most dt. A named scheme keeps them, and its run is checked afterwards."""
+    terms, saves = integration.terms, integration.saves
+    stepper = integration.steps(dt, None if integration.named else SHARE)
+    values = integration.paths(stepper, source, **options)
+    x = values[..., : terms.dim]
+    mass = max(boundary_mass(stepper, float(saves[i]), x[:, i]) for i in compared_saves(len(saves)))
+    if not integration.named:
+        require_no_false_atom(mass)
+        return values, stepper
+    moments = stability.moments_of(stepper, source, x[:, -1])
+    stability.require_stable(terms, stepper.solver, moments)
+    if stepper.solver.name == "implicit" and stability.damps_the_noise(terms, moments):
+        default = Integration.of(
+            equation, integration.x0, saves, None, integration.t0, integration.functionals
+        )
+        return _in_steps(
+            equation, replace(default, compiled=integration.compiled), dt, source, options
+        )
+    return values, stepper
 
 
 def _has_no_step_of_its_own(integration: Integration) -> bool:
@@ -186,23 +240,21 @@ def _has_no_step_of_its_own(integration: Integration) -> bool:
     return still or replace(integration, functionals={}).exact
 
 
-def _step(
-    integration: Integration, dt: float | str | None, seed: int, threads: int | None
-) -> float:
-    if dt is None:
-        raise InputError('This equation needs a time step. Pass one, as in dt=0.01, or dt="auto".')
-    if not isinstance(dt, str):
-        return dt
+def _resolution(
+    integration: Integration, accuracy: float, seed: int, threads: int | None
+) -> Resolution:
     if not integration.terms.needs_all:
         terms, count = integration.terms, len(integration.x0)
         repeats = terms.random or terms.collective  # Otherwise a copy of a start shows nothing new.
-        rows = np.arange(_FEWEST_TO_CHOOSE_A_STEP)[: None if repeats else count] % count
+        rows = (
+            np.arange(_FEWEST_TO_CHOOSE_A_STEP if repeats else min(count, _STARTS_OF_AN_ODE))
+            % count
+        )
         some = compared_saves(len(integration.saves))
         integration = replace(integration, x0=integration.x0[rows], saves=integration.saves[some])
-    found = refine(integration, Aim(ACCURACY), Source(seed, "step"), threads)
-    if found.gap > ACCURACY:
-        warnings.warn(unresolved(found.dt, found.gap), LimitWarning, stacklevel=3)
-    return found.dt
+    found = refine(integration, Aim(accuracy), Source(seed, "step"), threads)
+    require_accuracy(found.dt, found.gap, accuracy)
+    return found.resolution.halved()
 
 
 def _exact(process: Process, lags: Array) -> Transition:

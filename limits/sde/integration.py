@@ -1,57 +1,49 @@
 """An equation with its start, its saves and a solver that accepts it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Unpack
 
 import numpy as np
 
 from limitcore import inputs
-from limitcore.engine.executor import Execution, simulate
+from limitcore.engine.executor import Execution
 from limitcore.engine.streams import Source, Streams
-from limitcore.engine.walk import Batch, Simulation
 from limitcore.errors import InputError
 from limitcore.expressions.graph import variables_in
 from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limits.sde.bridges.watch import Watch
+from limits.sde.clock.grading import Curve, curves_of
 from limits.sde.clock.grid import Grid
-from limits.sde.clock.switches import switch_times
+from limits.sde.clock.switches import switch_times, within
 from limits.sde.equations import structure
 from limits.sde.equations.callables import Function
 from limits.sde.equations.equation import SDE
-from limits.sde.equations.terms import Terms
-from limits.sde.equations.traced import agrees, as_formulas
+from limits.sde.equations.terms import Formulas, Terms
+from limits.sde.equations.traced import as_formulas
 from limits.sde.exact.gillespie import CompiledJumps, NumPyJumps
 from limits.sde.exact.saves import save_to_save
 from limits.sde.exact.transitions import Transitions, transitions_of
-from limits.sde.schemes.classical import MIXED, SOLVERS, Orders, Solver
+from limits.sde.schemes.choice import default_solver, named_solver
+from limits.sde.schemes.classical import SOLVERS, Orders, Solver
 from limits.sde.schemes.field import Field
+from limits.sde.schemes.trials import Trials, moments
 from limits.sde.stepping import events
-from limits.sde.stepping.compiled import Compiled, Program, worth_compiling
-from limits.sde.stepping.numpy_steps import NumPySteps
+from limits.sde.stepping.planning import adapted, between_walls
+from limits.sde.stepping.running import Batches, walked
 from limits.sde.stepping.stepper import Stepper
 
 _JUMPS_IN_A_PIECE = 4096
 """Of an exact simulation. The replicas of a block wait for one another at the end of each."""
 _THINNED_PIECES = 64
-_CHECKED_SAVES = 4
-_MOST_WORK = 2048
-"""Of a step, as the engine is told it. More would make groups too small to be worth starting."""
-_WORTH_TRACING = 2e7
-"""Steps of one replica. In fewer, NumPy is done with a callable before a kernel is compiled."""
-_ROOM = 5.0
-"""Between two walls, in standard deviations of a step, which must hardly ever meet both."""
-BLOW_UP = (
-    'Use a smaller dt, or solver="tamed" for a drift that grows faster than x, or '
-    'solver="implicit" for a stiff one. If the time stays the same, the equation itself explodes. '
-    "If a coefficient is undefined there, give bounds."
-)
+_SOON = 1e-6
+"""The share of the run at which the first rate is taken, since it may have a pole at the start."""
 
 
 @dataclass(frozen=True, eq=False)
 class Integration:
+    trials: Trials
     watch: Watch
     noise: str
     solver: Solver
@@ -82,21 +74,33 @@ class Integration:
             near = x0 if terms.formulas else structure.scattered(terms, x0)
             for term in terms:
                 if isinstance(term, Function):
-                    term.probe(t0, x0, (times[1], near), _moments(t0, saves) if traced else None)
-            _require_defined(terms, t0, x0)
+                    term.probe(
+                        within(t0, saves[-1] - t0)[0],
+                        x0,
+                        (times[1], near),
+                        moments(t0, saves[-1]) if traced else None,
+                    )
+            _require_defined(terms, t0, float(saves[-1]), x0)
             terms = as_formulas(terms, times, near) if traced else terms
             noise = structure.noise_kind(terms, near, times[:2])
-        watch = Watch.of(terms, functionals or {}, _moments(t0, saves), x0)
-        chosen = _solver(solver, given, noise) if solver else _default_solver(terms, given, noise)
-        return cls(watch, noise, chosen, x0, t0, saves, functionals or {}, solver is not None)
+        trials = Trials.of(terms, x0, t0, float(saves[-1]))
+        return cls(
+            trials=trials,
+            watch=Watch.of(trials, functionals or {}, t0, x0),
+            noise=noise,
+            solver=named_solver(solver, given, noise)
+            if solver
+            else default_solver(trials, given, noise),
+            x0=x0,
+            t0=t0,
+            saves=saves,
+            functionals=functionals or {},
+            named=solver is not None,
+        )
 
     @property
     def terms(self) -> Terms:
         return self.watch.terms
-
-    @property
-    def stratonovich(self) -> bool:
-        return self.solver._stratonovich
 
     @property
     def orders(self) -> Orders:
@@ -143,7 +147,7 @@ class Integration:
         piece = _JUMPS_IN_A_PIECE / max(self.first_rate, 1e-300)
         if self.terms.uses("t", *self.terms.rates):
             piece = min(piece, float(self.saves[-1] - self.t0) / _THINNED_PIECES or np.inf)
-        return self._grid(piece, 1)
+        return self._grid(piece)
 
     @property
     def exact(self) -> bool:
@@ -168,7 +172,7 @@ class Integration:
         if not self.terms.channels:
             return 0.0
         field = Field(self.terms, self.terms.known(self.t0, self.x0))
-        total, least = field.rates(self.t0, self.x0)
+        total, least = field.rates(self.t0 + _SOON * (self.saves[-1] - self.t0), self.x0)
         if least.min() < events.LEAST_RATE:
             raise events.rate_fault(least.min(), self.t0, 0.0)
         if (jumps := total.max() * (self.saves[-1] - self.t0)) > events.MOST_IN_ALL:
@@ -179,41 +183,32 @@ class Integration:
         return float(total.max())
 
     @cached_property
-    def _between_walls(self) -> float:
-        """The longest step that seldom meets both walls of a coordinate."""
-        terms, longest = self.terms, np.inf
-        for i in np.flatnonzero(terms.domain.walls.all(axis=0)):
-            x = self.first(33).x0 if terms.needs_all else np.tile(self.x0[0], (33, 1))
-            x, ends = x.copy(), terms.domain.ends[:, i]
-            x[:, i] = np.linspace(ends[0], ends[1], len(x) + 2)[1:-1]
-            for t in _moments(self.t0, self.saves).tolist() if terms.timed else [self.t0]:
-                with np.errstate(all="ignore"):
-                    b = Field(terms, terms.known(self.t0, x)).b(t, x)[:, i]
-                    variance = np.median(np.square(b).reshape(len(b), -1).sum(axis=1))
-                if 0 < variance < np.inf:
-                    longest = min(longest, (np.ptp(ends) / _ROOM) ** 2 / variance)
-        return float(longest)
-
-    def _grid(self, dt: float, parts: int) -> Grid:
-        switches = switch_times(self.terms, self.t0, self.saves, dt) if self.terms.timed else ()
-        return Grid(self.saves, dt, self.t0, parts, switches)
-
-    def grid(self, dt: float, parts: int = 1) -> Grid:
-        """Steps of at most dt, and shorter ones if each would hold very many jumps or two walls."""
-        longest = min(
-            dt, events.MOST_JUMPS / 10 / max(self.first_rate, 1e-300), self._between_walls
+    def _longest(self) -> float:
+        """The longest step that holds neither very many jumps nor both walls of a coordinate."""
+        return min(
+            events.MOST_JUMPS / 10 / max(self.first_rate, 1e-300), between_walls(self.trials)
         )
-        return self._grid(longest, parts)
 
-    def is_compiled(self, steps: float = np.inf) -> bool:
-        terms = self.terms
-        if any(term.function for term in terms) and len(self.x0) * steps < _WORTH_TRACING:
-            return False
-        return self.compiled and worth_compiling(terms, self.solver, self.noise)
+    @cached_property
+    def _curves(self) -> list[Curve]:
+        watched = [Formulas("A functional", (), (each.expr,)) for each in self.watch.watched]
+        return curves_of(self.terms, watched, self.trials.states, self.t0, float(self.saves[-1]))
+
+    def _grid(self, dt: float) -> Grid:
+        switches = switch_times(self.terms, self.t0, self.saves, dt) if self.terms.timed else ()
+        return Grid(self.saves, dt, self.t0, switches)
+
+    def steps(self, dt: float, share: float | None = None) -> Stepper:
+        """Plan steps of at most dt. With a share of the local time scale, they also adapt."""
+        grid = self._grid(min(dt, self._longest))
+        plain = Stepper(self.watch, self.noise, self.solver, self.x0, grid, compiled=self.compiled)
+        if share is None:
+            return plain
+        return adapted(plain, share, self.trials, self._curves, keep_scheme=self.named)
 
     def paths(
         self,
-        grid: Grid,
+        stepper: Stepper,
         source: Source,
         *,
         cells: int | None = None,
@@ -221,8 +216,8 @@ class Integration:
         **options: Unpack[Execution],
     ) -> Array:
         """(replicas, saves, dim + functionals). `cells` and `swapped` are as for a `Stepper`."""
-        stepper = Stepper(self.watch, self.noise, self.solver, self.x0, grid, cells, swapped)
-        return self._walk(stepper, Compiled, NumPySteps, source, options)
+        stepper = replace(stepper, x0=self.x0, cells=cells, swapped=swapped, compiled=self.compiled)
+        return walked(stepper, source, options, self.first_rate)
 
     def exact_paths(self, source: Source, **options: Unpack[Execution]) -> Array:
         if (transitions := self.transitions) is not None:
@@ -234,59 +229,11 @@ class Integration:
             remedy = "If the drift is unstable, stop sooner. With a tiny alpha, noise overflows."
             return save_to_save(step, self.x0, self.saves, source, remedy, shared=True, **options)
         if not self.only_jumps:
-            return self.paths(self.grid(np.inf), source, **options)
+            return self.paths(self.steps(np.inf), source, **options)
         stepper = Stepper(self.watch, self.noise, SOLVERS["euler"], self.x0, self._pieces())
-        stepper = replace(stepper, thinned=self.terms.uses("t", *self.terms.rates))
-        return self._walk(stepper, CompiledJumps, NumPyJumps, source, options)
-
-    def drawn(self, dt: float, source: Source, **options: Unpack[Execution]) -> Array:
-        """Exactly if that is possible, and otherwise in steps of dt, by the kernel of `refine`."""
-        if self.exact:
-            return self.exact_paths(source, **options)
-        return self.paths(self.grid(dt), source, cells=1, **options)
-
-    def _walk(
-        self,
-        stepper: Stepper,
-        in_lanes: Callable[[Program, Streams], Batch],
-        in_numpy: Callable[[Stepper, Streams], Batch],
-        source: Source,
-        options: Execution,
-    ) -> Array:
-        terms, grid, threads = self.terms, stepper.grid, options.get("threads")
-        # A step's work, which sizes the groups and the first chunk.
-        work = (stepper.cells or 1) * (1 + 20 * self.first_rate * grid.longest)
-        steps = work * grid.stops[-1] * (8 if terms.channels else 1)
-        # How many jumps an exact simulation will make is not known beforehand.
-        compiled = self.is_compiled(np.inf if in_lanes is CompiledJumps else steps)
-        # A callable may keep state, or couple the replicas in a way that trials did not show.
-        read = compiled or (terms.formulas and not any(term.function for term in terms))
-        apart = read or threads not in (None, 1) or options.get("client") is not None
-        doubt = (
-            "If a functional is undefined there, change its formula. " if self.functionals else ""
-        )
-        doubt += "Stable noise with a small alpha can itself overflow. " if terms.stable else ""
-        simulation = Simulation(
-            partial(in_lanes, Program(stepper)) if compiled else partial(in_numpy, stepper),
-            width=terms.dim + len(self.functionals),
-            state_size=int(min(terms.dim * work, _MOST_WORK) if compiled else terms.dim),
-            overflow=lambda k: f"at step {k:,}, time {grid.time(k):.6g}. {doubt}{BLOW_UP}",
-            threaded=apart,
-            whole=not apart or terms.collective,
-            compiled=compiled,
-        )
-        found = simulate(simulation, grid.saves, replicas=len(self.x0), source=source, **options)
-        if compiled and not self._agrees_along(found):
-            return replace(self, compiled=False)._walk(stepper, in_lanes, in_numpy, source, options)
-        return found
-
-    def _agrees_along(self, paths: Array) -> bool:
-        """Hold traced formulas against their callables, on states that all the replicas reached."""
-        if not any(term.function for term in self.terms):
-            return True
-        saves = np.unique(np.linspace(0, len(self.saves) - 1, _CHECKED_SAVES).round().astype(int))
-        points = ((float(self.saves[k]), paths[:, k, : self.terms.dim]) for k in saves)
-        return agrees(self.terms, points)
+        thinned = self.terms.uses("t", *self.terms.rates)
+        stepper = replace(stepper, thinned=thinned, compiled=self.compiled)
+        return walked(stepper, source, options, self.first_rate, Batches(CompiledJumps, NumPyJumps))
 
     def censored(self, paths: Array) -> Array:
         """With each passage that has not come by a save put at that save."""
@@ -295,12 +242,8 @@ class Integration:
         return paths
 
 
-def _moments(t0: float, saves: Array) -> Array:
-    """Times at which to try the noise. They are uneven, so that no period hides it."""
-    return t0 + (saves[-1] - t0) * np.linspace(0, 1, 32) ** 1.5
-
-
-def _require_defined(terms: Terms, t: float, x0: Array) -> None:
+def _require_defined(terms: Terms, t: float, end: float, x0: Array) -> None:
+    """A coefficient may have a pole in time at the start, which no step evaluates."""
     if terms.bounded and (outside := np.argwhere(terms.inside(x0) != x0)).size:
         row, i = outside[0]
         (lower, upper), walled = terms.domain.ends[:, i], terms.domain.walls[:, i].any()
@@ -311,64 +254,9 @@ def _require_defined(terms: Terms, t: float, x0: Array) -> None:
     known = terms.known(t, x0)
     x = x0[:1] if terms.formulas and not x0.strides[0] else x0
     for term in (terms.drift, terms.diffusion, *terms.rates):
-        values = term(t, x, known)
+        values = term(within(t, end - t)[0], x, known)
         if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
             raise InputError(
                 f"{term.name} is infinite or undefined at the start, t = {t:g} and x = "
                 f"{inputs.shown(x[finite.argmin()])}. Start elsewhere, or later with t0."
             )
-
-
-def wrong_at_a_bound(name: str) -> InputError:
-    return InputError(
-        f'solver="{name}" tends to the wrong law where the noise meets a bound, as sqrt(x) '
-        'does at 0, or jumps. Use solver="euler".'
-    )
-
-
-def require_smooth_noise(name: str, terms: Terms, noise: str) -> None:
-    """Stratonovich's drift can hold a path beyond a bound, and misses a jump of the noise.
-
-    A bound that the noise implies, other than that of a root of x, may never be met. It is refused
-    only if a path does meet it.
-    """
-    domain = terms.domain
-    rooted = [0.0, np.inf] in domain.ends.T.tolist()
-    bounded = terms.bounded and (domain.stated or domain.walls.any() or rooted)
-    if noise != "additive" and (bounded or structure.has_steps(terms)):
-        raise wrong_at_a_bound(name)
-
-
-def _require_an_integral(terms: Terms) -> None:
-    if terms.stratonovich and structure.has_steps(terms):
-        raise InputError(
-            "The diffusion jumps with sign(…), and no scheme gives Stratonovich's integral of "
-            "that. Smooth it, as with tanh, or state the equation in Itô's sense."
-        )
-
-
-def _default_solver(terms: Terms, given: Terms, noise: str) -> Solver:
-    """The cheapest of weak order 2, where the noise is smooth and one exists."""
-    _require_an_integral(given)
-    read = not isinstance(terms.diffusion, Function)
-    if terms.bounded and noise != "additive":
-        return SOLVERS["euler"]
-    if terms.stratonovich and (noise in MIXED or not read):
-        return SOLVERS["heun"]
-    if noise in MIXED or (noise != "additive" and structure.has_corners(terms)):
-        return SOLVERS["heun" if terms.stratonovich else "euler"]
-    # Platen's scheme stays consistent if a callable's noise was taken for too simple a kind.
-    return SOLVERS["heun" if noise == "additive" and read else "platen"]
-
-
-def _solver(name: str, terms: Terms, noise: str) -> Solver:
-    _require_an_integral(terms)
-    if name == "heun":
-        require_smooth_noise(name, terms, noise)
-    if noise not in SOLVERS[name].orders:
-        others = ", ".join(other for other, each in SOLVERS.items() if noise in each.orders)
-        raise InputError(
-            f'solver="{name}" takes {" or ".join(SOLVERS[name].orders)} noise, but this '
-            f"equation's is {structure.NOISES[noise]}. Use one of: {others}."
-        )
-    return SOLVERS[name]

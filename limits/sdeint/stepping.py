@@ -14,11 +14,11 @@ from limitcore.expressions.graph import call
 from limitcore.expressions.source import source
 from limitcore.inputs import Array
 from limitcore.tracing.array import Symbols, entries_in, symbols
-from limits.sde.accuracy.cautions import warn_if_unstable
+from limits.sde.accuracy.stability import Moment, require_stable
 from limits.sde.equations.callables import Time
 from limits.sde.equations.equation import SDE
 from limits.sde.equations.terms import Term
-from limits.sde.integration import BLOW_UP, Integration
+from limits.sde.integration import Integration
 from limits.sde.schemes import areas
 from limits.sde.schemes.classical import MIXED, SOLVERS, Solver
 from limits.sde.schemes.field import Field
@@ -46,7 +46,7 @@ class _Direct(Field):
             return super().columns(t, x, moves)
         return self.system.columns(float(self._held(t)), np.ascontiguousarray(x + moves[0].T))
 
-    def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
+    def value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
         if term is self.terms.drift or not self.system.by_columns:
             return self._called(int(term is not self.terms.drift), t, x)
         return np.stack([self.b(t, x, j) for j in range(self.system.noises)], axis=2)
@@ -100,12 +100,18 @@ def paths(
     with np.errstate(all="ignore"):
         found = np.array(list(steps)).reshape(-1, *x.shape)
     if not np.isfinite(found[-1]).all():
-        remedy = BLOW_UP.replace("a smaller dt", "a finer tspan")
-        remedy = remedy.replace("give bounds", "clip its argument, as with numpy.maximum")
-        time = times[len(found) - 1]
-        raise DivergenceError(f"A path became infinite or NaN at time {time:.6g}. {remedy}")
+        raise DivergenceError(
+            f"A path became infinite or NaN at time {times[len(found) - 1]:.6g}. Use a finer "
+            "tspan, or limits.solve, whose steps adapt. If the time stays the same, the equation "
+            "itself explodes. If a coefficient is undefined there, clip its argument, as with "
+            "numpy.maximum."
+        )
+    ends = [
+        Moment(float(times[0]), float(lengths[0]), x[:1]),
+        Moment(float(times[-1]), float(lengths[-1]), found[-1, :32]),
+    ]
     with system.one_by_one():
-        warn_if_unstable(integration, float(lengths[-1]), found[-1, :32])
+        require_stable(integration.terms, solver, ends)
     return np.ascontiguousarray(found.transpose(1, 0, 2))
 
 

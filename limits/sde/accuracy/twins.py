@@ -1,47 +1,66 @@
-"""Choose the time step from the accuracy that a law needs."""
+"""Choose the steps from the accuracy that a law needs, by twins whose steps differ by a half."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from limitcore.engine.streams import Source
-from limitcore.errors import DivergenceError
+from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
 from limitcore.laws import ScalarLaw, SimulatedVector
-from limits.sde.accuracy import cautions
-from limits.sde.accuracy.gaps import Gap, law_gap, scalar_gap
-from limits.sde.equations.structure import has_corners, is_singular, may_chatter, scattered
+from limits.refinement import OutOfReachError, refined
+from limits.sde.accuracy.bounds import boundary_mass
+from limits.sde.accuracy.gaps import Gap, law_gap, scalar_gap, worst
+from limits.sde.equations.structure import has_corners, is_singular, may_chatter
 from limits.sde.equations.terms import Formulas
 from limits.sde.integration import Integration
 from limits.sde.schemes.field import Field
+from limits.sde.stepping import running, steepness
+from limits.sde.stepping.stepper import Stepper
 
-_FIRST_STEPS = 16
-_PILOT = 4096
-_MOST_WORK = {True: 4e9, False: 2e8}
-"""Replicas × steps × dim for one run, compiled or not: several seconds."""
-_MOST_STEPS = {True: 2**17, False: 2**13}
+_FIRST_STEPS, _FIRST_SHARE = 16, 0.4
+_PILOT, _ROUGH = 4096, 0.02
+_MOST_WORK = {True: 1e10, False: 1e9}
+"""Replicas × steps × dim for one run, compiled or not: some ten seconds."""
 _STABLE_COST = 8
 """Of a step with stable noise, in plain ones."""
 _MOST_SAVES = 8
-_MOST_LOST = 0.15
 _SLOWEST = 0.9
 """The ratio of successive errors that is assumed until a lower one has been seen."""
-_FEW, _WAYPOINTS = 64, 18
+_FEW, _WAYPOINTS = 256, 18
+
+
+class Resolution(NamedTuple):
+    dt: float
+    share: float | None
+    """Of the local time scale. None keeps every step of the grid as it is."""
+
+    def halved(self) -> "Resolution":
+        return Resolution(self.dt / 2, self.share and self.share / 2)
+
+
+_EXACT = Resolution(np.inf, None)
 
 
 @dataclass(frozen=True, eq=False)
 class CoupledPaths:
-    """The same replicas with steps of dt and of 2 dt, each as (replicas, saves, columns).
+    """The same replicas with fine steps and with twice those, each as (replicas, saves, columns).
 
     The columns are the coordinates, then any functionals, censored at each save.
     """
 
-    dt: float
     fine: Array
     coarse: Array
-    gap: float
+    resolution: Resolution = _EXACT
+    """That of the coarse twin."""
+    solver: str = "exact"
+    dt: float = np.inf
+    """The fine twin's longest step."""
+    gap: float = 0.0
     """The estimated error of the finer law, in the worst save and direction."""
     boundary_mass: float = 0.0
     """The mass of an atom that the scheme put on a bound, and that the true law lacks."""
@@ -69,24 +88,27 @@ class Aim(NamedTuple):
 def refine(
     integration: Integration, aim: Aim, source: Source, threads: int | None = None
 ) -> CoupledPaths:
-    """Halve the step until the laws' errors are within the aim, or the work is too much."""
+    """Halve the steps until the laws' errors are within the aim, or the work is too much."""
     span = float(integration.saves[-1] - integration.t0)
     if integration.exact or span == 0:
-        values = integration.censored(integration.drawn(np.inf, source, threads=threads))
-        return CoupledPaths(np.inf, values, values, 0.0)
-    dt, pilot = min(span / _FIRST_STEPS, _time_scale(integration)), integration.first(_PILOT)
-    most = _most_steps(integration)
-    if len(pilot.x0) < len(integration.x0):  # It finds a stable step cheaply.
-        rough = Aim(max(4 * aim.accuracy, 0.02), atoms=aim.atoms)
-        dt = 2 * _halved(pilot, dt, rough, most, source, threads).dt
-    return _halved(integration, dt, aim, most, source, threads)
+        values = integration.censored(integration.exact_paths(source, threads=threads))
+        return CoupledPaths(values, values)
+    first = Resolution(span / _FIRST_STEPS, _FIRST_SHARE)
+    pilot = integration.first(_PILOT)
+    if len(pilot.x0) < len(integration.x0):  # It finds the first steps worth trying, cheaply.
+        rough = Aim(max(aim.accuracy, _ROUGH), aim.points, aim.atoms)
+        found = _Twins(pilot, rough, source, threads, integration).refined(first)
+        first = _for_most_replicas(pilot, found.resolution, source)
+    return _Twins(integration, aim, source, threads, integration).refined(first)
 
 
 def longest_step(integration: Integration, accuracy: float, source: Source) -> float:
-    """The longest step, up to a quarter of the span, whose halving moves no law by `accuracy`."""
-    dt = min(float(integration.saves[-1] - integration.t0) / 4, _time_scale(integration))
-    aim = Aim(accuracy, atoms=False)
-    return 2 * _halved(integration, dt, aim, _most_steps(integration), source, None).dt
+    """Give the longest equal step, up to a quarter of the span, whose halving moves no law much."""
+    adapted = integration.steps(float(integration.saves[-1] - integration.t0) / 4, 4.0).grid
+    first = Resolution(float(np.min(np.diff(adapted.ends) / np.diff(adapted.stops))), None)
+    first = first._replace(dt=max(first.dt, adapted.longest / 1024))
+    twins = _Twins(integration, Aim(accuracy, atoms=False), source, None, integration)
+    return 2 * twins.refined(first).dt
 
 
 def compared_saves(count: int) -> NDArray[np.int64]:
@@ -101,96 +123,168 @@ def unresolved(dt: float, gap: float) -> str:
     )
 
 
-def _time_scale(integration: Integration) -> float:
-    """A step that shows how the coefficients vary with t. Two grids can both miss a pulse."""
-    terms, span = integration.terms, float(integration.saves[-1] - integration.t0)
-    watched = (Formulas("functional", (), (each.expr,)) for each in integration.watch.watched)
-    timed = [term for term in (*terms, *watched) if terms.uses("t", term, means=False)]
-    if not timed:
-        return np.inf
-    whole = any(term.collective for term in timed)
-    # Primes, which no period divides.
-    count = 509 if whole else 16_381 if terms.formulas else 4_093
-    times, x = integration.t0 + np.arange(count + 1) * (span / count), integration.x0[:_PILOT]
-    x = scattered(terms, integration.x0 if whole else x)
-    marks = {id(channel.size): channel.marks.dim for channel in terms.channels}
-    known, stride = terms.known(integration.t0, x), count
-    for term in timed:
-        rows = x if whole else np.tile(x[0], (len(times), 1))
-        mark = np.ones((len(rows), width)) if (width := marks.get(id(term))) else None
+def require_accuracy(dt: float, gap: float, accuracy: float) -> None:
+    """The accuracy that is named has a margin, since a run that aims at it stops at other steps."""
+    if gap <= accuracy:
+        return
+    remedy = "Stop sooner, or check that the equation is as you mean it."
+    if np.isfinite(gap):
+        unit = 10 ** np.floor(np.log10(gap) - 1)
+        remedy = f"Pass accuracy={np.ceil(1.2 * gap / unit) * unit:.2g} to accept that."
+    raise InputError(f"An accuracy of {accuracy:g} is out of reach. {unresolved(dt, gap)} {remedy}")
+
+
+def _for_most_replicas(pilot: Integration, resolution: Resolution, source: Source) -> Resolution:
+    """Shorten the grid's steps if most replicas would halve them anyway, which costs more."""
+    dt, share = resolution
+    stepper = pilot.steps(dt, share)
+    if stepper.control is None or stepper.exponential or share is None or pilot.terms.collective:
+        return resolution
+    typical = []
+    for t, x in zip(*_waypoints(pilot, stepper, source), strict=True):
         with np.errstate(all="ignore"):
-            if whole:
-                values = np.array([term(t, rows, known, mark)[0] for t in times.tolist()])
-            else:
-                values = term(times[:, None], rows, known, mark)
-        for curve in np.nan_to_num(values, posinf=0.0, neginf=0.0).reshape(len(values), -1).T[:64]:
-            while stride > 1 and np.ptp(curve) and _lost(curve, stride) > _MOST_LOST:
-                stride //= 2
-    return stride * span / count
+            field = Field(pilot.terms, pilot.terms.known())
+            squares = steepness.squared_rate(field, t, x, stepper.control.scale) + 0 * x[:, :1]
+        rates = np.sqrt(pilot.watch.unless_stopped(x, 0.0, np.nan_to_num(squares)))
+        typical.append(min(np.quantile(rates, 0.99), 4 * np.median(rates)))
+    halvings = np.ceil(np.log2(max(np.median(typical) * dt / share, 1.0)))
+    return Resolution(dt / 2**halvings, share)
 
 
-def _lost(curve: Array, stride: int) -> float:
-    """The share of a curve's variation that lines through every so many of its points miss."""
-    ranks = np.arange(len(curve))
-    kept = np.append(ranks[:-1:stride], ranks[-1])
-    missed = np.abs(curve - np.interp(ranks, kept, curve[kept])).sum()
-    return float(missed / (np.abs(curve - curve.mean()) + 1e-9 * np.abs(curve)).sum())
+def _waypoints(
+    integration: Integration, stepper: Stepper, source: Source
+) -> tuple[list[float], Array]:
+    """Give times that are spread over the run, and a few replicas at each, as (times, few, dim)."""
+    times = np.linspace(integration.t0, integration.saves[-1], _WAYPOINTS)[1:]
+    few = replace(integration.first(_FEW), saves=times)
+    # The same scheme and the same kind of steps need no other kernel.
+    paths = few.paths(replace(stepper, grid=stepper.grid.saving(times)), source, cells=1, threads=1)
+    return times.tolist(), paths[:, :, : integration.terms.dim].swapaxes(0, 1)
 
 
-def _most_steps(integration: Integration) -> float:
-    compiled = integration.is_compiled()
-    each = integration.terms.dim * (_STABLE_COST if integration.terms.stable else 1)
-    work = len(integration.x0) * (each + len(integration.functionals))
-    return min(_MOST_WORK[compiled] / work, _MOST_STEPS[compiled])
+@dataclass(eq=False)
+class _Twins:
+    """Solves one resolution after another, and keeps what their errors tell of the next."""
 
+    integration: Integration
+    aim: Aim
+    source: Source
+    threads: int | None
+    whole: Integration
+    """With all the replicas that will be simulated, which decide what is affordable."""
 
-def _halved(
-    integration: Integration,
-    dt: float,
-    aim: Aim,
-    most: float,
-    source: Source,
-    threads: int | None,
-) -> CoupledPaths:
-    twins, before = _same_starts(integration.x0) if aim.points else None, 0.0
-    while True:
-        coarser, grid = integration.grid(dt), integration.grid(dt, 2)
-        last = 2 * grid.stops[-1] > most
+    def __post_init__(self) -> None:
+        self._errors = [np.inf]
+        self._sure = 0.0
+
+    def refined(self, first: Resolution) -> CoupledPaths:
         try:
-            coarse, fine = (
-                integration.censored(integration.paths(each, source, cells=cells, threads=threads))
-                for each, cells in ((coarser, 2), (grid, 1))
-            )
+            return refined(self._resolutions(first), self._solve, self.aim.accuracy).solution
+        except OutOfReachError:
+            raise
         except DivergenceError as failure:
-            if last:
-                cause = str(failure).partition(". ")[0]
-                raise DivergenceError(
-                    f"The equation cannot be simulated, even in steps of {coarser.longest:.2g}. "
-                    f"{cause}. Check that it is stable and defined there, or stop sooner."
-                ) from None
-        else:
-            if may_chatter(integration.terms):
-                coarse = _with_chatter(integration, fine, coarse, grid.longest)
-            gap, boundary_mass = _compared(
-                integration, fine, coarse, grid.longest, aim, twins, source
+            raise DivergenceError(
+                "The equation cannot be simulated, even in the shortest affordable steps. "
+                f"{str(failure).partition('. ')[0]}. Check that it is stable and defined there, "
+                "or stop sooner."
+            ) from None
+
+    def _resolutions(self, resolution: Resolution) -> Iterator[tuple[Resolution, Stepper]]:
+        """Give each with the coarse twin's steps."""
+        while True:
+            coarse = self.integration.steps(*resolution)
+            most = self._most_steps(coarse)
+            if coarse.control and len(self._errors) > 1:  # A first answer is worth more work.
+                coarse = replace(coarse, control=coarse.control._replace(most=most))
+            yield resolution, coarse
+            halvings = np.floor(np.log2(most / (2 * coarse.grid.stops[-1])))
+            if halvings < 1 or self._is_hopeless(halvings):
+                return
+            resolution = resolution.halved()._replace(dt=coarse.grid.longest / 2)
+
+    def _is_hopeless(self, halvings: float) -> bool:
+        """Whether the last and dearest halvings could not reach the aim, at their best pace yet."""
+        errors = np.array(self._errors[1:][-3:])
+        if halvings > 3 or len(errors) < 3 or not np.isfinite(errors).all():
+            return False
+        pace = (errors[1:] / errors[:-1]).min() * 0.8
+        return bool(errors[-1] * min(pace, 0.5) ** halvings > self.aim.accuracy)
+
+    def _most_steps(self, stepper: Stepper) -> float:
+        stepper = replace(stepper, x0=self.whole.x0)
+        compiled = running.pays_to_compile(stepper)
+        dim = stepper.terms.dim
+        cost = (_STABLE_COST if stepper.terms.stable else 1) + len(self.whole.functionals) / dim
+        return running.affordable(stepper, _MOST_WORK[compiled] / cost, compiled=compiled)
+
+    def _solve(self, level: tuple[Resolution, Stepper]) -> tuple[CoupledPaths, float]:
+        integration, (resolution, longer) = self.integration, level
+        shorter = longer.finer(2)
+        fine, coarse = (
+            integration.censored(
+                integration.paths(each, self.source, cells=k, threads=self.threads)
             )
-            error = max(gap.whole, boundary_mass if aim.atoms else 0.0)
-            if _may_converge_slowly(integration):
-                # If each halving moves the law by r times the last, r/(1 − r) of a move remains.
-                ratio = min(gap.sure / before, _SLOWEST) if before else _SLOWEST
-                error, before = max(error, gap.sure * ratio / (1 - ratio)), gap.sure
-            if error <= aim.accuracy or last:
-                return CoupledPaths(
-                    grid.longest, fine, coarse, min(error, max(gap.whole, 1.0)), boundary_mass
-                )
-        dt = grid.longest
+            for each, k in ((shorter, 1), (longer, 2))
+        )
+        if may_chatter(integration.terms):
+            coarse = _with_chatter(integration, fine, coarse, shorter.grid.longest)
+        saves = compared_saves(len(integration.saves))
+        x = fine[..., : integration.terms.dim]
+        mass = max(boundary_mass(shorter, float(integration.saves[i]), x[:, i]) for i in saves)
+        with np.errstate(all="ignore"):
+            gap = self._gap(fine, coarse, shorter, at_atoms=self.aim.atoms or not mass)
+        error = max(self._error(gap), mass if self.aim.atoms else 0.0)
+        if shorter.exponential and shorter.control:  # No halving shows this part of its error.
+            error = max(error, shorter.control.share**2 / 8)
+        self._errors.append(error)
+        name, dt = shorter.solver.name, shorter.grid.longest
+        return CoupledPaths(fine, coarse, resolution, name, dt, error, mass), error
+
+    def _error(self, gap: Gap) -> float:
+        """Estimate the finer law's error from the move that the last halving made."""
+        # Twins that share little of their noise differ by chance. A move that is lost in that is
+        # taken to be half of the last one.
+        error = max(gap.clear, min(gap.whole, self._errors[-1] / 2))
+        if not _may_converge_slowly(self.integration):
+            return error
+        # If each halving moves the law by r times the last, r/(1 − r) of a move remains.
+        ratio = min(gap.sure / self._sure, _SLOWEST) if self._sure else _SLOWEST
+        self._sure = gap.sure
+        return max(error, min(gap.sure * ratio / (1 - ratio), 1.0))
+
+    def _gap(self, fine: Array, coarse: Array, stepper: Stepper, *, at_atoms: bool) -> Gap:
+        """Give the worst among the states, their increments and the functionals."""
+        integration, dim = self.integration, self.integration.terms.dim
+        ranges = _ranges(integration, stepper, fine[..., :dim], self.source)
+        gaps = []
+        before: tuple[Array, Array] = integration.x0, integration.x0
+        for i in compared_saves(fine.shape[1]):
+            a, b = fine[:, i], coarse[:, i]
+            gaps.append(law_gap(a[:, :dim], b[:, :dim], ranges, self._same_starts, at_atoms))
+            if integration.terms.random and np.ptp(before[0], axis=0).any():
+                moves = a[:, :dim] - before[0], b[:, :dim] - before[1]
+                gaps.append(law_gap(*moves, ranges, self._same_starts, at_atoms=False))
+            for j, size in enumerate(_sizes(integration, a[:, dim:]), dim):
+                gaps.append(scalar_gap(a[:, j], b[:, j], size, None, at_atoms))
+            before = a[:, :dim], b[:, :dim]
+        return worst(gaps)
+
+    @cached_property
+    def _same_starts(self) -> NDArray[np.intp] | None:
+        """Pairs of replicas that share a start, as two rows of indices."""
+        x0 = self.integration.x0
+        if not (self.aim.points and np.ptp(x0, axis=0).any()):
+            return None
+        order = np.argsort(x0[:, 0], kind="stable")
+        pairs = np.array([order[:-1], order[1:]])
+        return pairs[:, (x0[pairs[0]] == x0[pairs[1]]).all(axis=1)]
 
 
 def _with_chatter(integration: Integration, fine: Array, coarse: Array, h: float) -> Array:
     """Set the coarse paths at least as far from the fine ones as a step overshoots a jump of drift.
 
-    Near such a jump both can come to rest at the same wrong place. Where the drift is smooth, the
-    overshoot is of the order h², as the scheme's own error is.
+    Near such a jump both can come to rest at the same wrong place. Where the drift is smooth, a
+    step a thousand times shorter overshoots by a millionth as much, and none is counted.
     """
     terms, moved = integration.terms, coarse.copy()
     for i, t in enumerate(integration.saves.tolist()):
@@ -198,7 +292,9 @@ def _with_chatter(integration: Integration, fine: Array, coarse: Array, h: float
         with np.errstate(all="ignore"):
             field = Field(terms, terms.known(t, x))
             drift = field.a(t, x)
-            overshoot = h * (field.a(t, x + h * drift) - drift)
+            change = field.a(t, x + h * drift) - drift
+            smooth = 1e3 * (field.a(t, x + h * drift / 1e3) - drift)
+        overshoot = h * change * (np.abs(change - smooth) > np.abs(change) / 2)
         is_larger = np.isfinite(overshoot) & (np.abs(overshoot) > np.abs(other - x))
         moved[:, i, : terms.dim] = np.where(is_larger, x + overshoot, other)
     return moved
@@ -211,29 +307,6 @@ def _may_converge_slowly(integration: Integration) -> bool:
     return terms.random and bool(rough or is_singular(terms))
 
 
-def _compared(
-    integration: Integration,
-    fine: Array,
-    coarse: Array,
-    h: float,
-    aim: Aim,
-    twins: NDArray[np.intp] | None,
-    source: Source,
-) -> tuple[Gap, float]:
-    """The worst gap between the two laws, and the greatest mass of a false atom."""
-    dim, gaps, boundary_mass = integration.terms.dim, [], [0.0]
-    with np.errstate(all="ignore"):
-        ranges = _ranges(integration, h, source)
-        for i in compared_saves(fine.shape[1]):
-            a, b, t = fine[:, i], coarse[:, i], float(integration.saves[i])
-            boundary_mass.append(cautions.boundary_mass(integration, h, t, a[:, :dim]))
-            at_atoms = aim.atoms or not boundary_mass[-1]
-            gaps.append(law_gap(a[:, :dim], b[:, :dim], integration.x0, twins, ranges, at_atoms))
-            for j, size in enumerate(_sizes(integration, a[:, dim:]), dim):
-                gaps.append(scalar_gap(a[:, j], b[:, j], size, None, at_atoms))
-    return Gap(*np.max(gaps, axis=0).tolist()), max(boundary_mass)
-
-
 def _sizes(integration: Integration, functionals: Array) -> list[float]:
     """Without noise a functional has no spread. It is held to its size, or its quantity's first."""
     exprs = tuple(each.expr for each in integration.watch.watched)
@@ -243,21 +316,19 @@ def _sizes(integration: Integration, functionals: Array) -> list[float]:
     return np.median(np.maximum(np.abs(functionals), np.abs(first)), axis=0).tolist()
 
 
-def _ranges(integration: Integration, dt: float, source: Source) -> Array:
-    """How far each coordinate of an ODE roams. A cycle may be back at its start at every save."""
-    terms, times = integration.terms, np.linspace(integration.t0, integration.saves[-1], _WAYPOINTS)
-    if terms.random or terms.collective:
-        return np.zeros(integration.x0.shape[1])
-    few = replace(integration.first(_FEW), saves=times)
-    try:
-        paths = few.paths(few.grid(dt), source, cells=1, threads=1)[:, :, : terms.dim]
-        return np.median(np.ptp(paths, axis=1), axis=0)
-    except DivergenceError:  # The step is too long as yet.
-        return np.zeros(integration.x0.shape[1])
+def _ranges(integration: Integration, stepper: Stepper, x: Array, source: Source) -> Array:
+    """Give how far each coordinate roams, as a scale for one that has no spread.
 
-
-def _same_starts(x0: Array) -> NDArray[np.intp]:
-    """Pairs of replicas that share a start, as two rows of indices."""
-    order = np.argsort(x0[:, 0], kind="stable")
-    pairs = np.array([order[:-1], order[1:]])
-    return pairs[:, (x0[pairs[0]] == x0[pairs[1]]).all(axis=1)]
+    A cycle may be back at its start at every save, and a far start says nothing of where a path
+    ends, so the range is that of times in between. A path that comes to rest has only its start.
+    """
+    terms = integration.terms
+    if terms.random and integration.trials.correlation().diagonal().all():
+        return np.zeros(terms.dim)
+    travel = np.median(np.abs(x[:_PILOT] - integration.x0[:_PILOT, None]).max(axis=1), axis=0)
+    if terms.collective:
+        return travel
+    paths = _waypoints(integration, stepper, source)[1]
+    later = np.median(np.ptp(paths, axis=0), axis=0)
+    rests = np.median(np.abs(paths[-1]), axis=0) <= 1e-3 * np.minimum(travel, 1.0)
+    return np.where(rests, np.maximum(later, travel), later)

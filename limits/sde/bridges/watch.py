@@ -1,17 +1,19 @@
 """What happens within a step: walls are met, and functionals see the path between its ends.
 
 Given its ends, a quantity moves over a step nearly as a Brownian bridge, whose extremes can be
-drawn. Looking at the ends alone would miss them by about 0.58 σ √h. Reflection follows Lépingle
-(1995), and absorption Gobet (2000). All of it runs on arrays of replicas, or of symbols.
+drawn. Looking at the ends alone would miss them by about 0.58 σ √h. All of it runs on arrays
+of replicas, or of symbols.
 
 A state is x, followed by the records of the functionals.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore.expressions.graph import Expr, Expression, is_variable, variable, variables_in
 from limitcore.formulas.calculus import derivative
@@ -19,21 +21,17 @@ from limitcore.formulas.formula import coordinate_of
 from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limitcore.recording.recorder import Recorder
-from limitcore.recording.records import HIGH, LOW, ROUNDING, Record, Stretch
+from limitcore.recording.records import HIGH, LOW, Record, Stretch
+from limits.sde.bridges.bridge import Bridge, further
 from limits.sde.bridges.turns import turning_points
+from limits.sde.bridges.walls import after_walls, held, unless_stopped
 from limits.sde.equations.callables import Time
-from limits.sde.equations.structure import scattered
-from limits.sde.equations.terms import Formulas, Terms
+from limits.sde.equations.terms import Formulas, Terms, variances
 from limits.sde.schemes.field import Field, times
+from limits.sde.schemes.trials import Trials
 
-
-def peak(first: Array, last: Array, reach: Array, sign: float = 1.0) -> Array:
-    """A Brownian bridge's maximum M, or with the sign −1 its minimum.
-
-    Its reach (M − first)(M − last) is half its variance times an exponential variable.
-    """
-    half = (last - first) * 0.5
-    return first + half + sign * np.sqrt(half * half + reach)
+Extreme = tuple[Expression, int]
+"""A line, which is a coordinate or a formula, and its side."""
 
 
 class Bridges(NamedTuple):
@@ -42,28 +40,6 @@ class Bridges(NamedTuple):
     first: Array
     last: Array
     variance: Array
-    loadings: Array
-    """(replicas, extremes, noises): how much of each noise the quantity takes."""
-
-
-class Bridge(NamedTuple):
-    """One side of one quantity over a step. With no reach, its ends are all that is known."""
-
-    first: Array
-    last: Array
-    reach: Array | None
-    sign: int
-
-    def extreme(self) -> Array:
-        if self.reach is None:
-            return _further(self.sign > 0, self.last, self.first)
-        return peak(self.first, self.last, self.reach, self.sign)
-
-    def unless_it_meets(self, level: float, short: Array, met: Array | float) -> Array:
-        """For a level that it does not start beyond. This needs no square root."""
-        way = level - self.first
-        reach = ROUNDING * way * way if self.reach is None else self.reach
-        return np.where(np.less_equal(way * (level - self.last), reach), met, short)
 
 
 class Watched(NamedTuple):
@@ -81,19 +57,22 @@ class Watch:
     terms: Terms
     recorder: Recorder
     watched: Sequence[Watched] = ()
-    extremes: Sequence[tuple[Expression, int]] = ()
-    """The line and the side of each that a step draws."""
-    quiet: Sequence[tuple[Expression, int]] = ()
-    """The absorbing walls at which the noise vanishes. A bridge would keep its noise all the way
-    there and absorb too much, so only a step that ends beyond such a wall has met it."""
+    extremes: Sequence[Extreme] = ()
+    """Those that a step draws. The coordinates' come first."""
+    quiet: Sequence[Extreme] = ()
+    """The walls at which the noise vanishes. A bridge would keep its noise all the way there and
+    meet them too often, so only a step that ends beyond such a wall has met it."""
+    correlated: bool = False
+    """Whether two coordinates with extremes share noise, so that those depend on each other."""
 
     @classmethod
-    def of(cls, terms: Terms, functionals: Functionals, moments: Array, x0: Array) -> "Watch":
-        """`moments` are spread over the run, from its start on."""
-        walls, t0 = np.argwhere(terms.domain.walls).tolist(), float(moments[0])
-        quiet = [(_x(i), side) for side, i in walls if _is_quiet(terms, side, i, moments, x0)]
-        wanted: list[tuple[Expression, int]] = [(_x(i), side) for side, i in walls]
-        wanted, watched = [each for each in wanted if each not in quiet], []
+    def of(cls, trials: Trials, functionals: Functionals, t0: float, x0: Array) -> "Watch":
+        terms = trials.terms
+        is_quiet = _quiet_walls(trials)
+        quiet = [(_x(i), side) for side, i in np.argwhere(is_quiet).tolist()]
+        noisy = np.argwhere(terms.domain.walls & ~is_quiet).tolist()
+        wanted: list[Extreme] = [(_x(i), side) for side, i in noisy]
+        watched = []
         recorder = Recorder.bridged(functionals, t0, x0)
         for (_, expr), record in zip(recorder.quantities, recorder.records, strict=True):
             names = variables_in(expr)
@@ -105,7 +84,12 @@ class Watch:
                 turns = turning_points(expr, min(names), float(x0[0, _coordinate(line)]))
             watched.append(Watched(expr, line, record, turns))
         extremes = list(dict.fromkeys(wanted)) if terms.noises else []
-        return cls(terms, recorder, watched, extremes, quiet)
+        extremes.sort(key=lambda extreme: not _is_coordinate(extreme[0]))
+        own = sorted({_coordinate(line) for line, _ in extremes if _is_coordinate(line)})
+        correlated = False
+        if len(own) > 1 and len(terms.diffusion.shape) == 2:
+            correlated = np.abs(np.triu(trials.correlation()[np.ix_(own, own)], 1)).max() > 1e-9
+        return cls(terms, recorder, watched, extremes, quiet, bool(correlated))
 
     def __bool__(self) -> bool:
         return bool(self.watched or self.terms.domain.walls.any())
@@ -114,12 +98,35 @@ class Watch:
     def size(self) -> int:
         return self.terms.dim + self.recorder.width
 
-    @property
+    @cached_property
     def lines(self) -> list[int]:
         """For each extreme, which exponential variable it takes. A line's two sides share one, for
         a step that is short enough for its scheme has use for only one of them."""
-        distinct = list(dict.fromkeys(line for line, _ in self.extremes))
-        return [distinct.index(line) for line, _ in self.extremes]
+        distinct: dict[Expression, int] = {}
+        return [distinct.setdefault(line, len(distinct)) for line, _ in self.extremes]
+
+    @cached_property
+    def coordinates(self) -> list[int]:
+        """Those whose extremes are the first that a step draws."""
+        return [_coordinate(line) for line, _ in self.extremes if _is_coordinate(line)]
+
+    @cached_property
+    def _formulas(self) -> list[Expression]:
+        return [line for line, _ in self.extremes[len(self.coordinates) :]]
+
+    @cached_property
+    def _signs(self) -> Array:
+        return np.array([2.0 * side - 1 for _, side in self.extremes])
+
+    @cached_property
+    def _columns(self) -> NDArray[np.intp]:
+        """(2, dim): the extreme that each wall meets, or −1 if none is drawn for it."""
+        found = np.full((2, self.terms.dim), -1)
+        for j, (line, side) in enumerate(self.extremes[: len(self.coordinates)]):
+            found[side, _coordinate(line)] = j
+        for line, side in self.quiet:
+            found[side, _coordinate(line)] = -1
+        return found
 
     @property
     def passages(self) -> int:
@@ -135,53 +142,84 @@ class Watch:
     def bridges(self, field: Field, t: Time, h: Time, state: Array, y: Array) -> Bridges:
         """Of a step from this state to y."""
         x = state[:, : self.terms.dim]
-        y, b = self.unless_stopped(x, x, y), self._noise(field, t, h, x)
-        columns = []
-        for line, side in self.extremes:
-            sign, loading = 2 * side - 1, self._loading(line, t, x, b)
-            ends = (sign * self._along(line, *each) for each in ((t, x), (t + h, y)))
-            columns.append((*ends, _variance(loading) * h, sign * loading[:, None]))
-        return Bridges(*(_joined(each, len(x)) for each in zip(*columns, strict=True)))
+        y = self.unless_stopped(x, x, y)
+        b = field.during(t, h).b(t, x)
+
+        def values(time: Time, at: Array) -> Array:
+            own = (self._along(line, time, at) for line in self._formulas)
+            return self._signs * _joined([at[:, self.coordinates], *own], len(x))
+
+        own = (_variance(self._loading(line, t, x, b)) for line in self._formulas)
+        variance = _joined([variances(b)[:, self.coordinates], *own], len(x))
+        return Bridges(values(t, x), values(t + h, y), self.unless_stopped(x, 0.0, variance) * h)
+
+    def moves(self, field: Field, t: Time, h: Time, state: Array, w: Array) -> Array:
+        """Give how far these increments of the noise move each of the `bridges`."""
+        x = state[:, : self.terms.dim]
+        b = field.during(t, h).b(t, x)
+        own = ((self._loading(line, t, x, b) * w).sum(axis=1)[:, None] for line in self._formulas)
+        found = _joined([times(b, w)[:, self.coordinates], *own], len(x))
+        return self.unless_stopped(x, 0.0, self._signs * found)
 
     def moved(
         self, field: Field, t: Time, h: Time | None, state: Array, y: Array, reaches: Array | None
     ) -> Array:
         """The state after a step that would have ended at y. A jump has no length and no reach."""
         jump, h = h is None, 0.0 if h is None else h
-        terms, domain, x = self.terms, self.terms.domain, state[:, : self.terms.dim]
+        domain, x = self.terms.domain, state[:, : self.terms.dim]
         y = self.unless_stopped(x, x, y)
-        drawn = {} if reaches is None else {k: reaches[:, [j]] for j, k in enumerate(self.extremes)}
-        b = self._noise(field, t, h, x) if drawn else None
+        b = field.during(t, h).b(t, x) if self.extremes and reaches is not None else None
+
+        def at_walls(side: int, coordinates: NDArray[np.intp]) -> Bridge:
+            columns = self._columns[side, coordinates]
+            reach = None
+            if b is not None and reaches is not None and (columns >= 0).any():
+                reach = reaches[:, columns]
+                reach = np.where(columns < 0, 0.0, reach) if (columns < 0).any() else reach
+            return Bridge(x[:, coordinates], y[:, coordinates], reach, side)
+
+        after = after_walls(domain, y if jump else x, y, b, at_walls)
+        if not self.watched:
+            return after
+        return self._recorded(t, None if jump else h, state, y, after, b, reaches)
+
+    def _recorded(
+        self,
+        t: Time,
+        h: Time | None,
+        state: Array,
+        y: Array,
+        after: Array,
+        b: Array | None,
+        reaches: Array | None,
+    ) -> Array:
+        """Add the functionals' records to `after`, which is where the walls left y."""
+        jump, h = h is None, 0.0 if h is None else h
+        domain, x = self.terms.domain, state[:, : self.terms.dim]
+        b = None if b is None else self.unless_stopped(x, 0.0, b)
+        drawn = {} if b is None else {extreme: j for j, extreme in enumerate(self.extremes)}
 
         def bridge(line: Expression, side: int) -> Bridge:
-            first, last = self._along(line, t, x), self._along(line, t + h, y)
-            found = Bridge(first, last, drawn.get((line, side)), 2 * side - 1)
-            if found.reach is None or (line, side) not in self.quiet:
+            found = Bridge(self._along(line, t, x), self._along(line, t + h, y), None, side)
+            if reaches is None or (line, side) not in drawn:
                 return found
-            wall = domain.ends[side, _coordinate(line)]
-            return found._replace(reach=found.unless_it_meets(wall, found.reach, 0.0))
+            reach = reaches[:, [drawn[line, side]]]
+            if (line, side) in self.quiet:
+                meets = found._replace(reach=reach).meets(domain.ends[side, _coordinate(line)])
+                reach = np.where(meets, 0.0, reach)
+            return found._replace(reach=reach)
 
-        after = y
-        for side, i in np.argwhere(domain.reflecting).tolist():
-            beyond = bridge(_x(i), side).extreme() - domain.ends[side, i]
-            after = after - _further(side, beyond, 0.0) * np.eye(terms.dim)[i]
-        for side, i in np.argwhere(domain.absorbing).tolist():
-            wall = domain.ends[side, i]
-            landing = _landing(y if jump else x, y, b, i, wall)
-            after = bridge(_x(i), side).unless_it_meets(wall, after, landing)
-        if terms.dim > 1 or domain.reflecting.any():
-            after = _held(after, np.where(domain.walls, domain.ends, [[-np.inf], [np.inf]]))
         stretches = []
         for each in self.watched:
             expr, line, _, turns = each
-            ends = (_held(at, domain.ends) for at in (x, after))
+            ends = (held(at, domain.ends) for at in (x, after))
             first, last = (_value(expr, *at) for at in zip((t, t + h), ends, strict=True))
-            low, high = (_further(side, last, first) for side in (LOW, HIGH))
+            low, high = (further(side, last, first) for side in (LOW, HIGH))
             for side in (side for side in (LOW, HIGH) if (line, side) in drawn and b is not None):
                 value = self._at(each, t, h, x, y, b, bridge(line, side))
                 if expr == line:
-                    low = _further(LOW, value, low) if side == LOW else low
-                    high = _further(HIGH, value, high) if side == HIGH else high
+                    low = further(LOW, value, low) if side == LOW else low
+                    high = further(HIGH, value, high) if side == HIGH else high
                 else:
                     low, high = np.minimum(low, value), np.maximum(high, value)
             for place, turn in () if jump else turns:
@@ -189,7 +227,7 @@ class Watch:
                 if lower <= place <= upper:
                     below, above = (bridge(line, side).extreme() - place for side in (LOW, HIGH))
                     value = np.where(np.less_equal(below * above, 0.0), turn, first)
-                    low, high = _further(LOW, low, value), _further(HIGH, high, value)
+                    low, high = further(LOW, low, value), further(HIGH, high, value)
             variance = 0.0 if b is None else _variance(self._loading(expr, t, x, b)) * h
             free = self._along(expr, t + h, y)
             bare = is_variable(expr) and b is not None
@@ -198,17 +236,10 @@ class Watch:
 
     def unless_stopped(self, x: Array, stopped: Array | float, moving: Array) -> Array:
         """A replica that is on an absorbing wall has stopped."""
-        domain = self.terms.domain
-        for side, i in np.argwhere(domain.absorbing).tolist():
-            free = np.less(*(domain.ends[side, i], x[:, i])[:: 1 - 2 * side])
-            moving = np.where(free.reshape(-1, *[1] * (moving.ndim - 1)), moving, stopped)
-        return moving
+        return unless_stopped(self.terms.domain, x, stopped, moving)
 
     def _records(self, state: Array) -> Array:
         return state[:, self.terms.dim :]
-
-    def _noise(self, field: Field, t: Time, h: Time, x: Array) -> Array:
-        return self.unless_stopped(x, 0.0, field.during(t, h).b(t, x))
 
     def _along(self, line: Expression, t: Time, x: Array) -> Array:
         """A coordinate may be beyond its wall. A formula may not be defined there."""
@@ -219,7 +250,7 @@ class Watch:
         total: Array | float = 0.0
         for name in sorted(variables_in(expr) - {"t"}):
             i, rise = coordinate_of(name), derivative(expr, name)
-            row = b[:, i] if b.ndim == 3 else b[:, [i]] * np.eye(self.terms.dim)[i]
+            row = b[:, i] if b.ndim == 3 else b[:, [i]] * (np.arange(self.terms.dim) == i)
             total = total + row * (rise if rise == 1 else _value(rise, t, self.terms.inside(x)))
         return total + np.zeros((1, self.terms.noises))
 
@@ -228,19 +259,19 @@ class Watch:
     ) -> Array:
         """The quantity where its line has its extreme, or at the wall if that lies beyond one."""
         (expr, line, *_), ends, extreme = watched, self.terms.domain.ends, bridge.extreme()
-        if is_variable(line) and line is not variable("t"):
+        if _is_coordinate(line):
             at = np.where(np.arange(self.terms.dim) == _coordinate(line), extreme, x)
-            return _value(expr, t, _held(at, ends))
+            return _value(expr, t, held(at, ends))
         if not self.terms.bounded:
             return extreme
-        loading, x, y = self._loading(expr, t, x, b), _held(x, ends), _held(y, ends)
+        loading, x, y = self._loading(expr, t, x, b), held(x, ends), held(y, ends)
         there, back = np.abs(extreme - bridge.first), np.abs(extreme - bridge.last)
         share = there / np.maximum(there + back, 1e-300)
         beyond = extreme - (bridge.first + (bridge.last - bridge.first) * share)
         at = x + (y - x) * share
         at = at + times(b, loading) * (beyond / np.maximum(_variance(loading), 1e-300))
-        clipped = np.less(0.0, np.abs(at - _held(at, ends)).sum(axis=1)[:, None])
-        return np.where(clipped, _value(expr, t + h * share, _held(at, ends)), extreme)
+        clipped = np.less(0.0, np.abs(at - held(at, ends)).sum(axis=1)[:, None])
+        return np.where(clipped, _value(expr, t + h * share, held(at, ends)), extreme)
 
 
 def _x(i: int) -> Expr:
@@ -253,44 +284,19 @@ def _coordinate(line: Expression) -> int:
     return coordinate_of(name)
 
 
-def _further(side: int, a: Array, b: Array | float) -> Array:
-    """The greater or the less. It is NaN only if `a` is, which makes it one instruction."""
-    return np.where(np.less(a, b) if side == HIGH else np.less(b, a), b, a)
+def _is_coordinate(line: Expression) -> bool:
+    return is_variable(line) and line is not variable("t")
 
 
-def _held(x: Array, ends: Array) -> Array:
-    if not np.isfinite(ends).any():
-        return x
-    columns = [x[:, [i]] for i in range(x.shape[1])]
-    for side, i in np.argwhere(np.isfinite(ends)).tolist():
-        columns[i] = _further(1 - side, columns[i], ends[side, i])
-    return np.concatenate(columns, axis=1)
-
-
-def _is_quiet(terms: Terms, side: int, i: int, moments: Array, x0: Array) -> bool:
-    if not (terms.domain.absorbing[side, i] and terms.noises):
-        return False
-    near = scattered(terms, x0 if terms.collective else np.resize(x0[:16], (16, terms.dim)))
-    at_the_wall = np.where(np.arange(terms.dim) == i, terms.domain.ends[side, i], near)
-    with np.errstate(all="ignore"):
-        known = terms.known(moments[0], x0)
-        usual, there = (
-            max(np.abs(terms.diffusion(t, x, known)[:, i]).max() for t in moments.tolist())
-            for x in (near, at_the_wall)
-        )
-    return bool(there < 1e-6 * usual)
-
-
-def _landing(x: Array, y: Array, b: Array | None, i: int, wall: float) -> Array:
-    """Where the state is when coordinate i meets the wall, as near as the step's ends tell."""
-    if x.shape[1] == 1:
-        return np.full((1, 1), wall)
-    before, beyond = np.abs(x[:, [i]] - wall), np.abs(y[:, [i]] - wall)
-    then = x + (y - x) * (before / np.maximum(before + beyond, 1e-300))
-    if b is not None and b.ndim == 3:  # Coordinates that share its noise went out and back with it.
-        shared = sum(b[:, :, j] * b[:, [i], j] for j in range(b.shape[2]))
-        then = then + shared * ((wall - then[:, [i]]) / np.maximum(_variance(b[:, i]), 1e-300))
-    return np.where(np.arange(x.shape[1]) == i, wall, then)
+def _quiet_walls(trials: Trials) -> NDArray[np.bool_]:
+    domain = trials.terms.domain
+    found = np.zeros_like(domain.walls)
+    for side, ends in enumerate(domain.ends):
+        if trials.terms.noises and (own := np.flatnonzero(domain.walls[side])).size:
+            places = np.vstack([ends, trials.states[:3]]).T[own]
+            variance = np.nan_to_num(trials.along(own, places)[1]).max(axis=(2, 3))
+            found[side, own] = variance[:, 0] < 1e-12 * variance[:, 1:].max(axis=1)
+    return found
 
 
 def _value(expr: Expression, t: Time, x: Array) -> Array:

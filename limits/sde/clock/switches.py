@@ -8,20 +8,18 @@ import numpy as np
 from limitcore.curves import bisected
 from limitcore.expressions.evaluation import evaluate
 from limitcore.expressions.graph import Expr, Expression, apply, nodes_of, variables_in
-from limitcore.expressions.operations import OPERATIONS
 from limitcore.inputs import Array
 from limits.sde.equations.callables import Time
+from limits.sde.equations.structure import STEPS
 from limits.sde.equations.terms import Terms
 
-STEPS = {op for op, row in OPERATIONS.items() if row.jumps}
-"""The operations whose value can jump."""
 _SCANNED = 16_381, 2**22
-_HAIR = 1e-12
+HAIR = 1e-12
 
 
 def within(t: Time, h: Time) -> tuple[Any, Any]:
     """The ends of a step, a hair inside it, where a coefficient has that step's own value."""
-    hair = _HAIR * (h + abs(t))  # type: ignore[operator]  # `abs` loses the union's type.
+    hair = HAIR * (h + abs(t))  # type: ignore[operator]  # `abs` loses the union's type.
     return t + hair, t + h - hair
 
 
@@ -38,7 +36,7 @@ def switch_times(terms: Terms, t0: float, saves: Array, dt: float) -> Array:
     after = np.searchsorted(ends, switches).clip(1, len(saves))
     room = np.minimum(ends[after] - switches, switches - ends[after - 1])
     room = np.minimum(room, np.diff(switches, prepend=t0))
-    return switches[room > _HAIR / 2 * np.abs(switches) + 1e-15 * (saves[-1] - t0)]
+    return switches[room > HAIR / 2 * np.abs(switches) + 1e-15 * (saves[-1] - t0)]
 
 
 def _changes(condition: Expression, terms: Terms, times: Array) -> Array:

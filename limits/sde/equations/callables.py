@@ -146,6 +146,10 @@ class Function:
         except Exception:
             return True
 
+    @property
+    def takes_many_times(self) -> bool:
+        return self._time_shape is not None
+
     @cached_property
     def _time_shape(self) -> tuple[int, ...] | None:
         """The shape in which it takes many times at once, if there is one."""

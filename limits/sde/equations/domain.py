@@ -13,6 +13,7 @@ from limitcore.expressions.evaluation import evaluate
 from limitcore.expressions.graph import Expr, Expression, fold, variables_in
 from limitcore.formulas.formula import coordinate_of
 from limitcore.inputs import Array
+from limits.sde.equations.reflection import Pushes
 
 Bounds = Sequence[float | Sequence[float | None] | Array | None] | Array
 """(lower, upper), each for all coordinates or for each. None is no bound."""
@@ -31,6 +32,8 @@ class Domain:
     absorbing: NDArray[np.bool_]
     stated: bool
     """Whether the user gave bounds. If not, the noise may imply some."""
+    pushes: Pushes | None = None
+    """None if every wall pushes along its own coordinate's axis."""
 
     @classmethod
     def of(cls, dim: int, **given: Bounds | None) -> "Domain":

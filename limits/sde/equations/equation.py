@@ -3,7 +3,7 @@
 import keyword
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from types import MappingProxyType
@@ -18,8 +18,17 @@ from limitcore.formulas.formula import ALL_NAMES, as_parsed
 from limitcore.inputs import Array
 from limits.sde.equations.domain import Bounds, Domain
 from limits.sde.equations.marks import MarkLaw, Marks
+from limits.sde.equations.reflection import pushes_of
 from limits.sde.equations.stable import Stable
-from limits.sde.equations.terms import Channel, Reader, StableTerm, Terms, is_zero, length_of
+from limits.sde.equations.terms import (
+    Channel,
+    Reader,
+    StableTerm,
+    Terms,
+    is_common,
+    is_zero,
+    length_of,
+)
 
 Rate = str | float | Callable[[float, Array], ArrayLike]
 Coefficient = str | Sequence[str | ArrayLike] | ArrayLike | Callable[..., ArrayLike]
@@ -104,6 +113,7 @@ class SDE:
     interpretation: str = "ito"
     bounds: Bounds | None = None
     reflect: Bounds | None = None
+    reflect_along: ArrayLike | None = None
     absorb: Bounds | None = None
     stable: Stable | None = None
 
@@ -140,10 +150,17 @@ class SDE:
     @cached_property
     def dim(self) -> int | None:
         """The dimension, or None if no term gives it away. The start then decides."""
-        given = {"drift": self.drift, "diffusion": self.diffusion}
-        given |= {f"{prefix}size": jump.size for prefix, jump in self._channels.items()}
+        common = {"drift": self.drift, "diffusion": self.diffusion}
+        given = {f"{prefix}size": jump.size for prefix, jump in self._channels.items()}
         if self.stable and not isinstance(self.stable.scale, numbers.Real):
             given["stable.scale"] = self.stable.scale
+        # One number serves every coordinate, if another term or the walls say how many there are.
+        given = {name: term for name, term in common.items() if not is_common(term)} | given
+        if self.reflect_along is not None and (
+            rows := np.shape(inputs.array("reflect_along", self.reflect_along))
+        ):
+            given = given or {"reflect_along": [0.0] * rows[0]}
+        given = given or common
         dims = {name: dim for name, term in given.items() if (dim := length_of(name, term))}
         if len(set(dims.values())) > 1:
             counts = ", ".join(f"{name} has {dim}" for name, dim in dims.items())
@@ -172,13 +189,12 @@ class SDE:
         ]
         stable = None
         if self.stable:
-            given = self.stable.scale
-            each = [given] * dim if isinstance(given, numbers.Real) else given
-            scale = read.noise("stable.scale", each)
+            scale = read.noise("stable.scale", self.stable.scale)
             stable = (
                 None if scale.vanishes else StableTerm(self.stable.alpha, self.stable.beta, scale)
             )
         domain = Domain.of(dim, bounds=self.bounds, reflect=self.reflect, absorb=self.absorb)
+        domain = replace(domain, pushes=pushes_of(self.reflect_along, domain.reflecting[0]))
         return Terms(
             dim,
             drift,
@@ -214,6 +230,10 @@ class SDE:
             if walls := [_shown(side.tolist()) for side in sides if np.isfinite(side).any()]:
                 places = (formula(wall.replace("nan", "None")) for wall in walls)
                 clauses.append(words(f"{word} at ", joined(" and ", places)))
+        if self.reflect_along is not None:
+            matrix = formula(f"R = {_shown(np.array(self.reflect_along, float).tolist())}")
+            pushed = words("pushed along the columns of ", matrix)
+            clauses.append(detail(pushed, short="obliquely", fits=80))
         values = [
             words(", ", formula(f"{name} = {value:g}")) for name, value in self.parameters.items()
         ]

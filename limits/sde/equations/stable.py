@@ -1,5 +1,6 @@
 """α-stable noise: the limit of sums whose terms have no variance."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,9 @@ from numpy.typing import ArrayLike
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+
+_STICKS = 5
+DEPTH_DRAWS = 3 * _STICKS
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,34 @@ class Stable:
         if abs(beta) > 1:
             raise InputError(f"beta, the skewness, must be from −1 to 1, but is {beta:g}.")
         self.__dict__.update(alpha=alpha, beta=beta)
+
+
+def with_depth(alpha: float, beta: float, h: float | Array, u: Array) -> tuple[Array, Array]:
+    """Draw L over a time h, and how far below its start it gets, from `DEPTH_DRAWS` uniforms.
+
+    Break h into sticks, each a uniform share of what is left, and give each an increment. Their sum
+    and the sum of their negative parts have that joint law (Pitman and Uribe Bravo, 2012). The
+    last stick stands for all the shorter ones, and gets the mean depth that they would add. That
+    holds for α ≥ 1.
+    """
+    total = depth = 0 * u[:, :1]
+    left = h
+    for stick in range(_STICKS):
+        share, angle, level = (u[:, [3 * stick + j]] for j in range(3))
+        length = left if stick == _STICKS - 1 else left * share
+        step = increment(alpha, beta, length, angle, -np.log(level))
+        total = total + step
+        depth = depth + np.maximum(-step, 0.0)
+        left = left - length
+    tilt = math.atan(beta * math.tan(math.pi * alpha / 2)) if alpha > 1 else 0.0
+    # The mean depth is α times the mean of the increment's negative part.
+    size = math.cos(tilt) ** (-1 / alpha) * math.cos(tilt / alpha)
+    added = alpha * math.gamma(2 - 1 / alpha) / math.pi * size
+    # A small depth d has a chance of the order d^(αρ), where ρ = P(L < 0).
+    power = 1 / (alpha / 2 - tilt / math.pi)
+    return total, depth + (1 + power) * added * np.exp(
+        power * np.log(share) + np.log(length) / alpha
+    )
 
 
 def increment(alpha: float, beta: float, h: float | Array, u: Array, e: Array) -> Array:

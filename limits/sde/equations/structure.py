@@ -5,10 +5,11 @@ import numpy as np
 from limitcore.expressions.graph import VARIABLE, Expr, Expression, fold, nodes_of, variables_in
 from limitcore.expressions.operations import OPERATIONS
 from limitcore.inputs import Array
-from limits.sde.clock.switches import STEPS
 from limits.sde.equations.callables import Function
 from limits.sde.equations.terms import Formulas, Term, Terms, as_matrix, columns_of
 
+STEPS = {op for op, row in OPERATIONS.items() if row.jumps}
+"""The operations whose value can jump."""
 NOISES = {
     "additive": "additive (it does not depend on x)",
     "diagonal": "diagonal (no noise's coefficient depends on a coordinate that another one drives)",
@@ -93,15 +94,15 @@ def is_singular(terms: Terms) -> bool:
     def steep(node: Expr) -> bool:
         match node:
             case Expr("power", (base, float() as exponent)) if exponent % 1 or exponent < 0:
-                return _reads_x(base)
+                return reads_x(base)
             case Expr("divide", (_, operand)):
-                return _reads_x(operand)
-        return node.op in _STEEP and _reads_x(node)
+                return reads_x(operand)
+        return node.op in _STEEP and reads_x(node)
 
     return any(map(steep, nodes_of([*terms.drift.exprs, *terms.diffusion.exprs])))
 
 
-def _reads_x(expr: Expression) -> bool:
+def reads_x(expr: Expression) -> bool:
     return any(name[:2] == "x[" for name in variables_in(expr))
 
 
@@ -111,7 +112,7 @@ def has_steps(terms: Terms) -> bool:
 
 
 def _applies(term: Term, functions: set[str]) -> bool:
-    return any(node.op in functions and _reads_x(node) for node in nodes_of(term.exprs))
+    return any(node.op in functions and reads_x(node) for node in nodes_of(term.exprs))
 
 
 def degree(term: Term, parameters: set[str]) -> float:

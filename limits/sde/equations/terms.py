@@ -1,6 +1,7 @@
 """An equation's coefficients, read and checked for a known dimension."""
 
 import numbers
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -31,6 +32,7 @@ from limits.sde.equations.marks import Marks
 MOST_OPERATIONS = 1500
 """In all the formulas together. Beyond it, compiling would take longer than most runs."""
 NOISE_TERMS = ("diffusion", "stable.scale")
+_WIDEST_BY_ROWS = 7
 _WIDEST_SPARSE_NOISE = 16
 """Up to this dimension, diagonal noise with zeros becomes a matrix that draws fewer normals."""
 
@@ -50,20 +52,33 @@ class Formulas:
     def vanishes(self) -> bool:
         return all(expr == 0 for expr in self.exprs)
 
+    @cached_property
+    def _numbers(self) -> Array | None:
+        is_constant = not any(isinstance(expr, Expr) for expr in self.exprs)
+        return np.array(self.exprs, float).reshape(1, *self.shape) if is_constant else None
+
     def __call__(self, t: Time, x: Array, known: Known, mark: Array | None = None) -> Array:
         """With a first axis of the replicas, or of length 1 if all share the value."""
         if self.function and isinstance(x, np.ndarray):
             return self.function(t, x, known, mark)
+        if self._numbers is not None and isinstance(x, np.ndarray):
+            return self._numbers.copy()
         values = {**known, "t": np.float64(t) if isinstance(t, float | int) else t[:, 0]}
-        values |= {f"x[{i}]": column for i, column in enumerate(x.T)}
+        # Each formula reads whole columns, which are slow to reach within long rows.
+        is_wide = isinstance(x, np.ndarray) and x.shape[1] > _WIDEST_BY_ROWS
+        values |= {f"x[{i}]": column for i, column in enumerate(x.T.copy() if is_wide else x.T)}
         if mark is not None:
             values |= {f"mark[{i}]": column for i, column in enumerate(mark.T)}
         columns = evaluate_all(self.exprs, values)
-        count = max(map(np.size, columns), default=1)
-        result = np.empty_like(x, shape=(count, len(columns)), order="C")
+        count = max((getattr(column, "size", 1) for column in columns), default=1)
+        result = np.empty_like(x, shape=(count, len(columns)), order="F" if is_wide else "C")
         for i, column in enumerate(columns):
             result[:, i] = column
-        return result.reshape(count, *self.shape)
+        return (
+            result.copy().reshape(count, *self.shape)
+            if is_wide
+            else result.reshape(count, *self.shape)
+        )
 
 
 Term = Formulas | Function
@@ -133,8 +148,12 @@ class Terms:
         return self.diffusion.shape[-1]
 
     @cached_property
+    def _sides(self) -> list[bool]:
+        return [bool(np.isfinite(side).any()) for side in self.domain.ends]
+
+    @property
     def bounded(self) -> bool:
-        return bool(np.isfinite(self.domain.ends).any())
+        return any(self._sides)
 
     @cached_property
     def formulas(self) -> bool:
@@ -180,11 +199,19 @@ class Terms:
 
     def inside(self, x: Array) -> Array:
         lower, upper = self.domain.ends
-        return np.minimum(np.maximum(x, lower), upper) if self.bounded else x
+        has_lower, has_upper = self._sides
+        x = np.maximum(x, lower) if has_lower else x
+        return np.minimum(x, upper) if has_upper else x
 
 
 def is_zero(given: object) -> bool:
     return isinstance(given, str | numbers.Real) and given in (0, "0")
+
+
+def is_common(given: object) -> bool:
+    """Whether it is one number, or one formula free of x, which any coordinate can take."""
+    is_free = isinstance(given, str) and not re.search(r"\bx\b", given)
+    return is_free or isinstance(given, numbers.Real)
 
 
 def length_of(name: str, given: object) -> int | None:
@@ -217,7 +244,8 @@ class Reader:
     def vector(self, name: str, given: object, marks: int = 0) -> Term:
         if callable(given):
             return Function(name, given, "noise" if name in NOISE_TERMS else "vector", marks)
-        entries = np.zeros(self.dim) if is_zero(given) else _entries(name, given)
+        entries = _entries(name, [0.0] if is_zero(given) else given)
+        entries = entries.repeat(self.dim) if is_common(given) else entries
         exprs = tuple(self._expr(name, entry, marks) for entry in entries.flat)
         return Formulas(name, entries.shape, exprs)
 
@@ -275,6 +303,11 @@ class Reader:
 def as_matrix(b: Array) -> Array:
     """A noise's coefficient as (replicas, dim, noises), even if it is diagonal."""
     return b if b.ndim == 3 else b[:, :, None] * np.eye(b.shape[1])
+
+
+def variances(b: Array) -> Array:
+    """Give each coordinate's variance in a unit of time, from a noise's coefficient."""
+    return b * b if b.ndim == 2 else (b * b).sum(axis=2)
 
 
 def columns_of(diffusion: Formulas) -> list[list[Expression]]:

@@ -1,5 +1,6 @@
 """Equations beyond the Gaussian ones whose transitions can be drawn exactly, over any time."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -9,9 +10,10 @@ from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limits.sde.equations import stable
 from limits.sde.equations.structure import affine, degree
-from limits.sde.equations.terms import Terms, as_matrix
+from limits.sde.equations.terms import Terms, as_matrix, variances
 
 _TRIED = np.geomspace(1e-12, 1e12, 2001)
+_MOST_VALUES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +110,22 @@ def _square_root(terms: Terms, push: Array, pull: Array) -> SquareRoot | None:
     if terms.uses("t", terms.diffusion) or (domain.ends != [[0.0], [np.inf]]).any():
         return None
     x = np.random.default_rng(0).permuted(np.tile(_TRIED, (terms.dim, 1)), axis=1).T
+    x = x[
+        : max(
+            _MOST_VALUES
+            // max(
+                math.prod(terms.diffusion.shape), terms.dim**2 * (len(terms.diffusion.shape) - 1)
+            ),
+            8,
+        )
+    ]
     with np.errstate(all="ignore"):
-        b = as_matrix(terms.diffusion(0.0, x, terms.known())) / np.sqrt(x)[:, :, None]
-        products = b @ b.transpose(0, 2, 1)
-    variance = products[0].diagonal()
-    if not (variance > 0).all() or not np.allclose(products, np.diag(variance), 1e-11, 0):
+        b = terms.diffusion(0.0, x, terms.known())
+        ratios = variances(b) / x
+    variance = ratios[0]
+    if not (variance > 0).all() or not np.allclose(ratios, variance, 1e-11, 0):
+        return None
+    if b.ndim == 3 and np.triu(b @ b.mT, 1).any():  # Two coordinates share a noise.
         return None
     push = push + (variance / 4 if terms.stratonovich else 0.0)
     if (push < 0).any() or (domain.absorbing.any() and (terms.dim > 1 or push.any())):

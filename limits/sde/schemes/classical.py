@@ -9,7 +9,7 @@ the noises commute.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,16 @@ class Orders(NamedTuple):
     weak: float
 
 
+class Draws(NamedTuple):
+    """What a scheme needs at each step, beside the equation's own noise."""
+
+    noises: int = 0
+    """Further Brownian motions, whose increments follow the others in w."""
+    normals: int = 0
+    exponentials: int = 0
+    """These and the normals belong to the step's end, and take the place of the area."""
+
+
 @dataclass(frozen=True)
 class Solver:
     name: str
@@ -40,6 +50,9 @@ class Solver:
     _stratonovich: bool = field(default=False, repr=False)
     _iterated: bool = field(default=False, repr=False)
     """Whether it takes iterated integrals, in the sense of the equation's own calculus."""
+    _draws: Draws = field(default=Draws(), repr=False)
+    _key: object = field(default=(), repr=False)
+    """Of a scheme that is made for one equation: all that its kernel depends on."""
 
     def _calculus(self, stratonovich: bool, noise: str) -> bool:
         """Whether it converges to Stratonovich's integral, on an equation of this kind."""
@@ -158,7 +171,8 @@ def _solved(columns: list[Array], right: Array) -> Array:
 def _solver(step: Callable[..., Array], *orders: tuple[float, float], **needs: bool) -> Solver:
     accepted = zip(("additive", "diagonal", *MIXED), orders, strict=False)
     declared = MappingProxyType({noise: Orders(*pair) for noise, pair in accepted})
-    return Solver(step.__name__, declared, step, **{f"_{k}": v for k, v in needs.items()})
+    flags: dict[str, Any] = {f"_{k}": v for k, v in needs.items()}
+    return Solver(step.__name__, declared, step, **flags)
 
 
 SOLVERS: Mapping[str, Solver] = MappingProxyType(

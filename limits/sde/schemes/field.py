@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,14 +25,15 @@ _NUDGE = 1e-5
 """A central difference along a noise moves as far as that noise does in a time 10⁻¹⁰."""
 
 
-def times(b: Array, w: Array) -> Array | float:
+def times(b: Array, w: Array) -> Array:
     """b dW, for a diagonal b of shape (replicas, dim) or a matrix (replicas, dim, noises)."""
     if b.ndim == 2:
         return b * w
     if b.shape[2] == 1:
         return b[:, :, 0] * w
     if not (isinstance(b, np.ndarray) and b.shape[2]):
-        return sum(b[:, :, j] * w[:, j : j + 1] for j in range(b.shape[2]))
+        parts = (b[:, :, j] * w[:, j : j + 1] for j in range(b.shape[2]))
+        return sum(parts, np.zeros(b.shape[:2]))
     return w @ b[0].T if len(b) == 1 else np.einsum("rij,rj->ri", b, w)
 
 
@@ -69,18 +71,29 @@ class Field:
     """The times are held within it."""
     whole_step: tuple[float, float] | None = None
     """The window of the step of which jumps have left only a piece."""
+    matrices: Any = None
+    """An exponential scheme's, for the length of the step."""
+    follows_means: bool = False
+    """Whether `a` takes the means of the states that it is given, and not those of `known`."""
+    start: tuple[Time, Array, dict[str, Array]] | None = None
+    """The step's first time and states, with the coefficients that have been computed there."""
 
-    def during(self, t: Time, h: Time) -> "Field":
-        """For one step, whose ends must not see what a coefficient switches from or to."""
-        if not self.terms.timed:
-            return self
+    def during(self, t: Time, h: Time, x: Array | None = None) -> "Field":
+        """For one step, whose ends must not see what a coefficient switches from or to.
+
+        With its first states, the coefficients there are computed only once.
+        """
         found = object.__new__(type(self))  # `replace` would take as long as a small step.
-        vars(found).update(vars(self), window=within(t, h))
+        vars(found).update(
+            vars(self),
+            window=within(t, h) if self.terms.timed else None,
+            start=None if x is None else (t, x, {}),
+        )
         return found
 
     def a(self, t: Time, x: Array) -> Array:
         """Itô's drift is Stratonovich's plus ½ Σⱼ (bⱼ · ∇) bⱼ."""
-        terms, drift = self.terms, self._value(self.terms.drift, t, x)
+        terms, drift = self.terms, self._once(self.terms.drift, t, x)
         same_calculus = terms.stratonovich == self.stratonovich
         if same_calculus or not terms.uses("x", terms.diffusion, means=False):
             return drift
@@ -88,7 +101,7 @@ class Field:
         return drift + sum(b * w for _, (b, w) in by_noise(self.milstein_term(t, x), half))
 
     def b(self, t: Time, x: Array, column: int | None = None) -> Array:
-        value = self._value(self.terms.diffusion, t, x)
+        value = self._once(self.terms.diffusion, t, x)
         return value if column is None else value[:, :, column]
 
     def columns(self, t: Time, x: Array, moves: Array) -> Array:
@@ -118,7 +131,7 @@ class Field:
         """(bⱼ · ∇) bⱼ for each noise j, in the shape of b."""
         diffusion, x = self.terms.diffusion, self._off_the_bounds(x)
         if isinstance(diffusion, Formulas) and not diffusion.function:
-            return self._value(_milstein_term(diffusion), t, x)
+            return self.value(_milstein_term(diffusion), t, x)
         b, nudge = self.b(t, x), _NUDGE * self._signs(x)
         columns = []
         for j in range(b.shape[-1]):
@@ -127,10 +140,9 @@ class Field:
             columns.append((change.T / (2 * np.ravel(nudge))).T[..., j])
         return np.stack(columns, axis=-1)
 
-    def kicked(self, t: Time, x: Array, increments: Array) -> Array:
-        """After these increments of the stable noises."""
+    def stable_scale(self, t: Time, x: Array) -> Array:
         assert self.terms.stable is not None
-        return x + times(self._value(self.terms.stable.scale, t, x), increments)
+        return self.value(self.terms.stable.scale, t, x)
 
     def slopes(self, t: Time, x: Array, a: Array) -> list[Array]:
         """∂a/∂xⱼ for each j, by forward differences from the drift a at x."""
@@ -164,7 +176,7 @@ class Field:
         below = list(accumulate(each))
         threshold = choice * (self.ceiling(x) if thinned else below[-1])
         for i, channel in reversed(list(enumerate(self.terms.channels))):
-            size = self._value(channel.size, t, x, channel.marks(scores, self.places))
+            size = self.value(channel.size, t, x, channel.marks(scores, self.places))
             result = np.where(threshold < below[i], inside + size, result)
         return result
 
@@ -184,7 +196,7 @@ class Field:
         return np.stack(columns, axis=1)
 
     def _rates(self, t: Time, x: Array) -> list[Array]:
-        return [self._value(rate, t, x)[:, None] for rate in self.terms.rates]
+        return [self.value(rate, t, x)[:, None] for rate in self.terms.rates]
 
     def _signs(self, x: Array) -> float | NDArray[np.floating]:
         """Nudges in alternate directions leave a callable's means over the replicas as they are."""
@@ -197,8 +209,17 @@ class Field:
             return min(max(t, self.window[0]), float(self.window[1]))
         return np.minimum(np.maximum(t, self.window[0]), self.window[1])
 
-    def _value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
+    def _once(self, term: Term, t: Time, x: Array) -> Array:
+        if self.start is None or t is not self.start[0] or x is not self.start[1]:
+            return self.value(term, t, x)
+        if term.name not in (values := self.start[2]):
+            values[term.name] = self.value(term, t, x)
+        return values[term.name]
+
+    def value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
         t = self._held(t)
+        if self.follows_means and not np.ndim(t):
+            return term(t, self.terms.inside(x), self.terms.known(float(t), x), mark)
         if self.whole_step and isinstance(term, Function):
             found = term.within(self.whole_step, np.asarray(t), self.terms.inside(x))
             if found is not None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -26,30 +27,45 @@ from limitcore.expressions.graph import (
 )
 from limitcore.inputs import Array
 from limitcore.tracing.array import entries_in, symbols
-from limits.sde.bridges.watch import peak
-from limits.sde.equations import marks, stable
+from limits.sde.bridges.bridge import peak
+from limits.sde.equations import marks
 from limits.sde.equations.callables import Known
-from limits.sde.equations.terms import MOST_OPERATIONS, Formulas, Term, Terms
-from limits.sde.schemes.classical import MIXED, Solver
+from limits.sde.equations.terms import MOST_OPERATIONS, Formulas, Term
+from limits.sde.schemes.classical import MIXED
+from limits.sde.schemes.exponential import Matrices
 from limits.sde.schemes.field import Field
 from limits.sde.stepping import events
+from limits.sde.stepping.mild import mild_box, tested_coordinates
 from limits.sde.stepping.stepper import Stepper
 
-_SIGNATURE = (
-    f"boolean({BITS}, {BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], "
-    "Tuple((int64, int64, float64, float64, int64)), Tuple((int64, boolean, int64, float64)))"
+_TREE = (
+    f"{BITS}, {BITS}, {BLOCKS}, float64[:, ::1], uint64[::1], float64[::1], "
+    "Tuple((float64[:, ::1], float64)), float64"
 )
+_SIGNATURE = (
+    f"int64({BITS}, {BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, float64[:, ::1], float64[::1], "
+    "Tuple((int64, int64, float64, float64, int64)), Tuple((int64, boolean, int64, float64)), "
+    f"Tuple(({_TREE})))"
+)
+_OF_A_WALL, _OF_AN_EDGE = 8, 24
+"""Their code, in operations of a formula."""
 
 
-def worth_compiling(terms: Terms, solver: Solver, noise: str) -> bool:
+def worth_compiling(stepper: Stepper) -> bool:
+    terms, solver = stepper.terms, stepper.solver
     exprs = [expr for term in terms for expr in term.exprs]
-    elimination = terms.dim**3 * (solver.name == "implicit")
-    iterated = terms.dim * terms.noises**2 * (solver._iterated and noise in MIXED)
-    return (
-        terms.formulas
-        and len(nodes_of(exprs)) + sum(expr != 0 for expr in exprs) + elimination + iterated
-        <= MOST_OPERATIONS
-    )
+    operations = len(nodes_of(exprs)) + sum(expr != 0 for expr in exprs)
+    if scheme := stepper.exponential:
+        operations = 4 * operations + 2 * sum(int(each.sum()) for each in scheme.pattern)
+    if pushes := terms.domain.pushes:
+        operations += pushes.sweeps * int(np.count_nonzero(pushes.sideways))
+    operations += terms.dim**3 * (solver.name == "implicit")
+    operations += terms.dim * terms.noises**2 * (solver._iterated and stepper.noise in MIXED)
+    operations += _OF_A_WALL * int(terms.domain.walls.sum())
+    operations += _OF_AN_EDGE * solver._draws.exponentials // 3
+    operations *= 2 if stepper.control else 1
+    together = stepper.control and stepper.control.together
+    return terms.formulas and not together and operations <= MOST_OPERATIONS
 
 
 class Program:
@@ -65,6 +81,8 @@ class Program:
         self._constants: dict[Expr, Expr] = {}
         self._terms = terms.faithful().mapped(self._lifted)
         self._places: dict[marks.Quantiles, int] = {}
+        self._by_depth: dict[float, Array] = {}
+        self.box = mild_box(stepper) if stepper.control else np.empty((2, 0))
         self.table = np.zeros(1)
         for quantiles in (q for c in terms.channels for q in c.marks.quantiles.values()):
             self._places[quantiles] = len(self.table)
@@ -89,6 +107,33 @@ class Program:
         with np.errstate(all="ignore"):
             return np.array(evaluate_all(list(self._constants), known), float)
 
+    def by_depth(self, constants: Array, h: float) -> Array:
+        """Give a row of constants. An exponential scheme adds its matrices, for each half of h."""
+        if self.stepper.exponential is None:
+            return constants[None]
+        if h not in self._by_depth:
+            self._by_depth[h] = np.array(
+                [self._row(constants, h / 2**k) for k in range(events.DEEPEST + 1)]
+            )
+        return self._by_depth[h]
+
+    def _row(self, constants: Array, h: float) -> Array:
+        scheme = self.stepper.exponential
+        assert scheme is not None
+        pairs = zip(scheme.over(h), scheme.pattern, strict=True)
+        return np.concatenate([constants, *(matrix[pattern] for matrix, pattern in pairs)])
+
+    def _matrices(self) -> Matrices | None:
+        """Give the symbols that read those matrices."""
+        if (scheme := self.stepper.exponential) is None:
+            return None
+        found, places = [], count(len(self._constants))
+        for pattern in scheme.pattern:
+            entries = np.full(pattern.shape, 0.0, object)
+            entries[pattern] = [variable(f"c[{next(places)}]") for _ in range(pattern.sum())]
+            found.append(_column("h").like(entries))
+        return Matrices(*found)
+
     def kernel(self, name: str, signature: str) -> Callable[..., Any]:
         template = "limits.sde.stepping.steps_kernel"
         return kernel(template, name, signature, key=self._key, definitions=self._source)
@@ -107,6 +152,9 @@ class Program:
                 terms.stable and (terms.stable.alpha, terms.stable.beta),
                 (terms.stratonovich, stepper.noise, stepper.watch.watched, stepper.watch.quiet),
                 (stepper.solver.name, stepper.cells is None, stepper.varying, stepper.thinned),
+                (stepper.solver._key, stepper.watch.correlated),
+                stepper.control and stepper.control.scale,
+                domain.pushes and (domain.pushes.sideways.tolist(), domain.pushes.sweeps),
             )
         )
 
@@ -115,27 +163,40 @@ class Program:
         watch = replace(self.stepper.watch, terms=terms)
         stepper, at = replace(self.stepper, watch=watch), self.stepper.columns
         coupled, extremes = stepper.cells is not None, bool(watch.extremes)
+        halving = stepper.control is not None
+        # Correlated extremes that went through the cells would hide the error of their joint law.
+        through_cells = coupled and extremes and not watch.correlated
         # In one function, a step and what follows it keep their values in registers.
-        fused = bool(watch) and not (terms.channels or coupled)
+        fused = bool(watch) and not (terms.channels or through_cells)
         settings = {
-            "SIZE, NOISES, WIDTH, KICKS, EXPONENTIALS, END": (watch.size, *at),
-            "DRAWS": stepper.jump_draws,
-            "AREA, LEVY": (stepper.solver._area, at.kicks > at.levy),
-            "STABLE, WATCH, EXTREMES": (bool(terms.stable), bool(watch) and not fused, extremes),
+            "SIZE, NOISES, SCORES, WIDTH, KICKS, DEPTHS, EXPONENTIALS, END": (watch.size, *at),
+            "DRAWS, KICK_DRAWS": (stepper.jump_draws, stepper.kick_draws),
+            "TESTED": tuple(tested_coordinates(terms) if halving else [0]),
+            "AREA, LEVY": (stepper.has_areas, at.kicks > at.levy),
+            "STABLE, WATCH": (bool(terms.stable), bool(watch) and not fused),
+            "EXTREMES, THROUGH_CELLS": (extremes, through_cells),
             "LINES": tuple(watch.lines) or (0,),
-            "COUPLED, CELLS": (coupled, bool(terms.channels) or (coupled and extremes)),
+            "COUPLED, CELLS": (
+                coupled,
+                bool(terms.channels) or through_cells or (coupled and halving),
+            ),
             "JUMPS, VARYING, CHOICE": (bool(terms.channels), varying, stepper.chooses),
+            "HALVING, BY_DEPTH": (halving, stepper.exponential is not None),
         }
         text = "".join(f"{name} = {value!r}\n" for name, value in settings.items())
 
-        def row(name: str, count: int, first: int = 0) -> Any:
-            return symbols([[f"{name}[{i}]" for i in range(first, count)]])
+        def row(name: str, end: int, first: int = 0) -> Any:
+            return symbols([[f"{name}[{i}]" for i in range(first, end)]])
 
         known = {each.label: _column(each.label)[0] for each in self._constants.values()}
-        field = Field(terms, known, stepper.stratonovich, places=self._places)
+        field = Field(
+            terms, known, stepper.stratonovich, places=self._places, matrices=self._matrices()
+        )
         t, h, now = map(_column, ("t", "h", "now"))
         x, y, w = row("x", watch.size), row("y", terms.dim), row("w", at.end)
         stepped = stepper.step(field, t, h, x, w)
+        if halving:
+            text += source("square(t, h, x, w, c)", [stepper.attempt(field, t, h, x, w)[1]])
         if fused:
             reaches = stepper.reaches(field, t, h, x, stepped, w) if extremes else None
             stepped = watch.moved(field, t, h, x, stepped, reaches)
@@ -147,26 +208,28 @@ class Program:
             text += source(
                 "reaches(t, h, x, y, w, c, p)", [stepper.reaches(field, t, h, x, y, w)], "p"
             )
+        if through_cells:
             text += source("bridges(t, h, x, y, c, p)", watch.bridges(field, t, h, x, y), "p")
+            moves = watch.moves(field, t, h, x, w[:, : terms.noises])
+            text += source("moves(t, h, x, w, c, p)", [moves], "p")
             text += _translated("peak(first, last, reach)", peak)
         if terms.stable:
             text += source("kick(t, h, x, w, c, y)", [stepper.kicked(field, t, h, x, w)], "y")
-            law = partial(stable.increment, terms.stable.alpha, terms.stable.beta)
-            text += _translated("increment(h, u, e)", law)
+            text += source("increments(h, u)", stepper.increments(h, row("u", stepper.kick_draws)))
+        if stepper.has_areas:
+            text += _translated("divide(span, part, w, integral, z, z2)", events.divide_with_area)
+        else:
+            text += _translated("divide(span, part, w, z)", events.divide)
         if not terms.channels:
             return text
         choice = _column("choice") if stepper.chooses else 0.0
         field, scores = field.during(t, h), row("z", stepper.jump_draws, stepper.width)
         jumped = stepper.jumped(field, t + now, x, choice, scores)
-        divide = _translated("divide(span, part, w, z)", events.divide)
-        if stepper.solver._area:
-            divide = _translated("divide(span, part, w, integral, z, z2)", events.divide_with_area)
         return (
             text
             + source("rates(t, h, now, x, y, c)", stepper.rates(field, t + now, x, y))
             + source("jump(t, h, now, x, choice, z, c, table, y)", [jumped], "y")
             + _translated("arrival(first, last, clock, span)", events.arrival)
-            + divide
         )
 
 
@@ -193,36 +256,49 @@ class Compiled:
         shared = not (x.strides[0] or clock.strides[0])
         self.state = streams.pack(np.append(x[0], 0.0) if shared else np.hstack([x, clock]))
         self.state[-1, -1, streams.count - LANES * (streams.blocks - 1) :] = np.inf
-        extremes, self.draws = at.end - at.exponentials, stepper.passage_draws(streams)
-        self.normals = streams.allocate(2 * (stepper.width + extremes))
-        self.arrays = [self.state, self.normals, self.jump_streams.bits]
-        spare = at.end + 3 * (at.integrals + 2 * extremes) + 2 * extremes * at.integrals
-        self.scratch = aligned((6, max(self.size, stepper.jump_draws, spare) + 1, LANES))
-        kept = stepper.terms.channels or extremes
-        self.cells = streams.one_block(at.end * (stepper.cells or 1) if kept else 0)
+        self.draws = stepper.passage_draws(streams)
+        self.normals = streams.allocate(2 * (stepper.width + at.end - at.exponentials))
+        self.attempts = np.zeros(streams.blocks)
+        """Beyond the grid's own steps, for each block."""
+        self.arrays = [self.state, self.normals, self.jump_streams.bits, self.attempts]
+        rows = 3 * (at.end + len(stepper.watch.extremes)) + stepper.jump_draws + stepper.kick_draws
+        self.scratch = aligned((8, self.size + rows + 2, LANES))
+        self.cells = streams.one_block(at.end * (stepper.cells or 1))
         self.constants = None if stepper.terms.means else program.constants(stepper.terms.known())
+        depth = events.DEEPEST if stepper.control else 0
+        self.tree = (
+            streams.bits.copy() if stepper.control else streams.bits,
+            aligned((1, 4, LANES), np.uint64),
+            aligned((depth, at.end + 1, LANES)),
+            np.empty((depth, 3)),
+            np.empty(depth, np.uint64),
+            self.attempts,
+            (program.box, stepper.control.limit if stepper.control else 0.0),
+            float(stepper.control.most) if stepper.control else 0.0,
+        )
         self._advance = program.kernel("advance", _SIGNATURE)
 
     def advance(self, start: int, stop: int) -> None:
-        grid = self.stepper.grid
+        stepper, grid = self.stepper, self.stepper.grid
         if self.constants is not None:
             for stretch in grid.stretches(start, stop):
                 self._run(self.constants, *stretch)
             return
         for k in range(start, stop):
             t0, h, k0 = grid.segment(k)
-            x = self.streams.unpack(self.state[:, : self.stepper.terms.dim])
-            known = self.stepper.terms.known(t0 + (k - k0) * h, x)
-            self._run(self.program.constants(known), k, k + 1)
+            t, x = t0 + (k - k0) * h, self.streams.unpack(self.state[:, : stepper.terms.dim])
+            stepper.require_slow_means(k, t, h, x)
+            self._run(self.program.constants(stepper.terms.known(t, x)), k, k + 1)
 
     def _run(self, constants: Array, start: int, stop: int) -> None:
         stepper, segment = self.stepper, self.stepper.grid.segment(start)
+        constants = self.program.by_depth(constants, segment[1])
         arrays = (self.state, self.normals, self.scratch, self.cells, constants, self.program.table)
         bits, cells = (self.streams.bits, self.jump_streams.bits), stepper.cells or 1
         coupling = (cells, stepper.swapped, *stepper.series(segment[1] / cells))
-        if not self._advance(*bits, *arrays, (start, stop, *segment), coupling):
-            rate, time = self.scratch[0, :2, np.flatnonzero(self.scratch[0, 0])[0]]
-            raise events.rate_fault(rate, time, segment[1])
+        if fault := self._advance(*bits, *arrays, (start, stop, *segment), coupling, self.tree):
+            value, time = self.scratch[0, :2, np.flatnonzero(self.scratch[0, 0])[0]]
+            raise events.fault(fault, value, time, segment[1])
 
     def observe(self) -> Array:
         stepper, state = self.stepper, self.state

@@ -7,45 +7,138 @@ from numpy.typing import NDArray
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
-from limits.sde.bridges.watch import peak
+from limits.sde.bridges.bridge import peak
 from limits.sde.clock.switches import within
-from limits.sde.equations import stable
 from limits.sde.equations.callables import Time
 from limits.sde.equations.structure import constant_rate
 from limits.sde.schemes import areas
 from limits.sde.schemes.field import Field
 from limits.sde.stepping import events
+from limits.sde.stepping.halves import Halves, Piece, Rows
 from limits.sde.stepping.stepper import Stepper
 
-Rows = NDArray[np.intp]
+_PATIENCE, _HOPELESS = 5000, 16
+"""After so many attempts, a run is refused if its pace leads to so many times the limit."""
+OVERHEAD = 16_384
+"""The time that Python itself takes over a step, in steps of one coordinate of one replica."""
 
 
 class NumPySteps:
     def __init__(self, stepper: Stepper, streams: Streams) -> None:
         self.stepper, self.streams, self.varying = stepper, streams, stepper.varying
-        self.state, self.jump_streams, self.clock = stepper.start(streams)
+        state, self.jump_streams, self.clock = stepper.start(streams)
+        self.state = np.array(state)
         self.rate, self.draws = constant_rate(stepper.terms), stepper.passage_draws(streams)
+        self.keys = streams.copied()
+        self.attempts = 0.0
+        """Beyond the grid's own steps, for the average replica, with Python's overhead."""
         self._exponentials = np.empty((streams.count, 0))
 
     def advance(self, start: int, stop: int) -> None:
         stepper, terms = self.stepper, self.stepper.terms
+        everyone, count = np.arange(self.streams.count), stepper.cells or 1
         for first, last in stepper.grid.stretches(start, stop):
             t0, h, k0 = stepper.grid.segment(first)
             for k in range(first, last):
                 t = t0 + (k - k0) * h
+                if terms.means:
+                    stepper.require_slow_means(k, t, h, stepper.x(self.state))
                 field = Field(terms, terms.known(t, stepper.x(self.state)), stepper.stratonovich)
-                self.state = self._stepped(field, t, h, self._draw_noise(k, h))
+                piece = Piece(everyone, t, h, self._draw_noise(k, h))
+                if (too_long := self._attempt(field, piece)).any():
+                    self._in_halves(field, piece.take(np.flatnonzero(too_long)), k * count)
 
     def observe(self) -> Array:
         return self.stepper.observed(self.state, self.clock, self.draws)
 
-    def _stepped(self, field: Field, t: float, h: float, cells: Array) -> Array:
-        stepper, noise = self.stepper, self._joined(cells, h / len(cells))
-        y = stepper.step(field, t, h, self.state, noise)
-        after = self._settled(field, t, h, self.state, y, noise, cells)
+    def _attempt(self, field: Field, piece: Piece) -> NDArray[np.bool_]:
+        """Move the replicas for which the piece is short enough, and mark the others."""
+        stepper = self.stepper
+        is_everyone = len(piece.rows) == len(self.state)
+        state = self.state if is_everyone else self.state[piece.rows]
+        if scheme := stepper.exponential:
+            field = replace(field, matrices=scheme.over(float(piece.h)))
+        if stepper.control and stepper.control.together and stepper.terms.means:
+            known = stepper.terms.known(float(piece.t), stepper.x(state))
+            field = replace(field, known=known, follows_means=True)
+        noise = self._joined(piece.cells, piece.h / len(piece.cells))
+        y, too_long = self._tried(field, piece.t, piece.h, state, noise)
+        if too_long.all():
+            return too_long
+        taking = np.flatnonzero(~too_long)
+        if too_long.any():
+            piece = piece.take(taking)
+            state, y, noise = (each[taking] for each in (state, y, noise))
+        after = self._settled(field, piece.t, piece.h, state, y, noise, piece.cells)
         if stepper.terms.channels:
-            after = self._with_jumps(field, t, h, y, after, noise, cells)
-        return stepper.kicked(field, t, h, after, noise) if stepper.terms.stable else after
+            too_long[taking] = self._with_jumps(field, piece, state, y, after, noise)
+        if stepper.terms.stable:
+            after = stepper.kicked(field, piece.t, piece.h, after, noise)
+        if is_everyone and not too_long.any():
+            self.state = after
+        else:
+            done = ~too_long[taking]
+            self.state[piece.rows[done]] = after[done]
+        return too_long
+
+    def _tried(
+        self, field: Field, t: Time, h: Time, state: Array, noise: Array
+    ) -> tuple[Array, NDArray[np.bool_]]:
+        """Give where the scheme takes x, and the rows for which that step is too long."""
+        if (control := self.stepper.control) is None:
+            return self.stepper.step(field, t, h, state, noise), np.zeros(len(state), bool)
+        y, square = self.stepper.attempt(field, t, h, state, noise)
+        too_long = ~(square[:, 0] <= control.limit)
+        return y, too_long | (control.together and too_long.any())
+
+    def _in_halves(self, field: Field, whole: Piece, first_cell: int) -> None:
+        """Take the replicas through a step of the grid that was too long for them."""
+        halves = Halves(whole, first_cell)
+        is_known = len(whole.cells) == 1  # Otherwise the finer grid's own steps are the halves.
+        while popped := halves.pop(in_step=self.stepper.needs_one_time):
+            own, piece, entries = popped
+            self._count(piece)
+            too_long = np.ones(len(own), bool) if is_known else self._attempt(field, piece)
+            is_known = False
+            if not too_long.any():
+                continue
+            piece, entries = piece.take(np.flatnonzero(too_long)), entries[too_long]
+            if entries["depth"].max() == events.DEEPEST:
+                raise events.blow_up(entries["t"][entries["depth"].argmax()])
+            streams = self.keys.branch(piece.rows, entries["node"])
+            halves.push(own[too_long], entries, self._halved(piece.cells[0], piece.h, streams))
+
+    def _count(self, piece: Piece) -> None:
+        """Refuse a run whose attempts are too many, or are on course to be."""
+        assert self.stepper.control is not None
+        dim, ends, most = self.stepper.terms.dim, self.stepper.grid.ends, self.stepper.control.most
+        self.attempts += (len(piece.rows) * dim + OVERHEAD) / (len(self.state) * dim + OVERHEAD)
+        t = float(np.min(piece.t))
+        on_course = _HOPELESS * most * (t - ends[0]) / (ends[-1] - ends[0])
+        if self.attempts > min(most, max(on_course, _PATIENCE)):
+            raise events.TooStiffError.at(t, float(np.min(piece.h)))
+
+    def _halved(self, noise: Array, h: Time, streams: Streams) -> Array:
+        """Give the noise of a step's two halves. The draws for its end go to the later one."""
+        at = self.stepper.columns
+        first, later = halves = np.stack([noise, noise])
+        z = streams.normals(at.levy)
+        w, integrals = noise[:, : at.integrals], noise[:, at.integrals : at.scores]
+        if integrals.size:
+            scores = z[:, : at.integrals], z[:, at.integrals : at.scores]
+            dw, *both = events.divide_with_area(h, h / 2, w, integrals, *scores)
+            halves[:, :, at.integrals : at.scores] = both
+        else:
+            dw = events.divide(h, h / 2, w, z[:, : at.integrals])
+        first[:, : at.integrals] = dw
+        later[:, : at.integrals] -= dw
+        first[:, at.scores : at.levy] = z[:, at.scores :]
+        halves[:, :, at.levy : at.kicks] = 0.0
+        if at.end > at.exponentials:
+            first[:, at.exponentials :] = -np.log(streams.uniforms(at.end - at.exponentials))
+        for half in halves:
+            self._draw_kicks(half, h / 2, streams)
+        return halves
 
     def _settled(
         self, field: Field, t: Time, h: Time, state: Array, y: Array, noise: Array, cells: Array
@@ -55,12 +148,13 @@ class NumPySteps:
         if not watch:
             return y
         reaches = None
-        if watch.extremes and len(cells) < 2:
+        if watch.extremes and (len(cells) < 2 or watch.correlated):
             reaches = stepper.reaches(field, t, h, state, y, noise)
         elif watch.extremes:
-            first, last, variance, loadings = watch.bridges(field, t, h, state, y)
+            first, last, variance = watch.bridges(field, t, h, state, y)
             w, count = cells[..., : stepper.terms.noises], len(cells)
-            moves = (last - first) / count + (loadings * (w - w.mean(axis=0))[:, :, None]).sum(3)
+            own = [watch.moves(field, t, h, state, each) for each in w - w.mean(axis=0)]
+            moves = (last - first) / count + np.array(own)
             ends, e = first + moves.cumsum(axis=0), cells[..., stepper.columns.exponentials :]
             top = peak(ends - moves, ends, variance / count / 2 * e[..., watch.lines]).max(axis=0)
             reaches = np.maximum((top - first) * (top - last), 0.0)
@@ -75,109 +169,134 @@ class NumPySteps:
             if at.levy:
                 z = streams.step_normals(at.levy, k * count + j, swapped=stepper.swapped)
                 for i in range(at.levy):  # The normals lie column by column.
-                    np.multiply(z[:, i], length**0.5, out=cell[:, i])
-            w, integrals = cell[:, :noises], cell[:, noises : at.levy]
+                    np.multiply(z[:, i], length**0.5 if i < at.scores else 1.0, out=cell[:, i])
+            w, integrals = cell[:, :noises], cell[:, noises : at.scores]
             if integrals.size:
                 integrals[:] = length * (w / 2 + integrals / 12**0.5)
             if at.kicks > at.levy:
                 series = stepper.series(length)
                 cell[:, at.levy : at.kicks] = areas.drawn(w, length, series, streams.normals)
-            if kind := stepper.terms.stable:
-                u = streams.uniforms(2 * (at.exponentials - at.kicks))
-                cell[:, at.kicks : at.exponentials] = stable.increment(
-                    kind.alpha, kind.beta, length, u[:, 0::2], -np.log(u[:, 1::2])
-                )
+            self._draw_kicks(cell, length, streams)
             if extremes:
                 if not (odd := (k * count + j) % 2):
                     self._exponentials = streams.exponential_pairs(extremes)
                 cell[:, at.exponentials :] = self._exponentials[:, odd::2]
         return cells
 
+    def _draw_kicks(self, noise: Array, length: Time, streams: Streams) -> None:
+        at = self.stepper.columns
+        for i in range(at.kicks, at.depths):
+            drawn = self.stepper.increments(length, streams.uniforms(self.stepper.kick_draws))
+            noise[:, i : at.exponentials : at.depths - at.kicks] = np.hstack(drawn)
+
     def _joined(self, cells: Array, lengths: Time) -> Array:
         if len(cells) == 1:
             return cells[0]
         at, total = self.stepper.columns, cells.sum(axis=0)
         w = cells[..., : at.integrals]
-        if at.levy > at.integrals:
-            total[:, at.integrals : at.levy] += (lengths * (w.cumsum(axis=0) - w)).sum(axis=0)
+        if at.scores > at.integrals:
+            total[:, at.integrals : at.scores] += (lengths * (w.cumsum(axis=0) - w)).sum(axis=0)
         if at.kicks > at.levy:  # Chen's relation.
             total[:, at.levy : at.kicks] += areas.wedge(w.cumsum(axis=0), w).sum(axis=0) / 2
+        if at.exponentials > at.depths:
+            kicks = cells[..., at.kicks : at.depths]
+            depths = cells[..., at.depths : at.exponentials] - (kicks.cumsum(axis=0) - kicks)
+            total[:, at.depths : at.exponentials] = depths.max(axis=0)
+        total[:, at.scores : at.levy] = cells[-1, :, at.scores : at.levy]
         total[:, at.exponentials :] = cells[-1, :, at.exponentials :]
         return total
 
-    def _take_noise(self, cells: Array, h: float, now: Array, then: Array, z: Array) -> Array:
+    def _take_noise(self, cells: Array, h: Time, now: Array, then: Array, z: Array) -> Array:
         """Move the Brownian noise from now until then out of the cells."""
-        at, noises = self.stepper.columns, self.stepper.terms.noises
+        at, noises = self.stepper.columns, self.stepper.columns.integrals
         edges = np.arange(len(cells) + 1)[:, None, None] * (h / len(cells))
         begin = np.minimum(np.maximum(now, edges[:-1]), edges[1:])
         span, part = edges[1:] - begin, np.minimum(np.maximum(then, begin), edges[1:]) - begin
-        w, integrals, taken = cells[..., :noises], cells[..., noises : at.levy], 0 * cells
+        w, integrals, taken = cells[..., :noises], cells[..., noises : at.scores], 0 * cells
         if integrals.size:
             scores = z[:, :noises], z[:, noises : 2 * noises]
             dw, own, integrals[:] = events.divide_with_area(span, part, w, integrals, *scores)
-            taken[..., noises : at.levy] = own
+            taken[..., noises : at.scores] = own
         else:
             dw = events.divide(span, part, w, z[:, :noises])
         taken[..., :noises] = dw
         w -= dw
         joined = self._joined(taken, part)
-        joined[:, at.levy :] = 0.0
+        joined[:, at.scores :] = 0.0
         return joined
 
     def _with_jumps(
-        self, field: Field, t: float, h: float, y: Array, result: Array, noise: Array, cells: Array
-    ) -> Array:
-        """`result` is where the replicas end if they do not jump. Those that do are taken apart."""
-        stepper, at, shortest = self.stepper, self.stepper.columns, events.SHORTEST * h
-        state, choices, everyone = (
-            self.state,
-            stepper.chooses,
-            stepper.x(self.state),
-        )
-        rows: slice | Rows = slice(None)
+        self, field: Field, piece: Piece, state: Array, y: Array, result: Array, noise: Array
+    ) -> NDArray[np.bool_]:
+        """`result` is where the replicas end if they do not jump. Those that do are taken apart.
+
+        Mark the rows that jumped to where the rest of the step is too long. Their clocks and their
+        streams are put back to the step's start.
+        """
+        stepper, at, rows = self.stepper, self.stepper.columns, piece.rows
+        everyone, choices = stepper.x(state), stepper.chooses
+        too_long = np.zeros(len(rows), bool)
+        own = np.arange(len(rows))
+        clocks = self.clock[rows]
+        earlier = self.jump_streams.copied() if stepper.control else self.jump_streams
         now: Time = 0.0
-        while True:
-            first, last, hazard, due = self._due(field, t, h, now, stepper.x(state), y, rows)
-            left = self.clock[rows][due]
-            self.clock[rows] -= hazard
+        while own.size:
+            x = stepper.x(state)
+            first, last, hazard, due = self._due(field, piece.t, piece.h, now, x, y, clocks[own])
+            left = clocks[own[due]]
+            clocks[own] -= hazard
             if not due.size:
-                return result
+                break
             first, last, now = (_picked(each, due) for each in (first, last, now))
-            rows = due if isinstance(rows, slice) else rows[due]
-            state, noise, cells = state.take(due, 0), noise.take(due, 0), cells.take(due, 1)
-            field = replace(field, among=(everyone, rows), whole_step=within(t, h))
-            with self.jump_streams.only(rows) as streams:
+            own = own[due]
+            state, noise = state.take(due, 0), noise.take(due, 0)
+            _, t, h, cells = piece = piece.take(due)
+            shortest = events.SHORTEST * h
+            field = replace(
+                field, among=(everyone, own), whole_step=within(t, h), follows_means=False
+            )
+            with self.jump_streams.only(rows[own]) as streams:
                 uniforms = streams.uniforms(1 + choices + at.end - at.exponentials)
                 z = streams.normals(stepper.jump_draws)
-            self.clock[rows] = -np.log(uniforms[:, :1])
+            clocks[own] = -np.log(uniforms[:, :1])
             then = now + events.arrival(first, last, left, h - now)
             taken = self._take_noise(cells, h, now, then, z)
             noise -= taken
             noise[:, at.levy : at.kicks] = 0.0
-            if stepper.solver._area:
-                noise[:, at.integrals : at.levy] -= (h - then) * taken[:, : at.integrals]
+            if stepper.has_areas:
+                noise[:, at.integrals : at.scores] -= (h - then) * taken[:, : at.integrals]
+            taken[:, at.scores : at.levy] = z[:, at.scores : at.levy]
             taken[:, at.exponentials :] = -np.log(uniforms[:, 1 + choices :])
-            piece = field, t + now, np.maximum(then - now, shortest), state
-            state = self._settled(*piece, stepper.step(*piece, taken), taken, cells[:0])
+            before = field, t + now, np.maximum(then - now, shortest), state
+            state = self._settled(*before, stepper.step(*before, taken), taken, cells[:0])
             choice = uniforms[:, 1:2] if choices else 0.0
             state = stepper.jumped(field.during(t, h), t + then, state, choice, z[:, at.levy :])
-            now, piece = then, (field, t + then, np.maximum(h - then, shortest), state)
-            y = stepper.step(*piece, noise)
-            result[rows] = self._settled(*piece, y, noise, cells[:0])
+            rest = field, t + then, np.maximum(h - then, shortest), state
+            y, too_long[own] = self._tried(*rest, noise)
+            result[own] = self._settled(*rest, y, noise, cells[:0])
+            going = np.flatnonzero(~too_long[own])
+            own, now = own[going], then[going]
+            state, y, noise = (each[going] for each in (state, y, noise))
+            piece = piece.take(going)
+        if too_long.any():
+            too_long |= bool(stepper.control and stepper.control.together)
+            self.jump_streams.restore(earlier, rows[too_long])
+        self.clock[rows[~too_long]] = clocks[~too_long]
+        return too_long
 
     def _due(
-        self, field: Field, t: float, h: float, now: Time, x: Array, y: Array, rows: slice | Rows
+        self, field: Field, t: Time, h: Time, now: Time, x: Array, y: Array, clocks: Array
     ) -> tuple[float | Array, float | Array, float | Array, Rows]:
         """The total rates now and at the step's end, their integral, and the rows that jump."""
         if self.rate is not None:
             hazard = self.rate * (h - now)
-            return self.rate, self.rate, hazard, np.flatnonzero(self.clock[rows] < hazard)
+            return self.rate, self.rate, hazard, np.flatnonzero(clocks < hazard)
         field = field.during(t, h)
         first, least = self.stepper.rates(field, t + now, x, x)
         last, least_ahead = self.stepper.rates(field, t + h, x, y)
         first, last = np.maximum(first, 0.0), np.maximum(last, 0.0)
         hazard = 0.5 * (first + last) * (h - now)
-        due = self.clock[rows] < hazard
+        due = clocks < hazard
         if self.varying:
             for faulty, rate, time in (
                 (least < events.LEAST_RATE, least, t + now),
@@ -187,7 +306,9 @@ class NumPySteps:
             ):
                 if faulty.any():
                     row = np.flatnonzero(faulty)[:1]
-                    raise events.rate_fault(_picked(rate, row).item(), _picked(time, row).item(), h)
+                    raise events.rate_fault(
+                        _picked(rate, row).item(), _picked(time, row).item(), _picked(h, row).item()
+                    )
         return first, last, hazard, np.flatnonzero(due)
 
 

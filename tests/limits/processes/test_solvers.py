@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import limits
-from limitcore import DivergenceError, Gaussian, InputError, LimitWarning
+from limitcore import DivergenceError, Gaussian, InputError
 from limits import Jump, JumpDiffusion, solve
 from limits.sde.clock.grid import Grid
 from tests.sampling import Z, mean_z, moments_z
@@ -86,8 +86,9 @@ def test_a_linear_equation_is_solved_exactly_whatever_the_step():
         ({"drift": lambda t, x: -x, "diffusion": lambda t, x: x}, "platen"),
         ({"drift": "1 - x", "diffusion": "sqrt(x)"}, "exact"),
         ({"drift": lambda t, x: 1 - x, "diffusion": lambda t, x: (2 * x) ** 0.5}, "exact"),
-        ({"drift": "1 - x**2", "diffusion": "sqrt(x)"}, "euler"),
-        ({"drift": "1 - x", "diffusion": "sqrt(min(x, 50))"}, "euler"),
+        ({"drift": "1 - x**2", "diffusion": "sqrt(x)"}, "square_root"),
+        ({"drift": "1 - x", "diffusion": "sqrt(min(x, 50))"}, "square_root"),
+        ({"drift": "sin(x) - 1000*x", "diffusion": 1}, "exponential"),
         ({"drift": "1 - x", "diffusion": "sqrt(x)", "absorb": (0, None)}, "euler"),
         ({"diffusion": ["x[1]", "x[0]"]}, "euler"),
         ({"diffusion": ["x[1]", "x[0]"], "interpretation": "Stratonovich"}, "heun"),
@@ -116,18 +117,18 @@ def test_a_random_start_is_independent_of_the_noise(x0, mean, cov):
 @pytest.mark.parametrize("compiled", [True, False])
 def test_a_blow_up_names_its_time_and_the_tamed_solver_recovers(compiled):
     options = {"x0": 10.0, "save_at": [8], "dt": 0.05, "replicas": 4096, "compiled": compiled}
-    with pytest.raises(DivergenceError, match=r'time 0\.\d+\. Use a smaller dt, or solver="tamed"'):
-        solve(WELL, rng=0, **options)
+    with pytest.raises(DivergenceError, match=r"time 0\.\d+\. .* leave solver out"):
+        solve(WELL, solver="heun", rng=0, **options)
     for solver in ("tamed", "implicit"):
         assert np.abs(solve(WELL, solver=solver, rng=0, **options).values).max() < 3
         x = solve(WELL, solver=solver, rng=0, **options | {"dt": 0.01}).values[:, 0]
         assert mean_z(x**2, 0.8935) < Z < mean_z(x**2, 1)  # By quadrature of exp(x² − x⁴/2).
 
 
-def test_a_stiff_drift_gets_a_warning_and_the_implicit_solver_follows_it():
+def test_a_stiff_drift_is_refused_by_the_tamed_solver_and_the_implicit_solver_follows_it():
     sde = JumpDiffusion(drift=["-x[0]", "1000*(sin(x[0]) - x[1])"], diffusion=[1, 0])
     options = {"x0": [1, 0], "save_at": [0.5], "dt": 0.01, "rng": 0}
-    with pytest.warns(LimitWarning, match='too long .* rate of 1e.03.* solver="implicit"'):
+    with pytest.raises(DivergenceError, match=r"too long .* rate of 1e.03.* default solver"):
         solve(sde, solver="tamed", replicas=64, compiled=False, **options)
     slow, fast = solve(sde, solver="implicit", **options).values[:, 0].T
     assert np.abs(fast - np.sin(slow)).mean() < 0.02
@@ -193,7 +194,7 @@ def test_bad_arguments_are_refused(equation, options, message):
         ({"drift": "k*x"}, "'k' is unknown. Give its value in parameters"),
         ({"drift": "x", "parameters": {"lambda": 1}}, "cannot be called 'lambda'"),
         ({"drift": "x", "parameters": {"e": 1}}, "cannot be called 'e'"),
-        ({"drift": [1, 2], "diffusion": 1}, "drift has 2, diffusion has 1"),
+        ({"drift": [1, 2], "diffusion": [1]}, "drift has 2, diffusion has 1"),
         ({"diffusion": [[1, 2], [3]]}, "rows of equal length"),
         ({"drift": 1, "interpretation": "marcus"}, '"ito" or "stratonovich"'),
         ({"drift": 1, "bounds": (1, 0)}, "lower must be below upper"),

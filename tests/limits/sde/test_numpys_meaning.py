@@ -6,7 +6,7 @@ from scipy import stats
 
 from limitcore import InputError
 from limits import JumpDiffusion, solve
-from limits.sde import integration
+from limits.sde.stepping import running
 from tests.tiers import quick_only
 
 RATES = {
@@ -31,7 +31,7 @@ def mean_field(t, x):
 
 @pytest.mark.parametrize("drift", [mean_field, lambda t, x: mean_field(t, np.array(x, float))])
 def test_a_mean_field_that_is_idle_at_first_is_kept(drift, monkeypatch):
-    monkeypatch.setattr(integration, "_WORTH_TRACING", 0)
+    monkeypatch.setattr(running, "_WORTH_TRACING", 0)
     run = solve(
         JumpDiffusion(drift=drift),
         x0=stats.norm(),
@@ -48,7 +48,7 @@ def test_a_kernel_is_held_against_its_callable_where_the_run_went(monkeypatch):
     def drift(t, x):
         return 1000.0 + (x > 900) * (0.0 if isinstance(x, np.ndarray) else 500.0) + 1e-9 * np.sin(x)
 
-    monkeypatch.setattr(integration, "_WORTH_TRACING", 0)
+    monkeypatch.setattr(running, "_WORTH_TRACING", 0)
     run = solve(JumpDiffusion(drift=drift), x0=0, save_at=[2], dt=0.1, replicas=32)
     assert run.values == pytest.approx(2000)
 

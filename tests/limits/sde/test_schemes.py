@@ -44,7 +44,11 @@ def test_one_steps_weak_error_is_one_order_above_the_declared(solver, noise):
     """By Gauss–Hermite quadrature over the draws of two half steps, so with no sampling error."""
     equation, x0 = ORDER_PROBLEMS[noise]
     run = Integration.of(equation, np.atleast_2d(x0), np.ones(1), solver)
-    field, step, noises = Field(run.terms, {}, run.stratonovich), run.solver._step, run.terms.noises
+    field, step, noises = (
+        Field(run.terms, {}, run.solver._stratonovich),
+        run.solver._step,
+        run.terms.noises,
+    )
     nodes, weights = np.polynomial.hermite_e.hermegauss(8)
     picks = np.array(list(product(range(8), repeat=4)))
     (first, second), weight = np.hsplit(nodes[picks], 2), weights[picks].prod(axis=1)

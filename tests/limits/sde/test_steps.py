@@ -29,7 +29,7 @@ def test_a_coarse_grid_follows_a_fine_ones_brownian_path_through_its_jumps(solve
     )
     run = Integration.of(sde, np.zeros((40, 3)), np.ones(1), solver)
     run = Integration(**vars(run) | {"compiled": compiled})
-    coarse, fine = (run.paths(run.grid(0.5, 8 // k), Source(0, ""), cells=k) for k in (8, 1))
+    coarse, fine = (run.paths(run.steps(0.5).finer(8 // k), Source(0, ""), cells=k) for k in (8, 1))
     same = np.isclose(coarse, fine, atol=1e-10).all(axis=(0, 1))
     assert same.tolist() == [True, solver == "shark", True]
 

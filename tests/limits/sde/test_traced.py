@@ -8,10 +8,9 @@ from scipy import stats
 
 from limitcore.engine.streams import Source
 from limits import Jump, JumpDiffusion
-from limits.sde import integration
 from limits.sde.integration import Integration
+from limits.sde.stepping import running
 from limits.sde.stepping.compiled import Program
-from limits.sde.stepping.stepper import Stepper
 
 NOISE = np.random.default_rng(0)
 
@@ -43,7 +42,7 @@ def test_a_root_that_is_guarded_implies_no_bound():
 
 def test_new_constants_need_no_new_kernel():
     runs = [begun(JumpDiffusion(drift=lambda t, x, k=k: k * x + 3)) for k in (2.0, 5.0)]
-    steppers = (Stepper(r.watch, r.noise, r.solver, r.x0, r.grid(1)) for r in runs)
+    steppers = (r.steps(1) for r in runs)
     assert len({Program(each)._key for each in steppers}) == 1
 
 
@@ -57,8 +56,8 @@ def test_traced_callables_compile_to_their_own_steps(monkeypatch):
     sde = JumpDiffusion(
         drift=lambda t, x: np.floor(3 * t) - x, diffusion=lambda t, x: np.cos(x), jumps=jump
     )
-    monkeypatch.setattr(integration, "_WORTH_TRACING", 0)
+    monkeypatch.setattr(running, "_WORTH_TRACING", 0)
     run = begun(sde)
-    assert run.is_compiled(1)
-    fast, plain = (replace(run, compiled=c).paths(run.grid(0.1), Source(0, "")) for c in (1, 0))
+    assert running.pays_to_compile(run.steps(0.1), 1)
+    fast, plain = (replace(run, compiled=c).paths(run.steps(0.1), Source(0, "")) for c in (1, 0))
     assert_allclose(fast, plain, atol=1e-9)

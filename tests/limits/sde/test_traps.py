@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import limits
-from limitcore import InputError, LimitWarning
+from limitcore import InputError
 from limits import JumpDiffusion
 from tests.sampling import Z, mean_z
 
@@ -61,8 +61,7 @@ def test_slow_dynamics_are_not_taken_for_stationarity(terms, x0):
 
 
 def test_the_implicit_solver_does_not_run_backwards():
-    sde = JumpDiffusion(drift="100*(x - x**3)", diffusion=0.1)
-    assert ends(sde, 0.1, 1, 0.02, solver="implicit").min() > 0.9
+    assert ends(JumpDiffusion(drift="100*(x - x**3)"), 0.1, 1, 0.02, solver="implicit").min() > 0.9
     with pytest.raises(InputError, match="itself explodes"):
         ends(JumpDiffusion(drift="x**2", diffusion=0.1), 1, 3, 0.001, solver="implicit")
 
@@ -73,12 +72,12 @@ def test_the_implicit_solver_does_not_run_backwards():
         ("100*(x - x**3)", 1.0, 0.02, "heun", "unstable"),
         ("100*(x - x**3)", 0.1, 0.02, "heun", "too long for this drift"),
         ("-18*tanh(x)", 0.0, 0.2, "heun", "unstable"),
-        ("-18*x", 1.0, 0.1, "heun", "unstable"),
+        ("-21*x", 1.0, 0.1, "heun", "unstable"),
         ("x**2", 1.0, 0.01, "tamed", "may explode"),
     ],
 )
-def test_finite_nonsense_gets_a_warning(drift, x0, dt, solver, message):
-    with pytest.warns(LimitWarning, match=message):
+def test_finite_nonsense_is_refused(drift, x0, dt, solver, message):
+    with pytest.raises(InputError, match=message):
         ends(JumpDiffusion(drift=drift, diffusion=0.1), x0, 2, dt, solver=solver, replicas=64)
 
 
@@ -90,7 +89,7 @@ def test_finite_nonsense_gets_a_warning(drift, x0, dt, solver, message):
         ({"jump_rate": lambda t, x: x[0] ** 2, "jump_size": 1}, 1, r"x\[:, i\]"),
         ({"drift": lambda x, t: -x}, 1, "time second"),
         ({"drift": lambda x: -x}, 1, r"must take \(t, x\)"),
-        ({"drift": lambda t, x: -x, "diffusion": 1}, [1, 1], r"diffusion=\[1, 1\]"),
+        ({"drift": "-x", "diffusion": 1}, [1, 1], r"diffusion=\[1, 1\]"),
         ({"drift": "np.sin(x)"}, 1, r"Write sin\("),
         ({"drift": "x * (t < 1)"}, 1, "sign"),
         ({"diffusion": "2 + sign(x)", "interpretation": "stratonovich"}, 1, "Smooth it"),

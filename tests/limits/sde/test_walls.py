@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import compare
-from limitcore import FirstPassage, InputError, LimitWarning, Maximum, Minimum, TimeAverage
+from limitcore import FirstPassage, InputError, Maximum, Minimum, TimeAverage
 from limitcore.engine.streams import Source
 from limits import Jump, JumpDiffusion, Stable, solve
 from limits.sde.integration import Integration
@@ -126,7 +126,7 @@ def test_the_kernel_equals_its_numpy_twin(cells):
     }
     run = Integration.of(sde, np.zeros((70, 2)), np.array([0.0, 0.5, 1]), "milstein", 0.0, watched)
     fast, plain = (
-        replace(run, compiled=c).paths(run.grid(0.1), Source(0, ""), cells=cells)
+        replace(run, compiled=c).paths(run.steps(0.1), Source(0, ""), cells=cells)
         for c in (True, False)
     )
     assert_allclose(fast, plain, rtol=1e-7, atol=1e-8)
@@ -150,7 +150,7 @@ def test_walls_that_cannot_be_are_refused(terms, message):
 
 @pytest.mark.parametrize("terms", [{"diffusion": 1}, {"drift": -1, "diffusion": "sqrt(x)"}])
 def test_a_process_that_leaves_its_bounds_is_told_of_walls(terms):
-    with pytest.warns(LimitWarning, match="leaves its bounds.*reflect=.*absorb="):
+    with pytest.raises(InputError, match=r"leaves its bounds.*reflect=.*absorb="):
         ends(JumpDiffusion(**terms, bounds=(0, np.inf)), 0.5, dt=0.05, replicas=500, **PLAIN)
 
 

@@ -114,7 +114,9 @@ def test_bad_arguments_are_refused(change, message):
 
 
 def test_a_blow_up_names_its_time():
-    with pytest.raises(DivergenceError, match=r"at time -0\.\d+\. Use a finer tspan.*tamed"):
+    with pytest.raises(
+        DivergenceError, match=r"at time -0\.\d+\. Use a finer tspan, or limits.solve"
+    ):
         limits.itoint(lambda y, t: -(y**3), lambda y, t: 1.0, 30.0, TIMES)
 
 

@@ -1,0 +1,151 @@
+"""Refuse the paths of a scheme that keeps its steps, if they came out finite but are nonsense."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from limitcore.engine.streams import Source
+from limitcore.errors import DivergenceError
+from limitcore.inputs import Array
+from limits.sde.equations.terms import Terms, variances
+from limits.sde.schemes.classical import Solver
+from limits.sde.schemes.field import Field
+from limits.sde.stepping import running, steepness
+from limits.sde.stepping.stepper import Stepper
+
+_FASTEST_DECAY, _FASTEST_GROWTH = 2.0 - 1e-6, 1.0
+"""The rates of decay and of growth, times the step, from which an explicit scheme is nonsense."""
+_NEGLIGIBLE = 0.01
+"""A share of the way that a replica went."""
+_ROWS = 16
+_MOMENTS = {False: 12, True: 192}
+"""At which a few replicas are looked at, if the equation depends on time or not."""
+_WIDEST = 256
+"""The most coordinates for which all the rates are found. Beyond it, the power method decides."""
+
+
+class Moment(NamedTuple):
+    """Some replicas' states at a time, with the length of the steps there."""
+
+    time: float
+    step: float
+    x: Array
+
+
+class Rates(NamedTuple):
+    """The drift's fastest, each times the step. Most replicas' states must show them."""
+
+    decay: float = 0.0
+    growth: float = 0.0
+    noisy_decay: float = 0.0
+    """Of a coordinate that has noise of its own."""
+
+
+def moments_of(stepper: Stepper, source: Source, end: Array) -> list[Moment]:
+    """Give the start, the steepest of many moments on the way, and the end. A mild run has none."""
+    terms, grid = stepper.terms, stepper.grid
+    t0, last, steps = float(grid.ends[0]), float(grid.ends[-1]), int(grid.stops[-1])
+    rate = np.inf if terms.means else steepness.greatest_rate(terms, t0, last)
+    if not steps or rate * grid.longest < 1:
+        return []
+    # The golden ratio spreads the moments in a way that no period divides.
+    shares = np.arange(1, _MOMENTS[terms.timed] + 1) * (5**0.5 - 1) / 2 % 1
+    marks = np.unique((shares * steps).astype(int)).tolist()
+    states = running.glimpses(stepper, source, marks, _ROWS)
+    between = [
+        Moment(grid.time(k), grid.segment(k)[1], x) for k, x in zip(marks, states, strict=True)
+    ]
+    return [
+        Moment(t0, grid.segment(0)[1], stepper.x0),
+        between[int(np.argmax(_radii(terms, between)))],
+        Moment(last, grid.segment(steps - 1)[1], end),
+    ]
+
+
+def require_stable(terms: Terms, solver: Solver, moments: list[Moment]) -> None:
+    """The tamed and the implicit scheme are made to get through a steep stretch on the way."""
+    is_explicit = solver.name not in ("tamed", "implicit")
+    for moment in moments if is_explicit else moments[-1:]:
+        is_last = moment is moments[-1]
+        rates = _rates(terms, moment, moments[0].x[0], is_last=is_last)
+        h = moment.step
+        lead = f"The step {h:.3g} is too long for this drift, which at time {moment.time:.6g}"
+        if rates.decay >= _FASTEST_DECAY and solver.name != "implicit":
+            raise DivergenceError(
+                f"{lead} relaxes at a rate of {rates.decay / h:.3g}, so the paths are unstable. "
+                f"Use steps well below {h / rates.decay:.2g}, or the default solver of "
+                "limits.solve, whose steps adapt."
+            )
+        if rates.growth > _FASTEST_GROWTH and is_last:
+            raise DivergenceError(
+                f"{lead} grows at a rate of {rates.growth / h:.3g}, so the paths are wrong. The "
+                f"equation itself may explode. If not, use steps well below {h / rates.growth:.2g}."
+            )
+
+
+def damps_the_noise(terms: Terms, moments: list[Moment]) -> bool:
+    """Whether implicit Euler would leave a coordinate under half of its variance."""
+    rates = (_rates(terms, moment, moments[0].x[0], is_last=False) for moment in moments[1:])
+    return any(each.noisy_decay >= _FASTEST_DECAY for each in rates)
+
+
+def _radii(terms: Terms, moments: list[Moment]) -> Array:
+    """Estimate the typical replica's (h · rate)² at each moment, by the power method."""
+    times, steps, states = (np.array(each) for each in zip(*moments, strict=True))
+    with np.errstate(all="ignore"):
+        if terms.collective:
+            field = Field(terms, terms.known(), follows_means=bool(terms.means))
+            squares = [steepness.squared_radius(field, t, x, 1.0) for t, _, x in moments]
+        else:
+            column = times.repeat(states.shape[1])[:, None]
+            field = Field(terms, terms.known())
+            squares = list(steepness.squared_radius(field, column, np.vstack(list(states)), 1.0))
+    by_moment = np.nan_to_num(np.reshape(squares, (len(moments), -1)), posinf=0.0)
+    return np.median(by_moment, axis=1) * steps**2
+
+
+def _rates(terms: Terms, moment: Moment, origin: Array, *, is_last: bool) -> Rates:
+    """An overshoot at the end counts as decay, since a scheme may rest where the drift does not.
+
+    A corner or a jump of the drift is infinitely steep at one point, and harms no scheme. So the
+    slopes are taken where a step's noise leads, and chattering across a jump is no overshoot.
+    """
+    t, h, states = moment
+    x = states if terms.needs_all else states[: _ROWS if states.strides[0] else 1]
+    with np.errstate(all="ignore"):
+        field = Field(terms, terms.known(t, states), terms.stratonovich).during(t - h * is_last, h)
+        spread = np.sqrt(variances(field.b(t, x)) * h) + 0 * x
+        beside = x + spread + 1e-6 * (np.abs(x) + 0.01)
+        a = field.a(t, x)
+        move = a * (h * is_last)
+        overshoots = h * np.sum((a - field.a(t, x + move)) * a, axis=1) / np.sum(a * move, axis=1)
+        way = np.maximum(np.abs(x - origin), np.abs(x)).max(axis=1)
+        overshoot = _low_median(
+            np.where(np.abs(move).max(axis=1) > _NEGLIGIBLE * way, overshoots, 0)
+        )
+        radii = h * np.sqrt(steepness.squared_radius(field, t, beside, 1.0)[:, 0])
+        if (radius := _low_median(radii)) < _FASTEST_GROWTH / 2:
+            return Rates(overshoot)
+        if terms.dim > _WIDEST:
+            return Rates(max(radius, overshoot), noisy_decay=radius * bool(spread.any()))
+        rows = max(min(_ROWS, 256 // terms.dim), 1)
+        slopes = h * np.nan_to_num(
+            [_slopes(field, t, each)[:rows] for each in (x, beside)], posinf=0.0, neginf=0.0
+        )
+    rates = np.linalg.eigvals(slopes)
+    decay = _low_median(np.abs(rates * (rates.real <= 1e-6)).max(axis=2).min(axis=0))
+    own = -slopes.diagonal(axis1=2, axis2=3) * (spread[: slopes.shape[1]] > 0)
+    return Rates(
+        decay=max(decay, overshoot, radius * terms.needs_all),
+        growth=_low_median(rates.real.max(axis=2).min(axis=0)),
+        noisy_decay=_low_median(own.max(axis=2).min(axis=0)),
+    )
+
+
+def _slopes(field: Field, t: float, x: Array) -> Array:
+    columns = (column[:_ROWS] for column in field.slopes(t, x, field.a(t, x)))
+    return np.stack(np.broadcast_arrays(*columns), axis=2)
+
+
+def _low_median(values: Array) -> float:
+    return float(np.sort(np.where(np.isfinite(values), values, 0.0))[(len(values) - 1) // 2])

@@ -1,0 +1,159 @@
+"""The exponential form of Heun's scheme, for a drift L x + N(t, x) whose linear part is stiff.
+
+The linear part and its noise are integrated exactly, so a fast mode keeps its variance however long
+the step is. N is taken to be linear in time over a step, as Cox and Matthews (2002) take it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limitcore.inputs import Array
+from limits.sde.equations.callables import Time
+from limits.sde.schemes.averaging import Averages, FastCoordinate, Weights
+from limits.sde.schemes.classical import SOLVERS, Draws, Solver
+from limits.sde.schemes.field import Field, times
+from limits.sde.schemes.linear_part import LinearPart
+
+
+class Matrices(NamedTuple):
+    """All that a step of one length needs. A matrix that is diagonal is held as a vector."""
+
+    linear: NDArray[Any]
+    first: NDArray[Any]
+    """It weighs the drift at the step's start."""
+    second: NDArray[Any]
+    """It weighs the change of N over the step."""
+    carried: NDArray[Any]
+    """What L adds to b ΔW: the mean of the exact noise given ΔW, less that."""
+    rest: NDArray[Any]
+    """A root of the covariance that the exact noise has beside its mean given ΔW."""
+    spreads: NDArray[Any]
+    """The exact noise's standard deviations."""
+    rate: NDArray[Any]
+    """The spectral radius of L."""
+    weights: NDArray[Any]
+    """The `Weights` of each fast coordinate."""
+
+
+def applied(matrix: Array, v: Array) -> Array:
+    """Multiply each row of v by a matrix, or by a diagonal one that is held as a vector."""
+    return v * matrix if matrix.ndim == 1 else v @ matrix.T
+
+
+@dataclass(frozen=True, eq=False)
+class Exponential:
+    part: LinearPart
+    fast: list[FastCoordinate]
+
+    @property
+    def solver(self) -> Solver:
+        draws = Draws(noises=len(self.fast), normals=len(self.driven))
+        layout = [each.tolist() for each in (*self.pattern, self.part.stiff)]
+        key = (layout, [each.coordinate for each in self.fast])
+        return Solver("exponential", SOLVERS["heun"].orders, self, _draws=draws, _key=key)
+
+    @cached_property
+    def driven(self) -> NDArray[np.intp]:
+        """The coordinates that the linear part's noise reaches."""
+        return np.flatnonzero(self.part.reaches[:, self.part.noise.any(axis=1)].any(axis=1))
+
+    @cached_property
+    def _whole_pattern(self) -> Matrices:
+        part = self.part
+        carried = part.reaches @ (part.noise != 0)
+        shared = (carried @ carried.T).astype(float)
+        while ((linked := shared @ shared > 0) != (shared > 0)).any():
+            shared = linked.astype(float)
+        return Matrices(
+            linear=part.matrix != 0,
+            first=part.reaches,
+            second=part.reaches,
+            carried=carried,
+            rest=linked[:, self.driven],
+            spreads=np.ones(len(carried), bool),
+            rate=np.ones(1, bool),
+            weights=np.ones((len(self.fast), len(Weights._fields)), bool),
+        )
+
+    @cached_property
+    def pattern(self) -> Matrices:
+        """Where the matrices of any step may have an entry."""
+        return self._compact(self._whole_pattern)
+
+    def _compact(self, whole: Matrices) -> Matrices:
+        def compact(matrix: Array, pattern: Array) -> Array:
+            is_square = pattern.shape == (len(self.part.matrix),) * 2
+            is_diagonal = is_square and pattern.sum() == pattern.trace()
+            return (matrix * pattern).diagonal() if is_diagonal else matrix * pattern
+
+        return Matrices(*map(compact, whole, self._whole_pattern))._replace(weights=whole.weights)
+
+    @cached_property
+    def _matrices(self) -> dict[float, Matrices]:
+        return {}
+
+    def over(self, h: float) -> Matrices:
+        if h not in self._matrices:
+            self._matrices[h] = self._compact(self._computed(h))
+        return self._matrices[h]
+
+    def _computed(self, h: float) -> Matrices:
+        part = self.part
+        integrals = part.over(h)
+        mean = integrals.first @ part.noise / h
+        spreads = np.sqrt(integrals.covariance.diagonal())
+        # The symmetric root, of the correlations, gives steps of two lengths nearly the same noise.
+        sizes = np.maximum(spreads, 1e-150)
+        rest = (integrals.covariance - h * mean @ mean.T) / np.outer(sizes, sizes)
+        values, vectors = np.linalg.eigh(rest)
+        root = (vectors * np.sqrt(np.where(values > 1e-13, values, 0.0))) @ vectors.T
+        weights = [each.weights(h) for each in self.fast]
+        return Matrices(
+            linear=part.matrix,
+            first=integrals.first,
+            second=integrals.ramp / h,
+            carried=mean - part.noise,
+            rest=(spreads[:, None] * root)[:, self.driven],
+            spreads=spreads,
+            rate=np.array([part.rate]),
+            weights=np.reshape(weights, (-1, len(Weights._fields))),
+        )
+
+    def __call__(self, f: Field, t: Time, h: Time, x: Array, w: Array, normals: Array) -> Array:
+        m: Matrices = f.matrices
+        w, more = w[:, : f.terms.noises], w[:, f.terms.noises :]
+        a = f.a(t, x)
+        noise = times(f.b(t, x), w)
+        ahead = x + applied(m.first, a) + noise
+        if len(self.driven):
+            ahead = ahead + applied(m.carried, w) + applied(m.rest, normals)
+        averages = [
+            Averages.drawn(
+                each.coordinate,
+                Weights(*m.weights[j]),
+                h,
+                ends=(x, ahead),
+                noise=noise[:, [each.coordinate]],
+                w=more[:, [j]],
+            )
+            for j, each in enumerate(self.fast)
+        ]
+        if averages:
+            correction = self._averaged(f, t, x, averages)
+            a = a + correction
+            ahead = ahead + applied(m.first, correction)
+        later = f.a(t + h, ahead) + self._averaged(f, t + h, ahead, averages)
+        return ahead + applied(m.second, later - a - applied(m.linear, ahead - x))
+
+    def _averaged(self, f: Field, t: Time, x: Array, averages: list[Averages]) -> Any:
+        """Give what averaging over the fast coordinates adds to the slow ones' drift."""
+        total: Any = 0.0
+        for each in averages:
+            unit = (np.arange(x.shape[1]) == each.coordinate)[None] * 1.0
+            correction = each.correction(f, t, x, slopes=applied(f.matrices.linear, unit))
+            total = total + np.where(self.part.stiff, 0.0, correction)
+        return total

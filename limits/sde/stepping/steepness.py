@@ -1,0 +1,298 @@
+"""How steep the equation is where a replica stands, which decides whether its step is halved.
+
+A step of length h is short enough if h times the local rate, the spectral radius of the drift's
+Jacobian, is below a small share. All functions here give squares, which need no roots. The state
+before the step decides nearly always, so the choice does not bias the noise (Fang and Giles, 2020).
+"""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from limitcore.expressions.evaluation import enclosure
+from limitcore.expressions.graph import Expr, Expression, apply, loosely, nodes_of, variables_in
+from limitcore.expressions.intervals import Interval
+from limitcore.formulas.calculus import partial_derivatives
+from limitcore.formulas.formula import coordinate_of
+from limitcore.inputs import Array
+from limitcore.recording.records import HIGH
+from limits.sde.bridges.bridge import further
+from limits.sde.equations.callables import Time
+from limits.sde.equations.structure import reads_x
+from limits.sde.equations.terms import MOST_OPERATIONS, Formulas, Term, Terms
+from limits.sde.schemes.classical import euler
+from limits.sde.schemes.exponential import Exponential, Matrices, applied
+from limits.sde.schemes.field import Field
+
+SHARE = 0.1
+"""Of the local time scale: the longest step, unless a finer one is needed for an accuracy."""
+LANDING = 4.0
+"""Where a step lands, the drift may be steeper by this factor."""
+_ACROSS_A_POLE = 100.0
+"""A step that crosses a pole of the drift must be shorter by this factor."""
+_NUDGE, _BESIDE_A_ROOT = 1e-7, 1e-4
+"""In the size of x: for a difference or beside a pole, and beside a root of the drift."""
+_ASKED = 64
+_EVERYWHERE = Interval(-1e30, 1e30)
+
+Slope = Callable[[Array], Array]
+"""A matrix, as the function that multiplies each replica's vector by it."""
+
+
+class Derived(NamedTuple):
+    """What the formulas of an equation tell of its steepness."""
+
+    squared_rate: Formulas
+    poles: Formulas
+    """Expressions at whose zeros the drift may be infinite."""
+    is_singular: bool
+    """Whether the rate may be infinite at some state."""
+
+
+def derived(terms: Terms) -> Derived | None:
+    """Give None if the drift is not a formula, or too long a one to differentiate."""
+    if not isinstance(terms.drift, Formulas):
+        return None
+    return _derived(terms.drift, terms.diffusion if terms.diffusion.exprs else None)
+
+
+def has_poles(terms: Terms) -> bool:
+    """Whether the drift may be infinite at some state."""
+    return (found := derived(terms)) is None or bool(found.poles.exprs)
+
+
+def is_constant(terms: Terms) -> bool:
+    """Whether the rate is the same at all states and times."""
+    found = derived(terms)
+    return bool(found and variables_in(*found.squared_rate.exprs) <= set(terms.parameters))
+
+
+def greatest_rate(terms: Terms, t0: float, end: float) -> float:
+    """Bound the rate over all states and times. It is infinite if no bound is found."""
+    if (found := derived(terms)) is None:
+        return np.inf
+    (expr,) = found.squared_rate.exprs
+    values: dict[str, object] = dict.fromkeys(variables_in(expr), _EVERYWHERE)
+    ends = terms.domain.ends.clip(*_EVERYWHERE).T
+    values |= {f"x[{i}]": Interval(*pair) for i, pair in enumerate(ends)}
+    with np.errstate(all="ignore"):
+        high = enclosure(expr, {**values, **terms.known(), "t": Interval(t0, end)}).high
+    return float(high) ** 0.5 if 0 <= high < 1e50 else np.inf
+
+
+def squared_rate(f: Field, t: Time, x: Array, scale: float, enough: Time = 0.0) -> Array:
+    """Give a column. A square below `enough` need not be accurate. `scale` is x's least unit."""
+    found = derived(f.terms)
+    if found is None or f.follows_means:
+        return squared_radius(f, t, x, scale, enough)
+    if found.is_singular:
+        # A root is infinitely steep at one point, which harms no scheme. A path may rest there.
+        hair = (
+            (_NUDGE if found.poles.exprs else _BESIDE_A_ROOT)
+            * scale
+            * np.linspace(1, 2, f.terms.dim)
+        )
+        lower, upper = f.terms.domain.ends
+        x = np.clip(x + hair, lower + hair, upper - hair) if f.terms.bounded else x + hair
+    return f.value(found.squared_rate, t, x)
+
+
+def of_a_step(
+    f: Field, t: Time, h: Time, x: Array, w: Array, y: Array, scale: float, limit: float
+) -> Array:
+    """Give (h · rate)² for a step from x to y, as a column. Only its side of `limit` is sure."""
+    enough = limit / (h * h)
+    square = squared_rate(f, t, x, scale, enough)
+    landing = euler(f, t, h, x, w, None)
+    if (found := derived(f.terms)) is None or f.follows_means:
+        # A scheme ends far from Euler's predictor only if the drift has changed much on the way.
+        may_be_steep = ~(_size(y - landing) <= limit**0.5 * _size(landing - x))
+        if may_be_steep.any():
+            there = squared_rate(f, t + h, landing, scale, enough) / LANDING**2
+            square = further(HIGH, np.where(may_be_steep, there, 0.0), square)
+        return square * (h * h)
+    if found.poles.exprs:
+        sides = f.value(found.poles, t, x) * f.value(found.poles, t + h, landing)
+        crosses = np.less_equal(sides, 0.0).any(axis=1, keepdims=True)
+        square = np.where(crosses, square * _ACROSS_A_POLE**2, square)
+    there = squared_rate(f, t + h, landing, scale) * (1 / LANDING**2)
+    return further(HIGH, there, square) * (h * h)
+
+
+def of_an_exponential_step(
+    scheme: Exponential, f: Field, t: Time, h: Time, x: Array, scale: float
+) -> Array:
+    """Give what stands for (h · rate)² when only the rest of the drift, N, limits the step."""
+    m: Matrices = f.matrices
+    a = f.a(t, x)
+
+    def change_of_n(move: Array) -> Array:
+        return f.a(t, x + move) - a - applied(m.linear, move)
+
+    def slope(v: Array) -> Array:
+        return applied(m.first, change_of_n(v * nudges)) / nudges
+
+    nudges = _NUDGE * (np.abs(x) + scale)
+    growths = _growths(slope, _first_vector(x.shape[1]))
+    next(growths)
+    # A fast mode that follows a slow one, and acts back on it, makes this radius fall like √h.
+    square = np.square(next(growths) * next(growths) / SHARE)
+    if not len(scheme.driven):
+        return square
+    # If N passes a fast mode's noise on to a fast mode, all long steps make the same error. No
+    # halving would show it, so it is held below a quarter of the share's square.
+    typical = applied(m.rest, np.sign(_first_vector(len(scheme.driven))))
+    change = change_of_n(typical)
+    error = applied(m.second, change) - applied(m.first, change) / 2
+    errors = (error / (m.spreads + 1e-3 * np.abs(x) + 1e-150))[:, scheme.part.stiff]
+    return further(HIGH, square, np.minimum(4 * _size(errors), np.square(m.rate * h)))
+
+
+def squared_radius(f: Field, t: Time, x: Array, scale: float, enough: Time = 0.0) -> Array:
+    """Estimate the square of the rate by the power method, from differences of the drift."""
+    nudges = _NUDGE * (np.abs(x) + scale)
+    v = _first_vector(x.shape[1])
+    together = f.follows_means or f.terms.drift.collective
+    if together:  # One part moves the replicas' mean, and the other moves them about it.
+        v = v * np.resize([1.0, -0.3], (len(x), 1))
+
+    def slope_at(base: Array) -> Slope:
+        drift = f.a(t, base)
+        return lambda v: (f.a(t, base + v * nudges) - drift) / nudges
+
+    # One product shows a radius to within about the root of the dimension, and two show more.
+    growths = _growths(slope_at(x), v, together)
+    first = np.square(next(growths))
+    rough = first * (4 * x.shape[1])
+    if not (rough <= enough).all():
+        rough = np.where(rough <= enough, rough, np.maximum(first, np.square(next(growths))))
+    is_mild = (rough <= enough) | np.zeros((len(x), 1), bool)
+    if is_mild.all():
+        return rough + np.zeros((len(x), 1))
+    # The drift may jump at x itself.
+    _, second, third = _growths(slope_at(x + 4 * nudges), v, together)
+    return np.where(is_mild, rough, second * third)
+
+
+def rate_of_the_means(terms: Terms, t: float, x: Array, scale: float) -> float:
+    """Estimate how fast the means act on the replicas, which act back on them."""
+    x = x[:_ASKED]
+    nudges = _NUDGE * (np.abs(x) + scale)
+    drift = terms.drift(t, terms.inside(x), terms.known(t, x))
+
+    def slope(v: Array) -> Array:
+        return (terms.drift(t, terms.inside(x), terms.known(t, x + v * nudges)) - drift) / nudges
+
+    v = _first_vector(terms.dim) * np.resize([1.0, -0.3], (len(x), 1))
+    # One mean of a few replicas may be large by chance, so the typical replica counts.
+    first = slope(v)
+    second = slope(first / max(np.abs(first).mean(), 1e-300))
+    return float(np.nan_to_num(np.abs(second).mean()))
+
+
+def _growths(slope: Slope, v: Array, together: bool = False) -> Iterator[Array]:
+    """Give the growth in each of three products. Two in a row make a whole turn of a rotation."""
+    growth = np.ones((1, 1))
+    for _ in range(3):
+        v = slope(v / growth)
+        growth = _size(v).max(keepdims=True) if together else _size(v)
+        yield growth
+        growth = np.maximum(growth, 1e-300)
+
+
+@lru_cache(maxsize=8)
+def _first_vector(dim: int) -> Array:
+    """Give a row that no simple pattern of modes is orthogonal to. Its largest entry is 1."""
+    rng = np.random.default_rng(0)
+    v = rng.uniform(0.5, 1, (1, dim)) * np.resize([1, -1, 1], dim)
+    return v / np.abs(v).max()
+
+
+def _size(v: Array) -> Array:
+    return np.abs(v).max(axis=1)[:, None]
+
+
+@lru_cache(maxsize=32)
+def _derived(drift: Formulas, diffusion: Term | None) -> Derived | None:
+    noise = diffusion.exprs if diffusion else ()
+    if len(nodes_of([*drift.exprs, *noise])) > MOST_OPERATIONS:
+        return None
+    slopes = {(i, j): s for i, a in enumerate(drift.exprs) for j, s in _slopes(a).items()}
+    rows = _squared_rates(slopes, len(drift.exprs))
+    width = len(noise) // len(rows)
+    for k, entry in enumerate(noise):
+        slope = _slopes(entry).get(k // width, 0.0)
+        # A root's slope is infinite at its edge, which has a step of its own.
+        if not _poles([slope]):
+            rows[k // width] += _square(_square(slope)) * 0.25
+    distinct = dict.fromkeys(row for row in rows if row != 0)
+    square = reduce(lambda a, b: apply("maximum", a, b), distinct or [0.0])
+    poles = _poles(drift.exprs)
+    return Derived(
+        Formulas("rate", (1,), (square,)),
+        Formulas("poles", (len(poles),), poles),
+        is_singular=bool(_poles([square])),
+    )
+
+
+def _slopes(expr: Expression) -> dict[int, Expression]:
+    names = sorted((name for name in variables_in(expr) if name[:2] == "x["), key=coordinate_of)
+    places = {name: coordinate_of(name) for name in names}
+    slopes = partial_derivatives(expr, places, between_kinks=True) if names else []
+    return {j: slope for j, slope in zip(places.values(), slopes, strict=True) if slope != 0}
+
+
+def _squared_rates(slopes: dict[tuple[int, int], Expression], dim: int) -> list[Expression]:
+    """Give Gershgorin's bound for each row, in a form that the coordinates' units do not change.
+
+    Two coordinates that act on each other count by the product of their slopes. A slope that acts
+    one way only counts if it closes a loop, for otherwise it changes no eigenvalue.
+    """
+    places = np.array(list(slopes), int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(slopes)), tuple(places)), shape=(dim, dim))
+    loops = connected_components(graph, connection="strong")[1]
+    links: list[list[Expression]] = [[] for _ in range(dim)]
+    for (i, j), slope in slopes.items():
+        if i != j and loops[i] == loops[j]:
+            links[i].append(
+                apply("absolute", loosely("multiply", slope, slopes.get((j, i), slope)))
+            )
+    return [
+        _square(slopes.get((i, i), 0.0)) + sum(links[i], 0.0) * float(len(links[i]))
+        for i in range(dim)
+    ]
+
+
+def _square(expr: Expression) -> Expression:
+    return loosely("multiply", expr, expr)
+
+
+def _poles(exprs: tuple[Expression, ...] | list[Expression]) -> tuple[Expression, ...]:
+    """List what these divide by, or take the logarithm of, unless it is never 0."""
+    found: dict[Expression, None] = {}
+    for node in nodes_of(exprs):
+        match node:
+            case Expr("divide", (_, operand)) | Expr("log", (operand,)):
+                found |= dict.fromkeys(_factors(operand))
+            case Expr("power", (base, float() as exponent)) if exponent < 0:
+                found |= dict.fromkeys(_factors(base))
+    return tuple(each for each in found if reads_x(each) and _may_vanish(each))
+
+
+def _factors(expr: Expression) -> list[Expression]:
+    match expr:
+        case Expr("multiply", (first, second)):
+            return _factors(first) + _factors(second)
+        case Expr("power" | "absolute" | "sqrt" | "cbrt" | "negative", (base, *_)):
+            return _factors(base)
+    return [expr]
+
+
+def _may_vanish(expr: Expression) -> bool:
+    with np.errstate(all="ignore"):
+        low, high = enclosure(expr, dict.fromkeys(variables_in(expr), _EVERYWHERE))
+    return not (low > 0 or high < 0)
