@@ -567,10 +567,21 @@ class _Solved(Simulated):
 
 
 def sorted_atoms(draws: Array) -> tuple[float, ...]:
-    """The values that one in 500 of these sorted draws share, up to rounding."""
+    """The values that one in 500 of these sorted draws share, up to rounding.
+
+    A density with a pole crowds its draws too, but holds many more of them a little further out.
+    """
     run = max(len(draws) // 500, 8)
     first, last = draws[: -run : run // 2], draws[run :: run // 2]
-    return tuple(np.unique(first[last - first <= 1e-11 * np.abs(last)]).tolist())
+    values = np.unique(first[last - first <= 1e-11 * np.abs(last)])
+
+    def count(width: float) -> Array:
+        reach = width * np.abs(values)
+        return 1.0 * draws.searchsorted(values + reach, "right") - draws.searchsorted(
+            values - reach
+        )
+
+    return tuple(values[count(1e-11) > 0.6 * count(1e-7)].tolist())
 
 
 class Tabulated(ScalarLaw):

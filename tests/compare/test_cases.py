@@ -248,16 +248,16 @@ def test_a_rare_count_is_told_from_a_stuck_one_in_any_unit(stuck, verdict, unit)
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::limitcore.LimitWarning")
-def test_a_solver_s_false_atom_cannot_confirm_draws_that_have_one():
+def test_a_density_with_poles_cannot_confirm_draws_that_have_atoms_there():
     law = JumpDiffusion(drift="0.1*(1 - 2*x)", diffusion="sqrt(x*(1 - x))", bounds=(0, 1)).law(
         10, x0=0.5
     )
     x = stats.beta(0.2, 0.2).rvs(32_768, np.random.default_rng(0))
     moved = np.where(np.minimum(x, 1 - x) < 1e-5, x.round(), x)
     result = compare.judge(moved, law)
-    assert result.verdict in ("inconclusive", "disagrees")
+    assert result.verdict == "disagrees"
     assert result.checks[0].rungs[-1].ks.high > 0.05
+    assert compare.judge(x, law).verdict == "agrees"
 
 
 def test_a_summary_names_only_the_distances_that_were_checked():

@@ -11,6 +11,7 @@ from limits.sde.equations.terms import Terms, variances
 from limits.sde.schemes.classical import Solver
 from limits.sde.schemes.field import Field
 from limits.sde.stepping import running, steepness
+from limits.sde.stepping.slopes import greatest_rate
 from limits.sde.stepping.stepper import Stepper
 
 _FASTEST_DECAY, _FASTEST_GROWTH = 2.0 - 1e-6, 1.0
@@ -45,7 +46,7 @@ def moments_of(stepper: Stepper, source: Source, end: Array) -> list[Moment]:
     """Give the start, the steepest of many moments on the way, and the end. A mild run has none."""
     terms, grid = stepper.terms, stepper.grid
     t0, last, steps = float(grid.ends[0]), float(grid.ends[-1]), int(grid.stops[-1])
-    rate = np.inf if terms.means else steepness.greatest_rate(terms, t0, last)
+    rate = np.inf if terms.means else greatest_rate(terms, t0, last)
     if not steps or rate * grid.longest < 1:
         return []
     # The golden ratio spreads the moments in a way that no period divides.

@@ -15,7 +15,7 @@ _FOURTH_ROOT = np.polyfit(_NODES, (-log_ndtr(-_NODES)) ** 0.25, 12).tolist()
 """A polynomial for (−log Φ(−z))^¼. In a kernel it is ten times as fast as Φ."""
 
 
-def peak(first: Array, last: Array, reach: Array, sign: float = 1.0) -> Array:
+def peak(first: Array, last: Array, reach: Array, sign: Array | float = 1.0) -> Array:
     """A Brownian bridge's maximum M, or with the sign −1 its minimum.
 
     Its reach (M − first)(M − last) is half its variance times an exponential variable.

@@ -24,7 +24,7 @@ Bridges = Callable[[int, Coordinates], Bridge]
 
 def after_walls(domain: Domain, x: Array, y: Array, b: Array | None, bridges: Bridges) -> Array:
     """Give the state after a step from x that would have ended at y. For a jump, x is y."""
-    after = reflected(domain, y, bridges)
+    after = _reflected(domain, y, bridges)
     if domain.absorbing.any():
         after = _absorbed(domain, x, y, b, bridges, after)
     if x.shape[1] == 1 and not domain.reflecting.any():
@@ -32,7 +32,7 @@ def after_walls(domain: Domain, x: Array, y: Array, b: Array | None, bridges: Br
     return held(after, np.where(domain.walls, domain.ends, [[-np.inf], [np.inf]]))
 
 
-def reflected(domain: Domain, y: Array, bridges: Bridges) -> Array:
+def _reflected(domain: Domain, y: Array, bridges: Bridges) -> Array:
     """Push the end of a step back, by as far as its bridges went beyond the reflecting walls."""
     for side, coordinates, levels in _sides(domain.reflecting, domain.ends):
         bridge = bridges(side, coordinates)
@@ -50,6 +50,12 @@ def unless_stopped(domain: Domain, x: Array, stopped: Array | float, moving: Arr
         inside = np.less(*(levels, x[:, coordinates])[:: 1 - 2 * side]).all(axis=1)
         moving = np.where(inside.reshape(-1, *[1] * (moving.ndim - 1)), moving, stopped)
     return moving
+
+
+def towards_the_nearer(domain: Domain, x: Array) -> Array:
+    """Give −1 where a coordinate's lower reflecting wall is the nearer, and otherwise 1."""
+    lower, upper = np.where(domain.reflecting, domain.ends, [[-1e300], [1e300]])
+    return np.where(np.less(x, (lower + upper) / 2), -1.0, 1.0)
 
 
 def held(x: Array, ends: Array) -> Array:

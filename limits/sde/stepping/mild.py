@@ -15,6 +15,7 @@ from limitcore.formulas.formula import coordinate_of
 from limitcore.inputs import Array
 from limits.sde.equations.terms import Terms
 from limits.sde.stepping import steepness
+from limits.sde.stepping.slopes import derived
 from limits.sde.stepping.stepper import Stepper
 
 _RADII = np.geomspace(1e-2, 1e4, 128)
@@ -24,7 +25,7 @@ _REACH = 6.0
 
 def tested_coordinates(terms: Terms) -> list[int]:
     """List those that the rate reads, and those that move them."""
-    if (found := steepness.derived(terms)) is None:
+    if (found := derived(terms)) is None:
         return [0]
     read = _coordinates([*found.squared_rate.exprs, *found.poles.exprs])
     moving = _coordinates([expr for i in read for expr in _row(terms, i)])
@@ -34,7 +35,7 @@ def tested_coordinates(terms: Terms) -> list[int]:
 def mild_box(stepper: Stepper) -> Array:
     """Give the rows s and m, with |s x − m| < 2 inside the box. They are NaN if there is none."""
     terms, start = stepper.terms, stepper.x0[:64].mean(axis=0)
-    if stepper.exponential or terms.means or steepness.derived(terms) is None:
+    if stepper.exponential or terms.means or derived(terms) is None:
         return np.full((2, terms.dim), np.nan)
     centres = np.repeat([start, 0 * start], len(_RADII), axis=0)
     radii = np.tile(_RADII, 2)[:, None] * np.maximum(np.abs(centres), 1.0)
@@ -49,7 +50,7 @@ def mild_box(stepper: Stepper) -> Array:
 def _is_mild(stepper: Stepper, low: Array, high: Array) -> NDArray[np.bool_]:
     """Mark the boxes, one to a row, in which every step passes and lands where it may."""
     terms, h, ends = stepper.terms, stepper.grid.longest, stepper.grid.ends
-    found = steepness.derived(terms)
+    found = derived(terms)
     assert found is not None
     assert stepper.control is not None
 

@@ -11,10 +11,10 @@ from limits.sde.bridges.bridge import peak
 from limits.sde.clock.switches import within
 from limits.sde.equations.callables import Time
 from limits.sde.equations.structure import constant_rate
-from limits.sde.schemes import areas
 from limits.sde.schemes.field import Field
 from limits.sde.stepping import events
 from limits.sde.stepping.halves import Halves, Piece, Rows
+from limits.sde.stepping.numpy_noise import Noise
 from limits.sde.stepping.stepper import Stepper
 
 _PATIENCE, _HOPELESS = 5000, 16
@@ -32,7 +32,7 @@ class NumPySteps:
         self.keys = streams.copied()
         self.attempts = 0.0
         """Beyond the grid's own steps, for the average replica, with Python's overhead."""
-        self._exponentials = np.empty((streams.count, 0))
+        self.noise = Noise(stepper, streams)
 
     def advance(self, start: int, stop: int) -> None:
         stepper, terms = self.stepper, self.stepper.terms
@@ -44,7 +44,7 @@ class NumPySteps:
                 if terms.means:
                     stepper.require_slow_means(k, t, h, stepper.x(self.state))
                 field = Field(terms, terms.known(t, stepper.x(self.state)), stepper.stratonovich)
-                piece = Piece(everyone, t, h, self._draw_noise(k, h))
+                piece = Piece(everyone, t, h, self.noise.drawn(k, h))
                 if (too_long := self._attempt(field, piece)).any():
                     self._in_halves(field, piece.take(np.flatnonzero(too_long)), k * count)
 
@@ -61,7 +61,7 @@ class NumPySteps:
         if stepper.control and stepper.control.together and stepper.terms.means:
             known = stepper.terms.known(float(piece.t), stepper.x(state))
             field = replace(field, known=known, follows_means=True)
-        noise = self._joined(piece.cells, piece.h / len(piece.cells))
+        noise = self.noise.joined(piece.cells, piece.h / len(piece.cells))
         y, too_long = self._tried(field, piece.t, piece.h, state, noise)
         if too_long.all():
             return too_long
@@ -106,7 +106,7 @@ class NumPySteps:
             if entries["depth"].max() == events.DEEPEST:
                 raise events.blow_up(entries["t"][entries["depth"].argmax()])
             streams = self.keys.branch(piece.rows, entries["node"])
-            halves.push(own[too_long], entries, self._halved(piece.cells[0], piece.h, streams))
+            halves.push(own[too_long], entries, self.noise.halved(piece.cells[0], piece.h, streams))
 
     def _count(self, piece: Piece) -> None:
         """Refuse a run whose attempts are too many, or are on course to be."""
@@ -117,28 +117,6 @@ class NumPySteps:
         on_course = _HOPELESS * most * (t - ends[0]) / (ends[-1] - ends[0])
         if self.attempts > min(most, max(on_course, _PATIENCE)):
             raise events.TooStiffError.at(t, float(np.min(piece.h)))
-
-    def _halved(self, noise: Array, h: Time, streams: Streams) -> Array:
-        """Give the noise of a step's two halves. The draws for its end go to the later one."""
-        at = self.stepper.columns
-        first, later = halves = np.stack([noise, noise])
-        z = streams.normals(at.levy)
-        w, integrals = noise[:, : at.integrals], noise[:, at.integrals : at.scores]
-        if integrals.size:
-            scores = z[:, : at.integrals], z[:, at.integrals : at.scores]
-            dw, *both = events.divide_with_area(h, h / 2, w, integrals, *scores)
-            halves[:, :, at.integrals : at.scores] = both
-        else:
-            dw = events.divide(h, h / 2, w, z[:, : at.integrals])
-        first[:, : at.integrals] = dw
-        later[:, : at.integrals] -= dw
-        first[:, at.scores : at.levy] = z[:, at.scores :]
-        halves[:, :, at.levy : at.kicks] = 0.0
-        if at.end > at.exponentials:
-            first[:, at.exponentials :] = -np.log(streams.uniforms(at.end - at.exponentials))
-        for half in halves:
-            self._draw_kicks(half, h / 2, streams)
-        return halves
 
     def _settled(
         self, field: Field, t: Time, h: Time, state: Array, y: Array, noise: Array, cells: Array
@@ -159,71 +137,6 @@ class NumPySteps:
             top = peak(ends - moves, ends, variance / count / 2 * e[..., watch.lines]).max(axis=0)
             reaches = np.maximum((top - first) * (top - last), 0.0)
         return watch.moved(field, t, h, state, y, reaches)
-
-    def _draw_noise(self, k: int, h: float) -> Array:
-        """(cells, replicas, columns)."""
-        stepper, streams, at = self.stepper, self.streams, self.stepper.columns
-        count, noises, extremes = stepper.cells or 1, at.integrals, at.end - at.exponentials
-        length, cells = h / count, np.empty((count, streams.count, at.end))
-        for j, cell in enumerate(cells):
-            if at.levy:
-                z = streams.step_normals(at.levy, k * count + j, swapped=stepper.swapped)
-                for i in range(at.levy):  # The normals lie column by column.
-                    np.multiply(z[:, i], length**0.5 if i < at.scores else 1.0, out=cell[:, i])
-            w, integrals = cell[:, :noises], cell[:, noises : at.scores]
-            if integrals.size:
-                integrals[:] = length * (w / 2 + integrals / 12**0.5)
-            if at.kicks > at.levy:
-                series = stepper.series(length)
-                cell[:, at.levy : at.kicks] = areas.drawn(w, length, series, streams.normals)
-            self._draw_kicks(cell, length, streams)
-            if extremes:
-                if not (odd := (k * count + j) % 2):
-                    self._exponentials = streams.exponential_pairs(extremes)
-                cell[:, at.exponentials :] = self._exponentials[:, odd::2]
-        return cells
-
-    def _draw_kicks(self, noise: Array, length: Time, streams: Streams) -> None:
-        at = self.stepper.columns
-        for i in range(at.kicks, at.depths):
-            drawn = self.stepper.increments(length, streams.uniforms(self.stepper.kick_draws))
-            noise[:, i : at.exponentials : at.depths - at.kicks] = np.hstack(drawn)
-
-    def _joined(self, cells: Array, lengths: Time) -> Array:
-        if len(cells) == 1:
-            return cells[0]
-        at, total = self.stepper.columns, cells.sum(axis=0)
-        w = cells[..., : at.integrals]
-        if at.scores > at.integrals:
-            total[:, at.integrals : at.scores] += (lengths * (w.cumsum(axis=0) - w)).sum(axis=0)
-        if at.kicks > at.levy:  # Chen's relation.
-            total[:, at.levy : at.kicks] += areas.wedge(w.cumsum(axis=0), w).sum(axis=0) / 2
-        if at.exponentials > at.depths:
-            kicks = cells[..., at.kicks : at.depths]
-            depths = cells[..., at.depths : at.exponentials] - (kicks.cumsum(axis=0) - kicks)
-            total[:, at.depths : at.exponentials] = depths.max(axis=0)
-        total[:, at.scores : at.levy] = cells[-1, :, at.scores : at.levy]
-        total[:, at.exponentials :] = cells[-1, :, at.exponentials :]
-        return total
-
-    def _take_noise(self, cells: Array, h: Time, now: Array, then: Array, z: Array) -> Array:
-        """Move the Brownian noise from now until then out of the cells."""
-        at, noises = self.stepper.columns, self.stepper.columns.integrals
-        edges = np.arange(len(cells) + 1)[:, None, None] * (h / len(cells))
-        begin = np.minimum(np.maximum(now, edges[:-1]), edges[1:])
-        span, part = edges[1:] - begin, np.minimum(np.maximum(then, begin), edges[1:]) - begin
-        w, integrals, taken = cells[..., :noises], cells[..., noises : at.scores], 0 * cells
-        if integrals.size:
-            scores = z[:, :noises], z[:, noises : 2 * noises]
-            dw, own, integrals[:] = events.divide_with_area(span, part, w, integrals, *scores)
-            taken[..., noises : at.scores] = own
-        else:
-            dw = events.divide(span, part, w, z[:, :noises])
-        taken[..., :noises] = dw
-        w -= dw
-        joined = self._joined(taken, part)
-        joined[:, at.scores :] = 0.0
-        return joined
 
     def _with_jumps(
         self, field: Field, piece: Piece, state: Array, y: Array, result: Array, noise: Array
@@ -260,7 +173,7 @@ class NumPySteps:
                 z = streams.normals(stepper.jump_draws)
             clocks[own] = -np.log(uniforms[:, :1])
             then = now + events.arrival(first, last, left, h - now)
-            taken = self._take_noise(cells, h, now, then, z)
+            taken = self.noise.taken(cells, h, now, then, z)
             noise -= taken
             noise[:, at.levy : at.kicks] = 0.0
             if stepper.has_areas:

@@ -15,6 +15,7 @@ from limits.sde.schemes.linear_part import stiff_linear_part
 from limits.sde.schemes.trials import Trials
 from limits.sde.stepping import running, steepness
 from limits.sde.stepping.events import TooStiffError
+from limits.sde.stepping.slopes import greatest_rate, is_constant
 from limits.sde.stepping.stepper import Control, Stepper
 
 _STIFF = 8.0
@@ -50,7 +51,7 @@ def adapted(
     t0, end = float(grid.ends[0]), float(grid.ends[-1])
     shorter = [graded(curve, grid, share) for curve in curves]
     control = Control(share, _scale(plain), together=terms.needs_all)
-    rate = steepness.greatest_rate(terms, t0, end)
+    rate = greatest_rate(terms, t0, end)
 
     is_plain = not (plain.watch or terms.bounded or terms.channels or terms.stable)
     is_free = is_plain and not (terms.collective or keep_scheme)
@@ -70,7 +71,7 @@ def adapted(
             control = control._replace(together=True)
         else:
             dt = min(dt, share / max(of_means, 1e-300))
-    elif rate * dt <= _WORTH_HALVING * share or steepness.is_constant(terms):
+    elif rate * dt <= _WORTH_HALVING * share or is_constant(terms):
         dt = min(dt, share / max(rate, 1e-300))
         if (end - t0) / dt > _WORTH_HALVING * grid.stops[-1] + running.most_attempts(plain):
             raise TooStiffError.at(t0, dt)

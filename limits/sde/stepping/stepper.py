@@ -8,8 +8,8 @@ import numpy as np
 
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
-from limits.sde.bridges.bridge import Bridge, exponential_of
-from limits.sde.bridges.walls import reflected
+from limits.sde.bridges.bridge import exponential_of, peak
+from limits.sde.bridges.walls import towards_the_nearer
 from limits.sde.bridges.watch import Watch
 from limits.sde.clock.grid import Grid
 from limits.sde.clock.switches import within
@@ -22,6 +22,7 @@ from limits.sde.schemes.classical import MIXED, Solver, euler
 from limits.sde.schemes.exponential import Exponential
 from limits.sde.schemes.field import Field, times
 from limits.sde.stepping import steepness
+from limits.sde.stepping.slopes import has_poles
 
 _BETWEEN_ASKING = 8
 
@@ -221,7 +222,7 @@ class Stepper:
         elif any(own):
             more = noise[:, np.r_[at.scores : at.levy, at.end - own.exponentials : at.end]]
         y = self.solver._step(field, t, h, x, noise[:, : at.integrals], more)
-        if self.control and self.terms.domain.walls.any() and steepness.has_poles(self.terms):
+        if self.control and self.terms.domain.walls.any() and has_poles(self.terms):
             # A later stage may have taken the drift on a wall at which it is infinite.
             plain = euler(field, t, h, x, noise[:, : self.terms.noises], None)
             return np.where(np.equal(y - y, 0.0), y, plain)
@@ -256,18 +257,22 @@ class Stepper:
         return self._landed(field, t, state, y)
 
     def kicked(self, field: Field, t: Time, h: Time, state: Array, noise: Array) -> Array:
-        """The stable noise acts at the end of each step, as one jump."""
+        """The stable noise acts at the end of each step, as one jump.
+
+        Beside reflecting walls it is two: to its extreme towards the nearer wall, and then back.
+        """
         at, x = self.columns, self.x(state)
         scale = field.stable_scale(within(t, h)[1], x)
         increments = noise[:, at.kicks : at.depths]
-        y = x + times(scale, increments)
+        move = times(scale, increments)
         if at.exponentials > at.depths:
             depths = noise[:, at.depths : at.exponentials]
-            reach = times(scale * scale, depths * np.maximum(depths + increments, 0.0)) + 0 * x
-            y = reflected(
-                self.terms.domain, y, lambda side, i: Bridge(x[:, i], y[:, i], reach[:, i], side)
-            )
-        return self._landed(field, t + h, state, y)
+            reach = times(scale * scale, depths * np.maximum(depths + increments, 0.0))
+            excursion = peak(0 * move, move, reach, towards_the_nearer(self.terms.domain, x))
+            excursion = np.where(self.terms.domain.reflecting.any(axis=0), excursion, 0.0)
+            state = self._landed(field, t + h, state, x + excursion)
+            move = move - excursion
+        return self._landed(field, t + h, state, self.x(state) + move)
 
     def _landed(self, field: Field, t: Time, state: Array, y: Array) -> Array:
         return self.watch.moved(field, t, None, state, y, None) if self.watch else y

@@ -72,7 +72,7 @@ def test_an_atom_that_the_solver_misses_by_a_hair_is_no_disagreement():
         ({"drift": "sin(t) - x", "diffusion": 1}, "depends on t"),
         pytest.param(
             {"drift": "x**2", "diffusion": 1},
-            "cannot be simulated, even in steps of",
+            "cannot be simulated, even in the shortest affordable steps",
             marks=pytest.mark.slow,
         ),
         ({"drift": ["-x[0]", "-x[1]"]}, "dimension 2"),

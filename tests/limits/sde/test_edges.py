@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from limitcore import InputError
-from limits import Jump, JumpDiffusion, Stable
+from limitcore import InputError, Maximum
+from limitlab.schema.claims import EquationTable
+from limits import Jump, JumpDiffusion, Stable, solve
 from limits.sde.equations import stable
 from limits.sde.schemes import edges
 from tests.limits.sde.test_closed_forms import ends, law_z
@@ -68,6 +69,13 @@ def test_stable_noise_leaves_a_wall_at_once():
     assert law_z(x, stats.halfnorm(scale=2**0.5)) < Z < law_z(x, stats.halfnorm(scale=1.3))
 
 
+def test_a_maximum_sees_the_wall_that_stable_noise_met_within_a_step():
+    sde = JumpDiffusion(stable=Stable(2), reflect=(None, 1))
+    run = solve(sde, x0=0, save_at=[1], dt=0.25, functionals={"top": Maximum()}, rng=0, **PLAIN)
+    met = run.quantities["top"] == 1
+    assert mean_z(met, 2 * stats.norm.sf(2**-0.5)) < Z < mean_z(met, 0.4)
+
+
 def test_two_coordinates_with_one_noise_stay_equal_at_their_walls():
     sde = JumpDiffusion(drift=-1, diffusion=[[1], [1]], reflect=(0, None))
     x = ends(sde, [0, 0], t=6, dt=0.2, **PLAIN)
@@ -105,6 +113,13 @@ def test_a_jump_across_an_oblique_wall_is_taken_back_along_its_direction():
 def test_directions_that_cannot_be_are_refused(terms, message):
     with pytest.raises(InputError, match=message):
         JumpDiffusion(**TANDEM | terms)
+
+
+def test_a_study_file_states_the_directions():
+    given = {"drift": [-1, 0], "diffusion": 1, "reflect": [0, np.inf]}
+    table = EquationTable(**given, reflect_along=[[1, 0], [-1, 1]])
+    pushes = table.build(None, None, 0).terms(2).domain.pushes
+    assert pushes.sideways.tolist() == [[0, 0], [-1, 0]]
 
 
 @pytest.mark.parametrize(
