@@ -28,6 +28,7 @@ from limits.sde.exact.transitions import Transitions, transitions_of
 from limits.sde.schemes.choice import default_solver, named_solver
 from limits.sde.schemes.classical import SOLVERS, Orders, Solver
 from limits.sde.schemes.field import Field
+from limits.sde.schemes.roots import with_implied_bounds
 from limits.sde.schemes.trials import Trials, moments
 from limits.sde.stepping import events
 from limits.sde.stepping.planning import adapted, between_walls
@@ -84,13 +85,16 @@ class Integration:
             terms = as_formulas(terms, times, near) if traced else terms
             noise = structure.noise_kind(terms, near, times[:2])
         trials = Trials.of(terms, x0, t0, float(saves[-1]))
+        if solver is None and (bounded := with_implied_bounds(trials, x0)) is not terms:
+            trials = Trials.of(bounded, x0, t0, float(saves[-1]))
+        chosen = (
+            named_solver(solver, given, noise) if solver else default_solver(trials, given, noise)
+        )
         return cls(
             trials=trials,
             watch=Watch.of(trials, functionals or {}, t0, x0),
             noise=noise,
-            solver=named_solver(solver, given, noise)
-            if solver
-            else default_solver(trials, given, noise),
+            solver=chosen,
             x0=x0,
             t0=t0,
             saves=saves,

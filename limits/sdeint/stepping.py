@@ -44,7 +44,7 @@ class _Direct(Field):
     def columns(self, t: Time, x: Array, moves: Array) -> Array:
         if len(x) > 1 or isinstance(x, Symbols):
             return super().columns(t, x, moves)
-        return self.system.columns(float(self._held(t)), np.ascontiguousarray(x + moves[0].T))
+        return self.system.columns(float(self.held(t)), np.ascontiguousarray(x + moves[0].T))
 
     def value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
         if term is self.terms.drift or not self.system.by_columns:
@@ -53,7 +53,7 @@ class _Direct(Field):
 
     def _called(self, which: int, t: Time, x: Array) -> Array:
         """f, G, or one of G's columns. On symbols it is a line of code that calls them."""
-        t = self._held(t)
+        t = self.held(t)
         if not isinstance(x, Symbols):
             return self.system.called(which, t, x)
         form = f"functions[{which}]({{}}, [{', '.join(['{}'] * x.size)}])"

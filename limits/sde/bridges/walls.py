@@ -84,20 +84,17 @@ def _pushed_obliquely(
 ) -> Array:
     """Find how far each lower wall pushes, by Gauss and Seidel's iteration.
 
-    A wall must lift both its coordinate's lowest point and its end. All of another wall's push has
-    come by the end, and on average half of it by the lowest point.
+    The other walls' pushes are spread evenly over the step, so they move a bridge's end.
     """
     among_walls = pushes.sideways[coordinates]
-    at_the_end = levels - bridge.last
-    on_the_way = None if bridge.reach is None else levels - bridge.extreme()
     amounts: list[Array | float] = [0.0] * len(coordinates)
     for _ in range(pushes.sweeps):
         for i, row in enumerate(among_walls):
-            lift = sum(row[j] * amounts[j] for j in np.flatnonzero(row))
-            needed = at_the_end[:, i] - lift
-            if on_the_way is not None:
-                needed = further(HIGH, needed, on_the_way[:, i] - lift / 2)
-            amounts[i] = further(HIGH, needed, 0.0)
+            last = sum((row[j] * amounts[j] for j in np.flatnonzero(row)), bridge.last[:, i])
+            lowest = last
+            if bridge.reach is not None:
+                lowest = Bridge(bridge.first[:, i], last, bridge.reach[:, i], LOW).extreme()
+            amounts[i] = further(HIGH, levels[i] - lowest, 0.0)
     directions = pushes.sideways + np.eye(y.shape[1])[:, coordinates]
     moves = (sum(row[j] * amounts[j] for j in np.flatnonzero(row)) for row in directions)
     return np.stack([column + move for column, move in zip(y.T, moves, strict=True)], axis=1)

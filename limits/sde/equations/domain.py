@@ -21,6 +21,7 @@ Bounds = Sequence[float | Sequence[float | None] | Array | None] | Array
 SIDES = ("lower", "upper")
 _SIZES = np.geomspace(1e-12, 1e12, 961)
 _SCANNED = np.concatenate([-_SIZES[::-1], [0.0], _SIZES])
+_WHOLE_LINE = np.array([-np.inf, np.inf])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class Domain:
         if self.stated:
             return self
         radicands: dict[str, list[Expression]] = {}
-        for expr in _radicands(noise):
+        for expr in radicands_of(noise):
             names = sorted(variables_in(expr) - set(parameters))
             if len(names) == 1 and names[0].startswith("x["):
                 radicands.setdefault(names[0], []).append(expr)
@@ -103,7 +104,7 @@ def _ends(name: str, given: Bounds | None, dim: int) -> Array:
     return found
 
 
-def _radicands(noise: Sequence[Expression]) -> set[Expression]:
+def radicands_of(noise: Sequence[Expression]) -> set[Expression]:
     def below(node: Expr, *operands: set[Expression] | float) -> set[Expression]:
         found: set[Expression] = set().union(*(x for x in operands if isinstance(x, set)))
         match node:
@@ -120,13 +121,29 @@ def _radicands(noise: Sequence[Expression]) -> set[Expression]:
 
 def _interval(name: str, exprs: list[Expression], parameters: Mapping[str, float]) -> Array:
     """On which none of these is negative. It is the whole line unless there is just one such."""
+    intervals = _intervals(name, exprs, parameters)
+    return intervals[0] if len(intervals) == 1 else _WHOLE_LINE
+
+
+def interval_around(
+    name: str, exprs: list[Expression], known: Mapping[str, float], low: float, high: float
+) -> Array:
+    """Give the one that holds all from `low` to `high`, or else the whole line."""
+    holding = (each for each in _intervals(name, exprs, known) if each[0] <= low <= high <= each[1])
+    return next(holding, _WHOLE_LINE)
+
+
+def _intervals(name: str, exprs: list[Expression], known: Mapping[str, float]) -> Array:
+    """Give a row for each interval of one variable on which none of these is negative."""
 
     def real(x: Array) -> NDArray[np.bool_]:
-        return ~np.any([evaluate(expr, {**parameters, name: x}) < 0 for expr in exprs], axis=0)
+        return ~np.any([evaluate(expr, {**known, name: x}) < 0 for expr in exprs], axis=0)
 
-    places = np.flatnonzero(real(_SCANNED))
-    if not 0 < len(places) < len(_SCANNED) or np.ptp(places) >= len(places):
-        return np.array([-np.inf, np.inf])
+    changes = np.flatnonzero(np.diff(real(_SCANNED), prepend=False, append=False)).reshape(-1, 2)
     padded = np.concatenate([[-np.inf], _SCANNED, [np.inf]])
-    inside, outside = _SCANNED[places[[0, -1]]], padded[[places[0], places[-1] + 2]]
-    return np.where(np.isinf(outside), [-np.inf, np.inf], bisected(real, inside, outside, 60)[0])
+    first, beyond = changes.T
+    inside = np.column_stack([padded[first + 1], padded[beyond]])
+    outside = np.column_stack([padded[first], padded[beyond + 1]])
+    if np.isinf(outside).all():
+        return outside
+    return np.where(np.isinf(outside), outside, bisected(real, inside, outside, 60)[0])

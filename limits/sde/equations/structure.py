@@ -1,5 +1,7 @@
 """What kind of equation some terms make. Formulas are read, and callables are tried out."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from limitcore.expressions.graph import VARIABLE, Expr, Expression, fold, nodes_of, variables_in
@@ -115,12 +117,13 @@ def _applies(term: Term, functions: set[str]) -> bool:
     return any(node.op in functions and reads_x(node) for node in nodes_of(term.exprs))
 
 
-def degree(term: Term, parameters: set[str]) -> float:
+def degree(term: Term, parameters: set[str], means: Collection[str] = ()) -> float:
     """The term's degree as a polynomial in x with constant coefficients, or else infinity."""
 
     def of(node: Expr, *found: float) -> float:
         if node.op == VARIABLE:
-            return 0 if node.label in parameters else 1 if node.label[:2] == "x[" else np.inf
+            is_state = node.label[:2] == "x[" or node.label in means
+            return 0 if node.label in parameters else 1 if is_state else np.inf
         degrees = [k if isinstance(x, Expr) else 0 for x, k in zip(node.args, found, strict=True)]
         if node.op in ("add", "subtract", "negative") or not any(degrees):
             return max(degrees)

@@ -13,10 +13,20 @@ from numpy.typing import NDArray
 
 from limitcore.inputs import Array
 from limits.sde.equations.callables import Time
-from limits.sde.schemes.averaging import Averages, FastCoordinate, Weights
+from limits.sde.schemes.averaging import Averages, FastCoordinate, Weights, fast_coordinates
 from limits.sde.schemes.classical import SOLVERS, Draws, Solver
 from limits.sde.schemes.field import Field, times
-from limits.sde.schemes.linear_part import LinearPart
+from limits.sde.schemes.linear_part import LinearPart, stiff_linear_part
+from limits.sde.schemes.trials import Trials
+
+_STEPS = 100
+"""In a usual run, by which an error that falls with the step is judged."""
+_ADDED, _LOST = 0.05, 0.005
+"""The shares of a variance that sampling may add, and that leaving out a lag may lose."""
+_LONGEST_LAG = 3e4
+"""A run of so many fast times has a lag of 0.4% of the slow coordinates' noise."""
+_UNDAMPED = 4.0
+"""A fast mode that turns through so many radians while it relaxes may alias."""
 
 
 class Matrices(NamedTuple):
@@ -157,3 +167,45 @@ class Exponential:
             correction = each.correction(f, t, x, slopes=applied(f.matrices.linear, unit))
             total = total + np.where(self.part.stiff, 0.0, correction)
         return total
+
+
+def exponential_scheme(trials: Trials, least_rate: float, span: float) -> Exponential | None:
+    """Make the scheme, if there is a stiff linear part and long steps will keep the law."""
+    if (part := stiff_linear_part(trials, least_rate)) is None:
+        return None
+    fast = fast_coordinates(trials.terms, part, float(trials.times[0]))
+    variances = part.over(span / _STEPS).covariance.diagonal()
+    sampled = part.stiff.copy()
+    sampled[[each.coordinate for each in fast]] = False
+    is_unsafe = _is_sampled_badly(part, sampled, variances, span) or _loses_a_lag(
+        part, variances, span
+    )
+    return None if is_unsafe else Exponential(part, fast)
+
+
+def _is_sampled_badly(
+    part: LinearPart, sampled: NDArray[np.bool_], variances: Array, span: float
+) -> bool:
+    """Whether a slow coordinate reads a fast one whose values at the steps' ends will not do."""
+    slow = ~part.stiff
+    read = part.rest[np.ix_(slow, sampled)] * part.nonlinear[np.ix_(slow, sampled)]
+    if not read.any():
+        return False
+    rates = np.linalg.eigvals(part.matrix[np.ix_(sampled, sampled)])
+    added = np.square(read) @ variances[sampled] * span / _STEPS
+    aliases = (np.abs(rates.imag) > _UNDAMPED * np.abs(rates.real)).any()
+    return bool(aliases or (added > _ADDED * part.variances[slow]).any())
+
+
+def _loses_a_lag(part: LinearPart, variances: Array, span: float) -> bool:
+    """A fast coordinate that follows a function of a noisy slow one lags behind it, at random.
+
+    The scheme leaves that out. It will do if the fast one's own noise hides the lag, or if the lag
+    is tiny and no slow coordinate magnifies it.
+    """
+    stiff, slow = part.stiff, ~part.stiff
+    lags = np.square(part.rest[np.ix_(stiff, slow)]) @ part.variances[slow] / (2 * part.rate**3)
+    if (lags <= _LOST * variances[stiff]).all():
+        return False
+    magnified = part.rest[np.ix_(slow, stiff)].max(initial=0.0) ** 2 * span > part.rate
+    return bool(magnified or part.rate * span < _LONGEST_LAG)

@@ -202,7 +202,7 @@ class Field:
         """Nudges in alternate directions leave a callable's means over the replicas as they are."""
         return 1.0 if self.terms.formulas else (1.0 - np.arange(len(x)) % 2 * 2)[:, None]
 
-    def _held(self, t: Time) -> Time:
+    def held(self, t: Time) -> Time:
         if self.window is None:
             return t
         if isinstance(t, float) and isinstance(self.window[0], float):
@@ -217,7 +217,7 @@ class Field:
         return values[term.name]
 
     def value(self, term: Term, t: Time, x: Array, mark: Array | None = None) -> Array:
-        t = self._held(t)
+        t = self.held(t)
         if self.follows_means and not np.ndim(t):
             return term(t, self.terms.inside(x), self.terms.known(float(t), x), mark)
         if self.whole_step and isinstance(term, Function):

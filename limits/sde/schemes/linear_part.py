@@ -53,6 +53,10 @@ class LinearPart:
     """The spectral radius of L."""
     nonlinear: NDArray[np.bool_]
     """(dim, dim): where the drift has a slope that L leaves out."""
+    rest: Array
+    """(dim, dim): the usual size of that slope."""
+    variances: Array
+    """Of each coordinate's own noise, in a unit of time."""
     _solved: dict[float, Integrals] = field(default_factory=dict)
 
     @cached_property
@@ -123,7 +127,8 @@ def stiff_linear_part(trials: Trials, least_rate: float) -> LinearPart | None:
         return None
     nonlinear = np.abs(slopes - matrix).max(axis=0) > 1e-6 * np.abs(matrix)
     noise = noises[0] * matrix.any(axis=0, keepdims=True).T
-    return LinearPart(matrix, noise, stiff, float(rates.max()), nonlinear)
+    variances = np.median([np.square(each).sum(axis=1) for each in noises], axis=0)
+    return LinearPart(matrix, noise, stiff, float(rates.max()), nonlinear, rest, variances)
 
 
 def _tried(trials: Trials) -> tuple[Array, list[Array]]:

@@ -30,7 +30,7 @@ from limitcore.tracing.array import entries_in, symbols
 from limits.sde.bridges.bridge import peak
 from limits.sde.equations import marks
 from limits.sde.equations.callables import Known
-from limits.sde.equations.terms import MOST_OPERATIONS, Formulas, Term
+from limits.sde.equations.terms import Formulas, Term
 from limits.sde.schemes.classical import MIXED
 from limits.sde.schemes.exponential import Matrices
 from limits.sde.schemes.field import Field
@@ -49,9 +49,14 @@ _SIGNATURE = (
 )
 _OF_A_WALL, _OF_AN_EDGE = 8, 24
 """Their code, in operations of a formula."""
+_MOST_OPERATIONS = 4000
+_NARROW, _REPAYS = 8, 100
+"""A narrow equation is always compiled. A wider one takes NumPy about as long as the compiler
+does, in so many steps of one coordinate for each square of its operations."""
 
 
-def worth_compiling(stepper: Stepper) -> bool:
+def least_steps(stepper: Stepper) -> float:
+    """Give the steps of all replicas from which a kernel repays its compilation."""
     terms, solver = stepper.terms, stepper.solver
     exprs = [expr for term in terms for expr in term.exprs]
     operations = len(nodes_of(exprs)) + sum(expr != 0 for expr in exprs)
@@ -65,7 +70,9 @@ def worth_compiling(stepper: Stepper) -> bool:
     operations += _OF_AN_EDGE * solver._draws.exponentials // 3
     operations *= 2 if stepper.control else 1
     together = stepper.control and stepper.control.together
-    return terms.formulas and not together and operations <= MOST_OPERATIONS
+    if not terms.formulas or together or operations > _MOST_OPERATIONS:
+        return np.inf
+    return 0.0 if terms.dim <= _NARROW else _REPAYS * operations**2 / terms.dim
 
 
 class Program:
@@ -153,7 +160,7 @@ class Program:
                 (terms.stratonovich, stepper.noise, stepper.watch.watched, stepper.watch.quiet),
                 (stepper.solver.name, stepper.cells is None, stepper.varying, stepper.thinned),
                 (stepper.solver._key, stepper.watch.correlated),
-                stepper.control and stepper.control.scale,
+                stepper.control and stepper.control._replace(share=0.0, most=0.0),
                 domain.pushes and (domain.pushes.sideways.tolist(), domain.pushes.sweeps),
             )
         )

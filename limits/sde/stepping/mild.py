@@ -35,7 +35,9 @@ def tested_coordinates(terms: Terms) -> list[int]:
 def mild_box(stepper: Stepper) -> Array:
     """Give the rows s and m, with |s x − m| < 2 inside the box. They are NaN if there is none."""
     terms, start = stepper.terms, stepper.x0[:64].mean(axis=0)
-    if stepper.exponential or terms.means or derived(terms) is None:
+    assert stepper.control is not None
+    is_narrow = stepper.control.narrow_drift or stepper.control.narrow_rates
+    if stepper.exponential or terms.means or derived(terms) is None or is_narrow:
         return np.full((2, terms.dim), np.nan)
     centres = np.repeat([start, 0 * start], len(_RADII), axis=0)
     radii = np.tile(_RADII, 2)[:, None] * np.maximum(np.abs(centres), 1.0)

@@ -8,15 +8,17 @@ import numpy as np
 from limits.sde.clock.grading import Curve, graded
 from limits.sde.clock.grid import Shorter
 from limits.sde.clock.switches import within
-from limits.sde.schemes.averaging import fast_coordinates
-from limits.sde.schemes.exponential import Exponential
+from limits.sde.equations.structure import degree
+from limits.sde.equations.terms import Formulas
+from limits.sde.schemes.exponential import exponential_scheme
 from limits.sde.schemes.field import Field
-from limits.sde.schemes.linear_part import stiff_linear_part
 from limits.sde.schemes.trials import Trials
 from limits.sde.stepping import running, steepness
+from limits.sde.stepping.between import with_narrow_features
+from limits.sde.stepping.control import Control
 from limits.sde.stepping.events import TooStiffError
 from limits.sde.stepping.slopes import greatest_rate, is_constant
-from limits.sde.stepping.stepper import Control, Stepper
+from limits.sde.stepping.stepper import Stepper
 
 _STIFF = 8.0
 """An exponential step is worth its cost if it takes the place of so many plain ones."""
@@ -57,21 +59,26 @@ def adapted(
     is_free = is_plain and not (terms.collective or keep_scheme)
     least_rate = _STIFF * share / dt
     may_be_stiff = is_free and rate > least_rate and _rate_at(trials, control) > least_rate / 2
-    if may_be_stiff and (part := stiff_linear_part(trials, least_rate)):
-        scheme = Exponential(part, fast_coordinates(terms, part, float(trials.times[0])))
-        shorter.append(_initial_layer(t0, dt, part.rate, share))
+    if may_be_stiff and (scheme := exponential_scheme(trials, least_rate, end - t0)):
+        shorter.append(_initial_layer(t0, dt, scheme.part.rate, share))
         return replace(plain, solver=scheme.solver, grid=grid.within(dt, shorter), control=control)
 
+    control = with_narrow_features(control, trials, dt)
+    is_narrow = control.narrow_drift or control.narrow_rates
     if terms.means:
         with np.errstate(all="ignore"):
             of_means = steepness.rate_of_the_means(
                 terms, within(t0, dt)[0], plain.x0, control.scale
             )
-        if of_means * dt > _MOST_FOR_MEANS * share:
+        averaged = terms.drift, Formulas("means", (len(terms.means),), tuple(terms.means.values()))
+        is_linear = all(
+            degree(term, set(terms.parameters), set(terms.means)) <= 1 for term in averaged
+        )
+        if of_means * dt > _MOST_FOR_MEANS * share and not is_linear:
             control = control._replace(together=True)
         else:
             dt = min(dt, share / max(of_means, 1e-300))
-    elif rate * dt <= _WORTH_HALVING * share or is_constant(terms):
+    elif (rate * dt <= _WORTH_HALVING * share or is_constant(terms)) and not is_narrow:
         dt = min(dt, share / max(rate, 1e-300))
         if (end - t0) / dt > _WORTH_HALVING * grid.stops[-1] + running.most_attempts(plain):
             raise TooStiffError.at(t0, dt)

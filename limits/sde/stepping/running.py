@@ -17,7 +17,7 @@ from limitcore.inputs import Array
 from limits.sde.equations.callables import Function
 from limits.sde.equations.terms import Formulas, Terms
 from limits.sde.equations.traced import agrees
-from limits.sde.stepping.compiled import Compiled, Program, worth_compiling
+from limits.sde.stepping.compiled import Compiled, Program, least_steps
 from limits.sde.stepping.events import TooStiffError
 from limits.sde.stepping.numpy_steps import OVERHEAD, NumPySteps
 from limits.sde.stepping.stepper import FastMeansError, Stepper
@@ -33,7 +33,7 @@ _LATER_BLOCKS = 64
 """They may make so many times as many attempts as the first, which stands for the average."""
 BLOW_UP = (
     "If the equation itself explodes, stop sooner. If a coefficient is undefined there, give "
-    "bounds. Otherwise use a smaller dt, or leave solver out, so that the steps adapt."
+    "bounds. Otherwise use a smaller dt, and leave solver out, so that the steps adapt."
 )
 
 
@@ -49,9 +49,8 @@ STEPS = Batches(Compiled, NumPySteps)
 
 def pays_to_compile(stepper: Stepper, steps: float = np.inf) -> bool:
     is_traced = any(term.function for term in stepper.terms)
-    if is_traced and len(stepper.x0) * steps < _WORTH_TRACING:
-        return False
-    return stepper.compiled and worth_compiling(stepper)
+    least = max(least_steps(stepper), _WORTH_TRACING * is_traced)
+    return stepper.compiled and least < np.inf and len(stepper.x0) * steps >= least
 
 
 def affordable(stepper: Stepper, work: float, *, compiled: bool) -> float:
@@ -85,8 +84,9 @@ def walked(
     run = partial(_simulated, source=source, options=options, work=work, batches=batches)
     try:
         if stepper.control and not compiled and pays_to_compile(stepper):
+            repaid = max(least_steps(stepper) * terms.dim, _WORTH_TRACING)
             try:
-                return run(_limited(stepper, _WORTH_TRACING, compiled=False), compiled=False)
+                return run(_limited(stepper, repaid, compiled=False), compiled=False)
             except TooStiffError:
                 compiled = True
         found = run(

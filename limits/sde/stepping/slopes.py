@@ -8,11 +8,18 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from limitcore.expressions.evaluation import enclosure
-from limitcore.expressions.graph import Expr, Expression, apply, loosely, nodes_of, variables_in
+from limitcore.expressions.graph import (
+    Expr,
+    Expression,
+    apply,
+    loosely,
+    nodes_of,
+    variables_in,
+)
 from limitcore.expressions.intervals import Interval
 from limitcore.formulas.calculus import partial_derivatives
 from limitcore.formulas.formula import coordinate_of
-from limits.sde.equations.structure import reads_x
+from limits.sde.equations.structure import STEPS, reads_x
 from limits.sde.equations.terms import MOST_OPERATIONS, Formulas, Term, Terms
 
 _EVERYWHERE = Interval(-1e30, 1e30)
@@ -26,6 +33,8 @@ class Derived(NamedTuple):
     """Expressions at whose zeros the drift may be infinite."""
     is_singular: bool
     """Whether the rate may be infinite at some state."""
+    jumps: bool
+    """Whether the drift may be discontinuous in x."""
 
 
 def derived(terms: Terms) -> Derived | None:
@@ -75,10 +84,12 @@ def _derived(drift: Formulas, diffusion: Term | None) -> Derived | None:
     distinct = dict.fromkeys(row for row in rows if row != 0)
     square = reduce(lambda a, b: apply("maximum", a, b), distinct or [0.0])
     poles = _poles(drift.exprs)
+    is_singular = bool(_poles([square]))
     return Derived(
         Formulas("rate", (1,), (square,)),
         Formulas("poles", (len(poles),), poles),
-        is_singular=bool(_poles([square])),
+        is_singular=is_singular,
+        jumps=any(node.op in STEPS and reads_x(node) for node in nodes_of(drift.exprs)),
     )
 
 

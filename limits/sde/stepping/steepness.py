@@ -14,11 +14,13 @@ from limitcore.inputs import Array
 from limitcore.recording.records import HIGH
 from limits.sde.bridges.bridge import further
 from limits.sde.equations.callables import Time
-from limits.sde.equations.terms import Terms
+from limits.sde.equations.terms import Terms, variances
 from limits.sde.schemes.classical import euler
 from limits.sde.schemes.exponential import Exponential, Matrices, applied
 from limits.sde.schemes.field import Field
-from limits.sde.stepping.slopes import derived
+from limits.sde.stepping import between
+from limits.sde.stepping.control import Control
+from limits.sde.stepping.slopes import Derived, derived
 
 SHARE = 0.1
 """Of the local time scale: the longest step, unless a finer one is needed for an accuracy."""
@@ -39,38 +41,70 @@ def squared_rate(f: Field, t: Time, x: Array, scale: float, enough: Time = 0.0) 
     found = derived(f.terms)
     if found is None or f.follows_means:
         return squared_radius(f, t, x, scale, enough)
-    if found.is_singular:
-        # A root is infinitely steep at one point, which harms no scheme. A path may rest there.
-        hair = (
-            (_NUDGE if found.poles.exprs else _BESIDE_A_ROOT)
-            * scale
-            * np.linspace(1, 2, f.terms.dim)
-        )
-        lower, upper = f.terms.domain.ends
-        x = np.clip(x + hair, lower + hair, upper - hair) if f.terms.bounded else x + hair
-    return f.value(found.squared_rate, t, x)
+    if not found.is_singular:
+        return f.value(found.squared_rate, t, x)
+    # A root is infinitely steep at one point, which harms no scheme, and a path may rest there. Of
+    # two points beside x, at most one is that point.
+    hair = (
+        (_NUDGE if found.poles.exprs else _BESIDE_A_ROOT) * scale * np.linspace(1, 2, f.terms.dim)
+    )
+    lower, upper = f.terms.domain.ends
+    sides = [x + hair, x - hair]
+    if f.terms.bounded:
+        sides = [np.clip(side, lower + hair, upper - hair) for side in sides]
+    above, below = (f.value(found.squared_rate, t, side) for side in sides)
+    return np.where(np.less(below, above), below, above)
 
 
-def of_a_step(
-    f: Field, t: Time, h: Time, x: Array, w: Array, y: Array, scale: float, limit: float
-) -> Array:
-    """Give (h · rate)² for a step from x to y, as a column. Only its side of `limit` is sure."""
-    enough = limit / (h * h)
-    square = squared_rate(f, t, x, scale, enough)
+def of_a_step(f: Field, t: Time, h: Time, x: Array, w: Array, y: Array, control: Control) -> Array:
+    """Give (h · rate)² for a step from x to y, as a column. Only its side of the limit is sure."""
+    scale, limit = control.scale, control.limit
     landing = euler(f, t, h, x, w, None)
+    square = squared_rate(f, t, x, scale, enough=limit / (h * h)) * (h * h)
     if (found := derived(f.terms)) is None or f.follows_means:
-        # A scheme ends far from Euler's predictor only if the drift has changed much on the way.
-        may_be_steep = ~(_size(y - landing) <= limit**0.5 * _size(landing - x))
-        if may_be_steep.any():
-            there = squared_rate(f, t + h, landing, scale, enough) / LANDING**2
-            square = further(HIGH, np.where(may_be_steep, there, 0.0), square)
-        return square * (h * h)
-    if found.poles.exprs:
-        sides = f.value(found.poles, t, x) * f.value(found.poles, t + h, landing)
-        crosses = np.less_equal(sides, 0.0).any(axis=1, keepdims=True)
-        square = np.where(crosses, square * _ACROSS_A_POLE**2, square)
-    there = squared_rate(f, t + h, landing, scale) * (1 / LANDING**2)
-    return further(HIGH, there, square) * (h * h)
+        on_the_way = _of_a_function(f, t, h, x, landing, y, scale, limit)
+    elif control.narrow_drift:
+        there = squared_rate(f, t + h, landing, scale) * (h * h)
+        on_the_way = further(HIGH, there, between.of_the_drift(f, found, t, h, x, landing, scale))
+    else:
+        on_the_way = _of_formulas(f, found, t, h, x, landing, y, scale)
+    square = further(HIGH, on_the_way * (1 / LANDING**2), square)
+    if control.narrow_rates:
+        square = further(HIGH, square, between.of_the_rates(f, t, h, x, landing))
+    return square
+
+
+def _of_formulas(
+    f: Field, found: Derived, t: Time, h: Time, x: Array, landing: Array, y: Array, scale: float
+) -> Array:
+    """Give (h · rate)² where a step lands, or more if it crosses a pole on its way there."""
+    square = squared_rate(f, t + h, landing, scale) * (h * h)
+    if not found.poles.exprs:
+        return square
+    before = f.value(found.poles, t, x)
+    sides = np.hstack([before * f.value(found.poles, t + h, end) for end in (landing, y)])
+    crosses = np.less_equal(sides, 0.0).any(axis=1, keepdims=True)
+    # A path may have to reach a pole that is on a wall. Any other holds it off, however near it is.
+    if f.terms.domain.walls.any():
+        here = squared_rate(f, t, x, scale)
+    else:
+        here = f.value(found.squared_rate, t, x)
+    across = np.where(crosses, here * (h * h * (LANDING * _ACROSS_A_POLE) ** 2), 0.0)
+    return further(HIGH, square, across)
+
+
+def _of_a_function(
+    f: Field, t: Time, h: Time, x: Array, landing: Array, y: Array, scale: float, limit: float
+) -> Array:
+    """A scheme ends far from Euler's predictor only if the drift has changed much on the way."""
+    may_be_steep = ~(_size(y - landing) <= limit**0.5 * _size(landing - x))
+    if not may_be_steep.any():
+        return np.zeros((len(x), 1))
+    there = squared_rate(f, t + h, landing, scale, enough=limit / (h * h)) * (h * h)
+    # The drift may also have jumped. That shows against the move of a coordinate that has noise.
+    changes = (f.a(t, landing) - f.a(t, x)) * h * (variances(f.b(t, x)) > 0)
+    jumped = np.square(_size(changes / between.move_sizes(f, t, h, x, scale)))
+    return np.where(may_be_steep, further(HIGH, there, jumped), 0.0)
 
 
 def of_an_exponential_step(

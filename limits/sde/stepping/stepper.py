@@ -22,6 +22,7 @@ from limits.sde.schemes.classical import MIXED, Solver, euler
 from limits.sde.schemes.exponential import Exponential
 from limits.sde.schemes.field import Field, times
 from limits.sde.stepping import steepness
+from limits.sde.stepping.control import Control
 from limits.sde.stepping.slopes import has_poles
 
 _BETWEEN_ASKING = 8
@@ -45,24 +46,6 @@ class Columns(NamedTuple):
     exponentials: int
     """For the extremes within the step, and then for the scheme."""
     end: int
-
-
-class Control(NamedTuple):
-    """How a replica halves its steps."""
-
-    share: float
-    """Of the local time scale, which no step may exceed."""
-    scale: float
-    """A size of x beside which 10⁻⁷ of it is nothing."""
-    together: bool = False
-    """Whether all replicas halve a step if one does, as those of a mean field must."""
-    most: float = np.inf
-    """Attempts at a step, beyond the grid's own, that one replica may make in the whole run."""
-
-    @property
-    def limit(self) -> float:
-        """For (h · rate)². The margin keeps rounding from deciding at round numbers."""
-        return self.share**2 * (1 + 1e-6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +183,7 @@ class Stepper:
         y = self._scheme(field, t, h, x, noise)
         if self.exponential:
             return y, steepness.of_an_exponential_step(self.exponential, field, t, h, x, scale)
-        square = steepness.of_a_step(field, t, h, x, w, y, scale, self.control.limit)
+        square = steepness.of_a_step(field, t, h, x, w, y, self.control)
         return y, self.watch.unless_stopped(x, 0.0, square + np.zeros((len(x), 1)))
 
     def require_slow_means(self, k: int, t: float, h: float, x: Array) -> None:

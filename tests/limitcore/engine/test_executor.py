@@ -106,7 +106,7 @@ def test_nothing_is_allocated_for_each_step():
 def test_an_overflow_names_its_step(compiled):
     doubling = limits.JumpDiffusion(drift="x", diffusion="0")
     with pytest.raises(
-        DivergenceError, match=r"Replica 0 .* step 1,024, time 1024\. Use a smaller"
+        DivergenceError, match=r"Replica 0 .* step 1,024, time 1024\. .* smaller dt"
     ):
         limits.solve(
             doubling,

@@ -30,13 +30,6 @@ def test_a_far_start_comes_down(drift):
     assert mean_z(x, 0.549) < Z < mean_z(x, 0.42)
 
 
-@pytest.mark.slow
-def test_a_pole_of_the_drift_is_not_crossed():
-    x = ends(JumpDiffusion(drift="1/x", diffusion=1), 0.01, dt=0.05, replicas=8192)
-    assert x.min() > 0
-    assert law_z(x, stats.chi(3)) < Z < law_z(x, stats.chi(3.3))
-
-
 def test_the_brownian_bridge_ends_where_it_is_pinned():
     bridge = JumpDiffusion(drift="-x/(1 - t)", diffusion=1)
     x = solve(bridge, x0=0, save_at=[0.9, 1], dt=0.01, rng=0, **PLAIN).values
@@ -114,6 +107,54 @@ def test_means_that_become_fast_later_are_noticed():
     assert 0 < ends(sde, 1.0, dt=0.05, compiled=False, replicas=16).max() < 1e-8
 
 
+def test_a_narrow_barrier_is_not_stepped_over():
+    sde = JumpDiffusion(drift="1 - 2*exp(-(x - 0.537)**2/1e-4)")
+    x = ends(sde, 0.0, t=0.6, dt=0.1, compiled=False, replicas=2)
+    assert x == pytest.approx(0.537 - 0.01 * np.log(2) ** 0.5, abs=1e-4)
+
+
+def test_a_narrow_peak_of_a_rate_is_not_stepped_over():
+    peak = Jump(rate="exp(-(x[0] - 0.537)**2/2e-6)/sqrt(2*pi*1e-6)", size=[0, 1])
+    count = ends(JumpDiffusion(drift=[1, 0], jumps=peak), [0, 0], dt=0.1, **PLAIN)[:, 1]
+    assert mean_z(count, 1) < Z < mean_z(count, 0.7)
+
+
+@pytest.mark.parametrize(
+    ("drift", "error"), [("-20*sign(x)", 0.1), (untraced(lambda t, x: -20 * np.sign(x)), 0.3)]
+)
+def test_steps_shorten_at_a_jump_of_the_drift(drift, error):
+    """The stationary law is Laplace's, with E|X| = 1/40, which equal steps miss several times over.
+
+    A function shows only the jumps that a step crosses, and a formula those that it comes near.
+    """
+    x = ends(JumpDiffusion(drift=drift, diffusion=1), 0.0, t=0.04, dt=0.02, **PLAIN)
+    assert np.abs(x).mean() == pytest.approx(1 / 40, rel=error)
+
+
+@pytest.mark.slow
+def test_a_pole_that_paths_come_very_near_is_not_crossed():
+    x = ends(JumpDiffusion(drift="0.5/x", diffusion=1), 0.01, dt=0.05, replicas=8192)
+    assert x.min() > 0
+    assert law_z(x, stats.chi(2)) < Z < law_z(x, stats.chi(2.3))
+
+
+@pytest.mark.parametrize(
+    ("terms", "x0", "t", "dt"),
+    [
+        ({"drift": ["x[1]", "-2500*x[0] - x[1]"]}, [1, 0], 2, 0.01),
+        ({"drift": "-x**3", "diffusion": 1}, stats.norm(0, 3), 0.3, 0.1),
+    ],
+)
+def test_euler_is_refused_if_it_magnifies_a_rotation_or_a_few_replicas(terms, x0, t, dt):
+    with pytest.raises(DivergenceError, match="unstable"):
+        ends(JumpDiffusion(**terms), x0, t=t, dt=dt, solver="euler", **PLAIN)
+
+
+def test_euler_may_step_up_to_a_pole_in_time():
+    x = ends(JumpDiffusion(drift="(1 - x)/(1 - t)"), 0.0, dt=0.01, solver="euler", **PLAIN)
+    assert x == pytest.approx(1)
+
+
 def test_halving_keeps_the_brownian_path():
     """The second coordinate is W itself, whatever steps the first one asks for."""
     sde = JumpDiffusion(drift=["-x[0]**3", 0], diffusion=[[1], [1]])
@@ -153,7 +194,7 @@ def test_a_replica_does_not_depend_on_its_neighbours():
             },
             {"top": Maximum(0)},
         ),
-        ({"drift": ["-x[0]**3", 0], "stable": Stable(1.7, [0.5, 0]), "reflect": (0, None)}, {}),
+        ({"drift": ["-5*tanh(20*x[0])", 0], "stable": Stable(1.7, [0.5, 0])}, {}),
         ({"drift": ["0.1 - x[0]**3", "x[0] - x[1]"], "diffusion": ["sqrt(x[0])", 1]}, {}),
         ({"drift": ["x[1]**2 - x[0]**3", "1 - 300*x[1]"], "diffusion": [0, 20]}, {}),
     ],

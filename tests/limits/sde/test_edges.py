@@ -39,6 +39,24 @@ def test_a_wright_fisher_process_with_rare_mutation_has_no_atoms(traced):
     assert law_z(x, stats.beta(0.2, 0.2)) < Z < law_z(x, stats.beta(0.25, 0.25))
 
 
+@pytest.mark.parametrize(
+    "noise", ["2*sqrt(max(x, 0))", "2*sqrt(abs(x))", "2*sqrt(x*(1 + 0*t + x/1e9))"]
+)
+def test_a_root_that_is_guarded_or_has_other_factors_has_its_edge_too(noise):
+    x = ends(JumpDiffusion(drift=0.3, diffusion=noise), 0.0, dt=0.1, **PLAIN)
+    assert law_z(x, stats.chi2(0.3)) < Z < law_z(x, stats.chi2(0.35))
+
+
+def test_a_guarded_root_is_no_bound_if_the_drift_leads_past_it():
+    x = ends(JumpDiffusion(drift=-1, diffusion="sqrt(max(x, 0))"), 0.1, dt=0.1, **PLAIN)
+    assert mean_z(x, -0.9) < Z < mean_z(x, -0.8)
+
+
+def test_a_wall_that_pushes_another_coordinate_down_leaves_no_atom():
+    sde = JumpDiffusion(drift=-2, diffusion=1, reflect=(0, None), reflect_along=[[1, 0], [-0.7, 1]])
+    assert ends(sde, [0, 0], dt=0.1, **PLAIN).min() > 0
+
+
 def test_an_edge_keeps_the_correlation_with_other_coordinates():
     """With one noise, the second coordinate is the first one's martingale part."""
     sde = JumpDiffusion(drift=[0.1, 0], diffusion=[["sqrt(x[0])", 0], ["sqrt(x[0])", 0.01]])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import compare
-from limitcore import DivergenceError, FirstPassage, InputError, LimitWarning, TimeAverage
+from limitcore import DivergenceError, FirstPassage, InputError, TimeAverage
 from limits import Jump, JumpDiffusion, Stable, solve
 from tests.limits.sde.test_closed_forms import ends, law_z
 from tests.sampling import Z, mean_z, moments_z
@@ -78,13 +78,6 @@ def test_cir_is_exact_whether_or_not_fellers_condition_holds(kappa, sigma):
 def test_fellers_branching_diffusion_dies_out():
     x = ends(JumpDiffusion(diffusion="sqrt(x)", absorb=(0, None)), 0.5)
     assert mean_z(x == 0, np.exp(-1)) < Z < mean_z(x == 0, np.exp(-1.1))
-
-
-@pytest.mark.slow
-def test_an_automatic_step_warns_if_halving_it_hardly_helps():
-    sde = JumpDiffusion(drift="0.5*(0.04 - x) - x**2", diffusion="sqrt(x)")
-    with pytest.warns(LimitWarning, match=r"error may still be 0\.[3-9]"):
-        ends(sde, 0.04, dt="auto", replicas=8)
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,23 @@ def test_a_fast_mode_that_is_not_quite_linear_is_not_taken_for_a_linear_one():
     assert mean_z(x**2, right) < Z < mean_z(x**2, 0.93 * right)
 
 
+@pytest.mark.parametrize(
+    ("drift", "diffusion", "name"),
+    [
+        (["-x[0]", "1e4*(sin(x[0]) - x[1])"], [1, 0], "heun"),
+        (["-x[0]", "1e4*(sin(x[0]) - x[1])"], [1, 100], "exponential"),
+        (["-x[0]", "1e6*(sin(x[0]) - x[1])"], [1, 0], "exponential"),
+        (["-x[0]", "1e6*(sin(x[0]) - x[1])", "1e6*(x[1] - sin(x[0]))**2"], [1, 0, 0], "heun"),
+        (["1e3*x[1]", "-1e3*x[0]", "x[0]**2"], [0, 0, 0.1], "heun"),
+        (["-1e3*x[0] + 50*x[1]", "-1e3*x[1] - 50*x[0]", "x[0]*x[1]"], [30, 30, 0], "heun"),
+    ],
+)
+def test_long_steps_are_taken_only_where_they_keep_the_law(drift, diffusion, name):
+    sde = JumpDiffusion(drift=drift, diffusion=diffusion)
+    run = Integration.of(sde, np.ones((8, len(drift))), np.ones(1))
+    assert run.steps(0.01, 0.1).solver.name == name
+
+
 def test_the_implicit_solver_hands_over_where_it_would_damp_the_noise():
     sde = JumpDiffusion(drift="-1000*sinh(x)", diffusion=1)
     run = solve(sde, x0=0, save_at=[0.1], dt=0.01, solver="implicit", rng=0, **PLAIN)
