@@ -13,7 +13,10 @@ from scipy import stats
 
 from benchmarks.timing import in_turns
 from limitcore import text
+from limitcore.engine.streams import Source
 from limits import JumpDiffusion, solve
+from limits.sde.integration import Integration
+from limits.sde.stepping.steepness import SHARE
 
 WELL = {"drift": "x - x**3", "diffusion": 0.5}
 JUMPS = {"jump_rate": 1, "jump_size": "mark - x/2", "jump_marks": stats.norm(0, 0.3)}
@@ -69,10 +72,16 @@ def peak_bytes(function):
 
 
 def adapting():
+    """The equal steps leave out the check of stability that a named solver would add."""
+
+    def run(equation, x0, share):
+        starts = np.broadcast_to(np.array(x0, float), (2**15, np.size(x0)))
+        integration = Integration.of(equation, starts, np.array([4.0]))
+        return integration.paths(integration.steps(1 / 128, share), Source(0, ""), threads=1)
+
     for name, (terms, x0, ceiling) in MILD.items():
-        run = partial(solve, JumpDiffusion(**terms), x0=x0, save_at=[4], dt=1 / 128, threads=1)
-        scheme = run().setup.solver
-        yield f"Adapting: {name}", ratio(run, partial(run, solver=scheme)), ceiling
+        adapted, equal = (partial(run, JumpDiffusion(**terms), x0, each) for each in (SHARE, None))
+        yield f"Adapting: {name}", ratio(adapted, equal), ceiling
 
 
 def stiffness():

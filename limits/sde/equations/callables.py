@@ -8,7 +8,7 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitcore.expressions.graph import Expression
+from limitcore.expressions.graph import Expression, variables_in
 from limitcore.inputs import Array
 from limitcore.tracing.captured import captured
 from limitcore.tracing.replicas import Mixing
@@ -145,6 +145,11 @@ class Function:
             return not _same(together, self._one_by_one(np.full(len(few), t), few, marks))
         except Exception:
             return True
+
+    @cached_property
+    def reads_time(self) -> bool:
+        """Whether it may. Only a trace can show that it does not."""
+        return self.exprs_read is None or "t" in variables_in(*self.exprs_read)
 
     @property
     def takes_many_times(self) -> bool:

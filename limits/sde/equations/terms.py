@@ -180,7 +180,7 @@ class Terms:
     def uses(self, variable: str, *terms: Term, means: bool = True) -> bool:
         """Whether any of these terms may depend on t, or on x. Means change with both."""
         return any(
-            isinstance(term, Function)
+            (isinstance(term, Function) and (variable != "t" or term.reads_time))
             or any(
                 name.partition("[")[0] == variable or (means and name in self.means)
                 for name in variables_in(*term.exprs)

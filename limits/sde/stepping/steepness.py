@@ -6,7 +6,7 @@ before the step decides nearly always, so the choice does not bias the noise (Fa
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -31,6 +31,7 @@ _ACROSS_A_POLE = 100.0
 _NUDGE, _BESIDE_A_ROOT = 1e-7, 1e-4
 """In the size of x: for a difference or beside a pole, and beside a root of the drift."""
 _ASKED = 64
+_SHORT_ROW = 12
 
 Slope = Callable[[Array], Array]
 """A matrix, as the function that multiplies each replica's vector by it."""
@@ -151,7 +152,7 @@ def squared_radius(f: Field, t: Time, x: Array, scale: float, enough: Time = 0.0
     # One product shows a radius to within about the root of the dimension, and two show more.
     growths = _growths(slope_at(x), v, together)
     first = np.square(next(growths))
-    rough = first * (4 * x.shape[1])
+    rough = first * (4 * x.shape[1] - 3)
     if not (rough <= enough).all():
         rough = np.where(rough <= enough, rough, np.maximum(first, np.square(next(growths))))
     is_mild = (rough <= enough) | np.zeros((len(x), 1), bool)
@@ -197,4 +198,7 @@ def _first_vector(dim: int) -> Array:
 
 
 def _size(v: Array) -> Array:
-    return np.abs(v).max(axis=1)[:, None]
+    """Give each row's largest entry. NumPy reduces short rows far more slowly than columns."""
+    if v.shape[1] > _SHORT_ROW:
+        return np.abs(v).max(axis=1)[:, None]
+    return reduce(np.maximum, np.abs(v).T)[:, None]
