@@ -29,8 +29,8 @@ from benchmarks.hard_equations.laws import Point
 from benchmarks.timing import least_seconds
 from limitcore import InputError, LimitWarning, text
 
-FLOOR = 0.0
-"""The least median of diffrax's time over ours."""
+FLOOR = 100.0
+"""The least median of diffrax's time over ours. It is one of five ratios, a factor of 2 apart."""
 REPLICAS = 2**13
 KS_BOUND = 0.02
 """Exact draws of one quantity exceed it with a chance of 0.3%."""

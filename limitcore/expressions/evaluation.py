@@ -47,7 +47,7 @@ def enclosure(expr: Expression, values: Mapping[str, Any]) -> Interval:
             return OPERATIONS["power"].bounds(np.power, operands[0], point(2.0))
         return row.bounds(row.numpy, *map(point, operands))
 
-    return point(fold(faithful([real(expr)]), bounded)[0])
+    return point(fold(_plan((expr,))[0] if isinstance(expr, Expr) else [expr], bounded)[0])
 
 
 @lru_cache(maxsize=512)

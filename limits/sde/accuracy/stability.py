@@ -20,7 +20,7 @@ _FASTEST_DECAY, _FASTEST_GROWTH = 2.0 - 1e-6, 1.0
 _NEGLIGIBLE = 0.01
 """A share of the way that a replica went."""
 _ROWS = 16
-_MOMENTS = {False: 12, True: 192}
+_MOMENTS = {False: 8, True: 192}
 """At which a few replicas are looked at, if the equation depends on time or not."""
 _WIDEST = 256
 """The most coordinates for which all the rates are found. Beyond it, the power method decides."""
@@ -70,12 +70,17 @@ def moments_of(stepper: Stepper, source: Source, end: Array) -> list[Moment]:
     ]
     h = grid.segment(steps - 1)[1]
     farthest = int(np.abs(end).argmax()) // terms.dim
-    return [
-        Moment(t0, grid.segment(0)[1], stepper.x0),
-        between[int(np.argmax(_radii(terms, between)))],
-        Moment(last, h, end[[farthest]], _ALONE if not terms.collective else np.inf),
-        Moment(last, h, end),
-    ]
+    start = Moment(t0, grid.segment(0)[1], stepper.x0)
+    alone = Moment(last, h, end[[farthest]], _ALONE)
+    probed = [start, *between] if terms.collective else [start, alone, *between]
+    probed = [each._replace(x=np.resize(each.x[:_ROWS], states[0].shape)) for each in probed]
+    radii = _radii(terms, probed)
+    steepest = between[int(np.argmax(radii[-len(between) :]))]
+    if (
+        radii < [each.slack**2 for each in probed]
+    ).all():  # The start only says where the run came from.
+        return [start._replace(slack=np.inf), Moment(last, h, end)]
+    return [start, steepest, *([] if terms.collective else [alone]), Moment(last, h, end)]
 
 
 def require_stable(terms: Terms, solver: Solver, moments: list[Moment]) -> None:

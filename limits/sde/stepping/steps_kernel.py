@@ -412,13 +412,13 @@ def in_halves(
     waiting, depth, node = 0, 0, child(np.uint64(k), np.uint64(2))
     while True:
         c = constants[depth if BY_DEPTH else 0]
+        step(t, h, x, w, c, y)
+        if not JUMPS:
+            without_jumps(t, h, x, scratch, (cells, count, bridge, path), c)
         active = (x[SIZE] < math.inf) if depth == 0 else (w[END] == 1.0)  # Padding stays behind.
         too_long = active ^ active
         if not (JUMPS and is_mild(x, control[0])):
             too_long = active & ~(square(t, h, x, w, c)[0] <= control[1])
-        step(t, h, x, w, c, y)
-        if not JUMPS:
-            without_jumps(t, h, x, scratch, (cells, count, bridge, path), c)
         if JUMPS:
             own = rows(jump_streams, block)
             now = cells, count, bridge, path
