@@ -22,9 +22,9 @@ WELL = {"drift": "x - x**3", "diffusion": 0.5}
 JUMPS = {"jump_rate": 1, "jump_size": "mark - x/2", "jump_marks": stats.norm(0, 0.3)}
 LORENZ = ["x[1] - x[0]", "x[0]*(2 - x[2]) - x[1]", "x[0]*x[1] - x[2]"]
 MILD = {
-    "A double well": (WELL, 0, 1.35),
+    "A double well": (WELL, 0, 1.45),
     "The same with a wall": (WELL | {"reflect": (0, None)}, 0, 1.3),
-    "The same with jumps": (WELL | JUMPS, 0, 1.4),
+    "The same with jumps": (WELL | JUMPS, 0, 1.5),
     "Logistic growth": ({"drift": "x*(1 - x)", "diffusion": "0.3*x"}, 0.5, 1.35),
     "A drift with exp": ({"drift": "1 - exp(x)", "diffusion": 0.5}, 0, 1.35),
     "A drift with a bounded slope": ({"drift": "sin(x) - x", "diffusion": 1}, 0, 1.25),

@@ -74,7 +74,7 @@ def moments_of(stepper: Stepper, source: Source, end: Array) -> list[Moment]:
     alone = Moment(last, h, end[[farthest]], _ALONE)
     probed = [start, *between] if terms.collective else [start, alone, *between]
     probed = [each._replace(x=np.resize(each.x[:_ROWS], states[0].shape)) for each in probed]
-    radii = _radii(terms, probed)
+    radii = _radii(terms, probed, in_turn=stepper.needs_one_time or terms.collective)
     steepest = between[int(np.argmax(radii[-len(between) :]))]
     if (
         radii < [each.slack**2 for each in probed]
@@ -139,11 +139,11 @@ def _may_explode(terms: Terms, moments: list[Moment]) -> bool:
     return greatest_rate(terms, moments[0].time, moments[-1].time) == np.inf
 
 
-def _radii(terms: Terms, moments: list[Moment]) -> Array:
+def _radii(terms: Terms, moments: list[Moment], *, in_turn: bool) -> Array:
     """Estimate the typical replica's (h · rate)² at each moment, by the power method."""
     times, steps, states, _ = (np.array(each) for each in zip(*moments, strict=True))
     with np.errstate(all="ignore"):
-        if terms.collective:
+        if in_turn:
             field = Field(terms, terms.known(), follows_means=bool(terms.means))
             squares = [steepness.squared_radius(field, t, x, 1.0) for t, _, x, _ in moments]
         else:

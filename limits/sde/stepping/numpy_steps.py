@@ -65,8 +65,9 @@ class NumPySteps:
         y, too_long = self._tried(field, piece.t, piece.h, state, noise)
         if too_long.all():
             return too_long
-        taking = np.flatnonzero(~too_long)
+        taking: Rows | slice = slice(None)
         if too_long.any():
+            taking = np.flatnonzero(~too_long)
             piece = piece.take(taking)
             state, y, noise = (each[taking] for each in (state, y, noise))
         after = self._settled(field, piece.t, piece.h, state, y, noise, piece.cells)
@@ -150,14 +151,17 @@ class NumPySteps:
         everyone, choices = stepper.x(state), stepper.chooses
         too_long = np.zeros(len(rows), bool)
         own = np.arange(len(rows))
-        clocks = self.clock[rows]
+        clocks = self.clock.take(rows, 0)
         earlier = self.jump_streams.copied() if stepper.control else self.jump_streams
         now: Time = 0.0
         while own.size:
             x = stepper.x(state)
-            first, last, hazard, due = self._due(field, piece.t, piece.h, now, x, y, clocks[own])
+            waiting = own if len(own) < len(rows) else slice(None)  # A slice copies nothing.
+            first, last, hazard, due = self._due(
+                field, piece.t, piece.h, now, x, y, clocks[waiting]
+            )
             left = clocks[own[due]]
-            clocks[own] -= hazard
+            clocks[waiting] -= hazard
             if not due.size:
                 break
             first, last, now = (_picked(each, due) for each in (first, last, now))
@@ -194,7 +198,10 @@ class NumPySteps:
         if too_long.any():
             too_long |= bool(stepper.control and stepper.control.together)
             self.jump_streams.restore(earlier, rows[too_long])
-        self.clock[rows[~too_long]] = clocks[~too_long]
+        if len(rows) == len(self.clock) and not too_long.any():
+            self.clock = clocks
+        else:
+            self.clock[rows[~too_long]] = clocks[~too_long]
         return too_long
 
     def _due(
