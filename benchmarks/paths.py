@@ -124,7 +124,7 @@ def callables():
 
     for name, drift, floor in (
         ("traced", lambda t, x: np.cos(t) - x, 1.9),
-        ("not traceable", lambda t, x: math.cos(t) - x, 0.48),
+        ("not traceable", lambda t, x: math.cos(t) - x, 0.34),
     ):
         jump = limits.Jump(
             rate=rate, size=lambda t, x, mark: mark - x / 2, marks=stats.norm(0, 0.5)

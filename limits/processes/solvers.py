@@ -34,6 +34,8 @@ from limits.sdeint import sdeint_schemes
 
 _FEWEST_TO_CHOOSE_A_STEP = 2**16
 _STARTS_OF_AN_ODE = 2**13
+_AS_STABLE = {"itoEuler": "euler", "stratKP2iS": "implicit"}
+"""For sdeint's schemes, ours that is as stable. The others are as stable as Heun's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +190,7 @@ def solve(
         raise InputError('This equation needs a time step. Pass one, as in dt=0.01, or dt="auto".')
     if solver in sdeint_schemes.NAMES:
         if isinstance(dt, str):
-            dt = _resolution(integration, accuracy, seed, threads).dt
+            dt = _resolution(integration, Aim(accuracy, share=None), seed, threads).dt
         stepper = integration.steps(dt)
         theirs = _sdeint(integration, solver, Grid(saves, stepper.grid.longest, t0))
         values = save_to_save(theirs, everyone, saves, source, "Use a smaller dt.", **options)
@@ -196,12 +198,10 @@ def solve(
             Moment(t, stepper.grid.longest, x)
             for t, x in ((t0, everyone), (saves[-1], values[:, -1]))
         ]
-        stability.require_stable(
-            integration.terms, SOLVERS["implicit" if "KP2i" in solver else "euler"], ends
-        )
+        stability.require_stable(integration.terms, SOLVERS[_AS_STABLE.get(solver, "heun")], ends)
         return result(integration.terms.inside(values), solver, stepper.grid)
     if isinstance(dt, str):
-        stepper = integration.steps(*_resolution(integration, accuracy, seed, threads))
+        stepper = integration.steps(*_resolution(integration, Aim(accuracy), seed, threads))
         return result(
             integration.paths(stepper, source, **options), stepper.solver.name, stepper.grid
         )
@@ -240,20 +240,16 @@ def _has_no_step_of_its_own(integration: Integration) -> bool:
     return still or replace(integration, functionals={}).exact
 
 
-def _resolution(
-    integration: Integration, accuracy: float, seed: int, threads: int | None
-) -> Resolution:
+def _resolution(integration: Integration, aim: Aim, seed: int, threads: int | None) -> Resolution:
     if not integration.terms.needs_all:
         terms, count = integration.terms, len(integration.x0)
         repeats = terms.random or terms.collective  # Otherwise a copy of a start shows nothing new.
-        rows = (
-            np.arange(_FEWEST_TO_CHOOSE_A_STEP if repeats else min(count, _STARTS_OF_AN_ODE))
-            % count
-        )
+        wanted = _FEWEST_TO_CHOOSE_A_STEP if repeats else min(count, _STARTS_OF_AN_ODE)
+        rows = np.arange(wanted) % count
         some = compared_saves(len(integration.saves))
         integration = replace(integration, x0=integration.x0[rows], saves=integration.saves[some])
-    found = refine(integration, Aim(accuracy), Source(seed, "step"), threads)
-    require_accuracy(found.dt, found.gap, accuracy)
+    found = refine(integration, aim, Source(seed, "step"), threads)
+    require_accuracy(found.dt, found.gap, aim.accuracy)
     return found.resolution.halved()
 
 

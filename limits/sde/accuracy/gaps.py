@@ -22,8 +22,8 @@ _HEAVY = 1.5
 """A standard deviation over so many of the quantiles' unit is carried by the tails alone."""
 _ROUNDING = 1e-9
 """A spread below this share of a quantity's size is none."""
-_OF_A_POINT = 1e-2
-"""A quantity with no spread is held to this share of its size, or of the range that it roams."""
+_OF_A_POINT = 0.1
+"""A quantity with no spread is held to this share of the range that it roams, or of its size."""
 
 
 class Gap(NamedTuple):
@@ -102,7 +102,7 @@ def scalar_gap(
     a, b, count = np.sort(first), np.sort(second), len(first)
     size = max(abs(a[count // 2]), roams)
     if a[-1] - a[0] <= _ROUNDING * size:
-        return _clear(np.abs(first - second).mean() / max(_OF_A_POINT * size, 1e-300))
+        return _clear(np.abs(first - second).mean() / max(_OF_A_POINT * (roams or size), 1e-300))
     if twins is not None and twins.shape[1] >= _FEWEST_TWINS and _is_decided(first, twins):
         return _clear(np.abs(first - second).mean() / max(first.std(), roams / 4))
     core = slice(count // 2000, count - count // 2000)  # Or W₁ would be left to a few draws.

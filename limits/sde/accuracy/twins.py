@@ -83,6 +83,8 @@ class Aim(NamedTuple):
     it needs, and not to the spread of the starts."""
     atoms: bool = True
     """Whether a false atom on a bound counts as an error. W₁ hardly sees one."""
+    share: float | None = _FIRST_SHARE
+    """That of the first resolution. None asks for equal steps."""
 
 
 def refine(
@@ -93,10 +95,10 @@ def refine(
     if integration.exact or span == 0:
         values = integration.censored(integration.exact_paths(source, threads=threads))
         return CoupledPaths(values, values)
-    first = Resolution(span / _FIRST_STEPS, _FIRST_SHARE)
+    first = Resolution(span / _FIRST_STEPS, aim.share)
     pilot = integration.first(_PILOT)
     if len(pilot.x0) < len(integration.x0):  # It finds the first steps worth trying, cheaply.
-        rough = Aim(max(aim.accuracy, _ROUGH), aim.points, aim.atoms)
+        rough = aim._replace(accuracy=max(aim.accuracy, _ROUGH))
         found = _Twins(pilot, rough, source, threads, integration).refined(first)
         first = _for_most_replicas(pilot, found.resolution, source)
     return _Twins(integration, aim, source, threads, integration).refined(first)
@@ -320,7 +322,7 @@ def _ranges(integration: Integration, stepper: Stepper, x: Array, source: Source
     """Give how far each coordinate roams, as a scale for one that has no spread.
 
     A cycle may be back at its start at every save, and a far start says nothing of where a path
-    ends, so the range is that of times in between. A path that comes to rest has only its start.
+    ends, so the range is that of times in between. A path that rests at 0 has only its start.
     """
     terms = integration.terms
     if terms.random and integration.trials.correlation().diagonal().all():
@@ -330,5 +332,6 @@ def _ranges(integration: Integration, stepper: Stepper, x: Array, source: Source
         return travel
     paths = _waypoints(integration, stepper, source)[1]
     later = np.median(np.ptp(paths, axis=0), axis=0)
-    rests = np.median(np.abs(paths[-1]), axis=0) <= 1e-3 * np.minimum(travel, 1.0)
-    return np.where(rests, np.maximum(later, travel), later)
+    size = np.median(np.abs(paths[-1]), axis=0)
+    rests = size <= 1e-3 * np.minimum(travel, 1.0)
+    return np.maximum(later, np.where(rests, travel, np.minimum(travel, size)))

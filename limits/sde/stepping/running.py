@@ -56,7 +56,15 @@ def pays_to_compile(stepper: Stepper, steps: float = np.inf) -> bool:
 def affordable(stepper: Stepper, work: float, *, compiled: bool) -> float:
     """Give the steps of one replica that make up so much work, in replicas × dim × steps."""
     overhead = 16 * LANES * stepper.terms.dim if compiled else OVERHEAD
-    return work / (stepper.x0.size + overhead)
+    rows = LANES if _has_one_path(stepper) else len(stepper.x0)
+    return work / (rows * stepper.terms.dim + overhead)
+
+
+def _has_one_path(stepper: Stepper) -> bool:
+    """Without noise, one start has one path. A single block of replicas then serves for all."""
+    terms, x0 = stepper.terms, stepper.x0
+    is_decided = terms.formulas and not (terms.random or terms.collective)
+    return is_decided and len(x0) > LANES and not np.ptp(x0, axis=0).any()
 
 
 def most_attempts(stepper: Stepper) -> float:
@@ -71,11 +79,10 @@ def walked(
     """Give (replicas, saves, dim + functionals). `rate` is that of the jumps at the start."""
     terms, grid = stepper.terms, stepper.grid
     x0 = stepper.x0
-    is_decided = terms.formulas and not (terms.random or terms.collective)
-    if is_decided and len(x0) > LANES and not np.ptp(x0, axis=0).any():
+    if _has_one_path(stepper):
         inputs.within_memory(len(x0), len(grid.saves), terms.dim + len(stepper.watch.watched))
         one = walked(replace(stepper, x0=x0[:LANES]), source, options, rate, batches)[:1]
-        return one.repeat(len(x0), axis=0)  # Without noise, one start has one path.
+        return one.repeat(len(x0), axis=0)
     # A step's work, which sizes the groups and the first chunk.
     work = (stepper.cells or 1) * (1 + 20 * rate * grid.longest)
     steps = work * grid.stops[-1] * (8 if terms.channels else 1)
