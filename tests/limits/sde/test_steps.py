@@ -73,10 +73,11 @@ def test_callables_give_the_formulas_paths_however_they_use_the_time(drift):
         rate=lambda t, x: 9 / (1 + x[:, 0] ** 2), size=lambda t, x, m: m * t + 0 * x, marks=law
     )
     callables = JumpDiffusion(drift=drift, diffusion=lambda t, x: np.cos(x), jumps=jump)
-    expected = solve(formulas, compiled=False, **OPTIONS).values
+    options = OPTIONS | {"solver": "platen"}  # Only formulas would halve their steps at the peak.
+    expected = solve(formulas, compiled=False, **options).values
     # One that takes a single time is interpolated within a step that a jump cuts.
     error = 1e-3 if "math" in drift.__code__.co_names else 1e-10
-    assert_allclose(solve(callables, **OPTIONS).values, expected, atol=error)
+    assert_allclose(solve(callables, **options).values, expected, atol=error)
 
 
 @pytest.mark.slow
