@@ -153,7 +153,8 @@ def _render(
         picture = pages.draw_map(results, parameters, stage / "plots" / stem)
         grids.append({"title": title, "rows": rows, "picture": picture, "at": len(parameters)})
     exports.write_tables(stage / "tables", studies)
-    exports.write_junit(stage / "junit.xml", studies, strict=strict)
+    strict_ones = {name for name, _, _ in studies if strict}
+    exports.write_junit(stage / "junit.xml", studies, strict=strict_ones)
     parts = {"studies": sections, "sweeps": grids, "versions": contents.versions}
     pages.write_page(stage / "report.html", "report.html", **parts)
 

@@ -1,6 +1,6 @@
 """The table of verdicts for a paper, and for a CI server."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -60,8 +60,8 @@ def _write(path: Path, contents: str) -> None:
     path.write_bytes(contents.encode("utf-8-sig" if path.suffix == ".csv" else "utf-8"))
 
 
-def write_junit(path: Path, studies: Sequence[Titled], *, strict: bool) -> None:
-    """A test for each check. It fails when the command would, and is skipped if undecided."""
+def write_junit(path: Path, studies: Sequence[Titled], *, strict: Container[str]) -> None:
+    """A test for each check. An undecided one is skipped, or fails in the `strict` studies."""
     root = ElementTree.Element("testsuites", name="limitlab")
     for name, title, result in studies:
         suite = ElementTree.SubElement(root, "testsuite", name=one_line(title))
@@ -72,7 +72,8 @@ def write_junit(path: Path, studies: Sequence[Titled], *, strict: bool) -> None:
                 suite, "testcase", classname=name, name=one_line(part.name)
             )
             if part.verdict != Verdict.AGREES:
-                tag = "failure" if strict or part.verdict == Verdict.DISAGREES else "skipped"
+                fails = name in strict or part.verdict == Verdict.DISAGREES
+                tag = "failure" if fails else "skipped"
                 message = one_line(f"{part.verdict}. {part.reason}")
                 outcome = ElementTree.SubElement(case, tag, message=message)
                 outcome.text = "\n".join(map(one_line, repr(part).split("\n")))

@@ -24,7 +24,7 @@ ALLOWED = {
 def test_junit_keeps_to_jenkinss_schema(tmp_path):
     x = np.random.default_rng(0).normal(size=200)
     studies = [(f"s{shift}", "A title", compare.judge(x + shift, stats.norm())) for shift in (0, 3)]
-    write_junit(tmp_path / "junit.xml", studies, strict=False)
+    write_junit(tmp_path / "junit.xml", studies, strict=())
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
     assert {element.tag for element in root.iter()} == ALLOWED.keys()
     for element in root.iter():
