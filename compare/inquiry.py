@@ -42,6 +42,7 @@ class Inquiry:
             pairing = pair(self._request)
             found = pairing.compare()
             result = self._judge.result(found.comparisons, pairing.ladder, pairing.replicas)
+        last_seed = pairing.runs[-1].seed
         curves = {each.curve.name: each.curve for each in found.comparisons if each.curve}
         result = replace(
             result,
@@ -54,10 +55,31 @@ class Inquiry:
             _findings=(*result._findings, *found.remarks),
             _runs=tuple(pairing.runs),
             _paths=lambda: [pairing.paths(), *pairing.more_paths()],
+            _settings=self._settings(),
+            _seed=self._request.seed if last_seed is None else last_seed,
         )
         result = replace(result, forecast=summarise(result))
         moments = (*found.moments(result.leading.time), *correlation_rows(result.checks))
         return with_moments(result, moments)
+
+    def _settings(self) -> dict[str, object]:
+        """Give the arguments of `check` by their names, with the settings of each run."""
+        options = ("of", "direction", "x0", "over", "parameter", "toward")
+        return {
+            "runs": list(map(_settings_of, self._request.runs)),
+            **self._judge.settings,
+            **{name: getattr(self._request, name) for name in options},
+        }
+
+
+def _settings_of(run: Run) -> dict[str, object]:
+    return {
+        **(run.setup.settings if run.setup else {}),
+        "size": run.size,
+        "times": run.times,
+        "replicas": run.replicas,
+        "seed": run.seed,
+    }
 
 
 def _is_same_rung(one: Run, other: Run) -> bool:

@@ -113,7 +113,11 @@ def judge_all(
         remarks += left_out
     rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
     replicas = [len(each) for each in next(iter(claims.values()))[0]]
-    result = Judge(as_tolerance(tolerance), rate, inputs.seed(rng)).result(checks, ladder, replicas)
+    judging = Judge(as_tolerance(tolerance), rate, inputs.seed(rng))
+    result = judging.result(checks, ladder, replicas)
+    settings = {"names": list(claims), "draws": replicas, **judging.settings}
+    if ladder.parameter:
+        settings |= {"sizes": ladder.sizes, "over": ladder.over, "parameter": ladder.parameter}
     notes = dict.fromkeys(note for draws, _ in claims.values() for note in draws[-1].notes)
     laws = dict.fromkeys(describe_law(law) for _, law in claims.values())
     description = your_claim(joined("; the ", laws))
@@ -123,6 +127,8 @@ def judge_all(
         _description=description,
         notes=(*notes, *result.notes),
         _findings=(*result._findings, *remarks),
+        _settings=settings,
+        _seed=judging.seed,
     )
     effective = min(check.rungs[-1].effective or np.inf for check in result.checks)
     moments = []

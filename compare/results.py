@@ -1,7 +1,7 @@
 """What a comparison returns."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -93,6 +93,10 @@ class Result:
     """Of a result that was loaded, which lacks what its summary was made from."""
     _description: Description | None = None
     """What `limit` was written from."""
+    _settings: Mapping[str, object] | None = None
+    """The arguments of the comparison and the settings of its runs, which are saved with it."""
+    _seed: int | None = None
+    """That of the last run. For a user's own draws, it is that of the resampling."""
 
     @property
     def description(self) -> Description:

@@ -74,6 +74,10 @@ class OwnSetup(Setup):
     def trace(self, run: Run) -> tuple[Array, Array]:
         return self.dense_paths()
 
+    @property
+    def settings(self) -> dict[str, object]:
+        return super().settings | {"burn_in": self.burn_in, "compiled": self.compiled}
+
     def __str__(self) -> str:
         return f"{self.name}, on a ladder over {'' if self.over == 'steps' else 'its '}{self.over}"
 

@@ -52,6 +52,11 @@ class Setup:
         """What the times are, as the label of an axis."""
         return "t"
 
+    @property
+    def settings(self) -> dict[str, object]:
+        """What a saved result records of the simulation, beside its sizes, times and seed."""
+        return {"algorithm": str(self)}
+
     def trace(self, run: "Run") -> tuple[Array, Array]:
         """A few paths for a picture: their times, and their states as (paths, times, dim)."""
         return run.times, run.values[:SHOWN_PATHS]

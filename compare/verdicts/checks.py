@@ -23,6 +23,12 @@ class Judge:
     seed: int = 0
     ledger: Ledger = field(default_factory=Ledger)
 
+    @property
+    def settings(self) -> dict[str, object]:
+        """Give them by the names of the arguments of `check` and `judge`."""
+        tolerance = {"ks": self.tolerance.ks, "w1": self.tolerance.w1}
+        return {"tolerance": tolerance, "expected_rate": self.expected_rate, "rng": self.seed}
+
     def result(
         self, comparisons: Sequence[Comparison], ladder: Ladder, replicas: Sequence[int]
     ) -> Result:

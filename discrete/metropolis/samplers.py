@@ -74,6 +74,10 @@ class MetropolisSetup(Setup):
     def clock(self) -> str:
         return self.proposal.clock(self.dim)
 
+    @property
+    def settings(self) -> dict[str, object]:
+        return super().settings | {"target": self.target, "ell": self.ell, "x0": self.x0}
+
     def trace(self, run: Run) -> tuple[Array, Array]:
         last = np.ceil(run.times[-1] * self.steps_per_time)
         times = np.unique(np.linspace(0, last, PATH_POINTS).round()) / self.steps_per_time

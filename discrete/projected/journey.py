@@ -34,6 +34,14 @@ class LPSASetup(Setup):
     """The start, as one model."""
     over = "steps"
 
+    @property
+    def settings(self) -> dict[str, object]:
+        return super().settings | {
+            "problem": self.problem,
+            "schedule": self.schedule,
+            "x0": self.x0,
+        }
+
     def __str__(self) -> str:
         return f"LPSA with {self.schedule}"
 

@@ -105,6 +105,15 @@ class RuleSetup(Setup):
         steps, paths = self.shown_paths(run.seed or 0)
         return self.schedule.clock(steps) - self.schedule.clock(steps[0]), paths
 
+    @property
+    def settings(self) -> dict[str, object]:
+        return super().settings | {
+            "schedule": self.schedule,
+            "x0": self.x0,
+            "average": self.average,
+            "burn_in": self.burn_in,
+        }
+
     def __str__(self) -> str:
         what = "the average of " if self.average else ""
         how = "" if self.program.compiled else ", in NumPy"

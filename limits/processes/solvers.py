@@ -52,6 +52,10 @@ class SolverSetup(Setup):
     def start(self) -> InitialCondition:
         return InitialCondition(self.t0, self.x0)
 
+    @property
+    def settings(self) -> dict[str, object]:
+        return super().settings | {"x0": self.x0, "t0": self.t0, "dt": self.dt}
+
     def __str__(self) -> str:
         return f"the {self.solver} solver" + (f", in steps of {self.dt:.4g}" if self.dt else "")
 
