@@ -14,6 +14,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+_MOST_ENTRIES = 4
+"""Of a matrix that is short enough to stand in a line of text."""
 _LONGEST_FORMULA = 135
 """Letters. In a headline, a longer formula loses what is in its deepest brackets."""
 
@@ -36,6 +38,16 @@ class Description:
     headline: Line
     """The short form, which is the claim in a report's first table."""
     lines: tuple[Line, ...]
+
+    @property
+    def statement(self) -> tuple[Line, ...]:
+        """Give the lines with dots in place of their long matrices."""
+        return tuple(tuple(map(_shortened, line)) for line in self.lines)
+
+    @property
+    def long_formulas(self) -> tuple[Piece, ...]:
+        """Give in full the formulas that `statement` shortens."""
+        return tuple(piece for line in self.lines for piece in line if _shortened(piece) != piece)
 
     def __str__(self) -> str:
         return "\n".join("".join(piece.text for piece in line) for line in self.lines)
@@ -109,8 +121,14 @@ def _merged(pieces: Iterable[Piece]) -> Line:
     return tuple(line)
 
 
-def _elided(text: str, depth: float) -> str:
-    """Put dots for a formula's matrices, and for brackets that lie in `depth` others or more."""
+def _shortened(piece: Piece) -> Piece:
+    if not piece.is_formula:
+        return piece
+    return replace(piece, text=_elided(piece.text, math.inf, most_entries=_MOST_ENTRIES))
+
+
+def _elided(text: str, depth: float, *, most_entries: int = 0) -> str:
+    """Put dots for a formula's larger matrices, and for brackets inside `depth` others or more."""
     unclosed = [""]
     for letter in text:
         if letter in "([":
@@ -118,7 +136,8 @@ def _elided(text: str, depth: float) -> str:
         elif letter in ")]" and len(unclosed) > 1:
             bracket = unclosed.pop() + letter
             is_deep = len(unclosed) > depth and len(bracket) > len("[10]")  # An index stays.
-            if is_deep or bracket.startswith("[["):
+            is_large = bracket.startswith("[[") and bracket.count(",") + 1 > most_entries
+            if is_deep or is_large:
                 bracket = f"{bracket[0]}…{letter}"
             unclosed[-1] += bracket
         else:

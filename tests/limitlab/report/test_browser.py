@@ -66,6 +66,10 @@ def test_on_a_desk(page, report):
     assert "Ornstein–Uhlenbeck" in wrong[2]
     assert page.locator("#verdicts").bounding_box()["height"] < 300
     assert study.locator(".limit p").first.inner_text() == DATA
+    assert study.locator("mtable:visible").count() == 0
+    study.get_by_text("The limit's matrices").click()
+    picture = study.locator("img").first.bounding_box()
+    assert study.locator("mtable").first.bounding_box()["y"] > picture["y"] + picture["height"]
     entries = [each.bounding_box() for each in study.locator("mtable").first.locator("mtd").all()]
     assert [len({round(box[axis]) for box in entries}) for axis in "xy"] == [6, 6]
     assert side_by_side(study)

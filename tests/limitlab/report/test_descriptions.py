@@ -130,6 +130,17 @@ def test_a_description_is_stored_and_comes_back(result, tmp_path):
     assert limitlab.load(tmp_path)["result"].description == result.description
 
 
+def test_a_long_matrix_folds_away_below_the_picture(result, tmp_path):
+    long = formula("M = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]")
+    description = sentences(words("It has ", long, " and ", formula("Σ = [[1, 0], [0, 1]]")))
+    assert marked(description.statement[0]) == "It has $M = […]$ and $Σ = [[1, 0], [0, 1]]$."
+    described = replace(result, limit=str(description), _description=description)
+    page = limitlab.save(described, tmp_path).read_text(encoding="utf-8")
+    above, below = page.split('<div class="evidence">')
+    folded = re.search(r'<details class="printed matrices">(.*?)</details>', below, re.S)[1]
+    assert (above.count("<mtd>"), folded.count("<mtd>")) == (4, 9)
+
+
 def test_a_users_own_text_replaces_the_description(result, tmp_path):
     lines = [f"x = [[1]] tends to {NASTY}", "dX = dW."]
     report = limitlab.save(replace(result, limit="\n".join(lines)), tmp_path)
