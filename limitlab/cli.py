@@ -6,6 +6,7 @@ import json
 import signal
 import sys
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -85,7 +86,7 @@ def run(
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
     allow_code: _AllowCode = False,
 ) -> None:
-    """Run studies and write a report. Exits with 1 if one disagrees, and 2 for bad input."""
+    """Run studies and add them to a report. Exits with 1 if one disagrees, and 2 for bad input."""
     from limitlab.commands.scheduler import connected
     from limitlab.studies import study
     from limitlab.studies.runner import Runner
@@ -201,7 +202,9 @@ def compare(
     if out is not None:
         from limitlab.folder import save
 
-        save({files[0].stem: found.result}, out, strict=strict)
+        settings = {"files": [path.name for path in files], "against": against}
+        result = replace(found.result, _settings={**settings, **(found.result._settings or {})})
+        save({files[0].stem: result}, out, strict=strict)
     numbers = comparison.record(found)
     if as_json:
         print(json.dumps(numbers, indent=1, allow_nan=False))
@@ -218,18 +221,17 @@ def report(
     folder: Annotated[Path, typer.Argument(help="The --out folder of an earlier run.")],
     strict: Annotated[
         bool | None,
-        typer.Option("--strict/--no-strict", help="Default: as in the run that wrote the folder."),
+        typer.Option("--strict/--no-strict", help="Default: as when each study was run."),
     ] = None,
 ) -> None:
     """Draw the report, figures and tables again from a folder's stored runs, with no simulation."""
     from limitlab.folder import redraw
-    from limitlab.store.results_json import was_strict
 
-    strict = was_strict(folder) if strict is None else strict
     records = redraw(folder, strict=strict)
     _show_verdicts(records)
     terminal.say(f"Report: {folder / 'report.html'}")
-    exit_by({record.verdict for record in records}, strict=strict)
+    for record in records:
+        exit_by({record.verdict}, strict=record.strict)
 
 
 @app.command()

@@ -16,7 +16,7 @@ from limitcore.errors import LimitWarning
 from limitlab.constants import PROJECTION_PRICE, STEP_PRICE
 from limitlab.report import pages
 from limitlab.schema.base import AnyAlgorithm, ClaimTable, LadderTable, ProblemTable, blaming
-from limitlab.store import output
+from limitlab.store import names, output
 
 
 class Question(NamedTuple):
@@ -65,9 +65,7 @@ class Outline:
         """In a folder that is made if need be."""
         with output.locked(out), output.draft(out) as stage:
             (stage / "plots").mkdir()
-            if (out / "plots").exists():
-                output.make_folder(out / "plots")
-            stem = output.file_stems([self.path.stem])[0]
+            stem = names.file_stems([self.path.stem])[0]
             png = pages.save(figure, stage / "plots" / f"{stem}-{kind}")
         return out / png.relative_to(stage)
 

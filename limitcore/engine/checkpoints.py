@@ -50,7 +50,7 @@ class Store:
 
     def usable(self, replicas: int) -> list[Snapshot]:
         """Snapshots, in order and disjoint. A finished one may reach beyond the replicas."""
-        stops, stored = self._stops, filter(None, map(_read, self._folder.glob("*.npz")))
+        stops, stored = self._stops, filter(None, map(read, self._folder.glob("*.npz")))
         fitting = filter(None, (snapshot.for_stops(stops) for snapshot in stored))
         found, reached = [], 0
         for snapshot in sorted(
@@ -65,11 +65,8 @@ class Store:
         return found
 
     def keep(self, snapshot: Snapshot) -> None:
-        place = np.array([snapshot.first, snapshot.count, snapshot.step, *snapshot.stops], np.int64)
-        np.savez(buffer := io.BytesIO(), place, snapshot.saved, *snapshot.state)
         self._folder.mkdir(parents=True, exist_ok=True)
-        path = self._folder / f"{snapshot.first}+{snapshot.count}-{self._mark:08x}.npz"
-        write_whole(path, sealed(path, buffer.getvalue()))
+        write(self._folder / f"{snapshot.first}+{snapshot.count}-{self._mark:08x}.npz", snapshot)
 
     def tally(self, reused: int, work: int) -> None:
         self._kept.reused += reused
@@ -82,7 +79,13 @@ def active_store(source: Source, width: int, stops: Sequence[int]) -> Store | No
     return Store(kept, f"{source.purpose}-{source.seed}-{source.rung}-{width}", stops)
 
 
-def _read(path: Path) -> Snapshot | None:
+def write(path: Path, snapshot: Snapshot) -> None:
+    place = np.array([snapshot.first, snapshot.count, snapshot.step, *snapshot.stops], np.int64)
+    np.savez(buffer := io.BytesIO(), place, snapshot.saved, *snapshot.state)
+    write_whole(path, sealed(path, buffer.getvalue()))
+
+
+def read(path: Path) -> Snapshot | None:
     """A damaged file's work is done again. The archive's own checksums miss its headers."""
     if (data := read_sealed(path)) is None:
         return None

@@ -1,5 +1,6 @@
 """How a subcommand ends: its exit status, and an error or a warning in place of a traceback."""
 
+import logging
 import os
 import sys
 import warnings
@@ -36,6 +37,13 @@ def refuse(message: str) -> NoReturn:
     raise typer.Exit(BAD_INPUT)
 
 
+class _Notes(logging.Handler):
+    """It shows where earlier results went. Standard output may be JSON, so this goes beside it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        terminal.say(f"Note: {record.getMessage()}", problem=True)
+
+
 @contextmanager
 def guarded() -> Iterator[None]:
     # Installed over ours, the other package replaces __init__.py and leaves the other files.
@@ -53,6 +61,8 @@ def guarded() -> Iterator[None]:
             terminal.say(f"Warning: {said}", problem=True)
 
     shown: set[str] = set()
+    notices = logging.getLogger("limitlab")
+    notices.addHandler(notes := _Notes())
     try:
         with warnings.catch_warnings(action="always", category=LimitWarning):
             warnings.showwarning = show
@@ -68,3 +78,5 @@ def guarded() -> Iterator[None]:
         )
     except MemoryError:
         refuse("The study does not fit in memory. Use fewer replicas or sizes.")
+    finally:
+        notices.removeHandler(notes)

@@ -117,6 +117,11 @@ def _stored(number: int, options: Options, out: Path) -> Record | None:
         seed = record["seed"]
     except (OSError, ValueError, TypeError, KeyError):
         return None
+    if isinstance(version := record.get("format"), int) and version > FORMAT:
+        raise InputError(
+            f"{stem}.json has format {version}, and was left as it is. Upgrade limitlab, or choose "
+            "another --out."
+        )
     if seed != options.seed:
         raise InputError(
             f"{out} holds figures made with --seed {seed}, which were left as they are. Use that "

@@ -15,7 +15,7 @@ _NO_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.
 
 
 @contextmanager
-def held(out: Path) -> Iterator[None]:
+def held(out: Path, patience: float) -> Iterator[None]:
     """The system lifts the lock when its process ends, however that comes.
 
     Its file is never deleted. Two later runs could otherwise each lock a file of that name.
@@ -23,7 +23,7 @@ def held(out: Path) -> Iterator[None]:
     native = FileLock(out / PRIVATE / "lock", fallback_to_soft=False, preserve_lock_file=True)
     with ExitStack() as stack:
         try:
-            stack.enter_context(native.acquire(blocking=False))
+            stack.enter_context(native.acquire(timeout=patience))
         except Timeout:
             raise InputError(
                 f"Another limitlab is writing to {out}. Wait for it, or choose another --out."
@@ -31,16 +31,17 @@ def held(out: Path) -> Iterator[None]:
         except OSError as error:
             if error.errno not in _NO_LOCKS:
                 raise
-            stack.enter_context(_marked(out))
+            stack.enter_context(_marked(out, patience))
         yield
 
 
 @contextmanager
-def _marked(out: Path) -> Iterator[None]:
+def _marked(out: Path, patience: float) -> Iterator[None]:
     """Some network file systems have no locks. There, a file marks the folder as taken."""
     marker, cause = out / PRIVATE / "taken", f"The file system of {out} has no locks (flock)"
     try:
-        acquired = SoftFileLock(marker).acquire(timeout=0.1)  # Time to clear a dead run's mark.
+        # It takes a moment to clear a dead run's mark.
+        acquired = SoftFileLock(marker).acquire(timeout=max(patience, 0.1))
     except Timeout:
         raise InputError(
             f"{cause}, and {marker} says that another limitlab is writing there. Wait for it, or "

@@ -22,7 +22,9 @@ _GROUP = "figures"
 def write(path: Path, runs: Sequence[Run], record: StoredStudy, drawing: object) -> None:
     stored = _joined(runs)
     stored.attrs = {"format": DATA_FORMAT, "limitlab": VERSION}
-    stored.attrs |= {"seed": record.seed} if record.seed is not None else {}
+    if record.seed is not None:  # No integer of netCDF holds NumPy's seeds of 128 bits.
+        stored.attrs["seed"] = record.seed if record.seed < 2**63 else str(record.seed)
+    stored.attrs |= {"inputs": record.inputs} if record.inputs else {}
     stored.attrs["settings"] = json.dumps(record.settings)
     arrays: list[Array] = [np.empty(0)]
 
@@ -45,8 +47,13 @@ def read_drawing(path: Path, record: StoredStudy) -> dict[str, Any]:
     with h5netcdf.File(path, "r") as file:
         if (version := file.attrs["format"]) != DATA_FORMAT:
             raise InputError(f"{path} has format {version}. Upgrade limitlab to read it.")
-        written_for = file.attrs.get("seed"), json.loads(file.attrs["settings"])
-        if written_for != (record.seed, record.settings):
+        seed = file.attrs.get("seed")
+        written_for = (
+            None if seed is None else int(seed),
+            json.loads(file.attrs["settings"]),
+            file.attrs.get("inputs"),
+        )
+        if written_for != (record.seed, record.settings, record.inputs):
             raise InputError(
                 f"{path} is from another run than results.json, as after a kill while they were "
                 "written. Give the run's command again."
@@ -61,6 +68,20 @@ def read_drawing(path: Path, record: StoredStudy) -> dict[str, Any]:
         )
 
     return json.loads(index, object_hook=found)
+
+
+def read_columns(path: Path, first: int, count: int) -> Array:
+    """Give all the numbers of `count` replicas from `first` on, as (columns, replicas)."""
+    columns = [np.empty((0, count))]
+    with h5netcdf.File(path, "r") as file:
+        for name, variable in sorted(file.variables.items()):
+            if name == "replica" or "replica" not in variable.dimensions:
+                continue
+            axis = variable.dimensions.index("replica")
+            if first + count <= variable.shape[axis]:
+                numbers = variable[(*[slice(None)] * axis, slice(first, first + count))]
+                columns.append(np.moveaxis(numbers, axis, -1).reshape(-1, count))
+    return np.ascontiguousarray(np.concatenate(columns, dtype=float))
 
 
 def _joined(runs: Sequence[Run]) -> xarray.Dataset:

@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from limitcore.errors import InputError
 from limitcore.files import write_whole
+from limitlab.store.results_json import StoredStudy
 
 FORMAT = 1
 PRIVATE = ".limitlab"
@@ -27,9 +28,10 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def plots_of(stems: Iterable[str]) -> str:
-    """A pattern for the names of these studies' figures."""
-    return rf"plots/({'|'.join(map(re.escape, stems))})-{_PLOTS}\.(png|pdf)"
+def _made_from(stems: Iterable[str]) -> str:
+    """Give a pattern for the names of the figures and tables of these studies or sweeps."""
+    either = "|".join(map(re.escape, stems))
+    return rf"plots/({either})-{_PLOTS}\.(png|pdf)|tables/({either})\.(checks|sweep)\.\w+"
 
 
 class Register:
@@ -55,11 +57,22 @@ class Register:
                     "as it is. Move it, or choose another --out."
                 )
 
-    def was_edited(self, name: str) -> bool:
-        path, known = self._out / name, self.files.get(name)
-        return bool(known and path.is_file() and digest(path) not in known)
+    def is_intact(self, name: str) -> bool:
+        """Say whether the file is there, and is known to be as limitlab wrote it."""
+        path = self._out / name
+        return path.is_file() and digest(path) in self.files.get(name, [])
 
-    def record(self, digests: Mapping[str, list[str]]) -> None:
+    def matching(self, pattern: str) -> set[str]:
+        """Give the names of those of limitlab's files that match, and are still in the folder."""
+        names = filter(re.compile(pattern).fullmatch, self.files)
+        return {name for name in names if (self._out / name).is_file()}
+
+    def made_from(self, study: StoredStudy) -> set[str]:
+        """Give the names of a study's figures and tables, with those of its sweep."""
+        return self.matching(_made_from([study.name, study.group]))
+
+    def record(self, digests: Mapping[str, list[str]], *, gone: Collection[str] = ()) -> None:
+        self.files = {name: known for name, known in self.files.items() if name not in gone}
         self.files |= digests
         contents = {"format": FORMAT, "files": self.files, "checksum": self._checksum()}
         write_whole(self._path, json.dumps(contents).encode())
@@ -76,7 +89,7 @@ def _of_a_run(out: Path) -> list[str]:
             sweeps = [record["sweep"] for record in results["studies"] if record.get("sweep")]
             stems = [each["name"] for each in (*results["studies"], *sweeps)]
             either = "|".join(map(re.escape, stems))
-            own = rf"data/({either})\.nc|tables/({either})\.(checks|sweep)\.\w+|{plots_of(stems)}"
+            own = rf"data/({either})\.nc|{_made_from(stems)}"
             names = (path.relative_to(out).as_posix() for path in out.glob("*/*"))
             return [*OF_EVERY_RUN, *(name for name in names if re.fullmatch(own, name))]
     return []

@@ -2,28 +2,39 @@
 
 import json
 import platform
-from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer
+from pydantic import (
+    AliasPath,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    PrivateAttr,
+)
 
 from compare.measures import Estimate, Tolerance, Verdict
 from limitcore.description import Description
 from limitcore.errors import InputError
 from limitlab.constants import VERSION
-from limitlab.readers.textfile import read_text
 
 FORMAT = 1
-_MOST_MEGABYTES = 500
 _LIBRARIES = ("numpy", "scipy", "numba", "statsmodels", "matplotlib", "xarray")
 _Estimate = Annotated[Estimate, PlainSerializer(lambda estimate: estimate._asdict())]
 
 
+@cache
 def versions() -> dict[str, str]:
     own = {"limitlab": VERSION, "python": platform.python_version()}
     return own | {name: version(name) for name in _LIBRARIES}
+
+
+def data_file(name: str) -> str:
+    return f"data/{name}.nc"
 
 
 class _Stored(BaseModel):
@@ -131,6 +142,31 @@ class StoredStudy(_Stored):
     leaps: StoredLeaps | None = None
     description: Description | None = None
     """`limit` with its headline and its formulas. Earlier releases stored only the text."""
+    full_name: str | None = None
+    """The name before it was made safe for a file, and distinct from the folder's others."""
+    inputs: str | None = None
+    """A checksum of what the settings do not state: data, code, or a user's draws."""
+    strict: bool = False
+    versions: dict[str, str] = Field({})
+    """Earlier releases stored this and `strict` only for the whole folder."""
+    _as_read: dict[str, JsonValue] = PrivateAttr({})
+    """It is written back, since a later release may have put in fields that this one lacks."""
+
+    @property
+    def group(self) -> str:
+        """The points of a sweep count as one study, which has the sweep's name."""
+        return self.sweep.name if self.sweep else self.name
+
+    def repeats(self, earlier: "StoredStudy") -> bool:
+        """Say whether the two come from the same settings, seed and inputs."""
+        fields = ("settings", "seed", "inputs")
+        return all(getattr(self, field) == getattr(earlier, field) for field in fields)
+
+    def renamed(self, name: str, *, title: str) -> Self:
+        fields = {"name": name, "full_name": title, "title": title, "data": data_file(name)}
+        study = self.model_copy(update=fields)
+        study._as_read = {**self._as_read, **fields}
+        return study
 
 
 class StoredResults(_Stored):
@@ -140,8 +176,11 @@ class StoredResults(_Stored):
     studies: list[StoredStudy]
 
     def write(self, folder: Path) -> None:
-        contents = json.dumps(self.model_dump(), indent=1, allow_nan=False)
-        (folder / "results.json").write_text(contents + "\n", encoding="utf-8")
+        contents = self.model_dump()
+        for fields, study in zip(contents["studies"], self.studies, strict=True):
+            fields.update(study._as_read)
+        text = json.dumps(contents, indent=1, allow_nan=False)
+        (folder / "results.json").write_text(text + "\n", encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> "StoredResults":
@@ -149,16 +188,15 @@ class StoredResults(_Stored):
             raise InputError(
                 f"{folder} has no results.json. Name the --out folder of an earlier run."
             )
-        contents = json.loads(read_text(path, most_megabytes=_MOST_MEGABYTES))
+        contents = json.loads(path.read_bytes())
         if contents["format"] != FORMAT:
             raise InputError(
                 f"{path} has format {contents['format']!r}. Upgrade limitlab to read it."
             )
-        return cls.model_validate(contents)
-
-
-def was_strict(folder: Path) -> bool:
-    """Damage is left for the reader of the results to report."""
-    with suppress(LookupError, TypeError, ValueError):
-        return StoredResults.read(folder).strict
-    return False
+        results = cls.model_validate(contents)
+        for fields, study in zip(contents["studies"], results.studies, strict=True):
+            study._as_read = fields
+            if "versions" not in fields:
+                study.versions = results.versions
+                study.strict = results.strict
+        return results

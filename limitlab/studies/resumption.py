@@ -10,12 +10,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from limitcore.engine.cluster import code_digest, source_digest
 from limitcore.files import write_whole
 from limitlab.store.ownership import PRIVATE
 from limitlab.store.ownership import digest as file_digest
+from limitlab.store.provenance import checksum_of_inputs
 from limitlab.studies.study import Study
 
 FORMAT = 1
@@ -34,10 +33,8 @@ def identity(study: Study) -> str:
     file = getattr(sys.modules.get(type(study.algorithm).__module__), "__file__", "")
     own = file_digest(Path(file)) if os.path.isfile(file) else uuid.uuid4().hex
     code = code_digest(), source_digest("limitlab"), own
-    digest = hashlib.sha256(json.dumps([FORMAT, code, settings], sort_keys=True).encode())
-    for table in study.data:
-        digest.update(np.ascontiguousarray(table).tobytes())
-    return digest.hexdigest()[:24]
+    everything = [FORMAT, code, settings, checksum_of_inputs(study.data)]
+    return hashlib.sha256(json.dumps(everything, sort_keys=True).encode()).hexdigest()[:24]
 
 
 class CheckpointIndex:

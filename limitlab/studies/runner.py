@@ -4,7 +4,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,12 +17,13 @@ from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, thread_count
 from limitcore.errors import LimitWarning
 from limitcore.run import Run
-from limitlab import folder
-from limitlab.report.drawer import Drawer
+from limitlab.addition import Addition, adding
+from limitlab.report import rendering
 from limitlab.schema.base import blaming
-from limitlab.store import output
+from limitlab.store import output, provenance, records
+from limitlab.store.names import Label
 from limitlab.store.results_json import StoredStudy
-from limitlab.studies import resumption
+from limitlab.studies import compaction, resumption
 from limitlab.studies.study import Study, load_all, locate
 
 _WORTH_A_PROCESS = 4.0
@@ -49,7 +50,7 @@ def run(
     study : str or path
         A study file, or the name of a built-in study.
     out : str or path
-        The folder for the report, the figures and the data.
+        The folder for the report, the figures and the data. The studies that it holds are kept.
     seed, replicas : int, optional
         They replace the study's own.
     threads : int, optional
@@ -64,7 +65,7 @@ def run(
     Returns
     -------
     dict of Result
-        As `load` gives them: one for the study, or one for each point of its sweep.
+        As `load` gives them: one for this study, or one for each point of its sweep.
 
     Examples
     --------
@@ -78,8 +79,8 @@ def run(
     for each in studies:
         for message in each.warnings:
             warnings.warn(f"{each.name}: {message}", LimitWarning, stacklevel=2)
-    Runner(Path(out), threads, client, checkpoint_every).run(studies)
-    return folder.load(out)
+    stored = Runner(Path(out), threads, client, checkpoint_every).run(studies)
+    return {each.name: records.restored(Path(out), each) for each in stored}
 
 
 @dataclass(frozen=True)
@@ -96,48 +97,59 @@ class Runner:
     """Whether a second process may draw. It would not know a program's Matplotlib settings."""
 
     def run(self, studies: Sequence[Study]) -> list[StoredStudy]:
-        """Returns the studies' records in results.json."""
-        keeping = inputs.nonnegative("checkpoint_every", self.checkpoint_every) > 0
-        records, stems = [], output.file_stems([study.name for study in studies])
-        named = list(zip(stems, map(resumption.identity, studies), strict=True))
-
+        """Add the studies to the folder, and give their records in results.json."""
+        inputs.nonnegative("checkpoint_every", self.checkpoint_every)
+        labels = [Label(study.name, study.sweep.name if study.sweep else None) for study in studies]
+        identities = list(map(resumption.identity, studies))
         for study in studies:
             if study.cost:
                 self.tell(f"{study.name}: {study.cost}")
 
-        def settle() -> None:
-            if keeping:
-                kept.settle(named)
-
         # The matrices are small. BLAS threads would only compete with ours and vary the rounding.
-        with (
-            output.staged(self.out, stems, settle) as stage,
-            threadpool_limits(1),
-            ExitStack() as stack,
-        ):
-            began, drawer = time.monotonic(), Drawer(stack)
-            shared = self.draws_beside and thread_count(self.threads) > 1
+        with output.locked(self.out), threadpool_limits(1):
             kept = resumption.CheckpointIndex(self.out)
-            for index, (study, (stem, identity)) in enumerate(zip(studies, named, strict=True)):
-                if keeping:
-                    if kept.has_changed(stem, identity):
-                        self.tell(
-                            f"{study.name} has changed since its checkpoints, in its settings, its "
-                            "data, its code or limitlab's version. It starts afresh."
-                        )
-                    kept.enter(stem, identity)
-                with blaming(study.name):
-                    runs = self._simulate(index, study, kept.folder(identity))
-                    if shared and time.monotonic() - began > _WORTH_A_PROCESS:
-                        drawer.start(folder.__name__)  # It imports while the checks run.
-                    result = study.check(runs)
-                    about = {k: getattr(study, k) for k in ("seed", "settings", "source", "sweep")}
-                    records.append(folder.store(stage, result, stem, study.title, **about))
-                del runs, result  # They would take memory throughout the next simulation.
-                self.progress(index, 1.0)
-                drawer.offer(folder.pieces(stage, records))
-            folder.finish(stage, records, strict=self.strict, drawer=drawer)
-        return records
+            began = time.monotonic()
+            with adding(self.out, labels, strict=self.strict) as addition:
+                named = list(zip(addition.names, identities, strict=True))
+                for index, (study, (name, identity)) in enumerate(zip(studies, named, strict=True)):
+                    if self.checkpoint_every:
+                        self._take_up(study, name, identity, kept)
+                    with blaming(study.name):
+                        self._add(index, study, kept.folder(identity), addition, began)
+                    self.progress(index, 1.0)
+            if self.checkpoint_every:
+                with suppress(OSError):  # The results are whole, and the rest only tidies.
+                    kept.settle(named)
+                    for name, identity in named:
+                        compaction.compact(kept.folder(identity), self.out, name)
+        return addition.studies
+
+    def _take_up(
+        self, study: Study, name: str, identity: str, kept: resumption.CheckpointIndex
+    ) -> None:
+        """Make the study's earlier work ready for the simulation."""
+        if kept.has_changed(name, identity):
+            self.tell(
+                f"{study.name} has changed since its checkpoints, in its settings, its data, its "
+                "code or limitlab's version. It starts afresh."
+            )
+        kept.enter(name, identity)
+        compaction.expand(kept.folder(identity), self.out)
+
+    def _add(self, index: int, study: Study, kept: Path, addition: Addition, began: float) -> None:
+        runs = self._simulate(index, study, kept)
+        is_long = time.monotonic() - began > _WORTH_A_PROCESS
+        if is_long and self.draws_beside and thread_count(self.threads) > 1:
+            addition.drawer.start(rendering.__name__)  # It imports while the checks run.
+        addition.add(
+            study.check(runs),
+            title=study.title,
+            seed=study.seed,
+            settings=study.settings,
+            source=study.source,
+            sweep=study.sweep,
+            inputs=provenance.checksum_of_inputs(study.data),
+        )
 
     def _simulate(self, index: int, study: Study, kept: Path) -> list[Run]:
         def progress(share: float) -> None:
@@ -145,7 +157,8 @@ class Runner:
 
         progress(0.0)
         where = Execution(threads=self.threads, client=self.client, progress=progress)
-        resumed = any(kept.glob("*/*"))  # Otherwise only one rung can have gone on from another.
+        # Without earlier work, only one rung can have gone on from another.
+        resumed = any(kept.glob("*/*.npz"))
         with checkpoints.kept_in(kept, self.checkpoint_every) as tally:
             runs = study.algorithm.run(
                 study.model, study.ladder, study.replicas, study.seed, **where

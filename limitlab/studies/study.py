@@ -1,6 +1,5 @@
 """Read a study file, and find everything that is wrong with it before any long work starts."""
 
-import math
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -35,7 +34,8 @@ from limitlab.schema.base import (
     blaming,
 )
 from limitlab.schema.claims import JumpTable
-from limitlab.store import output
+from limitlab.store import names
+from limitlab.store.provenance import as_json
 from limitlab.store.results_json import Sweep
 from limitlab.studies import catalogue, sweep
 
@@ -107,7 +107,7 @@ def load_all(
 ) -> list[Study]:
     """One study for each file, or for each point of its sweep. An override of None is none."""
     overrides = {key: value for key, value in overrides.items() if value is not None}
-    stems = output.file_stems([path.stem for path in paths])
+    stems = names.file_stems([path.stem for path in paths])
     pairs = zip(paths, stems, strict=True)
     return [s for path, stem in pairs for s in _load_file(path, stem, overrides, allow_code)]
 
@@ -128,9 +128,9 @@ def _load_file(
             study = _build(path, source, contents, allow_code)
         study.warnings.extend(warned)
         if values:
-            whole = Sweep(name=stem, title=study.title, values=_for_json(values))
+            whole = Sweep(name=stem, title=study.title, values=as_json(values))
             point = "".join(f"-{key}-{value}" for key, value in values.items())
-            name = stem[: max(output.LONGEST_STEM - len(point), 8)] + point
+            name = stem[: max(names.LONGEST_STEM - len(point), 8)] + point
             study = replace(study, name=name, title=f"{study.title}: {words}", sweep=whole)
         found.append(study)
     return found
@@ -206,7 +206,7 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
     return Study(
         name=name,
         title=top.title or name,
-        settings=_for_json(settings),
+        settings=as_json(settings),
         source=source,
         seed=top.seed,
         replicas=replicas,
@@ -251,15 +251,6 @@ def _with_sizes(
     replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
     sizes, note = algorithm.choose_sizes(model, replicas, tolerance)
     return ladder.model_copy(update={"sizes": list(sizes)}), note
-
-
-def _for_json(value: Any) -> Any:
-    """JSON has no infinity, so an open bound is kept as "inf" or "-inf"."""
-    if isinstance(value, dict):
-        return {key: _for_json(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_for_json, value))
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _algorithm(top: Top, allow_code: bool) -> AnyAlgorithm:

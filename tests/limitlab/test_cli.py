@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from limitlab.report import pages
-from limitlab.store import output
+from limitlab.store import publication
 from limitlab.studies import catalogue
 from tests.limitlab.conftest import BRIDGE, METROPOLIS, QUADRATIC
 
@@ -190,7 +190,7 @@ def test_the_command_starts_without_heavy_imports():
 
 @pytest.mark.slow
 def test_a_move_that_fails_half_way_is_undone(limitlab, monkeypatch):
-    before, replace, moved = earlier_output(), output._replace, []
+    before, replace, moved = earlier_output(), publication._replace, []
 
     def until_the_last(source, target):
         if target.name == "results.json":
@@ -198,12 +198,10 @@ def test_a_move_that_fails_half_way_is_undone(limitlab, monkeypatch):
         replace(source, target)
         moved.append(target.name)
 
-    monkeypatch.setattr(output, "_replace", until_the_last)
+    monkeypatch.setattr(publication, "_replace", until_the_last)
     assert limitlab("run", save(METROPOLIS), "--out", "out").exit_code == 2
     assert "report.html" in moved
-    assert {path: data for path, data in snapshot("out").items() if data} == {
-        path: data for path, data in before.items() if data
-    }
+    assert snapshot("out") == before
 
 
 @pytest.mark.parametrize(

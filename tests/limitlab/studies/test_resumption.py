@@ -1,11 +1,13 @@
 """One answer, however the work is shared out or cut short."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import h5netcdf
 import numpy as np
 import pytest
 
@@ -59,6 +61,39 @@ def test_a_changed_study_and_a_damaged_checkpoint_are_noticed(run):
     assert "came from" not in printed
 
 
+def size_of(folder):
+    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_finished_work_is_stored_once_and_is_not_simulated_again(run):
+    text = QUADRATIC.replace("300", "2000")
+    results = run(text, "out")[0]
+    # Of a replica's 28 numbers, data/ lacks 4 of its generator, 4 spare normals and 4 projections.
+    most = 2000 * 14 * 8
+    assert size_of("out/.limitlab/checkpoints") < most
+    again, printed = run(text, "out")
+    assert (again, "100% came from" in printed) == (results, True)
+    assert not Path("out/set-aside").exists()
+
+    run(text.replace("2000", "64"), "out")
+    assert size_of("out/.limitlab/checkpoints") < most
+    shutil.rmtree("out/set-aside")
+    again, printed = run(text, "out")
+    assert (again, "100% came from" in printed) == (results, False)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_pictures")
+def test_edited_data_do_not_come_back_as_checkpoints(run):
+    results = run(QUADRATIC, "out")[0]
+    with h5netcdf.File("out/data/study.nc", "r+") as file:
+        file["state"][...] = 0.0
+    again, printed = run(QUADRATIC, "out")
+    assert (again, "came from" in printed) == (results, False)
+    assert Path("out/data/study.edited-1.nc").exists()
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_pictures", "few_particles")
 def test_functionals_in_another_order_are_not_taken_from_the_old_columns(run):
@@ -80,7 +115,7 @@ def test_a_short_or_another_run_leaves_longer_and_unfinished_work(limitlab, run,
 
     Path("study.toml").write_text(METROPOLIS)
     with monkeypatch.context() as patch:
-        patch.setattr("limitlab.folder.finish", interrupt)
+        patch.setattr("limitlab.addition.Addition.finish", interrupt)
         assert "same command goes on" in limitlab("run", "study.toml", "--out", "out").stderr
     run(QUADRATIC, "out")
     assert "100% came from" in run(METROPOLIS, "out")[1]
@@ -123,6 +158,7 @@ def test_changed_data_are_noticed(run):
     for y in (3, 4):
         Path("d").write_text(f"y,x\n1,1\n0,2\n{y},4\n")
         assert ("has changed" in run(text, "out")[1]) == (y == 4)
+        assert Path("out/set-aside/study-1").exists() == (y == 4)
 
 
 @pytest.mark.usefixtures("no_pictures")
