@@ -179,6 +179,7 @@ class Result:
         booktabs: bool = False,
         caption: str | None = None,
         label: str | None = None,
+        math: bool = False,
     ) -> str:
         r"""Write the checks as a LaTeX table, by default every check at every size.
 
@@ -195,21 +196,26 @@ class Result:
             As plain text, so a % or a $ is printed. The table then floats.
         label : str, optional
             The name for ``\ref``, such as "tab:sgd". It needs a caption.
+        math : bool
+            Whether what stands between two dollar signs in the caption is mathematics. The rest of
+            the caption stays text, in which ``\$`` prints a dollar sign.
 
         Returns
         -------
         str
-            A `tabular` environment, which is inside a `table` if it has a caption.
+            A `tabular` environment, which is inside a `table` if it has a caption. Its symbols are
+            set as mathematics. If a character needs a package, a comment at the top names it.
 
         Examples
         --------
         >>> import compare, scipy.stats
         >>> normal = scipy.stats.norm(0, 1)
         >>> result = compare.judge(normal.rvs(50_000, random_state=0), normal)
-        >>> print(result.to_latex(booktabs=True, caption="At 95%", label="tab:draws"))
+        >>> caption = r"Against $N(0, \sigma^2)$, at 95%"
+        >>> print(result.to_latex(booktabs=True, caption=caption, label="tab:draws", math=True))
         \begin{table}
         \centering
-        \caption{At 95\%}
+        \caption{Against $N(0, \sigma^2)$, at 95\%}
         \label{tab:draws}
         \small\setlength{\tabcolsep}{3pt}
         \begin{tabular}{lllll}
@@ -217,7 +223,7 @@ class Result:
         ...
         """
         rows = self._table(checks, rungs)
-        return markup.latex_table(rows, booktabs=booktabs, caption=caption, label=label)
+        return markup.latex_table(rows, booktabs=booktabs, caption=caption, label=label, math=math)
 
     def to_markdown(
         self,
@@ -226,6 +232,7 @@ class Result:
         rungs: Literal["all", "last"] = "all",
         caption: str | None = None,
         label: str | None = None,
+        math: bool = False,
     ) -> str:
         """Write the checks as a Markdown table, by default every check at every size.
 
@@ -240,6 +247,8 @@ class Result:
             As plain text. It follows the table, in the form that Pandoc and Quarto read.
         label : str, optional
             The name to refer to it by, such as "tbl-sgd". It needs a caption.
+        math : bool
+            Whether what stands between two dollar signs in the caption is mathematics.
 
         Returns
         -------
@@ -255,7 +264,8 @@ class Result:
         | check | draws | KS [95%] | W₁ [95%] | verdict |
         ...
         """
-        return markup.markdown_table(self._table(checks, rungs), caption=caption, label=label)
+        rows = self._table(checks, rungs)
+        return markup.markdown_table(rows, caption=caption, label=label, math=math)
 
     def _table(self, checks: str, rungs: str) -> list[tuple[str, ...]]:
         """A rate that disagrees has a row too, or the table could pass for an agreement."""

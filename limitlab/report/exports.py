@@ -16,6 +16,8 @@ Titled = tuple[str, str, Result]
 
 
 _OUTCOME = ("verdict", "leading check", "at", "KS [95%]", "W₁ [95%]")
+_SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "eta0": "η₀", "ell": "ℓ"}
+"""The symbols that a paper has for these keys of a study file."""
 
 
 def _outcome(result: Result) -> tuple[str, ...]:
@@ -37,7 +39,9 @@ def write_sweep(
     numbers: list[tuple[Setting | None, ...]] = [(*parameters, "study_verdict", *COLUMNS)]
     for values, result in results.items():
         numbers.append((*values, result.verdict, *list(for_programs([result.leading]))[-1]))
-    _write(stem.with_name(f"{stem.name}.sweep.tex"), markup.latex_table(rows))
+    header = [_SYMBOLS.get(name, name) for name in rows[0]]
+    table = markup.latex_table([header, *rows[1:]], narrow=True)
+    _write(stem.with_name(f"{stem.name}.sweep.tex"), table)
     _write(stem.with_name(f"{stem.name}.sweep.md"), markup.markdown_table(rows))
     _write(stem.with_name(f"{stem.name}.sweep.csv"), markup.csv_table(numbers))
     return rows
@@ -47,9 +51,10 @@ def write_tables(folder: Path, studies: Sequence[Titled]) -> None:
     """A summary of all, and a table for each. No study's name holds a dot, so none can clash."""
     rows = [("study", *_OUTCOME), *((title, *_outcome(result)) for _, title, result in studies)]
     for name, _, result in studies:
-        _write(folder / f"{name}.checks.tex", result.to_latex())
+        checks = result._table("all", "all")
+        _write(folder / f"{name}.checks.tex", markup.latex_table(checks, narrow=True))
         _write(folder / f"{name}.checks.md", result.to_markdown())
-    _write(folder / "verdicts.tex", markup.latex_table(rows))
+    _write(folder / "verdicts.tex", markup.latex_table(rows, narrow=True, titles=True))
     _write(folder / "verdicts.md", markup.markdown_table(rows))
     numbers = [(title, *row) for _, title, result in studies for row in for_programs(result.checks)]
     _write(folder / "verdicts.csv", markup.csv_table([("study", *COLUMNS), *numbers]))
