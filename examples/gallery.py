@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from scipy import stats
 
 import compare
 import discrete
@@ -43,6 +44,15 @@ rng = np.random.default_rng(0)
 waits = {n: np.maximum((rng.gamma(n, size=32_768) - n) / n**0.5, 0) for n in (4, 64, 1_024)}
 atom = compare.judge(waits, np.maximum(rng.normal(size=2**18), 0), name="overshoot").checks[0]
 draw("atom", *(partial(plot, atom) for plot in (figures.density, figures.cdf, figures.distances)))
+
+skews = {}
+for shape in (1 / 64, 1 / 8, 1):
+    sums = {n: stats.gamma(n * shape) for n in (16, 64, 256)}
+    draws = {
+        n: (law.rvs(32_768, random_state=rng) - law.mean()) / law.std() for n, law in sums.items()
+    }
+    skews[f"skewness {2 / shape**0.5:.2g}"] = compare.judge(draws, stats.norm(), name="sum")
+draw("several", partial(figures.density, skews), partial(figures.distances, skews, of="KS"))
 
 problem = Quadratic([[2, 0.5], [0.5, 1]], [1, -2], constraints=[[1, 1]], noise_cov=1)
 schedule = Schedule(eta0=3, alpha=1, beta=0.6, gamma=2)

@@ -1,4 +1,7 @@
-"""Matplotlib pictures of results. Each takes an optional Axes, and returns the one it drew on."""
+"""Matplotlib pictures of results. Each takes an optional Axes, and returns the one it drew on.
+
+They follow your Matplotlib style, and change none of its settings.
+"""
 
 from figures.courses import course
 from figures.forecasts import forecast, rate

@@ -1,29 +1,53 @@
 """A number that a sampler's limit predicts, such as the acceptance rate, against time."""
 
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 
+from compare.measures import Check
 from compare.results import Result
-from figures import style
+from compare.summaries import LimitCurve
+from figures import overlays, style
+from figures.overlays import Entry
 from limitcore import inputs, text
 from limitcore.errors import InputError
 
 _LOOKS = (("o", style.RUN), ("s", style.SECOND), ("^", "grey"))
 
 
-def course(result: Result, ax: Axes | None = None, *, of: str = "acceptance rate") -> Axes:
+class _Course(NamedTuple):
+    curve: LimitCurve
+    checks: list[Check]
+    """One for each time."""
+
+
+def course(
+    result: Result | Mapping[str, Result],
+    ax: Axes | None = None,
+    *,
+    of: str = "acceptance rate",
+    label: str | None = None,
+) -> Axes:
     """Draw a number that a sampler's limit predicts, such as the acceptance rate, against time.
 
     The curve is the limit's. The marks are the chains at the last three sizes, with 95% intervals.
+
+    Several results each get a colour and a marker, and show only their last size.
 
     Parameters
     ----------
     result
         A result of `compare.check` for a sampler.
+        Several go in a dict, keyed by their labels.
     ax
         The Axes to draw on. By default a new figure is made.
     of
         The start of the name of one of `result.courses`, such as "acceptance" or "correlation".
+    label
+        Its name in the legend. What a later call draws on the same Axes is set beside it.
 
     Returns
     -------
@@ -40,21 +64,47 @@ def course(result: Result, ax: Axes | None = None, *, of: str = "acceptance rate
     >>> figures.course(result).get_title()
     'acceptance rate'
     """
+    pick = partial(_course, of=of)
+    return overlays.draw(_draw, result, ax, label, pick=pick, name=lambda each: each.curve.name)
+
+
+def _course(result: Result, of: str) -> _Course:
     inputs.instance("result", result, Result, "a result of compare.check")
     found = next((each for each in result.courses if each.name.startswith(of)), None)
     if found is None:
         names = ", ".join(repr(each.name) for each in result.courses) or "none"
         raise InputError(f"This result has no course {of!r}. Those that it has are: {names}.")
-    checks = [check for check in result.checks if check.quantity == found.name]
-    ax = style.prepare(ax, found.name, "time t", "value, with 95% interval")
-    times, count = np.array([check.time for check in checks]), len(checks[0].rungs)
+    return _Course(found, [check for check in result.checks if check.quantity == found.name])
+
+
+def _draw(ax: Axes | None, entries: list[Entry[_Course]]) -> Axes:
+    title = overlays.common(entry.subject.curve.name for entry in entries)
+    ax = style.prepare(ax, title, "time t", "value, with 95% interval")
+    if len(entries) == 1:
+        _last_sizes(ax, entries[0])
+    else:
+        for entry in entries:
+            curve, checks = entry.subject
+            label = entry.named("" if title else curve.name, style.last_size(checks[0]))
+            times = np.array([check.time for check in checks])
+            means = np.array([check.rungs[-1].mean for check in checks])
+            style.points(ax, times, means, label, entry.colour, entry.marker)
+    curves = [(entry.subject.curve.times, entry.subject.curve.limit()) for entry in entries]
+    overlays.references(ax, entries, curves, label="limit", dashes="-")
+    return style.finish(ax)
+
+
+def _last_sizes(ax: Axes, entry: Entry[_Course]) -> None:
+    checks = entry.subject.checks
+    parameter = checks[0].parameter
+    times = np.array([check.time for check in checks])
+    count = len(checks[0].rungs)
     for i in range(max(count - len(_LOOKS), 0), count):
         value, low, high = np.array([check.rungs[i].mean for check in checks]).T
-        rung, back = checks[0].rungs[i], count - 1 - i
-        label = f"{checks[0].parameter} = {text.size(rung.size)}" if checks[0].parameter else "run"
+        size = f"{parameter} = {text.size(checks[0].rungs[i].size)}" if parameter else ""
+        label = size if size and not entry.label else entry.named(size)
+        back = count - 1 - i
         marker, colour = _LOOKS[back]
         face = "none" if back else colour
         ax.plot(times, value, marker, color=colour, mfc=face, ms=5, label=label)
         ax.vlines(times, low, high, color=colour, linewidth=0.9 if back else 1.6)
-    ax.plot(found.times, found.limit(), color=style.LIMIT, linewidth=1, label="limit")
-    return style.finish(ax)

@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import rcParams
@@ -16,6 +17,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
+from figures import lettering
+
 POINTS = 72
 """In an inch."""
 _SMALLEST_FONT, SMALL = 7.0, 0.86
@@ -23,6 +26,14 @@ _SMALLEST_FONT, SMALL = 7.0, 0.86
 _MOST_LINES, _MOST_COLUMNS = 4, 4
 _HANDLE, _HANDLE_GAP, _COLUMN_GAP = 1.4, 0.4, 0.8
 """Of a legend, in units of its font's size."""
+_FONT_SETTINGS = [key for key in rcParams if key.startswith(("font.", "text."))]
+
+
+class LegendEntry(NamedTuple):
+    handle: Artist
+    label: str
+    is_markup: bool
+    """Whether Matplotlib is to read the label in its own way, as for a user's own line."""
 
 
 def room(ax: Axes) -> tuple[float, float]:
@@ -47,11 +58,13 @@ def _ruler() -> RendererAgg:
 
 def width_of(words: str, size: float) -> float:
     """In points. On a screen, letters that are snapped to pixels take a little more."""
-    return 1.04 * _measured(words, FontProperties(size=size))
+    return 1.04 * _measured(words, size, str([rcParams[key] for key in _FONT_SETTINGS]))
 
 
 @lru_cache(maxsize=4096)
-def _measured(words: str, font: FontProperties) -> float:
+def _measured(words: str, size: float, settings: str) -> float:
+    """The settings only key the cache, so that a width in one style is not used in another."""
+    font = FontProperties(family=lettering.families(), size=size)
     measure = _ruler().get_text_width_height_descent
     return max(measure(line, font, ismath=False)[0] for line in words.split("\n")) / 4
 
@@ -72,15 +85,18 @@ def fit(label: Text, size: float, width: float) -> None:
     """A label that needs several lines is set smaller."""
     if width_of(label.get_text(), size) > width:
         size = min(size, max(SMALL * size, SMALL * _SMALLEST_FONT))
-    # Labels can hold users' text, in which $ must stay a dollar sign.
-    label.set(text=wrapped(label.get_text(), size, width), fontsize=size, parse_math=False)
+    label.set(fontsize=size)
+    lettering.write(label, wrapped(label.get_text(), size, width))
 
 
-def legend_above(ax: Axes, handles: Sequence[Artist]) -> None:
+def legend_above(ax: Axes, entries: Sequence[LegendEntry]) -> None:
     """In as few rows as fit. There it cannot hide any data."""
     size, width = SMALL * font_size(ax), 1.08 * room(ax)[0]  # It may reach into the margins.
     lead = (_HANDLE + _HANDLE_GAP) * size
-    labels = [wrapped(str(each.get_label()), size, width - lead) for each in handles]
+    labels = [
+        each.label if each.is_markup else wrapped(each.label, size, width - lead)
+        for each in entries
+    ]
     widths = [lead + width_of(label, size) + _COLUMN_GAP * size for label in labels]
 
     def fits(columns: int) -> bool:
@@ -90,8 +106,8 @@ def legend_above(ax: Axes, handles: Sequence[Artist]) -> None:
     columns = min(choices, key=lambda columns: math.ceil(len(labels) / columns), default=1)
     order = sorted(range(len(labels)), key=lambda i: i % columns)  # So that it reads along rows.
     legend = ax.legend(
-        [handles[i] for i in order],
-        [labels[i] for i in order],
+        [entries[i].handle for i in order],
+        [" "] * len(order),
         loc="lower center",
         bbox_to_anchor=(0.5, 1.0),
         ncols=columns,
@@ -103,8 +119,11 @@ def legend_above(ax: Axes, handles: Sequence[Artist]) -> None:
         labelspacing=0.25,
         borderpad=0.1,
     )
-    for label in legend.get_texts():
-        label.set_parse_math(False)
+    for i, label in zip(order, legend.get_texts(), strict=True):
+        if entries[i].is_markup:
+            label.set_text(labels[i])
+        else:
+            lettering.write(label, labels[i])
     # Matplotlib lifts a title above inset Axes but not above a legend. So an unseen inset covers
     # the legend, and a title that the user sets later is lifted too.
     spacer = ax.inset_axes((0, 1, 1, 0.01))

@@ -1,5 +1,6 @@
 """A run's draws and a limit's law, each parted into its atoms and the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,11 +97,11 @@ class View:
     endless: bool
 
     @classmethod
-    def of(cls, run: Side, limit: Side, unit: float | None) -> "View":
-        ends = [*run.ends, *limit.ends] or [0.0]
+    def of(cls, shown: Sequence[Side], unit: float | None) -> "View":
+        ends = [end for side in shown for end in side.ends] or [0.0]
         # A spread of rounding size is drawn as the single value that it is.
         margin = 0.0 if np.ptp(ends) > 1e-6 * (unit or 0.0) else max(abs(ends[0]) / 2, unit or 1.0)
-        endless = np.isposinf([run.values[-1], limit.values[-1]]).any()
+        endless = np.isposinf([side.values[-1] for side in shown]).any()
         return cls(min(ends) - margin, max(ends) + margin, bool(endless))
 
     @property

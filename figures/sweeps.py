@@ -8,7 +8,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from compare.measures import Verdict
 from compare.results import Result
-from figures import fitting, style
+from figures import fitting, style, ticks
 from limitcore import inputs
 from limitcore.errors import InputError
 
@@ -74,7 +74,7 @@ def verdict_map(
     ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-0.5, len(rows) - 0.5))
     for axis, keys in ((ax.xaxis, columns), (ax.yaxis, rows if parameters[1:] else [])):
         labels = [", ".join(str(value)[:24] for value in key) for key in keys]
-        axis.set_ticks(range(len(keys)), labels, parse_math=False)
+        ticks.place(axis, dict(enumerate(labels)))
     patches = [Patch(facecolor=c, label=f"{sign} {name}") for name, (c, sign, _) in _LOOKS.items()]
     return style.finish(ax, patches)
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import (
+    FixedLocator,
     Formatter,
+    FuncFormatter,
     Locator,
     LogFormatter,
     LogLocator,
@@ -16,35 +18,62 @@ from matplotlib.ticker import (
     ScalarFormatter,
 )
 
-from figures import fitting
+from figures import fitting, lettering
 from limitcore import text
 
 
 def tidy(axis: Axis, size: float, named: Mapping[float, str] | None = None) -> None:
     """`named` adds ticks that stand for something else than their place, such as ∞."""
     axis.set_tick_params(labelsize=size, pad=0.3 * size, length=0.4 * size)
+    axis.set_tick_params(labelfontfamily=lettering.families())
     formatter, locator = axis.get_major_formatter(), axis.get_major_locator()
     if isinstance(locator, _Apart):  # The axis is shared with an earlier panel.
         return
     if isinstance(formatter, LogFormatter):
         locator = _plain_logarithmic(axis)
     elif isinstance(formatter, ScalarFormatter):
-        axis.set_major_formatter(_Decimals(named or {}))
+        axis.set_major_formatter(_Literal(_Decimals(named or {})))
         locator = MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3)
     axis.set_major_locator(_Apart(locator, size, list(named or ())))
+
+
+def place(axis: Axis, labels: Mapping[float, str]) -> None:
+    """Put ticks at these places alone, with these words."""
+    axis.set_major_locator(FixedLocator(list(labels)))
+    axis.set_major_formatter(_Literal(FuncFormatter(lambda value, _: labels.get(value, ""))))
+    axis.set_minor_locator(NullLocator())
+    if not all(map(lettering.suits_latex, labels.values())):
+        for tick in axis.get_major_ticks():
+            tick.label1.set_usetex(False)
 
 
 def _plain_logarithmic(axis: Axis) -> Locator:
     """0.02, 0.05, 0.1 or powers of 10. Matplotlib's typeset labels are slow to draw."""
     low, high = sorted(axis.get_view_interval())
     short = 1e-4 < low < high < 1e4
-    axis.set_major_formatter(lambda value, _: f"{value:g}" if short else text.scientific(value))
+    plain = FuncFormatter(lambda value, _: f"{value:g}" if short else text.scientific(value))
+    axis.set_major_formatter(_Literal(plain))
     axis.set_minor_formatter(NullFormatter())
     if high > 100 * low:
         axis.set_minor_locator(NullLocator())
     if high < 3 * low:
         return MaxNLocator(4, steps=[1, 2, 5, 10])
     return LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=12)
+
+
+class _Literal(Formatter):
+    """Another formatter's plain words, in the markup that the ticks read."""
+
+    def __init__(self, plain: Formatter) -> None:
+        self.plain = plain
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.format_ticks([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        assert isinstance(self.axis, Axis)
+        usetex = self.axis.get_major_ticks(1)[0].label1.get_usetex()
+        return [lettering.escaped(each, usetex=usetex) for each in self.plain.format_ticks(values)]
 
 
 class _Decimals(Formatter):
@@ -108,6 +137,9 @@ class _Apart(Locator):
         gaps = np.abs(np.diff(scaled[2:]) / (scaled[1] - scaled[0])) * length
         if not across:
             return bool((gaps >= 1.35 * self._size).all())
-        labels = axis.get_major_formatter().format_ticks(ticks)
+        formatter = axis.get_major_formatter()
+        if isinstance(formatter, _Literal):
+            formatter = formatter.plain
+        labels = formatter.format_ticks(ticks)
         widths = np.array([fitting.width_of(label, self._size) for label in labels])
         return bool((gaps >= (widths[1:] + widths[:-1]) / 2 + 0.6 * self._size).all())

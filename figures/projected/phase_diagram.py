@@ -89,9 +89,9 @@ def phases(
         ax.text(x, 0.04, regime, ha="center", fontsize="small")
     if below != above:
         label = middle if middle == "critical" else ""
-        ax.axvline(0.5, color=style.LIMIT, linewidth=1, label=label)
+        ax.axvline(0.5, color=style.ink(), linewidth=1, label=label)
     if last == "stalled":
-        ax.axvline(1, color=style.LIMIT, linestyle=":", linewidth=2, clip_on=False, label=last)
+        ax.axvline(1, color=style.ink(), linestyle=":", linewidth=2, clip_on=False, label=last)
     for marker, (name, schedule) in zip("*oDs^v", (marks or {}).items(), strict=False):
         (mark,) = ax.plot(schedule.beta, schedule.alpha, marker, color=style.SECOND, label=name)
         mark.set(mec="white", markersize=12 if marker == "*" else 6, zorder=5, clip_on=False)

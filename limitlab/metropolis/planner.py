@@ -16,6 +16,7 @@ from limitcore.metropolis.step_size import Step, StepSchedule, exponent
 from limitlab import terminal
 from limitlab.family import Advice, Outline, Question
 from limitlab.metropolis.tables import SamplerTable
+from limitlab.report import pages
 from limits.metropolis.tuning import DISTANCE, SamplerPlan, stationary_plan
 
 _NAMES = {"planned": "Planned schedule", "constant": "Stationary ell", "own": "This study"}
@@ -77,6 +78,7 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
     return Advice(partial(_show, found, trials, notes, figure), record)
 
 
+@pages.own_settings()
 def _figure(plan: SamplerPlan, trials: Trials) -> Figure:
     count = 3 if plan.burn_in else 1
     figure = Figure((4.9 * count, 3.9), dpi=150, layout="constrained")

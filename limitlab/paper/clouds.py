@@ -41,7 +41,7 @@ def panel(ax: Axes, case: Case, window: tuple[int, int], runs: int) -> list[Find
     image.set_rasterized(True)
     bar = ax.figure.colorbar(image, ax=ax, label="density of the runs", shrink=0.85)
     style.finish_right(ax, bar.ax)
-    _contours(ax, np.zeros(2), cov, style.LIMIT, "-", "limit, 50% and 95%")
+    _contours(ax, np.zeros(2), cov, style.ink(), "-", "limit, 50% and 95%")
     if forecast.reliable[0]:
         _contours(ax, *moments[0], style.SECOND, "--", "forecast")
     ax.set(xlim=box[0], ylim=box[1], aspect="equal")

@@ -28,8 +28,8 @@ def panel(
         for case, last, *look in zip(cases, steps, _COLOURS, _MARKERS, strict=True)
     ]
     if any(line.get_linestyle() == "--" for line in ax.lines):
-        ax.plot([], [], "--", color=style.LIMIT, linewidth=1, label="forecast")
-    ax.plot([], [], ":", color=style.LIMIT, linewidth=1.6, label="limit’s slope")
+        ax.plot([], [], "--", color=style.ink(), linewidth=1, label="forecast")
+    ax.plot([], [], ":", color=style.ink(), linewidth=1.6, label="limit’s slope")
     ax.set(xscale="log", yscale="log")
     style.finish(ax, log_y=True)
     return found

@@ -64,7 +64,7 @@ def bias(ax: Axes, case: Case, steps: int, runs: int) -> list[Finding]:
     lines = ax.plot(saves, values.T, color=style.RUN, linewidth=1, alpha=0.7)
     lines[0].set_label(f"{runs} runs")
     style.forecast_line(ax, n[reliable], means[reliable])
-    ax.axhline(1, color=style.LIMIT, linewidth=1, label="the bias m")
+    ax.axhline(1, color=style.ink(), linewidth=1, label="the bias m")
     ax.set_xscale("log")
     style.finish(ax)
     measured = across_runs(values[:, -1])

@@ -18,6 +18,7 @@ from limitcore.projected import Problem
 from limitcore.schedule import Schedule
 from limitlab.family import Outline, Question
 from limitlab.projected.algorithm import LPSATable
+from limitlab.report import pages
 from limits.projected.forecast import lpsa_forecast
 from limits.projected.intervals import IntervalRow, lpsa_intervals
 from limits.projected.linearisation import linearise
@@ -184,6 +185,7 @@ def _simulate(problem: Problem, x0: Array, replicas: int, seed: int, found: Answ
         )
 
 
+@pages.own_settings()
 def _diagram(problem: Problem, found: Answer) -> Figure:
     named = {"the plan": found.best and found.best.schedule, "this study": found.schedule}
     marks = {name: schedule for name, schedule in named.items() if schedule}

@@ -3,6 +3,7 @@
 import base64
 import gc
 import io
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -20,6 +22,22 @@ from limitcore import text
 from limitcore.files import write_whole
 from limitlab.report import plots, typesetting
 from limitlab.store.results_json import versions
+
+_TRUETYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}
+"""Conferences refuse the Type 3 fonts that Matplotlib embeds by default."""
+_SETTINGS_LOCK = threading.RLock()
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """Use Matplotlib's defaults, whatever the user has set, and then put theirs back.
+
+    A figure reads the settings when it is built and again when it is saved, so both need this. The
+    settings belong to the whole process. Two threads that swapped them at once would each put back
+    the other's, so they take turns. Styles leave the backend alone.
+    """
+    with _SETTINGS_LOCK, matplotlib.style.context(["default", _TRUETYPE]):
+        yield
 
 
 @dataclass(frozen=True)
@@ -40,6 +58,7 @@ class Drawing(NamedTuple):
         return embedded(self.caption, write(self.files, stem.with_name(f"{stem.name}-{self.name}")))
 
 
+@own_settings()
 def draw(result: Result, half: int, *, brief: bool = False) -> list[Drawing]:
     """Half 0 or half 1 of a study's figures. The one that shows the verdict comes first."""
     chosen, drawings = plots.of(result, brief=brief), []
@@ -51,6 +70,7 @@ def draw(result: Result, half: int, *, brief: bool = False) -> list[Drawing]:
     return drawings
 
 
+@own_settings()
 def draw_map(results: dict[Any, Result], parameters: Sequence[str], stem: Path) -> Picture:
     figure = Figure((5.5, 3.4 if len(parameters) > 1 else 1.8), dpi=200, layout="constrained")
     verdict_map(results, figure.add_subplot(), parameters=parameters)
@@ -77,6 +97,7 @@ def _uncollected() -> Iterator[None]:
             gc.enable()
 
 
+@own_settings()
 @_uncollected()
 def rendered(figure: Figure) -> dict[str, bytes]:
     if engine := figure.get_layout_engine():  # Otherwise each file would cost a trial drawing.

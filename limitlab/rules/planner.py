@@ -14,6 +14,7 @@ from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitlab import terminal
 from limitlab.family import Advice, Outline, Question
+from limitlab.report import pages
 from limitlab.rules.tables import RuleTable, StudiedRule
 from limitlab.schema.base import LadderTable
 
@@ -81,16 +82,17 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
     return Advice(show, record | {"figure": str(picture)})
 
 
+@pages.own_settings()
 def _figure(found: Approach, symbol: str, tolerance: Tolerance) -> Figure:
     figure = Figure(style.SIZE, dpi=150, layout="constrained")
     axis = "steps n" if symbol == "n" else "step size η"
     ax = style.prepare(figure.add_subplot(), "forecast gap from the limit", axis, "gap in W₁")
     shown = np.where(np.isfinite(found.gaps), found.gaps, np.nan)
     style.forecast_line(ax, found.sizes, shown)
-    ax.axhline(tolerance.w1, color=style.LIMIT, linewidth=1, label="tolerance")
+    ax.axhline(tolerance.w1, color=style.ink(), linewidth=1, label="tolerance")
     if found.holds_from:
         label = f"holds from {symbol} = {text.size(found.holds_from)}"
-        ax.axvline(found.holds_from, color=style.LIMIT, linewidth=1, linestyle=":", label=label)
+        ax.axvline(found.holds_from, color=style.ink(), linewidth=1, linestyle=":", label=label)
     ax.set(xscale="log", yscale="log", ylim=(tolerance.w1 / 100, 200 * tolerance.w1))
     ax.xaxis.set_inverted(symbol != "n")
     style.finish(ax, log_y=True)

@@ -1,12 +1,11 @@
 """At a paper's sizes, no words overlap or are clipped."""
 
-import io
 from functools import partial
 
-import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scipy import stats
 
 import compare
@@ -61,6 +60,23 @@ def test_every_kind_of_figure_fits(every_kind, size, across, layout):
     assert [f for each in laid_out(every_kind, size, across, layout) for f in faults(each)] == []
 
 
+@pytest.mark.slow
+def test_two_results_share_every_kind_of_panel_that_has_room(every_kind):
+    for plot in every_kind:
+        if plot.func in (figures.phases, figures.verdict_map):
+            continue
+        ax = Figure((3.3, 2.6), layout="constrained").add_subplot()
+        plot(ax=ax, label="SGD")
+        plot(ax=ax, label="Adam")
+        legend = ax.get_legend()
+        handles = dict(zip(map(Text.get_text, legend.texts), legend.legend_handles, strict=True))
+        first, second = (each for text, each in handles.items() if text.startswith(("SGD", "Adam")))
+        assert len(handles) == len(legend.texts)
+        assert first.get_color() != second.get_color()
+        assert first.get_marker() != second.get_marker()
+        assert faults(ax.figure) == []
+
+
 @pytest.fixture(scope="module")
 def every_kind():
     run, limit = lpsa_case(plan := schedule(0.8, 0.7, 0.5), 0, ladder=SHORT)
@@ -110,17 +126,3 @@ def test_axes_take_the_users_names():
     )
     assert density.get_xlabel() == cdf.get_xlabel() == distances.get_title() == "infected"
     assert (qq.get_ylabel(), distances.get_xlabel()) == ("quantile of infected", "population")
-
-
-def test_a_pdf_embeds_truetype():
-    def pdf(ax):
-        ax.figure.savefig(buffer := io.BytesIO(), format="pdf")
-        return buffer.getvalue()
-
-    with matplotlib.rc_context({"pdf.fonttype": 3}):
-        theirs = pdf(Figure().add_subplot())
-        ours = pdf(figures.cdf(WAITS, Figure().add_subplot()))
-    assert [(b"/Type3" in each, b"/FontFile2" in each) for each in (theirs, ours)] == [
-        (True, False),
-        (False, True),
-    ]
