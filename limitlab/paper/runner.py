@@ -134,6 +134,7 @@ def _stored(number: int, options: Options, out: Path) -> Record | None:
     return record if whole and pictures and current else None
 
 
+@pages.own_settings()
 def _make(number: int, options: Options, progress: Progress) -> tuple[Record, dict[str, bytes]]:
     """Its record, and its files by their suffixes."""
     experiment, found = FIGURES[number], []
