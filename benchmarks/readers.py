@@ -82,9 +82,10 @@ def zipped(path, size):
 
 def chains(path, size):
     chain = json.dumps(dict(zip(NAMES, draws(min(size, PIECE) // 83).T.tolist(), strict=True)))
-    repeated(path, "[", chain + ",", size - len(chain))
-    with path.open("a") as file:
-        file.write(chain + "]")
+    count = max(round(size / len(chain)), 1)
+    # Equal chains would be refused as copies, so each has its own first and last draws.
+    own = (re.sub(r"(?<=: )\[([^]]*)]", rf"[{i}, \1, {i}]", chain) for i in range(count))
+    path.write_text("[" + ",".join(own) + "]")
 
 
 def parquet(path, size):

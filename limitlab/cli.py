@@ -152,7 +152,18 @@ def compare(
         ),
     ] = None,
     weights: Annotated[str | None, typer.Option(help="The column of weights.")] = None,
-    discard: Annotated[int, typer.Option(min=0, help="Drop each chain's first draws.")] = 0,
+    log_weights: Annotated[str | None, typer.Option(help="Or that of their logarithms.")] = None,
+    chain: Annotated[str | None, typer.Option(help="The column that tells chains apart.")] = None,
+    warmup: Annotated[str | None, typer.Option(help="The column that marks the warm-up.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A column that is none of these. It can be repeated.")
+    ] = None,
+    discard: Annotated[
+        int | None, typer.Option(min=0, help="Drop each chain's first draws.")
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Use the whole rows of a file that stops early.")
+    ] = False,
     independent: Annotated[
         bool, typer.Option("--independent", help="The rows are not states of a chain.")
     ] = False,
@@ -182,7 +193,7 @@ def compare(
 ) -> None:
     """Judge draws that you already have. Exits with 1 if they disagree, and 2 for bad input."""
     from limitlab.commands import comparison
-    from limitlab.readers.base import Hints
+    from limitlab.readers.base import Hints, Roles
     from limitlab.readers.selection import Selection
 
     try:
@@ -194,9 +205,11 @@ def compare(
     own_group, more = group[0] if group else None, (group or [])[1:]
     if len(more) + (other_group is not None) > 1:
         refuse("--group takes one name for the draws, and at most one for the other file.")
-    hints = Hints(own_group, header, decimal)
-    other_hints = Hints(more[0] if more else other_group, other_header, other_decimal, "--other-")
-    selection = Selection(var or (), size or listed, weights, discard, independent, hints)
+    hints = Hints(own_group, header, decimal, partial=partial, discard=discard)
+    other_group = more[0] if more else other_group
+    other_hints = Hints(other_group, other_header, other_decimal, "--other-")
+    roles = Roles(chain, weights, log_weights, warmup, size, ignore or ())
+    selection = Selection(var or (), roles, listed, independent, hints)
     asked = (other_var or (), time, toward_zero, tolerance, expected_rate, over, other_hints)
     found = comparison.answer(comparison.Question(files, against, selection, *asked))
     if out is not None:

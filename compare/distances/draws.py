@@ -1,5 +1,6 @@
 """A user's draws, with how they depend on one another."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 Chains = int | Sequence[int] | None
+_SHORTEST_WINDOW = 10
+_LONGEST_WINDOW = 512
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -176,7 +179,12 @@ def as_draws(name: str, given: object, chains: Chains = None, weights: object = 
         )
     draws = like(None, values)
     if chains is not None:
-        draws.__dict__["chains"] = _lengths(name, chains, len(values))
+        draws.__dict__["chains"] = lengths = _lengths(name, chains, len(values))
+        if copies := copied_chains(values, lengths):
+            raise InputError(
+                f"Chains {copies[0]} and {copies[1]} of {name} hold the same draws, which would "
+                "count twice. Pass each chain once, and run each with its own seed."
+            )
     if weights is not None:
         draws.__dict__["weights"] = _weights(weights, rows, len(values))
     return draws
@@ -190,6 +198,25 @@ def scalar_draws(name: str, given: object, chains: Chains = None, weights: objec
             "compare.sliced_wasserstein."
         )
     return draws
+
+
+def copied_chains(values: Array, lengths: Sequence[int]) -> tuple[int, int] | None:
+    """Find two chains that begin alike or end alike, for longer than chance could explain."""
+    window = min(max(min(lengths), _SHORTEST_WINDOW), _LONGEST_WINDOW)
+    seen: dict[bytes, int] = {}
+    for chain, own in enumerate(np.split(values, np.cumsum(lengths)[:-1])):
+        for part in (own[:window], own[-window:]) if len(own) >= window else ():
+            other = seen.setdefault(hashlib.sha256(part.tobytes()).digest(), chain)
+            if other != chain and _is_beyond_chance(part):
+                return other, chain
+    return None
+
+
+def _is_beyond_chance(part: Array) -> bool:
+    """Two short walks on a lattice, or two chains that are stuck, may well coincide."""
+    moves = np.abs(np.diff(part.reshape(len(part), -1), axis=0)).sum(axis=1)
+    lengths = np.unique(moves.astype(np.float32))
+    return len(lengths) >= 8 or (len(lengths) > 1 and int(np.count_nonzero(moves)) >= 64)
 
 
 def _lengths(name: str, chains: int | Sequence[int], total: int) -> tuple[int, ...]:

@@ -27,6 +27,7 @@ from limitlab.commands import against_study
 from limitlab.readers import names
 from limitlab.readers.base import Account, Hints
 from limitlab.readers.selection import Reading, Selection
+from limitlab.readers.tables.opening import reading
 from limitlab.schema.named_laws import parse_law
 from limitlab.store.results_json import StoredCheck
 from limitlab.studies import catalogue
@@ -79,7 +80,7 @@ def answer(question: Question) -> Answer:
     if is_study and (question.toward_zero or question.over):
         raise InputError("A study says what its sizes are. Leave out --toward-zero and --over.")
     law = parse_law(first) if is_law else None
-    mine = question.selection.read(question.files)
+    mine = replace(question.selection, is_one_side=not (is_study or is_law)).read(question.files)
     if is_study or is_law:
         _warn_of_an_unused_group(question.selection.hints, mine.accounts)
     if mine.parameter:
@@ -147,10 +148,20 @@ def _other_files(question: Question, mine: Reading) -> Reading:
     own, hints = question.selection, question.other_hints
     if hints.group is None and not any(account.part for account in mine.accounts):
         hints = replace(hints, group=own.hints.group)  # It can only be meant for the other file.
-    changed = replace(own, variables=_wanted(question, mine), size=None, hints=hints)
-    theirs = replace(changed, of_a_reference=True, any_name=not question.other_variables).read(
-        paths
+    selection = replace(
+        own,
+        variables=_wanted(question, mine),
+        roles=replace(own.roles, size=None),
+        sizes=None,
+        hints=replace(hints, partial=own.hints.partial, discard=own.hints.discard),
+        is_one_side=True,
+        any_name=not question.other_variables,
     )
+    theirs = selection.read(paths)
+    for name in own.roles.named().values():
+        if not names.lookup(name, theirs.names):
+            with reading(question.files[0]):
+                names.find(name, mine.names)
     _warn_of_an_unused_group(hints, theirs.accounts)
     if theirs.parameter:
         raise InputError(f"{paths[0].name} holds several sizes. Give one sample to compare with.")

@@ -1,7 +1,6 @@
 """What every reader takes and gives."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from limitcore import inputs
-from limitcore.errors import InputError, LimitWarning
+from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitlab.readers.names import distinct
 
 MOST_NUMBERS = 2**27
 MOST_COMPONENTS = 10**5
-CHAIN_NAMES = ("chain", ".chain", "chain__", "walker")
-LOG_WEIGHT = ".log_weight"
-"""R's package posterior keeps the logarithms of the weights under this name."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +30,14 @@ class Hints:
     decimal: str | None = None
     prefix: str = "--"
     """How the user's options begin. With none, they are a study's keys."""
+    partial: bool = False
+    """Whether the whole rows of a file that stops early may be used."""
+    discard: int | None = None
+    """How many draws to leave out at the start of each chain. None if the user has not said."""
 
     def __post_init__(self) -> None:
+        if self.discard not in (None, 0):
+            inputs.count("discard", self.discard)
         if self.decimal not in (None, ".", ","):
             raise InputError(f'decimal must be "." or ",", but is {inputs.shown(self.decimal)}.')
         if self.header is not None and (type(self.header) is not int or self.header < 0):
@@ -42,6 +45,12 @@ class Hints:
                 "header must be the number of the line that names the columns, or 0 if none does, "
                 f"but is {inputs.shown(self.header)}."
             )
+
+    def if_cut_short(self) -> str:
+        """The remedy. Data have no option for it."""
+        if self.prefix:
+            return "Write it again, or give --partial to use the whole rows that it has."
+        return "Write it again, or remove its last line."
 
     def option(self, name: str, value: str | int) -> str:
         """As the user would type it."""
@@ -51,13 +60,28 @@ class Hints:
         return f"{'sheet' if name == 'group' else name} = {shown}"
 
 
+@dataclass(frozen=True)
+class Roles:
+    """The names of the columns that describe the draws, and are not variables."""
+
+    chain: str | None = None
+    weights: str | None = None
+    log_weights: str | None = None
+    warmup: str | None = None
+    size: str | None = None
+    ignore: Sequence[str] = ()
+    """Columns that have none of these roles, whatever their names suggest."""
+
+    def named(self) -> dict[str, str]:
+        """The roles that have a column, with its name."""
+        return {role: name for role, name in vars(self).items() if isinstance(name, str)}
+
+
 @dataclass(eq=False)
 class Account:
     """What was done to one file."""
 
     path: Path
-    quiet: bool = False
-    """Whether doubts pass without a warning, since the file is only being tried."""
     part: str = ""
     """The group, sheet or packed file that was read, in a file that has such parts."""
     rows: int = 0
@@ -65,7 +89,6 @@ class Account:
     left_out: dict[str, int] = field(default_factory=dict)
     """Counts by reason, such as "rows of warm-up"."""
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
 
     def leave_out(self, reason: str, count: int) -> None:
         """A second pass over the file states the same count again."""
@@ -75,13 +98,6 @@ class Account:
     def note(self, message: str) -> None:
         if (said := f"{self.path.name}: {message}") not in self.notes:
             self.notes.append(said)
-
-    def doubt(self, message: str) -> None:
-        """A note that is also a warning."""
-        if message not in self.doubts and not self.quiet:
-            self.doubts.append(message)
-            self.note(message)
-            warnings.warn(f"{self.path.name}: {message}", LimitWarning, stacklevel=2)
 
     def __str__(self) -> str:
         chains = f", in {counted(self.chains, 'chains')}" if self.chains else ""
@@ -105,18 +121,26 @@ class Rows(NamedTuple):
 
 class DrawFile(ABC):
     names: list[str]
-    finds_columns = False
-    """Whether chain and size have their meaning as names. In a model's output they have not."""
+    is_table = False
+    """Whether a column may be a chain, a weight or the like. In a model's output none is."""
+    certain = Roles()
+    """The roles that the format itself gives."""
+    roles = Roles()
+    """The roles as they were settled, before the draws are read."""
 
     def __init__(self, account: Account) -> None:
-        self.account, self.path = account, account.path
+        self.account = account
+        self.path = account.path
 
     @abstractmethod
     def read(self, names: Sequence[str]) -> Rows: ...
 
-    def chain_column(self) -> list[str]:
-        """Its name, if there is one."""
-        return [n for n in self.names if n.lower() in CHAIN_NAMES and self.finds_columns][:1]
+    def unchecked(self, name: str, *, start_only: bool = False) -> Array:
+        """One column, or at least its start, with NaN for each cell that is no number."""
+        try:
+            return self.read([name]).values[:, 0]
+        except InputError:
+            return np.full(1, np.nan)
 
 
 def within_limit(name: str, shape: Sequence[int]) -> None:
@@ -133,8 +157,8 @@ def components(name: str, labels: Sequence[Sequence[object]]) -> dict[str, tuple
         return {}
     places = product(*(range(len(axis)) for axis in labels))
     return {
-        name + f"[{','.join(map(str, index))}]" * bool(index): place
-        for index, place in zip(product(*labels), places, strict=True)
+        name + f"[{','.join(index)}]" * bool(index): place
+        for index, place in zip(product(*map(distinct, labels)), places, strict=True)
     }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from limitcore import inputs
-from limitcore.errors import InputError
-from limitlab.readers import cells, columns, learning, typed
+from limitcore.errors import InputError, LimitWarning
+from limitlab.readers import learning
 from limitlab.readers.base import Account, Hints
-from limitlab.readers.delimited import Delimited
-from limitlab.readers.tables import Opener, parsed_json, reading
+from limitlab.readers.names import plain
+from limitlab.readers.tables import cells, columns, typed
+from limitlab.readers.tables.opening import Opener, parsed_json, reading
 
 _MOST_MEGABYTES = 100
 
@@ -73,8 +75,8 @@ def read_data(
             return table
         named = [name for name in table.header if name]
         found = _columns(table, _places(table.header, named), {}, strict=False)
-        if omitted := table.account.left_out.keys() & {"empty rows", "comment lines"}:
-            table.account.doubt(f"its {' and '.join(sorted(omitted))} were left out.")
+        if table.account.left_out.keys() & {"empty rows", "comment lines"}:
+            warnings.warn(str(table.account), LimitWarning, stacklevel=2)
         return found
 
 
@@ -111,24 +113,22 @@ def read_table(
 
 
 def _open(path: Path, hints: Hints, wanted: Sequence[str]) -> columns.Table | learning.Columns:
-    opener = Opener(Account(path), hints, _MOST_MEGABYTES, wanted, by_names=bool(wanted))
-    if isinstance(table := opener.open(), str):
-        if found := learning.as_columns(table):
-            return found
-        if (contents := parsed_json(table)) is not None:
-            return typed.Chains(opener.account, hints, contents)
-        table = opener.delimited(table)
-    if isinstance(table, Delimited):
-        table.skips_empty_rows = True  # Such a row holds no observation, and hides no outcome.
-    return table
+    opener = Opener(Account(path), hints, _MOST_MEGABYTES, wanted, skips_empty_rows=True)
+    if isinstance(text := opener.open(), columns.Table):
+        return text
+    if found := learning.as_columns(text):
+        return found
+    if (contents := parsed_json(text)) is not None:
+        return typed.Chains(opener.account, hints, contents)
+    return opener.delimited(text)
 
 
 def _places(header: Sequence[str], names: Sequence[str]) -> dict[str, int]:
     """Letter case counts only where it tells two columns apart."""
     places = {}
     for name in names:
-        exact = [j for j, cell in enumerate(header) if cell == cells.plain(name)]
-        found = exact or [j for j, c in enumerate(header) if c.lower() == cells.plain(name).lower()]
+        exact = [j for j, cell in enumerate(header) if cell == plain(name)]
+        found = exact or [j for j, c in enumerate(header) if c.lower() == plain(name).lower()]
         if not found:
             hint = inputs.suggestion(name, filter(None, header[:50]))
             raise InputError(f"there is no column {name!r}. {hint}")
@@ -158,7 +158,10 @@ def _columns(
         spellings = {cells.spelled(word) for word in each.names} - cells.MISSING
         known = {word for word in spellings if cells.is_number(word)}
         is_text = spellings - known and not known - {*cells.TRUE, *cells.FALSE}
-        if name in groups or is_text or (spellings - known and not strict):
+        are_long_keys = all(re.fullmatch(r"[+-]?\d+", word) for word in spellings) and any(
+            abs(float(word)) >= cells.EXACT for word in spellings
+        )
+        if name in groups or is_text or ((spellings - known or are_long_keys) and not strict):
             what = groups.get(name, "value")
             found[name] = _labels(table, places[name], each, what, strict=strict)
     for j, name in enumerate(measured):

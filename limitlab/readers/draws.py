@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 from compare.distances.draws import Draws
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitlab.readers.base import Hints
+from limitlab.readers.base import Hints, Roles
 from limitlab.readers.selection import Reading, Selection
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -17,7 +17,12 @@ Variables = str | Sequence[str] | None
 
 class ReadOptions(TypedDict, total=False):
     weights: str | None
-    discard: int
+    log_weights: str | None
+    chain: str | None
+    warmup: str | None
+    ignore: Variables
+    discard: int | None
+    partial: bool
     independent: bool
     group: str | None
     header: int | None
@@ -29,7 +34,12 @@ def read_draws(
     var: Variables = None,
     *,
     weights: str | None = None,
-    discard: int = 0,
+    log_weights: str | None = None,
+    chain: str | None = None,
+    warmup: str | None = None,
+    ignore: Variables = None,
+    discard: int | None = None,
+    partial: bool = False,
     independent: bool = False,
     group: str | None = None,
     header: int | None = None,
@@ -38,8 +48,10 @@ def read_draws(
     """Read a sampler's draws from files, with the chains and weights that they have.
 
     The contents tell the format, which may be NumPy's .npy or .npz, a table of text such as CSV,
-    a workbook, Parquet, posteriordb's JSON, CmdStan's CSV, CODA, ArviZ's netCDF or emcee's HDF5. A
-    text file may be compressed or zipped. Nothing is ever unpickled.
+    a workbook, Parquet, posteriordb's JSON, CmdStan's CSV, CODA, GetDist's and cobaya's chains,
+    ArviZ's netCDF or emcee's HDF5. A text file may be compressed or zipped. Nothing is ever
+    unpickled. Where a file leaves a doubt, the error names the option of `limitlab compare` that
+    settles it, such as --log-weights. The keyword has the same name, `log_weights`.
 
     Parameters
     ----------
@@ -49,10 +61,19 @@ def read_draws(
         The name of a variable, or a list of names, which become columns. A name such as "theta"
         stands for all its components. It may be left out if the file has only one variable.
     weights
-        The name of a column of importance weights. By default a column ".log_weight" gives their
-        logarithms, if there is one.
+        The name of a column of importance weights, or of the times that a chain stayed at each row.
+    log_weights
+        The name of a column of their logarithms. By default it is ".log_weight", if there is one.
+    chain
+        The name of a column that tells chains apart. By default it is "chain" or "walker".
+    warmup
+        The name of a column that is 1, true or "warmup" in the rows to leave out.
+    ignore
+        The names of columns that are none of these, nor sizes, whatever their names suggest.
     discard
         How many draws to leave out at the start of each chain.
+    partial
+        Whether to use the whole rows of a file that is cut short, or whose run stopped early.
     independent
         Whether the rows are independent draws. By default they are consecutive states of a chain.
     group
@@ -78,10 +99,27 @@ def read_draws(
     draws.npy: read 3,600 rows, in 4 chains. Left out: 400 rows discarded, 100 from each chain.
     draws.npy: the first axis of x, of shape (4, 1000), was read as chains.
     """
-    hints = Hints(group, header, decimal)
-    found = Selection(_listed(var), None, weights, discard, independent, hints).read(_paths(files))
+    found = _read(
+        files,
+        var,
+        None,
+        weights=weights,
+        log_weights=log_weights,
+        chain=chain,
+        warmup=warmup,
+        ignore=ignore,
+        discard=discard,
+        partial=partial,
+        independent=independent,
+        group=group,
+        header=header,
+        decimal=decimal,
+    )
     if found.parameter:
-        raise InputError(f"The column {found.parameter!r} makes a ladder. Use read_ladder.")
+        raise InputError(
+            f"The column {found.parameter!r} makes a ladder. Use read_ladder, "
+            f"or give ignore={found.parameter!r} if it does not."
+        )
     return found.rungs[None]
 
 
@@ -104,7 +142,7 @@ def read_ladder(
     size
         The name of the column that gives each row's size, or a list with one size for each file.
     **options
-        `weights`, `discard`, `independent`, `group`, `header` and `decimal`, as for `read_draws`.
+        The other keywords of `read_draws`.
 
     Returns
     -------
@@ -127,8 +165,20 @@ def read_ladder(
 def _read(
     files: Files, var: Variables, size: str | Sequence[float] | None, **options: Any
 ) -> Reading:
-    hints = Hints(*(options.pop(name, None) for name in ("group", "header", "decimal")))
-    return Selection(_listed(var), size, hints=hints, **options).read(_paths(files))
+    columns = {
+        role: options.pop(role, None) for role in ("weights", "log_weights", "chain", "warmup")
+    }
+    for role, name in columns.items():
+        inputs.instance(role, name, str | None, "the name of a column")
+    ignore = _listed(options.pop("ignore", None))
+    selection = Selection(
+        _listed(var),
+        Roles(**columns, size=size if isinstance(size, str) else None, ignore=ignore),
+        sizes=None if isinstance(size, str) else size,
+        independent=options.pop("independent", False),
+        hints=Hints(**options),
+    )
+    return selection.read(_paths(files))
 
 
 def _paths(files: Files) -> list[Path]:

@@ -10,22 +10,22 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitlab.readers import cells
 from limitlab.readers.base import within_limit
+from limitlab.readers.tables import cells
 
 MOST_FEATURES = 1024
 _LIBSVM_ROW = re.compile(
-    r"^[ \t]*[+-]?[\d.eE+,-]{1,40}([ \t]+qid:\d+)?[ \t]+\d+:[-+.\d]+(\s|[eE]|$)", re.M
+    rb"^[ \t]*[+-]?[\d.eE+,-]{1,40}([ \t]+qid:\d+)?[ \t]+\d+:[-+.\d]+(\s|[eE]|$)", re.M
 )
 
 Columns = dict[str, np.ndarray | Sequence[float] | Sequence[str]]
 
 
-def as_columns(text: str) -> Columns | None:
+def as_columns(text: bytes) -> Columns | None:
     """`label`, features by their numbers, and `client` if there is one. None for another format."""
-    if re.match(r"\s*\{", text) and '"user_data"' in text:
+    if re.match(rb"\s*\{", text) and b'"user_data"' in text:
         return _leaf(text)
-    return _libsvm(text) if _LIBSVM_ROW.search(text[:4096]) else None
+    return _libsvm(text.decode()) if _LIBSVM_ROW.search(text[:4096]) else None
 
 
 def _libsvm(text: str) -> Columns:
@@ -62,7 +62,7 @@ def _libsvm(text: str) -> Columns:
     return found | {str(j): features[j] for j in range(first, last + 1)}
 
 
-def _leaf(text: str) -> Columns:
+def _leaf(text: bytes) -> Columns:
     try:
         users = json.loads(text, object_hook=_with_an_array)["user_data"]
         pairs = {name: (own["x"], list(own["y"])) for name, own in users.items()}

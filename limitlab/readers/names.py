@@ -1,14 +1,31 @@
 """Find a variable among a file's names, however its index is written."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitlab.readers.cells import plain
 
 _DOTTED = re.compile(r"([.:]\d+|\.real|\.imag)+\.?$")
 """As Stan names the entries of an array, a tuple and a complex number."""
+
+
+def plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def distinct(labels: Sequence[object]) -> list[str]:
+    """Number the labels that occur more than once: A, A, B become A#1, A#2, B."""
+    texts = [plain(str(label)) for label in labels]
+    counts = Counter(texts)
+    seen: Counter[str] = Counter()
+    for i, text in enumerate(texts):
+        if counts[text] > 1:
+            seen[text] += 1
+            texts[i] = f"{text}#{seen[text]}"
+    return texts if len(counts) == len(texts) else distinct(texts)
 
 
 def parts(name: str) -> tuple[str, tuple[str, ...]]:
@@ -39,6 +56,9 @@ def lookup(wanted: str, names: Sequence[str]) -> list[str]:
         if not key[1] and (found := [name for (base, _), name in known if base == key[0]]):
             if len({parts(name)[0] for name in found}) > 1:
                 raise InputError(f"{wanted!r} matches {inputs.shown(found)}. Spell one exactly.")
+            if len(set(found)) < len(found):
+                twice = Counter(found).most_common(1)[0][0]
+                raise InputError(f"several columns are named {twice!r}. Rename all but one.")
             return sorted(found, key=_position)
     return []
 

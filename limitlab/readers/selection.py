@@ -3,27 +3,24 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from compare.distances.draws import Draws, noted
+from compare.distances.draws import Draws, copied_chains, noted
 from compare.verdicts.ladder import MOST_RUNGS
 from limitcore import inputs
 from limitcore.errors import InputError, LimitWarning
 from limitcore.inputs import Array
-from limitlab.readers import names
-from limitlab.readers.base import CHAIN_NAMES, LOG_WEIGHT, Account, DrawFile, Hints, Rows
-from limitlab.readers.formats import open_files
-from limitlab.readers.tables import reading
+from limitlab.readers import names, roles
+from limitlab.readers.base import Account, DrawFile, Hints, Roles, Rows
+from limitlab.readers.samplers.formats import open_files
+from limitlab.readers.tables.opening import reading
 
 MOST_VARIABLES = 1024
-_COUNTERS = ("draw", ".draw", "iter", "iteration", ".iteration", "replica", "index")
-_BOOKKEEPING = (*CHAIN_NAMES, *_COUNTERS, LOG_WEIGHT)
-_NO_HINTS = Hints()
 
 
 class Reading(NamedTuple):
@@ -48,65 +45,86 @@ class _Chains(NamedTuple):
 @dataclass(frozen=True)
 class Selection:
     variables: Sequence[str] = ()
-    size: str | Sequence[float] | None = None
-    weights: str | None = None
-    discard: int = 0
+    roles: Roles = field(default_factory=Roles)
+    sizes: Sequence[float] | None = None
+    """One for each file."""
     independent: bool = False
-    hints: Hints = _NO_HINTS
-    of_a_reference: bool = False
-    """It then need not have the weights."""
+    hints: Hints = field(default_factory=Hints)
+    is_one_side: bool = False
+    """Whether the roles also serve the files that these are compared with, and may be absent."""
     any_name: bool = False
     """Whether a file's only variable serves, whatever was asked for."""
 
     def read(self, paths: Sequence[Path]) -> Reading:
-        discard = inputs.count("discard", self.discard) if self.discard != 0 else 0
         files = open_files(paths, self.hints, self.variables)
-        listed, weights = self._listed_sizes(len(files)), self._weight_column(files)
-        accounts, first_names = [file.account for file in files], files[0].names
+        listed = self._listed_sizes(len(files))
+        self._settle_roles(files)
+        accounts = [file.account for file in files]
+        first_names, first_roles = files[0].names, files[0].roles
         rungs: dict[float | None, list[_Chains]] = defaultdict(list)
         chosen: list[list[str]] = []
-        parameter = "" if listed[0] is None else "n"
         for given in listed:
-            file = files.pop(0)  # Its text is freed as soon as it is read.
-            with reading(file.path):
-                size = None if given is not None else self._size_column(file)
-                extra = [_one(name, file) for name in (weights, size) if name]
-                chosen.append(self._matched(self._variables(file, extra), chosen))
-                rows, account, dim = _finite(file, chosen[-1] + extra), file.account, len(chosen[0])
-                del file
-                for key, values, lengths in _rungs(rows, account, discard, sized=bool(size)):
-                    weighed = values[:, dim] if weights else None
-                    chains = _Chains(account.path, values[:, :dim], weighed, lengths)
-                    rungs[key if given is None else given].append(chains)
-            parameter = size or parameter
-            account.chains = None if self.independent else account.chains
-        if None in rungs and len(rungs) > 1:
-            raise InputError("Only some of the files have a column of sizes. Give each one.")
+            with reading(files[0].path):
+                chosen.append(self._matched(self._variables(files[0]), chosen))
+                for size, chains in self._by_size(files, chosen[-1]):
+                    rungs[size if given is None else given].append(chains)
         notes = [said for account in accounts for said in (str(account), *account.notes)]
-        if logarithms := (weights or "").lower() == LOG_WEIGHT:
-            notes.append(f"The column {LOG_WEIGHT} was used as the logarithms of weights.")
-        draws = {key: noted(self._draws(each, logarithms), notes) for key, each in rungs.items()}
+        if first_roles.log_weights:
+            notes.append(f"The column {first_roles.log_weights} gave the logarithms of weights.")
+        if first_roles.weights and not self.roles.weights:
+            notes.append(f"The column {first_roles.weights} gave the weights.")
+        draws = {
+            size: noted(self._draws(each, bool(first_roles.log_weights)), notes)
+            for size, each in rungs.items()
+        }
+        parameter = first_roles.size or ("" if self.sizes is None else "n")
         return Reading(chosen[0], draws, parameter, first_names, accounts)
 
     def _listed_sizes(self, files: int) -> list[float | None]:
-        if isinstance(self.size, str | None):
+        if self.sizes is None:
             return [None] * files
-        return _checked_sizes(inputs.vector("sizes", self.size, files)).tolist()
+        return _checked_sizes(inputs.vector("sizes", self.sizes, files)).tolist()
 
-    def _weight_column(self, files: Sequence[DrawFile]) -> str | None:
-        has_own = self.weights and (
-            not self.of_a_reference or names.lookup(self.weights, files[0].names)
-        )
-        logged = [file for file in files if LOG_WEIGHT in file.names]
-        if has_own:
-            for file in logged if self.weights != LOG_WEIGHT else ():
-                file.account.note(f"the weights are {self.weights!r}, and not {LOG_WEIGHT}.")
-            return self.weights
-        if not logged or LOG_WEIGHT in self.variables:
-            return None
-        if len(logged) < len(files):
-            raise InputError(f"Only some of the files have a column {LOG_WEIGHT}. Give each one.")
-        return LOG_WEIGHT
+    def _settle_roles(self, files: Sequence[DrawFile]) -> None:
+        if self.roles.weights and self.roles.log_weights:
+            raise InputError("Give the weights or their logarithms, and not both.")
+        for file in files:
+            with reading(file.path):
+                found = roles.of_the_file(file, self.roles, self.variables, self.is_one_side)
+                file.roles = found
+                index = roles.index_column(file, self.variables)
+                file.roles = replace(found, ignore=[*found.ignore, *index])
+                roles.refuse_doubts(file, self.variables)
+        if self.sizes is None and not self.roles.size:
+            for file, name in zip(files, roles.size_columns(files, self.variables), strict=True):
+                file.roles = replace(file.roles, size=name)
+                if name:
+                    file.account.note(f"the column {name!r} gives the sizes of a ladder.")
+        for role in ("weights", "log_weights", "size"):
+            lacking = [file.path.name for file in files if role not in file.roles.named()]
+            if 0 < len(lacking) < len(files):
+                raise InputError(
+                    f"{lacking[0]} has no column for the {role.replace('_', ' ')}, and other files "
+                    "have one. Give each file such a column, or none."
+                )
+
+    def _by_size(
+        self, files: list[DrawFile], variables: list[str]
+    ) -> Iterator[tuple[float | None, _Chains]]:
+        """Read the first of the files and take it off the list, so that its text is freed."""
+        account, own = files[0].account, files[0].roles
+        weights = own.weights or own.log_weights
+        extra = [name for name in (weights, own.warmup, own.size) if name]
+        rows = _finite(files.pop(0), variables + extra)
+        dim = len(variables)
+        if own.warmup:
+            rows = _after_warm_up(rows, dim + extra.index(own.warmup), own.warmup, account)
+        discard = self.hints.discard or 0
+        for size, values, lengths in _rungs(rows, account, discard, sized=bool(own.size)):
+            weighed = values[:, dim] if weights else None
+            yield size, _Chains(account.path, values[:, :dim], weighed, lengths)
+        if self.independent:
+            account.chains = None
 
     def _matched(self, found: list[str], earlier: Sequence[list[str]]) -> list[str]:
         """In the first file's order. Columns with no names can only go by their places."""
@@ -119,35 +137,17 @@ class Selection:
             "Files that are read together must be chains of the same variables."
         )
 
-    def _size_column(self, file: DrawFile) -> str | None:
-        """A column called size or n, if its values look chosen and not drawn."""
-        if isinstance(self.size, str) or not file.finds_columns or len(file.names) < 2:
-            return self.size if isinstance(self.size, str) else None
-        asked = [name.lower() for name in self.variables]
-        for name in file.names:
-            if name.lower() in ("size", "n") and name.lower() not in asked:
-                if _is_design(file, name):
-                    file.account.note(f"the column {name!r} gives the sizes of a ladder.")
-                    return name
-                file.account.note(
-                    f"the column {name!r} was taken for a variable. If it gives the sizes of a "
-                    f"ladder, give --size {name}."
-                )
-        return None
-
-    def _variables(self, file: DrawFile, taken: Sequence[str]) -> list[str]:
-        free = [
-            name
-            for name in file.names
-            if name not in taken and name.lower() not in _BOOKKEEPING and not name.endswith("__")
-        ]
+    def _variables(self, file: DrawFile) -> list[str]:
+        free = [name for name in file.names if not roles.is_bookkeeping(name, file.roles)]
         bases = list(dict.fromkeys(names.parts(name)[0] for name in free))
         asked = {names.parts(name.casefold())[0] for name in self.variables}
         renamed = self.any_name and len(bases) == 1 and bases[0].casefold() not in asked
         if self.variables and not renamed:
-            found = [each for name in self.variables for each in names.find(name, file.names)]
+            found = []
+            for name in self.variables:
+                found += names.lookup(name, free) or names.find(name, file.names)
         elif len(bases) == 1:
-            found = names.find(bases[0], file.names)
+            found = names.find(bases[0], free)
         elif bases:
             raise InputError(
                 f"it has several variables: {inputs.shown(bases)}. Name one with --var."
@@ -164,6 +164,16 @@ class Selection:
 
     def _draws(self, files: Sequence[_Chains], logarithms: bool) -> Draws:
         lengths = [length for file in files for length in file.lengths]
+        pieces = [file.values for file in files]
+        values = np.concatenate(pieces) if pieces[1:] else np.ascontiguousarray(pieces[0])
+        if copies := copied_chains(values, lengths):
+            chains = [
+                f"chain {i + 1} of {f.path.name}" for f in files for i in range(len(f.lengths))
+            ]
+            raise InputError(
+                f"The same draws are in {chains[copies[0]]} and in {chains[copies[1]]}, so they "
+                "would count twice. Pass each chain once, and run each with its own seed."
+            )
         if min(lengths) < max(lengths) and not self.independent:
             shortest = min(files, key=lambda file: min(file.lengths)).path.name
             warnings.warn(
@@ -176,17 +186,9 @@ class Selection:
         weights = np.concatenate(weighed) if weighed else None
         if logarithms and weights is not None:
             if weights.max() == -np.inf:
-                raise InputError(f"Every {LOG_WEIGHT} is −∞, so no draw counts. Check the weights.")
+                raise InputError("Every log weight is −∞, so no draw counts. Check the weights.")
             weights = np.exp(weights - weights.max())
-        pieces = [file.values for file in files]
-        values = np.concatenate(pieces) if pieces[1:] else np.ascontiguousarray(pieces[0])
         return Draws(values, chains=None if self.independent else lengths, weights=weights)
-
-
-def _one(name: str, file: DrawFile) -> str:
-    if len(found := names.find(name, file.names)) > 1:
-        raise InputError(f"{name!r} has {len(found)} components. Name one column.")
-    return found[0]
 
 
 def _finite(file: DrawFile, wanted: Sequence[str]) -> Rows:
@@ -195,25 +197,21 @@ def _finite(file: DrawFile, wanted: Sequence[str]) -> Rows:
         raise InputError(f"{wanted[0]} is empty: it has 0 draws. Save at least one.")
     if not max(-rows.values.min(), rows.values.max()) < 1e99:
         for name, column in zip(wanted, rows.values.T, strict=True):
-            inputs.array(name, column[column != -np.inf] if name == LOG_WEIGHT else column)
+            is_logarithm = name == file.roles.log_weights
+            inputs.array(name, column[column != -np.inf] if is_logarithm else column)
     return rows
 
 
-def _is_design(file: DrawFile, name: str) -> bool:
-    """A few values with equal shares of the rows. Under "size" they may also come in blocks, or
-    lie further apart than the values of a parameter would."""
-    try:
-        column = file.read([name]).values[:, 0]
-    except InputError:
-        return False
-    values, counts = np.unique(column, return_counts=True)
-    if len(values) > MOST_RUNGS or not values[0] > 0 or counts.max() < 2:
-        return False
-    if len(values) > 1 and counts.min() >= counts.max() - 1 and counts.min() > 1:
-        return True
-    in_blocks = np.count_nonzero(column[1:] != column[:-1]) < len(values)
-    apart = (values[1:] >= 1.5 * values[:-1]).all() and not (np.diff(values) == 1).all()
-    return name.lower() == "size" and bool(in_blocks or apart)
+def _after_warm_up(rows: Rows, place: int, name: str, account: Account) -> Rows:
+    marks = rows.values[:, place]
+    if not np.isin(marks, (0, 1)).all() or marks.all():
+        raise InputError(
+            f"the column {name!r} must be 1 or true in the warm-up, and 0 or false in the draws "
+            f"after it, but holds {inputs.shown(np.unique(marks))}. Correct it."
+        )
+    kept = marks == 0
+    account.leave_out("rows of warm-up", int(marks.sum()))
+    return Rows(rows.values[kept], None if rows.chains is None else rows.chains[kept])
 
 
 def _checked_sizes(sizes: Array) -> Array:
@@ -234,7 +232,8 @@ def _rungs(
     keys += [_checked_sizes(values[:, -1])] if sized else []
     if any((key[1:] < key[:-1]).any() for key in keys):
         order = np.lexsort(keys)
-        values, keys = values[order], [key[order] for key in keys]
+        values = values.take(order, axis=0)
+        keys = [key[order] for key in keys]
     changes = [np.flatnonzero(key[1:] != key[:-1]) + 1 for key in keys]
     edges = np.unique(np.concatenate([[0, len(values)], *changes]))
     if np.diff(edges).min() <= discard:

@@ -1,5 +1,6 @@
 """From a file, compressed or not, to its text."""
 
+import io
 import logging
 import os
 from pathlib import Path
@@ -25,6 +26,10 @@ def within_size(path: Path, size: int, most_megabytes: int) -> None:
 
 
 def read_text(path: Path, *, most_megabytes: int) -> str:
+    return read_utf8(path, most_megabytes=most_megabytes).decode()
+
+
+def read_utf8(path: Path, *, most_megabytes: int) -> bytes:
     """The text of a plain file, or of one that gzip, bzip2, xz or Zstandard packed."""
     from xopen import xopen
 
@@ -36,34 +41,33 @@ def read_text(path: Path, *, most_megabytes: int) -> str:
                 end = file.seek(most_megabytes * 2**20)
                 within_size(path, end + len(file.read(1)), most_megabytes)
                 file.seek(0)
-            return text_of(file, path, most_megabytes)
+            return as_utf8(file, path, most_megabytes)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each compression library has errors of its own.
         raise unreadable(path, error) from None
 
 
-def text_of(file: IO[bytes], path: Path, most_megabytes: int) -> str:
-    """UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Lines then end in a line feed."""
+def as_utf8(file: IO[bytes], path: Path, most_megabytes: int) -> bytes:
+    """From UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Lines then end in a line feed."""
     from bs4.dammit import UnicodeDammit
 
     if not (data := _contents(file, path, most_megabytes)):
-        return ""
+        return b""
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     del data
     if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as plain text in UTF-8.")
-    if "\r" not in text and not text.endswith("\x1a"):
-        return text
-    data = text.encode()  # With one emoji in it, each copy of the text would take 4 times as much.
+    data = text.encode()
     del text
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").removesuffix(b"\x1a")
-    return data.decode()
+    if b"\r" in data:  # Python's csv module doubles the carriage return on Windows.
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.removesuffix(b"\x1a")
 
 
 def _contents(file: IO[bytes], path: Path, most_megabytes: int) -> bytes:
-    pieces, size = [], 0
+    contents = io.BytesIO()
     while piece := file.read(_PIECE):
-        within_size(path, size := size + len(piece), most_megabytes)
-        pieces.append(piece)
-    return b"".join(pieces)
+        within_size(path, contents.tell() + len(piece), most_megabytes)
+        contents.write(piece)
+    return contents.getvalue()

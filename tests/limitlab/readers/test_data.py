@@ -1,14 +1,17 @@
+import uuid
 from pathlib import Path
 
 import numpy as np
 import pandas
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from limitcore import InputError
 from limitlab import read_data
 from limitlab.projected.problems import LogisticTable
 from limitlab.readers.data import read_table
-from tests.limitlab.readers.formats import CONTAINERS, file, workbook
+from tests.limitlab.readers.formats import CONTAINERS, file, saved, workbook
 
 CSV = "y,age,site\n1,20.5,Köln\n0,-31,Bern\n1,4e1,Köln\n"
 
@@ -135,3 +138,25 @@ def test_a_study_names_its_sheet():
     with pytest.raises(InputError, match='sheet = "first"'):
         problem(book)
     assert problem(book, sheet="second").features[0, 1] == 32.5
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pa.array([uuid.UUID(int=2**127 + i).bytes for i in range(3)] * 2, pa.binary(16)),
+        pa.array([uuid.UUID(int=i).bytes for i in range(3)] * 2, pa.binary(16)),
+        pa.array([2**60 + i for i in range(3)] * 2),
+    ],
+    ids=["UUID", "UUID that is valid text", "long"],
+)
+def test_clients_with_long_keys_are_kept_apart(keys):
+    table = pa.table(PATIENTS).append_column("site", keys)
+    contents = saved(lambda buffer: parquet.write_table(table, buffer))
+    assert len(problem(contents, client="site").offsets) == 3 + 1
+    assert len(set(read_data("draws")["site"])) == 3
+
+
+def test_a_sheet_of_data_that_ends_in_errors_is_refused():
+    errors = pandas.DataFrame([["#NUM!"] * 4] * 2, columns=PATIENTS.columns)
+    with pytest.raises(InputError, match="row 8 "):
+        problem(workbook(main=pandas.concat([PATIENTS, errors])))

@@ -36,13 +36,24 @@ LAYOUTS = {
     "text column": FRAME.assign(note="x, y").to_csv(sep=";", decimal=","),
     "one column": FRAME.b.to_csv(index=False),
     "one column with decimal commas": FRAME.b.to_csv(index=False).replace(".", ","),
+    "doubled carriage returns": FRAME.b.to_csv(index=False).replace("\n", "\r\r\n"),
+    "title above one column": "Draws of run 7\n" + FRAME.b.to_csv(index=False),
+    "settings above": "Seed,42\nSampler,MALA\n\n" + CLEAN,
+    "hash over the index": FRAME.to_csv(index_label="#"),
+    "hash over the index, with spaces": FRAME.to_csv(index_label="#", sep=" "),
+    "hash before the header": "#" + CLEAN,
+    "spaces before quotes": FRAME.assign(note="x;y")[["a", "note", "b"]]
+    .to_csv(index=False)
+    .replace(",x;y", ', "x, y"'),
+    "aligned": FRAME.to_string(index=False),
+    "comments among spaces": FRAME.to_csv(sep=" ", index=False).replace("\n-", "\n# new\n-"),
     "no last line end": CLEAN.rstrip(),
 }
 
 
 @pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
 def test_a_table_reads_like_the_clean_one(text):
-    for encode in ENCODINGS.values():
+    for encode in [str] if "\r" in text else ENCODINGS.values():
         np.testing.assert_array_equal(read_draws(file(encode(text)), "b"), B)
 
 
@@ -121,10 +132,13 @@ def test_a_name_has_many_spellings_unless_they_tell_columns_apart():
     [stan(THETA[0])[:-3], stan(THETA[0])[:-12], CLEAN[:-12], saved(np.savetxt, THETA[0])[:-5]],
     ids=range(4),
 )
-def test_a_cut_line_is_left_out_with_a_warning(text):
-    with pytest.warns(LimitWarning, match="cut.csv: line .* is cut short"):
-        draws = read_draws(file(text, "cut.csv"), ["a", "b"] if text[:1] == "a" else None)
+def test_a_cut_line_is_refused_unless_the_user_accepts_it(text):
+    var = ["a", "b"] if text[:1] == "a" else None
+    with pytest.raises(InputError, match=r"cut\.csv: line .* cut short.* --partial"):
+        read_draws(file(text, "cut.csv"), var)
+    draws = read_draws("cut.csv", var, partial=True)
     np.testing.assert_array_equal(draws, THETA[0, :-1])
+    assert "1 row cut short" in draws.notes[0]
 
 
 def test_unequal_and_interrupted_chains():
@@ -132,9 +146,11 @@ def test_unequal_and_interrupted_chains():
     padded = np.where(np.arange(24).reshape(2, 12, 1) < 17, THETA, np.nan)
     for given, name in ((files, "short.csv"), (file(formats.arviz(padded), "a.nc"), "a.nc")):
         with pytest.warns(LimitWarning, match=f"5 draws in {name}"):
-            assert read_draws(given).chains == (12, 5)
-    with pytest.warns(LimitWarning, match="stopped after 12 of 50"):
-        draws = read_draws(file(saved(formats.emcee, padding=38)))
+            assert read_draws(given, partial=True).chains == (12, 5)
+    with pytest.raises(InputError, match=r"7 rows of NaN, which may be failed draws.* --partial"):
+        read_draws("a.nc")
+    draws = read_draws(file(saved(formats.emcee, padding=38)))
+    assert "stopped after 12 of 50" in draws.notes[1]
     np.testing.assert_array_equal(draws, THETA.reshape(-1, 2))
 
 
@@ -173,7 +189,7 @@ class Bomb:
         (FRAME.to_csv() + "Total,1,2\n", "b", "row of totals"),
         (pandas.Series([1.5, np.nan, 2.5], name="b").to_csv(index=False), "b", "no value"),
         ("1,25\n3,75\n2,5\n", None, "decimal comma"),
-        ("", None, "no rows of numbers"),
+        ("", None, "is empty"),
         (stan(THETA[0, :0], saved="1", warm=9, marker=False), None, "within its warm-up"),
         (saved(np.save, [1, np.nan]), None, "1 NaN"),
         (saved(np.save, [1j, 2]), None, "real numbers"),
@@ -259,21 +275,16 @@ def test_whole_numbers_and_an_index_with_no_name(text, var):
     [
         ("Length, mm\n" + PAIRS, "decimal comma"),
         ("Counts\n" + COUNTS.to_csv(header=False), "decimal comma"),
+        ("Length\n" + PAIRS, "decimal comma"),
+        (CLEAN.replace("a,b", "10,100"), "--header 1 if it names them, and --header 0"),
+        (CLEAN.replace("a,b", "size,100"), "--header 1 if it names them, and --header 0"),
+        ("y\nfailed\n0.7\n0.1\n", "--header 1 or --header 2"),
         (FRAME.b.to_csv(index=False) + f"{B.sum()}\n", "totals"),
         (FRAME.b.to_csv() + "Summe,3\n", "totals"),
         (stan(THETA[0], saved="1", warm=10) * 2, "joined"),
     ],
-    ids=range(5),
+    ids=range(9),
 )
 def test_what_could_be_misread_is_refused(text, message):
     with pytest.raises(InputError, match=message):
-        read_draws(file(text))
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [("Length\n" + PAIRS, "read as one"), (CLEAN.replace("a,b", "10,100"), "read as a draw")],
-)
-def test_a_guess_is_told(text, message):
-    with pytest.warns(LimitWarning, match=message):
         read_draws(file(text))

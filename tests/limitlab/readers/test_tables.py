@@ -11,9 +11,9 @@ import openpyxl
 import pandas
 import pytest
 
-from limitcore import InputError, LimitWarning
+from limitcore import InputError
 from limitlab import read_draws, read_ladder
-from limitlab.readers import delimited
+from limitlab.readers.tables import delimited
 from tests.limitlab.readers.formats import CONTAINERS, FRAME, THETA, file, workbook, zipped
 from tests.limitlab.readers.test_draws import CLEAN, LAYOUTS, B
 
@@ -35,7 +35,7 @@ def test_each_container_gives_the_same_chains(save):
 def test_diverged_replicas_are_missing_values(save):
     frame = FRAME.copy()
     frame.iloc[[0, 3, 4, 8]] = np.nan
-    with pytest.raises(InputError, match=r"no value in column 'b', where 4 of 12 cells"):
+    with pytest.raises(InputError, match=r"no value.* in column 'b', where 4 of 12 cells"):
         read_draws(file(save(frame)), "b")
 
 
@@ -69,35 +69,77 @@ def test_a_label_may_start_with_a_hash(header, hashed):
 
 
 def test_what_is_left_out_is_counted():
-    text = f"Run 7\n{CLEAN}\n# again\n{CLEAN},\n"
+    text = "Run 7\n" + CLEAN.replace("\n-", "\n\n-", 1) + ",\n"
     assert read_draws(file(text), "b", discard=3).notes == (
-        "draws: read 21 rows, in 1 chain. Left out: 1 row above the header, 1 empty row after the "
-        "table, 1 comment line, 1 repeat of the header, 1 blank line, 3 rows discarded, 3 from "
-        "each chain.",
+        "draws: read 9 rows, in 1 chain. Left out: 1 row above the header, 1 blank line, 1 empty "
+        "row after the table, 3 rows discarded, 3 from each chain.",
     )
+
+
+FAILURES = ["#ZAHL!", "#ERROR!", "#SPILL!", "#ЧИСЛО!", "#N/D", "Err:502", "NA", "failed", "# lost"]
+
+
+@pytest.mark.parametrize("mark", FAILURES)
+@pytest.mark.parametrize("columns", [["b"], ["a", "b"], ["b", "a"]], ids="".join)
+@pytest.mark.parametrize("rows", [[0, 1, 2, 3], [2, 5, 8, 11], list(range(3, 12))], ids=str)
+def test_a_failed_draw_is_a_row_whatever_it_holds(mark, columns, rows):
+    frame = FRAME[columns].astype(object)
+    frame.loc[rows, "b"] = mark
+    with pytest.raises(InputError, match=f"line {rows[0] + 2} .* {len(rows)} of 12 cells"):
+        read_draws(file(frame.to_csv(index=False)), "b")
+
+
+@pytest.mark.parametrize("mark", FAILURES[:7])
+def test_failed_draws_at_the_top_are_no_header(mark):
+    with pytest.raises(InputError, match=r"line 1 .* 2 of 14 cells"):
+        read_draws(file(f"{mark}\n{mark}\n" + FRAME.b.to_csv(index=False, header=False)))
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN + "#3,4\n5,6\n", "line 14 starts with #"),
-        ("b\n0.5\n\n0.7\n0.1\n0.2\n", "may stand for missing values"),
-        ("y\nabout 0.5\n0.7\n0.1\n", "--header 1"),
-        (COUNTS.to_csv(index=False), "as a draw. If it names the columns, give --header 1"),
-        (COUNTS[0].to_csv(index=False), "as a draw. If it names the columns, give --header 1"),
+        ("b\n" + "0.5\n\n\n0.7\n\n" * 4 + "0.1\n", "line 3 has no value .* 12 of 21"),
+        (CLEAN + "# again\n5,6\n", "line 14 has 1 cells.* 1 of 14 lines"),
+        (CLEAN * 2, "line 14 repeats the header"),
+        ("# a b\n1 2\n# note\n\n3 4\n# note\n5 x\n", "line 7 holds 'x'"),
+        ("a,b\n1,2,3\n1,5,6\n1,8,9\n", "line 1 names 2 columns"),
     ],
     ids=range(5),
 )
-def test_a_doubt_is_named(text, message):
-    with pytest.warns(LimitWarning, match=message):
-        read_draws(file(text), {"0": "x", "y": None}.get(text[0], "b"))
+def test_no_line_below_the_header_is_dropped(text, message):
+    with pytest.raises(InputError, match=message):
+        read_draws(file(text), "b")
+
+
+def sheet(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(buffer := io.BytesIO())
+    return file(buffer.getvalue())
+
+
+def test_a_sheets_errors_are_failed_draws_at_either_end():
+    numbers, errors = [[x] for x in B], [["#NUM!"]] * 3
+    with pytest.raises(InputError, match=r"row 14 has no value, or an error,.* 3 of 15"):
+        read_draws(sheet(["b"], *numbers, *errors))
+    with pytest.raises(InputError, match=r"row 1 has no value, or an error,.* 3 of 15"):
+        read_draws(sheet(*errors, *numbers))
+    np.testing.assert_array_equal(read_draws(sheet([], ["b"], *numbers, [None], ["\u00a0"])), B)
+
+
+def test_typed_cells_keep_their_values_under_any_decimal_mark():
+    name = sheet(["#", "b"], [1, 1.125], [2, "1.125"], [3, "2,5"])
+    np.testing.assert_array_equal(read_draws(name, decimal=","), [1.125, 1125, 2.5])
+    name = file('{"b": [1.125, "2,5", 3]}')
+    np.testing.assert_array_equal(read_draws(name, decimal=","), [1.125, 2.5, 3])
 
 
 def test_an_option_settles_each_doubt():
     name = file(COUNTS.to_csv(index=False))
-    doubt = pytest.warns(LimitWarning, match="as a header. If it is a draw, give --header 0")
-    with doubt, pytest.raises(InputError, match="several variables"):
-        read_draws(name)
+    for var in (None, "x[1]"):
+        with pytest.raises(InputError, match="--header 1 if it names them, and --header 0 if"):
+            read_draws(name, var)
     np.testing.assert_array_equal(read_draws(name, "1"), COUNTS[1])
     np.testing.assert_array_equal(read_draws(name, "1", header=1), COUNTS[1])
     np.testing.assert_array_equal(read_draws(name, "x[1]", header=0), [1, *COUNTS[1]])
@@ -133,19 +175,6 @@ def test_a_summary_is_told_from_a_method_by_its_value(word, summary):
     for rows in (B, B[:6]):
         with pytest.raises(InputError, match="line 8 looks like a row of totals"):
             read_draws(table(summary(rows)), "b")
-
-
-@pytest.mark.parametrize("size", [np.exp(THETA[1, :, 0]), THETA[1, :, 0], [3, 4, 3, 5] * 3])
-def test_a_parameter_may_be_called_size(size):
-    draws = read_draws(file(FRAME.assign(size=size).to_csv()), "b")
-    np.testing.assert_array_equal(draws, B)
-    assert "give --size size" in draws.notes[1]
-
-
-@pytest.mark.parametrize("size", [[3] * 8 + [4] * 4, [10, 100, 10] * 4, [8] * 12])
-def test_chosen_sizes_make_a_ladder(size):
-    with pytest.raises(InputError, match="makes a ladder"):
-        read_draws(file(FRAME.assign(size=size).to_csv()), "b")
 
 
 @each_container
@@ -211,7 +240,7 @@ def test_a_sheet_keeps_its_row_numbers():
 
 
 def test_blocks_change_neither_numbers_nor_lines(monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 25)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 25)
     noted = FRAME.assign(note=['5" tall', "two\n# lines, quoted", ""] * 4).to_csv(index=False)
     noted = noted.replace('"5"" tall"', '5" tall')
     for text in (*LAYOUTS.values(), noted):
@@ -225,7 +254,7 @@ def test_the_limit_is_on_the_unpacked_size(monkeypatch):
     struct.pack_into("<I", archive, archive.rfind(b"PK\x01\x02") + 24, 2**30)
     with pytest.raises(InputError, match="limit of 500 MB, unpacked"):
         read_draws(file(bytes(archive)), "b")
-    monkeypatch.setattr("limitlab.readers.formats.MOST_MEGABYTES", 1)
+    monkeypatch.setattr("limitlab.readers.samplers.formats.MOST_MEGABYTES", 1)
     file(gzip.compress(b"1\n" * 2**20) * 1000)
     tracemalloc.start()
     with pytest.raises(InputError, match="limit of 1 MB, unpacked"):

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import compute
 
 from limitcore.inputs import Array
-from limitlab.readers import cells
+from limitlab.readers.tables import cells
 
 _SUMS = "(grand |sub)?totals?|sum|summe|gesamt|somme|suma|totale|totaal"
 _MEANS = "mean|average|mittelwert|moyenne"
@@ -32,7 +32,7 @@ class Captions:
         self._last: dict[int, str] = {}
 
     def add(self, place: int, column: pa.Array, first_row: int) -> None:
-        if cells.is_text(column):
+        if cells.has_text(column) and _may_hold_words(column := cells.as_text(column)):
             found = np.flatnonzero(cells.flags(compute.match_substring_regex(column, _CAPTION)))
             if found.size:
                 self._rows[place].append(first_row + found)
@@ -51,6 +51,12 @@ class Captions:
             if _ends_in_its_sum(column):
                 return len(values) - 1
         return None
+
+
+def _may_hold_words(column: pa.Array) -> bool:
+    """A quick look, which spares an index or a column of chains the search."""
+    data = column.buffers()[2]
+    return bool(data) and np.frombuffer(data, np.uint8).max() >= ord("A")
 
 
 def _summarise(rows: np.ndarray, values: Array) -> bool:
@@ -73,5 +79,5 @@ def _ends_in_its_sum(values: Array) -> bool:
     """Among whole numbers that can be chance, unless the sum is larger than they all are."""
     last, rest = abs(values[-1]), values[:-1]
     with np.errstate(all="ignore"):
-        close = np.count_nonzero(rest) > 8 and abs(rest.sum() - values[-1]) < 1e-6 * last
+        close = abs(rest.sum() - values[-1]) < 1e-6 * last and np.count_nonzero(rest) > 8
     return bool(close and (last > np.abs(rest).max() or len(np.unique(rest)) > len(rest) / 2))

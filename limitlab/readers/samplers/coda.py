@@ -8,22 +8,23 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitlab.readers import cells
 from limitlab.readers.base import Account, DrawFile, Hints, Rows
-from limitlab.readers.delimited import Delimited
-from limitlab.readers.layout import Layout
-from limitlab.readers.textfile import read_text
+from limitlab.readers.names import plain
+from limitlab.readers.tables.delimited import Delimited
+from limitlab.readers.tables.dialect import SPACES
+from limitlab.readers.tables.layout import Layout
+from limitlab.readers.textfile import read_utf8
 
 Index = dict[str, tuple[int, int]]
 _MOST_MEGABYTES = 20
 
 
-def as_index(text: str) -> Index | None:
+def as_index(text: bytes) -> Index | None:
     """Each variable's first and last line, if the text is an index."""
     index: Index = {}
     reached = 0
-    for line in re.finditer(r"\S.*", text if len(text) < _MOST_MEGABYTES * 2**20 else ""):
-        found = re.fullmatch(r"([^\W\d]\S*) ([0-9]{1,12}) ([0-9]{1,12})", cells.plain(line[0]))
+    for line in re.finditer(rb"\S.*", text if len(text) < _MOST_MEGABYTES * 2**20 else b""):
+        found = re.fullmatch(r"([^\W\d]\S*) ([0-9]{1,12}) ([0-9]{1,12})", plain(line[0].decode()))
         if not found or not reached + 1 == int(found[2]) <= int(found[3]):
             return None
         index[found[1]] = reached, (reached := int(found[3]))
@@ -56,20 +57,21 @@ def _named(names: set[str], path: Path, passed: Mapping[Path, Index]) -> Index |
     names = names - {path.name.lower()}
     for other in sorted(path.parent.iterdir()) if names else ():
         if other.name.lower() in names and other.stat().st_size < _MOST_MEGABYTES * 2**20:
-            return as_index(read_text(other, most_megabytes=_MOST_MEGABYTES))
+            return as_index(read_utf8(other, most_megabytes=_MOST_MEGABYTES))
     return next((index for other, index in passed.items() if other.name.lower() in names), None)
 
 
-def looks_like_a_chain(path: Path, text: str) -> bool:
-    return "coda" in path.name.lower() and bool(re.match(r"\s*\d+[ \t]+\S+\s*\n", text[:200]))
+def looks_like_a_chain(path: Path, text: bytes) -> bool:
+    return "coda" in path.name.lower() and bool(re.match(rb"\s*\d+[ \t]+\S+\s*\n", text[:200]))
 
 
 class Coda(DrawFile):
-    def __init__(self, account: Account, hints: Hints, text: str, index: Index) -> None:
+    def __init__(self, account: Account, hints: Hints, text: bytes, index: Index) -> None:
         super().__init__(account)
         self._index, self.names = index, list(index)
-        self._table = Delimited(account, hints, text, Layout(" ", 2, 1, numeric=(0, 1)))
-        self._table.drop_a_cut_line(_is_cut)
+        layout = Layout(first_line=1, width=2, length=2, numeric=(0, 1))
+        self._table = Delimited(account, hints, text, SPACES, layout, has_comments=False)
+        self._table.refuse_a_cut_line()
         self._is_chain_0 = bool(re.search(r"chain0\.\w+$", self.path.name.lower()))
 
     def read(self, names: Sequence[str]) -> Rows:
@@ -83,8 +85,11 @@ class Coda(DrawFile):
                 f"it has {lines:,} lines, and its index lists {listed:,}. Pass the index that was "
                 "written with it."
             )
-        if lines + self.account.left_out.get("rows cut short", 0) < listed:
-            self.account.doubt(f"it is cut short, after {lines:,} of {listed:,} lines.")
+        if lines < listed and not self._table.hints.partial:
+            raise InputError(
+                f"it is cut short, after {lines:,} of {listed:,} lines. "
+                f"{self._table.hints.if_cut_short()}"
+            )
         if len({last - first for first, last in map(self._index.__getitem__, names)}) > 1:
             raise InputError(f"{inputs.shown(names)} differ in length. Take one at a time.")
         columns = []
@@ -100,20 +105,3 @@ class Coda(DrawFile):
         whole = min(map(len, columns))
         self.account.leave_out("draws that lack a variable", max(map(len, columns)) - whole)
         return Rows(np.column_stack([column[:whole] for column in columns]))
-
-
-def _is_cut(ends: list[str]) -> bool:
-    """A whole number has as many digits as those above it, and an exponent if they have one."""
-    if not cells.is_number(ends[-1]) or ends[-1].endswith("."):
-        return True
-    lengths = np.array(list(map(_lengths, ends)))
-    digits, decimals, exponent = lengths[-1] < lengths.max(axis=0)
-    shorter = digits and (decimals or not lengths[:, 1].any())
-    return bool(shorter or exponent or 0 < lengths[-1, 2] < len("-05"))
-
-
-def _lengths(number: str) -> tuple[int, int, int]:
-    """Of its significant digits, its decimals and its exponent."""
-    mantissa, _, exponent = cells.spelled(number).partition("e")
-    digits = re.sub(r"\D", "", mantissa).lstrip("0")
-    return len(digits), len(mantissa.partition(".")[2]), len(exponent)

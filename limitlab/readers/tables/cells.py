@@ -1,27 +1,29 @@
 """What the cells of a table say: numbers as people write them, or labels."""
 
 import re
-import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
 from limitcore.inputs import Array
+from limitlab.readers.names import plain
 
 TRUE, FALSE = ("true", "yes"), ("false", "no")
+WARM_UP = ("warmup", "warm-up", "warm_up", "burnin", "burn-in", "burn_in", "tune", "tuning")
+AFTER_WARM_UP = ("sample", "sampling", "draw", "posterior", "kept")
 NO_LABEL = {"", "na", "n/a", "nan", "-nan", "null", "#n/a", "<na>"}
 MISSING = NO_LABEL | {"none", "missing"}
 """Where a number should be. A class or a client may well be called "none"."""
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 INFINITE = re.compile(r"[+-]?inf(inity)?")
-_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-
-
-def plain(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).split())
+EXACT = 2**53
+"""From here on, floats no longer tell all whole numbers apart."""
+_ERROR = re.compile(r"#[^a-z\d\s][^a-z]*|Err:\d+")
+_GROUPED = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
 def spelled(cell: str) -> str:
@@ -33,6 +35,50 @@ def is_number(cell: str) -> bool:
     return bool(NUMBER.fullmatch(word) or INFINITE.fullmatch(word)) or word in (*TRUE, *FALSE)
 
 
+def is_missing(cell: str) -> bool:
+    """Whether it marks a missing value, or is a spreadsheet's error in any language."""
+    return spelled(cell) in MISSING or bool(_ERROR.fullmatch(cell.strip()))
+
+
+def is_word(cell: str) -> bool:
+    """Whether it could be a name: it has a letter, and is no number, good or mistyped."""
+    is_mistyped = re.match(r"\W*\d*[.,]\d", cell)
+    return bool(re.search(r"[^\W\d_]", cell)) and not (
+        is_mistyped or is_number(cell) or is_missing(cell)
+    )
+
+
+def shown(cell: Any) -> str:
+    """A typed cell as text. A sheet keeps whole numbers as floats, also where they are names."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, bytes):
+        return cell.hex()
+    return str(cell).encode(errors="replace").decode()
+
+
+def typed(column: Sequence[Any]) -> pa.Array:
+    """Python's values as a column. If they are not all numbers, it has a part for each kind."""
+    kinds = set(map(type, column))
+    if kinds <= {float, type(None)} or (kinds <= {int, float} and max(map(abs, column)) < EXACT):
+        return pa.array(np.array(column, float))
+    are_numbers = [
+        type(cell) is float or (type(cell) is int and abs(cell) < EXACT) for cell in column
+    ]
+    numbers, texts = [], []
+    for cell, is_numeric in zip(column, are_numbers, strict=True):
+        numbers.append(float(cell) if is_numeric else None)
+        texts.append(None if is_numeric or cell is None else shown(cell))
+    parts = [pa.array(numbers, pa.float64()), pa.array(texts, pa.string())]
+    return pa.StructArray.from_arrays(parts, ["numbers", "texts"])
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_struct(column.type):
+        return compute.coalesce(column.field("texts"), column.field("numbers").cast(pa.string()))
+    return column.cast(pa.string())
+
+
 def flags(mask: pa.Array) -> np.ndarray:
     return mask.fill_null(False).to_numpy(zero_copy_only=False)
 
@@ -41,29 +87,55 @@ def is_text(cells: pa.Array) -> bool:
     return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
 
+def has_text(cells: pa.Array) -> bool:
+    return is_text(cells) or pa.types.is_struct(cells.type)
+
+
 class Numbers:
     """Turns one column into numbers, a block at a time. A cell that is no number becomes NaN.
 
     It remembers the first row of each kind of cell whose meaning depends on the other rows.
     """
 
-    def __init__(self, decimal: str | None, *, points_may_group: bool = False) -> None:
-        self._decimal, self._suspects = decimal, ",." if points_may_group else ","
+    def __init__(
+        self, decimal: str | None, *, points_may_group: bool = False, marks_warm_up: bool = False
+    ) -> None:
+        self._decimal = decimal
+        self._suspects = ",." if points_may_group else ","
+        self._truths: list[Sequence[str]] = [FALSE, TRUE]
+        if marks_warm_up:
+            self._truths = [FALSE + AFTER_WARM_UP, TRUE + WARM_UP]
         self._marks: dict[str, int] = {}
         self._decimal_marks: set[str] = set()
         self.first_truth: int | None = None
 
     def __call__(self, cells: pa.Array, first_row: int) -> Array:
+        if pa.types.is_struct(cells.type):
+            numbers = _floats(cells.field("numbers"))
+            return np.where(np.isnan(numbers), self(cells.field("texts"), first_row), numbers)
         if not is_text(cells):
             return _floats(cells)
-        mark = self._decimal or ("," if "," in self._marks else ".")
         with suppress(pa.ArrowInvalid):
-            if mark == "." or not flags(compute.match_substring(cells, ".")).any():
-                values = _floats(
-                    cells if mark == "." else compute.replace_substring(cells, ",", ".")
-                )
-                self._watch(mark, cells, first_row)
-                return values
+            return self._plain(cells, first_row)
+        return self._as_people_write(cells, first_row)
+
+    def _plain(self, cells: pa.Array, first_row: int) -> Array:
+        """The quick way, for numbers as programs write them. Arrow raises an error at any other."""
+        validity, offsets, data = cells.buffers()
+        text = data.to_pybytes() if data else b""
+        mark = self._decimal or ("," if b"," in text else ".")
+        pointed = cells
+        if mark == ",":  # Swapped, a point becomes a comma, which Arrow refuses.
+            swapped = pa.py_buffer(text.translate(bytes.maketrans(b",.", b".,")))
+            parts = [validity, offsets, swapped]
+            pointed = pa.Array.from_buffers(cells.type, len(cells), parts, offset=cells.offset)
+        if b" " in text:
+            pointed = compute.ascii_trim_whitespace(pointed)
+        values = _floats(pointed)
+        self._watch(mark, cells, first_row)
+        return values
+
+    def _as_people_write(self, cells: pa.Array, first_row: int) -> Array:
         words = compute.utf8_lower(compute.utf8_trim_whitespace(cells))
         words = compute.replace_substring(words, "−", "-")
         if self._decimal:
@@ -73,7 +145,7 @@ class Numbers:
         for mark in ",.":
             self._watch(mark, numbers, first_row)
         values = _floats(compute.replace_substring(numbers, ",", ".")).copy()
-        for value, spellings in enumerate((FALSE, TRUE)):
+        for value, spellings in enumerate(self._truths):
             values[found := flags(compute.is_in(words, pa.array(spellings)))] = value
             if found.any() and self.first_truth is None:
                 self.first_truth = first_row + int(found.argmax())
@@ -120,11 +192,11 @@ class LabelCollector:
     def __init__(self) -> None:
         self._known: dict[str, int] = {}
         self._codes: list[np.ndarray] = []
-        self._numeric = False
+        self._numeric = True
 
     def add(self, cells: pa.Array) -> None:
-        self._numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        encoded = cells.cast(pa.string()).fill_null("").dictionary_encode()
+        self._numeric &= not has_text(cells)
+        encoded = as_text(cells).fill_null("").dictionary_encode()
         names = map(plain, encoded.dictionary.to_pylist())
         places = [self._known.setdefault(name, len(self._known)) for name in names]
         self._codes.append(self._small(places)[encoded.indices.to_numpy()])
@@ -133,6 +205,10 @@ class LabelCollector:
         return np.array(places, np.min_scalar_type(len(self._known)))
 
     def labels(self) -> Labels:
-        names = sorted(self._known, key=lambda n: float(n or "inf") if self._numeric else n)
+        names = sorted(self._known, key=_numerically if self._numeric else str)
         ranks = self._small(np.argsort([self._known[name] for name in names]))
         return Labels(names, np.concatenate([ranks[codes] for codes in self._codes]))
+
+
+def _numerically(name: str) -> float:
+    return float(name) if NUMBER.fullmatch(name) else np.inf

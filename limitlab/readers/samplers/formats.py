@@ -5,11 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from limitcore.errors import InputError
-from limitlab.readers import coda, stan, tabular, typed
-from limitlab.readers.arrays import Arrays
 from limitlab.readers.base import Account, DrawFile, Hints
-from limitlab.readers.hdf5 import ArviZ, open_hdf5
-from limitlab.readers.tables import ZIP, Opener, by_a_library, first_bytes, parsed_json, reading
+from limitlab.readers.samplers import coda, getdist, stan, tabular
+from limitlab.readers.samplers.arrays import Arrays
+from limitlab.readers.samplers.hdf5 import ArviZ, open_hdf5
+from limitlab.readers.tables import typed
+from limitlab.readers.tables.opening import (
+    ZIP,
+    Opener,
+    by_a_library,
+    first_bytes,
+    parsed_json,
+    reading,
+)
 
 MOST_MEGABYTES = 500
 
@@ -23,14 +31,14 @@ def open_files(paths: Sequence[Path], hints: Hints, wanted: Sequence[str]) -> li
     for path, opener in openers.items():
         with reading(path):
             contents[path] = _arrays(opener.account, hints) or opener.open()
-    texts = {path: each for path, each in contents.items() if isinstance(each, str)}
+    texts = {path: each for path, each in contents.items() if isinstance(each, bytes)}
     indexes = {path: index for path, text in texts.items() if (index := coda.as_index(text))}
     if len(indexes) == len(paths):
         raise InputError("CODA takes an index and its chain files. Pass those.")
     files = []
     for path, each in contents.items():
         with reading(path):
-            if isinstance(each, str):
+            if isinstance(each, bytes):
                 if path not in indexes:
                     files.append(_text(openers[path], each, coda.index_of(path, indexes)))
             else:
@@ -50,11 +58,11 @@ def _arrays(account: Account, hints: Hints) -> DrawFile | None:
         if start.startswith(b"\x89HDF"):
             return open_hdf5(account, hints)
         if start.startswith((b"CDF\x01", b"CDF\x02")):
-            return ArviZ(account, None, "scipy")
+            return ArviZ(account, hints, None, "scipy")
     return None
 
 
-def _text(opener: Opener, text: str, index: coda.Index | None) -> DrawFile:
+def _text(opener: Opener, text: bytes, index: coda.Index | None) -> DrawFile:
     account, hints = opener.account, opener.hints
     if index:
         return coda.Coda(account, hints, text, index)
@@ -64,4 +72,5 @@ def _text(opener: Opener, text: str, index: coda.Index | None) -> DrawFile:
         return tabular.open_table(typed.Chains(account, hints, contents))
     if stan.wrote(text):
         return stan.open_stan(opener, text)
-    return tabular.open_table(opener.delimited(text))
+    table = opener.delimited(text)
+    return getdist.as_chain(table, opener.wanted) or tabular.open_table(table)

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from limitcore.errors import InputError
-from limitlab.readers import cells
 from limitlab.readers.base import MOST_COMPONENTS, Account, Hints
-from limitlab.readers.columns import Block, Table
+from limitlab.readers.names import plain
+from limitlab.readers.tables import cells
+from limitlab.readers.tables.columns import Block, Table
 
 _BLOCK_CELLS = 2**20
 
@@ -21,7 +22,7 @@ class Parquet(Table):
         super().__init__(account, hints)
         with self._opened() as file:
             schema, self.most_rows = file.schema_arrow, file.metadata.num_rows
-        self._stored, self.header = schema.names, list(map(cells.plain, schema.names))
+        self._stored, self.header = schema.names, list(map(plain, schema.names))
         empty = (_usable(pa.nulls(0, kind)) for kind in schema.types)
         self.text_places = [j for j, column in enumerate(empty) if cells.is_text(column)]
 
@@ -31,13 +32,12 @@ class Parquet(Table):
         return parquet.ParquetFile(self.account.path, buffer_size=2**16, pre_buffer=False)
 
     def blocks(self, places: Sequence[int]) -> Iterator[Block]:
-        names, first = [self._stored[j] for j in places], 1
+        names = [self._stored[j] for j in places]
         rows = max(_BLOCK_CELLS // len(names), 1)
         with self._opened() as file:
             for batch in file.iter_batches(rows, columns=names, use_threads=False):
                 columns = [_usable(batch.column(batch.schema.names.index(n))) for n in names]
-                yield Block(first + np.arange(len(batch)), columns)
-                first += len(batch)
+                yield Block(len(batch), columns)
 
 
 def _usable(column: pa.Array) -> pa.Array:
@@ -47,10 +47,13 @@ def _usable(column: pa.Array) -> pa.Array:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     if any(is_kind(column.type) for is_kind in kinds):
         return column
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowException:
-        return pa.repeat(f"a {column.type}", len(column))
+    if isinstance(column.type, pa.BaseExtensionType):
+        column = column.storage
+    if "binary" not in str(column.type):
+        with suppress(pa.ArrowException):
+            return column.cast(pa.string())
+    texts = [None if cell is None else cells.shown(cell) for cell in column.to_pylist()]
+    return pa.array(texts, pa.string())
 
 
 class Chain(dict[str, pa.Array]):
@@ -62,7 +65,7 @@ def as_chain(contents: dict[str, Any]) -> Chain:
     chain = Chain()
     for name, values in contents.items():
         if isinstance(values, list) and values:
-            _add(chain, cells.plain(name), (), values)
+            _add(chain, plain(name), (), values)
     return chain
 
 
@@ -73,13 +76,7 @@ def _add(chain: Chain, name: str, index: tuple[int, ...], values: Sequence[Any])
             _add(chain, name, (*index, i), component)
         return
     label = f"{name}[{','.join(map(str, index))}]" if index else name
-    try:
-        if not kinds <= {int, float, type(None)}:
-            raise TypeError
-        chain[label] = pa.array(np.array(values, float))
-    except (TypeError, OverflowError):  # Such as "NA" or true, which the table reader then judges.
-        words = (None if x is None else str(x).encode(errors="replace") for x in values)
-        chain[label] = pa.array(words, pa.string())
+    chain[label] = cells.typed(values)
 
 
 class Chains(Table):
@@ -100,14 +97,12 @@ class Chains(Table):
         self.header = [".chain", *names] if listed and ".chain" not in names else names
         self.most_rows = sum(self._lengths)
         first = [chains[0].get(name, pa.nulls(0)) for name in self.header]
-        self.text_places = [j for j, column in enumerate(first) if cells.is_text(column)]
+        self.text_places = [j for j, column in enumerate(first) if cells.has_text(column)]
 
     def blocks(self, places: Sequence[int]) -> Iterator[Block]:
-        first = 1
         for number, length in enumerate(self._lengths):
             columns = [self._column(number, self.header[j]) for j in places]
-            yield Block(first + np.arange(length), columns)
-            first += length
+            yield Block(length, columns)
 
     def _column(self, number: int, name: str) -> pa.Array:
         """A list that is short or absent ends in missing values."""

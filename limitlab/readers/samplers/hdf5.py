@@ -12,7 +12,7 @@ from limitcore import inputs
 from limitcore.errors import InputError
 from limitlab.readers import base
 from limitlab.readers.base import Account, DrawFile, Hints, Rows, by_chain, components, within_limit
-from limitlab.readers.tables import by_a_library
+from limitlab.readers.tables.opening import by_a_library
 
 if TYPE_CHECKING:
     import h5py
@@ -43,7 +43,7 @@ def open_hdf5(account: Account, hints: Hints) -> DrawFile:
         account.part = f"group {group or '/'!r}"
         if group in emcee:
             return Emcee(account, group, file[group])
-    return ArviZ(account, group or None, "h5netcdf")
+    return ArviZ(account, hints, group or None, "h5netcdf")
 
 
 def _entries(
@@ -72,8 +72,7 @@ class Emcee(DrawFile):
         if self._steps < 1:
             raise InputError("its run stopped before the first step. Run it again.")
         if self._steps < room:
-            stopped = f"the run stopped after {self._steps:,} of {room:,} steps."
-            account.doubt(f"{stopped} Those were used.")
+            account.note(f"the run stopped after {self._steps:,} of {room:,} steps.")
 
     def read(self, names: Sequence[str]) -> Rows:
         import h5py
@@ -93,8 +92,9 @@ class ArviZ(DrawFile):
     The draws run along `chain` and `draw`, or along `sample` where those two were stacked.
     """
 
-    def __init__(self, account: Account, group: str | None, engine: str) -> None:
+    def __init__(self, account: Account, hints: Hints, group: str | None, engine: str) -> None:
         super().__init__(account)
+        self._hints = hints
         self._options: dict[str, Any] = {"group": group, "engine": engine}
         self._places: dict[str, tuple[str, Index]] = {}
         with self._opened() as dataset:
@@ -145,6 +145,11 @@ class ArviZ(DrawFile):
         padding = np.logical_and.accumulate(empty[:, ::-1], axis=1)[:, ::-1]
         if rows.chains is None or not padding.any() or padding[:, -1].all() or padding[:, 0].any():
             return rows
+        if not self._hints.partial:
+            raise InputError(
+                f"its chains end in {padding.sum():,} rows of NaN, which may be failed draws. If "
+                "those chains only stopped early, give --partial to use the rest."
+            )
         self.account.leave_out("rows of NaN at the ends of chains", padding.sum())
         return Rows(rows.values[~padding.ravel()], rows.chains[~padding.ravel()])
 

@@ -8,9 +8,9 @@ from pathlib import Path, PureWindowsPath
 
 from limitcore.errors import InputError
 from limitlab.readers.base import Account, Hints, Rows
-from limitlab.readers.delimited import COMMENTS, Delimited
-from limitlab.readers.tables import Opener
-from limitlab.readers.tabular import Wide
+from limitlab.readers.samplers.tabular import Wide
+from limitlab.readers.tables.delimited import COMMENTS, Delimited
+from limitlab.readers.tables.opening import Opener
 
 _NOT_DRAWS = {
     "optimize": "an optimum",
@@ -20,28 +20,33 @@ _NOT_DRAWS = {
 }
 
 
-def wrote(text: str) -> bool:
-    return bool(re.search(r"^\W*(stan_version\w*|save_warmup)\s*=", text[: 2**16], re.MULTILINE))
+def wrote(text: bytes) -> bool:
+    return bool(re.search(rb"^\W*(stan_version\w*|save_warmup)\s*=", text[: 2**16], re.MULTILINE))
 
 
-def open_stan(opener: Opener, text: str) -> "Stan":
+def open_stan(opener: Opener, text: bytes) -> "Stan":
     settings = Settings(text)
     what = _NOT_DRAWS.get(settings.first("method"))
     what = "an optimum" if "Point Estimate" in settings.text else what
-    if what or re.search(r"^\W*iter,time_in_seconds,ELBO", text[: 2**16], re.MULTILINE):
+    if what or re.search(rb"^\W*iter,time_in_seconds,ELBO", text[: 2**16], re.MULTILINE):
         raise InputError(
             f"it holds {what or 'the progress of variational inference'}, and not draws. Pass the "
             "output of Stan's sampler."
         )
-    return Stan(opener.delimited(text), settings, opener.most_megabytes)
+    if text.find(b"save_warmup", settings.end) >= 0:
+        raise InputError("it holds several of Stan's files, joined. Pass each one by itself.")
+    return Stan(opener.delimited(text, has_comments=True), settings, opener.most_megabytes)
 
 
 class Settings:
     """The comments above the first row."""
 
-    def __init__(self, text: str) -> None:
-        row = re.search(r'^[ \t"]*[-+]?\d', text, re.MULTILINE)
-        self.text = text[: row.start() if row else len(text)]
+    def __init__(self, text: bytes) -> None:
+        row = re.search(rb'^[ \t"]*[-+]?\d', text, re.MULTILINE)
+        self.end = row.start() if row else len(text)
+        self.text = text[: self.end].decode()
+        marker = text.find(b"Adaptation term")
+        self.line_after_warm_up = text.count(b"\n", 0, marker) + 1 if marker >= 0 else None
 
     def every(self, key: str) -> list[str]:
         return re.findall(rf"^\W*(?:{key})[ \t]*=[ \t]*(\w+)", self.text.lower(), re.MULTILINE)
@@ -58,14 +63,12 @@ class Settings:
 
 
 class Stan(Wide):
-    finds_columns = False
+    is_table = False
     table: Delimited
 
     def __init__(self, table: Delimited, settings: Settings, most_megabytes: int) -> None:
         super().__init__(table)
         self._settings, self._most_megabytes = settings, most_megabytes
-        if re.compile(r"\n\W*save_warmup\s*=").search(table.text, len(settings.text)):
-            raise InputError("it holds several of Stan's files, joined. Pass each one by itself.")
         own = [name for name in self.names if not name.endswith("__")]
         first = own[: len(own) // 3]
         if own and own == [prefix + name for prefix in ("", "p_", "g_") for name in first]:
@@ -73,7 +76,7 @@ class Stan(Wide):
                 "it is a diagnostic file, with unconstrained values, momenta and gradients, and "
                 "not draws. Pass the sampler's output file."
             )
-        table.drop_a_cut_line(lambda _: True)
+        table.refuse_a_cut_line()
 
     def read(self, names: Sequence[str]) -> Rows:
         found = self.table.read([self._places[name] for name in names])
@@ -88,13 +91,16 @@ class Stan(Wide):
             raise InputError("it ends within its warm-up, so it holds no draws. Run it again.")
         self.account.leave_out(reason, dropped)
         if method in ("", "sample", "sampling") and total - dropped < (stated := self._stated()):
-            self.account.doubt(
-                f"it has {total - dropped:,} draws, and its header states {stated:,}. The sampler "
-                "stopped early, or the file is cut short."
-            )
+            short = f"it has {total - dropped:,} draws, and its header states {stated:,}."
+            if not self.table.hints.partial:
+                raise InputError(
+                    f"{short} The sampler stopped early, or the file is cut short. "
+                    f"{self.table.hints.if_cut_short()}"
+                )
+            self.account.note(short)
         self.account.left_out.pop(COMMENTS, None)  # They are Stan's own.
         for j in range(len(names)):
-            found.checked(j, slice(dropped, None))
+            found.checked(j, slice(dropped, None), is_logarithm=names[j] == self.roles.log_weights)
         return Rows(found.values[dropped:])
 
     def _stated(self) -> int:
@@ -105,13 +111,12 @@ class Stan(Wide):
 
     def warm_up(self) -> int:
         """How many of the rows belong to it."""
-        settings, text = self._settings, self.table.text
+        settings = self._settings
         saved = {"1", "true"} & set(settings.every("save_warmup"))
         if not saved or settings.first("algorithm|sampler_t") == "fixed_param":
             return 0
-        if end := re.search(r"\n\W*Adaptation term", text):
-            line = text.count("\n", 0, end.end()) + 1
-            return sum(int((numbers < line).sum()) for numbers, _ in self.table.rows())
+        if settings.line_after_warm_up:
+            return self.table.rows_above(settings.line_after_warm_up)
         if (rows := settings.rows(settings.count("num_warmup|warmup"))) is None:
             raise InputError("it saved its warm-up, but not how long that was. Remove those rows.")
         return rows
@@ -124,15 +129,17 @@ class Stan(Wide):
         name = named[1] if named else ""
         for path in (self.path.parent / PureWindowsPath(name).name, Path(name)):
             with suppress(InputError, OSError, ValueError):
-                opener = Opener(Account(path, quiet=True), Hints(), self._most_megabytes)
-                if isinstance(text := opener.open(), str) and wrote(text):
+                opener = Opener(Account(path), Hints(partial=True), self._most_megabytes)
+                if isinstance(text := opener.open(), bytes) and wrote(text):
                     fit = open_stan(opener, text)
-                    rows, warm = sum(len(numbers) for numbers, _ in fit.table.rows()), fit.warm_up()
+                    rows = fit.table.most_rows
+                    warm = fit.warm_up()
                     if total in (rows, rows - warm):
                         return warm if total == rows else 0
-        self.account.doubt(
-            f"it was generated from the fit {name!r}, which was not found or does not match it. If "
-            "that fit saved its warm-up, so did this file. Then put the fit beside it, or leave "
-            "the warm-up out with --discard."
-        )
+        if self.table.hints.discard is None:
+            raise InputError(
+                f"it was generated from the fit {name!r}, which was not found or does not match "
+                "it. If that fit saved its warm-up, so did this file. Put the fit beside it, or "
+                "give the number of those rows with --discard, which may be 0."
+            )
         return 0

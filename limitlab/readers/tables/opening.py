@@ -4,20 +4,23 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
 from limitcore import inputs
 from limitcore.errors import InputError
-from limitlab.readers import layout, names, textfile, typed, workbook
+from limitlab.readers import textfile
 from limitlab.readers.base import Account, Hints
-from limitlab.readers.columns import Table
-from limitlab.readers.delimited import Delimited
+from limitlab.readers.tables import dialect, typed, workbook
+from limitlab.readers.tables.columns import Table
+from limitlab.readers.tables.delimited import Delimited
+from limitlab.readers.tables.layout import Sample
 
 ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
 @contextmanager
@@ -43,7 +46,16 @@ def by_a_library(path: Path) -> Iterator[None]:
         raise textfile.unreadable(path, error) from None
 
 
+def zarr_store(path: Path) -> InputError:
+    return InputError(
+        "it is a zarr store, which is not read. Convert it to netCDF, with the package zarr "
+        f'installed: xarray.open_datatree({path.name!r}, engine="zarr").to_netcdf("draws.nc").'
+    )
+
+
 def first_bytes(path: Path) -> bytes:
+    if any((path / mark).is_file() for mark in ZARR_MARKS):
+        raise zarr_store(path)
     if path.exists() and not path.is_file():
         raise InputError("it is not a plain file. Name the file itself.")
     with path.open("rb") as file:
@@ -53,9 +65,9 @@ def first_bytes(path: Path) -> bytes:
     return start
 
 
-def parsed_json(text: str) -> object:
+def parsed_json(text: bytes) -> object:
     """None if the text is not JSON. An object of lists becomes columns while it is parsed."""
-    if not re.match(r"\s*(\{|\[\s*[{\[\]]|\[\s*[-\d][^\]\n]*(\]\s*\Z|,?\s*\n))", text):
+    if not re.match(rb"\s*(\{|\[\s*[{\[\]]|\[\s*[-\d][^\]\n]*(\]\s*\Z|,?\s*\n))", text):
         return None
     try:
         return json.loads(text, object_pairs_hook=_object)
@@ -80,11 +92,11 @@ class Opener:
     most_megabytes: int
     wanted: Sequence[str] = ()
     """The names that the user asks for."""
-    by_names: bool = False
-    """Whether those names alone tell the header, as in a table that may be mostly text."""
+    skips_empty_rows: bool = False
+    """In data such a row is no observation. Among draws it is one that failed."""
 
-    def open(self) -> Table | str:
-        """A table, or the text of a file that may hold one."""
+    def open(self) -> Table | bytes:
+        """A table, or in UTF-8 the text of a file that may hold one."""
         path = self.account.path
         start = first_bytes(path)
         if start.startswith(_PARQUET):
@@ -99,18 +111,28 @@ class Opener:
         if start.startswith((ZIP, _OLD_EXCEL)):
             textfile.within_size(path, path.stat().st_size, self.most_megabytes)
             return self._sheet()
-        return textfile.read_text(path, most_megabytes=self.most_megabytes)
+        return textfile.read_utf8(path, most_megabytes=self.most_megabytes)
 
-    def delimited(self, text: str, separators: str = layout.SEPARATORS) -> Delimited:
-        lines = layout.first_lines(text, self.hints.header or 0)
-        search = layout.Search(lines, self.hints, self.account, self.wanted, separators)
-        named = self.by_names and self.hints.header != 0
-        found = search.by_names() if named else search.by_numbers()
-        return Delimited(self.account, self.hints, text, found)
+    def delimited(self, text: bytes, *, has_comments: bool = False) -> Delimited:
+        separator, sample = dialect.guess(text, self.hints, self.wanted)
+        layout = sample.layout(self.hints)
+        # NumPy's text format has its cells between spaces, or its header in a comment.
+        is_commented = layout.header.is_comment if layout.header else sample.lines[0].is_comment
+        return Delimited(
+            self.account,
+            self.hints,
+            text,
+            separator,
+            layout,
+            has_comments=has_comments or is_commented or separator == dialect.SPACES,
+            skips_empty_rows=self.skips_empty_rows,
+        )
 
-    def _member(self, archive: zipfile.ZipFile) -> str:
+    def _member(self, archive: zipfile.ZipFile) -> bytes:
         """Archivers on macOS add hidden files."""
         paths = {name: PurePosixPath(name) for name in archive.namelist() if name[-1:] != "/"}
+        if any(path.name in ZARR_MARKS for path in paths.values()):
+            raise zarr_store(self.account.path)
         members = [name for name, path in paths.items() if not path.name.startswith(".")]
         if self.hints.group is not None:
             members = [n for n in members if self.hints.group in (n, paths[n].name)] or members
@@ -124,18 +146,15 @@ class Opener:
         path = self.account.path
         textfile.within_size(path, archive.getinfo(members[0]).file_size, self.most_megabytes)
         with archive.open(members[0]) as file:
-            return textfile.text_of(file, path, self.most_megabytes)
+            return textfile.as_utf8(file, path, self.most_megabytes)
 
     def _sheet(self) -> Table:
         """The one sheet that holds a table, or the one whose table has the wanted names."""
-        path, fitting = self.account.path, {}
-        texts = dict(workbook.sheets(path, self.hints.group))
-        for name, text in texts.items() if len(texts) > 1 else ():
-            trial = replace(self, account=Account(path, quiet=True))
-            with suppress(InputError):
-                header = trial.delimited(text, "\t").header
-                fitting[name] = all(names.lookup(each, header) for each in self.wanted)
-        chosen = [name for name in fitting if fitting[name]] or list(fitting) or list(texts)[:1]
+        sheets = workbook.sheets(self.account.path, self.hints.group)
+        samples = {n: workbook.sample(each, self.hints, self.wanted) for n, each in sheets.items()}
+        numeric = [name for name, sample in samples.items() if sample.numeric]
+        fitting = [name for name in numeric if self._has_the_wanted(samples[name])]
+        chosen = fitting or numeric or list(sheets)[:1]
         if len(chosen) > 1:
             raise InputError(
                 f"it has several sheets with tables: {inputs.shown(chosen)}. Name one, as in "
@@ -144,9 +163,13 @@ class Opener:
         if not chosen:
             raise InputError("the sheet is empty. Check that the workbook was saved.")
         self._part(chosen[0], "sheet")
-        table = self.delimited(texts[chosen[0]], "\t")
-        table.place = "row"
-        return table
+        name = chosen[0]
+        return workbook.Sheet(
+            self.account, self.hints, sheets[name], samples[name], self.skips_empty_rows
+        )
+
+    def _has_the_wanted(self, sample: Sample) -> bool:
+        return any(sample.matches(line) == len(self.wanted) for line in sample.headers)
 
     def _part(self, name: str, kind: str) -> None:
         if self.hints.group not in (None, name, PurePosixPath(name).name):

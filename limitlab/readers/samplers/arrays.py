@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 
 from limitcore.errors import InputError
 from limitlab.readers.base import Account, DrawFile, Rows, by_chain, components, within_limit
-from limitlab.readers.tables import by_a_library
+from limitlab.readers.tables.opening import by_a_library
 
 _MOST_CHAINS_IN_ROWS = 64
 
@@ -29,7 +29,7 @@ class _Source(NamedTuple):
 class Arrays(DrawFile):
     """The arrays' headers are read first, so that a huge one is refused before it takes memory."""
 
-    finds_columns = True
+    is_table = True
 
     def __init__(self, account: Account, members: Sequence[str] | None) -> None:
         """`members` are those of an .npz file."""
@@ -91,12 +91,15 @@ class Arrays(DrawFile):
 
     def read(self, names: Sequence[str]) -> Rows:
         loaded: dict[str, np.ndarray] = {}
-        wanted = [*names, *self.chain_column()]
+        wanted = [*names, *filter(None, [self.roles.chain])]
         with by_a_library(self.path):
-            rows = by_chain(wanted, [self._grid(name, loaded) for name in wanted])
-        if len(wanted) == len(names):
-            return rows
-        return Rows(rows.values[:, :-1], np.unique(rows.values[:, -1], return_inverse=True)[1])
+            grids = [self._grid(name, loaded) for name in wanted]
+        if self.roles.chain:  # Labels may be words, or whole numbers too long for a float.
+            grids[-1] = np.unique(grids[-1], return_inverse=True)[1].reshape(grids[-1].shape)
+        rows = by_chain(wanted, grids)
+        if self.roles.chain:
+            return Rows(rows.values[:, :-1], rows.values[:, -1].astype(int))
+        return rows
 
     def _grid(self, name: str, loaded: dict[str, np.ndarray]) -> np.ndarray:
         if name in self._refused:

@@ -1,0 +1,1 @@
+"""The formats in which samplers keep their draws."""
