@@ -2,8 +2,9 @@
 
 uv run python -m benchmarks.readers [MEGABYTES ...]
 
-It prints CPU seconds, and the peak memory beyond that of reading a tiny file, in units of the
-file's unpacked size. It exits with 1 if that is over 5. It needs Linux, for the peak memory.
+It prints the least CPU seconds of three, and the peak memory beyond that of reading a tiny file, in
+units of the file's unpacked size. It exits with 1 if that is over 5, or if a CSV file takes over
+MOST_TIME times as long as in pandas. It needs Linux, for the peak memory.
 """
 
 import json
@@ -26,6 +27,8 @@ import limitlab
 from limitcore import text
 
 MOST_MEMORY, SLACK_MEGABYTES = 5, 100
+MOST_TIME = 2.4
+"""For CSV, in units of pandas' time."""
 NAMES = ["t[0]", "t[1]", "t[2]", "t[3]"]
 HEADER = ",".join(NAMES)
 PIECE = 2**21
@@ -139,12 +142,17 @@ def measure(kind, tiny, large):
     """In a fresh process. The tiny file pays for the imports."""
     peer = FORMATS[kind][3]
     limitlab.read_draws(tiny), peer(Path(tiny))
-    before, began = peak_bytes(), time.process_time()
+    before = peak_bytes()
     limitlab.read_draws(large)
-    ours, memory = time.process_time() - began, peak_bytes() - before
+    memory = peak_bytes() - before
+    times = [[seconds(read, Path(large)) for read in (limitlab.read_draws, peer)] for _ in range(3)]
+    print(json.dumps([*np.min(times, axis=0), memory]))
+
+
+def seconds(read, path):
     began = time.process_time()
-    peer(Path(large))
-    print(json.dumps([ours, time.process_time() - began, memory]))
+    read(path)
+    return time.process_time() - began
 
 
 def row(kind, megabytes):
@@ -158,6 +166,7 @@ def row(kind, megabytes):
         ours, theirs, memory = json.loads(subprocess.check_output(command))
     cells = kind, f"{size / 1e6:.0f}", f"{ours:.2f}", f"{ours / theirs:.2f} × {peer}"
     within = memory <= MOST_MEMORY * size + SLACK_MEGABYTES * 1e6
+    within &= not kind.startswith("CSV") or ours <= MOST_TIME * theirs
     return (*cells, f"{memory / 1e6:.0f}", f"{memory / size:.1f}"), within
 
 

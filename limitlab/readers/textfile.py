@@ -1,15 +1,9 @@
 """From a file, compressed or not, to its text."""
 
-import io
-import logging
 import os
 from pathlib import Path
-from typing import IO
 
 from limitcore.errors import InputError
-
-_PIECE = 2**22
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # It complains of an empty file.
 
 
 def unreadable(path: Path, error: BaseException) -> InputError:
@@ -37,37 +31,30 @@ def read_utf8(path: Path, *, most_megabytes: int) -> bytes:
         # Given a file with no name, xopen goes by the contents.
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         with open(descriptor, "rb") as raw, xopen(raw, "rb", threads=0) as file:
+            most = most_megabytes * 2**20
             if raw.seekable():  # Seeking unpacks without keeping, so a huge file takes no memory.
-                end = file.seek(most_megabytes * 2**20)
-                within_size(path, end + len(file.read(1)), most_megabytes)
+                within_size(path, file.seek(most) + len(file.read(1)), most_megabytes)
                 file.seek(0)
-            return as_utf8(file, path, most_megabytes)
+                return as_utf8(file.read(), path)
+            within_size(path, len(data := file.read(most + 1)), most_megabytes)
+            return as_utf8(data, path)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each compression library has errors of its own.
         raise unreadable(path, error) from None
 
 
-def as_utf8(file: IO[bytes], path: Path, most_megabytes: int) -> bytes:
+def as_utf8(data: bytes, path: Path) -> bytes:
     """From UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Lines then end in a line feed."""
     from bs4.dammit import UnicodeDammit
 
-    if not (data := _contents(file, path, most_megabytes)):
-        return b""
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
-    del data
-    if text is None or "\0" in text:
+    if not data.isascii():  # Two copies would take half as long as parsing the numbers does.
+        text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+        del data
+        data = (text or "").encode()
+        del text
+    if b"\0" in data:
         raise InputError(f"{path} is not a text file. Save it as plain text in UTF-8.")
-    data = text.encode()
-    del text
     if b"\r" in data:  # Python's csv module doubles the carriage return on Windows.
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data.removesuffix(b"\x1a")
-
-
-def _contents(file: IO[bytes], path: Path, most_megabytes: int) -> bytes:
-    contents = io.BytesIO()
-    while piece := file.read(_PIECE):
-        within_size(path, contents.tell() + len(piece), most_megabytes)
-        contents.write(piece)
-    return contents.getvalue()

@@ -47,7 +47,8 @@ class Wide(DrawFile):
         if name not in self._places:
             return super().unchecked(name)
         parse = self.table.parser(marks_warm_up=True)
-        blocks = islice(self.table.blocks([self._places[name]]), 1 if start_only else None)
+        places = [self._places[name]]
+        blocks = islice(self.table.converted_blocks(places, places), 1 if start_only else None)
         return np.concatenate([[], *(parse(block.columns[0], 0) for block in blocks)])
 
     def _columns(self, places: Sequence[int]) -> Columns:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +45,13 @@ def is_word(cell: str) -> bool:
     return bool(re.search(r"[^\W\d_]", cell)) and not (
         is_mistyped or is_number(cell) or is_missing(cell)
     )
+
+
+def decimal_mark(cells: Sequence[str]) -> str | None:
+    """The one mark that these numbers have, if in some of them it cannot separate thousands."""
+    numbers = [cell for cell in cells if is_number(cell) and not re.match(_GROUPED, cell)]
+    marks = [mark for mark in ".," if any(mark in number for number in numbers)]
+    return marks[0] if len(marks) == 1 else None
 
 
 def shown(cell: Any) -> str:
@@ -115,27 +121,6 @@ class Numbers:
             return np.where(np.isnan(numbers), self(cells.field("texts"), first_row), numbers)
         if not is_text(cells):
             return _floats(cells)
-        with suppress(pa.ArrowInvalid):
-            return self._plain(cells, first_row)
-        return self._as_people_write(cells, first_row)
-
-    def _plain(self, cells: pa.Array, first_row: int) -> Array:
-        """The quick way, for numbers as programs write them. Arrow raises an error at any other."""
-        validity, offsets, data = cells.buffers()
-        text = data.to_pybytes() if data else b""
-        mark = self._decimal or ("," if b"," in text else ".")
-        pointed = cells
-        if mark == ",":  # Swapped, a point becomes a comma, which Arrow refuses.
-            swapped = pa.py_buffer(text.translate(bytes.maketrans(b",.", b".,")))
-            parts = [validity, offsets, swapped]
-            pointed = pa.Array.from_buffers(cells.type, len(cells), parts, offset=cells.offset)
-        if b" " in text:
-            pointed = compute.ascii_trim_whitespace(pointed)
-        values = _floats(pointed)
-        self._watch(mark, cells, first_row)
-        return values
-
-    def _as_people_write(self, cells: pa.Array, first_row: int) -> Array:
         words = compute.utf8_lower(compute.utf8_trim_whitespace(cells))
         words = compute.replace_substring(words, "−", "-")
         if self._decimal:

@@ -56,6 +56,10 @@ class Table(ABC):
     def blocks(self, places: Sequence[int]) -> Iterator[Block]:
         """One pass over the file, for these columns."""
 
+    def converted_blocks(self, places: Sequence[int], numbers: Sequence[int]) -> Iterator[Block]:
+        """The same, but the library may already have made numbers of the columns `numbers`."""
+        return self.blocks(places)
+
     def number_of(self, row: int) -> int:
         """Where a row is in the file, counted from 1."""
         return row + 1
@@ -78,7 +82,7 @@ class Table(ABC):
         kinds: dict[int, set[str]] = {j: set() for j in self.text_places if j in captions}
         places = list(dict.fromkeys([*numbers, *labels, *captions]))
         filled = 0
-        for block in self.blocks(places):
+        for block in self.converted_blocks(places, [j for j in numbers if j not in labels]):
             column = dict(zip(places, block.columns, strict=True))
             for j, (place, parse) in enumerate(zip(numbers, parsers, strict=True)):
                 values[filled : filled + block.rows, j] = parse(column[place], filled)

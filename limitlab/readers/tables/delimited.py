@@ -5,7 +5,10 @@ import io
 import re
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +24,7 @@ from limitlab.readers.tables.dialect import COMMENT, SPACES
 from limitlab.readers.tables.layout import Layout
 
 COMMENTS = "comment lines"
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**19
 _SAVETXT_NUMBER = rb"\d\.\d{18}e[+-]\d\d+\s*\Z"
 
 
@@ -53,14 +56,13 @@ class Delimited(Table):
         """The numbers of the lines that are not rows."""
         self._is_unfinished = not data.endswith(b"\n")
         """Whether the last row lacks its line end."""
-        body = memoryview(data)[_offset(data, layout.first_line) :]
-        body = self._without_skipped_lines(body, has_comments, skips_empty_rows)
+        body = self._without_skipped_lines(data, has_comments, skips_empty_rows)
         self._body = self._tidied(self._without_its_end(body))
         self.most_rows = _count_lines(self._body)
         self._refuse_a_cut_savetxt()
 
     def _without_skipped_lines(
-        self, body: memoryview, has_comments: bool, skips_empty_rows: bool
+        self, data: bytes, has_comments: bool, skips_empty_rows: bool
     ) -> memoryview:
         kinds = {}
         if has_comments:
@@ -71,31 +73,30 @@ class Delimited(Table):
                 kinds["blank lines"] = rf"(?! {{{self.layout.length - 1}}}\n)[ \t]*"
             if skips_empty_rows:
                 kinds["empty rows"] = f'[ \t"{self._separator}]*'
+        start = _offset(data, self.layout.first_line)
         if not kinds:
-            return body
-        # A pattern that starts with a plain character, here the line end above, is found quickly.
+            return memoryview(data)[start:]
         either = "|".join(f"({pattern})" for pattern in kinds.values())
-        pattern = re.compile(rf"\n(?![-\d])(?:{either})(?=\n|\Z)".encode())
-        text = b"\n" + body
+        pattern = re.compile(rf"\n(?!\Z)(?:{either})(?=\n|\Z)".encode())
         kept = bytearray()
         counts = [0] * len(kinds)
-        line, done = self.layout.first_line, 0
-        for found in pattern.finditer(text):
-            if found.start() + 1 == len(text):
-                break
-            line += text.count(b"\n", done, found.start())
+        # A match begins at the end of the line above. Line 1, if it is in the table, is a row.
+        done = max(start - 1, 0)
+        line = self.layout.first_line + (start == 0)
+        for found in _matches(pattern, data, done):
+            line += data.count(b"\n", done, found.start())
             self._skipped.append(line)
             counts[(found.lastindex or 0) - 1] += 1
-            kept += memoryview(text)[done : found.start()]
+            kept += memoryview(data)[done : found.start()]
             line += 1
             done = found.end()
-        if not done:
-            return body
+        if not self._skipped:
+            return memoryview(data)[start:]
         for reason, count in zip(kinds, counts, strict=True):
             self.account.leave_out(reason, count)
-        self._is_unfinished &= done < len(text)
-        kept += memoryview(text)[done:]
-        return memoryview(kept)[1:]
+        self._is_unfinished &= done < len(data)
+        kept += memoryview(data)[done:]
+        return memoryview(kept)[bool(start) :]
 
     def _without_its_end(self, body: memoryview) -> memoryview:
         """Leave out the empty rows after the table, and a cut line if the user accepts that."""
@@ -141,30 +142,44 @@ class Delimited(Table):
         skipped = int(np.searchsorted(self._skipped, line))
         return max(line - self.layout.first_line - skipped, 0)
 
+    def converted_blocks(self, places: Sequence[int], numbers: Sequence[int]) -> Iterator[Block]:
+        """From the first block with a cell that Arrow takes for no number, all cells are text."""
+        done = 0
+        if self.hints.decimal or self.layout.decimal or not self.points_may_group:
+            with suppress(pa.ArrowInvalid):
+                for block in self._parsed(places, numbers):
+                    yield block
+                    done += 1
+                return
+        yield from islice(self.blocks(places), done, None)
+
     def blocks(self, places: Sequence[int]) -> Iterator[Block]:
+        try:
+            yield from self._parsed(places, ())
+        except pa.ArrowInvalid:
+            self._refuse_broken_rows()
+            raise
+
+    def _parsed(self, places: Sequence[int], numbers: Sequence[int]) -> Iterator[Block]:
         if not self.most_rows:
             return
         padding = range(self.layout.width, self.layout.length)
         rows = 0
-        try:
-            with self._reader([*places, *padding]) as reader:
-                for batch in reader:
-                    for column in batch.columns[len(places) :]:
-                        if cells.flags(compute.match_substring_regex(column, r"\S")).any():
-                            self._refuse_broken_rows()
-                    rows += len(batch)
-                    yield Block(len(batch), batch.columns[: len(places)])
-        except pa.ArrowInvalid:
-            self._refuse_broken_rows()
-            raise
+        with self._reader([*places, *padding], numbers) as reader:
+            for batch in reader:
+                for column in batch.columns[len(places) :]:
+                    if cells.flags(compute.match_substring_regex(column, r"\S")).any():
+                        self._refuse_broken_rows()
+                rows += len(batch)
+                yield Block(len(batch), batch.columns[: len(places)])
         if rows < self.most_rows:  # Some cells span lines, or a stray quote has swallowed rows.
             self._refuse_broken_rows()
 
-    def _reader(self, places: Sequence[int]) -> arrow_csv.CSVStreamingReader:
-        wanted = list(map(str, places))
+    def _reader(self, places: Sequence[int], numbers: Sequence[int]) -> Any:
+        types = {str(j): pa.float64() if j in numbers else pa.string() for j in places}
         first_line = re.match(rb".*", self._body)
         return arrow_csv.open_csv(
-            pa.BufferReader(self._buffer),
+            pa.BufferReader(pa.py_buffer(self._body)),
             arrow_csv.ReadOptions(
                 use_threads=False,
                 block_size=max(_BLOCK_BYTES, 8 * (first_line.end() if first_line else 0)),
@@ -177,18 +192,16 @@ class Delimited(Table):
             ),
             arrow_csv.ConvertOptions(
                 check_utf8=False,
-                include_columns=wanted,
-                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=list(types),
+                column_types=types,
+                null_values=[],
+                decimal_point=self.hints.decimal or self.layout.decimal or ".",
             ),
         )
 
     @cached_property
-    def _buffer(self) -> pa.Buffer:
-        return pa.py_buffer(self._body)
-
-    @cached_property
     def _has_quotes(self) -> bool:
-        return any(b'"' in piece for piece in _pieces(self._body))
+        return any((piece == ord('"')).any() for piece in _pieces(self._body))
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line among the kept ones, and its cells. Arrow does not give those."""
@@ -240,30 +253,47 @@ def _offset(data: bytes, line: int) -> int:
     return start
 
 
-def _pieces(body: memoryview) -> Iterator[bytes]:
-    """Whole lines, a block at a time, so that no second copy of the file is made."""
+def _matches(pattern: re.Pattern[bytes], data: bytes, start: int) -> Iterator[re.Match[bytes]]:
+    """Search only those blocks that have a #, or a line with no digit at its end."""
+    while 0 <= start < len(data) - 1:
+        end = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+        block = np.frombuffer(data, np.uint8, end - start, start)
+        lacks_a_digit = (block[1:] == ord("\n")) & (block[:-1] - ord("0") > 9)
+        if lacks_a_digit.any() or end == len(data) or data.find(b"#", start, end) >= 0:
+            yield from pattern.finditer(data, start, end)
+        start = end - 1
+
+
+def _pieces(body: memoryview) -> Iterator[np.ndarray]:
+    """Whole lines, a block at a time, so that the work stays in the processor's cache."""
     start = 0
     while start < len(body):
         line_end = re.compile(rb"\n").search(body, start + _BLOCK_BYTES)
         end = line_end.end() if line_end else len(body)
-        yield bytes(body[start:end])
+        yield np.frombuffer(body[start:end], np.uint8)
         start = end
 
 
 def _count_lines(body: memoryview) -> int:
-    ends = (np.count_nonzero(np.frombuffer(piece, np.uint8) == 10) for piece in _pieces(body))
+    ends = (np.count_nonzero(piece == ord("\n")) for piece in _pieces(body))
     return int(sum(ends)) + bool(len(body))
 
 
 def _with_single_spaces(body: memoryview) -> memoryview:
     """Turn each run of spaces and tabs into one space, and drop those at the ends of a line."""
+    if not any(map(_has_spare_spaces, _pieces(body))):
+        return body
     tidy = bytearray()
     for piece in _pieces(body):
-        text = np.frombuffer(b"\n" + piece.replace(b"\t", b" ") + b"\n", np.uint8)
+        text = np.frombuffer(b"\n" + piece.tobytes().replace(b"\t", b" ") + b"\n", np.uint8)
         # Of a run, the last space stays if a cell follows it. Then those that begin a line go.
         is_space = text == ord(" ")
-        drop = is_space[:-1] & (is_space[1:] | (text[1:] == ord("\n")))
-        text = text[:-1][~drop] if drop.any() else text[:-1]
-        drop = (text[1:] == ord(" ")) & (text[:-1] == ord("\n"))
-        tidy += (text[1:][~drop] if drop.any() else text[1:]).data
+        text = text[:-1][~(is_space[:-1] & (is_space[1:] | (text[1:] == ord("\n"))))]
+        tidy += text[1:][(text[1:] != ord(" ")) | (text[:-1] != ord("\n"))].data
     return memoryview(tidy)
+
+
+def _has_spare_spaces(piece: np.ndarray) -> bool:
+    is_blank = piece <= ord(" ")
+    at_an_end = ord(" ") in (piece[0], piece[-1])
+    return bool(at_an_end or (piece == ord("\t")).any() or (is_blank[1:] & is_blank[:-1]).any())

@@ -28,13 +28,18 @@ def guess(data: bytes, hints: Hints, wanted: Sequence[str]) -> tuple[str, Sample
     def split_at(separator: str) -> Sample:
         return Sample(list(_split(lines, separator)), wanted)
 
-    samples = {separator: split_at(separator) for separator in _SEPARATORS}
+    text = "".join(lines)
+    present = [each for each in _SEPARATORS if each in text]
+    samples = {separator: split_at(separator) for separator in present}
     splitting = [separator for separator, sample in samples.items() if sample.length > 1]
     separator = max(splitting, key=lambda each: _merit(samples[each]), default=ONE_COLUMN)
-    if separator in ("\t", ",") and _lie_between_spaces(samples[separator], samples[SPACES]):
-        separator = SPACES
-    if separator == "," and _commas_are_decimal(samples[","], split_at(ONE_COLUMN), hints):
-        separator = ONE_COLUMN
+    spaced = samples.get(SPACES)
+    if spaced and separator in ("\t", ",") and _lie_between_spaces(samples[separator], spaced):
+        return SPACES, spaced
+    if separator == "," and samples[","].length == 2:
+        single = split_at(ONE_COLUMN)
+        if _commas_are_decimal(samples[","], single, hints):
+            return ONE_COLUMN, single
     return separator, samples.get(separator) or split_at(ONE_COLUMN)
 
 
@@ -58,7 +63,7 @@ def _commas_are_decimal(pairs: Sample, single: Sample, hints: Hints) -> bool:
     first = pairs.first_numbers or pairs.rows[0]
     words = [",".join(row.cells) for row in pairs.rows if row.number >= first.number]
     words = [word for word in words if not any(map(cells.is_missing, word.split(",")))]
-    if pairs.length != 2 or first.is_quoted or 2 * sum(map(cells.is_number, words)) <= len(words):
+    if first.is_quoted or 2 * sum(map(cells.is_number, words)) <= len(words):
         return False
     if hints.decimal:
         return hints.decimal == ","

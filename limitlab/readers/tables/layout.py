@@ -40,6 +40,8 @@ class Layout:
     header: Line | None = None
     titles: int = 0
     """How many lines above the table were left out."""
+    decimal: str | None = None
+    """The decimal mark, if the first rows show it beyond doubt."""
 
     @property
     def names(self) -> list[str]:
@@ -80,7 +82,9 @@ class Sample:
         found = []
         for j, column in enumerate(self.columns):
             numbers = sum(map(cells.is_number, column))
-            if numbers and numbers >= sum(map(cells.is_word, column)):
+            if 2 * numbers > len(column) or (
+                numbers and numbers >= sum(map(cells.is_word, column))
+            ):
                 found.append(j)
         return found
 
@@ -95,10 +99,10 @@ class Sample:
         first = self.first_numbers or next(iter(self.rows), None)
         found, previous = [], 0
         for line in self.lines:
-            header = self._fitted(line)
             is_above = first is None or line.number <= first.number
             follows_a_gap = line.number > previous + 1 and not self._has_a_number(line)
             previous = line.number
+            header = self._fitted(line) if is_above or follows_a_gap else None
             if header and is_above and (self.matches(header) or self._names_columns(header)):
                 found.append(header)
             elif header and follows_a_gap and self.matches(header):
@@ -125,7 +129,9 @@ class Sample:
         top = header.number if header else first_line
         titles = len({x.number for x in self.lines if x.number < top and not x.is_comment})
         numeric = [j for j in self.numeric if j < width]
-        return Layout(first_line, width, self.length, numeric, header, titles)
+        numbers = [row.cells[j] for row in self.rows[-20:] for j in numeric[:20]]
+        decimal = cells.decimal_mark(numbers)
+        return Layout(first_line, width, self.length, numeric, header, titles, decimal)
 
     def _first_line(self, header: Line | None) -> int:
         """Without a header, failed draws above the first numbers are rows too."""
@@ -164,12 +170,16 @@ class Sample:
 
     def _fitted(self, line: Line) -> Line | None:
         """The line with one cell for each column, if it has as many."""
-        filled = max(map(_filled_length, (row.cells for row in self.rows[-5:])), default=0)
+        filled = self._filled_length
         if len(line.cells) == filled - 1 and self._has_row_names and not line.is_comment:
             line = line._replace(cells=["", *line.cells])
         if len(line.cells) < filled or _filled_length(line.cells) > self.length:
             return None
         return line._replace(cells=line.cells + [""] * (self.length - len(line.cells)))
+
+    @cached_property
+    def _filled_length(self) -> int:
+        return max((_filled_length(row.cells) for row in self.rows[-5:]), default=0)
 
     @cached_property
     def _has_row_names(self) -> bool:

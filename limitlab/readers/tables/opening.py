@@ -144,9 +144,10 @@ class Opener:
             )
         self._part(members[0], "file")
         path = self.account.path
-        textfile.within_size(path, archive.getinfo(members[0]).file_size, self.most_megabytes)
+        size = archive.getinfo(members[0]).file_size
+        textfile.within_size(path, size, self.most_megabytes)
         with archive.open(members[0]) as file:
-            return textfile.as_utf8(file, path, self.most_megabytes)
+            return textfile.as_utf8(file.read(size), path)
 
     def _sheet(self) -> Table:
         """The one sheet that holds a table, or the one whose table has the wanted names."""

@@ -163,7 +163,10 @@ def test_a_role_serves_whichever_file_has_its_column(limitlab):
     Path("y.csv").write_text("y,weight\n1.5,0\n2.5,1\n3.5,3\n")
     asked = ("x.npy", "--against", "y.csv")
     assert '--weights "weight"' in limitlab("compare", *asked).stderr
-    assert "no variable 'wait'" in limitlab("compare", *asked, "--chain=wait", "--ignore=weight").stderr
+    assert (
+        "no variable 'wait'"
+        in limitlab("compare", *asked, "--chain=wait", "--ignore=weight").stderr
+    )
     weighted = judged(limitlab, *asked, "--weights", "weight")
     plain = judged(limitlab, *asked, "--ignore", "weight")
     assert (weighted["ks"]["value"], plain["ks"]["value"]) == pytest.approx((2 / 3, 1 / 3))
