@@ -45,9 +45,10 @@ class Description:
         return tuple(tuple(map(_shortened, line)) for line in self.lines)
 
     @property
-    def long_formulas(self) -> tuple[Piece, ...]:
-        """Give in full the formulas that `statement` shortens."""
-        return tuple(piece for line in self.lines for piece in line if _shortened(piece) != piece)
+    def long_lines(self) -> tuple[Line, ...]:
+        """Give in full the lines that `statement` shortens."""
+        pairs = zip(self.lines, self.statement, strict=True)
+        return tuple(line for line, short in pairs if line != short)
 
     def __str__(self) -> str:
         return "\n".join("".join(piece.text for piece in line) for line in self.lines)

@@ -171,7 +171,7 @@ class Addition:
         else:
             rendering.write(place, sections, contents.versions)
         self.notices.append(
-            f"{group} was in {self._out} with other settings, seed or data. That result is kept in "
+            f"The new {group} takes the name from a different result. The earlier one is kept in "
             f"{twin or self._published(place)}. Delete that folder if you do not need it."
         )
 

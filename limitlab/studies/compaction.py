@@ -8,6 +8,7 @@ needs to know nothing of any algorithm.
 import hashlib
 import io
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -77,14 +78,14 @@ def _packed(snapshot: Snapshot, data: NDArray[Any], name: str) -> bytes:
         "checksum": checksum.hexdigest(),
     }
     np.savez(buffer := io.BytesIO(), about=json.dumps(about), **parts)
-    return buffer.getvalue()
+    return zlib.compress(buffer.getvalue(), level=1)  # Counts of steps shrink, and little else.
 
 
 def _unpacked(path: Path, out: Path) -> Snapshot | None:
     """Give the whole snapshot, or None if it is damaged or no data file has its columns."""
     if (contents := read_sealed(path)) is None:
         return None
-    with np.load(io.BytesIO(contents), allow_pickle=False) as archive:
+    with np.load(io.BytesIO(zlib.decompress(contents)), allow_pickle=False) as archive:
         parts = dict(archive)
     about = json.loads(parts["about"].item())
     first, count, step, *stops = about["place"]

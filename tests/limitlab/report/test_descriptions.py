@@ -138,7 +138,7 @@ def test_a_long_matrix_folds_away_below_the_picture(result, tmp_path):
     page = limitlab.save(described, tmp_path).read_text(encoding="utf-8")
     above, below = page.split('<div class="evidence">')
     folded = re.search(r'<details class="printed matrices">(.*?)</details>', below, re.S)[1]
-    assert (above.count("<mtd>"), folded.count("<mtd>")) == (4, 9)
+    assert (above.count("<mtd>"), folded.count("<mtd>")) == (4, 4 + 9)
 
 
 def test_a_users_own_text_replaces_the_description(result, tmp_path):

@@ -70,7 +70,7 @@ def test_finished_work_is_stored_once_and_is_not_simulated_again(run):
     text = QUADRATIC.replace("300", "2000")
     results = run(text, "out")[0]
     # Of a replica's 28 numbers, data/ lacks 4 of its generator, 4 spare normals and 4 projections.
-    most = 2000 * 14 * 8
+    most = 2000 * 12 * 8
     assert size_of("out/.limitlab/checkpoints") < most
     again, printed = run(text, "out")
     assert (again, "100% came from" in printed) == (results, True)
