@@ -193,7 +193,7 @@ def test_a_move_that_fails_half_way_is_undone(limitlab, monkeypatch):
     before, replace, moved = earlier_output(), publication._replace, []
 
     def until_the_last(source, target):
-        if target.name == "results.json":
+        if target == Path("out/results.json"):
             raise OSError(28, "No space left")
         replace(source, target)
         moved.append(target.name)

@@ -192,6 +192,16 @@ def test_a_later_releases_fields_are_kept_and_its_format_is_refused():
     assert files() == before
 
 
+def test_a_figure_of_the_paper_in_a_later_format_is_left(limitlab):
+    shutil.copytree(STORED / "paper-0ab92dd", "out")
+    path = Path("out/figure-03-quick.json")
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format": 2}))
+    before = files()
+    ending = limitlab("paper", "--quick", "--figure", "3", "--out", "out")
+    assert "Upgrade limitlab" in ending.stderr
+    assert files() == before
+
+
 def test_a_damaged_list_of_results_is_set_aside_with_its_data(caplog):
     package.save({"a": A, "b": B}, "out")
     whole = Path("out/results.json").read_bytes()
