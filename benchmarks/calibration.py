@@ -16,11 +16,14 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import compare
+import discrete
+import limitlab
 from benchmarks.replay import store
 from limitcore import text
 from limits.projected.forecast import propagate
 from tests import invariant_samplers, reference
 from tests.families import FAMILIES, Family, autoregression
+from tests.known_crossings import OneDraw
 
 DRAWS, AWAY = 1000, 0.3
 SMALL, LARGE = 200, 32_768
@@ -128,6 +131,27 @@ def caught(name, seed):
     return Judged([result.verdict == "disagrees"], [study])
 
 
+SEARCHED = {
+    "exact": (lambda n: stats.norm(), True),
+    "a shift of 3/√n": (lambda n: stats.norm(3 / n**0.5), True),
+    "a shift of n^(−1/4)": (lambda n: stats.norm(n**-0.25), True),
+    "a shift of 0.1 that stays": (lambda n: stats.norm(0.1 + 1 / n**0.5), False),
+    "a spread 3% off": (lambda n: stats.norm(1 / n**0.5, 1.03), False),
+    "a gap that passes through 0": (lambda n: stats.norm(0.03 - 1 / n**0.5), False),
+}
+"""The law at each size, and whether it tends to N(0, 1)."""
+
+
+def searched(name, seed):
+    """A false verdict of `verify`, over all its looks. Then one of `check`, on a fixed ladder."""
+    law, is_right = SEARCHED[name]
+    options = {"over": "horizon", "rng": generator("search", name, seed), "threads": 1}
+    found = limitlab.verify(OneDraw(law), stats.norm(), progress=False, **options)
+    runs = discrete.simulate(OneDraw(law), sizes=(100, 1000, 10_000), **options)
+    results = (found, compare.check(runs, stats.norm(), threads=1))
+    return [result.verdict == ("disagrees" if is_right else "agrees") for result in results]
+
+
 def fails(sampler, options, rng):
     try:
         compare.assert_invariant(*sampler(), **options, rng=rng)
@@ -172,6 +196,7 @@ PARTS = {
         ["disagrees"],
         [(0.95, 1)],
     ),
+    "search": (searched, SEARCHED, ["verify is wrong", "check is wrong"], [(0, 0.01), (0, 1)]),
     "bugs": (bug_caught, BUGGY_SAMPLERS, ["assert_invariant fails"], [(0.95, 1)]),
     "invariance": (falsely_failed, RIGHT_SAMPLERS, ["assert_invariant fails"], [(0, 0.001)]),
 }

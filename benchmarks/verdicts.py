@@ -84,19 +84,17 @@ def wrong_limits(seed):
         yield "wrong limits, by leaps", case.__name__, *case(seed, ladder=ladder)
 
 
+POTENTIALS = ("x**2/2", "x**4/4 - x**2/2", "log(cosh(x)) + x/2", "exp(x) - x", "2*log(1 + x**2)")
+STARTS = (0.0, 2.0, 10.0, stats.uniform(-1, 4), "stationary")
+WALK_STEPS = (0.5, 1.0, 2.5)
+LANGEVIN_STEPS = (0.3, 0.8, 1.5)
+
+
 def right_samplers(seed):
-    potentials = (
-        "x**2/2",
-        "x**4/4 - x**2/2",
-        "log(cosh(x)) + x/2",
-        "exp(x) - x",
-        "2*log(1 + x**2)",
-    )
-    starts = (0.0, 2.0, 10.0, stats.uniform(-1, 4), "stationary")
-    for target, x0, ell in product(map(ProductTarget, potentials), starts, (0.5, 1.0, 2.5)):
+    for target, x0, ell in product(map(ProductTarget, POTENTIALS), STARTS, WALK_STEPS):
         runs = reference.chains(target, x0, seed, ell)
         yield "RWM, products", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
-    for target, ell in product(map(ProductTarget, potentials), (0.3, 0.8, 1.5)):
+    for target, ell in product(map(ProductTarget, POTENTIALS), LANGEVIN_STEPS):
         options = {"ell": ell, "x0": "stationary", "rng": seed}
         runs = [discrete.mala(target, dim=n, save_at=[1], **options) for n in (8, 64, 512)]
         yield "MALA", (target, ell), runs, limits.mala_limit(target, ell=ell)

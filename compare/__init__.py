@@ -26,7 +26,16 @@ from compare.metropolis.efficiency import Efficiency, EfficiencyCurve, efficienc
 from compare.orders import Convergence, Order, convergence
 from compare.projected.trials import PlanTrial, try_interval, try_plan
 from compare.results import Result
-from compare.summaries import Curve, ForecastSummary, LeapSummary, LimitCurve, Moment, Paths, Rate
+from compare.summaries import (
+    Curve,
+    ForecastSummary,
+    LeapSummary,
+    LimitCurve,
+    Moment,
+    Paths,
+    Rate,
+    SearchSummary,
+)
 from compare.verdicts.power import replicas_needed
 
 __all__ = [
@@ -53,6 +62,7 @@ __all__ = [
     "Rate",
     "Result",
     "Rung",
+    "SearchSummary",
     "Tolerance",
     "VectorDistance",
     "Verdict",

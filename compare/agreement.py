@@ -5,15 +5,30 @@ from collections.abc import Sequence
 from compare.measures import Check
 from limitcore import text
 
+Interval = tuple[float | None, float | None]
 
-def sentences(checks: Sequence[Check], agrees_from: float | None) -> list[str]:
-    found = [_what_was_checked(checks, agrees_from), _what_would_have_shown(checks)]
+
+def sentences(
+    checks: Sequence[Check], agrees_from: float | None, interval: Interval | None = None
+) -> list[str]:
+    """`interval` is that of a size which was measured, and is not simply a rung."""
+    start = ""
+    if agrees_from:
+        start = f" from {checks[0].parameter} = {text.size(agrees_from)} on"
+    if interval and agrees_from:
+        low, high = interval
+        if low and high:
+            ends = f"{text.size(low)} to {text.size(high)}"
+            start = f" from {checks[0].parameter} ≈ {text.size(agrees_from)} on (95%: {ends})"
+        else:
+            start += ", and perhaps before"
+    found = [_what_was_checked(checks, start), _what_would_have_shown(checks)]
     if checks[0].parameter and len(checks[0].rungs) == 1:
         found.append("One size shows that the claim is close there, but not that it is the limit.")
     return list(filter(None, found))
 
 
-def _what_was_checked(checks: Sequence[Check], agrees_from: float | None) -> str:
+def _what_was_checked(checks: Sequence[Check], start: str) -> str:
     """Name a distance without reserve only if every marginal was held to it."""
     marginals = [check for check in checks if check.kind == "marginal"] or checks
     tolerance = checks[0].tolerance
@@ -25,7 +40,6 @@ def _what_was_checked(checks: Sequence[Check], agrees_from: float | None) -> str
         for name, bound in bounds.items()
         if bound not in always and any(name in each for each in used)
     ]
-    start = f" from {checks[0].parameter} = {text.size(agrees_from)} on" if agrees_from else ""
     if not always:
         return f"Within {' or '.join(partly)}, whichever applies,{start}".rstrip(",") + "."
     rest = f", and within {partly[0]} where that applies" if partly else ""

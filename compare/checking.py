@@ -149,9 +149,12 @@ def _subjects(runs: Run | Sequence[Run], limit: object) -> tuple[list[Run], obje
             f"runs must be a Run or a list of them, but is {inputs.shown(runs)}. For plain samples "
             "use compare.judge."
         )
-    if isinstance(limit, FunctionType | MethodType | partial):
-        # A distribution function gives a number. A claim for each size gives a limit.
-        sizes = [run.size or 1.0 for run in listed]
-        if not isinstance(last := limit(sizes[-1]), Real | np.ndarray):
-            return listed, ForEachSize(cache(limit), from_scipy(last))
-    return listed, from_scipy(limit)
+    return listed, as_claim(limit, listed[-1].size or 1.0)
+
+
+def as_claim(limit: object, size: float) -> object:
+    """At a size, a distribution function gives a number, and a claim for each size a limit."""
+    is_function = isinstance(limit, FunctionType | MethodType | partial)
+    if callable(limit) and is_function and not isinstance(last := limit(size), Real | np.ndarray):
+        return ForEachSize(cache(limit), from_scipy(last))
+    return from_scipy(limit)

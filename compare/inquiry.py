@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from compare.moments import correlation_rows, with_moments
-from compare.pairing import Request
+from compare.pairing import ForEachSize, Request
 from compare.registry import pair
 from compare.results import Result
 from compare.verdicts.checks import Judge
 from compare.verdicts.forecast_summary import summarise
+from compare.verdicts.ladder import Ladder
+from compare.verdicts.thresholds import ERROR_RATE
 from limitcore.engine.executor import default_threads, thread_count
+from limitcore.laws import from_scipy
 from limitcore.pooling import pooled
-from limitcore.run import Run
+from limitcore.run import Run, Setup
 
 
 class Inquiry:
@@ -37,11 +40,18 @@ class Inquiry:
                 ladder.append(run)
         self._request = replace(self._request, runs=ladder)
 
-    def result(self) -> Result:
+    def drop(self, sizes: Sequence[float]) -> None:
+        """Forget the runs of these sizes. A run over steps has its last save as its size."""
+        kept = [run for run in self._request.runs if (run.size or run.times[-1]) not in sizes]
+        self._request = replace(self._request, runs=kept)
+
+    def result(self, error_rate: float = ERROR_RATE) -> Result:
         with default_threads(self._threads):
-            pairing = pair(self._request)
+            pairing = pair(self._with_the_last_claim())
             found = pairing.compare()
-            result = self._judge.result(found.comparisons, pairing.ladder, pairing.replicas)
+            result = self._judge.result(
+                found.comparisons, pairing.ladder, pairing.replicas, error_rate
+            )
         last_seed = pairing.runs[-1].seed
         curves = {each.curve.name: each.curve for each in found.comparisons if each.curve}
         result = replace(
@@ -61,6 +71,16 @@ class Inquiry:
         result = replace(result, forecast=summarise(result))
         moments = (*found.moments(result.leading.time), *correlation_rows(result.checks))
         return with_moments(result, moments)
+
+    def _with_the_last_claim(self) -> Request:
+        """A claim for each size is described by what it is on the rung nearest the limit."""
+        request, claim = self._request, self._request.limit
+        sizes = [run.size for run in request.runs if run.size]
+        if not (isinstance(claim, ForEachSize) and sizes):
+            return request
+        over = (request.runs[0].setup or Setup()).over or request.over
+        size = Ladder.of(sizes, over, toward=request.toward).sizes[-1]
+        return replace(request, limit=replace(claim, last=from_scipy(claim.function(size))))
 
     def _settings(self) -> dict[str, object]:
         """Give the arguments of `check` by their names, with the settings of each run."""

@@ -7,7 +7,15 @@ from typing import Any, Literal
 
 from compare import agreement, markup
 from compare.measures import Check, Verdict, for_people, worst
-from compare.summaries import ForecastSummary, LeapSummary, LimitCurve, Moment, Paths, Rate
+from compare.summaries import (
+    ForecastSummary,
+    LeapSummary,
+    LimitCurve,
+    Moment,
+    Paths,
+    Rate,
+    SearchSummary,
+)
 from limitcore import inputs, text
 from limitcore.description import Description, plain
 from limitcore.run import Run
@@ -34,7 +42,12 @@ class Result:
         The check that a paper would show, and that figures and short tables take. If the result
         agrees, that is the plainest marginal. Otherwise it is the deciding check.
     agrees_from : float or None
-        If it agrees: the first size of the ladder from which every check does.
+        If it agrees: from what size on. `limitlab.verify` measures where the distances come within
+        their tolerances. On a ladder of your own, it is the first rung from which all checks agree.
+    agrees_from_interval : tuple or None
+        Where that size was measured: its 95% interval. An end that was not found is None.
+    sizes, replicas : tuple
+        The ladder, in order of approach to the limit, and the replicas of each rung.
     would_agree_at : float or None
         If it is approaching: roughly the size at which every check would agree, if that is known.
     marginals_only : bool
@@ -54,6 +67,8 @@ class Result:
         For a sampler: the limit's curves of the single numbers that were checked.
     leaps : LeapSummary or None
         For LPSA, if some rungs were reached by leaps: which, and whether they count.
+    search : SearchSummary or None
+        If the ladder was left to `limitlab.verify`: why it stopped, and what would come next.
 
     Methods
     -------
@@ -96,7 +111,8 @@ class Result:
     _settings: Mapping[str, object] | None = None
     """The arguments of the comparison and the settings of its runs, which are saved with it."""
     _seed: int | None = None
-    """That of the last run. For a user's own draws, it is that of the resampling."""
+    """That of the search, or else of the last run, or else of the resampling."""
+    search: SearchSummary | None = None
 
     @property
     def description(self) -> Description:
@@ -148,7 +164,21 @@ class Result:
     @property
     def agrees_from(self) -> float | None:
         agrees = self.verdict == Verdict.AGREES and self.deciding.parameter
+        if agrees and self.search and self.search.agrees_from:
+            return self.search.agrees_from
         return self.deciding.agrees_from if agrees else None
+
+    @property
+    def agrees_from_interval(self) -> tuple[float | None, float | None] | None:
+        return self.search.interval if self.search and self.search.agrees_from else None
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        return tuple(rung.size for rung in self.checks[0].rungs)
+
+    @property
+    def replicas(self) -> tuple[int, ...]:
+        return tuple(rung.replicas for rung in self.checks[0].rungs)
 
     @property
     def would_agree_at(self) -> float | None:
@@ -160,13 +190,17 @@ class Result:
         if self._stored_summary:
             return self._stored_summary
         if self.verdict == Verdict.AGREES:
-            sentences = agreement.sentences(self.checks, self.agrees_from)
+            sentences = agreement.sentences(
+                self.checks, self.agrees_from, self.agrees_from_interval
+            )
         else:
             part: Check | Rate = self.deciding
             if part.verdict != self.verdict:
                 part = self._wrong_rates[0]
             sentences = [f"{part.name}: {part.reason[0].lower()}{part.reason[1:]}"]
         sentences += self._findings
+        if self.search and self.search.advice:
+            sentences.append(self.search.advice)
         if self.marginals_only:
             sentences.append("Marginals only: the dynamics were not checked.")
         return " ".join(sentences)
@@ -312,7 +346,12 @@ class Result:
 
     @property
     def _remarks(self) -> tuple[str, ...]:
-        return (repr(self.forecast), *self.notes) if self.forecast else self.notes
+        remarks = (repr(self.forecast), *self.notes) if self.forecast else self.notes
+        if not self.search:
+            return remarks
+        rungs = (f"{text.size(n)} ({r:,})" for n, r in zip(self.sizes, self.replicas, strict=True))
+        ladder = f"The ladder, with its replicas: {self.deciding.parameter} = {'; '.join(rungs)}."
+        return f"{ladder} The seed: {self._seed}.", *remarks
 
     def __repr__(self) -> str:
         rows = [("check", "verdict", self.checks[0].parameter or "draws", "KS", "W₁")]

@@ -275,3 +275,41 @@ class Moment:
         return (
             max(self.measured.low - self.claimed, self.claimed - self.measured.high, 0) / self.unit
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSummary:
+    """How `limitlab.verify` came to its ladder, and what it measured beside the verdict.
+
+    Attributes
+    ----------
+    stopped_by : str
+        "verdict" if it went on until that was firm. Otherwise "budget", "interrupt", "reach" if the
+        next size cannot be run, or "flaw" if larger sizes left the measurement invalid.
+    looks : int
+        How often the rule was applied. The looks share the error rate of one check.
+    advice : str
+        If it stopped short: what would come next, and at what cost.
+    agrees_from : float or None
+        If it agrees: the size at which the largest true distance comes within its tolerance.
+    interval : tuple of float or None
+        The ends of that size's 95% interval. The end that lies away from the limit is None if no
+        size was found to be too far off.
+    probes : tuple of float
+        The further sizes that were simulated to measure it. They have no part in the verdict.
+
+    Examples
+    --------
+    >>> import limitlab as ll
+    >>> problem = ll.Quadratic([[1.0]], noise_cov=1.0)
+    >>> result = ll.verify(ll.LPSA(problem, ll.Schedule(eta0=3, alpha=1)), rng=0)
+    >>> result.search.stopped_by
+    'verdict'
+    """
+
+    stopped_by: str
+    looks: int
+    advice: str = ""
+    agrees_from: float | None = None
+    interval: tuple[float | None, float | None] = (None, None)
+    probes: tuple[float, ...] = ()

@@ -1,5 +1,6 @@
 """Run a user's own algorithm on a ladder of sizes."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -257,6 +258,21 @@ def simulate(
             )
             runs.append(run)
     return runs
+
+
+def work_at(
+    algorithm: Algorithm, over: str, size: float, times: ArrayLike | None, burn_in: PerRung
+) -> float:
+    """Count one replica's steps times its numbers of state. It is infinite if it cannot be run."""
+    if over == "steps":
+        return size
+    sized = SizedAlgorithm(algorithm, size)
+    wait = inputs.nonnegative("burn_in", burn_in(size) if callable(burn_in) else burn_in)
+    end = sized.clock(0) + wait + inputs.increasing("times", [1.0] if times is None else times)[-1]
+    if sized.clock(inputs.MOST_STEPS) < end:
+        return math.inf
+    # A state is not made to be counted, since at a far size it may not fit in memory.
+    return sized.step_at(end, 1) * (size if over == "dimension" else 1)
 
 
 def _step_size(given: PerRung | None, size: float) -> float | None:

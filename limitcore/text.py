@@ -46,6 +46,13 @@ def amount(value: float) -> str:
     return size(float(f"{value:.3g}"))
 
 
+def duration(seconds: float) -> str:
+    """Rounded up to one digit, in the largest unit of which it is at least two."""
+    units = (("years", 365 * 86_400), ("days", 86_400), ("hours", 3600), ("minutes", 60))
+    unit, length = next((each for each in units if seconds >= 2 * each[1]), ("s", 1))
+    return f"roughly {size(round_up(max(seconds / length, 1), 1))} {unit}"
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

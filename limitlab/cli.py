@@ -73,6 +73,9 @@ def run(
     replicas: Annotated[
         int | None, typer.Option(min=1, help="Replace each study's replicas.")
     ] = None,
+    budget: Annotated[
+        float | None, typer.Option(help="Seconds for each study that leaves out its sizes.")
+    ] = None,
     tolerance: _Tolerance = None,
     expected_rate: _ExpectedRate = None,
     threads: _Threads = None,
@@ -94,7 +97,9 @@ def run(
     paths = [*map(study.locate, studies or ())] or [catalogue.builtin()[n] for n in catalogue.TOUR]
     options = {"tolerance": tolerance, "expected_rate": expected_rate}
     loaded = study.load_all(
-        paths, options | {"seed": seed, "replicas": replicas}, allow_code=allow_code
+        paths,
+        options | {"seed": seed, "replicas": replicas, "budget": budget},
+        allow_code=allow_code,
     )
     for each in loaded:
         for warning in each.warnings:
@@ -355,7 +360,7 @@ def new(
     if path.exists():
         refuse(f"{path} already exists, and was left as it is. Name another file with --out.")
     with path.open("xb") as file:
-        file.write(known[name].read_bytes())
+        file.write(catalogue.short_form(known[name]).encode())
     terminal.say(f"Wrote {path}. Edit it, then: limitlab run {path}")
 
 

@@ -45,10 +45,9 @@ class Outline:
     tolerance: Tolerance
     warnings: list[str]
 
-    @property
-    def sizes(self) -> list[int]:
-        """Of a ladder over steps or dimensions."""
-        sizes = self.ladder.sizes if self.ladder else []
+    def sizes(self, usual: int) -> list[int]:
+        """Of a ladder over steps or dimensions. One that leaves them to a search has the usual."""
+        sizes = (self.ladder.sizes or [usual]) if self.ladder else []
         return (
             inputs.steps("[ladder] sizes", sizes, last=inputs.LARGEST_SIZE).tolist()
             if sizes

@@ -3,6 +3,7 @@
 from limitlab.family import Family
 from limitlab.metropolis import tables as metropolis
 from limitlab.metropolis.planner import plan as plan_sampler
+from limitlab.own.tables import MethodsTable
 from limitlab.projected import problems as lpsa_problems
 from limitlab.projected.algorithm import LPSATable
 from limitlab.projected.plan_output import plan as plan_lpsa
@@ -44,3 +45,4 @@ register(
         plan=plan_rule,
     )
 )
+register(Family(algorithms={"methods": MethodsTable}))

@@ -49,13 +49,13 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def spinner() -> Iterator[Callable[[str], None]]:
+def spinner(first: str = "Reading the study") -> Iterator[Callable[[str], None]]:
     """What is being done, and for how long. A log or a pipe gets a line every few seconds."""
     console, said = Console(stderr=True), time.monotonic()
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     live = console.is_interactive
     with Progress(*columns, console=console, transient=True, disable=not live) as shown:
-        task = shown.add_task("Reading the study", total=None)
+        task = shown.add_task(first, total=None)
 
         def doing(stage: str) -> None:
             nonlocal said

@@ -95,8 +95,22 @@ def skewed(x, rng):
     return rng.standard_exponential(np.shape(x)) - 1
 
 
+@dataclass(frozen=True)
+class Runs:
+    """A chain on a fixed ladder. It is called with the seed."""
+
+    chain: object
+    sizes: tuple
+    over: str
+    options: dict
+
+    def __call__(self, seed):
+        options = {"over": self.over, "sizes": self.sizes, **self.options}
+        return discrete.simulate(self.chain, rng=seed, **options)
+
+
 def runs(chain, sizes=STEP_SIZES, over="step size", **options):
-    return lambda seed: discrete.simulate(chain, over=over, sizes=sizes, rng=seed, **options)
+    return Runs(chain, sizes, over, options)
 
 
 def samples(draw, sizes):

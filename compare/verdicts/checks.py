@@ -11,6 +11,7 @@ from compare.verdicts.evidence import Evidence, in_one_study
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.ledger import Ledger
 from compare.verdicts.measurement import Measured
+from compare.verdicts.thresholds import ERROR_RATE
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,17 @@ class Judge:
         return {"tolerance": tolerance, "expected_rate": self.expected_rate, "rng": self.seed}
 
     def result(
-        self, comparisons: Sequence[Comparison], ladder: Ladder, replicas: Sequence[int]
+        self,
+        comparisons: Sequence[Comparison],
+        ladder: Ladder,
+        replicas: Sequence[int],
+        error_rate: float = ERROR_RATE,
     ) -> Result:
         """Judge the comparisons, whose rungs have so many replicas. The caller names the limit."""
         comparisons = [check for each in comparisons for check in atoms.with_masses(each, ladder)]
         measured = self.ledger.measured(comparisons, ladder, replicas, self.seed)
         pairs = list(zip(comparisons, measured, strict=True))
-        study = in_one_study([self._evidence(*pair, ladder) for pair in pairs])
+        study = in_one_study([self._evidence(*pair, ladder) for pair in pairs], error_rate)
         rows = [rule.decide(seen) for seen in study]
         agrees = all(row.verdict == Verdict.AGREES for row in rows)
         checks = []

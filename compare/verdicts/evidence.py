@@ -254,10 +254,12 @@ class Evidence:
         return self.standing is not None and (self.standing.run_is_near or self.follows_forecast)
 
 
-def in_one_study(checks: Sequence[Evidence]) -> list[Evidence]:
+def in_one_study(
+    checks: Sequence[Evidence], error_rate: float = thresholds.ERROR_RATE
+) -> list[Evidence]:
     """Share the error rate among a study's checks, and tell each how far the run may yet move."""
     shares = sum(each.share for each in checks)
-    shared = [replace(e, error_rate=thresholds.ERROR_RATE * e.share / shares) for e in checks]
+    shared = [replace(e, error_rate=error_rate * e.share / shares) for e in checks]
 
     def move(seen: Evidence, continuing: float = math.inf) -> float:
         z = float(ndtri(1 - seen.error_rate / 4))

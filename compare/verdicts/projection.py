@@ -29,10 +29,10 @@ def fitted_rate(seen: Evidence) -> Estimate | None:
 
 def is_too_noisy(seen: Evidence) -> bool:
     """Tell whether an interval is too wide to fit within its tolerance even at distance 0."""
-    return any(_lasting_radius(seen, each, limit) >= limit for _, each, limit in seen.distances)
+    return any(lasting_radius(seen, each, limit) >= limit for _, each, limit in seen.distances)
 
 
-def _lasting_radius(seen: Evidence, distance: Estimate, limit: float) -> float:
+def lasting_radius(seen: Evidence, distance: Estimate, limit: float) -> float:
     """Give the interval's radius once the gap has closed. Against a point it shrinks too."""
     radius = distance.high - distance.value
     against_a_point = seen.last.spread is None and seen.last.rung.mean is None
@@ -52,7 +52,7 @@ def slowest_distance(seen: Evidence) -> tuple[float, float | None]:
             own = seen.trend("KS").fitted_rate()  # It can be slower than W₁'s.
             if own and own.value > 0 and seen.trend("KS").falls():
                 rate = own.value
-        room = max(limit - _lasting_radius(seen, estimate, limit), 1e-12)
+        room = max(limit - lasting_radius(seen, estimate, limit), 1e-12)
         decades = math.log10(max(estimate.value / room, 1.0)) / (rate or seen.expected_rate)
         needs.append((decades, rate))
     return max(needs, key=lambda need: need[0])
@@ -73,7 +73,7 @@ def shortfalls(seen: Evidence) -> Array:
 
 def room(seen: Evidence) -> float:
     """Give the share of the tolerance that the intervals leave, or 1 if they leave none."""
-    left = min(1 - _lasting_radius(seen, each, limit) / limit for _, each, limit in seen.distances)
+    left = min(1 - lasting_radius(seen, each, limit) / limit for _, each, limit in seen.distances)
     return left if left > 0 else 1.0
 
 

@@ -231,6 +231,12 @@ def iterate(
     return runs if schedule is None else runs[0]
 
 
+def relaxation_time(rule: UpdateRule) -> float:
+    """Give the shortest of the rule's mean field, roughly. It is 1 if there is no stable zero."""
+    program = prepare(rule)
+    return 2 * _lag(program, partial(_measured, program, None))
+
+
 def ladder_of(step_sizes: ArrayLike | None) -> list[float]:
     """From the largest to the smallest."""
     sizes = np.sort(inputs.vector("step_sizes", step_sizes))

@@ -33,8 +33,14 @@ _ACTIVE: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None
 @contextmanager
 def kept_in(folder: Path, seconds: float) -> Iterator[Checkpoints]:
     """Checkpoint the simulations in this block. With 0 seconds, nothing is kept or reused."""
-    kept = Checkpoints(folder, seconds)
-    token = _ACTIVE.set(kept if seconds else None)
+    with active(Checkpoints(folder, seconds)) as kept:
+        yield kept
+
+
+@contextmanager
+def active(kept: Checkpoints) -> Iterator[Checkpoints]:
+    """The same, with a tally that may go on over several blocks."""
+    token = _ACTIVE.set(kept if kept.seconds else None)
     try:
         yield kept
     finally:

@@ -23,6 +23,8 @@ _NAMES = {"planned": "Planned schedule", "constant": "Stationary ell", "own": "T
 _MOST_SLOWER = 1000
 Trials = dict[str, BurnInTrial]
 
+_USUAL_DIMENSION = 256
+
 
 def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], None]) -> Advice:
     target, table, (*_, dim, distance, replicas) = study.problem, study.algorithm, question
@@ -38,9 +40,9 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
         return lambda share: doing(f"{stage}: {share:.0%}")
 
     with study.working() as warned:
-        if dim is None and not study.sizes:
+        if dim is None and not study.sizes(_USUAL_DIMENSION):
             raise InputError("the plan needs the dimension N. Give --dim, or a [ladder].")
-        dim = dim or study.sizes[-1]
+        dim = dim or study.sizes(_USUAL_DIMENSION)[-1]
         if not cold and (replicas or distance is not None):
             raise InputError(
                 "--distance and --simulate are about a burn-in, which needs rwm or mala and a "

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from compare.metropolis.hilbert import MOST_MODES
+from compare.search.experiment import Experiment
 from compare.verdicts.ladder import Ladder
 from discrete.metropolis.samplers import LARGEST_DIMENSION, set_up
 from limitcore import inputs
@@ -21,6 +22,7 @@ from limitcore.metropolis.proposals import PLAIN_PROPOSALS, RWM, Proposal, Targe
 from limitcore.metropolis.step_size import ell_at
 from limitcore.metropolis.target import ProductTarget
 from limitcore.run import Run
+from limitlab.metropolis.subjects import TIMES, chains
 from limitlab.schema.base import (
     START_KEYS,
     AlgorithmTable,
@@ -96,6 +98,19 @@ class SamplerTable(AlgorithmTable[Target]):
     ) -> SamplerPlan:
         return stationary_plan(self.move, model, dim=dim, ell=self.ell)
 
+    def experiment(self, model: Target, table: LadderTable) -> Experiment:
+        if not isinstance(model, FunctionSpace):
+            table.refuse(("modes", "points", "functionals"), "a Hilbert target")
+        return chains(
+            self.move,
+            model,
+            ell=self.ell,
+            x0=start_of(self.start),
+            times=table.times,
+            observables=Observables.of(table.points, table.functionals),
+            modes=table.modes,
+        )
+
     def ladder(self, model: Target, table: LadderTable, replicas: int) -> Ladder:
         if table.times is None:
             raise InputError(
@@ -131,7 +146,7 @@ class SamplerTable(AlgorithmTable[Target]):
         x0, runs = model.start(start_of(self.start)), []
         observables = Observables.of(table.points, table.functionals)
         modes = min(table.modes or FunctionSpace.default_keep, int(table.sizes[0]))
-        keep, times = modes if isinstance(model, FunctionSpace) else None, table.times or []
+        keep, times = modes if isinstance(model, FunctionSpace) else None, table.times or TIMES
         rungs = list(zip(table.sizes, table.counts(replicas), strict=True))
         costs = [count * dim ** (1 + self.move.power) for dim, count in rungs]
         for (dim, count), report in zip(rungs, stages(where.get("progress"), costs), strict=True):
@@ -158,7 +173,11 @@ class SamplerTable(AlgorithmTable[Target]):
     ) -> tuple[list[Run], ClaimOptions]:
         if draws.values[0].shape[1] != 1:
             raise InputError("Against a sampler's study, give one variable: the first coordinate.")
-        t = (table.times or [])[-1] if draws.time is None else inputs.positive("--time", draws.time)
+        t = (
+            (table.times or TIMES)[-1]
+            if draws.time is None
+            else inputs.positive("--time", draws.time)
+        )
         sizes: Sequence[float | None] = draws.sizes or (None,)
         runs = [Run(x, [t], size=n) for n, x in zip(sizes, draws.values, strict=True)]
         stated_process = not (isinstance(limit, MetropolisLimit) or is_law(limit))

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from compare.measures import Tolerance
+from compare.search.experiment import Experiment
 from compare.verdicts.ladder import Ladder
 from discrete.projected.journey import LPSASetup
 from discrete.projected.lpsa import lpsa, route_of
@@ -20,6 +21,7 @@ from limitcore.run import Run, recorded
 from limitcore.schedule import Schedule
 from limitlab.projected.ladder import choose_sizes
 from limitlab.projected.problems import PROBLEMS
+from limitlab.projected.subject import LPSA
 from limitlab.schema.base import (
     START_KEYS,
     AlgorithmTable,
@@ -31,6 +33,8 @@ from limitlab.schema.base import (
 )
 from limits.projected.regimes import LPSALimit, lpsa_limit
 from limits.projected.search import steepest
+
+_OF_SAMPLERS = ("times", "modes", "points", "functionals")
 
 
 class LPSATable(AlgorithmTable[Problem]):
@@ -56,8 +60,13 @@ class LPSATable(AlgorithmTable[Problem]):
     def choose_sizes(self, model: Problem, replicas: int, tolerance: Tolerance) -> ChosenSizes:
         return choose_sizes(self._setup(model), replicas, tolerance, self.method)
 
+    def experiment(self, model: Problem, table: LadderTable) -> Experiment:
+        table.refuse(_OF_SAMPLERS, "a sampler, such as rwm")
+        method = cast(MethodName, self.method)
+        return LPSA(model, self.schedule, x0=self.start, method=method)._experiment(None)
+
     def ladder(self, model: Problem, table: LadderTable, replicas: int) -> Ladder:
-        table.refuse(("times", "modes", "points", "functionals"), "a sampler, such as rwm")
+        table.refuse(_OF_SAMPLERS, "a sampler, such as rwm")
         sizes = inputs.steps("[ladder] sizes", table.sizes, last=inputs.LARGEST_SIZE)
         route_of(self._setup(model), sizes, replicas, self.method)
         inputs.within_memory(replicas, 2 * len(sizes), model.dim + 2)

@@ -82,10 +82,7 @@ def _cost(route: Route, replicas: int, work: float) -> str:
 def _duration(work: float) -> str:
     if np.isinf(work):
         return "more steps than a run may have"
-    seconds = max(work / _WORK_A_SECOND, 1.0)
-    units = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("s", 0.5))
-    unit, length = next(each for each in units if seconds >= 2 * each[1])
-    return f"roughly {text.size(text.round_up(seconds / max(length, 1), 1))} {unit} of one core"
+    return f"{text.duration(work / _WORK_A_SECOND)} of one core"
 
 
 def _listed(sizes: Sequence[int]) -> str:

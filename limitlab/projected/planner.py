@@ -29,6 +29,8 @@ from limits.projected.search import steepest
 _MOST_SIMULATED = 1e13
 """Steps × replicas × the state's size."""
 
+_USUAL_STEPS = 10_000
+
 
 @dataclass
 class Answer:
@@ -66,11 +68,11 @@ def answer(study: Outline, question: Question, out: Path, doing: Callable[[str],
         x0 = problem.start(table.start if table else None)
         linearise(problem)  # A problem with no minimum is refused here, not in a note.
         if table:
-            _describe(problem, table.schedule, study.sizes, x0, found)
+            _describe(problem, table.schedule, study.sizes(_USUAL_STEPS), x0, found)
         target = (
             _own_error(found) if question.target is None and not table_only else question.target
         )
-        _tabulate(problem, study.sizes, x0, question, found)
+        _tabulate(problem, study.sizes(_USUAL_STEPS), x0, question, found)
         if target is not None:
             doing("Searching for the cheapest settings")
             _choose(problem, x0, target, question, found)

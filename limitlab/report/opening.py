@@ -17,7 +17,10 @@ def reach(result: Result) -> str:
         answer = {Verdict.AGREES: "for", Verdict.DISAGREES: "not for"}.get(verdict, "undecided by")
         return f"{answer} these {last.replicas:,} draws"
     if verdict == Verdict.AGREES:
-        start = check.agrees_from or last.size
+        start = result.agrees_from or last.size
+        low, high = result.agrees_from_interval or (None, None)
+        if low and high:
+            return f"from about {at(start)} on ({text.size(low)} to {text.size(high)})"
         return f"from {at(start)} on{', the first size tried' if start == first.size else ''}"
     if verdict == Verdict.DISAGREES:
         return f"no, as seen up to {at(last.size)}"

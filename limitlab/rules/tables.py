@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from compare.search.experiment import Experiment
 from compare.verdicts.ladder import Ladder
 from discrete.rules.iterate import iterate, ladder_of
 from limitcore import inputs, rules
@@ -18,7 +19,8 @@ from limitcore.rules.programs import prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.run import Run
 from limitcore.schedule import Schedule
-from limitlab.rules import code
+from limitlab.rules.subject import Iteration
+from limitlab.schema import code
 from limitlab.schema.base import (
     NO_PROBLEM,
     START_KEYS,
@@ -132,6 +134,17 @@ class RuleTable(AlgorithmTable[StudiedRule]):
 
     def pilot(self, table: LadderTable) -> LadderTable:
         return table.model_copy(update={"sizes": [2] if self.schedule else [max(table.sizes)]})
+
+    def experiment(self, model: StudiedRule, table: LadderTable) -> Experiment:
+        table.refuse(("modes", "points"), "a sampler, such as rwm")
+        iteration = Iteration(
+            model.rule,
+            self.schedule,
+            average=self.average,
+            burn_in=self.burn_in,
+            functionals=parse_functionals(table.functionals or {}),
+        )
+        return iteration._experiment(table.times)
 
     def ladder(self, model: StudiedRule, table: LadderTable, replicas: int) -> Ladder:
         table.refuse(("modes", "points"), "a sampler, such as rwm")

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, GetPydanticSchema
 
 from compare.measures import Tolerance, ToleranceLike
+from compare.search.experiment import Experiment
 from compare.verdicts.ladder import Ladder
 from limitcore import inputs
 from limitcore.engine.executor import Execution
@@ -49,14 +50,16 @@ class Top(Table):
     replicas: float = inputs.DEFAULT_REPLICAS
     tolerance: Given[ToleranceLike] = None
     expected_rate: float | None = None
+    budget: float | None = None
     problem: dict[str, object] = Field({"kind": NO_PROBLEM})
     algorithm: dict[str, object]
-    ladder: dict[str, object]
+    ladder: dict[str, object] = Field({})
     limit: dict[str, object] | None = None
 
 
 class LadderTable(Table):
-    sizes: list[float]
+    sizes: list[float] = Field([])
+    """Empty if they are left to a search."""
     replicas: list[float] | None = None
     times: list[float] | None = None
     modes: int | None = None
@@ -148,6 +151,10 @@ class AlgorithmTable(Table, ABC, Generic[Model]):
     def pilot(self, table: LadderTable) -> LadderTable:
         """The cheapest ladder of this kind."""
         return table.model_copy(update={"sizes": [1]})
+
+    def experiment(self, model: Model, table: LadderTable) -> Experiment:
+        """Say how to run any size, for a study that leaves its sizes to a search."""
+        raise InputError("This algorithm cannot choose its own ladder. Give [ladder] sizes.")
 
     def choose_sizes(self, model: Model, replicas: int, tolerance: Tolerance) -> ChosenSizes:
         """For `sizes = "auto"`."""

@@ -11,7 +11,16 @@ from scipy.special import ndtr
 from compare.distances.tails import lacks_variance
 from compare.measures import Check, Estimate, Rung
 from compare.results import Result
-from compare.summaries import Curve, ForecastSummary, LeapSummary, LimitCurve, Moment, Paths, Rate
+from compare.summaries import (
+    Curve,
+    ForecastSummary,
+    LeapSummary,
+    LimitCurve,
+    Moment,
+    Paths,
+    Rate,
+    SearchSummary,
+)
 from limitcore.curves import midpoints
 from limitcore.laws import Normal, Simulated, Tabulated
 from limitlab.store.results_json import StoredCheck, StoredStudy
@@ -83,6 +92,7 @@ def restored(study: StoredStudy, stored: Mapping[str, Any]) -> Result:
         ),
         forecast=forecast,
         leaps=LeapSummary(**dict(study.leaps)) if study.leaps else None,
+        search=SearchSummary(**dict(study.search)) if study.search else None,
         moments=tuple(Moment(**dict(each)) for each in study.moments),
         courses=tuple(LimitCurve(name, times, y.copy) for name, times, y in stored["courses"]),
         _paths=lambda: [Paths(**each) for each in stored["paths"]],

@@ -22,7 +22,9 @@ def store(folder: Path, result: Result, name: str, **about: object) -> StoredStu
     own = {key: getattr(result, key) for key in StoredStudy.model_fields if hasattr(result, key)}
     place = {"name": name, "data": data_file(name), "versions": versions()}
     study = StoredStudy.model_validate(own | about | place)
-    netcdf.write(folder / study.data, result._runs, study, figure_data.of(result))
+    # A search's rungs differ so much in size that an array of them all would be mostly padding.
+    runs = result._runs[-1:] if result.search else result._runs
+    netcdf.write(folder / study.data, runs, study, figure_data.of(result))
     return study
 
 

@@ -114,6 +114,15 @@ class StoredLeaps(_Stored):
     summary: str
 
 
+class StoredSearch(_Stored):
+    stopped_by: str
+    looks: int
+    advice: str
+    agrees_from: int | float | None
+    interval: tuple[int | float | None, int | float | None]
+    probes: tuple[int | float, ...]
+
+
 class Sweep(_Stored):
     """The sweep that a study is a point of, and that point's values."""
 
@@ -140,6 +149,7 @@ class StoredStudy(_Stored):
     forecast: StoredForecast | None
     moments: list[StoredMoment] = Field([])
     leaps: StoredLeaps | None = None
+    search: StoredSearch | None = None
     description: Description | None = None
     """`limit` with its headline and its formulas. Earlier releases stored only the text."""
     full_name: str | None = None

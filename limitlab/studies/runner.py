@@ -5,12 +5,15 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from compare.results import Result
+from compare import results
+from compare.search.budget import Budget
+from compare.search.climb import Search
+from compare.search.experiment import Experiment, Order
 from limitcore import inputs
 from limitcore.engine import checkpoints
 from limitcore.engine.cluster import Client
@@ -19,6 +22,7 @@ from limitcore.errors import LimitWarning
 from limitcore.run import Run
 from limitlab.addition import Addition, adding
 from limitlab.report import rendering
+from limitlab.results import Result, with_methods
 from limitlab.schema.base import blaming
 from limitlab.store import output, provenance, records
 from limitlab.store.names import Label
@@ -38,6 +42,7 @@ def run(
     *,
     seed: int | None = None,
     replicas: int | None = None,
+    budget: float | None = None,
     threads: int | None = None,
     client: Client | None = None,
     checkpoint_every: float = checkpoints.SECONDS,
@@ -53,6 +58,8 @@ def run(
         The folder for the report, the figures and the data. The studies that it holds are kept.
     seed, replicas : int, optional
         They replace the study's own.
+    budget : float, optional
+        For a study with no sizes: the seconds that its search may take, in place of its own.
     threads : int, optional
         By default, one for each core.
     client : dask.distributed.Client, optional
@@ -60,7 +67,7 @@ def run(
     checkpoint_every : float
         The seconds between checkpoints, from which a stopped run goes on. With 0 none is kept.
     allow_code : bool
-        Let the study run an update rule from a file of code that it names.
+        Let the study run an update rule or four methods from a file that it names.
 
     Returns
     -------
@@ -74,13 +81,13 @@ def run(
     'agrees'
     """
     inputs.instance("study", study, str | os.PathLike, "a study's path, or a built-in study's name")
-    overrides = {"seed": seed, "replicas": replicas}
+    overrides = {"seed": seed, "replicas": replicas, "budget": budget}
     studies = load_all([locate(os.fspath(study))], overrides, allow_code=allow_code)
     for each in studies:
         for message in each.warnings:
             warnings.warn(f"{each.name}: {message}", LimitWarning, stacklevel=2)
     stored = Runner(Path(out), threads, client, checkpoint_every).run(studies)
-    return {each.name: records.restored(Path(out), each) for each in stored}
+    return {each.name: with_methods(records.restored(Path(out), each)) for each in stored}
 
 
 @dataclass(frozen=True)
@@ -137,12 +144,26 @@ class Runner:
         compaction.expand(kept.folder(identity), self.out)
 
     def _add(self, index: int, study: Study, kept: Path, addition: Addition, began: float) -> None:
-        runs = self._simulate(index, study, kept)
-        is_long = time.monotonic() - began > _WORTH_A_PROCESS
-        if is_long and self.draws_beside and thread_count(self.threads) > 1:
-            addition.drawer.start(rendering.__name__)  # It imports while the checks run.
+        def start_the_drawer() -> None:
+            is_long = time.monotonic() - began > _WORTH_A_PROCESS
+            if is_long and self.draws_beside and thread_count(self.threads) > 1:
+                addition.drawer.start(rendering.__name__)
+
+        self.progress(index, 0.0)
+        # Without earlier work, only one rung can have gone on from another.
+        resumed = any(kept.glob("*/*.npz"))
+        tally = checkpoints.Checkpoints(kept, self.checkpoint_every)
+        if study.experiment:
+            result = self._searched(index, study, study.experiment, tally)
+            start_the_drawer()
+        else:
+            runs = self._simulated(index, study, tally)
+            start_the_drawer()  # It imports while the checks run.
+            result = study.check(runs)
+        if resumed and tally.reused:
+            self.tell(f"{study.name}: {tally.reused / tally.work:.0%} came from checkpoints.")
         addition.add(
-            study.check(runs),
+            result,
             title=study.title,
             seed=study.seed,
             settings=study.settings,
@@ -151,18 +172,36 @@ class Runner:
             inputs=provenance.checksum_of_inputs(study.data),
         )
 
-    def _simulate(self, index: int, study: Study, kept: Path) -> list[Run]:
+    def _simulated(self, index: int, study: Study, tally: checkpoints.Checkpoints) -> list[Run]:
         def progress(share: float) -> None:
             self.progress(index, _SIMULATION_SHARE * share)
 
-        progress(0.0)
         where = Execution(threads=self.threads, client=self.client, progress=progress)
-        # Without earlier work, only one rung can have gone on from another.
-        resumed = any(kept.glob("*/*.npz"))
-        with checkpoints.kept_in(kept, self.checkpoint_every) as tally:
-            runs = study.algorithm.run(
+        with checkpoints.active(tally):
+            return study.algorithm.run(
                 study.model, study.ladder, study.replicas, study.seed, **where
             )
-        if resumed and tally.reused:
-            self.tell(f"{study.name}: {tally.reused / tally.work:.0%} came from checkpoints.")
-        return runs
+
+    def _searched(
+        self, index: int, study: Study, experiment: Experiment, tally: checkpoints.Checkpoints
+    ) -> results.Result:
+        """Its bar shows the share of the budget that is spent. Only its rungs have checkpoints."""
+        budget = Budget(study.budget)
+
+        def run(order: Order, seed: int, where: Execution) -> Sequence[Run]:
+            with checkpoints.active(tally):
+                return experiment.run(order, seed, where)
+
+        def show(stage: str) -> None:
+            self.progress(index, min(budget.spent / budget.seconds, _SIMULATION_SHARE))
+
+        search = Search(
+            experiment=replace(experiment, run=run),
+            inquiry=study.inquiry(self.threads),
+            replicas=study.replicas,
+            budget=budget,
+            seed=study.seed,
+            where=Execution(threads=self.threads, client=self.client),
+            show=show,
+        )
+        return search.result()

@@ -11,15 +11,19 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from compare.checking import check
+from compare.inquiry import Inquiry
 from compare.measures import Tolerance, as_tolerance
 from compare.pairing import Request
 from compare.registry import pair
 from compare.results import Result
+from compare.search.climb import usual_replicas
+from compare.search.experiment import Experiment
 from compare.verdicts.advice import ruled_out
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.run import Run
 from limitlab import registry
+from limitlab.constants import BUDGET
 from limitlab.family import Family, Outline, collected_warnings
 from limitlab.readers.textfile import read_text
 from limitlab.schema.base import (
@@ -76,6 +80,16 @@ class Study:
     cost: str
     """If the sizes were left to the forecast: which it chose, and what they will cost."""
     sweep: Sweep | None = None
+    experiment: Experiment | None = None
+    """If the sizes are left to a search."""
+    budget: float = BUDGET
+
+    def inquiry(self, threads: int | None) -> Inquiry:
+        """With no runs yet."""
+        request = Request(
+            [], self.limit, tolerance=self.tolerance, seed=self.seed, **self.claim_options
+        )
+        return Inquiry(request, self.expected_rate, threads)
 
     def check(self, runs: Sequence[Run]) -> Result:
         tolerance, rate, options = self.tolerance, self.expected_rate, self.claim_options
@@ -118,6 +132,9 @@ def _load_file(
     source, found = read_text(path, most_megabytes=_MOST_MEGABYTES), []
     with blaming(path.name):
         contents = {**_parse(source), **overrides}
+        ladder = contents.get("ladder")
+        if "budget" in overrides and isinstance(ladder, dict) and "sizes" in ladder:
+            del contents["budget"]  # The option serves the studies that search.
         if "replicas" in overrides and isinstance(contents.get("ladder"), dict):
             contents["ladder"].pop("replicas", None)
         cells = sweep.cells(contents)
@@ -139,14 +156,14 @@ def _load_file(
 def outline(path: Path, *, allow_code: bool = False) -> tuple[Family, Outline]:
     source = read_text(path, most_megabytes=_MOST_MEGABYTES)
     with blaming(path.name), collected_warnings() as warned:
-        if len(points := sweep.cells({"algorithm": {}, "ladder": {}} | _parse(source))) > 1:
+        if len(points := sweep.cells({"algorithm": {}} | _parse(source))) > 1:
             raise InputError(f"it is a sweep. {_ONE_POINT}")
         top = _validate(Top, points[0][1], "the top of the file")
         table = _by_kind(registry.PROBLEMS, top.problem, "[problem]")
         algorithm = _algorithm(top, allow_code) if top.algorithm else None
         if algorithm is None and top.problem["kind"] == NO_PROBLEM:
             raise InputError(_NEEDS_A_PROBLEM)
-        ladder = _ladder(top) if top.ladder else None
+        ladder = _ladder(top) if "ladder" in top.model_fields_set else None
         problem, tolerance = table.build(path.parent), as_tolerance(top.tolerance)
         problem = algorithm.build(problem, path.parent) if algorithm else problem
         if ladder and algorithm:
@@ -191,16 +208,33 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
     if not algorithm.replicas_by_rung:
         rungs.refuse(["replicas"], "the built-in algorithms, which can run each rung on its own")
     rungs, cost = _with_sizes(rungs, top, algorithm, model)
-    counts = rungs.counts(replicas) or [replicas]
-    ladder = algorithm.ladder(model, rungs, max(counts))
+    experiment = None
+    if "sizes" in top.ladder:
+        if top.budget is not None:
+            raise InputError("A budget is for a search. Remove it, or else the [ladder] sizes.")
+        counts = rungs.counts(replicas) or [replicas]
+        ladder = algorithm.ladder(model, rungs, max(counts))
+        warnings = ruled_out(ladder, counts[-1], tolerance, derived=algorithm.derives_limit)
+    else:
+        experiment = algorithm.experiment(model, rungs)
+        warnings = []
+        if "replicas" not in top.model_fields_set:
+            replicas = usual_replicas(tolerance)
     limit = claim.build(model, algorithm, top.seed) if claim else algorithm.limit(model, top.seed)
     options = claim.options if claim else {}
     # The smallest possible run shows whether the start and the claim suit the model.
-    pilot = algorithm.run(model, algorithm.pilot(rungs.model_copy(update={"replicas": None})), 2, 0)
+    sizes = [experiment.further(experiment.first, experiment.stride)] if experiment else rungs.sizes
+    cheapest = algorithm.pilot(rungs.model_copy(update={"sizes": sizes, "replicas": None}))
+    pilot = algorithm.run(model, cheapest, 2, 0)
     pair(Request(pilot, limit, **options))
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
-    settings = top.model_dump() | {"replicas": replicas, "tolerance": vars(tolerance)}
-    given = {"problem": top.problem} | contents
+    settings = top.model_dump(exclude={"budget"}) | {
+        "replicas": replicas,
+        "tolerance": vars(tolerance),
+    }
+    budget = BUDGET if top.budget is None else inputs.positive("budget", top.budget)
+    settings |= {"budget": budget} if experiment else {}
+    given = {"problem": top.problem, "ladder": {}} | contents
     settings |= {key: table and table.model_dump() | given[key] for key, table in tables.items()}
     name = path.stem.encode(errors="replace").decode()  # A file's name need not be valid text.
     return Study(
@@ -219,14 +253,18 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
         ladder=rungs,
         limit=limit,
         claim_options=options,
-        warnings=ruled_out(ladder, counts[-1], tolerance, derived=algorithm.derives_limit),
+        warnings=warnings,
         remarks=algorithm.review(limit),
         cost=cost,
+        experiment=experiment,
+        budget=budget,
     )
 
 
 def _ladder(top: Top) -> LadderTable:
-    """Its sizes are empty if they are left to the forecast."""
+    """Its sizes are empty if they are left to the forecast or to a search."""
+    if "replicas" in top.ladder and "sizes" not in top.ladder:
+        raise InputError("replicas in [ladder] lists a number for each size. List the sizes too.")
     if not isinstance(top.ladder.get("replicas", []), list):
         raise InputError(
             "replicas in [ladder] lists a number for each size. For one number, move it above the "
@@ -246,7 +284,7 @@ def _ladder(top: Top) -> LadderTable:
 def _with_sizes(
     ladder: LadderTable, top: Top, algorithm: AnyAlgorithm, model: object
 ) -> tuple[LadderTable, str]:
-    if top.ladder["sizes"] != "auto":
+    if top.ladder.get("sizes") != "auto":
         return ladder, ""
     replicas, tolerance = inputs.count("replicas", top.replicas), as_tolerance(top.tolerance)
     sizes, note = algorithm.choose_sizes(model, replicas, tolerance)

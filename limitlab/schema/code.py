@@ -24,9 +24,7 @@ def load(reference: str, folder: Path) -> Loaded:
     """The file is run anew each time, and leaves no module behind that an edit could outdate."""
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
-        raise InputError(
-            f'rule must be a name or "file.py:name", but is {inputs.shown(reference)}.'
-        )
+        raise InputError(f'Code is named as "file.py:name", but this is {inputs.shown(reference)}.')
     if not (path := (folder / file).resolve()).is_file():
         raise InputError(f"There is no file {path}. Give its path from the study file's folder.")
     module, source = ModuleType(_MODULE), path.read_bytes()

@@ -1,0 +1,1 @@
+"""How often `verify` is firm, right and quick, with no ladder given."""

@@ -1,0 +1,1 @@
+"""Choose the sizes and the replicas, until the verdict is firm or the time is spent."""

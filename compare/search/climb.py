@@ -1,0 +1,247 @@
+"""The loop of a search: simulate, look, and choose the next move."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from compare.inquiry import Inquiry
+from compare.measures import Tolerance, Verdict
+from compare.results import Result
+from compare.search import crossing
+from compare.search.budget import Budget, OverBudgetError
+from compare.search.experiment import Experiment, Order
+from compare.search.moves import Move, Planner, suspect_gaps
+from compare.summaries import SearchSummary
+from compare.verdicts import rule, thresholds
+from compare.verdicts.evidence import in_one_study
+from compare.verdicts.ladder import MOST_RUNGS
+from compare.verdicts.validity import why_invalid
+from limitcore import inputs, text
+from limitcore.engine.executor import Execution, stages
+from limitcore.errors import DivergenceError, InputError
+from limitcore.run import SIZE_SYMBOLS, Run
+
+_SCOUTS_SHARE = 0.1
+"""Of the error rate. The looks at full rungs share the rest."""
+_FALSE_STARTS = 5
+"""So many first step sizes may prove unstable, each a stride shorter than the one before."""
+_PROBES = 3
+_NARROW = 1.7
+"""The crossing is known well enough once its interval lies within this factor on each side."""
+
+
+def usual_replicas(tolerance: Tolerance) -> int:
+    """Scale the default number with the tolerance, as the intervals do, to a power of two."""
+    default = Tolerance()
+    finer = max(default.ks / tolerance.ks, default.w1 / tolerance.w1)
+    return max(2 ** math.ceil(math.log2(inputs.DEFAULT_REPLICAS * finer**2) - 0.1), 1024)
+
+
+class _StopError(Exception):
+    """The search ends short of a firm verdict. The arguments are the cause and what to say."""
+
+
+@dataclass(eq=False)
+class Search:
+    """Each look may refute the claim, so the looks share the error rate of a single check."""
+
+    experiment: Experiment
+    inquiry: Inquiry
+    replicas: int
+    budget: Budget
+    seed: int
+    where: Execution
+    """The threads and the client."""
+    show: Callable[[str], None] = lambda stage: None
+    _rungs: dict[float, int] = field(default_factory=dict)
+    _simulations: int = 0
+    _looks: list[bool] = field(default_factory=list)
+    """For each, whether the last rung was a scout."""
+    _latest: Result | None = None
+
+    def result(self, sizes: Sequence[float] = ()) -> Result:
+        """Climb from these sizes, or from the usual ones. Ctrl-C is left to the caller."""
+        try:
+            self._climb(sizes)
+        except _StopError as stop:
+            self._fill_the_last_rung()
+            return self._ended(*stop.args)
+        return self._ended("verdict")
+
+    def interrupted(self) -> Result | None:
+        """Give what is known after Ctrl-C, if anything is."""
+        if self._latest is None:
+            return None
+        return self._ended("interrupt", "The search was interrupted.", probes=0)
+
+    def _climb(self, sizes: Sequence[float]) -> None:
+        planner = Planner(self.experiment, self.replicas)
+        self._begin(sizes, planner.scouts)
+        closing = invalid = 0
+        while True:
+            result = self._look()
+            is_full = not self._looks[-1]
+            if result.verdict == Verdict.DISAGREES and (is_full or not result._wrong_rates):
+                return
+            # A gap that has closed over two strides in a row is that of a slow approach.
+            closing = closing + 1 if result.verdict == Verdict.AGREES else 0
+            if closing and (closing > 2 or not any(map(suspect_gaps, result._evidence))):
+                return
+            invalid = invalid + 1 if is_full and any(map(why_invalid, result._evidence)) else 0
+            if invalid > 1:
+                raise _StopError("flaw", "A larger size did not mend that.")
+            if result.sizes[-1] != max(self._rungs, key=self.experiment.reach):
+                raise _StopError("reach", "")  # The result says why its last rung does not count.
+            self._make(planner.after(result))
+
+    def _fill_the_last_rung(self) -> None:
+        """A scout may say no more than that its replicas are too few."""
+        assert self._latest is not None
+        is_unclear = self._looks[-1] and self._latest.verdict == Verdict.INCONCLUSIVE
+        if is_unclear and self.budget.spent < self.budget.seconds:
+            with suppress(OverBudgetError):
+                self._simulate([Order(self._latest.sizes[-1], self.replicas)])
+                self._look()
+
+    def _begin(self, sizes: Sequence[float], scouts: int) -> None:
+        """A first step size that is unstable is passed over, unless the user chose it."""
+        experiment = self.experiment
+        first = experiment.first
+        tries = _FALSE_STARTS if experiment.over == "step size" and not sizes else 1
+        for left in reversed(range(tries)):
+            ladder = list(sizes) or [first]
+            if len(ladder) == 1:
+                ladder.append(experiment.further(ladder[0], experiment.stride))
+            try:
+                self._simulate([Order(size, scouts) for size in ladder])
+                return
+            except DivergenceError:
+                if not left:
+                    raise
+                first = ladder[1]
+            except OverBudgetError as error:
+                raise InputError(
+                    f"The first rungs alone, of the sizes {inputs.shown(ladder)}, would take "
+                    f"{text.duration(error.seconds)}. Give a larger budget, or smaller sizes."
+                ) from None
+
+    def _make(self, move: Move) -> None:
+        goal = move.goal or move.orders[-1]
+        lead = "By its forecast, to agree would take" if move.goal else "The next step would be"
+        if not all(math.isfinite(self._work(order)) for order in (*move.orders, goal)):
+            raise _StopError("reach", "To settle it would take a size beyond any that can be run.")
+        if len(self._rungs) >= MOST_RUNGS - _PROBES:
+            raise _StopError("reach", "The ladder has as many rungs as it may.")
+        wanted = f"{lead} {self._label(goal.size)}, with {goal.replicas:,} replicas"
+        spent = f"The budget of {self.budget.seconds:g} s"
+        try:
+            if self.budget.spent > self.budget.seconds:
+                raise _StopError("budget", f"{spent} is spent. {wanted}.")
+            self._simulate(move.orders, self._work(goal) if move.goal else 0.0)
+        except OverBudgetError as error:
+            cost = f"That needs {text.duration(error.seconds)} here."
+            raise _StopError("budget", f"{spent} is too small. {wanted}. {cost}") from None
+        except DivergenceError:
+            raise
+        except InputError as error:
+            raise _StopError("reach", f"{wanted}, which cannot be run: {error}") from None
+
+    def _work(self, order: Order) -> float:
+        return order.replicas * self.experiment.work(order.size)
+
+    def _label(self, size: float) -> str:
+        return f"{self.experiment.symbol or SIZE_SYMBOLS[self.experiment.over]} = {text.size(size)}"
+
+    def _simulate(self, orders: Sequence[Order], work_after: float = 0.0) -> None:
+        """A full rung gains replicas. A scout's chose what came next, and so are not used again."""
+        kept = [self._rungs.get(size, 0) for size, _ in orders]
+        kept = [count if count >= self.replicas // 2 else 0 for count in kept]
+        more = [o._replace(replicas=o.replicas - k) for o, k in zip(orders, kept, strict=True)]
+        works = list(map(self._work, more))
+        stage = f"{self._label(orders[-1].size)}, {orders[-1].replicas:,} replicas"
+        watch = self.budget.watching(
+            lambda share: self.show(f"Simulating {stage}: {share:.0%}"),
+            1 + work_after / sum(works),
+            is_first=self._latest is None,
+        )
+        self.show(f"Simulating {stage}")
+        runs: list[Run] = []
+        for order, progress in zip(more, stages(watch, works), strict=True):
+            self._simulations += 1
+            words = np.random.SeedSequence([self.seed, self._simulations]).generate_state(1, "u8")
+            where = self.where | Execution(progress=progress)
+            runs += self.experiment.run(order, int(words[0] >> 1), where)
+        self.inquiry.drop(
+            [order.size for order, count in zip(orders, kept, strict=True) if not count]
+        )
+        self.inquiry.add(runs)
+        self._rungs.update(orders)
+        self.show(f"Measuring {stage}")
+
+    def _look(self) -> Result:
+        """A claim agrees as it would in one check, but is refuted only at this look's share."""
+        last = max(self._rungs, key=self.experiment.reach)
+        is_scout = self._rungs[last] < self.replicas // 2
+        number = self._looks.count(is_scout) + 1
+        share = (_SCOUTS_SHARE if is_scout else 1 - _SCOUTS_SHARE) / (number * (number + 1))
+        result = self.inquiry.result()
+        if result.deciding.verdict == Verdict.DISAGREES:
+            stricter = in_one_study(result._evidence, share * thresholds.ERROR_RATE)
+            pairs = zip(result.checks, map(rule.decide, stricter), strict=True)
+            if not any(check.verdict == row.verdict == Verdict.DISAGREES for check, row in pairs):
+                result = self.inquiry.result(share * thresholds.ERROR_RATE)
+        self._looks.append(is_scout)
+        self._latest = result
+        return result
+
+    def _ended(self, cause: str, advice: str = "", probes: int = _PROBES) -> Result:
+        result = self._latest
+        assert result is not None
+        if result.verdict == Verdict.DISAGREES:
+            cause, advice = "verdict", ""
+        summary = SearchSummary(stopped_by=cause, looks=len(self._looks), advice=advice)
+        if result.verdict == Verdict.AGREES:
+            self._latest = result = replace(result, search=summary)
+            summary = self._with_crossing(summary, probes if cause == "verdict" else 0)
+        return replace(result, search=summary, _seed=self.seed)
+
+    def _with_crossing(self, summary: SearchSummary, probes: int) -> SearchSummary:
+        """Measure at the estimated crossing. These rungs take no part in the verdict."""
+        assert self._latest is not None
+        experiment = self.experiment
+        seen = crossing.points(self._latest._evidence)
+        found = crossing.estimate(seen)
+        probed: list[float] = []
+        # A size that is too far from the limit may well be unstable, or refused.
+        with suppress(OverBudgetError, InputError):
+            while len(probed) < probes and self.budget.spent < self.budget.seconds:
+                if (size := self._probe(found, seen)) is None:
+                    break
+                self._simulate([Order(size, self.replicas)])
+                seen = crossing.points(self.inquiry.result()._evidence)
+                found = crossing.estimate(seen)
+                probed.append(size)
+        ends = [experiment.size_at(reach) if reach else None for reach in (found.low, found.high)]
+        low, high = reversed(ends) if experiment.over == "step size" else ends
+        size = experiment.size_at(found.reach)
+        return replace(summary, agrees_from=size, interval=(low, high), probes=tuple(probed))
+
+    def _probe(self, found: crossing.Crossing, seen: Sequence[crossing.Point]) -> float | None:
+        """Choose where to measure next, or None if that would tell little."""
+        experiment = self.experiment
+        reach = found.reach
+        if found.low == 0:  # Go down the ladder, and then below it.
+            nearer = [each.reach for each in seen if each.reach < reach]
+            reach = nearer[-1] if nearer else reach / experiment.stride
+        elif found.high <= _NARROW * reach <= _NARROW**2 * found.low:
+            return None
+        size = experiment.size_at(max(reach, experiment.least_reach))
+        full = (each for each, count in self._rungs.items() if count >= self.replicas)
+        is_known = any(math.isclose(size, each, rel_tol=0.15) for each in full)
+        is_beyond = experiment.reach(size) >= seen[-1].reach or not math.isfinite(
+            experiment.work(size)
+        )
+        return None if is_known or is_beyond else size

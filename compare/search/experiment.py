@@ -1,0 +1,95 @@
+"""What a search needs of an algorithm: to run it at any size, and to know what that costs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from compare.verdicts import thresholds
+from limitcore import inputs
+from limitcore.engine.executor import Execution
+from limitcore.inputs import LARGEST_SIZE
+from limitcore.run import Run
+
+FIRST_SIZES = {"steps": 30, "horizon": 20, "dimension": 8, "step size": 0.1}
+"""Far enough from the limit to be cheap, and near enough for most theorems to have set in."""
+_MEASURING = 5000
+"""Measuring one replica, and simulating its share of a limit, costs about this much `work`."""
+
+
+class Order(NamedTuple):
+    """One rung to simulate, with replicas of its own."""
+
+    size: float
+    replicas: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """An algorithm with all its settings but the size. A size's *reach* grows toward the limit."""
+
+    over: str
+    run: Callable[[Order, int, Execution], Sequence[Run]]
+    """It also gets the seed."""
+    work: Callable[[float], float]
+    """Roughly one replica's steps times its numbers of state. Infinite if it cannot be run."""
+    first_size: float | None = None
+    """Where to begin, if the usual size does not suit the algorithm."""
+    symbol: str | None = None
+    """For the size, if it is not the usual one."""
+
+    @property
+    def first(self) -> float:
+        return self.first_size or FIRST_SIZES[self.over]
+
+    def cost(self, order: Order) -> float:
+        """Give the work of simulating a rung and of measuring it."""
+        return order.replicas * (self.work(order.size) + _MEASURING)
+
+    def checked(self, sizes: ArrayLike) -> list[float]:
+        """Put a user's sizes in order of approach to the limit."""
+        given = np.unique(inputs.vector("sizes", sizes))
+        inputs.positive("Each of sizes", given[0])
+        if self.over == "step size":
+            return given.tolist()[::-1]
+        return inputs.steps("sizes", given, last=LARGEST_SIZE).tolist()
+
+    @property
+    def stride(self) -> float:
+        """The usual factor between two rungs. Three such rungs can refute a claim."""
+        return math.sqrt(thresholds.LEAST_SPAN[self.over])
+
+    @property
+    def least_reach(self) -> float:
+        """A step needs one before it, and a step size has no end of its own."""
+        return {"steps": 2, "step size": 0}.get(self.over, 1)
+
+    def reach(self, size: float) -> float:
+        return 1 / size if self.over == "step size" else size
+
+    def size_from(self, reach: float) -> float:
+        """Give the first round size with at least this reach: 1, 2 or 5 times a power of ten.
+
+        A dimension is a power of two, since its work grows too fast for larger strides.
+        """
+        reach = min(max(reach, self.least_reach), 10 * LARGEST_SIZE) * (1 - 1e-9)
+        if self.over == "dimension":
+            return 2 ** max(math.ceil(math.log2(reach)), 0)
+        power = 10.0 ** math.floor(math.log10(reach))
+        rounded = next(m * power for m in (1, 2, 5, 10) if m * power >= reach)
+        return float(f"{1 / rounded:.1g}") if self.over == "step size" else round(rounded)
+
+    def size_at(self, reach: float) -> float:
+        """Give the size that has this reach, to two digits."""
+        if self.over == "step size":
+            return float(f"{1 / reach:.2g}")
+        return max(round(float(f"{reach:.2g}")), round(self.least_reach))
+
+    def further(self, size: float, factor: float) -> float:
+        """Multiply a size's reach by a factor."""
+        if self.over == "step size":
+            return float(f"{size / factor:.6g}")
+        return round(size * factor)

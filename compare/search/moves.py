@@ -1,0 +1,141 @@
+"""What to simulate next. It depends on the measurements alone, and never on the clock.
+
+A *scout* is a rung with few replicas, which is enough to measure a large distance. The rung that
+is to decide gets the full number, with fresh noise.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from compare.measures import Verdict
+from compare.results import Result
+from compare.search.aim import MULTIPLES, aim
+from compare.search.experiment import Experiment, Order
+from compare.verdicts import rule, thresholds
+from compare.verdicts.evidence import Evidence
+from compare.verdicts.trend import Trend
+
+SCOUT_SHARE = 8
+_SUSPECT_Z = 2.33
+"""A gap of so many standard errors is looked into, although it is too small to count as present."""
+_RATES_AHEAD = (0.5, 1.0)
+"""The powers of the size at which the error of a finite size usually falls."""
+_MORE = 4
+"""The factor by which replicas grow, to tell whether a small gap stays."""
+
+
+class Move(NamedTuple):
+    orders: Sequence[Order]
+    """The replicas that each of these rungs is to have."""
+    goal: Order | None = None
+    """Where a forecast says that the claim will agree. If that is too dear, the move is futile."""
+
+
+@dataclass(frozen=True)
+class Planner:
+    experiment: Experiment
+    replicas: int
+    """The full number."""
+
+    @property
+    def scouts(self) -> int:
+        return math.ceil(self.replicas / SCOUT_SHARE)
+
+    def after(self, result: Result) -> Move:
+        study: Sequence[Evidence] = result._evidence
+        pairs = zip(result.checks, study, strict=True)
+        undecided = [seen for check, seen in pairs if check.verdict != Verdict.AGREES]
+        far = [seen for seen in undecided if not seen.is_within]
+        if any(seen.is_beyond and _may_stay(seen) for seen in far):
+            return self._to_refute(study, [seen for seen in far if _may_stay(seen)])
+        if far or study[0].last.rung.replicas < self.replicas:
+            return self._to_agree(study)
+        return self._to_refute(study, [*undecided, *filter(suspect_gaps, study)])
+
+    def _to_agree(self, study: Sequence[Evidence]) -> Move:
+        experiment, last = self.experiment, _rungs(study)[-1]
+        order, by_forecast = aim(study, experiment, self.replicas)
+        ahead = experiment.reach(order.size) / experiment.reach(last.size)
+        if ahead > 2.001 * experiment.stride:
+            factor = ahead / experiment.stride if by_forecast else experiment.stride
+            size = experiment.size_from(experiment.reach(last.size) * factor)
+            return Move([Order(size, self.scouts)], order if by_forecast else None)
+        if ahead > 1:
+            size = experiment.size_from(experiment.reach(last.size) * max(ahead, 2))
+            return Move([order._replace(size=size)])
+        if order.replicas > last.replicas:
+            return Move([order])
+        # The rung was expected to agree and did not. Take the cheaper of the two remedies.
+        nearer = Order(experiment.size_from(2 * experiment.reach(last.size)), last.replicas)
+        is_dear = experiment.cost(nearer) > 3 * experiment.cost(last)
+        if is_dear and last.replicas < _MORE * self.replicas:
+            return Move([last._replace(replicas=2 * last.replicas)])
+        return Move([nearer])
+
+    def _to_refute(self, study: Sequence[Evidence], doubtful: Sequence[Evidence]) -> Move:
+        """Find out whether some gaps stay: climb while the law moves, and else add replicas."""
+        ladder, rungs = study[0].ladder, _rungs(study)
+        last, before = rungs[-1], rungs[ladder.baseline]
+        is_gross = any(seen.is_beyond for seen in doubtful)
+        climbers = min(last.replicas, self.scouts if is_gross else _MORE * self.replicas)
+        stride = self.experiment.stride
+        climb = Move([Order(self.experiment.further(last.size, stride), climbers)])
+        is_near = ladder.reach[-1] < 0.75 * stride * ladder.reach[ladder.baseline]
+        if not ladder.can_disagree or is_near or all(map(_is_moving, doubtful)):
+            return climb
+        wanted = max(last.replicas, self.replicas // 2 if is_gross else self.replicas)
+        if before.replicas >= wanted and last.replicas >= wanted:
+            wanted *= _MORE
+            if wanted > MULTIPLES[-1] * self.replicas or all(e.claim_is_derived for e in doubtful):
+                return climb
+        return Move([Order(each.size, wanted) for each in (before, last) if each.replicas < wanted])
+
+
+def _rungs(study: Sequence[Evidence]) -> list[Order]:
+    return [Order(each.rung.size, each.rung.replicas) for each in study[0].measurements]
+
+
+def _may_stay(seen: Evidence) -> bool:
+    """Tell whether a distance is not seen to fall, and no theorem says that it will."""
+    if seen.claim_is_derived or not seen.has_several_rungs:
+        return False
+    slowest = thresholds.SHARE_OF_RATE * seen.expected_rate
+    return seen.claim_is_another or seen.distance.excess(slowest) > -1 or not seen.falls
+
+
+def _is_moving(seen: Evidence) -> bool:
+    """Tell whether the run's law changes enough for every gap in doubt to close yet."""
+    gaps = [*rule.stalled_gaps(seen), *suspect_gaps(seen)] or [seen.distance]
+    changes = (gap.falls(thresholds.CLOSING_Z) and not gap.levels_off_above(0.0) for gap in gaps)
+    return seen.further_move > max(abs(gap.last.value) for gap in gaps) or all(changes)
+
+
+def suspect_gaps(seen: Evidence) -> list[Trend]:
+    """List the gaps that could be those of a wrong claim, and that nothing predicts.
+
+    A wrong claim's gap also closes for a while, and may pass through 0. So a gap is suspect if it
+    is there on the last rung, or if it will be once the error of the finite size has gone.
+    """
+    if seen.claim_is_derived or not seen.has_several_rungs:
+        return []
+    gaps = [gap for gap in seen.gaps if not seen.is_predicted(gap)]
+    return [
+        gap for gap in gaps if seen.is_present(gap) or (gap.is_signed and _tends_off(seen, gap))
+    ]
+
+
+def _tends_off(seen: Evidence, gap: Trend) -> bool:
+    before = seen.ladder.baseline
+    factor = seen.ladder.reach[-1] / seen.ladder.reach[before]
+    floor = seen.floor(gap) + gap.last.allowance
+    if gap.values[-1] - _SUSPECT_Z * gap.errors[-1] > floor:
+        return True
+    ends = []
+    for rate in _RATES_AHEAD if seen.same_on_each_rung else ():
+        left = 1 / (factor**rate - 1)
+        end = gap.values[-1] + left * (gap.values[-1] - gap.values[before])
+        error = math.hypot((1 + left) * gap.errors[-1], left * gap.errors[before])
+        ends.append(end - _SUSPECT_Z * error)
+    return bool(ends) and min(ends) > floor

@@ -1,0 +1,1 @@
+"""A user's own algorithm, which is given by four methods."""

@@ -1,0 +1,102 @@
+"""A result that can plot and save itself. `compare` makes results, and knows of neither."""
+
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec
+
+from matplotlib.figure import Figure
+
+from compare import checking, judging, results
+
+_Arguments = ParamSpec("_Arguments")
+
+
+class Result(results.Result):
+    """A `compare.Result` that can also plot and save itself.
+
+    Methods
+    -------
+    plot()
+        The picture behind the verdict.
+    save()
+        Add it to a folder with a report.
+
+    Examples
+    --------
+    >>> import limitlab as ll, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> ll.judge(normal.rvs(50_000, random_state=0), normal).verdict
+    'agrees'
+    """
+
+    def plot(self) -> Figure:
+        """Draw the leading check: its law at the last size, and its distances along the ladder.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A figure of pyplot's, which a notebook shows and `savefig` writes.
+
+        Examples
+        --------
+        >>> import limitlab as ll, scipy.stats
+        >>> normal = scipy.stats.norm(0, 1)
+        >>> len(ll.judge(normal.rvs(50_000, random_state=0), normal).plot().axes)
+        2
+        """
+        from matplotlib import pyplot
+
+        from figures.ladder import distances
+        from figures.marginals import density
+
+        figure, (left, right) = pyplot.subplots(1, 2, figsize=(9.0, 3.6), layout="constrained")
+        density(self, left)
+        distances(self, right)
+        return figure
+
+    def save(
+        self, out: str | os.PathLike[str] = "limitlab-out", *, title: str | None = None
+    ) -> Path:
+        """Add the result to a folder, with a report, figures and tables, as `limitlab.save` does.
+
+        Parameters
+        ----------
+        out : str or path
+            The folder. What it holds is kept.
+        title : str, optional
+            The result's name there.
+
+        Returns
+        -------
+        pathlib.Path
+            The report.
+
+        Examples
+        --------
+        >>> import limitlab as ll, scipy.stats
+        >>> normal = scipy.stats.norm(0, 1)
+        >>> ll.judge(normal.rvs(50_000, random_state=0), normal).save("out").as_posix()
+        'out/report.html'
+        """
+        from limitlab.folder import save
+
+        return save(self if title is None else {title: self}, out)
+
+
+def with_methods(result: results.Result) -> Result:
+    return Result(**{each.name: getattr(result, each.name) for each in fields(result)})
+
+
+def _giving_methods(function: Callable[_Arguments, results.Result]) -> Callable[_Arguments, Result]:
+    @wraps(function)
+    def wrapped(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Result:
+        return with_methods(function(*arguments, **options))
+
+    return wrapped
+
+
+check = _giving_methods(checking.check)
+judge = _giving_methods(judging.judge)

@@ -1,0 +1,95 @@
+"""An update rule, as `verify` takes it."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+from numpy.typing import ArrayLike
+
+from compare.search.experiment import FIRST_SIZES, Experiment, Order
+from discrete.rules.iterate import iterate, relaxation_time
+from limitcore import inputs
+from limitcore.engine.executor import Execution
+from limitcore.functionals import Functionals
+from limitcore.rules.rule import UpdateRule
+from limitcore.run import Run
+from limitcore.schedule import Schedule
+from limitlab.subject import Subject
+from limits.rules.limit import rule_limit
+
+_SETTLING = 10
+"""A stationary run takes roughly so many of the shortest relaxation times."""
+
+
+@dataclass(frozen=True, eq=False)
+class Iteration(Subject):
+    """An update rule with its steps, for `verify`, which also takes a rule by itself.
+
+    With a schedule the size is the step n. Without one it is a constant step size η.
+
+    Parameters
+    ----------
+    rule : UpdateRule
+        The algorithm and its start.
+    schedule : Schedule, optional
+        Step n has the size η₀/n^α.
+    average : bool
+        With a schedule: check Polyak and Ruppert's average in place of the iterate.
+    burn_in : float, optional
+        For constant steps: start at x0, and take this time nη to reach stationarity.
+    functionals : dict, optional
+        What to record of each path from x0, as for `discrete.iterate`.
+
+    Examples
+    --------
+    >>> import limitlab as ll
+    >>> def sgd(x, memory, eta, rng):
+    ...     return 3 - x + rng.standard_normal(x.shape), {}
+    >>> rule = ll.UpdateRule(sgd, x0=[0.0])
+    >>> ll.verify(ll.Iteration(rule, ll.Schedule(eta0=1, alpha=0.7)), rng=0).verdict
+    'agrees'
+    """
+
+    rule: UpdateRule
+    schedule: Schedule | None = None
+    _: KW_ONLY
+    average: bool = False
+    burn_in: float | None = None
+    functionals: Functionals | None = None
+
+    def __post_init__(self) -> None:
+        inputs.instance("rule", self.rule, UpdateRule, "an UpdateRule")
+        inputs.instance("schedule", self.schedule, Schedule | None, "a Schedule")
+
+    def _limit(self, times: ArrayLike | None, seed: int) -> object:
+        return rule_limit(self.rule, self.schedule, stationary=times is None, rng=seed)
+
+    def _experiment(self, times: ArrayLike | None) -> Experiment:
+        def run(order: Order, seed: int, where: Execution) -> list[Run]:
+            found = iterate(
+                self.rule,
+                self.schedule,
+                save_at=[order.size] if self.schedule else None,
+                step_sizes=None if self.schedule else [order.size],
+                times=times,
+                average=self.average,
+                burn_in=self.burn_in,
+                functionals=self.functionals,
+                replicas=order.replicas,
+                rng=seed,
+                **where,
+            )
+            return [found] if isinstance(found, Run) else found
+
+        def work(size: float) -> float:
+            steps = size if self.schedule else duration / size
+            return steps * len(self.rule.x0) if steps <= inputs.MOST_STEPS else math.inf
+
+        if self.schedule:
+            return Experiment(over="steps", run=run, work=work)
+        relaxation = relaxation_time(self.rule)
+        saves = [relaxation] if times is None else inputs.increasing("times", times).tolist()
+        duration = self.burn_in or (_SETTLING * relaxation if times is None else saves[-1])
+        # The first step is about a tenth of the shortest time that matters.
+        shortest = min(relaxation, inputs.positive("The first of times", saves[0]))
+        first = float(f"{FIRST_SIZES['step size'] * 10.0 ** round(math.log10(shortest)):.1g}")
+        return Experiment(over="step size", run=run, work=work, first_size=first, symbol="η")
