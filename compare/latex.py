@@ -45,7 +45,7 @@ _UNIT = re.compile(rf"[{_RAISED}]+|[{_LOWERED}]+|.[\u0300-\u036f]*", re.S)
 _MATHEMATICS = re.compile(r"\\ensuremath\{(.*)\}")
 
 _SCRIPTS = rf"(?:[{_RAISED}]+|[{_LOWERED}]+|\[\d+(?:, \d+)*\])"
-_NUMBER = rf"[-−]?\d+(?:,\d{{3}})*(?:\.\d+)?(?:e[-+]?\d+|[{_RAISED}]+)?"
+_NUMBER = rf"[-−]?\d+(?:,\d{{3}})*(?:\.\d+)?(?:e[-+]\d\d+|[{_RAISED}]+)?"
 _SYMBOL = (
     rf"(?:[α-ωΓΔΘΛΞΠΣΦΨΩℓhkmntu-zNSXYZ]{_SCRIPTS}?"
     rf"|[A-Za-z](?:{_SCRIPTS}|(?= = ))|^[A-Za-z]$)"
@@ -100,8 +100,10 @@ def needs(words: str) -> list[str]:
     """Give the lines that must come before these words in a document. Most words need none."""
     units = list(dict.fromkeys(_units(words)))
     lines = []
-    if any(unit[0] in _BLACKBOARD for unit in units):
+    if r"\mathbb" in words or any(unit[0] in _BLACKBOARD for unit in units):
         lines.append(r"\providecommand{\mathbb}{\mathbf}% Load amssymb to get blackboard bold.")
+    if r"\text{" in words:
+        lines.append(r"\providecommand{\text}{\mbox}% Load amsmath to get it in every size.")
     if any(unit[0] in _IN_AMSSYMB for unit in units):
         lines.append(r"% This table needs \usepackage{amssymb}.")
     if missing := [unit for unit in units if _command(unit) is None]:

@@ -43,7 +43,8 @@ def _could_be_weights(values: Array) -> bool:
 
 
 def _could_be_marks(values: Array) -> bool:
-    return bool(values.any() and np.isin(values, (0, 1)).all())
+    """Words that are not understood may mean true and false, too."""
+    return not values.size or bool(values.any() and np.isin(values, (0, 1)).all())
 
 
 def _could_be_sizes(values: Array) -> bool:
@@ -56,13 +57,15 @@ def _could_be_labels(values: Array) -> bool:
     return not values.size or 1 < len(np.unique(values)) <= len(values) / 2
 
 
-_OF_WEIGHTS = "(importance|sample|norm(ali[sz]ed)?)?"
+_OF_WEIGHTS = "(importance|sample|post(erior)?|norm(ali[sz]ed)?)?"
 _SUSPICIONS = {
     "chain": _Suspicion(
         "(chain|walker)(s|id|idx|index|no|nr|num|number)?", _could_be_labels, "tell chains apart"
     ),
     "weights": _Suspicion(
-        f"{_OF_WEIGHTS}(weight|wgt|wt)s?|multiplicity", _could_be_weights, "hold weights"
+        f"{_OF_WEIGHTS}(weight|wgt|wt)s?{_OF_WEIGHTS}|multiplicity",
+        _could_be_weights,
+        "hold weights",
     ),
     "log_weights": _Suspicion(
         f"{_OF_WEIGHTS}(log|ln){_OF_WEIGHTS}(weight|wgt|wt|w)s?|lw",
@@ -138,9 +141,11 @@ def _is_ladder(column: Array, name: str) -> bool:
     return bool(grow and (in_blocks or counts.min() >= counts.max() - 1))
 
 
-def refuse_doubts(file: DrawFile, asked: Sequence[str]) -> None:
+def refuse_doubts(file: DrawFile, given: Roles, asked: Sequence[str]) -> None:
     """Refuse a column whose name and values suggest a role that no other column has."""
     taken = set(file.roles.named())
+    if not given.chain:  # Chains may be split further, as into walkers.
+        taken.discard("chain")
     if taken & {*_WEIGHTS}:
         taken |= {*_WEIGHTS}
     unsettled = _unsettled(file, asked)
@@ -208,7 +213,8 @@ def _suggests(name: str, role: str) -> bool:
 def _unsettled(file: DrawFile, asked: Sequence[str]) -> list[str]:
     """The columns of a table of which nothing has been said."""
     wanted = _asked_for(asked, file)
-    free = [name for name in file.names if not is_bookkeeping(name, file.roles)]
+    settled = {*file.roles.named().values(), *file.roles.ignore, *_COUNTERS}
+    free = [name for name in file.names if name not in settled]
     return [name for name in free if name not in wanted] if file.is_table else []
 
 

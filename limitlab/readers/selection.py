@@ -94,7 +94,7 @@ class Selection:
                 file.roles = found
                 index = roles.index_column(file, self.variables)
                 file.roles = replace(found, ignore=[*found.ignore, *index])
-                roles.refuse_doubts(file, self.variables)
+                roles.refuse_doubts(file, self.roles, self.variables)
         if self.sizes is None and not self.roles.size:
             for file, name in zip(files, roles.size_columns(files, self.variables), strict=True):
                 file.roles = replace(file.roles, size=name)

@@ -22,7 +22,8 @@ _MOST_MEGABYTES = 20
 def as_chain(table: Delimited, wanted: Sequence[str]) -> Wide | None:
     """None if neither a header nor a list of parameters says that the table is such a chain."""
     if table.header[:2] != _FIRST_COLUMNS:
-        if table.layout.header or not (path := _list_beside(table.account.path)):
+        is_named = table.layout.header and not table.layout.header.is_comment
+        if is_named or not (path := _list_beside(table.account.path)):
             return None
         header = _header(path, table.layout.width)
         asks_by_place = wanted and names.are_places(wanted) and not names.lookup(wanted[0], header)

@@ -15,7 +15,7 @@ TRUE, FALSE = ("true", "yes"), ("false", "no")
 WARM_UP = ("warmup", "warm-up", "warm_up", "burnin", "burn-in", "burn_in", "tune", "tuning")
 AFTER_WARM_UP = ("sample", "sampling", "draw", "posterior", "kept")
 NO_LABEL = {"", "na", "n/a", "nan", "-nan", "null", "#n/a", "<na>"}
-MISSING = NO_LABEL | {"none", "missing"}
+MISSING = NO_LABEL | {"none", "missing", "nan(ind)", "-nan(ind)"}
 """Where a number should be. A class or a client may well be called "none"."""
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 INFINITE = re.compile(r"[+-]?inf(inity)?")
@@ -110,7 +110,7 @@ class Numbers:
         self._suspects = ",." if points_may_group else ","
         self._truths: list[Sequence[str]] = [FALSE, TRUE]
         if marks_warm_up:
-            self._truths = [FALSE + AFTER_WARM_UP, TRUE + WARM_UP]
+            self._truths = [(*FALSE, *AFTER_WARM_UP, "f", "n"), (*TRUE, *WARM_UP, "t", "y")]
         self._marks: dict[str, int] = {}
         self._decimal_marks: set[str] = set()
         self.first_truth: int | None = None

@@ -51,6 +51,8 @@ class Table(ABC):
         self.text_places = [j for j in range(layout.width) if j not in layout.numeric]
         above = "rows above the header" if layout.header else "rows of text above the numbers"
         self.account.leave_out(above, layout.titles)
+        if layout.header and all(name.isdecimal() or not name for name in self.header):
+            self.account.note(f"{self.place} {layout.header.number} was read as the header.")
 
     @abstractmethod
     def blocks(self, places: Sequence[int]) -> Iterator[Block]:

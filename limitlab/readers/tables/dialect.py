@@ -28,6 +28,10 @@ def guess(data: bytes, hints: Hints, wanted: Sequence[str]) -> tuple[str, Sample
     def split_at(separator: str) -> Sample:
         return Sample(list(_split(lines, separator)), wanted)
 
+    if told := re.fullmatch(r'"?sep=(.)"?\s*', "".join(lines[:1])):  # As Excel reads it.
+        lines[0] = "\n"
+        if told[1] in _SEPARATORS and (sample := split_at(told[1])).length > 1:
+            return told[1], sample
     text = "".join(lines)
     present = [each for each in _SEPARATORS if each in text]
     samples = {separator: split_at(separator) for separator in present}
@@ -61,7 +65,8 @@ def _lie_between_spaces(sample: Sample, spaced: Sample) -> bool:
 def _commas_are_decimal(pairs: Sample, single: Sample, hints: Hints) -> bool:
     """Tell whether rows such as 12,5 are one number or two, and refuse if nothing says."""
     first = pairs.first_numbers or pairs.rows[0]
-    words = [",".join(row.cells) for row in pairs.rows if row.number >= first.number]
+    paired = {row.number for row in pairs.rows if row.number >= first.number}
+    words = [row.cells[0].strip() for row in single.rows if row.number in paired]
     words = [word for word in words if not any(map(cells.is_missing, word.split(",")))]
     if first.is_quoted or 2 * sum(map(cells.is_number, words)) <= len(words):
         return False
@@ -122,7 +127,7 @@ def _split(lines: Sequence[str], separator: str) -> Iterator[Line]:
             if is_comment[start] or (line.startswith("#") and not _is_row(row)):
                 is_last = start + 1 == len(lines) or not is_comment[start + 1]
                 yield from _comment(start + 1, line, separator) if is_last else ()
-            elif any(map(str.strip, row)):
+            elif any(map(str.strip, row)) or line.strip() == '""':  # So pandas writes a lone NaN.
                 yield Line(start + 1, row, is_quoted=line.lstrip().startswith('"'))
             start = reader.line_num
     except csv.Error:  # One huge cell: this is not the separator, or a quote is left open.

@@ -135,6 +135,10 @@ class Sample:
 
     def _first_line(self, header: Line | None) -> int:
         """Without a header, failed draws above the first numbers are rows too."""
+        if header and header.is_comment:  # Blank lines may follow, as NumPy's format has them.
+            return next(
+                (x.number for x in self.lines if x.number > header.number), header.number + 1
+            )
         if header:
             return header.number + 1 + "".join(header.cells).count("\n")
         first = self.first_numbers or self.rows[0]
@@ -156,7 +160,8 @@ class Sample:
     def _header(self, hints: Hints) -> Line | None:
         if any(map(self.matches, self.headers)):
             return max(self.headers, key=lambda line: (self.matches(line), not line.is_comment))
-        if plain := [line for line in self.headers if not line.is_comment]:
+        plain = [line for line in self.headers if not line.is_comment]
+        if plain and not self._is_a_lone_title(plain):
             self._refuse_two_headers(plain[-1], hints)
             return plain[-1]
         first = self.first_numbers or self.rows[0]
@@ -164,14 +169,20 @@ class Sample:
         self._refuse_a_misfit(above, hints)
         comments = [x.number for x in above if x.is_comment]
         for line in self.headers:
-            if line.number == comments[-1]:
+            if line.number in comments[-1:]:
                 return line  # NumPy's savetxt writes the header as the last comment.
         return first if self._names_are_numbers(first, hints) else None
 
     def _fitted(self, line: Line) -> Line | None:
         """The line with one cell for each column, if it has as many."""
+        if not self.rows:
+            return None
         filled = self._filled_length
-        if len(line.cells) == filled - 1 and self._has_row_names and not line.is_comment:
+        if line.is_comment and line.cells[0].strip() == "#" and not self._has_row_names:
+            return None  # A # names a column only where that is an index.
+        # Where the last column is empty, only the quotes tell row names from a spare separator.
+        width = self.length if self.rows[-1].is_quoted else filled
+        if len(line.cells) == width - 1 and self._has_row_names and not line.is_comment:
             line = line._replace(cells=["", *line.cells])
         if len(line.cells) < filled or _filled_length(line.cells) > self.length:
             return None
@@ -203,10 +214,10 @@ class Sample:
         return self._has_a_number(line) and not any(map(cells.is_word, own))
 
     def _has_failed(self, line: Line) -> bool:
-        """Whether it is a row with no draw in it: no names, or one word again and again."""
+        """Whether it is a row that may be faulty: it has no names, or one word again and again."""
         own = self._where_numbers_belong(line)
         if len(line.cells) != self.length:
-            return all(map(cells.is_missing, line.cells))
+            return all(cells.is_missing(cell) or cells.is_number(cell) for cell in line.cells)
         return not any(map(cells.is_word, own)) or len(set(own)) == 1 < len(own)
 
     def _names_columns(self, line: Line) -> bool:
@@ -217,15 +228,25 @@ class Sample:
         named = [bool(cell.strip()) for cell in own]
         return all(named[1:]) or 2 * sum(named) > len(named)
 
+    def _is_a_lone_title(self, plain: Sequence[Line]) -> bool:
+        """Whether the one line of text above a column is a phrase, with one blank line below."""
+        below = next((row.number for row in self.rows if row.number > plain[-1].number), 0)
+        is_apart = below == plain[-1].number + 2
+        return self.length == len(plain) == 1 and is_apart and _is_a_phrase(plain[0])
+
     def _refuse_two_headers(self, lower: Line, hints: Hints) -> None:
-        """A title is a phrase, or stands apart. Otherwise the lower line may be a failed draw."""
+        """A title is a phrase, or stands apart. Otherwise the lower lines may be failed draws."""
+        numbers = {line.number for line in self.lines}
+        top = lower.number
+        while top - 1 in numbers:
+            top -= 1
         for upper in self.headers:
-            is_phrase = any(re.search(r"\S\s+\S|[:=]", cell) for cell in upper.cells)
-            if upper.number == lower.number - 1 and not is_phrase:
+            is_next_to_it = not upper.is_comment or upper.number == lower.number - 1
+            if top <= upper.number < lower.number and is_next_to_it and not _is_a_phrase(upper):
                 raise InputError(
-                    f"line {upper.number} or line {lower.number} may name the columns. Say which, "
-                    f"with {hints.option('header', upper.number)} or "
-                    f"{hints.option('header', lower.number)}."
+                    f"line {upper.number} or line {lower.number} may name the columns. Give "
+                    f"{hints.option('header', upper.number)} if the lines below it are rows, and "
+                    f"{hints.option('header', lower.number)} only if all above that is a title."
                 )
 
     def _refuse_a_misfit(self, above: Sequence[Line], hints: Hints) -> None:
@@ -250,19 +271,23 @@ class Sample:
         counts = given[has_index:] == [str(j) for j in range(len(given) - has_index)]
         own = [cell for cell in self._where_numbers_belong(first) if cell.strip()]
         fractions = [[bool(re.search("[.,]", cell)) for cell in row] for row in below]
+        is_usual = given in ([cell.strip() for cell in row] for row in below)
         if not below:
             return False
         if counts and (has_index or any(map(any, fractions))):
             is_indexed_row = len(given) > 1 and _are_rising_counts(self.columns[0])
-            return not is_indexed_row
+            return not (is_indexed_row or is_usual)
         if counts:
-            is_usual = given in ([cell.strip() for cell in row] for row in below)
             doubtful = not is_usual and not (len(given) > 1 and _are_rising_counts(self.columns[0]))
         else:
             doubtful = len(own) > 1 and _are_rising_counts(own) and all(map(all, fractions[:3]))
         if doubtful:
             raise _header_or_row(first, hints)
         return False
+
+
+def _is_a_phrase(line: Line) -> bool:
+    return any(re.search(r"\S\s+\S|[:=]", cell) for cell in line.cells)
 
 
 def _header_or_row(line: Line, hints: Hints) -> InputError:

@@ -85,6 +85,11 @@ def _object(pairs: list[tuple[str, object]]) -> object:
     return typed.as_chain(contents)
 
 
+def _has_only_a_footer(text: bytes) -> bool:
+    first = text.find(b"#") - 1
+    return first >= 0 and bool(re.compile(rb"(\n# .*)+\n*\Z").match(text, first))
+
+
 @dataclass(frozen=True)
 class Opener:
     account: Account
@@ -116,8 +121,10 @@ class Opener:
     def delimited(self, text: bytes, *, has_comments: bool = False) -> Delimited:
         separator, sample = dialect.guess(text, self.hints, self.wanted)
         layout = sample.layout(self.hints)
-        # NumPy's text format has its cells between spaces, or its header in a comment.
-        is_commented = layout.header.is_comment if layout.header else sample.lines[0].is_comment
+        # NumPy's text format has its cells between spaces, or its header or footer in a comment.
+        is_commented = sample.lines[0].is_comment or _has_only_a_footer(text)
+        if layout.header:
+            is_commented = layout.header.is_comment
         return Delimited(
             self.account,
             self.hints,

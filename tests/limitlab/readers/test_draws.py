@@ -47,6 +47,11 @@ LAYOUTS = {
     .replace(",x;y", ', "x, y"'),
     "aligned": FRAME.to_string(index=False),
     "comments among spaces": FRAME.to_csv(sep=" ", index=False).replace("\n-", "\n# new\n-"),
+    "a line for Excel": "sep=;\n" + FRAME.b.rename(index=str).to_csv(sep=";", decimal=",")[1:],
+    "write.table with an empty column": FRAME.assign(note=None)
+    .rename(index=str)
+    .to_csv(sep="\t", quoting=2)[3:]
+    .replace('""', ""),
     "no last line end": CLEAN.rstrip(),
 }
 
@@ -65,12 +70,16 @@ def test_a_table_reads_like_the_clean_one(text):
         (pandas.Series(B).to_csv(), None),
         (pandas.Series(B).to_csv(index=False), None),
         (pandas.DataFrame(THETA[0]).to_csv(index=False), "1"),
+        (saved(np.savetxt, B, footer="done"), None),
+        (saved(np.savetxt, THETA[0], header="draws"), "x[1]"),
+        (b"# draws of mu\n\n" + saved(np.savetxt, B), None),
+        (b"Draws of mu\n\n" + saved(np.savetxt, B), None),
         (saved(np.save, B), None),
         (saved(np.save, THETA[0]), "x[1]"),
         (saved(np.save, FRAME.to_records()), "b"),
         (saved(np.savez_compressed, a=B + 1, b=B, more=np.array([{}])), "b"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_arrays_and_tables_with_no_names(contents, var):
     np.testing.assert_array_equal(read_draws(file(contents), var), B)
@@ -278,13 +287,25 @@ def test_whole_numbers_and_an_index_with_no_name(text, var):
         ("Length\n" + PAIRS, "decimal comma"),
         (CLEAN.replace("a,b", "10,100"), "--header 1 if it names them, and --header 0"),
         (CLEAN.replace("a,b", "size,100"), "--header 1 if it names them, and --header 0"),
-        ("y\nfailed\n0.7\n0.1\n", "--header 1 or --header 2"),
+        ("y\nfailed\n0.7\n0.1\n", "--header 1 if the lines below it are rows"),
+        ("y\nlost at step 3\nlost at step 9\n" + "0.7\n0.1\n" * 3, "--header 1 if the lines"),
+        ('""\n""\n' + "0.7\n0.1\n" * 3, "line 1 has no value"),
+        ("0.5\n" + "0.7,0.2\n0.1,0.3\n" * 3, "line 1 has 1 cells"),
         (FRAME.b.to_csv(index=False) + f"{B.sum()}\n", "totals"),
         (FRAME.b.to_csv() + "Summe,3\n", "totals"),
         (stan(THETA[0], saved="1", warm=10) * 2, "joined"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_what_could_be_misread_is_refused(text, message):
     with pytest.raises(InputError, match=message):
         read_draws(file(text))
+
+
+def test_a_first_zero_is_a_draw_where_others_are_written_so():
+    np.testing.assert_array_equal(read_draws(file("0\n0.5\n0\n1.5\n")), [0, 0.5, 0, 1.5])
+    assert "line 1 was read as the header" in read_draws(file("0\n0.5\n0.0\n1.5\n")).notes[1]
+
+
+def test_a_space_after_the_comma_makes_two_numbers():
+    np.testing.assert_array_equal(read_draws(file(PAIRS.replace(",", ", ")), "x[1]"), COUNTS)

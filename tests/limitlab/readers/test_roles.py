@@ -21,6 +21,7 @@ FIRST_FOUR = np.arange(12) < 4
         ("weight", STAYS, "weights", np.average(B, weights=STAYS), (12,)),
         ("log_weight", np.log(STAYS) - 900, "log_weights", np.average(B, weights=STAYS), (12,)),
         ("warmup", FIRST_FOUR, "warmup", B[4:].mean(), (8,)),
+        ("warmup__", np.where(FIRST_FOUR, "T", "F"), "warmup", B[4:].mean(), (8,)),
         ("phase", np.where(FIRST_FOUR, "Warmup", "Sampling"), "warmup", B[4:].mean(), (8,)),
         (
             "chain_id",
@@ -112,3 +113,8 @@ def test_chains_that_coincide_by_chance_are_no_copies():
     steps = np.random.default_rng(0).choice([-0.1, 0.1], (2000, 10))
     assert len(np.unique(steps, axis=0)) < len(steps)
     assert len(Draws(steps.cumsum(axis=1), chains=2000)) == 20_000
+
+
+def test_a_second_column_of_chains_is_a_doubt():
+    with pytest.raises(InputError, match='--chain "walker"'):
+        read_draws(file(FRAME.assign(chain=1, walker=STAYS).to_csv()), "b")

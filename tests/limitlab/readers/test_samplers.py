@@ -190,7 +190,11 @@ def test_spaces_and_tabs_together_are_read_as_loadtxt_reads_them():
 def test_the_weights_of_cobaya_and_getdist_are_used():
     file("#  weight  minuslogpost  a  b\n" + COSMOLOGY, "cobaya.1.txt")
     file("a  \\alpha\nb*  \\beta\n", "run.paramnames")
-    for name in ("cobaya.1.txt", file(COSMOLOGY, "run_1.txt")):
+    for name in (
+        "cobaya.1.txt",
+        file(COSMOLOGY, "run_1.txt"),
+        file("# m L p q\n" + COSMOLOGY, "run_3.txt"),
+    ):
         assert read_draws(name, "b").mean() == pytest.approx(np.average(B, weights=STAYS))
         assert read_draws(name, "b", ignore="weight").mean() == pytest.approx(B.mean())
     assert read_draws("run_1.txt", "x[3]").mean() == pytest.approx(np.average(B, weights=STAYS))
