@@ -1,6 +1,7 @@
 """One claim against a ladder of runs, which may grow from one verdict to the next."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -45,9 +46,18 @@ class Inquiry:
         kept = [run for run in self._request.runs if (run.size or run.times[-1]) not in sizes]
         self._request = replace(self._request, runs=kept)
 
-    def result(self, error_rate: float = ERROR_RATE) -> Result:
+    def of_other_runs(self, runs: Sequence[Run]) -> "Inquiry":
+        """Ask the same of other runs, beside the first rung, which may set the unit of W₁."""
+        first = self._request.runs[0]
+        twin = copy(self)
+        twin._request = replace(self._request, runs=[first])
+        twin.drop([run.size or run.times[-1] for run in runs])
+        twin.add(runs)
+        return twin
+
+    def result(self, error_rate: float = ERROR_RATE, roughness: float = 1.0) -> Result:
         with default_threads(self._threads):
-            pairing = pair(self._with_the_last_claim())
+            pairing = pair(replace(self._with_the_last_claim(), roughness=roughness))
             found = pairing.compare()
             result = self._judge.result(
                 found.comparisons, pairing.ladder, pairing.replicas, error_rate

@@ -18,7 +18,7 @@ from limitcore.inputs import Array
 from limitcore.laws import describe_law, is_law
 from limitcore.run import Run
 from limits.processes.process import Process
-from limits.processes.simulated import Simulator
+from limits.processes.simulated import FEWEST_DRAWS, Simulator
 from limits.sde.accuracy.twins import unresolved
 from limits.sde.equations.equation import SDE
 
@@ -64,6 +64,8 @@ class Request:
     toward: float | None = None
     tolerance: Tolerance = field(default_factory=Tolerance)
     seed: int = 0
+    roughness: float = 1.0
+    """A first look at a few replicas lets a simulated limit have this many times its errors."""
 
     @property
     def claim_in_words(self) -> Description:
@@ -72,8 +74,9 @@ class Request:
     def simulator(self, equation: SDE) -> Simulator:
         """Its errors are small beside the tolerance and the runs' own."""
         accuracy = min(self.tolerance.ks, self.tolerance.w1, _LOOSEST) / _TIMES_FINER
-        draws = 8 * max(run.replicas for run in self.runs)
-        return Simulator(equation, accuracy, self.seed, draws, atoms=False)
+        draws = max(8 * max(run.replicas for run in self.runs), FEWEST_DRAWS)
+        rough_draws = int(draws / self.roughness**2)
+        return Simulator(equation, self.roughness * accuracy, self.seed, rough_draws, atoms=False)
 
     def refuse(self, *options: str) -> None:
         if given := [name for name in options if getattr(self, name) is not None]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -178,6 +179,43 @@ def simulate(
     >>> [(run.size, round(run.values.var())) for run in runs]
     [(10, 1), (100, 1)]
     """
+    return simulate_rungs(
+        algorithm,
+        over=over,
+        sizes=sizes,
+        times=times,
+        burn_in=burn_in,
+        lag=lag,
+        replicas=replicas,
+        rng=rng,
+        where=Execution(threads=threads, client=client, progress=progress),
+        names=names,
+        log_ratio=log_ratio,
+        step_size=step_size,
+        functionals=functionals,
+        compiled=compiled,
+    )
+
+
+def simulate_rungs(
+    algorithm: Algorithm,
+    *,
+    over: str,
+    sizes: ArrayLike,
+    times: ArrayLike | None,
+    burn_in: PerRung,
+    lag: float,
+    replicas: int,
+    rng: Seed,
+    where: Execution,
+    names: Sequence[str] | None,
+    log_ratio: Callable[..., ArrayLike] | None,
+    functionals: Functionals | None,
+    step_size: PerRung | None = None,
+    compiled: bool = True,
+    beside: Sequence[float] = (),
+) -> list[Run]:
+    """Do the work of `simulate`. `beside` has sizes of the same ladder that are run apart."""
     inputs.one_of("over", over, list(SIZE_SYMBOLS))
     lag, replicas = inputs.positive("lag", lag), inputs.count("replicas", replicas)
     rungs, seed = _sizes(over, sizes), inputs.seed(rng)
@@ -205,17 +243,20 @@ def simulate(
         )
     inputs.within_memory(replicas, sum(len(job.stops) for job in jobs), dims[0])
     named = checked_names(names, dims[0])
-    if over != "steps" and all(np.allclose(job.times, jobs[0].times) for job in jobs):
+    others = (_Job.of_one_size(sized(size), saves, burn_in, lag) for size in beside)
+    if over != "steps" and all(
+        np.allclose(job.times, jobs[0].times) for job in chain(jobs, others)
+    ):
         # Every size has the same steps in time, so the limit is taken at those very times.
         saves = np.where(np.isclose(jobs[0].times, saves), saves, jobs[0].times)
         saves = inputs.increasing("The times of the steps nearest to times", saves)
     costs = [job.last_step / group for job, (_, group, _) in zip(jobs, shapes, strict=True)]
-    reports = executor.stages(progress, costs)
+    reports = executor.stages(where.get("progress"), costs)
     lengths = [(job.last_step, *shape) for job, shape in zip(jobs, shapes, strict=True)]
     runs = []
     for i, (job, shape) in enumerate(zip(jobs, shapes, strict=True)):
         source = Source(seed, f"own algorithm {job.algorithm.size}")
-        execution = Execution(threads=threads, client=client, progress=reports[i])
+        execution = where | Execution(progress=reports[i])
         # Sizes whose states are alike share one kernel.
         shared = sum(length for length, *its in lengths if its == [*shape])
         origin = job.origin if watched else 0

@@ -28,6 +28,8 @@ _SCOUTS_SHARE = 0.1
 """Of the error rate. The looks at full rungs share the rest."""
 _FALSE_STARTS = 5
 """So many first step sizes may prove unstable, each a stride shorter than the one before."""
+_ROUGHNESS = 2.0
+"""Beside scouts and probes, a simulated limit may have this many times its usual errors."""
 _PROBES = 3
 _NARROW = 1.7
 """The crossing is known well enough once its interval lies within this factor on each side."""
@@ -103,7 +105,7 @@ class Search:
         is_unclear = self._looks[-1] and self._latest.verdict == Verdict.INCONCLUSIVE
         if is_unclear and self.budget.spent < self.budget.seconds:
             with suppress(OverBudgetError):
-                self._simulate([Order(self._latest.sizes[-1], self.replicas)])
+                self._extend([Order(self._latest.sizes[-1], self.replicas)])
                 self._look()
 
     def _begin(self, sizes: Sequence[float], scouts: int) -> None:
@@ -116,7 +118,7 @@ class Search:
             if len(ladder) == 1:
                 ladder.append(experiment.further(ladder[0], experiment.stride))
             try:
-                self._simulate([Order(size, scouts) for size in ladder])
+                self._extend([Order(size, scouts) for size in ladder])
                 return
             except DivergenceError:
                 if not left:
@@ -140,7 +142,7 @@ class Search:
         try:
             if self.budget.spent > self.budget.seconds:
                 raise _StopError("budget", f"{spent} is spent. {wanted}.")
-            self._simulate(move.orders, self._work(goal) if move.goal else 0.0)
+            self._extend(move.orders, self._work(goal) if move.goal else 0.0)
         except OverBudgetError as error:
             cost = f"That needs {text.duration(error.seconds)} here."
             raise _StopError("budget", f"{spent} is too small. {wanted}. {cost}") from None
@@ -155,12 +157,22 @@ class Search:
     def _label(self, size: float) -> str:
         return f"{self.experiment.symbol or SIZE_SYMBOLS[self.experiment.over]} = {text.size(size)}"
 
-    def _simulate(self, orders: Sequence[Order], work_after: float = 0.0) -> None:
+    def _extend(self, orders: Sequence[Order], work_after: float = 0.0) -> None:
         """A full rung gains replicas. A scout's chose what came next, and so are not used again."""
-        kept = [self._rungs.get(size, 0) for size, _ in orders]
-        kept = [count if count >= self.replicas // 2 else 0 for count in kept]
-        more = [o._replace(replicas=o.replicas - k) for o, k in zip(orders, kept, strict=True)]
-        works = list(map(self._work, more))
+        more, replaced = [], []
+        for size, replicas in orders:
+            if (present := self._rungs.get(size, 0)) < self.replicas // 2:
+                replaced.append(size)
+                present = 0
+            more.append(Order(size, replicas - present))
+        runs = self._simulated(more, work_after)
+        self.inquiry.drop(replaced)
+        self.inquiry.add(runs)
+        self._rungs.update(orders)
+
+    def _simulated(self, orders: Sequence[Order], work_after: float = 0.0) -> list[Run]:
+        """Each order has a seed of its own, which follows from the search's."""
+        works = list(map(self._work, orders))
         stage = f"{self._label(orders[-1].size)}, {orders[-1].replicas:,} replicas"
         watch = self.budget.watching(
             lambda share: self.show(f"Simulating {stage}: {share:.0%}"),
@@ -169,17 +181,13 @@ class Search:
         )
         self.show(f"Simulating {stage}")
         runs: list[Run] = []
-        for order, progress in zip(more, stages(watch, works), strict=True):
+        for order, progress in zip(orders, stages(watch, works), strict=True):
             self._simulations += 1
             words = np.random.SeedSequence([self.seed, self._simulations]).generate_state(1, "u8")
             where = self.where | Execution(progress=progress)
-            runs += self.experiment.run(order, int(words[0] >> 1), where)
-        self.inquiry.drop(
-            [order.size for order, count in zip(orders, kept, strict=True) if not count]
-        )
-        self.inquiry.add(runs)
-        self._rungs.update(orders)
+            runs += self.experiment.run(order, int(words[0]) // 2, where)
         self.show(f"Measuring {stage}")
+        return runs
 
     def _look(self) -> Result:
         """A claim agrees as it would in one check, but is refuted only at this look's share."""
@@ -187,12 +195,13 @@ class Search:
         is_scout = self._rungs[last] < self.replicas // 2
         number = self._looks.count(is_scout) + 1
         share = (_SCOUTS_SHARE if is_scout else 1 - _SCOUTS_SHARE) / (number * (number + 1))
-        result = self.inquiry.result()
+        roughness = _ROUGHNESS if is_scout else 1.0
+        result = self.inquiry.result(roughness=roughness)
         if result.deciding.verdict == Verdict.DISAGREES:
             stricter = in_one_study(result._evidence, share * thresholds.ERROR_RATE)
             pairs = zip(result.checks, map(rule.decide, stricter), strict=True)
             if not any(check.verdict == row.verdict == Verdict.DISAGREES for check, row in pairs):
-                result = self.inquiry.result(share * thresholds.ERROR_RATE)
+                result = self.inquiry.result(share * thresholds.ERROR_RATE, roughness)
         self._looks.append(is_scout)
         self._latest = result
         return result
@@ -220,8 +229,12 @@ class Search:
             while len(probed) < probes and self.budget.spent < self.budget.seconds:
                 if (size := self._probe(found, seen)) is None:
                     break
-                self._simulate([Order(size, self.replicas)])
-                seen = crossing.points(self.inquiry.result()._evidence)
+                probe = self.inquiry.of_other_runs(self._simulated([Order(size, self.replicas)]))
+                measured = crossing.points(probe.result(roughness=_ROUGHNESS)._evidence)
+                reach = experiment.reach(size)
+                own = [each for each in measured if math.isclose(each.reach, reach)]
+                seen = sorted([*own, *(e for e in seen if not math.isclose(e.reach, reach))])
+                self._rungs[size] = self.replicas
                 found = crossing.estimate(seen)
                 probed.append(size)
         ends = [experiment.size_at(reach) if reach else None for reach in (found.low, found.high)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from compare.search.experiment import Experiment, Order
-from discrete.own import PerRung, simulate, work_at
+from discrete.own import PerRung, simulate_rungs, work_at
 from discrete.protocol import Algorithm
 from limitcore import inputs
 from limitcore.engine.executor import Execution
@@ -39,14 +39,19 @@ class FourMethods(Subject):
         )
 
     def _experiment(self, times: ArrayLike | None) -> Experiment:
+        ladder: list[float] = []
+
         def run(order: Order, seed: int, where: Execution) -> list[Run]:
-            return simulate(
+            if not ladder:  # Two sizes show whether all have their steps at the same times.
+                ladder.extend([order.size, experiment.further(order.size, experiment.stride)])
+            return simulate_rungs(
+                **vars(self),
                 sizes=[order.size],
+                beside=ladder,
                 times=times,
                 replicas=order.replicas,
                 rng=seed,
-                **vars(self),
-                **where,
+                where=where,
             )
 
         def work(size: float) -> float:
@@ -54,4 +59,5 @@ class FourMethods(Subject):
                 return math.inf
             return work_at(self.algorithm, self.over, size, times, self.burn_in)
 
-        return Experiment(over=self.over, run=run, work=work)
+        experiment = Experiment(over=self.over, run=run, work=work)
+        return experiment

@@ -18,7 +18,8 @@ from limits.sde.equations.equation import SDE
 from limits.sde.equations.terms import Formulas
 from limits.sde.integration import Integration
 
-_FEWEST_DRAWS, _MOST_DRAWS = 2**17, 2**21
+FEWEST_DRAWS = 2**17
+_MOST_DRAWS = 2**21
 _PILOT_DRAWS = 2**13
 _LONGEST = 2.0**13
 _JUMPS = 5.0
@@ -45,7 +46,7 @@ class Simulator:
     equation: SDE
     accuracy: float
     seed: int
-    fewest_draws: int = 0
+    fewest_draws: int = FEWEST_DRAWS
     atoms: bool = True
     """As for an `Aim`."""
     refinements: list[Refinement] = field(default_factory=list)
@@ -54,7 +55,7 @@ class Simulator:
     @property
     def draws(self) -> int:
         """Enough that their sampling error is within about twice the accuracy."""
-        wanted = max(0.5 / self.accuracy**2, self.fewest_draws, _FEWEST_DRAWS)
+        wanted = max(0.5 / self.accuracy**2, self.fewest_draws)
         return int(min(wanted, _MOST_DRAWS))
 
     def begin(
