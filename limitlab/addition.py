@@ -110,6 +110,7 @@ class Addition:
     def _settle_earlier(self, *, untitled: bool) -> list[Section]:
         """Set aside the earlier studies that must make way, and give those that stay."""
         run_again = {study.group for study in self.studies}
+        self._instructions.outdated |= self._register.of_sweeps(self._earlier)
         staying = []
         displaced: dict[str, list[Section]] = defaultdict(list)
         for study in self._earlier:
@@ -136,7 +137,11 @@ class Addition:
         """Say whether a new study is this one again. An untitled one may have got a number."""
         if untitled and _NUMBERED.fullmatch(earlier.title):
             return self.studies[0].repeats(earlier)
-        return any(new.name == earlier.name and new.repeats(earlier) for new in self.studies)
+        alike = [new for new in self.studies if new.repeats(earlier)]
+        # Files from two folders may have one name, and then only a number tells their data apart.
+        labels = [(new.full_name, new.sweep) for new in alike]
+        has_the_label = (earlier.full_name, earlier.sweep) in labels
+        return has_the_label or any(new.name == earlier.name for new in alike)
 
     def _section(self, study: StoredStudy) -> Section:
         with records.undamaged(self._out):
@@ -147,10 +152,13 @@ class Addition:
         self._instructions.outdated |= self._register.matching(re.escape(data_file(study.name)))
 
     def _numbered(self, study: StoredStudy) -> StoredStudy:
-        """Keep the last untitled result in the report, under the first free number."""
+        """Keep the last untitled result in the report, under the first free number.
+
+        A number that this addition frees does not count as free. So a script that saves the same
+        results again leaves each under the number that it had.
+        """
         taken = {each.name for each in self._earlier}
         taken |= {path.stem for path in self._out.glob("data/*")}
-        taken -= {each.name for each in self._earlier if self._is_repeated(each, untitled=True)}
         numbers = (n for n in count(1) if f"{UNTITLED}-{n}" not in map(str.lower, taken))
         number = next(numbers)
         renamed = study.renamed(f"{UNTITLED}-{number}", title=f"{UNTITLED} {number}")

@@ -1,5 +1,6 @@
 """Make a folder's report, figures and tables from its stored studies."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -57,6 +58,7 @@ def write(folder: Path, sections: Sequence[Section], versions: Mapping[str, str]
     """Write everything that can be made again from results.json and the data."""
     for name in ("plots", "tables"):
         (folder / name).mkdir(exist_ok=True)
+    sections = _told_apart(sections)
     titled = [(study.name, study.title, result) for study, result, _ in sections]
     strict = {study.name for study, _, _ in sections if study.strict}
     exports.write_tables(folder / "tables", titled)
@@ -68,6 +70,23 @@ def write(folder: Path, sections: Sequence[Section], versions: Mapping[str, str]
         sweeps=_sweeps(folder, sections),
         versions=versions,
     )
+
+
+def _told_apart(sections: Sequence[Section]) -> list[Section]:
+    """Add its name to the title of a study or a sweep, if another has the same title."""
+    titles = Counter(study.title for study, _, _ in sections)
+    sweeps = {study.sweep.name: study.sweep.title for study, _, _ in sections if study.sweep}
+    sweep_titles = Counter(sweeps.values())
+    distinct = []
+    for section in sections:
+        study = section.study.model_copy()
+        if titles[study.title] > 1:
+            study.title = f"{study.title} ({study.group})"
+        if study.sweep and sweep_titles[study.sweep.title] > 1:
+            title = f"{study.sweep.title} ({study.group})"
+            study.sweep = study.sweep.model_copy(update={"title": title})
+        distinct.append(section._replace(study=study))
+    return distinct
 
 
 def _for_the_page(folder: Path, section: Section) -> dict[str, object]:

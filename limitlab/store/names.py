@@ -31,6 +31,12 @@ def file_stems(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
     return stems
 
 
+def of_sweeps(sweeps: Iterable[str]) -> dict[str, str]:
+    """Give the stem of each sweep's table and map, by the sweep's name."""
+    distinct = list(dict.fromkeys(sweeps))
+    return dict(zip(distinct, file_stems(distinct), strict=True))
+
+
 def is_stem(name: str) -> bool:
     return bool(re.fullmatch(r"[\w-]{1,60}", name))
 

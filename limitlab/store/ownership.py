@@ -10,6 +10,7 @@ from pathlib import Path
 
 from limitcore.errors import InputError
 from limitcore.files import write_whole
+from limitlab.store.names import of_sweeps
 from limitlab.store.results_json import StoredStudy
 
 FORMAT = 1
@@ -71,6 +72,12 @@ class Register:
         """Give the names of a study's figures and tables, with those of its sweep."""
         return self.matching(_made_from([study.name, study.group]))
 
+    def of_sweeps(self, studies: Iterable[StoredStudy]) -> set[str]:
+        """Give the names of the tables and maps of the sweeps that these studies belong to."""
+        stems = of_sweeps(study.sweep.name for study in studies if study.sweep)
+        either = "|".join(map(re.escape, stems.values()))
+        return self.matching(rf"plots/({either})-map\.(png|pdf)|tables/({either})\.sweep\.\w+")
+
     def record(self, digests: Mapping[str, list[str]], *, gone: Collection[str] = ()) -> None:
         self.files = {name: known for name, known in self.files.items() if name not in gone}
         self.files |= digests
@@ -87,7 +94,8 @@ def _of_a_run(out: Path) -> list[str]:
         results = json.loads((out / "results.json").read_bytes())
         if "limitlab" in results["versions"]:
             sweeps = [record["sweep"] for record in results["studies"] if record.get("sweep")]
-            stems = [each["name"] for each in (*results["studies"], *sweeps)]
+            stems = [record["name"] for record in results["studies"]]
+            stems += of_sweeps(sweep["name"] for sweep in sweeps).values()
             either = "|".join(map(re.escape, stems))
             own = rf"data/({either})\.nc|{_made_from(stems)}"
             names = (path.relative_to(out).as_posix() for path in out.glob("*/*"))

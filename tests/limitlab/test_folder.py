@@ -71,10 +71,8 @@ def test_results_with_no_title_all_stay_and_the_last_has_the_plain_name(caplog):
     for _ in range(2):  # A script that is run again adds nothing.
         for result in (A, B, C):
             package.save(result, "out")
-        assert sorted(held().values()) == [100, 200, 300]
-        assert held()["result"] == 300
+        assert held() == {"result-1": 100, "result-2": 200, "result": 300}
     assert sorted(path.stem for path in Path("out/data").iterdir()) == sorted(held())
-    assert sorted(held()) == ["result", "result-1", "result-2"]
     assert Path("out/report.html").read_text("utf-8").count('<section class="study"') == 3
     assert "is now 'result-1'" in caplog.text
     assert not Path("out/set-aside").exists()
@@ -144,6 +142,34 @@ def test_a_sweep_that_is_run_again_keeps_no_point_of_the_old_grid(run):
     assert list(held()) == ["study"]
     assert len(held("out/set-aside/study-2")) == 2
     assert not list(Path("out").glob("*/*sweep*"))
+
+
+@pytest.mark.slow
+def test_files_with_one_name_and_title_are_told_apart_and_never_shown_twice(limitlab):
+    for seed, folder in enumerate("ab"):
+        Path(folder).mkdir()
+        Path(folder, "s.toml").write_text(f"seed = {seed}\n{QUADRATIC}")
+    limitlab("run", "a/s.toml", "b/s.toml", "--out", "out")
+    assert [each["title"] for each in records()] == ["Small", "Small"]
+    for name in ("report.html", "junit.xml", "tables/verdicts.md", "tables/verdicts.csv"):
+        shown = Path("out", name).read_text("utf-8")
+        assert "Small (s)" in shown
+        assert "Small (s-2)" in shown
+    limitlab("run", "b/s.toml", "--out", "out")
+    assert [each["seed"] for each in records()] == [1]
+    assert [each["seed"] for each in records("out/set-aside/s-1")] == [0]
+
+
+@pytest.mark.slow
+def test_sweeps_whose_names_differ_in_letter_case_own_their_tables(limitlab):
+    for name in ("s.toml", "S.toml"):
+        Path(name).write_text(SWEEP)
+        limitlab("run", name, "--out", "out")
+    assert "<h2>Small (S)</h2>" in Path("out/report.html").read_text("utf-8")
+    shutil.copytree("out", "copy", ignore=shutil.ignore_patterns(".limitlab"))
+    assert limitlab("report", "copy").exit_code == 0
+    package.save({"s": A}, "out")
+    assert len(list(Path("out/tables").glob("*.sweep.md"))) == 1
 
 
 @pytest.mark.parametrize("redraws", [False, True])
