@@ -30,12 +30,12 @@ if TYPE_CHECKING:
     from limitcore.rules.rule import UpdateRule
     from limitcore.run import Run
     from limitcore.schedule import Schedule
-    from limitlab.folder import load, save
+    from limitlab.folder import save
     from limitlab.metropolis.subjects import HMC, MALA, RWM, Barker
     from limitlab.projected.subject import LPSA
     from limitlab.readers.data import read_data
     from limitlab.readers.draws import read_draws, read_ladder
-    from limitlab.results import Result, check, judge
+    from limitlab.results import Result, check, judge, load
     from limitlab.rules.subject import Iteration
     from limitlab.studies.runner import run
     from limitlab.verification import verify
@@ -135,12 +135,12 @@ _NAMES = {
     "limitcore.rules.rule": ("UpdateRule",),
     "limitcore.run": ("Run",),
     "limitcore.schedule": ("Schedule",),
-    "limitlab.folder": ("load", "save"),
+    "limitlab.folder": ("save",),
     "limitlab.metropolis.subjects": ("RWM", "MALA", "Barker", "HMC"),
     "limitlab.projected.subject": ("LPSA",),
     "limitlab.readers.data": ("read_data",),
     "limitlab.readers.draws": ("read_draws", "read_ladder"),
-    "limitlab.results": ("Result", "check", "judge"),
+    "limitlab.results": ("Result", "check", "judge", "load"),
     "limitlab.rules.subject": ("Iteration",),
     "limitlab.studies.runner": ("run",),
     "limitlab.verification": ("verify",),

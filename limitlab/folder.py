@@ -1,4 +1,4 @@
-"""A folder of results: add to it, read it, and draw its report again."""
+"""A folder of results: add to it, and draw its report again."""
 
 import os
 from collections.abc import Mapping
@@ -73,34 +73,6 @@ def save(
                 inputs=provenance.checksum_of_result(result),
             )
     return folder / "report.html"
-
-
-def load(folder: str | os.PathLike[str]) -> dict[str, Result]:
-    """Read the results that a run stored, for `figures` and for their tables.
-
-    A check's law is kept as 2,049 quantiles, and its sample as up to 32,768 sorted draws.
-
-    Parameters
-    ----------
-    folder : str or path
-        The folder that `limitlab run`, `run` or `save` wrote, in this release or an earlier one.
-        It may also be one of those in its `set-aside/`.
-
-    Returns
-    -------
-    dict of Result
-        By the studies' names.
-
-    Examples
-    --------
-    >>> import compare, limitlab, scipy.stats
-    >>> normal = scipy.stats.norm(0, 1)
-    >>> _ = limitlab.save(compare.judge(normal.rvs(50_000, random_state=0), normal), "out")
-    >>> limitlab.load("out")["result"].verdict
-    'agrees'
-    """
-    studies = records.read(Path(folder)).studies
-    return {study.name: records.restored(Path(folder), study) for study in studies}
 
 
 def redraw(folder: Path, *, strict: bool | None = None) -> list[StoredStudy]:

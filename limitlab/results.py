@@ -90,6 +90,36 @@ def with_methods(result: results.Result) -> Result:
     return Result(**{each.name: getattr(result, each.name) for each in fields(result)})
 
 
+def load(folder: str | os.PathLike[str]) -> dict[str, Result]:
+    """Read the results that a run stored, for `figures` and for their tables.
+
+    A check's law is kept as 2,049 quantiles, and its sample as up to 32,768 sorted draws.
+
+    Parameters
+    ----------
+    folder : str or path
+        The folder that `limitlab run`, `run` or `save` wrote, in this release or an earlier one.
+        It may also be one of those in its `set-aside/`.
+
+    Returns
+    -------
+    dict of Result
+        By the studies' names.
+
+    Examples
+    --------
+    >>> import compare, limitlab, scipy.stats
+    >>> normal = scipy.stats.norm(0, 1)
+    >>> _ = limitlab.save(compare.judge(normal.rvs(50_000, random_state=0), normal), "out")
+    >>> limitlab.load("out")["result"].verdict
+    'agrees'
+    """
+    from limitlab.store import records
+
+    studies = records.read(Path(folder)).studies
+    return {study.name: with_methods(records.restored(Path(folder), study)) for study in studies}
+
+
 def _giving_methods(function: Callable[_Arguments, results.Result]) -> Callable[_Arguments, Result]:
     @wraps(function)
     def wrapped(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Result:

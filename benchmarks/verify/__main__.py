@@ -55,7 +55,7 @@ def verdicts(cases, against_ladders):
         group: counts["disagrees" if "twins" in group else "agrees"] / counts.total()
         for group, counts in tally.items()
     }
-    return not false and all(shares[group] >= FLOORS[group] for group in shares)
+    return not false and all(shares[group] >= FLOORS.get(group, 0) for group in shares)
 
 
 def main():

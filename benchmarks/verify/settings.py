@@ -10,7 +10,7 @@ import limitlab as ll
 from benchmarks import verdicts
 from benchmarks.outside_claims.__main__ import CLAIMS
 from benchmarks.outside_claims.claim import Claim, Runs
-from benchmarks.unseen_claims import near
+from benchmarks.unseen_claims import near, slow
 from discrete import mala
 from tests import reference
 
@@ -55,6 +55,13 @@ def near_twins(seed):
         yield of_a_claim(claim, "near twins", seed, twin=True)
 
 
+def slow_limits(seed):
+    """Right claims that no size confirms. Each would spend any budget, so it gets a small one."""
+    for claim in algorithms(slow.CLAIMS):
+        case = of_a_claim(claim, "slow limits", seed, twin=False)
+        yield case._replace(verified=partial(case.verified, budget=20))
+
+
 def samplers(seed):
     """Every third setting on a product target, shifted so that each ℓ has its turn."""
     targets = list(map(ll.ProductTarget, verdicts.POTENTIALS))
@@ -81,4 +88,4 @@ def samplers(seed):
         yield Case("samplers", f"MALA {target.potential} {ell}", True, verified, checked)
 
 
-PARTS = {"outside": outside, "near": near_twins, "samplers": samplers}
+PARTS = {"outside": outside, "near": near_twins, "slow": slow_limits, "samplers": samplers}

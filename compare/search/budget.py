@@ -30,6 +30,11 @@ class Budget:
     def spent(self) -> float:
         return self._clock() - self._began
 
+    def require(self, seconds: float) -> None:
+        """Refuse work that cannot be stopped once it has begun, if it would not fit."""
+        if seconds > _GRACE * (self.seconds - self.spent):
+            raise OverBudgetError(seconds)
+
     def watching(self, show: Progress, times_as_much: float, *, is_first: bool) -> Progress:
         """Follow one simulation, and stop it once it is seen not to fit.
 

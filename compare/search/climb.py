@@ -42,6 +42,11 @@ def usual_replicas(tolerance: Tolerance) -> int:
     return max(2 ** math.ceil(math.log2(inputs.DEFAULT_REPLICAS * finer**2) - 0.1), 1024)
 
 
+def error_share(number: int, *, is_scout: bool) -> float:
+    """Give a look's share of the error rate, by its number among its kind. They add up to 1."""
+    return (_SCOUTS_SHARE if is_scout else 1 - _SCOUTS_SHARE) / (number * (number + 1))
+
+
 class _StopError(Exception):
     """The search ends short of a firm verdict. The arguments are the cause and what to say."""
 
@@ -63,6 +68,9 @@ class Search:
     _looks: list[bool] = field(default_factory=list)
     """For each, whether the last rung was a scout."""
     _latest: Result | None = None
+    _unmeasured: int = 0
+    _seconds_a_replica: float = 0.0
+    """The least that measuring has taken in a look at a full rung."""
 
     def result(self, sizes: Sequence[float] = ()) -> Result:
         """Climb from these sizes, or from the usual ones. Ctrl-C is left to the caller."""
@@ -117,6 +125,8 @@ class Search:
             ladder = list(sizes) or [first]
             if len(ladder) == 1:
                 ladder.append(experiment.further(ladder[0], experiment.stride))
+                if experiment.is_cheap(third := experiment.further(ladder[1], experiment.stride)):
+                    ladder.append(third)
             try:
                 self._extend([Order(size, scouts) for size in ladder])
                 return
@@ -142,9 +152,11 @@ class Search:
         try:
             if self.budget.spent > self.budget.seconds:
                 raise _StopError("budget", f"{spent} is spent. {wanted}.")
+            new = sum(count - self._rungs.get(size, 0) for size, count in move.orders)
+            self.budget.require(new * self._seconds_a_replica)
             self._extend(move.orders, self._work(goal) if move.goal else 0.0)
         except OverBudgetError as error:
-            cost = f"That needs {text.duration(error.seconds)} here."
+            cost = f"That needs {text.duration(error.seconds)} more, on this machine."
             raise _StopError("budget", f"{spent} is too small. {wanted}. {cost}") from None
         except DivergenceError:
             raise
@@ -169,6 +181,7 @@ class Search:
         self.inquiry.drop(replaced)
         self.inquiry.add(runs)
         self._rungs.update(orders)
+        self._unmeasured = sum(order.replicas for order in more)
 
     def _simulated(self, orders: Sequence[Order], work_after: float = 0.0) -> list[Run]:
         """Each order has a seed of its own, which follows from the search's."""
@@ -193,10 +206,13 @@ class Search:
         """A claim agrees as it would in one check, but is refuted only at this look's share."""
         last = max(self._rungs, key=self.experiment.reach)
         is_scout = self._rungs[last] < self.replicas // 2
-        number = self._looks.count(is_scout) + 1
-        share = (_SCOUTS_SHARE if is_scout else 1 - _SCOUTS_SHARE) / (number * (number + 1))
+        share = error_share(self._looks.count(is_scout) + 1, is_scout=is_scout)
         roughness = _ROUGHNESS if is_scout else 1.0
+        began = self.budget.spent
         result = self.inquiry.result(roughness=roughness)
+        if not is_scout:
+            pace = (self.budget.spent - began) / self._unmeasured
+            self._seconds_a_replica = min(pace, self._seconds_a_replica or pace)
         if result.deciding.verdict == Verdict.DISAGREES:
             stricter = in_one_study(result._evidence, share * thresholds.ERROR_RATE)
             pairs = zip(result.checks, map(rule.decide, stricter), strict=True)

@@ -49,6 +49,10 @@ class Experiment:
         """Give the work of simulating a rung and of measuring it."""
         return order.replicas * (self.work(order.size) + _MEASURING)
 
+    def is_cheap(self, size: float) -> bool:
+        """Tell whether simulating a size costs no more than measuring it does."""
+        return self.work(size) <= _MEASURING
+
     def checked(self, sizes: ArrayLike) -> list[float]:
         """Put a user's sizes in order of approach to the limit."""
         given = np.unique(inputs.vector("sizes", sizes))

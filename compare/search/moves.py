@@ -22,6 +22,8 @@ _SUSPECT_Z = 2.33
 """A gap of so many standard errors is looked into, although it is too small to count as present."""
 _RATES_AHEAD = (0.5, 1.0)
 """The powers of the size at which the error of a finite size usually falls."""
+_GROSS = 2
+"""Tolerances, beyond which scouts can follow a gap."""
 _MORE = 4
 """The factor by which replicas grow, to tell whether a small gap stays."""
 
@@ -47,49 +49,78 @@ class Planner:
         study: Sequence[Evidence] = result._evidence
         pairs = zip(result.checks, study, strict=True)
         undecided = [seen for check, seen in pairs if check.verdict != Verdict.AGREES]
-        far = [seen for seen in undecided if not seen.is_within]
-        if any(seen.is_beyond and _may_stay(seen) for seen in far):
-            return self._to_refute(study, [seen for seen in far if _may_stay(seen)])
-        if far or study[0].last.rung.replicas < self.replicas:
+        if staying := [seen for seen in undecided if _may_stay(seen)]:
+            return self._to_refute(study, staying)
+        is_far = not all(seen.is_within for seen in undecided)
+        if is_far or study[0].last.rung.replicas < self.replicas:
             return self._to_agree(study)
         return self._to_refute(study, [*undecided, *filter(suspect_gaps, study)])
 
     def _to_agree(self, study: Sequence[Evidence]) -> Move:
         experiment, last = self.experiment, _rungs(study)[-1]
         order, by_forecast = aim(study, experiment, self.replicas)
-        ahead = experiment.reach(order.size) / experiment.reach(last.size)
+        reach = experiment.reach(last.size)
+        ahead = experiment.reach(order.size) / reach
         if ahead > 2.001 * experiment.stride:
-            factor = ahead / experiment.stride if by_forecast else experiment.stride
-            size = experiment.size_from(experiment.reach(last.size) * factor)
-            return Move([Order(size, self.scouts)], order if by_forecast else None)
+            if by_forecast:
+                size = experiment.size_from(reach * ahead / experiment.stride)
+                return Move([Order(size, self.scouts)], goal=order)
+            return self._climb(last, self.scouts)
         if ahead > 1:
-            size = experiment.size_from(experiment.reach(last.size) * max(ahead, 2))
-            return Move([order._replace(size=size)])
+            size = experiment.size_from(reach * max(ahead, 2))
+            return self._to_decide(study, order._replace(size=size))
         if order.replicas > last.replicas:
-            return Move([order])
+            return self._to_decide(study, order)
         # The rung was expected to agree and did not. Take the cheaper of the two remedies.
-        nearer = Order(experiment.size_from(2 * experiment.reach(last.size)), last.replicas)
+        nearer = Order(experiment.size_from(2 * reach), last.replicas)
         is_dear = experiment.cost(nearer) > 3 * experiment.cost(last)
         if is_dear and last.replicas < _MORE * self.replicas:
             return Move([last._replace(replicas=2 * last.replicas)])
-        return Move([nearer])
+        return self._to_decide(study, nearer)
+
+    def _to_decide(self, study: Sequence[Evidence], order: Order) -> Move:
+        """With no theorem behind a claim, only two full rungs show where its gaps are heading.
+
+        They then go a stride further if that is cheap, since the error of a size can hide a gap.
+        """
+        if all(seen.claim_is_derived for seen in study):
+            return Move([order])
+        experiment, rungs = self.experiment, _rungs(study)
+        further = experiment.further(rungs[-1].size, experiment.stride)
+        if order.size != rungs[-1].size and experiment.is_cheap(further):
+            order = order._replace(size=max(order.size, further, key=experiment.reach))
+        least = experiment.reach(order.size) / thresholds.BASELINE_FACTOR
+        earlier = [each for each in rungs if experiment.reach(each.size) <= least][-1:]
+        scouts = [each for each in earlier if each.replicas < self.replicas]
+        return Move([*(Order(each.size, self.replicas) for each in scouts), order])
+
+    def _climb(self, last: Order, replicas: int) -> Move:
+        """Go one stride further, or two with scouts that cost little."""
+        sizes = [self.experiment.further(last.size, self.experiment.stride**k) for k in (1, 2)]
+        is_cheap = replicas <= self.scouts and self.experiment.is_cheap(sizes[1])
+        return Move([Order(size, replicas) for size in sizes[: 1 + is_cheap]])
 
     def _to_refute(self, study: Sequence[Evidence], doubtful: Sequence[Evidence]) -> Move:
         """Find out whether some gaps stay: climb while the law moves, and else add replicas."""
         ladder, rungs = study[0].ladder, _rungs(study)
         last, before = rungs[-1], rungs[ladder.baseline]
-        is_gross = any(seen.is_beyond for seen in doubtful)
-        climbers = min(last.replicas, self.scouts if is_gross else _MORE * self.replicas)
-        stride = self.experiment.stride
-        climb = Move([Order(self.experiment.further(last.size, stride), climbers)])
-        is_near = ladder.reach[-1] < 0.75 * stride * ladder.reach[ladder.baseline]
+        is_gross = any(seen.distance.last.value > _GROSS * seen.tolerance.w1 for seen in doubtful)
+        replicas = self.scouts if is_gross else max(last.replicas, self.replicas)
+        experiment = self.experiment
+        apart = ladder.reach[-1] / ladder.reach[ladder.baseline]
+        is_near = apart < 0.75 * experiment.stride
         if not ladder.can_disagree or is_near or all(map(_is_moving, doubtful)):
-            return climb
+            return self._climb(last, replicas)
         wanted = max(last.replicas, self.replicas // 2 if is_gross else self.replicas)
-        if before.replicas >= wanted and last.replicas >= wanted:
-            wanted *= _MORE
-            if wanted > MULTIPLES[-1] * self.replicas or all(e.claim_is_derived for e in doubtful):
-                return climb
+        if min(before.replicas, last.replicas) >= wanted:
+            if all(seen.claim_is_derived for seen in doubtful):
+                return self._climb(last, replicas)
+            # Over two strides a right claim's gap falls twice as far, which is as good as more.
+            far = Order(experiment.further(last.size, experiment.stride**2), last.replicas)
+            more = min(_MORE * wanted, MULTIPLES[-1] * self.replicas)
+            if more == wanted or (apart < experiment.stride**1.5 and experiment.is_cheap(far.size)):
+                return Move([far])
+            wanted = more
         return Move([Order(each.size, wanted) for each in (before, last) if each.replicas < wanted])
 
 
@@ -98,11 +129,16 @@ def _rungs(study: Sequence[Evidence]) -> list[Order]:
 
 
 def _may_stay(seen: Evidence) -> bool:
-    """Tell whether a distance is not seen to fall, and no theorem says that it will."""
+    """Tell whether a gap is there and is not seen to fall, and no theorem says that it will."""
     if seen.claim_is_derived or not seen.has_several_rungs:
         return False
+    if seen.claim_is_another:
+        return True
     slowest = thresholds.SHARE_OF_RATE * seen.expected_rate
-    return seen.claim_is_another or seen.distance.excess(slowest) > -1 or not seen.falls
+    present = [gap for gap in seen.gaps if seen.is_present(gap) and not seen.is_predicted(gap)]
+    if seen.is_beyond and not seen.falls:
+        return bool(present)
+    return any(gap.excess(slowest) > -1 for gap in present)
 
 
 def _is_moving(seen: Evidence) -> bool:
