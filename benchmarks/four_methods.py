@@ -1,6 +1,9 @@
 """Time four methods, compiled and in NumPy, in one run. Exits with 1 if a ratio is too low.
 
 uv run python -m benchmarks.four_methods
+
+Of SGD's 28 ms, 16 are steps. The rest is tracing, the check of the kernel and the saves, which a
+longer run does not pay more of.
 """
 
 from functools import partial

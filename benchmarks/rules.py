@@ -1,6 +1,10 @@
 """Time compiled update rules against JAX and NumPy in one run. Exits with 1 if a ratio is too low.
 
 uv run --group benchmarks python -m benchmarks.rules
+
+Our time is measured again beside each peer, and the table has the mean of the two. With only AVX2,
+as on Zen 3, a block of 32 replicas takes half of the vector registers for each value. So a step
+with many values, such as TD's, spends much of its time moving them to memory and back.
 """
 
 from concurrent.futures import ThreadPoolExecutor

@@ -1,6 +1,20 @@
 """Workers, checkpoints, growth and crashes. Exits with 1 if a figure is out of bounds.
 
 uv run python -m benchmarks.scaling [--only PART]
+
+What would limit 1,000 workers is extrapolated from two. A task lasts one checkpoint interval, 10 s
+by default, so they return 100 tasks a second. A study meets the limits in this order:
+
+- Groups: A task runs one group, of at least 32 replicas. So 32,768 replicas keep at most 1,024
+  workers busy, and the slowest sets the time. Steps cannot be shared out, and rungs run in turn.
+  More replicas help.
+- The unshared part: 14 s is as long as 1,000 workers need for 4 hours of one core's work, and it
+  grows with the replicas. So use them for days of work.
+- Traffic: Each task carries the model, which is 3.4 MB for a product target's stationary start, and
+  its group's state both ways. That model alone is 340 MB/s through the command. A longer
+  `--checkpoint-every` helps.
+- CPU of the command and the scheduler: 100 small tasks a second take 70% and 58% of a core, so the
+  command is full at about 1,400 workers. The remedy is the same.
 """
 
 import argparse

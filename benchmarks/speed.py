@@ -1,6 +1,9 @@
 """Time the public functions against their peers in one run. Exits with 1 if a ratio is too low.
 
 uv run --group benchmarks python -m benchmarks.speed [rwm] [hmc] [barker] [lpsa] [euler]
+
+Two cores of Zen 3 draw a normal every 0.5 ns, and that is most of the simplest kernels' time. In
+runs this short, up to a third of the time goes to setting up and storing the replicas.
 """
 
 import platform

@@ -1,4 +1,10 @@
-"""The power of the size that rescales an error, when the user does not know it."""
+"""The power of the size that rescales an error, when the user does not know it.
+
+The error is measured by the mean of ‖x − `centre`‖^¼, because so low a power suits heavy tails too.
+It needs at least three sizes, and its value is the slope between the last two. Its interval is a
+jackknife interval, widened by the last change in the slope. That covers any bias that at least
+halves from one rung to the next.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,20 @@
-"""A test that a sampler keeps its target."""
+"""A test that a sampler keeps its target.
+
+Each statistic is replaced by its rank among separate exact draws, so heavy tails, scales and ties
+do no harm. Its centre, spread and tails are tested after the first step and after the last.
+
+- Moments pooled over the coordinates catch a small error in all of them, such as a wrong acceptance
+  ratio.
+- Each coordinate catches an error in one.
+- The principal axes, and rank correlations of pairs and of their distances from the median, catch
+  wrong dependence, within blocks of 128 coordinates.
+- A user's `statistics` catch whatever is known to be fragile.
+
+The bound of 0.1% covers all of these together. It comes from Ville's inequality for a martingale
+over the replicas, so it needs neither a normal approximation nor a reversible sampler. It also
+allows a second look: a suspicious change gets up to five more batches of replicas. The idea of
+testing again when in doubt is from Gandy and Scott's R package mcunit.
+"""
 
 import warnings
 from collections.abc import Callable, Mapping

@@ -1,4 +1,9 @@
-"""A run's means, covariances and correlations in time, beside the claimed ones."""
+"""A run's means, covariances and correlations in time, beside the claimed ones.
+
+Of a long vector, the four that are furthest off are shown. They change no verdict. But one that is
+off by about three default tolerances is put into words, such as "the variance is 2.2 times the
+claim", even on a ladder that is too short to disagree.
+"""
 
 import math
 from collections.abc import Sequence

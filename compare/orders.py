@@ -1,4 +1,11 @@
-"""How a solver's errors fall with its step, from runs that share one Brownian path."""
+"""How a solver's errors fall with its step, from runs that share one Brownian path.
+
+`convergence` starts from the step `dt=` and halves it, for `levels=` step sizes in all (6 by
+default). They share one Brownian path and the same jumps. The strong error is measured against
+steps 32 times shorter than the shortest. The weak error, of a `functional=`, is extrapolated from
+each halving. An order is fitted to the three shortest steps whose errors stand clear of their
+noise, and its interval is of sampling error alone.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

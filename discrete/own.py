@@ -1,4 +1,10 @@
-"""Run a user's own algorithm on a ladder of sizes."""
+"""Run a user's own algorithm on a ladder of sizes.
+
+For the checks of the dynamics, a run keeps the state one lag before each save. Before the last
+save, states are also kept up to 8 lags back, to check that the run forgets at the claimed rate. No
+state is taken from before step n/4 on a ladder over steps, or from the first three quarters of a
+burn-in. Without a burn-in, a lag goes at most half way back to the start.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,8 @@
-"""Take a user's own algorithm through its stops: compiled if that pays, and otherwise in NumPy."""
+"""Take a user's own algorithm through its stops: compiled if that pays, and otherwise in NumPy.
+
+In NumPy, replicas run in groups of up to 8,192. Only `step` is ever compiled, which makes the first
+call a second or two longer. The other methods run in NumPy, at the start and at the saves.
+"""
 
 import warnings
 from collections.abc import Callable

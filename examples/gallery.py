@@ -70,9 +70,10 @@ draw(
     partial(figures.convergence, orders),
 )
 
-# The first three examples of this page each draw their own picture.
+# Three examples of this page draw their own pictures.
 page, names = (IMAGES.parent / "paths.md").read_text(encoding="utf-8"), {}
 examples = re.findall(r"```python\n(.*?)```", page, re.S)
-for name, code in zip(("queue", "fixation", "heavy"), examples, strict=False):
+drawing = [code for code in examples if "draw(result)" in code]
+for name, code in zip(("queue", "fixation", "heavy"), drawing, strict=True):
     exec(code, names)
     pyplot.savefig(IMAGES / f"{name}.png", dpi=100)

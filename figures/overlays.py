@@ -2,6 +2,15 @@
 
 A second call on an Axes erases what the first drew, and draws both results together. So they share
 their bins, ticks and limit just as when they are given in one dict.
+
+- Each result has its own colour and marker, which survive colour blindness and grey print. There is
+  one legend, which also keeps the lines that you have labelled yourself.
+- A limit or a tolerance that the results share is drawn once. Otherwise each has its result's
+  colour.
+- A result stands for its leading check. If those are of different quantities, the legend names
+  them.
+- A label is plain text, so a `$`, `_` or `%` is printed. A label that is used again replaces its
+  result.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,4 +1,30 @@
-"""Add studies to a folder, and decide what becomes of those that it holds."""
+"""Add studies to a folder, and decide what becomes of those that it holds.
+
+What happens to each kind of addition:
+
+- A study with a new name: It goes beside the others. A name that differs only in letter case or
+  punctuation counts as new, and its files get a number: `sgd-2`.
+- A study again, with the same settings, seed, data and code: It replaces the earlier result. From
+  Python, the numbers must be the same too.
+- A study again, with anything else changed: It takes the name. The earlier result moves to
+  `set-aside/NAME-1`, then `NAME-2` and so on, and a note says so.
+- A sweep again: Its earlier points are set aside together, but for those that were run again
+  unchanged.
+- A result with no title, by `limitlab.save(result)`: It is named `result`. The one before it stays
+  in the report, as `result-1`, then `result-2` and so on.
+
+What happens if the folder has one of these:
+
+- A file in its way that it did not write: It stops, and leaves the file.
+- A file that you have edited: It keeps your version beside the new one, as `verdicts.edited-1.tex`
+  or the like, with a warning. Another study's figure or table stays as it is.
+- No `.limitlab`, as in a partial copy: It cannot tell what was edited. Each file that would change
+  is first kept in `set-aside/files-1`.
+- A damaged `results.json`: It moves the file and its data to `set-aside/damaged-1`, and goes on.
+- A `results.json` of a newer format: It stops, and changes nothing.
+- Another limitlab at work in the folder: A command stops. `limitlab.save` waits for up to two
+  minutes.
+"""
 
 import re
 import shutil

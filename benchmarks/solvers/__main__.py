@@ -1,6 +1,16 @@
 """Error against time for the SDE solver and its peers. Exits with 1 if a ratio is too low.
 
 uv run --group benchmarks python -m benchmarks.solvers [--figure solvers.png] [--only PART]
+
+The ratio to diffrax is lowest at an error of 10⁻². Such a run has at most 44 steps, so seeding,
+memory and checks weigh most there.
+
+Callables are compiled once a run is long enough, which bends their curves back. The script stops
+timing a method once a run is slow, and doubles the last time instead, so some curves miss that
+bend. In the timings of one step, only the callables with jumps are compiled.
+
+With `--only orders`, the script measures the orders of each pair of a solver and a kind of noise,
+with 2²² paths and five steps from 1/8 down. It allows 0.1 from the declared order.
 """
 
 import argparse

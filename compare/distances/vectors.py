@@ -1,4 +1,10 @@
-"""Distances between laws of vectors. None inverts a covariance, so singular laws are sound."""
+"""Distances between laws of vectors. None inverts a covariance, so singular laws are sound.
+
+An interval for vectors needs 50 or more independent draws with equal weights. It bounds each
+sample's distance from its own law by splitting the sample into random halves, so it holds at any
+true distance and errs on the wide side. `exact_wasserstein` has none: n draws lie about n^(−1/dim)
+from their own law, which resampling cannot measure.
+"""
 
 import math
 import warnings

@@ -1,4 +1,15 @@
-"""What a family predicts at a finite size, and how a run is held against that."""
+"""What a family predicts at a finite size, and how a run is held against that.
+
+A run *follows* its forecast if each predicted moment on the last rung is within four standard
+errors, or within a fifth of the W₁ tolerance. A linearised forecast is allowed the whole tolerance.
+A run *misses* an exact one if a moment is off by six standard errors and by that fifth. That needs
+1,000 replicas, ignores a mean square whose standard error is over 5% of it, and is never held
+against a sampler of your own. An exact forecast's own error is allowed for: 10⁻⁴ of the whole
+vector's root mean square, and up to 0.003 of it along a very narrow axis. For LPSA iterates that
+you supply, the forecast starts from the moments of their first rung. It needs a ladder that spans a
+factor of 10, and it counts as linearised. So does a forecast whose rounding errors were magnified
+by unstable early steps.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence

@@ -3,6 +3,9 @@
 Let a count have the small mean μ. After rescaling, its value 0 lies √μ standard deviations from its
 mean, whatever the unit is. So the claimed law and the value at which the replicas sit give μ. That
 grows in proportion to the size, and it is also about the share of the replicas that have moved.
+
+A count whose mean at the last size is below ¼ is left out of every check. What it explains of the
+other coordinates is taken off them. One that should have moved and did not is a gap.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,20 @@
-"""Where a vector departs from its law, in ways that a few fixed directions would not show."""
+"""Where a vector departs from its law, in ways that a few fixed directions would not show.
+
+No finite set of directions sees every difference between two vector laws. So with three or more
+axes, limitlab also searches for the directions in which the sample is most shifted, most stretched
+and most squeezed, and for its worst coordinate. It searches in one quarter of the last rung's
+replicas. If the other three quarters show a gap there too, it adds a check that uses only them.
+Where the claim may differ from a derived limit, the two limits' moments give such directions too. A
+run that has a forecast needs no search in its draws.
+
+Projections also miss dependence that is not linear. So each coordinate is mapped to (0, 1) and
+turned into four cosine waves. The same quarter finds the two coordinates whose waves are correlated
+least as the law says, among the first 128. If the rest shows a gap in the law of that product, it
+becomes a check. Dependence that takes three coordinates to show can still be missed.
+
+When the other side is a sample in more than eight dimensions, that sample is split likewise,
+because any sample is too wide along its own leading axes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,21 @@
-"""A unit for each coordinate, so that no verdict depends on the units that the user chose."""
+"""A unit for each coordinate, so that no verdict depends on the units that the user chose.
+
+A fluid limit is an ODE, and in a singular limit some directions have no noise. There the limit's
+law is one point, and the run's spread vanishes along the ladder. That spread would be a useless
+unit. So for each coordinate, the unit of W₁ is the first of these that is not 0:
+
+1. the limit's standard deviation;
+2. the range of the limit's path, which does not depend on where you put the origin;
+3. the size of the limit's value;
+4. the width of the interval that holds that value and the middle 90% of the first rung's draws.
+
+A range or a value that is smaller than the last rung's own spread counts as 0, unless all of them
+are. The last two units are mere conventions, which change with the origin. So against a process at
+rest, or a number that you claim as a law, any gap that stays keeps the check from agreeing, however
+small it is. So does a gap of over a quarter of an ODE's value, as at a wrong noise floor. Against a
+point at the origin, LPSA first tries the spread of the run's own limit, then ‖g‖/γ, and then the
+spread that its noise would give.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,11 @@
-"""A ladder of chains with a sampler's limit, as the driver takes them."""
+"""A ladder of chains with a sampler's limit, as the driver takes them.
+
+A user's own stationary chains may miss the forecast of our sampler with the same limit. That is no
+fault, and a further check asks whether their acceptance rate closes in on the forecast.
+
+A user's HMC may round its number of leapfrog steps otherwise than ours. The checks allow for that,
+unless its `step_size` rules it out. They are sharpest where `length` × N^(1/4)/ℓ is a whole number.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache

@@ -1,4 +1,20 @@
-"""Why a chain at a finite dimension may still be far from its limit, check by check."""
+"""Why a chain at a finite dimension may still be far from its limit, check by check.
+
+- A narrow mode or a steep part of a product target keeps the log acceptance ratio from being
+  normal. Its distance from that law comes from the characteristic function of one coordinate's
+  term.
+- From a cold start, MALA's steps may not be small yet. The error of the speed is found by
+  quadrature, at the start and at the save, and has no bound above 25%.
+- A proposal that is k > 1 times as wide as the limit's law adds 1 + k for a law, and has no bound
+  for the other checks.
+- A save between two steps adds 0.2/s, for s steps in the lag.
+- A user's HMC may round its number of steps otherwise. That adds the gap between the two laws of
+  the log acceptance ratio.
+- On a Hilbert target, Ψ and a smooth start sway the acceptance. There is no bound while
+  `N < 2 max(ℓ², 1) (2 E‖C^½∇Ψ‖² + Σ xⱼ(0)²/λⱼ² − N S₀)`.
+
+Chains that a user supplies get the terms of the limit that is claimed for them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,18 @@
-"""What a sampler's limit predicts besides its laws: how chains accept, forget and decouple."""
+"""What a sampler's limit predicts besides its laws: how chains accept, forget and decouple.
+
+The law of the log acceptance ratio Q is compared with its Gaussian limit. Values below −15 and more
+than 10 standard deviations below the limit's mean are sure rejections, and all count as lying at
+that floor.
+
+The other checks compare one number. Its gap is divided by a unit, of at least 0.05, and then stands
+in for W₁, with W₁'s tolerance and a normal interval.
+
+- The acceptance rate is the mean of min(1, e^Q). For a limit p, its unit is √(p(1 − p)).
+- The correlation with the first recorded state after the start has the unit 1 − ρ².
+- The rank correlations of two coordinates, and of their distances from the median, tend to 0 and
+  have the unit 1.
+- The mean of S is compared with the solution of its ODE, which is also its unit.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

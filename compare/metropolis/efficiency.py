@@ -1,4 +1,10 @@
-"""A sampler's efficiency curve, its best step and how that step scales, measured from its runs."""
+"""A sampler's efficiency curve, its best step and how that step scales, measured from its runs.
+
+Writing the rate as 2Φ(−s/2), a polynomial in log h is fitted to log s, and the intervals come from
+redrawing the rates within their errors. The exponent r is the slope of log h against log N at one
+acceptance rate, between the last two dimensions. Its interval is widened by the change from the
+slope before.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

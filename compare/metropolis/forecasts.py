@@ -1,4 +1,9 @@
-"""Hold stationary chains to their forecast, which tells a slow approach from a wrong limit."""
+"""Hold stationary chains to their forecast, which tells a slow approach from a wrong limit.
+
+`reaches_limit_at` is the N from which the forecast is within the tolerance. A run needs room for
+its sampling error too, so a result that names the N "that the limit needs" takes half the
+tolerance. At a slow rate that N is many times larger.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

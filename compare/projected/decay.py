@@ -1,4 +1,20 @@
-"""LPSA's three rates: of u's squared error, of v's square, and of two coupled runs' distance."""
+"""LPSA's three rates: of u's squared error, of v's square, and of two coupled runs' distance.
+
+Against a derived limit, up to three such rates are measured. Each is the least-squares slope of the
+logarithm of a mean square, and has a jackknife interval over whole replicas.
+
+- E‖u − x*‖² and E‖v‖², for the two parts of the iterate: Against log n, over the rungs within a
+  factor of 10 of the last, or else the last two. For v, only rungs count on which the chance of a
+  projection is at most 0.9. The tolerance is 0.05.
+- The squared distance between two coupled copies, in the jump regime: Each replica is continued
+  twice from the last rung, for one mean gap between projections. Both copies get the same noise and
+  projections, but one starts from a displaced v. The slope is against the clock, and its tolerance
+  is 5% of γ.
+
+A rate goes through the same rule, as a check of one number on one rung. It is fitted over several
+sizes, small ones included, so it settles later than the distances do. For that reason it changes a
+study's verdict only when it disagrees.
+"""
 
 from dataclasses import replace
 

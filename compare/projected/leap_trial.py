@@ -1,4 +1,17 @@
-"""Which rungs were leapt, and whether approximate leaps have earned their place."""
+"""Which rungs were leapt, and whether approximate leaps have earned their place.
+
+A rung of approximate leaps is not the algorithm itself, so `compare.check` first tries the leaps
+against real steps.
+
+1. It takes the largest stepped rung. If that is small, or has too few replicas, it takes some
+   seconds of steps itself.
+2. It leaps to the same n, with four times the replicas.
+3. It compares u, its increments and, in the jump regime, v as two samples. Each distance and its
+   whole 95% interval must be within the tolerance.
+4. At each leapt rung from that size on, it takes the true gradient at 256 replicas. What the
+   expansion leaves out of it may move u and v by at most a quarter of the W₁ tolerance, as a share
+   of their length. This matters where the iterates do not close in on x*, as at β = 1.
+"""
 
 from collections.abc import Iterator, Sequence
 

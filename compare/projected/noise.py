@@ -3,6 +3,9 @@
 In the linear model, uₙ − x* = −Σₖ ηₖ exp(−H (tₙ − tₖ)) ξₖ, where t is the clock Σ η and ξₖ is the
 noise of step k. Only about 1/(ηλ) of those terms count. A row that carries much of the variance,
 but is seldom drawn in so many steps, keeps the sum from being normal.
+
+The sum's distance from a normal law comes from the characteristic function of one term, since Berry
+and Esseen's bound far overstates it.
 """
 
 from collections.abc import Sequence

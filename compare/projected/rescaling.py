@@ -1,4 +1,15 @@
-"""The two parts of an LPSA iterate, each with its scale and its clock."""
+"""The two parts of an LPSA iterate, each with its scale and its clock.
+
+The distances from the limit are expected to fall like n to minus these powers.
+
+- LPSA's u, for β < ½: α(½ − β), or α/2 at β = 0.
+- u, for β = ½ and β = 1: α/4.
+- u, for ½ < β < 1: α min(β − ½, (1 − β)/2), or α(1 − β)/4 where u is compared at the scale √η.
+- LPSA's v: α min(1 − β, β/2).
+
+The rates for u are capped at 1 − α. For α = 1 they are capped at the rate at which the start is
+forgotten.
+"""
 
 from dataclasses import dataclass
 

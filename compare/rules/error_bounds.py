@@ -1,4 +1,11 @@
-"""How much the errors of a measured limit can move a distance, and what it takes to lower that."""
+"""How much the errors of a measured limit can move a distance, and what it takes to lower that.
+
+x* needs most care, because its error is compared with √η. From N steps of single replicas, that
+error has the covariance J⁻¹ΣJ⁻ᵀ/N. So `compare.check` measures again, until the limit's own error
+is a tenth of the tolerance on the last rung. It spends at most 6 times the steps of that rung, or
+1.5 times in NumPy. The error that is left widens each interval, as an independent error does, and a
+note gives its size.
+"""
 
 from collections.abc import Sequence
 

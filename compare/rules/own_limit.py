@@ -1,4 +1,7 @@
-"""The limit of the very code that made a run, which a claimed limit need not be."""
+"""The limit of the very code that made a run, which a claimed limit need not be.
+
+A claimed x* counts as another only if it is off by a fifth of the tolerance on the last rung.
+"""
 
 import numpy as np
 

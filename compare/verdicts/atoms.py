@@ -1,4 +1,12 @@
-"""The mass of each atom of a law. W₁ cannot see it, and KS would count any near miss in full."""
+"""The mass of each atom of a law. W₁ cannot see it, and KS would count any near miss in full.
+
+Each atom that has at least 2% of the mass gets a check of its own, up to the heaviest eight. The
+gap in its mass has the tolerance of KS. A right limit may miss an atom by a lattice's step or by
+noise, so draws count as on it within a width. The width starts from the miss at an earlier rung and
+shrinks like size^(−¼), so that a miss which stays the same falls outside it. It is never more than
+0.1 standard deviations, and never less than 0.001, which is also the width at one size alone. While
+the miss is still closing, the check cannot disagree. A run that has a forecast gets no such check.
+"""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,22 @@
-"""What the driver hands to the rule: one scalar quantity on every rung, and its claimed law."""
+"""What the driver hands to the rule: one scalar quantity on every rung, and its claimed law.
+
+Near misses and heavy tails change which distances are used:
+
+- If a sample misses an atom by a hair, KS counts the atom's whole mass. So only W₁ is used against
+  a point mass, and against a reset law or a simulated law that has an atom. The same goes for a
+  discrete law, on a ladder whose last draws miss its atoms. A false atom that the solver leaves on
+  a bound is no such reason: its mass counts as the limit's error in KS.
+- Against a law with no finite variance, only KS is used.
+- A reference sample or a simulated law always has a standard deviation, even where its law has
+  none. If Hill's estimate shows such a tail, W₁ is taken between the 5% and 95% quantiles alone.
+  Its unit is their distance divided by 3.29, which for a normal law is the standard deviation.
+- A correlation in time is taken with 0.5% of each tail clipped, or 10% where there is no variance.
+- Under a limit for each size, a maximum or a minimum that is taken at the very start has a spread
+  of a lower order than the path's. If it is under a fifth of the path's, only W₁ is used, in the
+  path's unit.
+- Atoms of two samples count as the same if they differ by less than 10⁻⁵ of their size, as they may
+  after rounding.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace

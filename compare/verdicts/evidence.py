@@ -1,4 +1,8 @@
-"""Everything that is known about one check, as plain numbers, and what follows from them."""
+"""Everything that is known about one check, as plain numbers, and what follows from them.
+
+The checks of a study share one error rate. A check of an atom or of a further lag gets a fiftieth
+of another's share. "The rung before" is the nearest that is at least a factor of 2 away.
+"""
 
 import math
 from collections.abc import Sequence

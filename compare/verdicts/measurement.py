@@ -2,6 +2,10 @@
 
 A measurement depends on no other rung and on no error rate. So it can be stored, and it stays good
 when the ladder grows.
+
+For the signed gaps in the mean and in the spread, both sides are clipped at their 0.5% tails, or 5%
+if those are heavy. Against a point, and in a check of one number, there is only the gap in the
+mean.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""How often an exact sample fails to agree, and how many replicas make that rare."""
+"""How often an exact sample fails to agree, and how many replicas make that rare.
+
+For KS the bound comes from the Dvoretzky–Kiefer–Wolfowitz inequality, and for W₁ it assumes a
+half-normal tail.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,12 @@
-"""From what size a check agrees, or would agree, and how many replicas would settle it."""
+"""From what size a check agrees, or would agree, and how many replicas would settle it.
+
+The size at which a check would agree comes from the forecast or the slowest term, with room for the
+intervals. With neither, it is a rough extrapolation of the distance that would be the last to
+agree.
+
+A fitted rate comes from a weighted regression of log distance on log size, over the rungs whose
+intervals exclude 0. Below 0.1, the result says that the approach means little.
+"""
 
 import math
 from itertools import takewhile

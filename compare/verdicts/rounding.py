@@ -2,6 +2,10 @@
 
 A grid that gets finer along the ladder is no matter of rounding. It is part of the distance from
 the limit, and is left alone.
+
+KS would count half a cell's mass against such draws, so the law is rounded to the same grid.
+Against a Gaussian vector, each draw is instead spread over its cell, and the law is widened to
+match.
 """
 
 from collections.abc import Sequence

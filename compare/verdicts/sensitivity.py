@@ -1,4 +1,9 @@
-"""How wrong a claim that agrees could still be: the errors that would have been noticed."""
+"""How wrong a claim that agrees could still be: the errors that would have been noticed.
+
+The errors are the smallest for which the rule, on these very draws, would not have agreed, plus one
+standard error. They are larger where the early rungs are far off, since a small error then hides in
+a gap that is still closing.
+"""
 
 import numpy as np
 from scipy.special import ndtr, ndtri

@@ -1,4 +1,12 @@
-"""One gap followed up a ladder: whether it is there, whether it closes, and whether it moves."""
+"""One gap followed up a ladder: whether it is there, whether it closes, and whether it moves.
+
+Take three rungs about a decade apart, and a gap's two changes between them. It still moves if the
+second change is significant, was not predicted, and is at least 0.4 of the first, or 0.18 if the
+gap has just risen. Such a change is assumed to repeat up to 20 times, or more if it is growing.
+Only a gap that is larger than all of that can refute. So a gap that grows is `inconclusive` until
+it levels off. A change that goes on with a clear move is significant at 1% for the check that it
+belongs to. For the study's other checks, it must pass that check's share of the error rate.
+"""
 
 import math
 from collections.abc import Sequence

@@ -2,6 +2,21 @@
 
 Leaps expand the gradient about x*, so they would pull a replica out of any other well. Real steps
 show where the replicas go at first, and Kramers' law estimates how many would leave later.
+
+1. A survey samples f on the feasible set, along rays from x*: the axes, random directions, and the
+   way from x₀. If f is convex along all of them, the run leaps at once. Otherwise the lowest saddle
+   or ridge that leads out of the basin gives the barrier B.
+2. A pilot takes the run's first real steps, with its own replicas and noise: 16, then 64, and so
+   on. A descent from each replica must lead to x*, at the pilot's end and at any leapt save before
+   it. Replicas that are outside get more steps for as long as they keep coming back.
+3. Kramers' law estimates the later escapes, at the rate λ exp(−B/T) on the clock Σ η. Here λ is the
+   largest curvature, and T is about ησ²/2 for the largest variance σ² of the noise. With
+   constraints or a lookahead, T is at least what the replicas' spread shows. The pilot ends once
+   under 0.01 of a replica is expected to escape by the last save, and none is near the basin's edge
+   or on a plateau.
+
+The pilot changes none of the run's numbers. Its steps × replicas × dimension may reach 4 × 10⁹, or
+it may be as long as the run's own real steps.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""A group of LPSA replicas: compiled as lanes, compiled one at a time, or in NumPy."""
+"""A group of LPSA replicas: compiled as lanes, compiled one at a time, or in NumPy.
+
+In a large regression, a few clients take all their steps up to the next projection while they are
+in the cache.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,11 @@
-"""A problem's gradient expanded about its minimum, in the eigenbasis of its Hessian."""
+"""A problem's gradient expanded about its minimum, in the eigenbasis of its Hessian.
+
+For a model of up to 12 coordinates that leaves the feasible set, the expansion has its second-order
+term, taken at a random moment of each leap.
+
+If the first steps are unstable (ηλ > 2) and the run still remembers them at its save, they are
+taken as real steps. ProxSkip cannot change from steps to leaps, so it then takes steps throughout.
+"""
 
 from dataclasses import dataclass, field, replace
 

@@ -2,6 +2,9 @@
 
 Within a stretch η and p change so little that short series give them. Each replica leaps at its own
 times, and all meet at the stretch's end.
+
+The engine counts a leapt run's progress in leaps. This maps that count to stretches of steps, so
+that chunks never change the numbers.
 """
 
 from bisect import bisect_left

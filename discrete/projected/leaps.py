@@ -1,4 +1,27 @@
-"""LPSA by leaps: all the steps between two projections are drawn at once."""
+"""LPSA by leaps: all the steps between two projections are drawn at once.
+
+Take y = x − x* in the eigenbasis of the Hessian H, with eigenvalues λ. The gradient at x* is g, and
+its noise has the covariance LLᵀ. Clients each have their own eigenbasis. Over k steps with no
+projection and the mean step size η,
+
+    y ← y − k η F (λy + g) + √k η F (L z + w s L z′)
+
+Here F is the mean of (1 − ηλ)ʲ over j < k, and z and z′ are standard normal. The term in z′ allows
+for later steps weighing more or less than earlier ones: w² = (k² − 1)/12, and s is the slope of the
+weights' logarithm, ηλ − α/n. The debiased variant adds a second such noise, and has η(1 + cλ) in
+place of η, where c is its lookahead. ProxSkip has g − h in place of g.
+
+- Length. A leap ends early if kηλ would pass 0.1, or k would pass n/32. The wait for a projection
+  has no memory, so that changes nothing. While ηλ > 0.01, a leap is one step. Where kηλ stays below
+  0.01, z′ is left out. What all this neglects is about 10⁻⁵ of a mean or a variance.
+- Projections come by thinning: the wait is drawn at the largest chance ahead, and accepted with the
+  ratio of the true chance to that one.
+- A late start. A stable run forgets. So it may start afresh at x*, at the last step from which the
+  state there changes the error by under 10⁻⁵ of its scale. That uses a bound on how fast two copies
+  with the same noise come together: the least eigenvalue of H + ρ(I − P)/2, with ρ projections in a
+  unit of Σ η. The start x₀ must be forgotten too, and 20 projections expected. ProxSkip never
+  starts late. Saves that lie closer together than this are on one path.
+"""
 
 import zlib
 from collections.abc import Callable

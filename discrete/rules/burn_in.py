@@ -1,4 +1,11 @@
-"""How long a rule must run to become stationary. That comes from the Jacobian J."""
+"""How long a rule must run to become stationary. That comes from the Jacobian J.
+
+A stationary run starts at a rough x*, and runs until e^(Jt) has shrunk below 0.03, or further if
+that x* is rough beside √η. The first lag is half the shortest relaxation time, 1/(2 max |λ(J)|).
+The dynamics are checked by *innovations*, the state less its prediction from an earlier one, and by
+correlations, at about 1, 2, 4 and 8 lags. The average's limit runs on the clock log n, and is
+checked from step n/2 to n.
+"""
 
 import numpy as np
 from scipy.linalg import expm

@@ -2,6 +2,18 @@
 
 A node is strict if a comparison, a rounding or an index depends on it. One exception is a jump that
 a fresh continuous draw decides, as in Metropolis's test. It is met with probability 0.
+
+So `x/10 <= 0.3` holds at 3, and `floor(log10(x))` turns at 1,000, also where only a later step
+compares. For that, the kernel calls NumPy's own routine for `exp`, `log` and the like. Arithmetic
+below a root, a logarithm or a division also rounds as NumPy's does. So do signed zeros.
+
+Other values may differ in their last bits, by up to 10⁻¹³ of their size for a general power. There
+are two more differences:
+
+- NumPy leaves a product of matrices to BLAS, which sums in an order of its own. A kernel sums from
+  left to right, and takes the state to be finite where a matrix has a 0.
+- The draws have NumPy's laws, but other values. Normals and exponentials have single precision, and
+  reach 7.4 standard deviations and 22 means.
 """
 
 import math

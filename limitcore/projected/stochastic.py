@@ -1,4 +1,9 @@
-"""A problem given by a user's own stochastic gradient."""
+"""A problem given by a user's own stochastic gradient.
+
+Without an exact `mean`, x* and H are estimated from draws, and the limit's notes say how well. Σ is
+always estimated. For any field with a stable zero, the Jacobian takes the place of H, symmetric or
+not.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

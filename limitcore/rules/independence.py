@@ -1,6 +1,9 @@
 """Refuse a rule in NumPy whose replicas share their noise, or act on one another.
 
 A compiled rule needs none of this, since its trace is a proof.
+
+A rule in NumPy is tried at the size of a real group: at its start, far from it, and at steps 128,
+256 and so on to the last.
 """
 
 from collections import Counter

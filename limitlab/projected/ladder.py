@@ -1,4 +1,9 @@
-"""Choose an LPSA ladder that ends where the forecast says that the limit holds."""
+"""Choose an LPSA ladder that ends where the forecast says that the limit holds.
+
+The ladder leaves room for the sampling error of the study's replicas. If the limit is too far out,
+it stops where it is still cheap. It also goes beyond the size needed while that costs only seconds,
+since a law's shape can settle later than its moments.
+"""
 
 import warnings
 from collections.abc import Sequence

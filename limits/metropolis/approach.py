@@ -1,4 +1,8 @@
-"""How far a sampler's limit is from the target as time goes on, for any schedule ℓ(t)."""
+"""How far a sampler's limit is from the target as time goes on, for any schedule ℓ(t).
+
+For a Hilbert target the distance is the worst of the first four modes of each component, and of up
+to two of the first 32 that start further from the target.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -4,6 +4,10 @@ The cells move and stretch with the law's mean and standard deviation, so a poin
 journey and the target are all resolved alike. Mass moves between neighbours at Scharfetter and
 Gummel's rates. The modified Patankar form of Heun's method takes the steps: it is of second order,
 and keeps the masses positive and their sum at 1 for any step.
+
+The cells reach 300 standard deviations to each side, so no domain has to be chosen. A point mass
+starts as a Gaussian of about 10⁻⁶ of the target's width, or less. Differences of V give b, so a
+peak of V″ between two cells still counts.
 """
 
 import warnings

@@ -2,6 +2,14 @@
 
 On a product target the log acceptance ratio Q is a sum of N independent terms, one for each
 coordinate. The law of one term is an integral over that coordinate and its proposal.
+
+The acceptance rate is exact, from the characteristic function of one term. So are a coordinate's
+mean squared move, and the mean and the variance of Q unless rare terms carry them. The increment
+and the correlation over a lag are taken to be the limit's, on a clock that runs at the speed of
+that move.
+
+The quadrature takes about 1,000 values of the coordinate and 32 of its normal, or 128 for N < 32.
+Its gap from a coarser one is added to the standard error of a match.
 """
 
 from dataclasses import dataclass

@@ -3,6 +3,9 @@
 In u = z/λ and on the clock ∫D dt, the linear part is an OU process, whose step is exact. The force
 of Ψ is taken by the exponential form of Heun's method, which is of weak order 2. A twin with
 fewer modes and steps twice as long takes the same noise, and so shows the error.
+
+Dropping a bridge's modes beyond M would leave an error of order 1/M. So each kept mode also carries
+the variance of those that equal it on the grid, which leaves 1/M².
 """
 
 import warnings

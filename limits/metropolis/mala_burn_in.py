@@ -5,6 +5,9 @@ moves along one path, and ℓ only sets the pace: an accepted step of variance 2
 diffusion's time τ by about δ. Where the limit accepts every proposal, it would let ℓ grow without
 bound. So the acceptance comes from the forecast in the user's own dimension, at each τ. The number
 of accepted steps is random, and the chains' law is a mixture over τ.
+
+The plan keeps δ E|V″| below 0.1, or below its value at the stationary step if that is larger. A
+burn-in that is over 1,000 times the shortest is not simulated.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""A particle solver for dZ = −D V′(Z) dt + √G dW, whose D and G depend on the law of Z."""
+"""A particle solver for dZ = −D V′(Z) dt + √G dW, whose D and G depend on the law of Z.
+
+Near an edge V′ is unbounded. So a particle's move by the drift is cut to three standard deviations
+of its noise, and a particle that crosses the edge is reflected.
+"""
 
 from collections.abc import Callable
 from functools import partial

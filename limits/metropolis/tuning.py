@@ -1,4 +1,15 @@
-"""Advice for a sampler from its limit: the step size, a schedule from a cold start, the burn-in."""
+"""Advice for a sampler from its limit: the step size, a schedule from a cold start, the burn-in.
+
+For RWM, choosing the ℓ that is fastest at each moment can give a longer burn-in than a constant ℓ.
+So the search minimises the burn-in itself. It starts from the better of those two schedules, and
+rescales ℓ at seven points in time, by two rounds of L-BFGS-B. What it finds is a local optimum. A
+finer solver then gives the times that are printed, and the constant is kept if the schedule does
+not beat it. The schedule ends at the stationary ℓ. It depends on time alone, so the chain keeps its
+target.
+
+For a Hilbert target the search treats each mode as an OU process with the target's mean and
+variance. The printed times come from 2¹⁶ paths of the SDE, and are good to about 10%.
+"""
 
 import math
 from dataclasses import dataclass, replace

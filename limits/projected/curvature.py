@@ -2,6 +2,10 @@
 
 While the clients are apart, or the iterates far from the optimum, the mean gradient is not the
 linear model's. The difference, taken over the linear forecast, pushes on the mean like a slope.
+
+The shift is found by averaging the gradient over 16 points that have the linear forecast's moments.
+If the shift would move x by more than half its distance from x*, the expansion has failed. The
+shift is then left out, and `reliable` is false.
 """
 
 from dataclasses import replace

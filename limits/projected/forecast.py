@@ -1,4 +1,15 @@
-"""LPSA's mean and covariance at finite n, with no Monte Carlo error."""
+"""LPSA's mean and covariance at finite n, with no Monte Carlo error.
+
+A step is unstable if ηλ > 2, where λ is the largest curvature. Errors then grow until the step size
+has fallen far enough. If they grow more than a thousandfold, the forecast cannot be trusted for a
+while, and its `reliable` is false at those sizes.
+
+- If the gradient is linear, the forecast's rounding errors grow too. It is reliable again once they
+  have faded.
+- For any other problem, the linearisation explodes although the problem itself may not. So the
+  forecast starts afresh from x* at the first stable step, and is NaN before that. It is reliable
+  once the slowest direction has forgotten 99% of that start.
+"""
 
 import warnings
 from dataclasses import dataclass

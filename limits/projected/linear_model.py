@@ -1,4 +1,10 @@
-"""The linearised problem, in a few coordinates: all those of u, and those of v that matter."""
+"""The linearised problem, in a few coordinates: all those of u, and those of v that matter.
+
+The forecast keeps all of u, but only 24 Krylov directions of v, which are built from g. If u has at
+most 64 dimensions, it also keeps the directions that u drives. One more coordinate holds the noise
+of all the rest. In this way the paper's IID problem, of dimension 61,000, is forecast in 635
+coordinates, with the whole covariance of u.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache

@@ -3,6 +3,11 @@
 Once the start is past, the moments are smooth in log n. A stride asks the polynomial through a new
 point and the last four to obey the recursion at the new point, as in the BDF methods for stiff
 equations. It solves the recursion itself, and not a differential equation that is close to it.
+
+Any unstable steps are taken one by one, and then 1,024 more for a small problem, or as few as 48
+for a large one. The error of a stride is held to 10⁻⁶ of the root mean square for an exact
+forecast, and to 10⁻⁴ otherwise. If projections come at a fixed interval, a whole round counts as
+one step.
 """
 
 from collections import deque

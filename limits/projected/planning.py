@@ -1,4 +1,11 @@
-"""The cheapest schedule that reaches a target MSE, by a search over forecasts."""
+"""The cheapest schedule that reaches a target MSE, by a search over forecasts.
+
+The search uses differential evolution over 0.01 ≤ α ≤ 1 and 0 ≤ β ≤ 0.95, on a coarse linear model
+of at most 18 coordinates. A second search does the same with a projection at every step. The
+settings are then rounded, and the full forecast gives their true cost. If the first result proves
+much dearer than the coarse model said, a third search keeps β ≤ ½ and projects often at the start.
+The cheapest plan whose forecast is reliable wins.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -2,6 +2,23 @@
 
 Changes, and not new values, keep their digits when η is 10⁻¹². Vectors are columns, and leading
 axes hold many schedules at once.
+
+Here η is the step size, H the Hessian, g the gradient at the optimum, and Σ the covariance of the
+gradient noise. P projects onto the constraints, Q = I − P, and p is the chance of a projection.
+
+For a quadratic, a step is linear in the error x − x*. So the error's mean m and covariance C follow
+an exact recursion. With B = I − ηH, the gradient step gives
+
+    m′ = B m − η g
+    C′ = B C Bᵀ + η² Σ
+
+and the random projection then gives
+
+    m ← m′ − p Q m′
+    C ← (1 − p) C′ + p P C′ P + p (1 − p) (Q m′)(Q m′)ᵀ
+
+The covariance between two different steps is carried forward by the matrix (I − pQ) B. The gaps
+between projections have a recursion of their own.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""A search over schedules, many at a time, on a coarse model of the problem."""
+"""A search over schedules, many at a time, on a coarse model of the problem.
+
+The search keeps ηλ ≤ 1.8, where λ is the largest curvature of any client, at the start or at the
+optimum. If every step is projected, only the curvature within the constraints counts. For least
+squares, λ also includes the extra curvature that a minibatch can have.
+"""
 
 from collections.abc import Callable
 

@@ -3,6 +3,9 @@
 The ODE is x′ = h(x), and (x − the ODE)/√η has a covariance V with V′ = JV + VJᵀ + Σ. The path must
 be known far better than √η. So it is first found roughly, and then corrected: with h measured well
 at points along it, the true path solves the linear equation y′ = h(x̃) + J(x̃)(y − x̃).
+
+h, J and Σ are measured at 25 points, and the correction is made twice. The points are doubled, up
+to 385, while half of them would give another answer.
 """
 
 from collections.abc import Callable

@@ -2,6 +2,9 @@
 
 A state x lists its coefficients in C's eigenvectors. Simulations hold u = x/λ instead, which is
 standard normal under N(0, C).
+
+For a start at a point, S₀ is extrapolated from the point's modes. It uses 8,192 modes of a path,
+2²⁰ of a formula, or all those of a list that has 128 or more.
 """
 
 import threading

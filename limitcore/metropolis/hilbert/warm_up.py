@@ -1,4 +1,9 @@
-"""Draws from a Hilbert target, by pCN from N(0, C). Its speed does not depend on the dimension."""
+"""Draws from a Hilbert target, by pCN from N(0, C). Its speed does not depend on the dimension.
+
+A pilot run shrinks the step until 35% of the proposals are accepted. It then doubles the number of
+steps until the correlations across their second half are below 0.05. If 2,048 steps are not enough,
+there is a warning. The chain and its limit use the same warm-up with separate noise.
+"""
 
 import warnings
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Standard errors from groups of replicas, and what cannot be told from 0 by them."""
+"""Standard errors from groups of replicas, and what cannot be told from 0 by them.
+
+If Σ is singular, the errors of J and Σ also count the error of the point at which they were
+measured, and u gets no variance along an axis where that error alone could explain it.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,18 @@
-"""Choose the steps from the accuracy that a law needs, by twins whose steps differ by a half."""
+"""Choose the steps from the accuracy that a law needs, by twins whose steps differ by a half.
+
+Twins share their noise, and the steps of both are halved until their laws agree. They are compared
+at up to eight saves, in:
+
+- the coordinates, and the axes of their correlations. Of over six, the six whose moments differ
+  most are taken, with the widest and the narrowest axis;
+- the Mahalanobis radius, the increments between saves, and any functionals.
+
+A quantity with no spread, such as an ODE's solution, is held to a tenth of its size, or of the
+range that it covers after the start. The error is taken to be the move that the last halving made.
+Where the coefficients are not smooth, it may hardly fall with the step, so the moves of two
+halvings are extrapolated. A move that is lost in sampling error counts as half of the one before.
+Any false atom counts in full.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -5,6 +5,13 @@ drawn. Looking at the ends alone would miss them by about 0.58 σ √h. All of i
 of replicas, or of symbols.
 
 A state is x, followed by the records of the functionals.
+
+Extremes come from the bridge, which the walls share. A passage gets its exact time on that bridge.
+An average is by the trapezoidal rule.
+
+A formula in one coordinate is taken over that coordinate's whole range in the step, with its twelve
+turning points nearest the start. The bridge of a formula in several variables uses its gradient at
+the start of the step, and near a corner or a wall its error falls only like √dt.
 """
 
 from collections.abc import Sequence

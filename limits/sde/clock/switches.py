@@ -1,4 +1,8 @@
-"""The times at which a coefficient switches from one value to another. Steps end there."""
+"""The times at which a coefficient switches from one value to another. Steps end there.
+
+Each step sees only its own side. Two switches within a quarter of a step do not both end one. For a
+callable that is not traced, the steps shorten around them.
+"""
 
 from collections.abc import Iterator
 from typing import Any

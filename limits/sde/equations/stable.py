@@ -1,4 +1,12 @@
-"""α-stable noise: the limit of sums whose terms have no variance."""
+"""α-stable noise: the limit of sums whose terms have no variance.
+
+Where it is not drawn exactly, each step ends with one jump, drawn by the method of Chambers,
+Mallows and Stuck (1976). That has weak order 1, or 1/α if that is less and there are walls or
+functionals. For α ≥ 1 the true law has no atom at a reflecting wall. So the solver also draws how
+far below its start the noise gets in the step, by breaking the step into five sticks. For symmetric
+noise the law of that depth is right to 0.004 in KS, and for the most skewed to 0.03. Only the steps
+that meet the wall feel that.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,6 +1,16 @@
 """Read callables as formulas, by running them on symbols.
 
 They can then be compiled, and recognised as equations that have an exact solution.
+
+- Size. Formulas in over eight dimensions are compiled only once a run is long enough to repay it,
+  and never if a step has over 4,000 operations.
+- Tracing. Callables are run on symbols. If all of them can be followed, in up to 32 dimensions, and
+  the result gives their values on trial states, they count as formulas. They are compiled once a
+  run is long enough to repay it: 2 × 10⁷ steps of one replica, or an eighth of that with jumps, and
+  always for a pure jump process. `math.sin(t)` or a mean over the replicas stops the tracing. The
+  callables then run in NumPy, as do very long formulas, and are tried out near the start to learn
+  their kind of noise. They get one thread, unless you pass `threads=` to promise that they keep no
+  state.
 """
 
 from collections.abc import Iterable

@@ -1,4 +1,21 @@
-"""Choose the scheme that suits an equation, or check that a named one does."""
+"""Choose the scheme that suits an equation, or check that a named one does.
+
+The defaults:
+
+- `OrnsteinUhlenbeck`, `PoissonReset`, linear formulas with constant noise, or constant coefficients
+  with any jumps: `"exact"`.
+- Square-root (CIR) noise, dX = (a − κX) dt + σ√X dW with a ≥ 0, whether or not Feller's condition
+  holds: `"exact"`, from the noncentral χ² law. It may start `"stationary"`.
+- Pure jump processes, and the stable OU process: `"exact"`.
+- A stiff linear part: `"exponential"`.
+- Noise that vanishes at an edge: `"square_root"`.
+- Additive noise, as formulas: `"heun"`.
+- Smooth diagonal noise, or an Itô diffusion that is not traced: `"platen"`.
+- Commutative or general noise, or multiplicative noise with corners: `"euler"`.
+- Those, or a diffusion that is not traced, in Stratonovich's sense: `"heun"`.
+- Other multiplicative noise with bounds or walls, where `"heun"` tends to a wrong law and is
+  refused: `"euler"`.
+"""
 
 import numpy as np
 

@@ -2,6 +2,21 @@
 
 The linear part and its noise are integrated exactly, so a fast mode keeps its variance however long
 the step is. N is taken to be linear in time over a step, as Cox and Matthews (2002) take it.
+
+A slow coordinate may depend on a fast Ornstein–Uhlenbeck one in any way. For up to four independent
+fast coordinates, the part of that dependence that is at most quadratic is averaged over each step,
+with its right variance. The rest is sampled at the steps' ends, which adds a variance that falls
+with `dt`.
+
+Long steps are taken only where they keep the law. Otherwise the steps resolve the fast time scale,
+and the cost grows with the stiffness. That is so if:
+
+- the stiff part is not linear, or its noise varies;
+- the equation has jumps, stable noise, walls, bounds, means or functionals;
+- a slow coordinate reads other fast modes in a way that is not linear, and they oscillate or its
+  own noise would not hide the variance that sampling adds;
+- a fast coordinate with little noise follows a function of a noisy one that is not linear. Long
+  steps leave out its random lag, so they are taken only once that is under 0.4% of the slow noise.
 """
 
 from dataclasses import dataclass
