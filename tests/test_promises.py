@@ -61,7 +61,10 @@ def test_nothing_that_was_released_is_broken(released_surface):
     """A change may add names, commands, and parameters or options that have defaults."""
     assert surface.breaks(released_surface, surface.surface()) == {
         # CHANGELOG.md gives the upgrade step.
-        "discrete.simulate": ["threads no longer has the default 1."]
+        "discrete.simulate": ["threads no longer has the default 1."],
+        # Left out, it still discards nothing. But a stated 0 now settles a doubt.
+        "limitlab.read_draws": ["discard no longer has the default 0."],
+        "$ limitlab compare": ["--discard no longer has the default 0."],
     }
 
 

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from unittest import mock
 
@@ -58,7 +59,7 @@ BAD = {
         METROPOLIS.replace('"rwm"\nell', '"lpsa"\nalpha = 1\neta0'),
         "cannot run on a product",
     ),
-    "missing table": (QUADRATIC.partition("[ladder]")[0], "needs a [ladder] table"),
+    "missing table": (QUADRATIC.partition("[algorithm]")[0], "needs a [algorithm] table"),
     "nan": (QUADRATIC.replace("0.7", "nan"), "beta must be one finite number"),
     "quoted number": (QUADRATIC.replace("0.7", '"0.7"'), "must be a valid number"),
     "code": (METROPOLIS.replace("x**2/2", "open('made', 'w')"), "not plain arithmetic"),
@@ -160,9 +161,10 @@ def test_a_study_can_state_its_own_claim(limitlab, claim, status):
 def test_list_and_new(limitlab):
     assert {"rwm-bridge"} < set(catalogue.builtin()) <= set(limitlab("list").stdout.split())
     assert limitlab("new", "rwm-gaussian").exit_code == 0
-    assert (
-        Path("rwm-gaussian.toml").read_bytes() == catalogue.builtin()["rwm-gaussian"].read_bytes()
-    )
+    short = tomllib.loads(Path("rwm-gaussian.toml").read_text(encoding="utf-8"))
+    whole = tomllib.loads(catalogue.builtin()["rwm-gaussian"].read_text(encoding="utf-8"))
+    del whole["replicas"], whole["ladder"]["sizes"]
+    assert short == whole
     save("mine", "rwm-gaussian.toml")
     assert limitlab("new", "rwm-gaussian").exit_code == 2
     assert Path("rwm-gaussian.toml").read_text() == "mine"

@@ -150,7 +150,10 @@ sizes = [0.1, 0.01, 0.001]
 
 def test_no_algorithm_is_left_out():
     texts = "".join(suite.right for suite in FamilyContract.__subclasses__())
-    assert set(registry.ALGORITHMS) <= set(re.findall(r'\[algorithm\]\nkind = "(.*)"', texts))
+    # Four methods have no derived limit, and test_verification.py has their studies.
+    assert set(registry.ALGORITHMS) - {"methods"} <= set(
+        re.findall(r'\[algorithm\]\nkind = "(.*)"', texts)
+    )
 
 
 def test_a_kind_cannot_be_taken_twice():

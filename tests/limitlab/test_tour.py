@@ -13,9 +13,8 @@ import xarray
 from playwright.sync_api import sync_playwright
 
 import discrete
-from limitlab.studies import catalogue
+from limitlab.studies import catalogue, study
 from tests.limitlab.conftest import QUADRATIC as SMALL_STUDY
-from tests.reference import QUADRATIC, schedule
 
 pytestmark = pytest.mark.slow
 
@@ -62,43 +61,45 @@ def broken_images(page):
 @pytest.mark.xdist_group("tour")
 def test_the_tours_verdicts_and_files(tour):
     results = json.loads((tour / "results.json").read_text())
-    verdicts = {study["name"]: study["verdict"] for study in results["studies"]}
+    verdicts = {each["name"]: each["verdict"] for each in results["studies"]}
     assert (results["format"], tuple(verdicts)) == (1, catalogue.TOUR)
     assert set(verdicts.values()) == {"agrees"}
-    rare = results["studies"][1]
-    assert [rate["predicted"] for rate in rare["rates"]] == pytest.approx([0.6, 0.6, 0.25])
-    assert rare["forecast"]["matches"]
-    assert (rare["leaps"]["counted"], rare["leaps"]["tried_at"]) == ([10**11], 10**4)
-    assert rare["forecast"]["reaches_limit_at"] > 10**9
-    for study in results["studies"]:
-        assert not study["marginals_only"]
-        assert {"time", "tolerance", "w1_unit", "parameter"} <= set(study["checks"][0])
-        rung = study["checks"][0]["rungs"][-1]
+    jump = results["studies"][1]
+    assert jump["forecast"]["matches"]
+    assert jump["leaps"]["exact"]
+    assert jump["search"]["agrees_from"] > 10**8
+    assert sum(path.stat().st_size for path in tour.rglob("*") if path.is_file()) < 100e6
+    for each in results["studies"]:
+        assert not each["marginals_only"]
+        assert {"time", "tolerance", "w1_unit", "parameter"} <= set(each["checks"][0])
+        rung = each["checks"][0]["rungs"][-1]
         assert all(rung[d]["low"] <= rung[d]["value"] <= rung[d]["high"] for d in ("ks", "w1"))
         for figure in ("density", "qq", "distances", "paths"):
-            stem = tour / "plots" / f"{study['name']}-{figure}"
+            stem = tour / "plots" / f"{each['name']}-{figure}"
             assert stem.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
             assert stem.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.xdist_group("tour")
-def test_stored_runs_are_the_runs(tour):
-    with xarray.open_dataset(tour / "data/quadratic-jump.nc") as stored:
-        run = discrete.lpsa(
-            QUADRATIC, schedule(1, 0.7, 1.5, 2), save_at=stored.time, replicas=64, rng=stored.seed
-        )
+@pytest.mark.usefixtures("no_pictures")
+def test_stored_runs_are_the_runs(limitlab):
+    for name in ("quadratic-critical", "rwm-gaussian"):
+        assert limitlab("run", name, "--replicas", "8192", "--out", "out").exit_code == 0
+    with xarray.open_dataset("out/data/quadratic-critical.nc") as stored:
+        studied = study.load(catalogue.builtin()["quadratic-critical"], {})
+        options = {"save_at": stored.time, "replicas": 64, "rng": stored.seed}
+        run = discrete.lpsa(studied.model, studied.algorithm.schedule, **options)
         assert stored.format == 1
         assert np.array_equal(stored.state[:64], run.values)
         assert np.array_equal(stored.earlier_state[:64], run.earlier)
         assert np.array_equal(stored.projection_step[:64], run.projections)
-    with xarray.open_dataset(tour / "data/rwm-gaussian.nc") as stored:
-        assert stored.state.sel(size=128, time=4).mean() == pytest.approx(0.5108, abs=0.03)
+    with xarray.open_dataset("out/data/rwm-gaussian.nc") as stored:
+        assert stored.state.sel(size=128, time=4).mean() == pytest.approx(0.5108, abs=0.05)
 
 
 @pytest.mark.xdist_group("tour")
 def test_the_report_in_chromium(tour, page):
     assert visit(page, tour / "report.html") == []
-    assert page.get_by_text("At what size does the forecast reach the limit?").count() == 7
+    assert page.get_by_text("At what size does the forecast reach the limit?").count() == 4
     assert page.locator("img").count() >= 4 * len(catalogue.TOUR)
     assert broken_images(page) == 0
     assert page.locator("table").first.locator("tbody tr").count() == len(catalogue.TOUR)

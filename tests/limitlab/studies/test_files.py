@@ -62,7 +62,7 @@ def test_the_commented_claim_of_a_builtin_study_can_be_switched_on(tmp_path, nam
     (path := tmp_path / "edited.toml").write_text(
         head + re.sub("(?m)^# ", "", marker + claim), encoding="utf-8"
     )
-    assert study.load(path, {}).settings["limit"]["kind"] in ("law", "ou", "reset", "rule")
+    assert study.load(path, {}).settings["limit"]["kind"] in ("law", "reset", "rule", "rwm")
 
 
 @pytest.mark.parametrize("value", ["[[true, 0], [0, 1]]", "true"])
