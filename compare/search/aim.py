@@ -14,6 +14,7 @@ from limitcore.moment_gaps import arrival
 
 MULTIPLES = (1, 2, 4, 8, 16, 32)
 """Of the usual replicas. More of them narrow the intervals, and so let a smaller size agree."""
+_GROWTH = 4
 _RADII = 1.6
 """A tolerance must hold the true distance, an interval's radius, and the noise of the estimate."""
 _RESOLVED = 1.3
@@ -34,10 +35,13 @@ def aim(study: Sequence[Evidence], experiment: Experiment, replicas: int) -> Aim
     """Choose the cheapest pair of a size and a multiple of the usual replicas."""
     ladder = study[0].ladder
     options = []
-    for multiple in MULTIPLES:
+    # A rung's intervals say only roughly what far more replicas would give.
+    most = _GROWTH * max(study[0].last.rung.replicas, replicas)
+    multiples = [multiple for multiple in MULTIPLES if multiple * replicas <= most]
+    for multiple in multiples:
         count = multiple * replicas
         rooms = [_rooms(seen, count) for seen in study]
-        if min(min(each.values()) for each in rooms) < _LEAST_ROOM and multiple < MULTIPLES[-1]:
+        if min(min(each.values()) for each in rooms) < _LEAST_ROOM and multiple < multiples[-1]:
             continue
         forecast = max(map(_reach_by_forecast, study, rooms))
         reach = max(forecast, *map(_reach_by_trend, study, rooms))

@@ -31,7 +31,7 @@ _FALSE_STARTS = 5
 _ROUGHNESS = 2.0
 """Beside scouts and probes, a simulated limit may have this many times its usual errors."""
 _PROBES = 3
-_NARROW = 1.7
+_NARROW = 1.8
 """The crossing is known well enough once its interval lies within this factor on each side."""
 
 
@@ -245,12 +245,13 @@ class Search:
             while len(probed) < probes and self.budget.spent < self.budget.seconds:
                 if (size := self._probe(found, seen)) is None:
                     break
-                probe = self.inquiry.of_other_runs(self._simulated([Order(size, self.replicas)]))
+                runs = self._simulated([Order(size, self.replicas // 2)])
+                probe = self.inquiry.of_other_runs(runs)
                 measured = crossing.points(probe.result(roughness=_ROUGHNESS)._evidence)
                 reach = experiment.reach(size)
                 own = [each for each in measured if math.isclose(each.reach, reach)]
                 seen = sorted([*own, *(e for e in seen if not math.isclose(e.reach, reach))])
-                self._rungs[size] = self.replicas
+                self._rungs[size] = self.replicas // 2
                 found = crossing.estimate(seen)
                 probed.append(size)
         ends = [experiment.size_at(reach) if reach else None for reach in (found.low, found.high)]
@@ -268,7 +269,7 @@ class Search:
         elif found.high <= _NARROW * reach <= _NARROW**2 * found.low:
             return None
         size = experiment.size_at(max(reach, experiment.least_reach))
-        full = (each for each, count in self._rungs.items() if count >= self.replicas)
+        full = (each for each, count in self._rungs.items() if count >= self.replicas // 2)
         is_known = any(math.isclose(size, each, rel_tol=0.15) for each in full)
         is_beyond = experiment.reach(size) >= seen[-1].reach or not math.isfinite(
             experiment.work(size)

@@ -16,6 +16,10 @@ _LEAST_ERROR = 0.05
 """Relative. The largest of several distances is biased upward by about so much."""
 _RESOLVED = 2.0
 """Standard errors by which a distance must stand clear of 0, for its logarithm to be used."""
+_SURELY = 1.64
+"""Standard errors by which a rung must lie on one side of the tolerance, to bound the crossing."""
+_FAR_BELOW = 10
+"""An interval that reaches this factor below the first rung has no lower end to speak of."""
 _SLOWEST = 0.1
 
 
@@ -53,19 +57,28 @@ def points(study: Sequence[Evidence]) -> list[Point]:
 
 def estimate(seen: Sequence[Point]) -> Crossing:
     """Fit a power to the rungs around the last one that is too far off. The top rung agreed."""
-    beyond = [i for i, each in enumerate(seen[:-1]) if each.share - 1.64 * each.error > 1]
+    beyond = [i for i, each in enumerate(seen[:-1]) if each.share - _SURELY * each.error > 1]
     start = beyond[-1] if beyond else 0
+    within = (i for i in range(start, len(seen)) if seen[i].share + _SURELY * seen[i].error < 1)
+    end = next(within, len(seen) - 1)
+    least = seen[start].reach if beyond else 0.0
+    most = seen[end].reach
     if start and seen[start - 1].share > seen[start].share:
         start -= 1
-    resolved = [each for each in seen[start:] if each.share > _RESOLVED * each.error]
-    later = seen[beyond[-1] + 1 :] if beyond else seen
-    within = next((each for each in later if each.share + 1.64 * each.error < 1), seen[-1])
-    if not beyond and not any(each.share + each.error > 1 for each in resolved):
-        return Crossing(within.reach, 0.0, within.reach)
+    # Further on, the distance may rise again, or be that of another check.
+    resolved = [each for each in seen[start : end + 1] if each.share > _RESOLVED * each.error]
+    if not beyond and not any(each.share > 1 for each in resolved):
+        return Crossing(most, 0.0, most)
     centre, radius = _fitted(resolved)
-    least = seen[beyond[-1]].reach if beyond else 0.0
     ends = np.exp(np.clip([centre, centre - radius, centre + radius], -700, 700))
-    return Crossing(*np.clip(ends, least, within.reach).tolist())
+    reach, low, high = np.clip(ends, least, most).tolist()
+    if not beyond and low < seen[0].reach / _FAR_BELOW:
+        return Crossing(most, 0.0, most)
+    if low == high:  # The fit misses the two rungs that the crossing is known to lie between.
+        low, high = least or seen[0].reach, most
+    if reach in (least, most):
+        reach = math.sqrt(low * high)
+    return Crossing(reach, low, high)
 
 
 def _fitted(resolved: Sequence[Point]) -> tuple[float, float]:

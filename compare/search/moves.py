@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from compare.measures import Verdict
 from compare.results import Result
 from compare.search.aim import MULTIPLES, aim
@@ -156,10 +158,25 @@ def suspect_gaps(seen: Evidence) -> list[Trend]:
     """
     if seen.claim_is_derived or not seen.has_several_rungs:
         return []
-    gaps = [gap for gap in seen.gaps if not seen.is_predicted(gap)]
+    gaps = [gap for gap in seen.gaps if not (seen.is_predicted(gap) or _falls_to_zero(seen, gap))]
     return [
         gap for gap in gaps if seen.is_present(gap) or (gap.is_signed and _tends_off(seen, gap))
     ]
+
+
+def _falls_to_zero(seen: Evidence, gap: Trend) -> bool:
+    """Tell whether three rungs lie so surely on a power that no gap of note can stay beside it."""
+    if (rungs := seen.ladder.landmarks) is None:
+        return False
+    first, middle, last = gap.values[list(rungs)]
+    if not first > middle > last > 0:
+        return False
+    early, late = np.diff(np.log(seen.ladder.reach[list(rungs)]))
+    shares = gap.errors[list(rungs)] / [first, middle, last]
+    foreseen = middle * (middle / first) ** (late / early)
+    its_error = foreseen * math.hypot(shares[0] * late / early, shares[1] * (1 + late / early))
+    beside = last - foreseen + _SUSPECT_Z * math.hypot(its_error, gap.errors[-1])
+    return bool(last < middle / 2 and beside < seen.floor(gap))
 
 
 def _tends_off(seen: Evidence, gap: Trend) -> bool:

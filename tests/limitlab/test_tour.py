@@ -118,6 +118,6 @@ def test_users_text_stays_text(limitlab, page):
         Path(name).write_text(SMALL_STUDY.replace("Small", title))
     assert limitlab("run", "a b.toml", "A_b.toml", "--out", "out").exit_code == 0
     assert visit(page, Path("out/report.html").resolve()) == []
-    assert page.locator("#verdicts a").all_inner_texts() == [title, title]
+    assert page.locator("#verdicts a").all_inner_texts() == [f"{title} (a_b)", f"{title} (A_b-2)"]
     assert page.locator("script").count() == 0
     assert sorted(os.listdir("out/data")) == ["A_b-2.nc", "a_b.nc"]

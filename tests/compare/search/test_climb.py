@@ -128,3 +128,9 @@ def test_a_hump_before_the_crossing_is_not_fitted():
     shares = {1: 0.5, 10: 6.0, 100: 4.0, 1000: 4 / 10**0.5, 10_000: 0.4}
     found = crossing.estimate([crossing.Point(n, share, 0.05) for n, share in shares.items()])
     assert found.low < 1600 < found.high < 2 * found.low
+
+
+def test_nor_is_one_after_it_that_stays_within_the_tolerance():
+    shares = {3: 9.0, 30: 0.9, 300: 0.2, 3000: 0.85, 30_000: 0.7}
+    found = crossing.estimate([crossing.Point(n, share, 0.05) for n, share in shares.items()])
+    assert found.low < 27 < found.high < 2 * found.low
