@@ -12,7 +12,7 @@ from compare.verdicts.evidence import Evidence
 from limitcore.inputs import LARGEST_SIZE
 from limitcore.moment_gaps import arrival
 
-MULTIPLES = (1, 2, 4, 8, 16, 32)
+MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 """Of the usual replicas. More of them narrow the intervals, and so let a smaller size agree."""
 _GROWTH = 4
 _RADII = 1.6
@@ -21,6 +21,7 @@ _RESOLVED = 1.3
 """Radii by which a distance stands clear of the noise, even as the largest among many checks."""
 _LEAST_ROOM = 0.2
 """Of the tolerance. With less left for the true distance, more replicas are needed."""
+_USUAL_ROOM = 0.5
 _USUAL_RATE, _RATES = 0.5, (0.2, 1.0)
 """The power of the size at which distances fall, where it is not seen, and the range of a fit."""
 
@@ -41,8 +42,11 @@ def aim(study: Sequence[Evidence], experiment: Experiment, replicas: int) -> Aim
     for multiple in multiples:
         count = multiple * replicas
         rooms = [_rooms(seen, count) for seen in study]
-        if min(min(each.values()) for each in rooms) < _LEAST_ROOM and multiple < multiples[-1]:
-            continue
+        if min(min(each.values()) for each in rooms) < _LEAST_ROOM:
+            if multiple < multiples[-1]:
+                continue
+            # No size mends intervals that are too wide. Later moves will add replicas.
+            rooms = [{name: max(room, _USUAL_ROOM) for name, room in e.items()} for e in rooms]
         forecast = max(map(_reach_by_forecast, study, rooms))
         reach = max(forecast, *map(_reach_by_trend, study, rooms))
         size = ladder.sizes[-1]
@@ -59,7 +63,7 @@ def _rooms(seen: Evidence, replicas: int) -> dict[str, float]:
     rooms = {}
     for name, estimate, limit in seen.distances:
         radius = projection.lasting_radius(seen, estimate, limit)
-        rooms[name] = max(1 - _RADII * shrinks * radius / limit, _LEAST_ROOM / 2)
+        rooms[name] = 1 - _RADII * shrinks * radius / limit
     return rooms
 
 

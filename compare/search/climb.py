@@ -141,6 +141,8 @@ class Search:
                 ) from None
 
     def _make(self, move: Move) -> None:
+        if not move.orders:
+            raise _StopError("flaw", "The search takes no more replicas. Widen the tolerance.")
         goal = move.goal or move.orders[-1]
         lead = "By its forecast, to agree would take" if move.goal else "The next step would be"
         if not all(math.isfinite(self._work(order)) for order in (*move.orders, goal)):

@@ -17,6 +17,7 @@ from compare.search.aim import MULTIPLES, aim
 from compare.search.experiment import Experiment, Order
 from compare.verdicts import rule, thresholds
 from compare.verdicts.evidence import Evidence
+from compare.verdicts.projection import is_too_noisy
 from compare.verdicts.trend import Trend
 
 SCOUT_SHARE = 8
@@ -32,7 +33,7 @@ _MORE = 4
 
 class Move(NamedTuple):
     orders: Sequence[Order]
-    """The replicas that each of these rungs is to have."""
+    """The replicas that each of these rungs is to have. There are none if no move would help."""
     goal: Order | None = None
     """Where a forecast says that the claim will agree. If that is too dear, the move is futile."""
 
@@ -73,6 +74,8 @@ class Planner:
             return self._to_decide(study, order._replace(size=size))
         if order.replicas > last.replicas:
             return self._to_decide(study, order)
+        if last.replicas >= MULTIPLES[-1] * self.replicas and any(map(is_too_noisy, study)):
+            return Move([])
         # The rung was expected to agree and did not. Take the cheaper of the two remedies.
         nearer = Order(experiment.size_from(2 * reach), last.replicas)
         is_dear = experiment.cost(nearer) > 3 * experiment.cost(last)
