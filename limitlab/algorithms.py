@@ -25,8 +25,8 @@ def subject_of(algorithm: object, options: Mapping[str, Any]) -> Subject:
     elif not hasattr(algorithm, "step"):
         raise InputError(
             "algorithm must be an UpdateRule, an Iteration, LPSA, a sampler such as RWM, or an "
-            f"object with four methods, but is {inputs.shown(algorithm)}. For runs or draws that "
-            "you already have, use check or judge."
+            f"object with four methods, but is {inputs.shown(algorithm)}. Wrap a direction in "
+            "UpdateRule. For runs or draws that you already have, use check or judge."
         )
     elif "over" not in options:
         raise InputError(

@@ -35,6 +35,8 @@ class Result(results.Result):
     def plot(self) -> Figure:
         """Draw the leading check: its law at the last size, and its distances along the ladder.
 
+        A grey band marks the size from which all checks agree, where that was measured.
+
         Returns
         -------
         matplotlib.figure.Figure
@@ -55,6 +57,10 @@ class Result(results.Result):
         figure, (left, right) = pyplot.subplots(1, 2, figsize=(9.0, 3.6), layout="constrained")
         density(self, left)
         distances(self, right)
+        low, high = self.agrees_from_interval or (None, None)
+        if self.agrees_from and low and high:
+            right.axvspan(low, high, color="0.5", alpha=0.15, linewidth=0)
+            right.axvline(self.agrees_from, color="0.4", linewidth=0.8)
         return figure
 
     def save(

@@ -15,8 +15,10 @@ from discrete.own import PerRung
 from limitcore import inputs
 from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, default_threads
+from limitcore.errors import InputError
 from limitcore.functionals import Functionals
 from limitcore.inputs import Seed
+from limitcore.schedule import Schedule
 from limitlab import terminal
 from limitlab.algorithms import subject_of
 from limitlab.constants import BUDGET
@@ -98,6 +100,8 @@ def verify(
     >>> ll.verify(rule, ll.OrnsteinUhlenbeck(1, 2), rng=0).verdict
     'disagrees'
     """
+    if isinstance(claim, Schedule):
+        raise InputError("claim is a Schedule. Give Iteration(rule, schedule) as the algorithm.")
     clock = Budget(inputs.positive("budget", budget))
     seed = inputs.seed(rng)
     limits = as_tolerance(tolerance)

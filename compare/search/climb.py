@@ -137,14 +137,15 @@ class Search:
             except OverBudgetError as error:
                 raise InputError(
                     f"The first rungs alone, of the sizes {inputs.shown(ladder)}, would take "
-                    f"{text.duration(error.seconds)}. Give a larger budget, or smaller sizes."
+                    f"{text.duration(error.seconds)}. Give a larger budget, a wider tolerance, "
+                    "or sizes that are further from the limit."
                 ) from None
 
     def _make(self, move: Move) -> None:
         if not move.orders:
             raise _StopError("flaw", "The search takes no more replicas. Widen the tolerance.")
         goal = move.goal or move.orders[-1]
-        lead = "By its forecast, to agree would take" if move.goal else "The next step would be"
+        lead = "By its forecast, to agree would take" if move.goal else "The search would next try"
         if not all(math.isfinite(self._work(order)) for order in (*move.orders, goal)):
             raise _StopError("reach", "To settle it would take a size beyond any that can be run.")
         if len(self._rungs) >= MOST_RUNGS - _PROBES:
@@ -229,6 +230,8 @@ class Search:
         assert result is not None
         if result.verdict == Verdict.DISAGREES:
             cause, advice = "verdict", ""
+        elif result.verdict == Verdict.AGREES and cause != "verdict":
+            advice = "The search stopped while it was still looking into a small gap."
         summary = SearchSummary(stopped_by=cause, looks=len(self._looks), advice=advice)
         if result.verdict == Verdict.AGREES:
             self._latest = result = replace(result, search=summary)
@@ -240,12 +243,13 @@ class Search:
         assert self._latest is not None
         experiment = self.experiment
         seen = crossing.points(self._latest._evidence)
+        steady = experiment.steady_from(self._latest.deciding.tolerance)
         found = crossing.estimate(seen)
         probed: list[float] = []
         # A size that is too far from the limit may well be unstable, or refused.
         with suppress(OverBudgetError, InputError):
             while len(probed) < probes and self.budget.spent < self.budget.seconds:
-                if (size := self._probe(found, seen)) is None:
+                if found.high <= steady or (size := self._probe(found, seen)) is None:
                     break
                 runs = self._simulated([Order(size, self.replicas // 2)])
                 probe = self.inquiry.of_other_runs(runs)
@@ -256,6 +260,7 @@ class Search:
                 self._rungs[size] = self.replicas // 2
                 found = crossing.estimate(seen)
                 probed.append(size)
+        found = crossing.not_before(found, min(steady, seen[-1].reach))
         ends = [experiment.size_at(reach) if reach else None for reach in (found.low, found.high)]
         low, high = reversed(ends) if experiment.over == "step size" else ends
         size = experiment.size_at(found.reach)

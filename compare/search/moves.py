@@ -149,7 +149,10 @@ def _may_stay(seen: Evidence) -> bool:
 def _is_moving(seen: Evidence) -> bool:
     """Tell whether the run's law changes enough for every gap in doubt to close yet."""
     gaps = [*rule.stalled_gaps(seen), *suspect_gaps(seen)] or [seen.distance]
-    changes = (gap.falls(thresholds.CLOSING_Z) and not gap.levels_off_above(0.0) for gap in gaps)
+    changes = (
+        gap.creeps() or (gap.falls(thresholds.CLOSING_Z) and not gap.levels_off_above(0.0))
+        for gap in gaps
+    )
     return seen.further_move > max(abs(gap.last.value) for gap in gaps) or all(changes)
 
 

@@ -86,6 +86,14 @@ class Ladder:
         first = int(np.abs(logs[:middle] - (logs[middle] - step)).argmin())
         return first, middle, len(logs) - 1
 
+    @property
+    def wide_landmarks(self) -> tuple[int, int, int] | None:
+        """The first rung, the middle one and the last, of a ladder far longer than is needed."""
+        logs = np.log(self.reach)
+        if len(logs) < 4 or logs[-1] - logs[0] < 2 * np.log(self.needed_span):
+            return None
+        return 0, 1 + int(np.abs(logs[1:-1] - (logs[0] + logs[-1]) / 2).argmin()), len(logs) - 1
+
     def beyond(self, factor: float) -> float:
         return self.sizes[-1] * factor ** (-1 if self.toward_zero else 1)
 

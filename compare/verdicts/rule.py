@@ -56,7 +56,8 @@ def _has_settled_apart(seen: Evidence) -> bool:
         # One gap is one test, so its own slow fall needs less proof than a move of any other.
         is_falling = gap.falls(thresholds.CLOSING_Z)
         own = seen.own_further_move(gap, thresholds.CLOSING_Z) if is_falling else 0.0
-        return abs(gap.last.value) > max(seen.further_move, seen.hidden_move, own)
+        is_larger = abs(gap.last.value) > max(seen.further_move, seen.hidden_move, own)
+        return is_larger and not gap.creeps()
 
     return any(map(outlasts_every_move, stalled_gaps(seen)))
 

@@ -147,6 +147,22 @@ class Trend:
         kept = repeated / settling * factor**-thresholds.SETTLING_RATE
         return float(abs(late) * kept / (1 - kept))
 
+    def creeps(self) -> bool:
+        """Tell whether it falls over a long ladder's second half, by more than settling allows.
+
+        Such a fall, as of 1/log n, may be too slow to show between the last few rungs.
+        """
+        if (rungs := self.ladder.wide_landmarks) is None:
+            return False
+        first, middle, last = self.values[list(rungs)]
+        error = math.hypot(*self.errors[list(rungs[1:])])
+        if middle - last <= thresholds.CLOSING_Z * error + self.last.allowance or first <= middle:
+            return False
+        is_slow = (middle - last) / (first - middle) > self._repeated(
+            rungs, thresholds.SETTLING_RATE
+        )
+        return bool(is_slow and last < thresholds.MOVES_AHEAD * (middle - last))
+
     def _repeated(self, rungs: Sequence[int], rate: float) -> float:
         """Give the second change of size^(−rate) over three rungs, as a share of the first."""
         first, middle, last = self.ladder.reach[list(rungs)] ** -rate

@@ -9,6 +9,7 @@ from compare.search.experiment import FIRST_SIZES, Experiment, Order
 from discrete.rules.iterate import iterate, relaxation_time
 from limitcore import inputs
 from limitcore.engine.executor import Execution
+from limitcore.errors import InputError
 from limitcore.functionals import Functionals
 from limitcore.rules.rule import UpdateRule
 from limitcore.run import Run
@@ -64,6 +65,11 @@ class Iteration(Subject):
         return rule_limit(self.rule, self.schedule, stationary=times is None, rng=seed)
 
     def _experiment(self, times: ArrayLike | None) -> Experiment:
+        if self.schedule and (times is not None or self.burn_in is not None):
+            raise InputError(
+                "times and burn_in are for constant steps. Drop them, or the schedule."
+            )
+
         def run(order: Order, seed: int, where: Execution) -> list[Run]:
             found = iterate(
                 self.rule,

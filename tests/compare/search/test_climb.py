@@ -86,7 +86,7 @@ def test_ctrl_c_keeps_what_is_known():
 def test_a_spent_budget_says_what_would_come_next():
     result = verified(SLOW, budget=1e-6)
     assert (result.verdict, result.search.stopped_by) == ("approaching", "budget")
-    assert "The next step would be n = 200,000, with 4,096 replicas" in result.summary
+    assert "The search would next try n = 200,000, with 4,096 replicas" in result.summary
 
 
 def test_a_simulation_is_stopped_by_its_own_pace():
@@ -134,3 +134,16 @@ def test_nor_is_one_after_it_that_stays_within_the_tolerance():
     shares = {3: 9.0, 30: 0.9, 300: 0.2, 3000: 0.85, 30_000: 0.7}
     found = crossing.estimate([crossing.Point(n, share, 0.05) for n, share in shares.items()])
     assert found.low < 27 < found.high < 2 * found.low
+
+
+def test_a_gap_that_falls_like_one_over_the_logarithm_is_not_refuted():
+    """Between the last three rungs its fall is lost in the noise, and its twin has settled."""
+    quantiles = NORMAL.ppf((np.arange(2**17) + 0.5) / 2**17)
+    sizes = [8 * 4**k for k in (0, 1, 4, 7, 10, 12, 13, 14)]
+
+    def judged(gap):
+        draws = {n: quantiles + gap(n) for n in sizes}
+        return ll.judge(draws, NORMAL, over="dimension", expected_rate=0.5).verdict
+
+    assert judged(lambda n: 1 / np.log(n)) == "inconclusive"
+    assert judged(lambda n: 0.046 + n**-0.5) == "disagrees"
