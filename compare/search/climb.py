@@ -27,7 +27,9 @@ from limitcore.run import SIZE_SYMBOLS, Run
 _SCOUTS_SHARE = 0.1
 """Of the error rate. The looks at full rungs share the rest."""
 _FALSE_STARTS = 5
-"""So many first step sizes may prove unstable, each a stride shorter than the one before."""
+"""So many first sizes may fail, each a stride nearer the limit than the one before."""
+_FAR_FROM_THE_LIMIT = (ValueError, ArithmeticError)
+"""What an algorithm raises at a size that it is not meant for. A `DivergenceError` is one."""
 _ROUGHNESS = 2.0
 """Beside scouts and probes, a simulated limit may have this many times its usual errors."""
 _PROBES = 3
@@ -117,33 +119,42 @@ class Search:
                 self._look()
 
     def _begin(self, sizes: Sequence[float], scouts: int) -> None:
-        """A first step size that is unstable is passed over, unless the user chose it."""
+        """A first size at which the algorithm fails is passed over, unless the user chose it.
+
+        Far from its limit an algorithm may be unstable, or have a probability above 1. Over steps
+        that is no remedy, since a longer run begins with the shorter one.
+        """
         experiment = self.experiment
-        first = experiment.first
-        tries = _FALSE_STARTS if experiment.over == "step size" and not sizes else 1
-        for left in reversed(range(tries)):
-            ladder = list(sizes) or [first]
-            if len(ladder) == 1:
-                ladder.append(experiment.further(ladder[0], experiment.stride))
-                if experiment.is_cheap(third := experiment.further(ladder[1], experiment.stride)):
-                    ladder.append(third)
+        ladder = self._first_rungs(sizes or [experiment.first])
+        failures: list[Exception] = []
+        for _ in range(1 if sizes or experiment.over == "steps" else _FALSE_STARTS):
             try:
-                self._extend([Order(size, scouts) for size in ladder])
-                return
-            except DivergenceError:
-                if not left:
+                return self._extend([Order(size, scouts) for size in ladder])
+            except _FAR_FROM_THE_LIMIT as error:
+                if type(error) is InputError:
                     raise
-                first = ladder[1]
+                failures.append(error)
+                ladder = self._first_rungs(ladder[1:2])
             except OverBudgetError as error:
                 raise InputError(
                     f"The first rungs alone, of the sizes {inputs.shown(ladder)}, would take "
                     f"{text.duration(error.seconds)}. Give a larger budget, a wider tolerance, "
                     "or sizes that are further from the limit."
                 ) from None
+        raise failures[0]
+
+    def _first_rungs(self, sizes: Sequence[float]) -> list[float]:
+        """Add a second rung to a single one, and a third if that is cheap."""
+        if len(sizes) > 1:
+            return list(sizes)
+        experiment = self.experiment
+        second = experiment.further(sizes[0], experiment.stride)
+        third = experiment.further(second, experiment.stride)
+        return [sizes[0], second, third] if experiment.is_cheap(third) else [sizes[0], second]
 
     def _make(self, move: Move) -> None:
         if not move.orders:
-            raise _StopError("flaw", "The search takes no more replicas. Widen the tolerance.")
+            raise _StopError("flaw", move.why_none)
         goal = move.goal or move.orders[-1]
         lead = "By its forecast, to agree would take" if move.goal else "The search would next try"
         if not all(math.isfinite(self._work(order)) for order in (*move.orders, goal)):
@@ -247,7 +258,7 @@ class Search:
         found = crossing.estimate(seen)
         probed: list[float] = []
         # A size that is too far from the limit may well be unstable, or refused.
-        with suppress(OverBudgetError, InputError):
+        with suppress(OverBudgetError, *_FAR_FROM_THE_LIMIT):
             while len(probed) < probes and self.budget.spent < self.budget.seconds:
                 if found.high <= steady or (size := self._probe(found, seen)) is None:
                     break

@@ -23,6 +23,8 @@ from compare.verdicts.trend import Trend
 SCOUT_SHARE = 8
 _SUSPECT_Z = 2.33
 """A gap of so many standard errors is looked into, although it is too small to count as present."""
+_AHEAD_Z = 1.64
+"""The same for where a gap is heading. Its errors are larger, and a false alarm costs only time."""
 _RATES_AHEAD = (0.5, 1.0)
 """The powers of the size at which the error of a finite size usually falls."""
 _GROSS = 2
@@ -36,6 +38,7 @@ class Move(NamedTuple):
     """The replicas that each of these rungs is to have. There are none if no move would help."""
     goal: Order | None = None
     """Where a forecast says that the claim will agree. If that is too dear, the move is futile."""
+    why_none: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Planner:
         if order.replicas > last.replicas:
             return self._to_decide(study, order)
         if last.replicas >= MULTIPLES[-1] * self.replicas and any(map(is_too_noisy, study)):
-            return Move([])
+            return Move([], why_none="The search takes no more replicas. Widen the tolerance.")
         # The rung was expected to agree and did not. Take the cheaper of the two remedies.
         nearer = Order(experiment.size_from(2 * reach), last.replicas)
         is_dear = experiment.cost(nearer) > 3 * experiment.cost(last)
@@ -107,6 +110,8 @@ class Planner:
 
     def _to_refute(self, study: Sequence[Evidence], doubtful: Sequence[Evidence]) -> Move:
         """Find out whether some gaps stay: climb while the law moves, and else add replicas."""
+        if doubtful and all(map(_lacks_a_scale, doubtful)):
+            return Move([])  # The result says which tolerance would show the gap.
         ladder, rungs = study[0].ladder, _rungs(study)
         last, before = rungs[-1], rungs[ladder.baseline]
         is_gross = any(seen.distance.last.value > _GROSS * seen.tolerance.w1 for seen in doubtful)
@@ -131,6 +136,14 @@ class Planner:
 
 def _rungs(study: Sequence[Evidence]) -> list[Order]:
     return [Order(each.rung.size, each.rung.replicas) for each in study[0].measurements]
+
+
+def _lacks_a_scale(seen: Evidence) -> bool:
+    """Tell whether a gap from a point stays, but is too small in its unit ever to refute."""
+    is_small = seen.arbitrary_unit and not any(map(seen.is_present, seen.gaps))
+    return (
+        is_small and bool(seen.staying_gaps) and seen.ladder.can_disagree and not _is_moving(seen)
+    )
 
 
 def _may_stay(seen: Evidence) -> bool:
@@ -191,10 +204,26 @@ def _tends_off(seen: Evidence, gap: Trend) -> bool:
     floor = seen.floor(gap) + gap.last.allowance
     if gap.values[-1] - _SUSPECT_Z * gap.errors[-1] > floor:
         return True
+    if not seen.same_on_each_rung:
+        return False
     ends = []
-    for rate in _RATES_AHEAD if seen.same_on_each_rung else ():
+    for rate in _rates_ahead(gap):
         left = 1 / (factor**rate - 1)
         end = gap.values[-1] + left * (gap.values[-1] - gap.values[before])
         error = math.hypot((1 + left) * gap.errors[-1], left * gap.errors[before])
-        ends.append(end - _SUSPECT_Z * error)
-    return bool(ends) and min(ends) > floor
+        ends.append(math.copysign(max(abs(end) - _AHEAD_Z * error, 0.0), end))
+    return min(ends) > floor or max(ends) < -floor
+
+
+def _rates_ahead(gap: Trend) -> Sequence[float]:
+    """Of the usual rates, give the one that two clear changes of the gap show, or else both."""
+    if (rungs := gap.ladder.landmarks) is None:
+        return _RATES_AHEAD
+    early, late = np.diff(gap.values[list(rungs)])
+    if early * late <= 0 or abs(early) < thresholds.MATCH_Z * math.hypot(
+        *gap.errors[list(rungs[:2])]
+    ):
+        return _RATES_AHEAD
+    return [
+        min(_RATES_AHEAD, key=lambda rate: abs(math.log(gap.repeated(rungs, rate) * early / late)))
+    ]

@@ -133,13 +133,13 @@ class Trend:
         foreseen = abs(predicted[middle] - predicted[last]) if predicted[last] < math.inf else 0.0
         if abs(late) <= z * error + allowance + foreseen:
             return 0.0
-        settling = self._repeated(rungs, thresholds.SETTLING_RATE)
+        settling = self.repeated(rungs, thresholds.SETTLING_RATE)
         repeated = late / early if early * late > 0 else math.inf
         is_slow = repeated * (1 + thresholds.SETTLING_Z * error / abs(late)) >= settling
         if early > thresholds.RECENT_SHARE * self.values[last]:
             if late < 0:  # Past the top of a hump, it may come all the way down.
                 return float(max(self.values[last], thresholds.MOVES_AHEAD * abs(late)))
-            is_slow |= repeated >= self._repeated(rungs, thresholds.SETTLING_AFTER_A_RISE)
+            is_slow |= repeated >= self.repeated(rungs, thresholds.SETTLING_AFTER_A_RISE)
         if is_slow:
             growth = np.clip(abs(late) / max(abs(early), z * error), 1, thresholds.LARGEST_GROWTH)
             return float(thresholds.MOVES_AHEAD * abs(late) * growth)
@@ -158,12 +158,12 @@ class Trend:
         error = math.hypot(*self.errors[list(rungs[1:])])
         if middle - last <= thresholds.CLOSING_Z * error + self.last.allowance or first <= middle:
             return False
-        is_slow = (middle - last) / (first - middle) > self._repeated(
+        is_slow = (middle - last) / (first - middle) > self.repeated(
             rungs, thresholds.SETTLING_RATE
         )
         return bool(is_slow and last < thresholds.MOVES_AHEAD * (middle - last))
 
-    def _repeated(self, rungs: Sequence[int], rate: float) -> float:
+    def repeated(self, rungs: Sequence[int], rate: float) -> float:
         """Give the second change of size^(−rate) over three rungs, as a share of the first."""
         first, middle, last = self.ladder.reach[list(rungs)] ** -rate
         return float((middle - last) / (first - middle))

@@ -147,3 +147,11 @@ def test_a_gap_that_falls_like_one_over_the_logarithm_is_not_refuted():
 
     assert judged(lambda n: 1 / np.log(n)) == "inconclusive"
     assert judged(lambda n: 0.046 + n**-0.5) == "disagrees"
+
+
+def test_a_size_that_the_algorithm_is_not_meant_for_is_passed_over():
+    narrowing = OneDraw(lambda n: stats.norm(0, 1 - 100 / n))  # SciPy refuses a negative scale.
+    result = verified(narrowing)
+    assert (result.verdict, result.sizes[0]) == ("agrees", 200)
+    with pytest.raises(ValueError, match="Domain error"):
+        verified(narrowing, sizes=[20, 200])
