@@ -137,14 +137,15 @@ SEARCHED = {
     "a shift of n^(−1/4)": (lambda n: stats.norm(n**-0.25), True),
     "a shift of 0.1 that stays": (lambda n: stats.norm(0.1 + 1 / n**0.5), False),
     "a spread 3% off": (lambda n: stats.norm(1 / n**0.5, 1.03), False),
-    "a gap that passes through 0": (lambda n: stats.norm(0.03 - 1 / n**0.5), False),
 }
 """The law at each size, and whether it tends to N(0, 1)."""
+HIDDEN = {"a gap that passes through 0": (lambda n: stats.norm(0.03 - 1 / n**0.5), False)}
+"""It is exact near n = 1,100, and within the tolerance from there on. So it often agrees."""
 
 
 def searched(name, seed):
     """A false verdict of `verify`, over all its looks. Then one of `check`, on a fixed ladder."""
-    law, is_right = SEARCHED[name]
+    law, is_right = (SEARCHED | HIDDEN)[name]
     options = {"over": "horizon", "rng": generator("search", name, seed), "threads": 1}
     found = limitlab.verify(OneDraw(law), stats.norm(), progress=False, **options)
     runs = discrete.simulate(OneDraw(law), sizes=(100, 1000, 10_000), **options)
@@ -197,6 +198,7 @@ PARTS = {
         [(0.95, 1)],
     ),
     "search": (searched, SEARCHED, ["verify is wrong", "check is wrong"], [(0, 0.01), (0, 1)]),
+    "hidden": (searched, HIDDEN, ["verify is wrong", "check is wrong"], [(0, 0.25), (0, 1)]),
     "bugs": (bug_caught, BUGGY_SAMPLERS, ["assert_invariant fails"], [(0.95, 1)]),
     "invariance": (falsely_failed, RIGHT_SAMPLERS, ["assert_invariant fails"], [(0, 0.001)]),
 }

@@ -13,7 +13,7 @@ from compare.results import Result
 from compare.search import crossing
 from compare.search.budget import Budget, OverBudgetError
 from compare.search.experiment import Experiment, Order
-from compare.search.moves import Move, Planner, suspect_gaps
+from compare.search.moves import Move, Planner, has_turned, may_be_at_a_top, suspect_gaps
 from compare.summaries import SearchSummary
 from compare.verdicts import rule, thresholds
 from compare.verdicts.evidence import in_one_study
@@ -93,11 +93,20 @@ class Search:
         planner = Planner(self.experiment, self.replicas)
         self._begin(sizes, planner.scouts)
         closing = invalid = 0
+        has_passed_a_top = False
         while True:
             result = self._look()
             is_full = not self._looks[-1]
             if result.verdict == Verdict.DISAGREES and (is_full or not result._wrong_rates):
-                return
+                if has_passed_a_top or not may_be_at_a_top(result):
+                    return
+                has_passed_a_top = True
+                self._make(planner.past_the_top(result))
+                if not has_turned(further := self._look()):
+                    self._latest = result
+                    return
+                if (result := further).verdict == Verdict.DISAGREES:
+                    return
             # A gap that has closed over two strides in a row is that of a slow approach.
             closing = closing + 1 if result.verdict == Verdict.AGREES else 0
             if closing and (closing > 2 or not any(map(suspect_gaps, result._evidence))):

@@ -29,6 +29,8 @@ _RATES_AHEAD = (0.5, 1.0)
 """The powers of the size at which the error of a finite size usually falls."""
 _GROSS = 2
 """Tolerances, beyond which scouts can follow a gap."""
+_OF_NOTE = 4
+"""A gap is of note from this many times the size below which it means nothing."""
 _MORE = 4
 """The factor by which replicas grow, to tell whether a small gap stays."""
 
@@ -61,6 +63,9 @@ class Planner:
         if is_far or study[0].last.rung.replicas < self.replicas:
             return self._to_agree(study)
         return self._to_refute(study, [*undecided, *filter(suspect_gaps, study)])
+
+    def past_the_top(self, result: Result) -> Move:
+        return self._climb(_rungs(result._evidence)[-1], self.replicas)
 
     def _to_agree(self, study: Sequence[Evidence]) -> Move:
         experiment, last = self.experiment, _rungs(study)[-1]
@@ -136,6 +141,35 @@ class Planner:
 
 def _rungs(study: Sequence[Evidence]) -> list[Order]:
     return [Order(each.rung.size, each.rung.replicas) for each in study[0].measurements]
+
+
+def may_be_at_a_top(result: Result) -> bool:
+    """Tell whether the claim is refuted only by small gaps that rose, and so may yet fall.
+
+    The top of a hump can be flat over a whole stride.
+    """
+    pairs = zip(result.checks, result._evidence, strict=True)
+    refuting = [seen for check, seen in pairs if check.verdict == Verdict.DISAGREES]
+
+    def has_risen(seen: Evidence) -> bool:
+        refutation = rule.refutation(seen)
+        gap = max(seen.trend("mean"), seen.trend("spread"), key=lambda each: each.values[-1])
+        rises = (gap.values[-1] - gap.values) / np.hypot(gap.errors[-1], gap.errors)
+        is_small = seen.distance.last.value <= _GROSS * seen.tolerance.w1
+        by_trend = refutation is not None and refutation.name == "settled apart"
+        return by_trend and is_small and rises.max() > thresholds.MATCH_Z
+
+    return bool(refuting) and all(map(has_risen, refuting))
+
+
+def has_turned(result: Result) -> bool:
+    """Tell whether a gap of some size on the rung before has fallen since."""
+    gaps = ((seen, gap) for seen in result._evidence for gap in seen.gaps if gap.is_signed)
+    return any(
+        gap.falls(thresholds.CLOSING_Z)
+        and abs(gap.values[seen.ladder.baseline]) > _OF_NOTE * seen.floor(gap)
+        for seen, gap in gaps
+    )
 
 
 def _lacks_a_scale(seen: Evidence) -> bool:

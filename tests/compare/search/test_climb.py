@@ -155,3 +155,10 @@ def test_a_size_that_the_algorithm_is_not_meant_for_is_passed_over():
     assert (result.verdict, result.sizes[0]) == ("agrees", 200)
     with pytest.raises(ValueError, match="Domain error"):
         verified(narrowing, sizes=[20, 200])
+
+
+def test_the_flat_top_of_a_hump_refutes_nothing():
+    """The gap is the same on the second rung and the third, and gone on the fourth."""
+    sizes, gaps = np.log([20, 200, 2000, 20_000]), [-0.1, 0.08, 0.08, 0]
+    hump = OneDraw(lambda n: stats.norm(np.interp(np.log(n), sizes, gaps)))
+    assert verified(hump).verdict == "agrees"
