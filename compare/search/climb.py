@@ -95,18 +95,16 @@ class Search:
         closing = invalid = 0
         has_passed_a_top = False
         while True:
-            result = self._look()
+            before, result = self._latest, self._look()
+            if not has_passed_a_top and may_be_at_a_top(result):
+                has_passed_a_top = True
+                self._latest = before or result  # This is what stands, if the budget ends here.
+                self._make(planner.past_the_top(result))
+                further = self._look()
+                self._latest = result = further if has_turned(further) else result
             is_full = not self._looks[-1]
             if result.verdict == Verdict.DISAGREES and (is_full or not result._wrong_rates):
-                if has_passed_a_top or not may_be_at_a_top(result):
-                    return
-                has_passed_a_top = True
-                self._make(planner.past_the_top(result))
-                if not has_turned(further := self._look()):
-                    self._latest = result
-                    return
-                if (result := further).verdict == Verdict.DISAGREES:
-                    return
+                return
             # A gap that has closed over two strides in a row is that of a slow approach.
             closing = closing + 1 if result.verdict == Verdict.AGREES else 0
             if closing and (closing > 2 or not any(map(suspect_gaps, result._evidence))):
