@@ -27,7 +27,7 @@ import limitlab
 from limitcore import text
 
 MOST_MEMORY, SLACK_MEGABYTES = 5, 100
-MOST_TIME = 2.4
+MOST_TIME = 2.1
 """For CSV, in units of pandas' time."""
 NAMES = ["t[0]", "t[1]", "t[2]", "t[3]"]
 HEADER = ",".join(NAMES)

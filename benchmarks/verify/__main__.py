@@ -14,7 +14,7 @@ from benchmarks.verify import crossings, settings
 from limitcore import InputError, text
 
 OUTCOMES = ("agrees", "approaching", "inconclusive", "disagrees", "refused")
-FLOORS = {"outside claims": 0.8, "their twins": 0.8, "near twins": 0.65, "samplers": 0.65}
+FLOORS = {"outside claims": 0.8, "their twins": 0.78, "near twins": 0.8, "samplers": 0.66}
 """For the share that gets the firm and right verdict."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -68,19 +68,25 @@ class Rung:
 
     def step_after(self, first: int, lag: float) -> int | None:
         """Find the step that lies one lag after another, unless whole steps miss that lag."""
-
-        def passed(steps: Array) -> Array:
-            if self.average:
-                return np.log(steps / first)
-            return clock_between(self.schedule, first, steps)
-
-        start = np.array([float(first)])
-        later = bisected(lambda steps: passed(np.rint(steps)) < lag, start, 1e3 * start, 64)[1]
-        last = np.rint(later)
-        return int(last[0]) if np.isclose(passed(last)[0], lag, rtol=_LAG_ROUNDING) else None
+        return _step_after(self.schedule, self.average, first, float(lag))
 
     def rescaled(self, x: Array, steps: Counts, centre: Centre) -> Array:
         return (x - centre(self.schedule.clock(steps))) / self.scale(steps)[:, None]
+
+
+@lru_cache(maxsize=4096)
+def _step_after(schedule: Schedule, average: bool, first: int, lag: float) -> int | None:
+    """Each check of the dynamics asks for the same steps, and so does each look of a search."""
+
+    def passed(steps: Array) -> Array:
+        if average:
+            return np.log(steps / first)
+        return clock_between(schedule, first, steps)
+
+    start = np.array([float(first)])
+    later = bisected(lambda steps: passed(np.rint(steps)) < lag, start, 1e3 * start, 64)[1]
+    last = np.rint(later)
+    return int(last[0]) if np.isclose(passed(last)[0], lag, rtol=_LAG_ROUNDING) else None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

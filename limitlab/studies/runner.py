@@ -32,6 +32,8 @@ from limitlab.studies.study import Study, load_all, locate
 
 _WORTH_A_PROCESS = 4.0
 """Seconds. A shorter run would end before a second process had imported what it needs."""
+_WORTH_A_CHECKPOINT = 1e9
+"""Work of about a second. A scout or a probe with less is simulated again, and not stored."""
 _SIMULATION_SHARE = 0.99
 """Of a study's progress bar. In a study long enough to need one, the rest takes next to no time."""
 
@@ -189,6 +191,9 @@ class Runner:
         budget = Budget(study.budget)
 
         def run(order: Order, seed: int, where: Execution) -> Sequence[Run]:
+            is_brief = order.replicas * experiment.work(order.size) < _WORTH_A_CHECKPOINT
+            if is_brief and order.replicas < study.replicas:
+                return experiment.run(order, seed, where)
             with checkpoints.active(tally):
                 return experiment.run(order, seed, where)
 
