@@ -9,6 +9,7 @@ from limitcore import InputError
 from limits import Jump, JumpDiffusion
 
 
+@pytest.mark.slow
 def test_jumps_keep_the_order_and_the_figure_shows_it():
     jump = Jump(rate=3, size="mark - x/2", marks=stats.norm())
     sde = JumpDiffusion(drift="sin(x) - x", diffusion="1", jumps=jump)

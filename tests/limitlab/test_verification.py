@@ -95,6 +95,7 @@ def test_it_stops_at_once_where_the_forecast_sees_no_end():
     assert result.sizes == (30, 300)
 
 
+@pytest.mark.slow
 def test_first_steps_that_are_unstable_are_passed_over():
     claim = ll.OrnsteinUhlenbeck(60, 1)
     result = ll.verify(walk(60), claim, over="step size", times=[1], lag=0.01, **QUIET)
@@ -102,6 +103,7 @@ def test_first_steps_that_are_unstable_are_passed_over():
     assert result.agrees_from < 1 / 60
 
 
+@pytest.mark.slow
 def test_a_clock_whose_ticks_depend_on_the_size():
     uneven = walk(1)
     uneven.clock = lambda n, h: n * h * (1 + h / 3)

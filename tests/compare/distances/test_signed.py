@@ -20,6 +20,7 @@ def test_the_gaps_of_a_shift_and_of_a_stretch_are_those_of_the_formulas(unit):
 
 
 @pytest.mark.parametrize("law", [stats.norm(), stats.expon(), stats.cauchy(), stats.poisson(3)])
+@pytest.mark.slow
 def test_the_intervals_cover_0_for_exact_draws_and_not_for_shifted_ones(law):
     rng = np.random.default_rng(0)
     rungs = [last_rung(law.rvs(2000, rng), law) for _ in range(60)]

@@ -13,6 +13,7 @@ def distances(cdf):
 
 
 @pytest.mark.parametrize("rate", [1e-4, 0.05, 3, 400])
+@pytest.mark.slow
 def test_a_poisson_number_of_jumps_has_its_mixtures_distances(rate):
     """Half of the variance is in the jumps. At the lowest rate they lie far off the grid."""
     jump, counts = (0.5 / rate) ** 0.5, np.arange(600)[:, None]

@@ -52,6 +52,7 @@ def test_an_algorithm_that_is_exact_has_no_crossing():
     ],
     ids=["far off", "within the tolerance", "passing through the claim"],
 )
+@pytest.mark.slow
 def test_a_wrong_claim_is_followed_until_it_disagrees(law):
     result = verified(OneDraw(law))
     assert (result.verdict, result.agrees_from) == ("disagrees", None)
@@ -101,6 +102,7 @@ def test_a_simulation_is_stopped_by_its_own_pace():
         watch(share)
 
 
+@pytest.mark.slow
 def test_each_rung_has_fresh_noise_and_the_looks_share_the_error_rate():
     seeds = []
     experiment = FourMethods(algorithm=OneDraw(lambda n: stats.norm(0, 1.03)), over="horizon")
@@ -136,6 +138,7 @@ def test_nor_is_one_after_it_that_stays_within_the_tolerance():
     assert found.low < 27 < found.high < 2 * found.low
 
 
+@pytest.mark.slow
 def test_a_gap_that_falls_like_one_over_the_logarithm_is_not_refuted():
     """Between the last three rungs its fall is lost in the noise, and its twin has settled."""
     quantiles = NORMAL.ppf((np.arange(2**17) + 0.5) / 2**17)

@@ -67,6 +67,7 @@ def test_a_run_that_stays_in_its_well_leaps_as_if_unchecked(x0):
 @pytest.mark.parametrize(
     "variant", ["plain", *(pytest.param(name, marks=slow) for name in ("debiased", "proxskip"))]
 )
+@pytest.mark.slow
 def test_wells_under_a_constraint_and_rare_projections(variant):
     f = "x[0]**4/4 - x[0]**2/2 + (x[1] - x[0])**2/2 + x[2]**2/2 + x[2]"
     problem = Objective(f, noise_cov=1, constraints=[[0, 0, 1]], near=[-1, -1, 0])

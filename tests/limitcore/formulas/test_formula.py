@@ -56,6 +56,7 @@ def test_any_text_is_refused_or_means_what_it_does_in_python(text):
     np.testing.assert_allclose(formula(0.7), float(expected))
 
 
+@pytest.mark.slow
 def test_compiled_formulas_equal_their_definitions():
     cases = {
         "-x[0]**3 + 2/x[0]**2 - x[0]**13.0": lambda x: -(x**3) + 2 / x**2 - x**13,

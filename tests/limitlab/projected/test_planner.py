@@ -6,6 +6,7 @@ import pytest
 from tests.limitlab.conftest import QUADRATIC
 
 
+@pytest.mark.slow
 def test_plan_prints_settings_intervals_and_assumptions(limitlab):
     outcome = limitlab(
         "plan", "federated-rare", "--target=0.01", "--learning-rate=0.05", "--steps=200"

@@ -174,6 +174,7 @@ def test_twins_follow_one_path_below_their_grids_too():
     assert np.abs(fine - coarse).mean() < 0.1 * fine.std()
 
 
+@pytest.mark.slow
 def test_a_replica_does_not_depend_on_its_neighbours():
     options = {"x0": 0, "save_at": [2], "dt": 0.02, "rng": 0}
     few = solve(WELL, replicas=37, threads=1, **options).values

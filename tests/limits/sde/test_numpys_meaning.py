@@ -44,6 +44,7 @@ def test_a_mean_field_that_is_idle_at_first_is_kept(drift, monkeypatch):
     assert run.values.std() == pytest.approx(np.exp(-4), rel=0.08)  # 5 standard errors.
 
 
+@pytest.mark.slow
 def test_a_kernel_is_held_against_its_callable_where_the_run_went(monkeypatch):
     def drift(t, x):
         return 1000.0 + (x > 900) * (0.0 if isinstance(x, np.ndarray) else 500.0) + 1e-9 * np.sin(x)
