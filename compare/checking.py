@@ -154,7 +154,8 @@ def _subjects(runs: Run | Sequence[Run], limit: object) -> tuple[list[Run], obje
 
 def as_claim(limit: object, size: float) -> object:
     """At a size, a distribution function gives a number, and a claim for each size a limit."""
-    is_function = isinstance(limit, FunctionType | MethodType | partial)
-    if callable(limit) and is_function and not isinstance(last := limit(size), Real | np.ndarray):
-        return ForEachSize(cache(limit), from_scipy(last))
+    if isinstance(limit, FunctionType | MethodType | partial):
+        function = cache(limit)
+        if not isinstance(function(size), Real | np.ndarray):
+            return ForEachSize(function)
     return from_scipy(limit)

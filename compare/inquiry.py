@@ -7,17 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from compare.moments import correlation_rows, with_moments
-from compare.pairing import ForEachSize, Request
+from compare.pairing import Request
 from compare.registry import pair
 from compare.results import Result
 from compare.verdicts.checks import Judge
 from compare.verdicts.forecast_summary import summarise
-from compare.verdicts.ladder import Ladder
 from compare.verdicts.thresholds import ERROR_RATE
 from limitcore.engine.executor import default_threads, thread_count
-from limitcore.laws import from_scipy
 from limitcore.pooling import pooled
-from limitcore.run import Run, Setup
+from limitcore.run import Run
 
 
 class Inquiry:
@@ -42,8 +40,8 @@ class Inquiry:
         self._request = replace(self._request, runs=ladder)
 
     def drop(self, sizes: Sequence[float]) -> None:
-        """Forget the runs of these sizes. A run over steps has its last save as its size."""
-        kept = [run for run in self._request.runs if (run.size or run.times[-1]) not in sizes]
+        """Forget the runs of these sizes."""
+        kept = [run for run in self._request.runs if _size_of(run) not in sizes]
         self._request = replace(self._request, runs=kept)
 
     def of_other_runs(self, runs: Sequence[Run]) -> "Inquiry":
@@ -51,13 +49,13 @@ class Inquiry:
         first = self._request.runs[0]
         twin = copy(self)
         twin._request = replace(self._request, runs=[first])
-        twin.drop([run.size or run.times[-1] for run in runs])
+        twin.drop(list(map(_size_of, runs)))
         twin.add(runs)
         return twin
 
     def result(self, error_rate: float = ERROR_RATE, roughness: float = 1.0) -> Result:
         with default_threads(self._threads):
-            pairing = pair(replace(self._with_the_last_claim(), roughness=roughness))
+            pairing = pair(replace(self._request, roughness=roughness))
             found = pairing.compare()
             result = self._judge.result(
                 found.comparisons, pairing.ladder, pairing.replicas, error_rate
@@ -82,16 +80,6 @@ class Inquiry:
         moments = (*found.moments(result.leading.time), *correlation_rows(result.checks))
         return with_moments(result, moments)
 
-    def _with_the_last_claim(self) -> Request:
-        """A claim for each size is described by what it is on the rung nearest the limit."""
-        request, claim = self._request, self._request.limit
-        sizes = [run.size for run in request.runs if run.size]
-        if not (isinstance(claim, ForEachSize) and sizes):
-            return request
-        over = (request.runs[0].setup or Setup()).over or request.over
-        size = Ladder.of(sizes, over, toward=request.toward).sizes[-1]
-        return replace(request, limit=replace(claim, last=from_scipy(claim.function(size))))
-
     def _settings(self) -> dict[str, object]:
         """Give the arguments of `check` by their names, with the settings of each run."""
         options = ("of", "direction", "x0", "over", "parameter", "toward")
@@ -110,6 +98,11 @@ def _settings_of(run: Run) -> dict[str, object]:
         "replicas": run.replicas,
         "seed": run.seed,
     }
+
+
+def _size_of(run: Run) -> float:
+    """A run over steps has its last save as its size."""
+    return run.size or run.times[-1]
 
 
 def _is_same_rung(one: Run, other: Run) -> bool:

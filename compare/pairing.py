@@ -15,8 +15,8 @@ from limitcore import inputs
 from limitcore.description import Description, detail, sentences, words
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.laws import describe_law, is_law
-from limitcore.run import Run
+from limitcore.laws import describe_law, from_scipy, is_law
+from limitcore.run import Run, Setup
 from limits.processes.process import Process
 from limits.processes.simulated import FEWEST_DRAWS, Simulator
 from limits.sde.accuracy.twins import unresolved
@@ -31,16 +31,11 @@ class ForEachSize:
     """A claim that depends on the rung, as a stochastic modified equation does."""
 
     function: Callable[[float | None], object]
-    last: object
-
-    @property
-    def description(self) -> Description:
-        return words(_describe(self.last), " at the last size, and its like at the others")
 
 
 def _describe(claim: object) -> Description:
     """Name what a user claims, in a phrase that follows "the"."""
-    if isinstance(claim, Process | SDE | ForEachSize):
+    if isinstance(claim, Process | SDE):
         return claim.description
     return describe_law(claim) if is_law(claim) else words(str(claim))
 
@@ -69,7 +64,14 @@ class Request:
 
     @property
     def claim_in_words(self) -> Description:
-        return _describe(self.limit)
+        """A claim for each size is described by what it is on the rung nearest the limit."""
+        if not isinstance(self.limit, ForEachSize):
+            return _describe(self.limit)
+        sizes = [run.size for run in self.runs if run.size] or [1.0]
+        over = (self.runs[0].setup or Setup()).over or self.over
+        size = Ladder.of(sizes, over, toward=self.toward).sizes[-1]
+        last = _describe(from_scipy(self.limit.function(size)))
+        return words(last, " at the last size, and its like at the others")
 
     def simulator(self, equation: SDE) -> Simulator:
         """Its errors are small beside the tolerance and the runs' own."""

@@ -224,7 +224,8 @@ def simulate_rungs(
     """Do the work of `simulate`. `beside` has sizes of the same ladder that are run apart."""
     inputs.one_of("over", over, list(SIZE_SYMBOLS))
     lag, replicas = inputs.positive("lag", lag), inputs.count("replicas", replicas)
-    rungs, seed = _sizes(over, sizes), inputs.seed(rng)
+    rungs = inputs.ladder("sizes", sizes, of_step_sizes=over == "step size")
+    seed = inputs.seed(rng)
     sized = partial(SizedAlgorithm, algorithm, log_ratio=log_ratio)
     steps = {size: _step_size(step_size, size) for size in rungs}
     watched = checked(functionals)
@@ -326,15 +327,6 @@ def _step_size(given: PerRung | None, size: float) -> float | None:
     if given is None:
         return None
     return inputs.positive("step_size", given(size) if callable(given) else given)
-
-
-def _sizes(over: str, given: ArrayLike) -> list[float]:
-    """The sizes, in order of approach to the limit."""
-    sizes = np.sort(inputs.vector("sizes", given))
-    inputs.positive("Each of sizes", sizes[0])
-    if over == "step size":
-        return inputs.increasing("sizes", sizes).tolist()[::-1]
-    return inputs.steps("sizes", sizes).tolist()
 
 
 @dataclass(frozen=True)

@@ -228,3 +228,12 @@ def within_memory(replicas: int, saves: int, width: int) -> None:
             f"{total / 2**27:,.0f} GiB, and the limit is {MOST_SAVED_VALUES / 2**27:.0f} GiB. "
             "Use fewer replicas or fewer saves."
         )
+
+
+def ladder(name: str, value: object, *, of_step_sizes: bool, last: int = MOST_STEPS) -> list[float]:
+    """Put sizes in order of approach to the limit: step sizes fall, and whole numbers rise."""
+    sizes = np.sort(vector(name, value))
+    positive(f"Each of {name}", sizes[0])
+    if of_step_sizes:
+        return increasing(name, sizes).tolist()[::-1]
+    return steps(name, sizes, last=last).tolist()

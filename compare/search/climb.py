@@ -74,6 +74,14 @@ class Search:
     _seconds_a_replica: float = 0.0
     """The least that measuring has taken in a look at a full rung."""
 
+    @property
+    def _planner(self) -> Planner:
+        return Planner(self.experiment, self.replicas)
+
+    @property
+    def _last_size(self) -> float:
+        return max(self._rungs, key=self.experiment.reach)
+
     def result(self, sizes: Sequence[float] = ()) -> Result:
         """Climb from these sizes, or from the usual ones. Ctrl-C is left to the caller."""
         try:
@@ -90,7 +98,7 @@ class Search:
         return self._ended("interrupt", "The search was interrupted.", probes=0)
 
     def _climb(self, sizes: Sequence[float]) -> None:
-        planner = Planner(self.experiment, self.replicas)
+        planner = self._planner
         self._begin(sizes, planner.scouts)
         closing = invalid = 0
         has_passed_a_top = False
@@ -112,7 +120,7 @@ class Search:
             invalid = invalid + 1 if is_full and any(map(why_invalid, result._evidence)) else 0
             if invalid > 1:
                 raise _StopError("flaw", "A larger size did not mend that.")
-            if result.sizes[-1] != max(self._rungs, key=self.experiment.reach):
+            if result.sizes[-1] != self._last_size:
                 raise _StopError("reach", "")  # The result says why its last rung does not count.
             self._make(planner.after(result))
 
@@ -194,7 +202,7 @@ class Search:
         """A full rung gains replicas. A scout's chose what came next, and so are not used again."""
         more, replaced = [], []
         for size, replicas in orders:
-            if (present := self._rungs.get(size, 0)) < self.replicas // 2:
+            if (present := self._rungs.get(size, 0)) < self._planner.fewest_to_decide:
                 replaced.append(size)
                 present = 0
             more.append(Order(size, replicas - present))
@@ -225,8 +233,7 @@ class Search:
 
     def _look(self) -> Result:
         """A claim agrees as it would in one check, but is refuted only at this look's share."""
-        last = max(self._rungs, key=self.experiment.reach)
-        is_scout = self._rungs[last] < self.replicas // 2
+        is_scout = self._rungs[self._last_size] < self._planner.fewest_to_decide
         share = error_share(self._looks.count(is_scout) + 1, is_scout=is_scout)
         roughness = _ROUGHNESS if is_scout else 1.0
         began = self.budget.spent
@@ -269,13 +276,13 @@ class Search:
             while len(probed) < probes and self.budget.spent < self.budget.seconds:
                 if found.high <= steady or (size := self._probe(found, seen)) is None:
                     break
-                runs = self._simulated([Order(size, self.replicas // 2)])
+                runs = self._simulated([Order(size, self._planner.fewest_to_decide)])
                 probe = self.inquiry.of_other_runs(runs)
                 measured = crossing.points(probe.result(roughness=_ROUGHNESS)._evidence)
                 reach = experiment.reach(size)
                 own = [each for each in measured if math.isclose(each.reach, reach)]
                 seen = sorted([*own, *(e for e in seen if not math.isclose(e.reach, reach))])
-                self._rungs[size] = self.replicas // 2
+                self._rungs[size] = self._planner.fewest_to_decide
                 found = crossing.estimate(seen)
                 probed.append(size)
         found = crossing.not_before(found, min(steady, seen[-1].reach))
@@ -294,7 +301,9 @@ class Search:
         elif found.high <= _NARROW * reach <= _NARROW**2 * found.low:
             return None
         size = experiment.size_at(max(reach, experiment.least_reach))
-        full = (each for each, count in self._rungs.items() if count >= self.replicas // 2)
+        full = (
+            each for each, count in self._rungs.items() if count >= self._planner.fewest_to_decide
+        )
         is_known = any(math.isclose(size, each, rel_tol=0.15) for each in full)
         is_beyond = experiment.reach(size) >= seen[-1].reach or not math.isfinite(
             experiment.work(size)

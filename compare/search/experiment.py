@@ -57,12 +57,10 @@ class Experiment:
         return self.work(size) <= _MEASURING
 
     def checked(self, sizes: ArrayLike) -> list[float]:
-        """Put a user's sizes in order of approach to the limit."""
+        """Put a user's sizes in order of approach to the limit, each once."""
         given = np.unique(inputs.vector("sizes", sizes))
-        inputs.positive("Each of sizes", given[0])
-        if self.over == "step size":
-            return given.tolist()[::-1]
-        return inputs.steps("sizes", given, last=LARGEST_SIZE).tolist()
+        falling = self.over == "step size"
+        return inputs.ladder("sizes", given, of_step_sizes=falling, last=LARGEST_SIZE)
 
     @property
     def stride(self) -> float:

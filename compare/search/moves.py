@@ -53,6 +53,11 @@ class Planner:
     def scouts(self) -> int:
         return math.ceil(self.replicas / SCOUT_SHARE)
 
+    @property
+    def fewest_to_decide(self) -> int:
+        """A rung with fewer replicas is a scout."""
+        return self.replicas // 2
+
     def after(self, result: Result) -> Move:
         study: Sequence[Evidence] = result._evidence
         pairs = zip(result.checks, study, strict=True)
@@ -126,7 +131,7 @@ class Planner:
         is_near = apart < 0.75 * experiment.stride
         if not ladder.can_disagree or is_near or all(map(_is_moving, doubtful)):
             return self._climb(last, replicas)
-        wanted = max(last.replicas, self.replicas // 2 if is_gross else self.replicas)
+        wanted = max(last.replicas, self.fewest_to_decide if is_gross else self.replicas)
         if min(before.replicas, last.replicas) >= wanted:
             if all(seen.claim_is_derived for seen in doubtful):
                 return self._climb(last, replicas)

@@ -239,9 +239,7 @@ def relaxation_time(rule: UpdateRule) -> float:
 
 def ladder_of(step_sizes: ArrayLike | None) -> list[float]:
     """From the largest to the smallest."""
-    sizes = np.sort(inputs.vector("step_sizes", step_sizes))
-    inputs.positive("Each of step_sizes", sizes[0])
-    return inputs.increasing("step_sizes", sizes).tolist()[::-1]
+    return inputs.ladder("step_sizes", step_sizes, of_step_sizes=True)
 
 
 def saves_under(schedule: Schedule, steps: Counts, lag: float) -> Saves:

@@ -41,10 +41,14 @@ class MethodsTable(AlgorithmTable[StudiedMethods]):
     def code(self) -> str:
         return self.methods
 
+    @property
+    def _file_name(self) -> str:
+        return Path(self.methods.rpartition(":")[0]).name
+
     def build(self, problem: object, folder: Path) -> StudiedMethods:
         found, sources = code.load(self.methods, folder)
         if callable(found):
-            with code.blamed_on(Path(self.methods.rpartition(":")[0]).name):
+            with code.blamed_on(self._file_name):
                 found = found(**self.parameters)
         elif self.parameters:
             raise InputError(
@@ -88,7 +92,7 @@ class MethodsTable(AlgorithmTable[StudiedMethods]):
         **where: Unpack[Execution],
     ) -> list[Run]:
         options = vars(self._subject(model, table))
-        with code.blamed_on(Path(self.methods.rpartition(":")[0]).name):
+        with code.blamed_on(self._file_name):
             return simulate(
                 sizes=table.sizes,
                 times=table.times,

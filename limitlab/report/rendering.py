@@ -43,10 +43,11 @@ def draw(folder: Path, studies: Sequence[StoredStudy], drawer: Drawer) -> list[S
 def as_drawn_before(folder: Path, study: StoredStudy, register: Register) -> Section:
     """Take a study's figures from the folder. Draw them again if they may not be its own."""
     result = records.restored(folder, study)
+    is_as_written = register.is_intact("results.json")
     drawings = []
     for plot in plots.of(result, brief=bool(study.sweep)):
         files = {suffix: f"plots/{study.name}-{plot.name}{suffix}" for suffix in (".png", ".pdf")}
-        if not all(map(register.is_intact, ["results.json", *files.values()])):
+        if not (is_as_written and all(map(register.is_intact, files.values()))):
             afresh = [drawing for piece in pieces(folder, [study]) for drawing in piece()]
             return Section(study, result, afresh)
         contents = {suffix: (folder / name).read_bytes() for suffix, name in files.items()}

@@ -86,8 +86,7 @@ class Iteration(Subject):
             )
             return [found] if isinstance(found, Run) else found
 
-        def work(size: float) -> float:
-            steps = size if self.schedule else duration / size
+        def work(steps: float) -> float:
             return steps * len(self.rule.x0) if steps <= inputs.MOST_STEPS else math.inf
 
         if self.schedule:
@@ -98,4 +97,10 @@ class Iteration(Subject):
         # The first step is about a tenth of the shortest time that matters.
         shortest = min(relaxation, inputs.positive("The first of times", saves[0]))
         first = float(f"{FIRST_SIZES['step size'] * 10.0 ** round(math.log10(shortest)):.1g}")
-        return Experiment(over="step size", run=run, work=work, first_size=first, symbol="η")
+        return Experiment(
+            over="step size",
+            run=run,
+            work=lambda eta: work(duration / eta),
+            first_size=first,
+            symbol="η",
+        )

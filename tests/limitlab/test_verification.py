@@ -1,5 +1,6 @@
 """`verify` for each family, and studies that leave out their sizes."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -11,30 +12,17 @@ from matplotlib import pyplot
 
 import discrete
 import limitlab as ll
+from tests.own_algorithms import SGD
 
 QUIET = {"rng": 0, "progress": False, "tolerance": 0.05}
 PROBLEM = ll.Quadratic([[1.0]], noise_cov=1.0)
 GAUSSIAN = ll.ProductTarget("x**2/2")
-METHODS = """
-import numpy as np
-
-class Walk:
-    def __init__(self, pull=1.0):
-        self.pull = pull
-    def start(self, h, replicas, rng):
-        return np.zeros(replicas)
-    def step(self, x, n, h, rng):
-        return x - h * (self.pull * x + rng.standard_normal(x.shape))
-    def clock(self, n, h):
-        return n * h
-    def rescale(self, x, n, h):
-        return x / h**0.5
-"""
+METHODS = f"import numpy as np\n\n{inspect.getsource(SGD)}"
 STUDY = """
 tolerance = 0.05
 [algorithm]
 kind = "methods"
-methods = "walk.py:Walk"
+methods = "walk.py:SGD"
 over = "step size"
 parameters = { pull = 2 }
 [limit]
@@ -49,11 +37,6 @@ def sgd(x, memory, eta, rng):
 
 
 RULE = ll.UpdateRule(sgd, x0=[1.0])
-
-
-def walk(pull):
-    exec(METHODS, names := {})
-    return names["Walk"](pull)
 
 
 @pytest.mark.parametrize(
@@ -98,14 +81,14 @@ def test_it_stops_at_once_where_the_forecast_sees_no_end():
 @pytest.mark.slow
 def test_first_steps_that_are_unstable_are_passed_over():
     claim = ll.OrnsteinUhlenbeck(60, 1)
-    result = ll.verify(walk(60), claim, over="step size", times=[1], lag=0.01, **QUIET)
+    result = ll.verify(SGD(60), claim, over="step size", times=[1], lag=0.01, **QUIET)
     assert result.verdict == "agrees"
     assert result.agrees_from < 1 / 60
 
 
 @pytest.mark.slow
 def test_a_clock_whose_ticks_depend_on_the_size():
-    uneven = walk(1)
+    uneven = SGD(1)
     uneven.clock = lambda n, h: n * h * (1 + h / 3)
     result = ll.verify(uneven, ll.OrnsteinUhlenbeck(1, 1), over="step size", **QUIET)
     assert (result.verdict, result.leading.time) == ("agrees", 1)
@@ -115,8 +98,8 @@ def test_a_clock_whose_ticks_depend_on_the_size():
     ("arguments", "options", "message"),
     [
         ((np.zeros(3),), {}, "use check or judge"),
-        ((walk(1), ll.OrnsteinUhlenbeck(1, 1)), {}, "Say what the size"),
-        ((walk(1),), {"over": "step size"}, "State the one that you claim"),
+        ((SGD(1), ll.OrnsteinUhlenbeck(1, 1)), {}, "Say what the size"),
+        ((SGD(1),), {"over": "step size"}, "State the one that you claim"),
         ((RULE,), {"lag": 1}, "no lag for this algorithm"),
         ((ll.LPSA(PROBLEM, ll.Schedule(eta0=3, alpha=1)),), {"times": [1]}, "has no times"),
         ((RULE,), {"budget": 0}, "budget must be above 0"),
@@ -129,7 +112,7 @@ def test_bad_input(arguments, options, message):
 
 @pytest.mark.slow
 def test_a_result_plots_and_saves_itself(tmp_path):
-    result = ll.verify(walk(1), ll.OrnsteinUhlenbeck(1, 1), over="step size", **QUIET)
+    result = ll.verify(SGD(1), ll.OrnsteinUhlenbeck(1, 1), over="step size", **QUIET)
     assert all(ax.lines for ax in result.plot().axes)
     pyplot.close("all")
     assert result.save(tmp_path, title="walk").is_file()

@@ -59,7 +59,8 @@ class Delimited(Table):
         body = self._without_skipped_lines(data, has_comments, skips_empty_rows)
         self._body = self._tidied(self._without_its_end(body))
         self.most_rows = _count_lines(self._body)
-        self._refuse_a_cut_savetxt()
+        if self._is_unfinished:
+            self._refuse_a_cut_savetxt()
 
     def _without_skipped_lines(
         self, data: bytes, has_comments: bool, skips_empty_rows: bool

@@ -19,7 +19,7 @@ SAMPLE_LINES = 200
 
 
 class Line(NamedTuple):
-    """One line that is not empty. A comment comes twice: without its # and with it."""
+    """One line that is not empty. A comment comes once for each way to split it."""
 
     number: int
     cells: list[str]
@@ -103,10 +103,9 @@ class Sample:
             follows_a_gap = line.number > previous + 1 and not self._has_a_number(line)
             previous = line.number
             header = self._fitted(line) if is_above or follows_a_gap else None
-            if header and is_above and (self.matches(header) or self._names_columns(header)):
+            # After a gap only the wanted names count, since lines such as "Seed,42" may precede it.
+            if header and (self.matches(header) or (is_above and self._names_columns(header))):
                 found.append(header)
-            elif header and follows_a_gap and self.matches(header):
-                found.append(header)  # Lines such as "Seed,42" may stand above it.
         return found
 
     def matches(self, line: Line) -> int:
@@ -121,11 +120,10 @@ class Sample:
             raise InputError("the table is empty. It needs a row for each draw or observation.")
         header = self._header(hints) if hints.header is None else self._told(hints.header)
         first_line = self._first_line(header)
-        filled = [row.cells for row in self.rows if row.number >= first_line]
         if header:
-            filled = [header.cells]
-            filled += [["0"] * (max(self.numeric, default=-1) + 1)]
-        width = max(map(_filled_length, filled))
+            width = max(_filled_length(header.cells), max(self.numeric, default=-1) + 1)
+        else:
+            width = max(_filled_length(row.cells) for row in self.rows if row.number >= first_line)
         top = header.number if header else first_line
         titles = len({x.number for x in self.lines if x.number < top and not x.is_comment})
         numeric = [j for j in self.numeric if j < width]
