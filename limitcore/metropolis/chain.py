@@ -148,6 +148,9 @@ class Chain(Protocol):
     def tallies(self) -> Array:
         """For each replica, the last log acceptance ratio and the number of acceptances."""
 
+    def squared_jumps(self) -> Array:
+        """For each replica, the sum of ‖xₖ₊₁ − xₖ‖² over all its steps so far."""
+
 
 class Hastings:
     """Accept a proposal y with probability min(1, π(y) q(y, x) / (π(x) q(x, y))).
@@ -165,6 +168,7 @@ class Hastings:
         self._value, self._propose, self._streams = energy, propose, streams
         self._x = x + np.zeros((streams.count, 1))
         self._energy, self._tallies = energy(self._x).copy(), np.zeros((streams.count, 2))
+        self._jumps = np.zeros(streams.count)
 
     def advance(self, sizes: Array) -> None:
         x = self._x
@@ -173,6 +177,8 @@ class Hastings:
             proposed = self._value(y)
             ratio = self._energy - proposed + correction
             accepted = np.log(self._streams.uniforms(1)[:, 0]) < ratio
+            way = y - x
+            self._jumps += np.where(accepted, np.einsum("ri,ri->r", way, way), 0.0)
             np.copyto(x, y, where=accepted[:, None])
             np.copyto(self._energy, proposed, where=accepted)
             self._tallies[:, 0] = ratio
@@ -183,6 +189,9 @@ class Hastings:
 
     def tallies(self) -> Array:
         return self._tallies
+
+    def squared_jumps(self) -> Array:
+        return self._jumps
 
 
 def start_chain(energy: Energy, move: Move, x: Array, streams: Streams) -> Chain:
@@ -223,7 +232,7 @@ class _Compiled:
             definitions=lambda: source + code.definitions(),
         )
         self._streams, self._dim, self._x = streams, x.shape[-1], streams.pack(x)
-        self._tallies = streams.allocate(3)
+        self._tallies = streams.allocate(4)
         first = energy.value(np.ascontiguousarray(np.atleast_2d(x)))
         self._tallies[:, :1] = streams.pack(first[:, None] if x.ndim == 2 else first)
         self.arrays = [self._x, self._tallies]
@@ -239,4 +248,7 @@ class _Compiled:
         return self._streams.unpack(self._x[:, :width])
 
     def tallies(self) -> Array:
-        return self._streams.unpack(self._tallies[:, 1:])
+        return self._streams.unpack(self._tallies[:, 1:3])
+
+    def squared_jumps(self) -> Array:
+        return self._streams.unpack(self._tallies[:, 3:])[:, 0]

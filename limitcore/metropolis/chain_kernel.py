@@ -1,7 +1,7 @@
 """Kernel template: Metropolis–Hastings steps whose proposal moves each coordinate on its own.
 
 The energy is Σ potential(xᵢ) + coupling(x). A block's tallies are its energy, its last log
-acceptance ratio, and how many proposals it has accepted.
+acceptance ratio, how many proposals it has accepted, and the sum of their squared lengths.
 """
 
 from typing import Any
@@ -31,11 +31,13 @@ def noise_pair(bits: Rows) -> tuple[Any, Any]:
 @inline
 def propose(
     x: Rows, y: Rows, i: int, accepted: Lanes, noise: Any, sd: float, constants: Any
-) -> tuple[Lanes, Lanes]:
+) -> tuple[Lanes, Lanes, Lanes]:
     """The last step's accepted move is made in the same pass over memory as the next proposal."""
-    x[i] = where(accepted, y[i], x[i])
-    y[i], energy, bias = move(x[i], noise[0], noise[1], sd, constants)
-    return energy, bias
+    here = where(accepted, y[i], x[i])
+    there, energy, bias = move(here, noise[0], noise[1], sd, constants)
+    x[i] = here
+    y[i] = there
+    return energy, bias, there - here
 
 
 def advance(
@@ -58,11 +60,14 @@ def advance(
         accepted, ahead = spread(0.0) > 0.0, noise_pair(bits)
         for step in range(len(sds)):
             sd, proposed, correction = sds[step], spread(0.0), spread(0.0)
+            jump = spread(0.0)
             for i in range(0, dim - 2, 2):
                 # Each pair is drawn a turn early, so that the arithmetic never waits for it.
                 (first, second), ahead = ahead, noise_pair(bits)
-                energy, bias = propose(x, y, i, accepted, first, sd, constants)
-                more_energy, more_bias = propose(x, y, i + 1, accepted, second, sd, constants)
+                energy, bias, way = propose(x, y, i, accepted, first, sd, constants)
+                jump += way * way
+                more_energy, more_bias, way = propose(x, y, i + 1, accepted, second, sd, constants)
+                jump += way * way
                 proposed += energy + more_energy
                 if not SYMMETRIC:
                     correction += bias + more_bias
@@ -70,7 +75,8 @@ def advance(
             if step + 1 < len(sds):
                 ahead = noise_pair(bits)
             for i in range((dim - 1) // 2 * 2, dim):
-                energy, bias = propose(x, y, i, accepted, first, sd, constants)
+                energy, bias, way = propose(x, y, i, accepted, first, sd, constants)
+                jump += way * way
                 proposed, correction, first = proposed + energy, correction + bias, second
             if PATH:
                 transform(y, path, picks, weights, turns)
@@ -83,5 +89,6 @@ def advance(
             accepted = -tally[1] < allowance
             tally[0] = where(accepted, proposed, tally[0])
             tally[2] += where(accepted, 1.0, 0.0)
+            tally[3] += where(accepted, jump, 0.0)
         for i in range(dim):
             x[i] = where(accepted, y[i], x[i])
