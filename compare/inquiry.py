@@ -15,7 +15,7 @@ from compare.verdicts.forecast_summary import summarise
 from compare.verdicts.thresholds import ERROR_RATE
 from limitcore.engine.executor import default_threads, thread_count
 from limitcore.pooling import pooled
-from limitcore.run import Run
+from limitcore.run import Run, asked_times
 
 
 class Inquiry:
@@ -94,7 +94,7 @@ def _settings_of(run: Run) -> dict[str, object]:
     return {
         **(run.setup.settings if run.setup else {}),
         "size": run.size,
-        "times": run.times,
+        "times": asked_times(run),
         "replicas": run.replicas,
         "seed": run.seed,
     }

@@ -75,6 +75,16 @@ def earliest_over_steps(steps: Counts) -> Counts:
     return steps // 4
 
 
+def nearest_steps(times: Array, steps_per_time: float) -> Counts:
+    """Give the step nearest to each time, on a clock that starts at 0 and has equal steps.
+
+    A tie goes to the later step. A time after the start gets the first step at least, since the
+    start itself shows nothing of the algorithm.
+    """
+    nearest = np.floor(times * steps_per_time + 0.5 + _TIE)
+    return np.maximum(nearest, times > 0).astype(np.int64)
+
+
 def lags_from_a_start(lag: float, times: Array) -> Array:
     """Shorten the lag of each save, so that it goes at most half way back to the start at time 0.
 

@@ -5,10 +5,10 @@ from typing import TypeVar
 import numpy as np
 
 from limitcore.errors import InputError
-from limitcore.run import Diagnostics, History, Run, recorded
+from limitcore.run import Diagnostics, History, Run, Tallies, recorded
 
 _Records = TypeVar("_Records")
-_OF_EACH_REPLICA = ("values", "earlier", "projections", "errors", "earlier_errors")
+_OF_EACH_REPLICA = ("values", "earlier", "projections", "errors", "earlier_errors", "squared_jump")
 
 
 def pooled(first: Run, second: Run) -> Run:
@@ -29,6 +29,9 @@ def pooled(first: Run, second: Run) -> Run:
         fields["history"] = History(
             first.history.times, _joined(first.history.values, second.history.values)
         )
+    if first.tallies and second.tallies:
+        records = map(_joined, first.tallies[1:], second.tallies[1:])
+        fields["tallies"] = Tallies(first.tallies.steps, *records)
     if first.quantities and second.quantities:
         more = second.quantities
         fields["quantities"] = {

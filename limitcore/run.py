@@ -82,6 +82,22 @@ class History(NamedTuple):
     """As (replicas, times, dim). The last is from one step before the save."""
 
 
+class Tallies(NamedTuple):
+    """What a chain did in three stretches of its run: the first half, and the last two quarters.
+
+    They let `compare.efficiency` leave out a burn-in, wherever the saves are.
+    """
+
+    steps: NDArray[np.int64]
+    """The number of steps in each stretch."""
+    squared_jumps: Array
+    """The sum of ‖xₖ₊₁ − xₖ‖² over each stretch, as (replicas, 3)."""
+    accepted: Array
+    """The number of accepted proposals in each stretch, as (replicas, 3)."""
+    halfway: Array
+    """The state at the end of the first stretch, as (replicas, dim)."""
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Run:
     """The saved states of many independent copies (replicas) of an algorithm or a process.
@@ -107,6 +123,15 @@ class Run:
     step_size
         For a sampler: the standard deviation of its proposals, or its leapfrog step.
         `compare.efficiency` needs it.
+    squared_jump
+        For a sampler, of shape (replicas, saves): ‖xₖ₊₁ − xₖ‖² of the last step before each save,
+        or its mean over the steps since the save before. It sums over all the coordinates, and is
+        0 for a rejection. If the proposals have the covariance h²C, use the norm ‖C^(−½) ·‖.
+        `compare.efficiency` needs it.
+    asked_times
+        The times that the saves stand for, if each was taken at the step nearest to such a time.
+        The runs of a ladder must share these, and may then differ in `times`. Each is held to the
+        limit at its own `times`, and the checks are named after the asked ones.
 
     Attributes
     ----------
@@ -114,7 +139,9 @@ class Run:
         The saved states, of shape (replicas, saves, dim).
     times
         When they were saved: in steps for LPSA, pCN and general Metropolis–Hastings, and otherwise
-        in the limit's time.
+        in the limit's time. A sampler's are the times of the steps that were saved.
+    asked_times, asked_earlier_times
+        The times that `times` and `earlier_times` stand for, if whole steps may miss them.
     replicas
         The number of replicas.
     size
@@ -136,6 +163,12 @@ class Run:
         your own, the mean of min(1, e^Q) at each save.
     step_size
         For a sampler whose step does not change: that step.
+    squared_jump
+        For a sampler, of shape (replicas, saves): the mean of ‖xₖ₊₁ − xₖ‖² over the steps since the
+        save before, or NaN if there were none. It sums over all the coordinates, kept or not. On a
+        function space they are xⱼ/λⱼ.
+    tallies
+        For a built-in sampler: its jumps and acceptances early and late in the run.
     quantities
         The recorded functionals by name, each of shape (replicas, saves): those of the path, or for
         a sampler on a function space its points and functionals.
@@ -162,6 +195,8 @@ class Run:
 
     values: Array
     times: NDArray[Any]
+    asked_times: Array | None
+    asked_earlier_times: Array | None
     size: float | None
     earlier: Array | None
     earlier_times: NDArray[Any] | None
@@ -172,6 +207,8 @@ class Run:
     earlier_errors: Array | None
     acceptance: Array | None
     step_size: float | None
+    squared_jump: Array | None
+    tallies: Tallies | None
     quantities: dict[str, Array] | None
     diagnostics: Diagnostics | None
     setup: Setup | None
@@ -188,8 +225,16 @@ class Run:
         names: Sequence[str] | None = None,
         log_ratio: ArrayLike | None = None,
         step_size: float | None = None,
+        squared_jump: ArrayLike | None = None,
+        asked_times: ArrayLike | None = None,
     ) -> None:
-        paths, saves = inputs.array("values", values), inputs.increasing("times", times)
+        paths = inputs.array("values", values)
+        if asked_times is None:
+            asked = None
+            saves = inputs.increasing("times", times)
+        else:
+            asked = inputs.increasing("asked_times", asked_times)
+            saves = _times_of_steps(times, asked)
         if paths.ndim not in (2, 3) or paths.shape[1] != len(saves) or paths.size == 0:
             raise InputError(
                 f"values must have shape (replicas, {len(saves)}, dim) for {len(saves)} times, "
@@ -199,6 +244,7 @@ class Run:
             dict.fromkeys(self.__dataclass_fields__),
             values=np.atleast_3d(paths),
             times=saves,
+            asked_times=asked,
             size=None if size is None else inputs.positive("size", size),
             names=checked_names(names, np.atleast_3d(paths).shape[2]),
             step_size=None if step_size is None else inputs.positive("step_size", step_size),
@@ -206,6 +252,8 @@ class Run:
         if log_ratio is not None:
             ratios = checked_ratios(log_ratio, paths.shape[:2], "(replicas, saves)")
             self.__dict__.update(acceptance_fields(ratios))
+        if squared_jump is not None:
+            self.__dict__.update(squared_jump=_checked_jumps(squared_jump, paths.shape[:2]))
 
     @property
     def replicas(self) -> int:
@@ -223,6 +271,38 @@ class Run:
         if self.acceptance is not None:
             lines.append(f"accepted {inputs.shown(self.acceptance.round(3))}")
         return "\n  ".join(lines)
+
+
+def asked_times(run: Run) -> NDArray[Any]:
+    """Give the times that a run's saves stand for, which all the runs of a ladder share."""
+    return run.times if run.asked_times is None else run.asked_times
+
+
+def _times_of_steps(times: ArrayLike, asked: Array) -> Array:
+    """Check the true times of some saves. Two asked times may fall on one step."""
+    saves = inputs.vector("times", times, len(asked))
+    if (np.diff(saves) < 0).any() or (np.sign(saves) != np.sign(asked)).any():
+        raise InputError(
+            "times must not decrease, and must be above 0 just where asked_times is, but is "
+            f"{inputs.shown(saves)}. For a time after the start, save at least the first step."
+        )
+    return saves
+
+
+def _checked_jumps(given: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Check a user's squared jumps. NaN stands for a save that no step led to."""
+    try:
+        jumps = np.asarray(given)
+    except ValueError:
+        jumps = np.array(None)
+    if jumps.dtype.kind not in "iuf" or jumps.shape != shape:
+        raise InputError(
+            f"squared_jump must give real numbers of shape {shape}, which is (replicas, saves), "
+            f"but gives {jumps.dtype} of shape {jumps.shape}. Sum it over the coordinates."
+        )
+    if (jumps < 0).any() or np.isinf(jumps).any():
+        raise InputError("squared_jump must be finite and not negative. Give 0 for a rejection.")
+    return jumps.astype(float)
 
 
 def checked_names(names: Sequence[str] | None, dim: int) -> tuple[str, ...] | None:

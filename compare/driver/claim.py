@@ -131,14 +131,18 @@ class Claim(ABC):
 
     def earlier(self, i: int) -> list[States]:
         """Give the states one lag before a save, for every rung or else for none."""
-        found, dim = [], self.runs.dim
-        for run in self.runs.runs:
-            if run.earlier is not None and run.earlier_times is not None:
-                if run.earlier_times[i] < run.times[i] or run is not self.runs.last:
-                    found.append(States(float(run.earlier_times[i]), run.earlier[:, i, :dim]))
-            elif (j := self.partner(run, i)) is not None:
-                found.append(States(float(run.times[j]), run.values[:, j, :dim]))
-        return found if len(found) == len(self.runs.runs) else []
+        found = []
+        for rung, run in enumerate(self.runs.runs):
+            states = self.runs.before(i, rung)
+            if states is None and (j := self.partner(run, i)) is not None:
+                states = self.runs.saved(j, rung)
+            if states is None:
+                return []
+            may_tie = run.earlier is not None and run is not self.runs.last
+            if states.time >= run.times[i] and not may_tie:
+                return []
+            found.append(states)
+        return found
 
     def lags(self, i: int) -> list[Lag]:
         """List the lags that end at a save. The last save also gets longer ones."""
@@ -150,12 +154,11 @@ class Claim(ABC):
         return [first, *self._further_lags(length)] if is_last else [first]
 
     def lag_from(self, earlier: list[States], i: int) -> Lag:
-        t = self.runs.time(i)
+        later = [self.runs.saved(i, rung) for rung in range(len(earlier))]
 
         def move(rung: int) -> Move:
-            return self.moves(rung, earlier[rung], [t], f"increments {i}")[0]
+            return self.moves(rung, earlier[rung], [later[rung].time], f"increments {i}")[0]
 
-        later = [States(t, x) for x in self.runs.states(i)]
         return Lag(earlier, later, PerRung(len(earlier), move))
 
     def _further_lags(self, first: float) -> list[Lag]:

@@ -75,18 +75,18 @@ def _standings(
     claim: Claim, lag: Lag, directions: list[Direction], rival: Rival | None
 ) -> list[Standing | None]:
     """Compare the increments of the two limits, each from its own states."""
-    (s, before), (t, after) = lag.earlier[-1], lag.later[-1]
-    if rival is None or (claimed := claim.increment(s, t)) is None:
+    earlier, later = lag.earlier[-1], lag.later[-1]
+    if rival is None or (claimed := claim.increment(earlier.time, later.time)) is None:
         return [None] * len(directions)
     about = Comparison(name="", quantity="")
-    title = claim.runs.title_over(s, t, "the increment")
-    increments = Vector(about, title, [after - before], [claimed], rival=rival)
+    title = claim.runs.title_over(earlier, later, "the increment")
+    increments = Vector(about, title, [later.x - earlier.x], [claimed], rival=rival)
     return [increments.along(direction).standing for direction in directions]
 
 
 def _about(claim: Claim, lag: Lag, save: int, what: str, statistic: Statistic) -> Comparison:
     about = claim.runs.about(f"{what} of {claim.runs.label}", save, "dynamics", statistic)
-    time = None if about.time is None else lag.later[-1].time
+    time = None if about.time is None else lag.later[-1].asked
     lasting_name = about.name if lag.is_first else ""
     return replace(about, share=lag.share, time=time, lasting_name=lasting_name)
 
@@ -97,7 +97,7 @@ def _residual(
     residuals = each_rung(lambda move: move.residual(statistic), lag.moves)
     rungs = len(residuals)
     s, t = lag.earlier[-1].time, lag.later[-1].time
-    title = claim.runs.title_over(s, t, "increment")
+    title = claim.runs.title_over(lag.earlier[-1], lag.later[-1], "increment")
     if statistic == Statistic.INNOVATION:
         title = title._replace(after=f"{title.after}, less its drift")
     samples = PerRung(rungs, lambda k: residuals[k].of(lag.earlier[k].x, lag.later[k].x))
@@ -127,10 +127,9 @@ def correlation(
 ) -> Comparison:
     """Make the check of the correlation between the two states, along a direction."""
     d, rungs = direction.vector, len(lag.moves)
-    s, t = lag.earlier[-1].time, lag.later[-1].time
     sides = PerRung(rungs, lambda k: lag.moves[k].correlation(lag.earlier[k].x, lag.later[k].x, d))
     about = _about(claim, lag, save, "correlation", Statistic.CORRELATION)
-    name = claim.runs.title_over(s, t, "correlation").along(direction)
+    name = claim.runs.title_over(lag.earlier[-1], lag.later[-1], "correlation").along(direction)
     check = replace(about, name=name, direction=d).of_mean(
         each_rung(lambda both: both[0], sides), each_rung(lambda both: both[1], sides)
     )
@@ -189,7 +188,7 @@ def _without_noise(
     what = "error in the move"
     vector = Vector(
         _about(claim, lag, save, what, Statistic.INNOVATION),
-        claim.runs.title_over(lag.earlier[-1].time, lag.later[-1].time, what),
+        claim.runs.title_over(lag.earlier[-1], lag.later[-1], what),
         each_rung(lambda both: _known(both)[0] * ~left_out, sides),
         each_rung(lambda both: _known(both)[1], sides),
     )

@@ -90,22 +90,24 @@ def _at_save(part: Part, i: int, left_out: NDArray[np.bool_], tolerance: float) 
     ]
 
 
-def _laws(claim: Claim, t: float) -> Sequence[Distribution | VectorLaw]:
-    return PerRung(len(claim.runs.runs), lambda rung: claim.law(t, rung))
+def _laws(claim: Claim, i: int) -> Sequence[Distribution | VectorLaw]:
+    """Give the claimed law at each rung's own time of save i."""
+    return PerRung(len(claim.runs.runs), lambda rung: claim.law(claim.runs.time(i, rung), rung))
 
 
 def _too_rare(claim: Claim, i: int) -> NDArray[np.bool_]:
     runs = claim.runs
-    return rare.too_rare(runs.states(i), _laws(claim, runs.time(i)), runs.ladder)
+    return rare.too_rare(runs.states(i), _laws(claim, i), runs.ladder)
 
 
 def _marginals(
     part: Part, i: int, left_out: NDArray[np.bool_], tolerance: float
 ) -> list[Comparison]:
     claim, runs, t = part.claim, part.claim.runs, part.claim.runs.time(i)
-    vector = Vector(runs.about(runs.label, i), runs.title_at(t), runs.states(i), _laws(claim, t))
+    title = runs.title_at(runs.asked(i))
+    vector = Vector(runs.about(runs.label, i), title, runs.states(i), _laws(claim, i))
     if forecast := part.forecast:
-        rungs = PerRung(len(runs.runs), lambda rung: forecast.at(rung, t))
+        rungs = PerRung(len(runs.runs), lambda rung: forecast.at(rung, runs.time(i, rung)))
         vector = replace(
             vector, forecast=VectorForecast(forecast.outlook, rungs, forecast.ahead(t))
         )
@@ -137,6 +139,12 @@ def _notes(claim: Claim) -> list[str]:
     if len(runs.usable) > MOST_TIMES:
         saves = len(runs.last.times)
         notes.append(f"{MOST_TIMES} evenly spaced saves of the {saves} were checked.")
+    if missed := [i for i in runs.checked if not np.allclose(runs.times(i), runs.asked(i))]:
+        times = ", ".join(f"{t:.4g}" for t in runs.times(missed[-1]))
+        notes.append(
+            "A save is the state after the nearest step, and each size is held to the limit at "
+            f"that step's own time. For t = {runs.asked(missed[-1]):g} that is {times}."
+        )
     if runs.start is None and runs.setup.start is None and claim.assumes_stationarity:
         notes.append("The runs do not show their start, so the limit is stationary. Or give x0.")
     return notes + claim.notes
@@ -145,8 +153,8 @@ def _notes(claim: Claim) -> list[str]:
 def _moments(claim: Claim, time: float | None) -> list[Moment]:
     """Tabulate the last rung's moments at the checked save that is nearest to this time."""
     runs = claim.runs
-    i = min(runs.checked, key=lambda i: abs(runs.time(i) - (time or 0)))
-    x, law, title = runs.states(i)[-1], claim.law(runs.time(i)), runs.title_at(runs.time(i))
+    i = min(runs.checked, key=lambda i: abs(runs.asked(i) - (time or 0)))
+    x, law, title = runs.states(i)[-1], claim.law(runs.time(i)), runs.title_at(runs.asked(i))
     if not isinstance(law, VectorLaw):
         direction = claim.shown_direction
         return moment_rows([title.along(direction)], (x @ direction.vector)[:, None], law)

@@ -1,4 +1,9 @@
-"""A ladder with one run on each rung, all already on the limit's scale and clock."""
+"""A ladder with one run on each rung, all already on the limit's scale and clock.
+
+A save is the state after a whole step, so its *time* may differ from rung to rung. The limit is
+always taken at that time. What the rungs share is the time that was *asked* for, and it names the
+checks.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +19,7 @@ from compare.verdicts.ladder import Ladder
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.run import InitialCondition, Run, Setup
+from limitcore.run import InitialCondition, Run, Setup, asked_times
 
 MOST_TIMES = 8
 
@@ -24,6 +29,8 @@ class States(NamedTuple):
 
     time: float
     x: Array
+    asked: float
+    """The time that they stand for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +67,12 @@ class RescaledRuns:
         runs = sorted(runs, key=lambda run: run.size or 0, reverse=ladder.toward_zero)
         last = runs[-1]
         for run in runs:
-            if run.times.shape != last.times.shape or not np.allclose(run.times, last.times):
-                raise InputError("The runs of one ladder must be saved at the same times.")
+            own, shared = asked_times(run), asked_times(last)
+            if own.shape != shared.shape or not np.allclose(own, shared):
+                raise InputError(
+                    "The runs of one ladder must be saved at the same times. If each was saved at "
+                    "its steps nearest to some times, give those to Run as asked_times."
+                )
             match_dimensions(dim or last.values.shape[2], dim or run.values.shape[2])
         rate = setup.expected_rate or thresholds.EXPECTED_RATE
         dim = dim or last.values.shape[2]
@@ -113,8 +124,35 @@ class RescaledRuns:
         places = np.linspace(len(usable) - 1, 0, min(len(usable), MOST_TIMES))[::-1]
         return [usable[int(place)] for place in places.round()]
 
-    def time(self, i: int) -> float:
-        return float(self.last.times[i])
+    def time(self, i: int, rung: int = -1) -> float:
+        """Give the time at which a rung took save i."""
+        run = self.runs[rung]
+        if run.asked_times is None and self.last.asked_times is None:
+            run = self.last  # Times that differ only by rounding then share the limit's laws.
+        return float(run.times[i])
+
+    def times(self, i: int) -> list[float]:
+        """Give the time of save i on each rung."""
+        return [self.time(i, rung) for rung in range(len(self.runs))]
+
+    def asked(self, i: int) -> float:
+        return float(asked_times(self.last)[i])
+
+    @property
+    def checked_times(self) -> list[float]:
+        """All the times at which some rung is checked, in order and each once."""
+        return sorted({t for i in self.checked for t in self.times(i)})
+
+    def saved(self, i: int, rung: int) -> States:
+        return States(self.time(i, rung), self.runs[rung].values[:, i, : self.dim], self.asked(i))
+
+    def before(self, i: int, rung: int) -> States | None:
+        """Give the states that a rung recorded one lag before save i, if it did."""
+        run = self.runs[rung]
+        if run.earlier is None or run.earlier_times is None:
+            return None
+        asked = run.earlier_times if run.asked_earlier_times is None else run.asked_earlier_times
+        return States(float(run.earlier_times[i]), run.earlier[:, i, : self.dim], float(asked[i]))
 
     def states(self, i: int) -> list[Array]:
         return [run.values[:, i, : self.dim] for run in self.runs]
@@ -127,27 +165,26 @@ class RescaledRuns:
     def recorded(self) -> list[list[States]]:
         """At each time after the start at which every rung has a state, those states, in order."""
 
-        def of(run: Run) -> list[States]:
-            parts = [(run.times, run.values)]
-            if run.earlier is not None and run.earlier_times is not None:
-                parts.append((run.earlier_times, run.earlier))
+        def of(rung: int) -> list[States]:
+            run = self.runs[rung]
+            saves = range(len(run.times))
+            states = [self.saved(i, rung) for i in saves]
+            states += filter(None, (self.before(i, rung) for i in saves))
             if run.history and all(each.history for each in self.runs):
-                parts.append((run.history.times[:-1], run.history.values))
-            return [
-                States(float(t), x[:, j, : self.dim]) for ts, x in parts for j, t in enumerate(ts)
-            ]
+                further = enumerate(run.history.times[:-1].tolist())
+                states += [States(t, run.history.values[:, j, : self.dim], t) for j, t in further]
+            return states
 
-        found = {
-            round(s[-1].time, 9): list(s)
-            for s in list(zip(*map(of, self.runs), strict=False))[::-1]
-        }
+        together = list(zip(*map(of, range(len(self.runs))), strict=False))
+        found = {round(states[-1].asked, 9): list(states) for states in together[::-1]}
         return [found[t] for t in sorted(found) if not self.start or t > self.start.time + 1e-9]
 
     def title_at(self, t: float) -> Title:
         return Title(self.label, self.names, after=f" at t = {t:g}" if self.has_origin else "")
 
-    def title_over(self, s: float, t: float, what: str) -> Title:
-        """Name something that is measured between two times, such as an increment."""
+    def title_over(self, earlier: States, later: States, what: str) -> Title:
+        """Name something that is measured between two states, such as an increment."""
+        s, t = earlier.asked, later.asked
         when = f" from t = {s:.4g} to {t:.4g}" if self.has_origin else f" over a lag of {t - s:.2g}"
         return Title(self.label, self.names, f"{what} of ", when)
 
@@ -156,11 +193,11 @@ class RescaledRuns:
     ) -> Comparison:
         """Make the template of a check at save i."""
         return Comparison(
-            name=self.title_at(self.time(i)).of(quantity),
+            name=self.title_at(self.asked(i)).of(quantity),
             quantity=quantity,
             kind=kind,
             statistic=statistic,
-            time=self.time(i) if self.has_origin else None,
+            time=self.asked(i) if self.has_origin else None,
             save=i,
             expected_rate=self.expected_rate,
         )

@@ -127,9 +127,10 @@ def try_burn_in(
         raise InputError(
             "Simulating this burn-in would take hours. Use a smaller N, or fewer chains."
         )
-    times = np.unique(np.rint(predicted.steps * _WINDOW)) / plan.steps_per_time
+    asked = np.unique(np.rint(predicted.steps * _WINDOW)) / plan.steps_per_time
     setup = set_up(plan.proposal, plan.target, plan.dim, plan.x0, predicted.ell)
-    values = setup.run(times, keep=keep, replicas=replicas, rng=rng, **options).values
+    run = setup.run(asked, keep=keep, replicas=replicas, rng=rng, **options)
+    times, values = run.times, run.values
     coordinates, laws = list(plan.references), list(plan.references.values())
 
     def descent(chains: Array) -> DistanceCurve:

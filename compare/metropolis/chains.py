@@ -116,14 +116,13 @@ class SamplerClaim(Claim):
     @property
     def origin(self) -> list[States]:
         """The first states after the start that every rung has."""
-        return next((each for each in self.runs.recorded() if each[-1].time > 0), [])
+        return next((each for each in self.runs.recorded() if each[-1].asked > 0), [])
 
     @property
     def needed_times(self) -> Array:
         """All at which the limit will be asked for something, so that one solution serves."""
-        checked = self.runs.checked
-        earlier = [then for i in checked for then in self.earlier(i)] + self.origin[-1:]
-        return np.unique([0.0, *(then.time for then in earlier), *self.runs.last.times[checked]])
+        earlier = [then for i in self.runs.checked for then in self.earlier(i)] + self.origin
+        return np.unique([0.0, *(then.time for then in earlier), *self.runs.checked_times])
 
     @cached_property
     def _laws(self) -> dict[float, Distribution]:
@@ -165,6 +164,8 @@ class _SamplerMove(Move):
 
     def correlation(self, before: Array, after: Array, d: Array) -> tuple[Array, Expected]:
         value, error_bound = self.limit.correlation(self.s, self.t)
+        if np.isnan(value):  # One side is a point, such as the start. Its terms are all 0 too.
+            value = error_bound = 0.0
         return correlation_terms(before @ d, after @ d), Expected(value, 1 - value**2, error_bound)
 
 

@@ -7,7 +7,6 @@
   quadrature, at the start and at the save, and has no bound above 25%.
 - A proposal that is k > 1 times as wide as the limit's law adds 1 + k for a law, and has no bound
   for the other checks.
-- A save between two steps adds 0.2/s, for s steps in the lag.
 - A user's HMC may round its number of steps otherwise. That adds the gap between the two laws of
   the log acceptance ratio.
 - On a Hilbert target, Ψ and a smooth start sway the acceptance. There is no bound while
@@ -59,7 +58,6 @@ class ChainDelays:
             *self.of_the_target,
             *(rough.of(check) if rough else ()),
             *self._while_barely_moved(check, self._setup),
-            *self._while_between_steps(check.save, self._setup),
             *self._while_rounded(check),
         ]
 
@@ -92,17 +90,6 @@ class ChainDelays:
         ratios = (onset / runs.ladder.reach) ** (setup.proposal.power / 2)
         gaps = np.where(ratios > 1, (1 + ratios) / thresholds.PREDICTION_MARGIN, 0.0)
         return [each._replace(gaps=tuple(gaps.tolist())) for each in delays]
-
-    def _while_between_steps(self, i: int, setup: MetropolisSetup) -> list[Delay]:
-        """Joining steps by lines smooths the path, by an amount that jumps about with N."""
-        runs, earlier = self.claim.runs, self.claim.earlier(i)
-        recorded = () if runs.last.earlier_times is None else runs.last.earlier_times
-        steps = np.concatenate([runs.last.times, recorded]) * setup.steps_per_time
-        if not earlier or np.allclose(steps, np.rint(steps)):
-            return []
-        in_a_lag = (runs.time(i) - earlier[-1].time) * setup.steps_per_time
-        gaps = (thresholds.SMOOTHING / in_a_lag,) * len(runs.runs)
-        return [Delay("the saves fall between the chain's few steps", gaps, closes_at=setup.dim)]
 
     def _while_rounded(self, check: Comparison) -> list[Delay]:
         """A user's own chain may round ℓ in another way than ours, or not at all."""

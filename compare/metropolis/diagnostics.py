@@ -50,17 +50,20 @@ def lowest_ratio(law: Distribution) -> float:
     return min(law.mean() - 10 * law.std(), -15.0)
 
 
-def _on_each_rung(claim: SamplerClaim, ask: Callable[[MetropolisLimit], Answer]) -> list[Answer]:
-    """Rungs that share a limit share the work."""
-    answers = {limit: ask(limit) for limit in dict.fromkeys(claim.limits)}
-    return [answers[limit] for limit in claim.limits]
+def _on_each_rung(
+    claim: SamplerClaim, i: int, ask: Callable[[MetropolisLimit, float], Answer]
+) -> list[Answer]:
+    """Ask each rung's limit at its own time of save i. Rungs that share both share the work."""
+    questions = list(zip(claim.limits, claim.runs.times(i), strict=True))
+    answers = {question: ask(*question) for question in dict.fromkeys(questions)}
+    return [answers[question] for question in questions]
 
 
 def _with_curve(
     check: Comparison, claim: SamplerClaim, curve: Callable[[Array], ArrayLike], first: float = 0.0
 ) -> Comparison:
     """Add the curve that the limit gives a checked number, from the time `first`."""
-    times = np.linspace(first, claim.runs.time(-1), _CURVE_POINTS)
+    times = np.linspace(first, max(claim.runs.times(-1)), _CURVE_POINTS)
     if not claim.limit.dynamics.proposal.diffuses:  # A chain has no state between its steps.
         times = np.unique(times.round())
     return replace(check, curve=LimitCurve(check.quantity, times, lambda: np.asarray(curve(times))))
@@ -107,7 +110,7 @@ def acceptance(
         pairs = zip(times, limit.moments(times), strict=True)
         return [limit.dynamics(s, *moments).acceptance for s, moments in pairs]
 
-    rates = _on_each_rung(claim, lambda each: each.coefficients(t).acceptance)
+    rates = _on_each_rung(claim, i, lambda each, time: each.coefficients(time).acceptance)
     expected = [Expected(p, (p * (1 - p)) ** 0.5) for p in rates]
     rate = one_number(claim, i, "acceptance rate", "acceptance", chances, expected, curve)
     if own:
@@ -117,7 +120,7 @@ def acceptance(
         return [replace(rate, note=_CLIPPED)]
     if not (ratios and law.var() and law.ppf(1e-9) > LOG_RATIO_FLOOR / 10):
         return [rate]
-    laws = _on_each_rung(claim, lambda each: each.log_ratio(t) or law)
+    laws = _on_each_rung(claim, i, lambda each, time: each.log_ratio(time) or law)
     clipped = [np.maximum(q, lowest_ratio(each)) for q, each in zip(ratios, laws, strict=True)]
     about = claim.runs.about("log acceptance ratio", i, "acceptance", Statistic.OWN)
     ratio = about.of_laws(clipped, laws)
@@ -144,19 +147,20 @@ def _moved(claim: SamplerClaim, i: int) -> list[Array]:
 
 def autocorrelation(claim: SamplerClaim, i: int, forecast: Forecast | None) -> list[Comparison]:
     """Make the check of the correlation with the first recorded state."""
-    runs, t, origin = claim.runs, claim.runs.time(i), claim.origin
-    if not origin or t <= (s := origin[-1].time):
+    runs, origin = claim.runs, claim.origin
+    if not origin or any(then.time >= t for then, t in zip(origin, runs.times(i), strict=True)):
+        return []
+    s = origin[-1].time
+    if np.isnan(claim.limits[-1].autocorrelation(s, runs.time(i))):
         return []
     check = lagged.correlation(claim, claim.lag_from(origin, i), i, claim.shown_direction, forecast)
-    if np.isnan(check.expected[-1].value):
-        return []
 
     def curve(times: Array) -> list[float]:
         paths = claim.limits[-1].sample_paths(times, replicas=2 * LEAST_PARTICLES)
         return [correlation_terms(paths[:, 0], z).mean() for z in paths.T]
 
-    quantity = f"correlation of {runs.label} with its value at time {s:g}"
-    named = replace(check, quantity=quantity, name=runs.title_at(t).of(quantity))
+    quantity = f"correlation of {runs.label} with its value at time {origin[-1].asked:g}"
+    named = replace(check, quantity=quantity, name=runs.title_at(runs.asked(i)).of(quantity))
     return [_with_curve(named, claim, curve, s)]
 
 

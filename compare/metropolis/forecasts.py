@@ -116,7 +116,7 @@ class ChainForecast(Forecast):
         return Moments.of(np.array([law.mean()]), np.array([[law.var()]]))
 
     def over_a_lag(self, rung: int, s: float, t: float, weight: Array) -> Moments:
-        return self._moved(self._rungs(t)[rung], self.limits[rung], s, t, weight)
+        return self._moved(self._before(rung, t), self.limits[rung], s, t, weight)
 
     def ahead_over_a_lag(self, s: float, t: float, weight: Array) -> dict[int, Moments]:
         return {r.dim: self._moved(r, self.limits[-1], s, t, weight) for r in self._ahead(t)}
@@ -145,13 +145,11 @@ class ChainForecast(Forecast):
         key = forecast, float(ell_at(setup.ell, t)), dim
         return self._known.setdefault(key, _Rung(*key))
 
-    def _rungs(self, t: float, *, coarse: bool = False) -> list[_Rung]:
-        """At the last proposal before time t."""
-        last = (
-            (np.ceil(round(t * s.steps_per_time, 9)) - 1) / s.steps_per_time for s in self.setups
-        )
-        pairs = zip(self.setups, last, strict=True)
-        return [self._rung(setup, time, setup.dim, coarse=coarse) for setup, time in pairs]
+    def _before(self, rung: int, t: float, *, coarse: bool = False) -> _Rung:
+        """Give a rung's forecast of its last proposal before the time t."""
+        setup = self.setups[rung]
+        step = max(np.ceil(round(t * setup.steps_per_time, 9)) - 1, 0)
+        return self._rung(setup, step / setup.steps_per_time, setup.dim, coarse=coarse)
 
     def _ahead(self, t: float) -> list[_Rung]:
         first = self.setups[0].dim
@@ -166,67 +164,66 @@ class ChainForecast(Forecast):
         """Attach the forecast to the check of the acceptance rate, and to any check of Q."""
         if not checks:
             return []
-        t = claim.runs.time(checks[0].save)
-        claimed = _claimed_ratio(claim.limit, t)
-        rate = self._of_rate(checks[0], t, claimed)
-        ratios = [self._of_ratio(each, claim, rate, claimed) for each in checks[1:]]
+        rate = self._of_rate(checks[0], claim)
+        ratios = [self._of_ratio(each, claim, rate) for each in checks[1:]]
         harmless = thresholds.EXACT_SHARE * tolerance.w1
         (miss,) = rate.predictions[-1].misses
         if self.is_ours or miss.z <= thresholds.MATCH_Z or miss.size <= harmless:
             return [rate, *ratios]
-        return [rate, *ratios, self._beside_the_forecast(rate, t)]
+        return [rate, *ratios, self._beside_the_forecast(rate, claim)]
 
     def _attached(
         self,
         check: Comparison,
-        t: float,
+        claim: SamplerClaim,
         misses: Callable[[int], list[Miss]],
-        gap: Callable[[_Rung], MomentGap],
+        gap: Callable[[_Rung, Normal], MomentGap],
     ) -> Comparison:
-        rungs, ahead = self._rungs(t), self._ahead(t)
+        """`gap` takes a forecast, and the law of Q that the claim gives the same chain."""
+        times = claim.runs.times(check.save)
+        ahead = self._ahead(times[-1])
+        claimed = {t: _claimed_ratio(claim.limit, t) for t in set(times)}
+
+        def prediction(rung: int) -> Prediction:
+            own = self._before(rung, times[rung])
+            return Prediction(gap(own, claimed[times[rung]](own.dim)).w1, tuple(misses(rung)))
+
         outlook = Outlook(
             method="by quadrature",
             subject="acceptance and moves",
             exact=True,
             binding=self.is_ours,  # Another sampler can have the same limit.
             sizes=tuple(float(each.dim) for each in ahead),
-            gaps=tuple(map(gap, ahead)),
+            gaps=tuple(gap(each, claimed[times[-1]](each.dim)) for each in ahead),
         )
-        predictions = PerRung(len(rungs), lambda k: Prediction(gap(rungs[k]).w1, tuple(misses(k))))
-        return replace(check, outlook=outlook, predictions=predictions)
+        return replace(check, outlook=outlook, predictions=PerRung(len(times), prediction))
 
-    def _of_rate(
-        self, rate: Comparison, t: float, claimed: Callable[[float], Normal]
-    ) -> Comparison:
+    def _of_rate(self, rate: Comparison, claim: SamplerClaim) -> Comparison:
         unit = rate.expected[-1].unit
 
         def misses(rung: int) -> list[Miss]:
             chances = rate.samples[rung]
+            t = claim.runs.time(rate.save, rung)
             p, coarse = (
-                self._rungs(t, coarse=each)[rung].step.acceptance for each in (False, True)
+                self._before(rung, t, coarse=each).step.acceptance for each in (False, True)
             )
             # A rate near 0 or 1 rests on a few replicas, so its error takes a coin's variance.
             variance = p * (1 - p) if min(p, 1 - p) * len(chances) < 100 else 0.0
             return [_beyond(mean_miss(chances, p, variance, unit), abs(p - coarse) / unit)]
 
-        def gap(rung: _Rung) -> MomentGap:
-            limit = normal_acceptance(claimed(rung.dim))
+        def gap(rung: _Rung, claimed: Normal) -> MomentGap:
+            limit = normal_acceptance(claimed)
             return MomentGap(0.0, abs(rung.step.acceptance - limit) / unit)
 
-        return self._attached(rate, t, misses, gap)
+        return self._attached(rate, claim, misses, gap)
 
-    def _of_ratio(
-        self,
-        ratio: Comparison,
-        claim: SamplerClaim,
-        rate: Comparison,
-        claimed: Callable[[float], Normal],
-    ) -> Comparison:
+    def _of_ratio(self, ratio: Comparison, claim: SamplerClaim, rate: Comparison) -> Comparison:
         """Where rare terms carry Q's moments, only its acceptance rate shows whether it matches."""
-        t, unit = claim.runs.time(ratio.save), ratio.laws[-1].std()
+        unit = ratio.laws[-1].std()
 
         def misses(rung: int) -> list[Miss]:
-            step, other = (self._rungs(t, coarse=each)[rung].step for each in (False, True))
+            t = claim.runs.time(ratio.save, rung)
+            step, other = (self._before(rung, t, coarse=each).step for each in (False, True))
             of_rate = list(rate.predictions[rung].misses)
             if not step.has_light_tails:
                 return of_rate
@@ -240,24 +237,25 @@ class ChainForecast(Forecast):
             )
             return of_rate + [_beyond(miss, error / unit) for miss in own]
 
-        def gap(rung: _Rung) -> MomentGap:
-            return MomentGap(*gap_of(rung.step, claimed(rung.dim)))
+        def gap(rung: _Rung, claimed: Normal) -> MomentGap:
+            return MomentGap(*gap_of(rung.step, claimed))
 
-        return self._attached(ratio, t, misses, gap)
+        return self._attached(ratio, claim, misses, gap)
 
-    def _beside_the_forecast(self, rate: Comparison, t: float) -> Comparison:
+    def _beside_the_forecast(self, rate: Comparison, claim: SamplerClaim) -> Comparison:
         """Any sampler with this limit must close in on the forecast too.
 
         That gap leaves out the slow approach, which can hide a wrong step from the other checks.
         """
         unit = rate.expected[-1].unit
-        expected = [Expected(rung.step.acceptance, unit) for rung in self._rungs(t)]
+        times = enumerate(claim.runs.times(rate.save))
+        expected = [Expected(self._before(rung, t).step.acceptance, unit) for rung, t in times]
         quantity = "acceptance rate beside its forecast"
         cause = "another sampler with this limit can approach it at another pace"
         gaps = (rate.predictions[-1].gap * _OTHER_PACE,) * len(expected)
         about = replace(
             rate,
-            name=f"{quantity} at t = {t:g}",
+            name=f"{quantity} at t = {claim.runs.asked(rate.save):g}",
             quantity=quantity,
             same_on_each_rung=False,
             curve=None,

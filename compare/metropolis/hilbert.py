@@ -110,11 +110,12 @@ def _further_marginals(
     assert isinstance(target, FunctionSpace)
 
     def check(name: str, values: list[Array], column: Callable[[Solution], int]) -> Comparison:
+        laws = {time: solution.law(column(solution), time) for time in set(runs.times(i))}
         vector = Vector(
             about=runs.about(name, i),
-            title=runs.title_at(t)._replace(label=name, coordinates=()),
+            title=runs.title_at(runs.asked(i))._replace(label=name, coordinates=()),
             samples=[x[:, None] for x in values],
-            laws=[solution.law(column(solution), t)] * len(values),
+            laws=[laws[time] for time in runs.times(i)],
             rival=Rival(own.law(column(own), t), tolerance) if own else None,
         )
         return vector.along(claim.shown_direction)
@@ -138,12 +139,15 @@ def _mean_of_s(
     recorded = [run.diagnostics.s if run.diagnostics else None for run in claim.runs.runs]
     if not (terms := [s[:, i] for s in recorded if s is not None]):
         return []
-    value = limit.s(t := claim.runs.time(i))
-    expected = [Expected(value, value)] * len(terms)
+    times = claim.runs.times(i)
+    values = [limit.s(t) for t in times]
+    expected = [Expected(value, value) for value in values]
     check = diagnostics.one_number(
-        claim, i, "mean of S", "mean", terms, expected, lambda times: limit.flow(times)[0]
+        claim, i, "mean of S", "mean", terms, expected, lambda clock: limit.flow(clock)[0]
     )
-    return [diagnostics.against_value(check, own.s(t), value, tolerance) if own else check]
+    if own is None:
+        return [check]
+    return [diagnostics.against_value(check, own.s(times[-1]), values[-1], tolerance)]
 
 
 def _while_psi_sways(claim: SamplerClaim, limit: HilbertLimit, solution: Solution) -> list[Delay]:
@@ -178,7 +182,7 @@ def _whole_paths(run: Run, limit: HilbertLimit, direction: Array) -> Paths:
     )
     words = f" along {text.numbers(direction)}" if bridge.components > 1 else ""
     return Paths(
-        f"paths{words} at t = {last[0]:g}, N = {chain.dim}",
+        f"paths{words} at t = {last[0]:.4g}, N = {chain.dim}",
         "the bridge’s own time",
         midpoints(_SHAPE_POINTS),
         direction @ chain.target.path(x[:, 0], _SHAPE_POINTS),

@@ -49,8 +49,8 @@ class EquationClaim(Claim):
         if not (runs.began_at_random and np.isinf(stationarity.drift_left(runs))):
             return claim
         # The search for a stationary law could take minutes, and its answer would be of no use.
-        time, x = runs.recorded()[0][-1]
-        start = InitialCondition(time, claim._inside(x))
+        first = runs.recorded()[0][-1]
+        start = InitialCondition(first.time, claim._inside(first.x))
         return replace(claim, runs=replace(runs, start=start), lacks_x0=True)
 
     @property
@@ -88,7 +88,7 @@ class EquationClaim(Claim):
     def law(self, t: float, rung: int = -1) -> SimulatedVector:
         simulator = self.simulators[rung]
         if simulator not in self._laws:
-            times = list(map(self.runs.time, self.runs.checked))
+            times = self.runs.checked_times
             if self.runs.start:
                 laws = simulator.laws(*self.runs.start, times)
             else:

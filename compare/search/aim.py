@@ -48,11 +48,7 @@ def aim(study: Sequence[Evidence], experiment: Experiment, replicas: int) -> Aim
             # No size mends intervals that are too wide. Later moves will add replicas.
             rooms = [{name: max(room, _USUAL_ROOM) for name, room in e.items()} for e in rooms]
         forecast = max(map(_reach_by_forecast, study, rooms))
-        reach = max(
-            forecast,
-            experiment.steady_from(study[0].tolerance),
-            *map(_reach_by_trend, study, rooms),
-        )
+        reach = max(forecast, *map(_reach_by_trend, study, rooms))
         size = ladder.sizes[-1]
         if reach > ladder.reach[-1] * (1 + 1e-9):
             size = experiment.size_from(reach)

@@ -268,13 +268,12 @@ class Search:
         assert self._latest is not None
         experiment = self.experiment
         seen = crossing.points(self._latest._evidence)
-        steady = experiment.steady_from(self._latest.deciding.tolerance)
         found = crossing.estimate(seen)
         probed: list[float] = []
         # A size that is too far from the limit may well be unstable, or refused.
         with suppress(OverBudgetError, *_FAR_FROM_THE_LIMIT):
             while len(probed) < probes and self.budget.spent < self.budget.seconds:
-                if found.high <= steady or (size := self._probe(found, seen)) is None:
+                if (size := self._probe(found, seen)) is None:
                     break
                 runs = self._simulated([Order(size, self._planner.fewest_to_decide)])
                 probe = self.inquiry.of_other_runs(runs)
@@ -285,7 +284,6 @@ class Search:
                 self._rungs[size] = self._planner.fewest_to_decide
                 found = crossing.estimate(seen)
                 probed.append(size)
-        found = crossing.not_before(found, min(steady, seen[-1].reach))
         ends = [experiment.size_at(reach) if reach else None for reach in (found.low, found.high)]
         low, high = reversed(ends) if experiment.over == "step size" else ends
         size = experiment.size_at(found.reach)

@@ -81,13 +81,6 @@ def estimate(seen: Sequence[Point]) -> Crossing:
     return Crossing(reach, low, high)
 
 
-def not_before(found: Crossing, steady: float) -> Crossing:
-    """Where distances jump about, rungs miss their peaks. The last is just before `steady`."""
-    if found.reach >= steady:
-        return found
-    return Crossing(steady, max(found.low, steady / 2), max(found.high, steady))
-
-
 def _fitted(resolved: Sequence[Point]) -> tuple[float, float]:
     """Give the logarithm of the reach at which the fitted share is 1, and its 95% radius."""
     reach, share, error = np.transpose(resolved)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compare.measures import Tolerance
 from compare.verdicts import thresholds
 from limitcore import inputs
 from limitcore.engine.executor import Execution
@@ -39,8 +38,6 @@ class Experiment:
     """Roughly one replica's steps times its numbers of state. Infinite if it cannot be run."""
     first_size: float | None = None
     """Where to begin, if the usual size does not suit the algorithm."""
-    steady_from: Callable[[Tolerance], float] = lambda tolerance: 0.0
-    """Below this reach the distances jump about with the size, and may pass this tolerance."""
     symbol: str | None = None
     """For the size, if it is not the usual one."""
 

@@ -114,8 +114,6 @@ DRIFT_MARGIN = 3.0
 """What is left of a drift is estimated from one correlation, and may be this many times as much."""
 RARE_COUNT = 0.25
 """A count whose mean is below this is 0 in most replicas, and has no diffusion limit to show."""
-SMOOTHING = 0.2
-"""Joining a chain's steps by lines moves a check by about this in W₁, over the steps in a lag."""
 COMPUTED_SHARE = 0.5
 """Of the tolerance: a delay counts as over below this, which leaves room for an interval."""
 ROUNDING_SHARE = 0.01

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrete.metropolis.recording import ChainSetup, Sampler
+from discrete.metropolis.recording import ChainSetup, Sampler, SavedSteps
 from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
@@ -124,7 +124,7 @@ def metropolis_hastings(
     sampler = Sampler(begin, np.zeros_like, dim, kept, threaded=False, whole=True)
     source = Source(seed, "metropolis-hastings", dim)
     setup = ChainSetup(f"Metropolis–Hastings with N = {dim}")
-    run = sampler.run(setup, steps, source, replicas=replicas, progress=progress)
+    run = sampler.run(setup, SavedSteps(steps), source, replicas=replicas, progress=progress)
     assert run.acceptance is not None
     if steps[-1] * replicas >= 1000 and not np.nansum(run.acceptance):
         message = "No proposal was accepted. Use smaller ones, and check that no density is NaN."

@@ -2,20 +2,39 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
+from discrete.saves import Counts
 from limitcore import inputs
 from limitcore.engine.executor import Execution, simulate
 from limitcore.engine.streams import Source, Streams
 from limitcore.engine.walk import Simulation
-from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import Chain
 from limitcore.metropolis.hilbert.base import measure
-from limitcore.run import LOG_RATIO_FLOOR, Diagnostics, Run, Setup, recorded
+from limitcore.run import LOG_RATIO_FLOOR, Diagnostics, Run, Setup, Tallies, recorded
+
+# After the kept coordinates and the quantities, a row of observations ends with these columns.
+_EXTRAS = 4
+_OTHER, _RATIO, _ACCEPTED, _JUMPS = range(-_EXTRAS, 0)
+"""A neighbour or S, the last log acceptance ratio, and two sums over all the steps so far."""
+
+
+class SavedSteps(NamedTuple):
+    """The steps at which a chain is saved, and where they lie on its clock."""
+
+    steps: Counts
+    earlier: Counts | None = None
+    """The step one lag before each save."""
+    steps_per_time: float | None = None
+    """None if the times are the steps."""
+    asked_times: Array | None = None
+    asked_earlier_times: Array | None = None
+
+    def time_of(self, steps: Counts) -> Array | Counts:
+        return steps if self.steps_per_time is None else steps / self.steps_per_time
 
 
 @dataclass(frozen=True)
@@ -45,31 +64,27 @@ class Sampler:
 
     @property
     def width(self) -> int:
-        """The kept coordinates and quantities, a neighbour or S, and the two tallies."""
-        return self.keep + len(self.quantities) + 3
+        return self.keep + len(self.quantities) + _EXTRAS
 
     def run(
         self,
         setup: Setup,
-        times: Array | NDArray[np.int64],
+        saves: SavedSteps,
         source: Source,
         *,
         replicas: int,
-        earlier_times: Array | None = None,
-        steps_per_time: float = 1,
         step_size: float | None = None,
         **execution: Unpack[Execution],
     ) -> Run:
-        """Save the chains at these times. Between two steps the path is linear."""
-        steps, earlier = (
-            np.round(each * steps_per_time, 9).astype(float)
-            for each in (times, np.empty(0) if earlier_times is None else earlier_times)
-        )
-        if steps[-1] > inputs.MOST_STEPS:
-            raise InputError(f"save_at is beyond {inputs.MOST_STEPS:.0e} steps. Stop sooner.")
-        saves, stops = _around(steps), _around(np.concatenate([steps, earlier]))
+        """Run the chains, and keep their states at these steps."""
+        steps, earlier = saves.steps, saves.earlier
+        last = int(steps[-1])
+        stretch_ends = np.array([last // 2, 3 * last // 4, last])
+        stops = np.union1d(steps, stretch_ends)
+        if earlier is not None:
+            stops = np.union1d(stops, earlier)
         simulation = Simulation(
-            lambda streams: _Recorder(self, streams, set(saves)),
+            lambda streams: _Recorder(self, streams, set(steps.tolist())),
             width=self.width,
             state_size=2 * self.dim,
             overflow=lambda k: f"at step {k:,}. Use smaller proposals.",
@@ -77,42 +92,47 @@ class Sampler:
             whole=self.whole,
         )
         replicas = inputs.count("replicas", replicas)
-        saved = simulate(simulation, stops, source=source, replicas=replicas, **execution)
+        saved = simulate(simulation, stops.tolist(), source=source, replicas=replicas, **execution)
 
-        def at(counts: Array, columns: slice) -> Array:
-            before, after = (
-                saved[:, np.searchsorted(stops, end(counts)), columns]
-                for end in (np.floor, np.ceil)
-            )
-            return before + (counts % 1)[:, None] * (after - before)
+        def at(counts: Counts, columns: slice | int) -> Array:
+            return saved[:, np.searchsorted(stops, counts), columns]
 
-        taken = np.ceil(steps)
-        other, ratio, accepted = np.moveaxis(at(taken, slice(-3, None)), -1, 0)
-        tried = np.diff(taken, prepend=0)
-        shares = np.diff(accepted.mean(axis=0), prepend=0) / np.where(tried > 0, tried, np.nan)
-        quantities = np.moveaxis(at(steps, slice(self.keep, -3)), -1, 0)
+        def gained(ends: Counts, column: int) -> Array:
+            """Give what a running sum gained in each of the stretches that end at these steps."""
+            return np.diff(at(ends, column), axis=1, prepend=0)
+
+        tried = np.diff(steps, prepend=0).astype(float)
+        tried[tried == 0] = np.nan
+        kept = slice(self.keep)
+        quantities = np.moveaxis(at(steps, slice(self.keep, -_EXTRAS)), -1, 0)
+        other = at(steps, _OTHER)
         hilbert = self.deviations is not None
         return recorded(
-            times=times,
-            earlier_times=earlier_times,
-            values=at(steps, slice(self.keep)),
-            earlier=at(earlier, slice(self.keep)) if len(earlier) else None,
+            times=saves.time_of(steps),
+            earlier_times=None if earlier is None else saves.time_of(earlier),
+            asked_times=saves.asked_times,
+            asked_earlier_times=saves.asked_earlier_times,
+            values=at(steps, kept),
+            earlier=None if earlier is None else at(earlier, kept),
             size=self.dim,
-            acceptance=shares,
+            acceptance=gained(steps, _ACCEPTED).mean(axis=0) / tried,
+            squared_jump=gained(steps, _JUMPS) / tried,
+            tallies=Tallies(
+                steps=np.diff(stretch_ends, prepend=0),
+                squared_jumps=gained(stretch_ends, _JUMPS),
+                accepted=gained(stretch_ends, _ACCEPTED),
+                halfway=at(stretch_ends[:1], kept)[:, 0],
+            ),
             step_size=step_size,
             quantities=dict(zip(self.quantities, quantities, strict=True)),
             diagnostics=Diagnostics(
-                np.where(taken > 0, ratio, np.nan),
+                np.where(steps > 0, at(steps, _RATIO), np.nan),
                 s=other if hilbert else None,
                 neighbour=None if hilbert or self.dim == 1 else other,
             ),
             setup=setup,
             seed=source.seed,
         )
-
-
-def _around(steps: Array) -> list[int]:
-    return [int(step) for step in np.union1d(np.floor(steps), np.ceil(steps))]
 
 
 class _Recorder:
@@ -127,15 +147,18 @@ class _Recorder:
 
     def observe(self) -> Array:
         sampler, keep = self.sampler, self.sampler.keep
+        ratio, accepted = self.chain.tallies().T
         row = np.zeros((self.count, sampler.width))
-        row[:, :keep], row[:, -2:] = self.chain.state(keep), self.chain.tallies()
-        row[:, -2] = np.minimum(np.fmax(row[:, -2], LOG_RATIO_FLOOR), -LOG_RATIO_FLOOR)
+        row[:, :keep] = self.chain.state(keep)
+        row[:, _RATIO] = np.minimum(np.fmax(ratio, LOG_RATIO_FLOOR), -LOG_RATIO_FLOOR)
+        row[:, _ACCEPTED] = accepted
+        row[:, _JUMPS] = self.chain.squared_jumps()
         if sampler.deviations is None:
-            row[:, -3] = self.chain.state(2)[:, -1]
+            row[:, _OTHER] = self.chain.state(2)[:, -1]
             return row
         row[:, :keep] *= sampler.deviations[:keep]
         if self.step in self.saves:  # The rest costs as much as many steps.
             u = np.ascontiguousarray(self.chain.state())
-            row[:, -3] = np.mean(u * u, axis=1)
-            row[:, keep:-3] = measure(sampler.quantities, u * sampler.deviations)
+            row[:, _OTHER] = np.mean(u * u, axis=1)
+            row[:, keep:-_EXTRAS] = measure(sampler.quantities, u * sampler.deviations)
         return row

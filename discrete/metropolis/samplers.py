@@ -8,8 +8,8 @@ from typing import Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrete.metropolis.recording import ChainSetup, Sampler
-from discrete.saves import lags_from_a_start
+from discrete.metropolis.recording import ChainSetup, Sampler, SavedSteps
+from discrete.saves import lags_from_a_start, nearest_steps, plan_saves
 from limitcore import inputs
 from limitcore.engine.cluster import Client
 from limitcore.engine.executor import Execution, Progress
@@ -79,7 +79,7 @@ class MetropolisSetup(Setup):
         return super().settings | {"target": self.target, "ell": self.ell, "x0": self.x0}
 
     def trace(self, run: Run) -> tuple[Array, Array]:
-        last = np.ceil(run.times[-1] * self.steps_per_time)
+        last = np.rint(run.times[-1] * self.steps_per_time)
         times = np.unique(np.linspace(0, last, PATH_POINTS).round()) / self.steps_per_time
         bare = replace(self, observables=Observables())
         return times, bare.run(times, keep=1, replicas=SHOWN_PATHS, rng=run.seed).values
@@ -94,30 +94,40 @@ class MetropolisSetup(Setup):
         compiled: bool = True,
         **execution: Unpack[Execution],
     ) -> Run:
-        times = self.proposal.checked_times(save_at)
-        lags = lags_from_a_start(self.proposal.lag, times)
-        earlier = self.proposal.time_of_state(times - lags)
+        saves = self._saved_steps(self.proposal.checked_times(save_at))
         seed = inputs.seed(rng)
         clock = self.steps_per_time
 
         def sizes(steps: Array) -> Array:
             return self.proposal.size(ell_at(self.ell, steps / clock), self.dim)
 
-        sizes(np.linspace(0, max(np.ceil(times[-1] * clock) - 1, 0), 1000).round())  # Fail early.
+        sizes(np.linspace(0, max(saves.steps[-1] - 1, 0), 1000).round())  # Fail early.
         sampler = _sampler(
             self.target, self.proposal, sizes, self.dim, self.x0, keep, self.observables, compiled
         )
         source = Source(seed, self.proposal.name.lower(), self.dim)
         return sampler.run(
             self,
-            times,
+            saves,
             source,
             replicas=replicas,
-            earlier_times=earlier,
-            steps_per_time=clock,
             step_size=None if isinstance(self.ell, StepSchedule) else self.proposal_sd,
             **execution,
         )
+
+    def _saved_steps(self, times: Array) -> SavedSteps:
+        """Choose the step nearest to each time, and the step nearest to one lag before that."""
+        clock = self.steps_per_time
+        if times[-1] * clock > inputs.MOST_STEPS:
+            raise InputError(f"save_at is beyond {inputs.MOST_STEPS:.0e} steps. Stop sooner.")
+        steps = nearest_steps(times, clock)
+        lags = lags_from_a_start(self.proposal.lag, times)
+        plan = plan_saves(
+            lambda first, last: (last - first) / clock, steps, lag=lags, earliest=0 * steps
+        )
+        if not self.proposal.diffuses:  # The limit takes the same steps, so none misses its time.
+            return SavedSteps(steps, plan.earlier, clock)
+        return SavedSteps(steps, plan.earlier, clock, times, times - lags)
 
     def __str__(self) -> str:
         lead = f"{self.proposal.name} with N = {self.dim}, ell = {step_size.shown(self.ell)}"
@@ -181,7 +191,8 @@ def rwm(
         xⱼ/λⱼ, or a point: a list of modes or a function of j for a `HilbertTarget`, and "line" or
         a function of t for a `Bridge`.
     save_at
-        The times t at which to save, increasing. Between two steps the path is linear.
+        The times t at which to save, increasing. Each save is the state after the nearest step, or
+        after the first if that is the start and t > 0. The run's `times` are those steps' own.
     ell
         ℓ, as a number or as a schedule ℓ(t): a formula in t, a callable, or rows (t, ℓ). The
         classical convention's ℓ is √2 times this one.
@@ -270,7 +281,8 @@ def mala(
         The start. "stationary" draws it from π. It can also be a number, a law or a function of t,
         as for `rwm`.
     save_at
-        The times t at which to save, increasing. Between two steps the path is linear.
+        The times t at which to save, increasing. Each save is the state after the nearest step, or
+        after the first if that is the start and t > 0. The run's `times` are those steps' own.
     ell
         ℓ, as a number or as a schedule ℓ(t): a formula in t, a callable, or rows (t, ℓ). The
         classical convention's ℓ is √2 times this one.
@@ -353,7 +365,8 @@ def barker(
         The start. "stationary" draws it from π. Only that start has a limit. The others are as
         for `rwm`.
     save_at
-        The times t at which to save, increasing. Between two steps the path is linear.
+        The times t at which to save, increasing. Each save is the state after the nearest step, or
+        after the first if that is the start and t > 0. The run's `times` are those steps' own.
     ell
         ℓ, as a number or as a schedule ℓ(t): a formula in t, a callable, or rows (t, ℓ). The
         classical convention's ℓ is √2 times this one.
@@ -562,7 +575,9 @@ def pcn(
     )
     execution = Execution(threads=threads, client=client, progress=progress)
     setup = ChainSetup(f"pCN with N = {dim}, step = {size:.4g}")
-    return sampler.run(setup, steps, Source(seed, "pcn", dim), replicas=replicas, **execution)
+    source = Source(seed, "pcn", dim)
+    saves = SavedSteps(steps)
+    return sampler.run(setup, saves, source, replicas=replicas, step_size=size, **execution)
 
 
 def _sampler(

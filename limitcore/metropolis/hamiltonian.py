@@ -74,10 +74,6 @@ class Hamiltonian(StationaryProposal):
     def checked_times(self, save_at: ArrayLike) -> Array:
         return inputs.steps("HMC's times, in transitions,", save_at, first=0).astype(float)
 
-    def time_of_state(self, times: Array) -> Array:
-        """The limit jumps at each transition, so there is no state between two of them."""
-        return np.floor(times)
-
     def clock(self, dim: int) -> str:
         return f"transitions, with N = {dim}"
 

@@ -103,10 +103,6 @@ class Proposal(Move):
         """Check the times at which a user asks to save the chain."""
         return inputs.increasing("save_at", save_at)
 
-    def time_of_state(self, times: Array) -> Array:
-        """Round times down to where the chain has a state. Steps joined by lines need none."""
-        return times
-
     def clock(self, dim: int) -> str:
         return f"t = k/N{exponent(self.power)}, with N = {dim}"
 

@@ -6,12 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 
 from numpy.typing import ArrayLike
 
-from compare.measures import Tolerance
 from compare.metropolis.hilbert import MOST_MODES
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
-from compare.verdicts.thresholds import SMOOTHING
 from discrete.metropolis.samplers import LARGEST_DIMENSION, set_up
-from discrete.saves import lags_from_a_start
 from limitcore import inputs
 from limitcore.engine.executor import Execution
 from limitcore.formulas.formula import StateFunction
@@ -55,16 +52,7 @@ def chains(
     def work(dim: float) -> float:
         return saves[-1] * dim ** (1 + proposal.power) if dim <= LARGEST_DIMENSION else math.inf
 
-    def steady_from(tolerance: Tolerance) -> float:
-        """A save between two steps is smoothed, by an amount that depends on where it falls."""
-        lags = saves - proposal.time_of_state(saves - lags_from_a_start(proposal.lag, saves))
-        if proposal.steps_per_time(2) == proposal.steps_per_time(1):
-            return 0.0  # Time counts whole moves.
-        return float((SMOOTHING / tolerance.w1 / lags.min()) ** (1 / proposal.power))
-
-    return Experiment(
-        over="dimension", run=run, work=work, first_size=first, steady_from=steady_from
-    )
+    return Experiment(over="dimension", run=run, work=work, first_size=first)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import xarray
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.run import Run
+from limitcore.run import Run, asked_times
 from limitlab.constants import VERSION
 from limitlab.store.results_json import StoredStudy
 
@@ -97,7 +97,9 @@ def _joined(runs: Sequence[Run]) -> xarray.Dataset:
 def _dataset(run: Run) -> xarray.Dataset:
     axes = ("replica", "time", "coordinate")
     arrays: dict[str, object] = {"state": (axes, run.values)}
-    coordinates: dict[str, object] = {"time": run.times}
+    coordinates: dict[str, object] = {"time": asked_times(run)}
+    if run.asked_times is not None:
+        coordinates["step_time"] = ("time", run.times)
     if run.earlier is not None:
         arrays["earlier_state"] = (axes, run.earlier)
         coordinates["earlier_time"] = ("time", run.earlier_times)
@@ -110,6 +112,8 @@ def _dataset(run: Run) -> xarray.Dataset:
         recorded = vars(run.diagnostics).items()
         arrays |= {name: (axes[:2], values) for name, values in recorded if values is not None}
         arrays["acceptance"] = ("time", run.acceptance)
+    if run.squared_jump is not None:
+        arrays["squared_jump"] = (axes[:2], run.squared_jump)
     if run.quantities:
         arrays["value"] = ((*axes[:2], "quantity"), np.stack([*run.quantities.values()], axis=2))
         coordinates["quantity"] = list(run.quantities)

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 
-import discrete
 import limitlab as ll
 from tests.own_algorithms import SGD
 
@@ -59,16 +58,6 @@ RULE = ll.UpdateRule(sgd, x0=[1.0])
 def test_the_derived_limit_agrees_and_a_twin_does_not(algorithm, twin):
     assert ll.verify(algorithm, **QUIET).verdict == "agrees"
     assert ll.verify(algorithm, twin, **QUIET).verdict == "disagrees"
-
-
-@pytest.mark.slow
-def test_no_size_after_the_crossing_is_too_far_off_although_saves_fall_between_steps():
-    """MALA's distances are a sawtooth in N, with a peak near N = 216."""
-    result = ll.verify(ll.MALA(GAUSSIAN, ell=1), rng=2, progress=False)
-    run = discrete.mala(GAUSSIAN, dim=216, ell=1, x0="stationary", save_at=[1], rng=0)
-    peak = ll.check(run, ll.mala_limit(GAUSSIAN, ell=1))
-    assert max(check.rungs[0].w1.low for check in peak.checks) > 0.05
-    assert result.agrees_from_interval[0] > 216
 
 
 def test_it_stops_at_once_where_the_forecast_sees_no_end():

@@ -90,13 +90,6 @@ def test_a_schedule_from_a_law():
     assert compare.check(runs, limits.rwm_limit(GAUSSIAN, ell=1.5, x0=x0)).verdict == "disagrees"
 
 
-@pytest.mark.slow
-def test_saves_between_the_few_steps_of_mala_are_not_held_against_it():
-    options = {"ell": 0.5, "x0": "stationary"}
-    runs = [discrete.mala(GAUSSIAN, dim=n, save_at=[0.6], rng=1, **options) for n in (32, 128, 512)]
-    assert compare.check(runs, limits.mala_limit(GAUSSIAN, **options)).verdict != "disagrees"
-
-
 @pytest.mark.parametrize(
     "target",
     [GAUSSIAN, pytest.param(ProductTarget("log(cosh(x)) + x**2/4"), marks=pytest.mark.slow)],

@@ -39,11 +39,42 @@ def test_one_dimensional_acceptance_is_the_closed_form():
     assert mean_z(moved, 2 / np.pi * np.arctan(2 / (3 * 2**0.5))) > Z
 
 
-def test_the_path_is_linear_between_steps():
-    x = discrete.rwm(
-        GAUSSIAN, ell=1, dim=4, x0=2.0, save_at=[1, 1.05, 1.25], replicas=99, rng=0
-    ).values
-    np.testing.assert_allclose(x[:, 1], 0.8 * x[:, 0] + 0.2 * x[:, 2])
+def test_a_save_that_is_asked_for_between_steps_has_the_law_of_the_chain():
+    """At N = 16, the time 1 is 2.52 steps. A line between two steps has the variance 0.81."""
+    run = discrete.mala(GAUSSIAN, ell=1, dim=16, x0="stationary", save_at=[1], rng=0)
+    np.testing.assert_allclose([run.earlier_times, run.times], np.array([[2], [3]]) / 16 ** (1 / 3))
+    assert mean_z(run.values**2, 1) < Z
+    assert mean_z(run.earlier**2, 1) < Z
+    assert mean_z(((run.values + run.earlier) / 2) ** 2, 1) > Z
+
+
+def test_every_record_is_that_of_the_nearest_step_after_the_start():
+    options = {"ell": 1, "dim": 4, "keep": 4, "x0": 2.0, "replicas": 99, "rng": 0}
+    every = discrete.rwm(GAUSSIAN, save_at=np.arange(7) / 4, **options)
+    asked = [0, 0.01, 0.95, 1.05, 1.375]
+    run = discrete.rwm(GAUSSIAN, save_at=asked, **options)
+    steps, earlier = [0, 1, 4, 4, 6], [0, 0, 2, 2, 4]
+    assert run.asked_times.tolist() == asked
+    assert (4 * run.times).tolist() == steps
+    assert (4 * run.earlier_times).tolist() == earlier
+    np.testing.assert_array_equal(run.values, every.values[:, steps])
+    np.testing.assert_array_equal(run.earlier, every.values[:, earlier])
+    np.testing.assert_array_equal(run.diagnostics.log_ratio, every.diagnostics.log_ratio[:, steps])
+    assert np.isnan(run.acceptance).tolist() == [True, False, False, True, False]
+
+
+def test_the_jumps_are_those_of_all_coordinates_between_consecutive_states():
+    options = {"ell": 1, "dim": 4, "x0": 2.0, "replicas": 99, "rng": 0}
+    path = discrete.rwm(GAUSSIAN, save_at=np.arange(9) / 4, keep=4, **options).values
+    jumps = np.sum(np.diff(path, axis=1) ** 2, axis=2)
+    run = discrete.rwm(GAUSSIAN, save_at=[0.75, 2], **options)
+    means = np.column_stack([jumps[:, :3].mean(axis=1), jumps[:, 3:].mean(axis=1)])
+    np.testing.assert_allclose(run.squared_jump, means, atol=1e-12)
+    sums = np.add.reduceat(jumps, [0, 4, 6], axis=1)
+    np.testing.assert_allclose(run.tallies.squared_jumps, sums, atol=1e-12)
+    moves = np.add.reduceat(1 * (jumps > 0), [0, 4, 6], axis=1)
+    np.testing.assert_array_equal(run.tallies.accepted, moves)
+    np.testing.assert_array_equal(run.tallies.halfway, path[:, 4, :1])
 
 
 @pytest.mark.parametrize(
