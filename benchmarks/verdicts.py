@@ -98,6 +98,13 @@ def right_samplers(seed):
         options = {"ell": ell, "x0": "stationary", "rng": seed}
         runs = [discrete.mala(target, dim=n, save_at=[1], **options) for n in (8, 64, 512)]
         yield "MALA", (target, ell), runs, limits.mala_limit(target, ell=ell)
+    for target, x0, ell, observables in function_spaces():
+        runs = reference.chains(target, x0, seed, ell, **observables)
+        yield "RWM, Hilbert", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
+
+
+def function_spaces():
+    """28 settings on bridges, and 12 on targets whose Ψ reads finitely many modes."""
     paths = ("line", "2*sin(pi*t)", "prior", "stationary")
     spaces = {
         reference.LINEAR_BRIDGE: paths,
@@ -114,8 +121,7 @@ def right_samplers(seed):
         observables = {"points": [0.3]} if isinstance(target, Bridge) else {}
         observables["functionals"] = {"square": "x[0]**2"}
         for x0 in starts:
-            runs = reference.chains(target, x0, seed, ell, **observables)
-            yield "RWM, Hilbert", (target, x0, ell), runs, limits.rwm_limit(target, ell=ell, x0=x0)
+            yield target, x0, ell, observables
 
 
 KINDS = {

@@ -34,6 +34,7 @@ from compare.summaries import (
     Moment,
     Paths,
     Rate,
+    ReductionSummary,
     SearchSummary,
 )
 from compare.verdicts.power import replicas_needed
@@ -60,6 +61,7 @@ __all__ = [
     "Paths",
     "PlanTrial",
     "Rate",
+    "ReductionSummary",
     "Result",
     "Rung",
     "SearchSummary",

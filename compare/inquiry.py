@@ -69,6 +69,7 @@ class Inquiry:
             notes=tuple(dict.fromkeys((*found.notes(), *result.notes))),
             rates=tuple(found.rates),
             leaps=found.leaps,
+            reduction=found.reduction,
             courses=tuple(curves.values()),
             _findings=(*result._findings, *found.remarks),
             _runs=tuple(pairing.runs),

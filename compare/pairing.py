@@ -1,13 +1,13 @@
 """What `check` asks of a family, and what the family answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.measures import Tolerance
-from compare.summaries import LeapSummary, Moment, Paths, Rate
+from compare.summaries import LeapSummary, Moment, Paths, Rate, ReductionSummary
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.theory import Flaw
@@ -61,6 +61,8 @@ class Request:
     seed: int = 0
     roughness: float = 1.0
     """A first look at a few replicas lets a simulated limit have this many times its errors."""
+    kept: dict[Hashable, object] = field(default_factory=dict)
+    """Work that a family may use again in later looks at the same algorithm and claim."""
 
     @property
     def claim_in_words(self) -> Description:
@@ -112,6 +114,7 @@ class Findings:
     remarks: Sequence[str] = ()
     """Sentences for the result's first line."""
     leaps: LeapSummary | None = None
+    reduction: ReductionSummary | None = None
 
     def noting(self, *notes: str) -> "Findings":
         """Add some notes of a family's own."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from compare.metropolis import hilbert, product
+from compare.metropolis.reduction import with_its_reduction
 from compare.pairing import Pairing, Request
 from compare.paths import pairing as paths
 from compare.projected import pairing as projected
@@ -21,9 +22,9 @@ PAIRINGS: dict[type, Callable[[Request], Pairing]] = {
     RuleLimit: rules.pair,
     LPSASetup: projected.pair,
     LPSALimit: projected.pair,
-    ProductLimit: product.pair,
-    HilbertLimit: hilbert.pair,
-    MetropolisSetup: product.pair_stated,
+    ProductLimit: with_its_reduction(product.pair),
+    HilbertLimit: with_its_reduction(hilbert.pair),
+    MetropolisSetup: with_its_reduction(product.pair_stated),
 }
 """By the class of the limit or of the runs' setup. The first entry that fits is taken."""
 

@@ -14,6 +14,7 @@ from compare.summaries import (
     Moment,
     Paths,
     Rate,
+    ReductionSummary,
     SearchSummary,
 )
 from limitcore import inputs, text
@@ -67,6 +68,8 @@ class Result:
         For a sampler: the limit's curves of the single numbers that were checked.
     leaps : LeapSummary or None
         For LPSA, if some rungs were reached by leaps: which, and whether they count.
+    reduction : ReductionSummary or None
+        For RWM, if some rungs ran as the reduced chain: which, and whether they count.
     search : SearchSummary or None
         If the ladder was left to `limitlab.verify`: why it stopped, and what would come next.
 
@@ -113,6 +116,7 @@ class Result:
     _seed: int | None = None
     """That of the search, or else of the last run, or else of the resampling."""
     search: SearchSummary | None = None
+    reduction: ReductionSummary | None = None
 
     @property
     def description(self) -> Description:

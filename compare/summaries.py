@@ -236,6 +236,57 @@ class LeapSummary:
         return self.summary
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class ReductionSummary:
+    """Which rungs of a random walk's ladder ran as the reduced chain, and whether they count.
+
+    The reduced chain steps only the modes that Ψ reads, and the length of all the others. If those
+    are finitely many, it is exact in law. Otherwise Ψ keeps K modes, and the chain counts only if
+    it agrees with the full one, and with one that keeps 2K.
+
+    Attributes
+    ----------
+    sizes
+        The dimensions N that were reduced.
+    exact
+        Whether the reduced chain is exact in law.
+    modes
+        K. For a bridge in several dimensions, it counts the modes of each component.
+    counts
+        Whether the verdict may rest on these rungs.
+    tried_at
+        The N at which an approximate chain was compared with the full one.
+    trial
+        For each quantity of that comparison: its distances in KS and in W₁, with their intervals.
+    doubled_at, doubling
+        The same for the comparison with 2K modes.
+    summary
+        All this in words.
+
+    Examples
+    --------
+    >>> import compare, discrete, limits
+    >>> from limitcore import ProductTarget
+    >>> target, options = ProductTarget("x**2/2"), {"ell": 1, "x0": 2.0, "rng": 0}
+    >>> run = discrete.rwm(target, dim=10_000, save_at=[1], replicas=1000, **options)
+    >>> compare.check(run, limits.rwm_limit(target, **options)).reduction
+    N = 10,000 ran as the reduced chain, which is exact in law.
+    """
+
+    sizes: tuple[int, ...]
+    exact: bool
+    modes: int
+    counts: bool
+    tried_at: int | None
+    trial: dict[str, tuple[Estimate, Estimate]]
+    doubled_at: int | None
+    doubling: dict[str, tuple[Estimate, Estimate]]
+    summary: str
+
+    def __repr__(self) -> str:
+        return self.summary
+
+
 @dataclass(frozen=True)
 class Moment:
     """A mean, a covariance or a correlation in time of the last size's run, beside the claim's.

@@ -29,6 +29,12 @@ def size(value: float) -> str:
     return _raised(f"{value:.4g}")
 
 
+def sizes(values: Sequence[float]) -> str:
+    """Several sizes, as in 10, 100 and 1,000."""
+    *first, last = map(size, values)
+    return " and ".join(filter(None, (", ".join(first), last)))
+
+
 def scientific(value: float) -> str:
     """10² or 2 × 10⁻³."""
     digits, _, exponent = f"{value:.3e}".partition("e")

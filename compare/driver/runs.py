@@ -120,9 +120,7 @@ class RescaledRuns:
 
     @property
     def checked(self) -> list[int]:
-        usable = self.usable
-        places = np.linspace(len(usable) - 1, 0, min(len(usable), MOST_TIMES))[::-1]
-        return [usable[int(place)] for place in places.round()]
+        return evenly_spaced(self.usable)
 
     def time(self, i: int, rung: int = -1) -> float:
         """Give the time at which a rung took save i."""
@@ -201,6 +199,12 @@ class RescaledRuns:
             save=i,
             expected_rate=self.expected_rate,
         )
+
+
+def evenly_spaced(saves: Sequence[int]) -> list[int]:
+    """Choose as many of the saves as are checked, the last one among them."""
+    places = np.linspace(len(saves) - 1, 0, min(len(saves), MOST_TIMES))[::-1]
+    return [saves[int(place)] for place in places.round()]
 
 
 def lag_partner(lags: Array, wanted: float) -> int | None:

@@ -172,7 +172,7 @@ def _whole_paths(run: Run, limit: HilbertLimit, direction: Array) -> Paths:
     assert isinstance(chain.target, Bridge)
     assert isinstance(bridge, Bridge)
     bare, modes = replace(chain, observables=Observables()), _SHAPE_POINTS // 2 * bridge.components
-    x = bare.run(last, keep=chain.dim, replicas=_SHOWN_SHAPES, rng=run.seed).values
+    x = bare.run(last, keep=min(modes, chain.dim), replicas=_SHOWN_SHAPES, rng=run.seed).values
     drawn = limit.draw(
         last,
         lambda z: direction @ bridge.path(z, _SHAPE_POINTS),

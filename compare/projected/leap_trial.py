@@ -17,11 +17,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from compare.distances.scalar import Distance, ks, wasserstein
 from compare.measures import Estimate, Tolerance
 from compare.projected.claims import Scaled, law_of
 from compare.projected.rungs import LPSARung, rung_of
 from compare.summaries import LeapSummary
+from compare.trials import Gap, gap_between, share_of_tolerance, widest
 from compare.verdicts.power import replicas_for_ks
 from discrete.projected.itinerary import Itinerary
 from discrete.projected.journey import LPSASetup
@@ -49,14 +49,14 @@ def counted_rungs(
         return rungs, None
     setup = rungs[-1].run.setup
     assert isinstance(setup, LPSASetup)
-    lead = f"n = {_listed(leapt)} {'was' if len(leapt) == 1 else 'were'} reached by"
+    lead = f"n = {text.sizes(leapt)} {'was' if len(leapt) == 1 else 'were'} reached by"
     if setup.problem.exactly_linear:
         words = f"{lead} leaps, which are exact in law for this problem."
         return rungs, LeapSummary(leapt, True, leapt, None, {}, words)
     steps = _by_steps(setup, rungs, tolerance)
     gaps = _gaps(setup, steps, parts, limit)
-    name = max(gaps, key=lambda name: _share(gaps[name], tolerance))
-    passed = _share(gaps[name], tolerance) <= 1
+    name = widest(gaps, tolerance)
+    passed = share_of_tolerance(gaps[name], tolerance) <= 1
     later = [rung for rung in rungs if passed and rung.leapt and rung.n >= steps.n]
     misses = {rung.n: _missed(setup, rung) for rung in later}
     counted = tuple(n for n, share in misses.items() if share <= _MAY_MISS * tolerance.w1)
@@ -74,9 +74,9 @@ def counted_rungs(
         )
     elif far := [n for n in misses if n not in counted]:
         words += (
-            f"But at n = {_listed(far)} the iterates are too far from x* for the leaps' expansion, "
-            f"which may be off by {misses[far[-1]]:.1%} of x − x*. So leaps do not count there. "
-            "Use a smaller beta, more projections, or sizes that can be stepped."
+            f"But at n = {text.sizes(far)} the iterates are too far from x* for the leaps' "
+            f"expansion, which may be off by {misses[far[-1]]:.1%} of x − x*. So leaps do not "
+            "count there. Use a smaller beta, more projections, or sizes that can be stepped."
         )
     else:
         words += "So the leapt rungs count" + ("." if counted == leapt else " from there on.")
@@ -135,7 +135,7 @@ def _mean_length(rows: Array) -> float:
 
 def _gaps(
     setup: LPSASetup, steps: LPSARung, parts: Sequence[Scaled], limit: LPSALimit
-) -> dict[str, tuple[Estimate, Estimate]]:
+) -> dict[str, Gap]:
     batches = []
     for batch in range(_MORE_LEAPT):
         source = Source(steps.run.seed or 0, "trial's leaps", batch)
@@ -143,15 +143,9 @@ def _gaps(
         if not leaps.leapt:  # The steps are still unstable there.
             return {"the state, which could not be leapt": (Estimate(1.0, 0.0, 1.0),) * 2}
         batches.append([x for part in parts for _, x, _ in _quantities(part, limit, leaps)])
-    found = {}
     stepped = [each for part in parts for each in _quantities(part, limit, steps)]
-    for (name, real, size), leapt in zip(stepped, np.hstack(batches), strict=True):
-        # An atom at 0 is smeared by rounding, and not alike on both sides.
-        real, leapt = (np.round(x / (size or 1.0), 9) for x in (real, leapt))
-        # A few replicas in another well would widen the real spread, and so hide themselves.
-        unit = min(real.std(), leapt.std()) or max(real.std(), leapt.std()) or 1.0
-        found[name] = _estimate(ks(leapt, real), 1.0), _estimate(wasserstein(leapt, real), unit)
-    return found
+    pairs = zip(stepped, np.hstack(batches), strict=True)
+    return {name: gap_between(leapt, real, size) for (name, real, size), leapt in pairs}
 
 
 def _quantities(
@@ -174,18 +168,3 @@ def _quantities(
         for words, direction in (axes or coordinates).items():
             yield f"the increment of u{words}", change @ direction, size
     yield f"the length of {scale.part}", np.linalg.norm(now, axis=1), size
-
-
-def _estimate(distance: Distance, unit: float) -> Estimate:
-    return Estimate(
-        *(float(x / unit) for x in (distance.statistic, *distance.confidence_interval()))
-    )
-
-
-def _share(gap: tuple[Estimate, Estimate], tolerance: Tolerance) -> float:
-    return max(gap[0].high / tolerance.ks, gap[1].high / tolerance.w1)
-
-
-def _listed(sizes: Sequence[int]) -> str:
-    *first, last = map(text.size, sizes)
-    return " and ".join(filter(None, (", ".join(first), last)))

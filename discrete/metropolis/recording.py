@@ -66,6 +66,23 @@ class Sampler:
     def width(self) -> int:
         return self.keep + len(self.quantities) + _EXTRAS
 
+    @property
+    def state_size(self) -> int:
+        return 2 * self.dim
+
+    def read(self, chain: Chain, *, is_stop: bool, is_save: bool) -> Array | float:
+        """Give the kept coordinates, the quantities, and then the second coordinate or S."""
+        kept = chain.state(self.keep)
+        if self.deviations is None:
+            return np.column_stack([kept, chain.state(2)[:, -1]])
+        row = np.zeros((len(kept), self.keep + len(self.quantities) + 1))
+        row[:, : self.keep] = kept * self.deviations[: self.keep]
+        if is_save:  # The rest costs as much as many steps.
+            u = np.ascontiguousarray(chain.state())
+            row[:, self.keep : -1] = measure(self.quantities, u * self.deviations)
+            row[:, -1] = np.mean(u * u, axis=1)
+        return row
+
     def run(
         self,
         setup: Setup,
@@ -84,9 +101,9 @@ class Sampler:
         if earlier is not None:
             stops = np.union1d(stops, earlier)
         simulation = Simulation(
-            lambda streams: _Recorder(self, streams, set(steps.tolist())),
+            lambda streams: _Recorder(self, streams, set(stops.tolist()), set(steps.tolist())),
             width=self.width,
-            state_size=2 * self.dim,
+            state_size=self.state_size,
             overflow=lambda k: f"at step {k:,}. Use smaller proposals.",
             threaded=self.threaded,
             whole=self.whole,
@@ -136,7 +153,10 @@ class Sampler:
 
 
 class _Recorder:
-    def __init__(self, sampler: Sampler, streams: Streams, saves: set[int]) -> None:
+    def __init__(
+        self, sampler: Sampler, streams: Streams, stops: set[int], saves: set[int]
+    ) -> None:
+        self.stops = stops
         self.sampler, self.saves, self.count = sampler, saves, streams.count
         self.chain, self.step = sampler.start(streams), 0
         self.arrays = getattr(self.chain, "arrays", None)
@@ -146,19 +166,12 @@ class _Recorder:
         self.step = stop
 
     def observe(self) -> Array:
-        sampler, keep = self.sampler, self.sampler.keep
         ratio, accepted = self.chain.tallies().T
-        row = np.zeros((self.count, sampler.width))
-        row[:, :keep] = self.chain.state(keep)
+        row = np.zeros((self.count, self.sampler.width))
+        row[:, :_RATIO] = self.sampler.read(
+            self.chain, is_stop=self.step in self.stops, is_save=self.step in self.saves
+        )
         row[:, _RATIO] = np.minimum(np.fmax(ratio, LOG_RATIO_FLOOR), -LOG_RATIO_FLOOR)
         row[:, _ACCEPTED] = accepted
         row[:, _JUMPS] = self.chain.squared_jumps()
-        if sampler.deviations is None:
-            row[:, _OTHER] = self.chain.state(2)[:, -1]
-            return row
-        row[:, :keep] *= sampler.deviations[:keep]
-        if self.step in self.saves:  # The rest costs as much as many steps.
-            u = np.ascontiguousarray(self.chain.state())
-            row[:, _OTHER] = np.mean(u * u, axis=1)
-            row[:, keep:-_EXTRAS] = measure(sampler.quantities, u * sampler.deviations)
         return row

@@ -3,12 +3,15 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from discrete.metropolis.recording import ChainSetup, Sampler, SavedSteps
+from discrete.metropolis.reduced.choice import TAIL_WORK, Method, Reduction, choose
+from discrete.metropolis.reduced.sampler import reduced_sampler
 from discrete.saves import lags_from_a_start, nearest_steps, plan_saves
 from limitcore import inputs
 from limitcore.engine.cluster import Client
@@ -47,7 +50,18 @@ class MetropolisSetup(Setup):
     x0: float | Literal["stationary"] | StartLaw | Point
     """The start, as the target's `start` method has checked it."""
     observables: Observables = field(default_factory=Observables)
+    method: Method = field(default_factory=Method)
     over = "dimension"
+
+    @cached_property
+    def reduction(self) -> Reduction | None:
+        """None for the full chain."""
+        return choose(self.method, self.proposal, self.target, self.x0, self.dim)
+
+    def work(self, time: float) -> float:
+        """Give one replica's steps up to a time, times the coordinates that each step moves."""
+        moved = self.dim if self.reduction is None else self.reduction.active + TAIL_WORK
+        return time * self.steps_per_time * moved
 
     @property
     def steps_per_time(self) -> float:
@@ -102,10 +116,14 @@ class MetropolisSetup(Setup):
             return self.proposal.size(ell_at(self.ell, steps / clock), self.dim)
 
         sizes(np.linspace(0, max(saves.steps[-1] - 1, 0), 1000).round())  # Fail early.
-        sampler = _sampler(
-            self.target, self.proposal, sizes, self.dim, self.x0, keep, self.observables, compiled
-        )
-        source = Source(seed, self.proposal.name.lower(), self.dim)
+        kept = _kept(self.target, self.dim, self.x0, keep)
+        arguments = self.target, sizes, self.dim, self.x0, kept, self.observables, compiled
+        if self.reduction is None:
+            sampler = _full_sampler(self.proposal, *arguments)
+            source = Source(seed, self.proposal.name.lower(), self.dim)
+        else:
+            sampler = reduced_sampler(self.reduction, *arguments)
+            source = Source(seed, f"reduced to {self.reduction.modes}", self.dim)
         return sampler.run(
             self,
             saves,
@@ -131,9 +149,9 @@ class MetropolisSetup(Setup):
 
     def __str__(self) -> str:
         lead = f"{self.proposal.name} with N = {self.dim}, ell = {step_size.shown(self.ell)}"
-        if isinstance(self.ell, StepSchedule):
-            return lead
-        return f"{lead} {self.proposal.settings(self.ell, self.dim)}"
+        if not isinstance(self.ell, StepSchedule):
+            lead += f" {self.proposal.settings(self.ell, self.dim)}"
+        return lead if self.reduction is None else f"{lead}, as {self.reduction}"
 
 
 def set_up(
@@ -144,13 +162,20 @@ def set_up(
     ell: StepLike | None,
     proposal_sd: float | None = None,
     observables: Observables | None = None,
+    method: Method | None = None,
 ) -> MetropolisSetup:
     """Any proposal's chain, from a user's arguments as `rwm` takes them."""
     target = proposal.checked_target(given)
     dim = inputs.count("dim", dim, most=LARGEST_DIMENSION)
     step = proposal.scaled(ell, proposal_sd, dim)
     return MetropolisSetup(
-        proposal, target, step, dim, target.start(x0), observables or Observables()
+        proposal,
+        target,
+        step,
+        dim,
+        target.start(x0),
+        observables or Observables(),
+        method or Method(),
     )
 
 
@@ -171,6 +196,8 @@ def rwm(
     client: Client | None = None,
     progress: Progress | None = None,
     compiled: bool = True,
+    method: str = "auto",
+    psi_modes: int | None = None,
 ) -> Run:
     """Run random-walk Metropolis (RWM) in N dimensions.
 
@@ -217,6 +244,14 @@ def rwm(
         A function that is called now and then with the share of the work that is done.
     compiled
         False takes the same steps with the same noise in plain NumPy, which is slower.
+    method
+        "full" steps all N coordinates. "reduced" steps only the modes that Ψ reads and the length
+        of the others, so a step's cost does not grow with N. That is exact in law for a Gaussian
+        product and for a Ψ that is a formula, and "auto" then takes it. For a bridge or a callable
+        Ψ it is approximate, and "auto" takes it only above N = 512. Printing the run says which.
+    psi_modes
+        For an approximate reduced chain: how many modes of each component Ψ keeps. By default
+        enough for an error of about 1% of a standard deviation.
 
     Returns
     -------
@@ -242,7 +277,8 @@ def rwm(
     >>> run.values.shape, run.acceptance.round(1)
     ((256, 1, 1), array([0.2]))
     """
-    setup = set_up(RWM, target, dim, x0, ell, proposal_sd, Observables.of(points, functionals))
+    observables = Observables.of(points, functionals)
+    setup = set_up(RWM, target, dim, x0, ell, proposal_sd, observables, Method(method, psi_modes))
     execution = Execution(threads=threads, client=client, progress=progress)
     return setup.run(save_at, keep=keep, replicas=replicas, rng=rng, compiled=compiled, **execution)
 
@@ -570,8 +606,9 @@ def pcn(
         raise InputError(f"step must be at most 1, which proposes from N(0, C), but is {size:g}.")
     steps = inputs.steps("save_at", save_at, first=0)
     observables, start = Observables.of(points, functionals), target.start(x0)
-    sampler = _sampler(
-        target, CrankNicolson(), lambda k: size + 0 * k, dim, start, keep, observables, compiled
+    kept = _kept(target, dim, start, keep)
+    sampler = _full_sampler(
+        CrankNicolson(), target, lambda k: size + 0 * k, dim, start, kept, observables, compiled
     )
     execution = Execution(threads=threads, client=client, progress=progress)
     setup = ChainSetup(f"pCN with N = {dim}, step = {size:.4g}")
@@ -580,23 +617,27 @@ def pcn(
     return sampler.run(setup, saves, source, replicas=replicas, step_size=size, **execution)
 
 
-def _sampler(
-    target: Target,
-    move: Move,
-    sizes: Callable[[Array], Array],
-    dim: int,
-    x0: object,
-    keep: int | None,
-    observables: Observables,
-    compiled: bool,
-) -> Sampler:
+def _kept(target: Target, dim: int, x0: object, keep: int | None) -> int:
+    """Check that there is a target to sample, and give the number of coordinates to save."""
     try:
         target.require_density()
     except InputError as error:
         if x0 == "stationary":
             raise
         warnings.warn(f"{error} The chain can run, but it drifts for ever.", LimitWarning, 4)
-    kept = min(dim, target.default_keep) if keep is None else inputs.count("keep", keep, most=dim)
+    return min(dim, target.default_keep) if keep is None else inputs.count("keep", keep, most=dim)
+
+
+def _full_sampler(
+    move: Move,
+    target: Target,
+    sizes: Callable[[Array], Array],
+    dim: int,
+    x0: object,
+    keep: int,
+    observables: Observables,
+    compiled: bool,
+) -> Sampler:
     start = target.chains(move, x0, dim, compiled=compiled)
     quantities = target.quantities(observables)
-    return Sampler(start, sizes, dim, kept, target.is_formula, target.deviations(dim), quantities)
+    return Sampler(start, sizes, dim, keep, target.is_formula, target.deviations(dim), quantities)

@@ -1,4 +1,4 @@
-"""Draws that take a varying number of words: gamma, Poisson and binomial.
+"""Draws that take a varying number of words: gamma, χ², Poisson and binomial.
 
 A block draws until its last lane has a value. A lane ignores what it draws after that, which
 changes no law. The parameters must be valid, or a loop may never end.
@@ -41,15 +41,51 @@ def gamma(bits: Rows, u: Lanes, shape: Lanes) -> Lanes:
     while anywhere(result < 0.0):
         for z in normal_pair(bits):
             if anywhere(result < 0.0):
-                step = maximum(c * z, spread(-0.999999))
-                excess = step * (3.0 + step * (3.0 + step))  # (1 + step)³ − 1
-                least = 0.5 * z * z + d * (3.0 * _log1p(step) - excess)
-                accepted = (c * z > -0.999999) & (log_of_normal(uniform(bits)) < least)
-                root = 1.0 + step
+                accepted = _gamma_accepts(z, -log_of_normal(uniform(bits)), c, d)
+                root = 1.0 + c * z
                 result = where((result < 0.0) & accepted, d * root * root * root, result)
     if anywhere(small):
         result = where(small, result * exp(log_of_normal(u) / shape), result)
     return result
+
+
+@inline
+def _gamma_accepts(z: Lanes, exponential: Lanes, c: Lanes, d: Lanes) -> Lanes:
+    """Tell whether d (1 + c z)³ is kept as a gamma draw of the shape d + ⅓."""
+    step = maximum(c * z, spread(-0.999999))
+    excess = step * (3.0 + step * (3.0 + step))  # (1 + step)³ − 1
+    least = 0.5 * z * z + d * (3.0 * _log1p(step) - excess)
+    return (c * z > -0.999999) & (-exponential < least)
+
+
+@inline
+def chi_square(bits: Rows, z: Lanes, exponential: Lanes, freedom: float) -> Lanes:
+    """Draw χ² of 2 degrees of freedom or more, from a standard normal and an exponential.
+
+    This is the first try of `gamma`. With s = c z, it is kept if the exponential is above
+    ¾ d s⁴/min(1, 1 + s). At many degrees of freedom nearly all are, and no logarithm is needed.
+    """
+    d = freedom / 2 - 1 / 3
+    c = 1 / math.sqrt(9 * d)
+    step = c * z
+    root = 1.0 + step
+    result = 2 * d * root * root * root
+    square = step * step
+    if anywhere(exponential * minimum(root, spread(1.0)) <= 0.75 * d * square * square):
+        result = _chi_square_again(bits, z, exponential, freedom, result)
+    return result
+
+
+@apart
+def _chi_square_again(
+    bits: Rows, z: Lanes, exponential: Lanes, freedom: float, first: Lanes
+) -> Lanes:
+    """Put the first try to the exact test, and draw afresh where it fails."""
+    d = spread(freedom / 2 - 1 / 3)
+    accepted = _gamma_accepts(z, exponential, 1.0 / sqrt(9.0 * d), d)
+    if not anywhere(~accepted):
+        return first
+    return where(accepted, first, 2.0 * gamma(bits, spread(0.5), spread(freedom / 2)))
 
 
 @inline

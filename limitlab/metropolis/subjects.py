@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 
 from numpy.typing import ArrayLike
 
 from compare.metropolis.hilbert import MOST_MODES
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
-from discrete.metropolis.samplers import LARGEST_DIMENSION, set_up
+from discrete.metropolis.reduced.choice import Method
+from discrete.metropolis.samplers import LARGEST_DIMENSION, MetropolisSetup, set_up
 from limitcore import inputs
 from limitcore.engine.executor import Execution
 from limitcore.formulas.formula import StateFunction
@@ -36,21 +38,30 @@ def chains(
     times: ArrayLike | None,
     observables: Observables | None = None,
     modes: int | None = None,
+    method: Method | None = None,
 ) -> Experiment:
     """Any proposal's chains, over the dimension N."""
     saves = proposal.checked_times(TIMES if times is None else times)
     first = int(FIRST_SIZES["dimension"])
     keep = None
+    largest = LARGEST_DIMENSION
     if isinstance(target, FunctionSpace):
         keep = inputs.count("modes", modes or FunctionSpace.default_keep, most=MOST_MODES)
         first = max(first, 2 ** math.ceil(math.log2(keep)))
+        largest = min(largest, target.most_modes)
+
+    start = target.start(x0)
+
+    @cache
+    def chain(dim: int) -> MetropolisSetup:
+        return set_up(proposal, target, dim, start, ell, None, observables, method)
 
     def run(order: Order, seed: int, where: Execution) -> list[Run]:
-        chain = set_up(proposal, target, int(order.size), x0, ell, None, observables)
-        return [chain.run(saves, keep=keep, replicas=order.replicas, rng=seed, **where)]
+        setup = chain(int(order.size))
+        return [setup.run(saves, keep=keep, replicas=order.replicas, rng=seed, **where)]
 
     def work(dim: float) -> float:
-        return saves[-1] * dim ** (1 + proposal.power) if dim <= LARGEST_DIMENSION else math.inf
+        return chain(int(dim)).work(saves[-1]) if dim <= largest else math.inf
 
     return Experiment(over="dimension", run=run, work=work, first_size=first)
 
@@ -93,6 +104,8 @@ class RWM(_Sampler):
         For a `Bridge`: the times in (0, 1) at which to compare the path.
     functionals : dict, optional
         On a Hilbert space: further quantities to compare, by name.
+    method, psi_modes
+        As for `discrete.rwm`. With "auto", large dimensions run as the reduced chain.
 
     Examples
     --------
@@ -104,6 +117,8 @@ class RWM(_Sampler):
     modes: int | None = None
     points: ArrayLike | None = None
     functionals: Mapping[str, StateFunction] | None = None
+    method: str = "auto"
+    psi_modes: int | None = None
 
     @property
     def _proposal(self) -> Proposal:
@@ -118,6 +133,7 @@ class RWM(_Sampler):
             times=times,
             observables=Observables.of(self.points, self.functionals),
             modes=self.modes,
+            method=Method(self.method, self.psi_modes),
         )
 
 

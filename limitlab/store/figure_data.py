@@ -19,6 +19,7 @@ from compare.summaries import (
     Moment,
     Paths,
     Rate,
+    ReductionSummary,
     SearchSummary,
 )
 from limitcore.curves import midpoints
@@ -92,6 +93,7 @@ def restored(study: StoredStudy, stored: Mapping[str, Any]) -> Result:
         ),
         forecast=forecast,
         leaps=LeapSummary(**dict(study.leaps)) if study.leaps else None,
+        reduction=ReductionSummary(**dict(study.reduction)) if study.reduction else None,
         search=SearchSummary(**dict(study.search)) if study.search else None,
         moments=tuple(Moment(**dict(each)) for each in study.moments),
         courses=tuple(LimitCurve(name, times, y.copy) for name, times, y in stored["courses"]),

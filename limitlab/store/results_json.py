@@ -114,6 +114,18 @@ class StoredLeaps(_Stored):
     summary: str
 
 
+class StoredReduction(_Stored):
+    sizes: tuple[int, ...]
+    exact: bool
+    modes: int
+    counts: bool
+    tried_at: int | None
+    trial: dict[str, tuple[_Estimate, _Estimate]]
+    doubled_at: int | None
+    doubling: dict[str, tuple[_Estimate, _Estimate]]
+    summary: str
+
+
 class StoredSearch(_Stored):
     stopped_by: str
     looks: int
@@ -149,6 +161,7 @@ class StoredStudy(_Stored):
     forecast: StoredForecast | None
     moments: list[StoredMoment] = Field([])
     leaps: StoredLeaps | None = None
+    reduction: StoredReduction | None = None
     search: StoredSearch | None = None
     description: Description | None = None
     """`limit` with its headline and its formulas. Earlier releases stored only the text."""

@@ -26,6 +26,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Normal, is_law_object
 from limitcore.memos import kept_on_the_model, signature_of, tried_points
 from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
+from limitcore.metropolis.hilbert.subspaces import Subspace
 from limitcore.metropolis.hilbert.warm_up import WarmUp, tune
 from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.metropolis.target import NO_THEOREM
@@ -131,6 +132,22 @@ class FunctionSpace(ABC):
     @abstractmethod
     def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
         """Ever finer deviations that stand for all the modes, each with a coarser twin."""
+
+    @property
+    def reach(self) -> int | None:
+        """How many of the first modes Ψ reads. None unless that is known to be finite."""
+        return None
+
+    @abstractmethod
+    def subspace(self, dim: int, keep: int, observables: Observables, modes: int) -> Subspace:
+        """Give the directions that a run sees, if Ψ is held to so many modes of each component."""
+
+    @abstractmethod
+    def enough_modes(self, states: Array, dim: int) -> int:
+        """Choose how many modes of each component can stand for all `dim` of them in Ψ.
+
+        `states` are draws of x that a chain visits, as (draws, times, first modes).
+        """
 
     @abstractmethod
     def _point(self, x0: object) -> Point: ...

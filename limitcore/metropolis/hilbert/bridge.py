@@ -22,7 +22,9 @@ from limitcore.formulas.formula import Formula, StateFunction, coordinate_names,
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import KernelCode
 from limitcore.metropolis.hilbert import series
-from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point
+from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point, measure
+from limitcore.metropolis.hilbert.folding import Folding
+from limitcore.metropolis.hilbert.subspaces import Span, Subspace
 from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.starts import function_values
 
@@ -30,6 +32,9 @@ FUNCTIONAL_POINTS = 64
 _MOST_COMPONENTS = 8
 _DIFFERENCE = 1e-3
 _TREND_MODES = 8192
+_MOST_FOLDED = 2048
+_COARSE_ERROR = 0.01
+"""In standard deviations of the path: what a coarser integral for Ψ may change."""
 
 
 class Bridge(FunctionSpace):
@@ -232,18 +237,62 @@ class Bridge(FunctionSpace):
 
     def _at(self, t: float, component: int, x: Array) -> Array:
         modes = x[:, component :: self.components]
-        shapes = np.sqrt(2) * np.sin(np.pi * t * np.arange(1, modes.shape[1] + 1))
+        shapes = series.shapes(t, np.arange(1, modes.shape[1] + 1))
         return self.line(np.array([t]))[component] + np.einsum("rj,j->r", modes, shapes)
 
     def _functional(self, name: str, given: StateFunction) -> Quantity:
         """It reads the path at fixed points, so it means the same for every N and the limit."""
+        of_path = self._of_path(name, given)
+        return lambda x: of_path(self.path(x, FUNCTIONAL_POINTS))
+
+    def _of_path(self, name: str, given: StateFunction) -> Quantity:
+        """Make a functional a function of the path at those points."""
         name, t = f"The functional {name!r}", midpoints(FUNCTIONAL_POINTS)
         if isinstance(given, str):
             expr = Formula(given, (*self._names, "t"), name).expr
-            return lambda x: self._evaluate(expr, self.path(x, len(t)), t=t).mean(axis=-1)
-        return lambda x: inputs.called(
-            name, given, x.shape[:1], self._for_callable(self.path(x, len(t)))
-        )
+            return lambda path: self._evaluate(expr, path, t=t).mean(axis=-1)
+        return lambda path: inputs.called(name, given, path.shape[:1], self._for_callable(path))
+
+    def subspace(self, dim: int, keep: int, observables: Observables, modes: int) -> Subspace:
+        """Ψ is integrated on `modes` points, and the records still read all N modes."""
+        if modes != self._cells(modes * self.components):
+            raise InputError(
+                f"A bridge's psi_modes must be a power of 2 from 16 on, but is {modes}."
+            )
+        if keep > _MOST_FOLDED:
+            raise InputError(
+                f"A bridge's reduced chain saves at most {_MOST_FOLDED:,} modes, but keep is "
+                f'{keep:,}. Keep fewer, or give method = "full".'
+            )
+        functionals = {name: self._of_path(name, f) for name, f in observables.functionals}
+        points = np.array(observables.points)
+        times = np.append(points, midpoints(FUNCTIONAL_POINTS) if functionals else [])
+        folding = Folding(self.deviations(dim), self.components, modes, keep, times)
+
+        def read(values: Array) -> Array:
+            path = self.line(times) + values[:, keep:].reshape(len(values), self.components, -1)
+            at_points = series.interleaved(path[..., : len(points)])
+            others = measure(functionals, path[..., len(points) :])
+            return np.hstack([values[:, :keep], at_points, others])
+
+        return Span(dim, folding.active_deviations, folding.rows, read)
+
+    def enough_modes(self, states: Array, dim: int) -> int:
+        """Between two of the K points a path is a free bridge, which does not feel the integrand W.
+
+        With k² = (2/β) ‖W″‖, that changes its spread by a share of about k²/(16 K²). It also
+        leaves out the bend of its mean, which is about (2/β) E W′/(12 K²).
+        """
+        path = self.path(states, FUNCTIONAL_POINTS)
+        h = _DIFFERENCE**0.5 * self.beta**-0.5
+        shifts = h * np.eye(self.components)[:, :, None]
+        slopes = self._integrand_gradient(path)
+        changes = [self._integrand_gradient(path + shift) - slopes for shift in shifts]
+        curvature = np.sum(np.abs(changes), axis=0).max(axis=-2).mean(axis=(0, -1)) / h
+        bend = np.abs(slopes.mean(axis=0)).mean(axis=-1) / path.std(axis=0).mean(axis=-1)
+        error = 2 / self.beta * np.max(curvature / 16 + bend.max(axis=-1) / 12)
+        needed = np.sqrt(error / _COARSE_ERROR)
+        return self._cells(int(needed + 1) * self.components) if needed < dim else dim
 
     def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
         """Each mode also carries the variance of those that equal it at the midpoints.

@@ -1,6 +1,7 @@
 """A Hilbert target given by C's eigenvalues and a function Ψ of the modes."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,7 +16,8 @@ from limitcore.formulas.calculus import derivative
 from limitcore.formulas.formula import Formula, coordinate_names, evaluate_at, state_function
 from limitcore.inputs import Array
 from limitcore.metropolis.chain import KernelCode
-from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point
+from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point, measure
+from limitcore.metropolis.hilbert.subspaces import FirstModes, Subspace
 from limitcore.metropolis.observables import Observables, Quantity
 from limitcore.metropolis.target import NO_THEOREM
 from limitcore.starts import function_values
@@ -24,6 +26,9 @@ _NAMES = coordinate_names(32)
 """The modes that a formula may read."""
 _FEWEST_LISTED = 16
 _LONG_START = 128
+_TRIED_STATES, _TRIED_MODES = 192, 2**14
+_DROPPED_SPREAD = 0.005
+"""The standard deviation of what dropped modes add to Ψ. A law changes by at most half as much."""
 
 
 def _expr_of(name: str, given: object) -> Expression | None:
@@ -33,6 +38,12 @@ def _expr_of(name: str, given: object) -> Expression | None:
 def _reach(expr: Expression) -> int:
     """How many of the first modes a formula depends on."""
     return max((_NAMES[name] + 1 for name in variables_in(expr)), default=0)
+
+
+def _reaches(observables: Observables) -> list[int | None]:
+    """The same for each functional, or None for a callable."""
+    exprs = (_expr_of(name, given) for name, given in observables.functionals)
+    return [None if expr is None else _reach(expr) for expr in exprs]
 
 
 class HilbertTarget(FunctionSpace):
@@ -183,14 +194,48 @@ class HilbertTarget(FunctionSpace):
         }
 
     def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
-        exprs = [self._expr, *(_expr_of(name, f) for name, f in observables.functionals)]
-        reaches = [_reach(expr) for expr in exprs if expr is not None]
-        least = min(max([modes, *reaches]), self.most_modes)
-        if None not in exprs:  # All are formulas, so no other mode has any effect.
+        reaches = [self.reach, *_reaches(observables)]
+        least = min(max([modes, *filter(None, reaches)]), self.most_modes)
+        if None not in reaches:  # All are formulas, so no other mode has any effect.
             return [(self.deviations(least),) * 2]
         counts = [min(max(n, least), self.most_modes) for n in (16, 32, 64, 128, 256)]
         pairs = dict.fromkeys(zip(counts[1:], counts, strict=False))
         return [(self.deviations(fine), self.deviations(coarse)) for fine, coarse in pairs]
+
+    @property
+    def reach(self) -> int | None:
+        return None if self._expr is None else _reach(self._expr)
+
+    def subspace(self, dim: int, keep: int, observables: Observables, modes: int) -> Subspace:
+        """A callable functional may read any mode, so then all N are passive."""
+        quantities = self.quantities(observables)
+        reaches = (dim if each is None else each for each in _reaches(observables))
+        recorded = self.deviations(min(max(keep, modes, *reaches), dim))
+
+        def read(x: Array) -> Array:
+            return np.hstack([x[:, :keep], measure(quantities, x)])
+
+        return FirstModes(dim, recorded[:modes], recorded, read)
+
+    def enough_modes(self, states: Array, dim: int) -> int:
+        """The modes that are dropped must change Ψ by nearly the same amount in every state.
+
+        Modes beyond the given ones are normal, and as rough as those are.
+        """
+        given = states.reshape(-1, states.shape[2])[:_TRIED_STATES, :dim]
+        deviations = self.deviations(min(dim, _TRIED_MODES))
+        known = deviations[: given.shape[1]]
+        roughness = np.sqrt(np.mean((given[:, known > 0] / known[known > 0]) ** 2))
+        x = np.random.default_rng(0).normal(size=(len(given), len(deviations)))
+        x *= max(roughness, 1.0) * deviations
+        x[:, : len(known)] = given
+        whole = self.psi_of(x).copy()
+        for modes in (2**power for power in range(1, (len(deviations) // 2).bit_length())):
+            # A callable may fail if it lacks a mode that it reads.
+            with suppress(InputError), np.errstate(all="ignore"):
+                if np.std(whole - self.psi_of(x[:, :modes])) <= _DROPPED_SPREAD:
+                    return modes
+        return dim
 
     def _point(self, x0: object) -> Point:
         self._refuse_word(x0)

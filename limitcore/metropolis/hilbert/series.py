@@ -1,6 +1,7 @@
 """Series Σ cⱼ √2 sin(jπt), along the last axis, and their values at equal cells' midpoints."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore.inputs import Array
 
@@ -16,6 +17,20 @@ def values(c: Array, cells: int) -> Array:
     scaled = _padded(c, cells) * 0.5**0.5
     scaled[..., -1] *= 2
     return dst(scaled, 3, overwrite_x=True)
+
+
+def shapes(t: Array | float, j: NDArray[np.intp]) -> Array:
+    """Give √2 sin(jπt), with the modes j along the last axis."""
+    return np.sqrt(2) * np.sin(np.pi * np.multiply.outer(t, j))
+
+
+def aliases(j: NDArray[np.intp], cells: int) -> tuple[NDArray[np.intp], Array]:
+    """For modes j: which of the first modes each equals at the midpoints, and with what sign.
+
+    The sign is 0 for a mode that vanishes at all of them.
+    """
+    turns, place = np.divmod(j, 2 * cells)
+    return np.maximum(np.minimum(place, 2 * cells - place), 1), (-1.0) ** turns * (place > 0)
 
 
 def coefficients(f: Array) -> Array:

@@ -50,6 +50,7 @@ def test_a_save_that_is_asked_for_between_steps_has_the_law_of_the_chain():
 
 def test_every_record_is_that_of_the_nearest_step_after_the_start():
     options = {"ell": 1, "dim": 4, "keep": 4, "x0": 2.0, "replicas": 99, "rng": 0}
+    options["method"] = "full"  # A reduced chain's numbers depend on where it is saved.
     every = discrete.rwm(GAUSSIAN, save_at=np.arange(7) / 4, **options)
     asked = [0, 0.01, 0.95, 1.05, 1.375]
     run = discrete.rwm(GAUSSIAN, save_at=asked, **options)
@@ -64,7 +65,7 @@ def test_every_record_is_that_of_the_nearest_step_after_the_start():
 
 
 def test_the_jumps_are_those_of_all_coordinates_between_consecutive_states():
-    options = {"ell": 1, "dim": 4, "x0": 2.0, "replicas": 99, "rng": 0}
+    options = {"ell": 1, "dim": 4, "x0": 2.0, "replicas": 99, "rng": 0, "method": "full"}
     path = discrete.rwm(GAUSSIAN, save_at=np.arange(9) / 4, keep=4, **options).values
     jumps = np.sum(np.diff(path, axis=1) ** 2, axis=2)
     run = discrete.rwm(GAUSSIAN, save_at=[0.75, 2], **options)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import discrete
 import limits
@@ -14,7 +15,7 @@ from limitcore import DivergenceError, InputError
 from limitcore.engine import checkpoints, executor, waiting, walk
 from limitcore.engine.streams import Source
 from tests.processes import until
-from tests.reference import DOUBLE_WELL, QUADRATIC, TRANSITION, anes, schedule
+from tests.reference import DOUBLE_WELL, GAUSSIAN, QUADRATIC, TRANSITION, anes, schedule
 
 SDE = limits.JumpDiffusion(drift="x - x**3", diffusion="1", jump_rate=3, jump_size="-x/2")
 OU = limits.OrnsteinUhlenbeck([[1, 1], [0, 1]], np.eye(2))
@@ -30,6 +31,20 @@ SIMULATIONS = {
     ),
     "bridge": lambda **k: discrete.rwm(
         TRANSITION, ell="1 + t", dim=7, x0="stationary", save_at=[1, 3.3], **k
+    ),
+    "reduced": lambda **k: discrete.rwm(
+        GAUSSIAN, ell=1, dim=9, x0=stats.expon(), keep=2, save_at=[1, 3.3], **k
+    ),
+    "reduced bridge": lambda **k: discrete.rwm(
+        TRANSITION,
+        ell=1,
+        dim=24,
+        x0="stationary",
+        save_at=[1],
+        points=[0.3],
+        method="reduced",
+        psi_modes=16,
+        **k,
     ),
     "euler": lambda **k: limits.solve(SDE, x0=0.0, save_at=[0.07, 0.4], dt=0.01, **k),
     "exact": lambda **k: limits.solve(OU, x0=[1, 2], save_at=[0.07, 0.4], **k),
