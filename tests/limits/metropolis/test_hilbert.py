@@ -136,3 +136,14 @@ def test_only_a_gradient_that_is_not_lipschitz_gets_a_note():
     assert "not Lipschitz" in limits.rwm_limit(TRANSITION, ell=1, x0="line").notes[0]
     assert limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0="line").notes == ()
     assert limits.rwm_limit(HilbertTarget("j**-1.05", "cos(x[0])"), ell=1, x0=0).notes == ()
+
+
+def test_a_stiff_target_in_stationarity_forgets_at_its_closed_form_pace():
+    # Mode 1 is an OU process of the rate 13 D. A coarse step keeps its law, but not its pace.
+    limit = limits.rwm_limit(
+        HilbertTarget("2**-j", "12*x[0]**2"), ell=1.7, x0="stationary", particles=DRAWS
+    )
+    exact = np.exp(-13 * limit.coefficients(0).drift * 0.25)
+    value, error = limit.correlation(0.25, 0.5)
+    assert abs(value - exact) < Z / DRAWS**0.5
+    assert error < 0.04
