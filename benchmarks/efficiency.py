@@ -5,6 +5,7 @@ uv run python -m benchmarks.efficiency
 
 import numpy as np
 
+import compare
 import discrete
 import limits
 from limitcore import ProductTarget, text
@@ -17,34 +18,25 @@ MOST_LOSS, FURTHEST = 0.01, 0.04
 """Of the simulated peak's height at the planned ℓ, and of the planned ℓ from the peak."""
 
 
-def squared_move(sampler, target, dim, ell, clock):
-    """Of a coordinate in one step, and the step size. All ℓ share their noise."""
-    run = getattr(discrete, sampler)(
-        target,
-        ell=ell,
-        dim=dim,
-        x0="stationary",
-        save_at=np.arange(STEPS + 1) / clock,
-        keep=min(dim, 32),
-        replicas=COORDINATES // max(dim, 32),
-        rng=0,
-    )
-    return np.mean(np.diff(run.values, axis=1) ** 2), run.step_size
+def chain(sampler, target, dim, ell, clock):
+    """A few steps in stationarity. All ℓ share their noise."""
+    options = {"ell": ell, "dim": dim, "x0": "stationary", "save_at": [STEPS / clock], "rng": 0}
+    return getattr(discrete, sampler)(target, replicas=COORDINATES // max(dim, 32), **options)
 
 
 def peak(sampler, target, plan):
-    """The simulated best ℓ, and the share of its efficiency that the planned one loses."""
+    """The best ℓ by `compare.efficiency`, and the share of its efficiency that the plan loses."""
     dim, planned = plan.dim, plan.at_dim.ell
-    if sampler == "hmc":  # Each number of leapfrog steps, at the cost of that many gradients.
-        ells = dim**0.25 / np.arange(1, 9)
-        speeds = np.prod([squared_move(sampler, target, dim, ell, 1) for ell in ells], axis=1)
+    if sampler == "hmc":  # Only a whole number of leapfrog steps can be chosen.
+        ells = dim**0.25 / np.arange(8, 0, -1)
+        (curve,) = compare.efficiency([chain(sampler, target, dim, ell, 1) for ell in ells]).curves
+        speeds = curve.rows[:, 3]
         return ells[speeds.argmax()], 1 - speeds[np.abs(ells - planned).argmin()] / speeds.max()
-    speeds = [
-        squared_move(sampler, target, dim, planned * k, plan.steps_per_time)[0] for k in FACTORS
-    ]
-    curve = np.polynomial.Polynomial.fit(np.log(FACTORS), np.log(speeds), 3)
-    logs, heights = curve.linspace(1001)
-    return planned * np.exp(logs[heights.argmax()]), -np.expm1(curve(0) - heights.max())
+    runs = [chain(sampler, target, dim, planned * k, plan.steps_per_time) for k in FACTORS]
+    (curve,) = compare.efficiency(runs).curves
+    middle = len(FACTORS) // 2
+    step, rate = curve.rows[middle, :2]
+    return planned * curve.step.value / step, 1 - np.interp(rate, *curve.fitted[::-1].T)
 
 
 def main():

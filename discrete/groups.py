@@ -43,7 +43,7 @@ class Group:
 
 
 class ReportingGroup(Group):
-    """Of a sampler. A last column holds its log acceptance ratios."""
+    """Of a sampler. Its last columns hold any log acceptance ratios, and then any sums."""
 
     def __init__(
         self,
@@ -57,10 +57,13 @@ class ReportingGroup(Group):
         self.saves = saves
 
     def observe(self) -> Array:
-        ratios, report = np.zeros(self.shape[0]), self.algorithm.log_ratio
-        if report and self.n in self.saves:
-            ratios = checked_ratios(report(self.state), self.shape[:1], "(replicas,)")
-        return np.column_stack([super().observe(), ratios])
+        reports = np.zeros((self.shape[0], self.algorithm.reports))
+        log_ratio, sums = self.algorithm.log_ratio, self.algorithm.sums
+        if log_ratio and self.n in self.saves:
+            reports[:, 0] = checked_ratios(log_ratio(self.state), self.shape[:1], "(replicas,)")
+        if sums and self.n in self.stops:
+            reports[:, -2:] = sums(self.state)
+        return np.hstack([super().observe(), reports])
 
 
 class Watched:

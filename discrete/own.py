@@ -27,6 +27,7 @@ from discrete.saves import (
     lags_from_a_start,
     plan_saves,
 )
+from discrete.tallied import Position, found_position, tallied
 from discrete.walk import Walk
 from limitcore import inputs
 from limitcore.engine import executor
@@ -44,6 +45,7 @@ from limitcore.run import (
     InitialCondition,
     Run,
     Setup,
+    Tallies,
     acceptance_fields,
     checked_names,
     recorded,
@@ -70,6 +72,8 @@ class OwnSetup(Setup):
     functionals: Functionals = field(default_factory=dict)
     in_numpy: str | None = None
     """Why the steps were not compiled, if they were not."""
+    coordinates: int | None = None
+    """For a sampler whose jumps were summed: the number of its coordinates."""
 
     @property
     def compiled(self) -> bool:
@@ -108,6 +112,7 @@ def simulate(
     step_size: PerRung | None = None,
     functionals: Functionals | None = None,
     compiled: bool = True,
+    position: Position | None = None,
 ) -> list[Run]:
     """Run your own algorithm on a ladder: a series of sizes that approach its limit.
 
@@ -151,7 +156,8 @@ def simulate(
         acceptance.
     step_size
         For a sampler: the standard deviation of its proposals, or its leapfrog step, as a number
-        or a function of the size. It is only recorded, for `compare.efficiency`.
+        or a function of the size. With it, the run also sums its squared jumps, for
+        `compare.efficiency`.
     functionals
         What to record of each rescaled path, by name: a `limitcore.Maximum`, `Minimum`,
         `FirstPassage` or `TimeAverage`. They see every step from the end of the burn-in, so
@@ -159,6 +165,11 @@ def simulate(
     compiled
         If false, do not try to compile `step`. Otherwise a long run compiles it, if the state is an
         array, a tuple or a dict of arrays. Each run's `setup.compiled` says whether it did.
+    position
+        For a sampler with a `step_size`: a function of the state that returns all its coordinates,
+        as (replicas, dim). The jumps are measured in these, so whiten them if the proposals have a
+        covariance. Over a dimension N, it is by default the state's array of N coordinates whose
+        first ones `rescale` returns.
 
     Returns
     -------
@@ -198,6 +209,7 @@ def simulate(
         names=names,
         log_ratio=log_ratio,
         step_size=step_size,
+        position=position,
         functionals=functionals,
         compiled=compiled,
     )
@@ -218,6 +230,7 @@ def simulate_rungs(
     log_ratio: Callable[..., ArrayLike] | None,
     functionals: Functionals | None,
     step_size: PerRung | None = None,
+    position: Position | None = None,
     compiled: bool = True,
     beside: Sequence[float] = (),
 ) -> list[Run]:
@@ -226,8 +239,23 @@ def simulate_rungs(
     lag, replicas = inputs.positive("lag", lag), inputs.count("replicas", replicas)
     rungs = inputs.ladder("sizes", sizes, of_step_sizes=over == "step size")
     seed = inputs.seed(rng)
-    sized = partial(SizedAlgorithm, algorithm, log_ratio=log_ratio)
     steps = {size: _step_size(step_size, size) for size in rungs}
+    if position is not None and (step_size is None or over == "steps"):
+        raise InputError(
+            "position is for compare.efficiency, which needs a step_size and a ladder that is not "
+            'over="steps". Give those, or drop position.'
+        )
+    coordinates: dict[float | None, int] = {}
+
+    def sized(size: float | None) -> SizedAlgorithm:
+        own = SizedAlgorithm(algorithm, size, log_ratio)
+        where_it_is = position
+        if position is None and step_size is not None and over == "dimension":
+            where_it_is = found_position(own)
+        if where_it_is is not None:
+            own, coordinates[size] = tallied(own, where_it_is)
+        return own
+
     watched = checked(functionals)
     if over == "steps":
         if watched:
@@ -267,17 +295,19 @@ def simulate_rungs(
         # Sizes whose states are alike share one kernel.
         shared = sum(length for length, *its in lengths if its == [*shape])
         origin = job.origin if watched else 0
-        walk = Walk(job.algorithm, job.stops, job.saves, *shape, watched, origin)
+        name = type(algorithm).__name__
+        walk = Walk(name, job.algorithm, job.stops, job.saves, *shape, watched, origin)
         observed, in_numpy = walk.taken(source, replicas, shared, execution, compiled=compiled)
         saved, ratios, kept = job.parts_of(observed, dims[0])
         setup = OwnSetup(
-            name=type(algorithm).__name__,
+            name=name,
             over=over,
             expected_rate=_DIFFUSION_RATE if over in ("dimension", "step size") else None,
             burn_in=None if over == "steps" else job.burn_in,
             dense_paths=partial(job.trace, source),
             functionals=watched,
             in_numpy=in_numpy,
+            coordinates=coordinates.get(job.algorithm.size),
         )
         if over == "steps":
             parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
@@ -301,6 +331,7 @@ def simulate_rungs(
                 seed=seed,
                 names=named,
                 step_size=steps[size],
+                **job.jump_fields(observed, dims[0]),
                 quantities=by_name(watched, kept),
                 **({} if ratios is None else acceptance_fields(ratios[:, part])),
             )
@@ -403,7 +434,15 @@ class _Job:
 
     @property
     def stops(self) -> list[int]:
-        return np.union1d(self.saves.stops, self.history).tolist()
+        stops = np.union1d(self.saves.stops, self.history)
+        return (np.union1d(stops, self.stretch_ends) if self.algorithm.sums else stops).tolist()
+
+    @property
+    def stretch_ends(self) -> Counts:
+        """Where the stretches of a sampler's `Tallies` end. The first takes in any burn-in."""
+        last = self.last_step
+        first = min(max(last // 2, self.origin), last - 1)
+        return np.array([first, (first + last) // 2, last])
 
     @property
     def times(self) -> Array:
@@ -431,10 +470,30 @@ class _Job:
         """Give a function for the states at some stops, the log ratios and the functionals."""
         stops = self.stops
         saves = self.saves.steps.tolist()
-        reports = self.algorithm.log_ratio is not None
         more = saved[:, np.searchsorted(stops, saves), dim:]
-        ratios, kept = more[:, :, 0] if reports else None, more[:, :, reports:]
+        ratios = more[:, :, 0] if self.algorithm.log_ratio else None
+        kept = more[:, :, self.algorithm.reports :]
         return lambda steps: saved[:, np.searchsorted(stops, steps), :dim], ratios, kept
+
+    def jump_fields(self, saved: Array, dim: int) -> dict[str, object]:
+        """Give what a sampler's run holds of its jumps, if they were summed."""
+        if not self.algorithm.sums:
+            return {}
+        stops, ends, steps = self.stops, self.stretch_ends, self.saves.steps
+        sums = saved[:, :, : dim + self.algorithm.reports][:, :, -2:]
+
+        def gained(counts: Counts) -> Array:
+            return np.diff(sums[:, np.searchsorted(stops, counts)], axis=1, prepend=0)
+
+        squared_jumps, moves = np.moveaxis(gained(ends), -1, 0)
+        halfway = saved[:, stops.index(ends[0]), :dim]
+        if (halfway == UNDEFINED).any():
+            halfway = saved[:, stops.index(self.saves.earlier[-1]), :dim]
+        taken = np.diff(steps, prepend=0)
+        return {
+            "squared_jump": gained(steps)[:, :, 0] / np.where(taken > 0, taken, np.nan),
+            "tallies": Tallies(np.diff(ends, prepend=0), squared_jumps, moves, halfway),
+        }
 
     def trace(self, source: Source) -> tuple[Array, Array]:
         shown = np.unique(np.linspace(self.first_shown, self.last_step, PATH_POINTS).astype(int))

@@ -179,6 +179,13 @@ class SizedAlgorithm:
     size: float | None
     log_ratio: Callable[..., ArrayLike] | None = None
     """For a sampler: from a state to its last log acceptance ratios."""
+    sums: Callable[..., Array] | None = None
+    """For a sampler: from a state to its squared jumps and its moves so far, as (replicas, 2)."""
+
+    @property
+    def reports(self) -> int:
+        """The numbers that a sampler reports beside its state."""
+        return (self.log_ratio is not None) + 2 * (self.sums is not None)
 
     def __post_init__(self) -> None:
         if isinstance(self.algorithm, type):

@@ -40,6 +40,7 @@ _COMPILED_GROUP = 4096
 
 @dataclass(frozen=True, eq=False)
 class Walk:
+    name: str
     algorithm: SizedAlgorithm
     stops: list[int]
     saves: Saves
@@ -57,8 +58,8 @@ class Walk:
     ) -> tuple[Array, str | None]:
         """Give (replicas, stops, columns), and why the steps were not compiled if they were not.
 
-        The columns are the rescaled state, any log ratio, and the functionals. `steps` are those of
-        all the runs that would share the kernel.
+        The columns are the rescaled state, a sampler's reports, and the functionals. `steps` are
+        those of all the runs that would share the kernel.
         """
         work = replicas * steps * self.numbers
         if not compiled:
@@ -74,7 +75,7 @@ class Walk:
             except Untraceable as error:
                 reason = error.reason
             if work > _WORTH_A_WARNING and reason != _TOO_SHORT:
-                name = type(self.algorithm.algorithm).__name__
+                name = self.name
                 warnings.warn(f"{name} runs in NumPy, which is far slower. {reason}", stacklevel=3)
         simulation = replace(self._simulation, threaded=where.get("threads") is not None)
         found = executor.simulate(simulation, self.stops, replicas=replicas, source=source, **where)
@@ -88,7 +89,7 @@ class Walk:
     def _in_numpy(self) -> Callable[[Streams], Group | Watched]:
         saves = self.saves.steps.tolist()
         needed = {*saves, *self.saves.earlier.tolist()}
-        kind = Group if self.algorithm.log_ratio is None else partial(ReportingGroup, set(saves))
+        kind = partial(ReportingGroup, set(saves)) if self.algorithm.reports else Group
         plain = partial(kind, self.algorithm, {n: n in needed for n in self.stops}, self.dim)
         return partial(Watched, plain, self._recorder, self.origin) if self.functionals else plain
 
@@ -97,7 +98,7 @@ class Walk:
         size = self.algorithm.size
         return Simulation(
             self._in_numpy,
-            width=self.dim + (self.algorithm.log_ratio is not None) + len(self.functionals),
+            width=self.dim + self.algorithm.reports + len(self.functionals),
             state_size=2**20 // self.group,
             overflow=lambda n: (
                 f"by step {n:,}{'' if size is None else f' at size {size:g}'}. Check that the "

@@ -168,7 +168,7 @@ class Run:
         save before, or NaN if there were none. It sums over all the coordinates, kept or not. On a
         function space they are xⱼ/λⱼ.
     tallies
-        For a built-in sampler: its jumps and acceptances early and late in the run.
+        For a sampler that limitlab ran: its jumps and acceptances early and late in the run.
     quantities
         The recorded functionals by name, each of shape (replicas, saves): those of the path, or for
         a sampler on a function space its points and functionals.

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from discrete.metropolis.recording import ChainSetup, Sampler, SavedSteps
+from discrete.metropolis.spread import Spread, spread_of
 from limitcore import inputs
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source, Streams
@@ -18,6 +20,38 @@ from limitcore.metropolis.chain import Chain, Hastings
 from limitcore.run import Run
 
 _FEWEST_TO_COMPARE = 16
+
+
+@dataclass(frozen=True)
+class HastingsSetup(ChainSetup):
+    step_error: float = 0.0
+    """If the step size was measured: its standard error, as a share of it."""
+
+
+class _WhitenedHastings(Hastings):
+    """A chain whose jumps are measured in the metric of its proposals' covariance."""
+
+    def __init__(
+        self,
+        energy: Callable[[Array], Array],
+        propose: Callable[[Array, float], tuple[Array, Array | float]],
+        x: Array,
+        streams: Streams,
+        spread: Spread,
+    ) -> None:
+        super().__init__(energy, propose, x, streams)
+        self._spread = spread
+        self._whitened_jumps = np.zeros(streams.count)
+
+    def advance(self, sizes: Array) -> None:
+        for size in sizes[:, None]:
+            before = self.state().copy()
+            super().advance(size)
+            jump = self._spread.whitened(self.state() - before)
+            self._whitened_jumps += np.einsum("rd,rd->r", jump, jump)
+
+    def squared_jumps(self) -> Array:
+        return self._whitened_jumps
 
 
 def metropolis_hastings(
@@ -31,6 +65,8 @@ def metropolis_hastings(
     replicas: int = inputs.DEFAULT_REPLICAS,
     rng: Seed = None,
     progress: Progress | None = None,
+    step_size: float | None = None,
+    cov: ArrayLike | None = None,
 ) -> Run:
     """Run Metropolis–Hastings with your own target and proposal.
 
@@ -59,6 +95,14 @@ def metropolis_hastings(
         A seed or a NumPy generator. The run records its seed, so that it can be repeated.
     progress
         A function that is called now and then with the share of the work that is done.
+    step_size
+        What to call the size h of the proposals, for `compare.efficiency`. By default it is
+        measured at x0, as their standard deviation in a coordinate (a root mean square, if that
+        differs among them). State it if the spread depends on the state, or is infinite.
+    cov
+        C, where the proposals have the covariance h²C. The run's `squared_jump` is in the norm
+        ‖C^(−½) ·‖. By default C is measured at x0 too. In more than 64 dimensions that leaves out
+        the correlations, and without a variance C is the identity.
 
     Returns
     -------
@@ -112,7 +156,7 @@ def metropolis_hastings(
             y = inputs.called("proposal", proposal, x.shape, x, generator)
             return y, correction(y, x)
 
-        return Hastings(energy, propose, start, streams)
+        return _WhitenedHastings(energy, propose, start, streams, spread)
 
     if outside := np.count_nonzero(~np.isfinite(energy(start + np.zeros((replicas, 1))))):
         raise InputError(
@@ -120,11 +164,24 @@ def metropolis_hastings(
             "replicas: log_density is not finite there. Start where the density is positive."
         )
     _refuse_shared_noise(proposal, np.tile(np.atleast_2d(start)[0], (replicas, 1)))
+    stated = None if step_size is None else inputs.positive("step_size", step_size)
+    spread = spread_of(
+        lambda x, generator: inputs.called("proposal", proposal, x.shape, x, generator).copy(),
+        start + np.zeros((replicas, 1)),
+        cov,
+    )
     kept = dim if keep is None else inputs.count("keep", keep, most=dim)
     sampler = Sampler(begin, np.zeros_like, dim, kept, threaded=False, whole=True)
     source = Source(seed, "metropolis-hastings", dim)
-    setup = ChainSetup(f"Metropolis–Hastings with N = {dim}")
-    run = sampler.run(setup, SavedSteps(steps), source, replicas=replicas, progress=progress)
+    setup = HastingsSetup(f"Metropolis–Hastings with N = {dim}", 0.0 if stated else spread.error)
+    run = sampler.run(
+        setup,
+        SavedSteps(steps),
+        source,
+        replicas=replicas,
+        step_size=stated or spread.step_size,
+        progress=progress,
+    )
     assert run.acceptance is not None
     if steps[-1] * replicas >= 1000 and not np.nansum(run.acceptance):
         message = "No proposal was accepted. Use smaller ones, and check that no density is NaN."

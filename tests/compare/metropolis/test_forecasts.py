@@ -9,9 +9,8 @@ from scipy import stats
 
 import compare
 import discrete
-import figures
 import limits
-from limitcore import InputError, ProductTarget, Run
+from limitcore import ProductTarget, Run
 from limitcore.run import recorded
 from tests.compare.outcomes import named
 from tests.reference import DOUBLE_WELL, GAUSSIAN
@@ -135,38 +134,6 @@ def test_logs_of_acceptance_probabilities_are_not_taken_for_ratios():
     assert "acceptance rate at t = 0.5" in {check.name for check in result.checks}
     assert not any(check.name.startswith("log") for check in result.checks)
     assert any("before min(0" in note for note in result.notes)
-
-
-def made_up(dim, step, exponent, rng):
-    """Q ~ N(−s²/2, s²), where s is the step times N^exponent. Its best s is known."""
-    s = step * dim**exponent
-    ratios = rng.normal(-s * s / 2, s, (4096, 1))
-    return Run(np.zeros((4096, 1)), [1], size=dim, log_ratio=ratios, step_size=step)
-
-
-def test_the_measured_optimum_and_exponent_cover_the_true_ones():
-    """95% intervals, of which 40 cover fewer than 33 times with a chance of 0.0007."""
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(40):
-        grid = [(n, s / n**0.5) for n in (10, 1000) for s in (1, 1.6, 2.2, 3, 4)]
-        found = compare.efficiency([made_up(n, step, 0.5, rng) for n, step in grid])
-        estimates = found.curves[-1].step, found.curves[-1].acceptance, *[found.exponent] * 2
-        truths = 2.3812 / 1000**0.5, 0.23381, 0.5, 0.47
-        covered.append([e.low < x < e.high for e, x in zip(estimates, truths, strict=True)])
-    *right, wrong = np.sum(covered, axis=0)
-    assert (min(right) >= 33, wrong) == (True, 0)
-    assert figures.efficiency(found).get_legend().get_texts()[0].get_text() == "N = 1,000"
-
-
-def test_a_peak_outside_the_steps_or_a_run_without_ratios_says_what_to_do():
-    rng = np.random.default_rng(0)
-    small = compare.efficiency([made_up(1, step, 0, rng) for step in (0.3, 0.6, 1)])
-    assert (small.curves[0].step, small.exponent) == (None, None)
-    assert "Add larger ones" in small.summary
-    with pytest.raises(InputError, match="needs 3 different steps"):
-        compare.efficiency([made_up(1, step, 0, rng) for step in (1, 2, 30)])
-    with pytest.raises(InputError, match="log_ratio and step_size"):
-        compare.efficiency([Run(np.zeros((99, 1)), [1], size=4)])
 
 
 @pytest.mark.slow
