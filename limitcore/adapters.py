@@ -116,6 +116,14 @@ class Inverted(Adapted):
     def ppf(self, q: ArrayLike) -> Array:
         return self.table.ppf(q)
 
+    def mass_beyond(self, x: Array, *, upper: bool) -> Array:
+        """Give the mass above or below x from the law itself, even outside the table."""
+        if not upper or self._source is None:
+            below = np.asarray(self._function(x), float)
+            return 1 - below if upper else below
+        above = self._source.ccdf if is_new_style(self._source) else self._source.sf
+        return np.asarray(above(x), float)
+
     @cached_property
     def _moments(self) -> tuple[float, float]:
         """SciPy finds some by quadrature, which gives a number even where there is no moment."""

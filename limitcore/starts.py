@@ -15,6 +15,7 @@ from limitcore.errors import InputError
 from limitcore.formulas.formula import ALL_NAMES, Formula
 from limitcore.inputs import Array
 from limitcore.laws import Distribution, Simulated, describe_law, scalar_law
+from limitcore.quadrature import Quadrature
 
 REACH = 8.0  # Beyond it the normal distribution function rounds to 1.
 _CELLS = 2**14
@@ -60,15 +61,25 @@ class StartLaw:
         """All but about 10⁻¹⁵ of the mass lies between the first and the last."""
         return self._table[0]
 
+    @cached_property
+    def quadrature(self) -> Quadrature:
+        return Quadrature(self.law)
+
     def has_moment(self, size: Callable[[Array], Array]) -> bool:
-        """Whether the mean of a function that is never negative is finite, by its tails."""
+        """Tell whether the mean of a function that is never negative is finite."""
+        if not isinstance(self.law, Simulated):
+            return self.quadrature.mean(size) < np.inf
+        # Draws show no more of a tail than their largest, so no one of them may carry the mean.
         with np.errstate(all="ignore"):
-            if isinstance(self.law, Simulated):  # Then no one draw may carry the mean.
-                terms = size(self.law.draws)
-                return bool(terms.max() <= 0.02 * terms.sum() < np.inf)
-            scores = np.linspace(-REACH, REACH, _CELLS + 1)
-            terms = size(self.quantiles) * np.exp(-(scores**2) / 2)
-        return bool(np.isfinite(terms).all() and terms[[0, -1]].max() <= 1e-2 * terms.max())
+            terms = size(self.law.draws)
+        return bool(terms.max() <= 0.02 * terms.sum() < np.inf)
+
+    @property
+    def mean_square(self) -> float:
+        """E X², which may be infinite. The law's own value is used, unless it lacks a tail."""
+        summed = self.quadrature.mean(np.square)
+        stated = float(self.law.var() + self.law.mean() ** 2) if summed < np.inf else np.inf
+        return stated if 0.999 * summed < stated < np.inf else summed
 
     def __repr__(self) -> str:
         return str(self.description)

@@ -24,12 +24,13 @@ from compare.verdicts.comparison import Comparison
 from compare.verdicts.theory import Delay
 from limitcore import text
 from limitcore.errors import InputError
-from limitcore.inputs import Array
-from limitcore.laws import Distribution, Normal
+from limitcore.laws import Normal
 from limitcore.metropolis.proposals import Proposal, normal_acceptance
 from limitcore.metropolis.step_size import ell_at
-from limitcore.metropolis.target import ProductTarget
+from limitcore.metropolis.target import ProductTarget, Stratum
 from limits.metropolis.forecast import LARGEST_DIMENSION, SamplerForecast, StepForecast
+from limits.metropolis.mean_field import ProductLimit
+from limits.metropolis.sampler_limit import MetropolisLimit
 
 _FINE_POINTS, _REACH = 2**14, 5.5
 _EARLY = 0.25
@@ -59,10 +60,10 @@ class LogRatio:
         target: ProductTarget,
         proposal: Proposal,
         ell: float,
-        points: tuple[Array, Array] | None = None,
+        strata: Sequence[Stratum] | None = None,
     ) -> "LogRatio":
-        """From many points and their masses, or else in stationarity."""
-        return cls(SamplerForecast.of(target, proposal, points), ell)
+        """From the many points of some strata, or else in stationarity."""
+        return cls(SamplerForecast.of(target, proposal, strata), ell)
 
     def limit(self, dim: float) -> Normal:
         return self.forecast.limit(self.ell, dim)
@@ -70,8 +71,8 @@ class LogRatio:
     @cached_property
     def feature(self) -> float:
         """The width 1/√|V″| of the part of the target that carries E V′²."""
-        slope, curvature = self.forecast.target.derivatives(self.forecast.x)
-        shares = self.forecast.weights * slope**2
+        slope, curvature = self.forecast.slope, self.forecast.curvature
+        shares = self.forecast.points.weights * slope**2
         if self.forecast.target.interval.edges:  # There V″ need not have a mean, so it is capped.
             order = np.argsort(curvature := np.abs(curvature))
             most = np.searchsorted(np.cumsum(shares[order]), 0.9 * shares.sum())
@@ -196,7 +197,7 @@ def _while_random(
 
 
 def _stiffness(forecast: SamplerForecast) -> float:
-    return float(forecast.weights @ np.abs(forecast.target.curvature(forecast.x)))
+    return float(forecast.points.weights @ np.abs(forecast.curvature))
 
 
 def _at_the_start(claim: Claim, now: SamplerForecast) -> list[LogRatio]:
@@ -204,13 +205,18 @@ def _at_the_start(claim: Claim, now: SamplerForecast) -> list[LogRatio]:
     if setup is None or setup.x0 == "stationary":
         return []
     ell = float(ell_at(setup.ell, 0.0))
-    return [LogRatio.of(now.target, now.proposal, ell, _points(own_limit(setup).law(0.0)))]
+    return [LogRatio.of(now.target, now.proposal, ell, _strata(own_limit(setup), 0.0))]
 
 
-def _points(law: Distribution) -> tuple[Array, Array]:
+def _strata(limit: MetropolisLimit, t: float) -> list[Stratum]:
+    """Give many quantiles of the limit's law at each of its scales."""
+    assert isinstance(limit, ProductLimit)
     scores = np.linspace(-_REACH, _REACH, _FINE_POINTS)
     mass = np.exp(-(scores**2) / 2)
-    return np.asarray(law.ppf(ndtr(scores))), mass / mass.sum()
+    return [
+        Stratum(scale, np.asarray(law.ppf(ndtr(scores))), weight * mass / mass.sum())
+        for scale, weight, law in limit.parts(t)
+    ]
 
 
 def _log_ratio(claim: Claim, i: int) -> LogRatio | None:
@@ -221,11 +227,13 @@ def _log_ratio(claim: Claim, i: int) -> LogRatio | None:
         return None
     if not isinstance(target := setup.target, ProductTarget):
         return None
-    own_limit(setup)  # It refuses a chain that has no limit to approach.
+    own = own_limit(setup)  # It refuses a chain that has no limit to approach.
     chain = target, setup.proposal, float(ell_at(setup.ell, t))
     if setup.x0 == "stationary":
         return LogRatio.of(*chain)
-    if limit is None or limit.target != target:
-        x = np.sort(claim.runs.states(i)[-1][:, 0])
-        return LogRatio.of(*chain, (x, np.full(len(x), 1 / len(x))))
-    return LogRatio.of(*chain, _points(limit.law(t)))
+    if limit is not None and limit.target == target:
+        return LogRatio.of(*chain, _strata(limit, t))
+    if not target.scaling.are_one:  # A run does not record its scales.
+        return LogRatio.of(*chain, _strata(own, t))
+    x = np.sort(claim.runs.states(i)[-1][:, 0])
+    return LogRatio.of(*chain, [Stratum(1.0, x, np.full(len(x), 1 / len(x)))])

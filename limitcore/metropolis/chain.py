@@ -4,6 +4,7 @@ It lies below the algorithms because a Hilbert target needs it to draw from itse
 """
 
 import inspect
+import re
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -37,6 +38,8 @@ class Energy:
     value: Callable[[Array], Array]
     code: KernelCode | None = None
     gradient: Callable[[Array], Array] | None = None
+    inverse_scales: Array | None = None
+    """1/s, as (replicas, dim), if the potential in the `code` is to be read at x/s."""
 
 
 class Outcomes(NamedTuple):
@@ -202,17 +205,21 @@ def start_chain(energy: Energy, move: Move, x: Array, streams: Streams) -> Chain
 
 
 @cache
-def _kernel_source(move: type[Move]) -> tuple[str, list[str]]:
+def _kernel_source(move: type[Move], scaled: bool) -> tuple[str, list[str]]:
     """The code for a move, and which of its attributes the kernel is given as `constants`."""
     assert move.on_lanes is not None
     function = textwrap.dedent(inspect.getsource(move.on_lanes)).replace("@staticmethod", "@inline")
-    further = list(inspect.signature(move.on_lanes).parameters)[4:]
+    potential, *further = list(inspect.signature(move.on_lanes).parameters)[3:]
+    if scaled:  # Numba cannot pass a closure, so the move is given 1/s in place of the potential.
+        function = re.sub(rf"\b{potential}\(", f"scaled_potential({potential}, ", function)
     named = [name for name in further if name != "coin"]
     given = (f"constants[{named.index(name)}]" if name in named else name for name in further)
     return (
-        f"SYMMETRIC, COINS = {move.symmetric}, {'coin' in further}\n{function}\n\n"
-        "@inline\ndef move(x, z, coin, size, constants):\n"
-        f"    return on_lanes(x, z, size, potential, {', '.join(given)})\n\n\n"
+        f"SYMMETRIC, COINS, SCALED = {move.symmetric}, {'coin' in further}, {scaled}\n"
+        f"{function}\n\n"
+        "@inline\ndef move(x, z, coin, size, constants, inverse):\n"
+        f"    return on_lanes(x, z, size, {'inverse' if scaled else 'potential'}, "
+        f"{', '.join(given)})\n\n\n"
     ), named
 
 
@@ -222,23 +229,27 @@ class _Compiled:
 
         code = energy.code
         assert code is not None
-        source, named = _kernel_source(type(move))
+        source, named = _kernel_source(type(move), energy.inverse_scales is not None)
         self._kernel = kernel(
             "limitcore.metropolis.chain_kernel",
             "advance",
             f"void({BITS}, {BLOCKS}, {BLOCKS}, {BLOCKS}, int64, float64[::1], {BLOCKS}, "
-            f"float64[::1], float64[:, ::1], {TABLES})",
+            f"{BLOCKS}, float64[::1], float64[:, ::1], {TABLES})",
             key=source + code.key,
             definitions=lambda: source + code.definitions(),
         )
         self._streams, self._dim, self._x = streams, x.shape[-1], streams.pack(x)
         self._tallies = streams.allocate(4)
         first = energy.value(np.ascontiguousarray(np.atleast_2d(x)))
-        self._tallies[:, :1] = streams.pack(first[:, None] if x.ndim == 2 else first)
+        self._tallies[:, :1] = streams.pack(first[:, None] if len(first) > 1 else first)
         self.arrays = [self._x, self._tallies]
         self._scratch = streams.one_block(max(self._dim, code.rows))
         constants = np.array([getattr(move, name) for name in named], float)
-        self._rest = (streams.one_block(2 * len(code.sine[0])), constants, code.table, *code.sine)
+        work = streams.one_block(2 * len(code.sine[0]))
+        inverse = streams.pack(
+            np.empty(0) if energy.inverse_scales is None else energy.inverse_scales
+        )
+        self._rest = (work, inverse, constants, code.table, *code.sine)
 
     def advance(self, sizes: Array) -> None:
         arrays = (self._streams.bits, self._x, self._tallies, self._scratch)

@@ -1,6 +1,6 @@
 """Kernel template: Metropolis–Hastings steps whose proposal moves each coordinate on its own.
 
-The energy is Σ potential(xᵢ) + coupling(x). A block's tallies are its energy, its last log
+The energy is Σ potential(xᵢ/sᵢ) + coupling(x). A block's tallies are its energy, its last log
 acceptance ratio, how many proposals it has accepted, and the sum of their squared lengths.
 """
 
@@ -12,8 +12,8 @@ from limitcore.engine.lanes import Lanes, Rows, floor, inline, rows, spread, whe
 from limitcore.engine.sine import transform
 
 # Generated from the target and the proposal.
-SYMMETRIC, COINS, COUPLED, PATH = False, False, False, False
-move: Any = None  # (x, z, coin, size, constants) ↦ what `Move.on_lanes` gives
+SYMMETRIC, COINS, SCALED, COUPLED, PATH = False, False, False, False, False
+move: Any = None  # (x, z, coin, size, constants, 1/s) ↦ what `Move.on_lanes` gives
 potential: Any = None  # x ↦ (V(x),), or if the move needs the gradient (V(x), V′(x))
 coupling: Any = None  # (x, table, r) ↦ (Ψ,), or for a path Ψ's term at its point r
 
@@ -29,12 +29,21 @@ def noise_pair(bits: Rows) -> tuple[Any, Any]:
 
 
 @inline
+def scaled_potential(inverse: Lanes, x: Lanes) -> tuple[Lanes, Lanes]:
+    """Give V(x/s) and its slope in x, from 1/s. Only a move that needs the slope reads it."""
+    values = potential(x * inverse)
+    return values[0], values[-1] * inverse
+
+
+@inline
 def propose(
-    x: Rows, y: Rows, i: int, accepted: Lanes, noise: Any, sd: float, constants: Any
+    x: Rows, y: Rows, inverse: Rows, i: int, accepted: Lanes, noise: Any, sd: float, constants: Any
 ) -> tuple[Lanes, Lanes, Lanes]:
     """The last step's accepted move is made in the same pass over memory as the next proposal."""
     here = where(accepted, y[i], x[i])
-    there, energy, bias = move(here, noise[0], noise[1], sd, constants)
+    there, energy, bias = move(
+        here, noise[0], noise[1], sd, constants, inverse[i] if SCALED else here
+    )
     x[i] = here
     y[i] = there
     return energy, bias, there - here
@@ -48,6 +57,7 @@ def advance(
     dim: int,
     sds: Any,
     work: Any,
+    inverse_scales: Any,
     constants: Any,
     table: Any,
     picks: Any,
@@ -57,6 +67,7 @@ def advance(
     y, path = rows(scratch, 0), rows(work, 0)
     for block in range(len(state)):
         bits, x, tally = rows(streams, block), rows(state, block), rows(tallies, block)
+        inverse = rows(inverse_scales, block)
         accepted, ahead = spread(0.0) > 0.0, noise_pair(bits)
         for step in range(len(sds)):
             sd, proposed, correction = sds[step], spread(0.0), spread(0.0)
@@ -64,9 +75,11 @@ def advance(
             for i in range(0, dim - 2, 2):
                 # Each pair is drawn a turn early, so that the arithmetic never waits for it.
                 (first, second), ahead = ahead, noise_pair(bits)
-                energy, bias, way = propose(x, y, i, accepted, first, sd, constants)
+                energy, bias, way = propose(x, y, inverse, i, accepted, first, sd, constants)
                 jump += way * way
-                more_energy, more_bias, way = propose(x, y, i + 1, accepted, second, sd, constants)
+                more_energy, more_bias, way = propose(
+                    x, y, inverse, i + 1, accepted, second, sd, constants
+                )
                 jump += way * way
                 proposed += energy + more_energy
                 if not SYMMETRIC:
@@ -75,7 +88,7 @@ def advance(
             if step + 1 < len(sds):
                 ahead = noise_pair(bits)
             for i in range((dim - 1) // 2 * 2, dim):
-                energy, bias, way = propose(x, y, i, accepted, first, sd, constants)
+                energy, bias, way = propose(x, y, inverse, i, accepted, first, sd, constants)
                 jump += way * way
                 proposed, correction, first = proposed + energy, correction + bias, second
             if PATH:

@@ -13,6 +13,7 @@ from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.memos import kept_for_a_while
 from limitcore.metropolis.chain import Energy, Outcomes
+from limitcore.metropolis.potential import NO_THEOREM, Potential
 from limitcore.metropolis.proposals import (
     Coefficients,
     StationaryProposal,
@@ -20,12 +21,16 @@ from limitcore.metropolis.proposals import (
     product,
     stationary_acceptance,
 )
+from limitcore.metropolis.scales import Nodes
 from limitcore.metropolis.step_size import Step, Values, scaled_step
-from limitcore.metropolis.target import NO_THEOREM, ProductTarget
+from limitcore.metropolis.target import ProductTarget
 
 _MOST_LEAPFROG_STEPS, _MOST_FLOW_STEPS = 10**7, 2**12
 _POINTS, _MOMENTA, _REACH = 768, 96, 6.5
 _ENERGY_ERROR = 1e-5
+_LONGEST_PHASE = 1e3
+_FEWEST_NODES = 16
+_MOST_NODES = 256
 
 
 @dataclass(frozen=True)
@@ -142,16 +147,18 @@ class Hamiltonian(StationaryProposal):
         return ()
 
 
-def flow(target: ProductTarget, x: Array, p: Array, length: float) -> tuple[Array, Array]:
+def flow(target: Potential, x: Array, p: Array, length: float | Array) -> tuple[Array, Array]:
     """Where dx = p dt, dp = −V′(x) dt takes each point, by Runge and Kutta's method.
 
-    A point whose energy has changed starts again, with twice the steps.
+    Each point may have its own length. One whose energy has changed starts again, with twice the
+    steps.
     """
-    steps = int(np.ceil(4 * length * target.information**0.5))
+    lengths, frequency = np.broadcast_to(length, x.shape), target.unit_information**0.5
+    steps = int(np.ceil(4 * np.median(lengths) * frequency))
     ends, left, before = np.array([x, p]), np.arange(len(x)), target(x) + p * p / 2
     tolerance = _ENERGY_ERROR * (1 + p * p + np.abs(target(x) - np.median(target(x))))
-    while len(left) and steps <= _MOST_FLOW_STEPS * max(length * target.information**0.5, 1):
-        q, v, h = x[left], p[left], length / steps
+    while len(left) and steps <= _MOST_FLOW_STEPS * max(np.median(lengths) * frequency, 1):
+        q, v, h = x[left], p[left], lengths[left] / steps
         with np.errstate(all="ignore"):
             for _ in range(steps):  # Nyström's form, which needs three forces for fourth order.
                 first = target.slope(q)
@@ -170,23 +177,50 @@ def flow_moments(target: ProductTarget, length: float) -> tuple[float, float]:
     """Σ = Var(F at the end − F at the start) from stationarity, and the mean squared move.
 
     F = V″ p²/12 − V′²/24 is the leading term of what the leapfrog conserves in place of the energy.
+    At the scale s, x/s follows the flow for the time length/s, and its Σ counts s⁻⁴ times.
     """
-    if length * target.information**0.5 > 1e3:
+    scales, chances = _flow_nodes(target, length)
+    points, _, masses = target.quadrature(_POINTS, target.strata(Nodes(np.ones(1), np.ones(1))))
+    momenta = np.linspace(-_REACH, _REACH, _MOMENTA)
+    weights = np.outer(masses, np.exp(-(momenta**2) / 2)).ravel()
+    matter = weights > 1e-18
+    weights = weights[matter] / weights.sum()
+    x, p = (each.ravel()[matter] for each in np.meshgrid(points, momenta, indexing="ij"))
+
+    def energy_error(q: Array, momentum: Array) -> Array:
+        return target.curvature(q) * momentum**2 / 12 - target.slope(q) ** 2 / 24
+
+    first, usual = energy_error(x, p), target.unit_information**2
+    y, v = x, p
+    variances, moves = [], []
+    for further in np.diff(length / scales, prepend=0):
+        y, v = flow(target, y, v, further)
+        last = energy_error(y, v)
+        # The flow run backwards has the same law. So each path can count at the end where F is
+        # larger, which is where the points are dense.
+        share = 2 * (first**2 + usual) / (first**2 + last**2 + 2 * usual)
+        variances.append(weights @ (share * (last - first) ** 2))
+        moves.append(weights @ (y - x) ** 2)
+    variance = np.average(variances, weights=chances * scales**-4) * target.scaling.moment(-4)
+    return float(variance), float(chances * scales**2 @ moves)
+
+
+def _flow_nodes(target: ProductTarget, length: float) -> Nodes:
+    """Give scales from the largest down, and enough that the flow's phase moves little between."""
+    phase = length * target.unit_information**0.5
+    smallest, largest = target.scaling.law.law.ppf([1e-3, 1 - 1e-3])
+    count = _FEWEST_NODES + int(2 * phase * (1 / smallest - 1 / largest))
+    scales, chances = target.scaling.nodes(min(count, _MOST_NODES))
+    if phase / smallest > _LONGEST_PHASE:
         raise InputError(
             f"length = {length:g} is over 1,000 times the target's own scale, which is too long to "
             "solve the flow for. Lower it."
         )
-    points, masses = target.quadrature(_POINTS)
-    momenta = np.linspace(-_REACH, _REACH, _MOMENTA)
-    weights = np.outer(masses, np.exp(-(momenta**2) / 2)).ravel()
-    matter = weights > 1e-18
-    x, p = (each.ravel()[matter] for each in np.meshgrid(points, momenta, indexing="ij"))
-    y, v = flow(target, x, p, length)
-    first, last = (
-        target.curvature(q) * m * m / 12 - target.slope(q) ** 2 / 24 for q, m in ((x, p), (y, v))
-    )
-    # The flow run backwards has the same law. So each path can count at the end where F is larger,
-    # which is where the points are dense.
-    usual, weights = target.information**2, weights[matter] / weights.sum()
-    share = 2 * (first**2 + usual) / (first**2 + last**2 + 2 * usual)
-    return float(weights @ (share * (last - first) ** 2)), float(weights @ (y - x) ** 2)
+    if count > _MOST_NODES and not target.scaling.are_exactly(_MOST_NODES):
+        raise InputError(
+            f"Over the length {length:g} the flow differs too much from scale to scale to be "
+            "averaged over them. Lower length, or give the scales as a short list."
+        )
+    # The rarest small scales would take the longest to follow, and their phases are anything.
+    kept = phase / scales <= max(_LONGEST_PHASE / 10, phase / smallest)
+    return Nodes(scales[kept][::-1], chances[kept][::-1])

@@ -17,8 +17,9 @@ from limitcore.memos import kept_for_a_while
 from limitcore.metropolis.chain import Energy, GaussianMove, Move, Outcomes, normals_and_coins
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.known_potentials import is_scipy_law
+from limitcore.metropolis.potential import NO_THEOREM
 from limitcore.metropolis.step_size import Step, Values, deviation, exponent, scaled_step
-from limitcore.metropolis.target import KINDS, NO_THEOREM, ProductTarget
+from limitcore.metropolis.target import KINDS, ProductTarget
 
 if TYPE_CHECKING:  # For `on_lanes`, which runs inside a kernel.
     from limitcore.engine.elementary import exp_of_negative, fabs, log_of_normal
@@ -73,6 +74,8 @@ class Proposal(Move):
     """Then the speed is the acceptance rate times ℓ², and otherwise times ℓ."""
     lag: ClassVar[float] = 0.5
     """How long before a save the earlier state is taken. The limit never relaxes much faster."""
+    steepness_order: ClassVar[int] = 2
+    """At the scale s, a coordinate adds steepness(x/s)/s to this power to a."""
 
     @abstractmethod
     def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients: ...
@@ -132,6 +135,7 @@ class Proposal(Move):
         """Refuse what has no limit. Returns notes on what is only not proved."""
         if isinstance(target, ProductTarget):
             target.require_soft_edges(self.name, self.edge_power)
+            target.require_scales(self.name, self.scale_order)
         return target.require_theorem(x0)
 
     @property
@@ -141,6 +145,11 @@ class Proposal(Move):
         Then none of the N coordinates is within a proposal's reach of the edge.
         """
         return round(2 / self.power - 1, 9)
+
+    @property
+    def scale_order(self) -> int:
+        """The scales need a finite E s^−order, so that none of the N is as small as a proposal."""
+        return round(2 / self.power)
 
     def stiffness(self, target: Target) -> float:
         """The best ℓ is within a factor of 2 of this to the power −½."""
@@ -226,7 +235,7 @@ class InformedProposal(StationaryProposal):
 
     @abstractmethod
     def roughness(self, target: ProductTarget) -> float:
-        """K."""
+        """K, at the scale 1."""
 
     def coefficients(self, target: Target, ell: float, a: float, b: float) -> Coefficients:
         acceptance = stationary_acceptance(self.log_ratio(target, ell, a, b).scale)
@@ -242,7 +251,8 @@ class InformedProposal(StationaryProposal):
 
 @kept_for_a_while
 def _roughness(target: ProductTarget, proposal: InformedProposal) -> float:
-    return proposal.roughness(target)
+    """A step of σ on x is one of σ/s on x/s, so K² gains E s⁻⁶."""
+    return proposal.roughness(target) * target.scaling.moment(-6) ** 0.5
 
 
 class LangevinMove(GaussianMove):
@@ -279,6 +289,7 @@ class TransientLangevin(LangevinMove, Proposal):
     """MALA from a cold start. Its log acceptance ratio tends to the constant ℓ⁴ a/2."""
 
     name, power, expected_rate = "MALA", 0.5, 0.25
+    steepness_order = 4
 
     def steepness(self, target: ProductTarget, x: Array) -> Array:
         """V′²V″ + V⁗ − 2V′V‴ − V″², whose mean is 0 in stationarity."""
@@ -299,11 +310,18 @@ class TransientLangevin(LangevinMove, Proposal):
     def require_theorem(self, target: Target, x0: object) -> tuple[str, ...]:
         super().require_theorem(target, x0)
         (target := product(target)).require_third_derivative(self.name)
+        target.require_start_mean(
+            target.start(x0),
+            size=lambda u: np.abs(self.steepness(target, u)),
+            order=self.steepness_order,
+            name="E (V′²V″ + V⁗ − 2V′V‴ − V″²)",
+        )
         if target.is_gaussian:
             return ()
         return (
-            "From a cold start, MALA's limit is proved for a Gaussian target. For this one it "
-            "comes from an expansion of the acceptance ratio, so it is expected but not proved.",
+            "From a cold start, MALA's limit is proved for a Gaussian target of one scale. For "
+            "this one it comes from an expansion of the acceptance ratio, so it is expected but "
+            "not proved.",
         )
 
 

@@ -1,47 +1,58 @@
-"""Product targets for Metropolis."""
+"""Product targets for Metropolis: a potential, the scales of the coordinates, and their starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from limitcore import inputs
-from limitcore.description import Description, formula, words
+from limitcore.curves import midpoints
+from limitcore.description import Description, words
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
-from limitcore.expressions.evaluation import evaluate
-from limitcore.expressions.graph import Expression
-from limitcore.expressions.source import lanes_function
-from limitcore.formulas import smoothness
-from limitcore.formulas.calculus import derivative
-from limitcore.formulas.formula import Formula
 from limitcore.inputs import Array
-from limitcore.laws import Distribution, RandomVariable, describe_law, is_law_object
-from limitcore.memos import kept_on_the_model, signature_of, tried_points
+from limitcore.laws import Distribution, RandomVariable, ScalarLaw, is_law_object
+from limitcore.memos import kept_on_the_model
 from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_chain
-from limitcore.metropolis.known_potentials import is_scipy_law, potential_of
 from limitcore.metropolis.observables import Observables, Quantity
-from limitcore.metropolis.support import Support
-from limitcore.metropolis.target_law import TargetLaw, thinned
+from limitcore.metropolis.potential import NO_THEOREM, Potential
+from limitcore.metropolis.scales import Nodes, ScaleMixture, Scales, ScalesLike
+from limitcore.metropolis.target_law import thinned
 from limitcore.starts import StartLaw, refuse_word
 
 Start = float | Literal["stationary"] | StartLaw
 
 KINDS = "a ProductTarget, a SciPy law, a HilbertTarget or a Bridge"
-NO_THEOREM = "The chain can run, but the limit theorem does not apply."
-_ELEMENTWISE = (
-    "A product target's potential must be elementwise: it gives V of each element of an array of "
-    "any shape, not their sum."
-)
-_UNREACHED = 35.0
-"""An edge at which V is this much above its value at the centre is met once in 10¹⁵ draws."""
+_MOST_SHARES = 5
+"""However many scales a quadrature has, each keeps a fifth of its points."""
+_START_POINTS = 64
+
+
+class Stratum(NamedTuple):
+    """The coordinates of one scale: increasing points x, and masses that sum to their share."""
+
+    scale: float
+    x: Array
+    masses: Array
+
+
+class Coordinates(NamedTuple):
+    """A quadrature for the joint law of a coordinate x and its scale."""
+
+    x: Array
+    scales: Array
+    weights: Array
+
+    @property
+    def u(self) -> Array:
+        """x/s, which is the argument of V."""
+        return self.x / self.scales
 
 
 @dataclass(frozen=True, eq=False)
-class ProductTarget:
+class ProductTarget(Potential):
     """A target density with independent coordinates, π(x) ∝ exp(−V(x₁)) ⋯ exp(−V(x_N)).
 
     The dimension N is not part of the target. A sampler is given it, and its limit lets N grow.
@@ -56,17 +67,22 @@ class ProductTarget:
         The ends of the interval on which a coordinate lies, such as (0, inf) or (0, 1). A proposal
         outside it is rejected. A sampler has its limit only if the density vanishes fast enough at
         an edge: for the random walk, faster than the distance to it.
+    scales
+        Unequal scales: coordinate i has the density f(x/sᵢ)/sᵢ, where f ∝ exp(−V) and the sᵢ are
+        independent. Give their law, which may be discrete, or a list of equally likely values, or
+        one number. Each replica of a run draws its own, and `support` is that of x/sᵢ. Proposals
+        keep one size in all coordinates, so the small scales set the best step.
 
     Attributes
     ----------
-    potential, support
+    potential, support, scales
         As given.
     law : ScalarLaw
-        The law of one coordinate under π.
+        The law of one coordinate under π. With scales it is the mixture over them.
 
     References
     ----------
-    Roberts, Gelman and Gilks (1997).
+    Roberts, Gelman and Gilks (1997). For unequal scales, Roberts and Rosenthal (2001).
 
     Examples
     --------
@@ -77,206 +93,123 @@ class ProductTarget:
     >>> gamma = ProductTarget("x - 4*log(x)", support=(0, float("inf")))
     >>> round(gamma.law.mean(), 2)
     5.0
+    >>> unequal = ProductTarget("x**2/2", scales=[1, 3])
+    >>> round(unequal.law.var(), 2)
+    5.0
     """
 
-    potential: str | Callable[[Array], Array] | Distribution | RandomVariable
-    support: ArrayLike | None = None
+    scales: ScalesLike | None = None
     default_keep = 1
 
     def __post_init__(self) -> None:
-        if self.formula is None:
-            self._require_elementwise()
+        super().__post_init__()
+        _ = self.scaling
 
     @cached_property
-    def _parts(self) -> tuple[str | Callable[[Array], Array], Support]:
-        given, (low, high) = self.potential, Support()
-        if is_scipy_law(given):
-            given, (low, high) = potential_of(given)
-        if not (isinstance(given, str) or callable(given)):
-            raise InputError(
-                'potential must be a formula such as "x**2/2", a callable, or a SciPy law, '
-                f"but is {inputs.shown(given)}."
-            )
-        asked = Support() if self.support is None else Support.of(self.support)
-        if max(low, asked.low) >= min(high, asked.high):
-            raise InputError(f"The law has no mass in support = {tuple(asked)}. Leave support out.")
-        return given, Support(max(low, asked.low), min(high, asked.high))
-
-    @property
-    def interval(self) -> Support:
-        return self._parts[1]
-
-    @cached_property
-    def formula(self) -> Formula | None:
-        text = self._parts[0]
-        return Formula(text, ("x",), "potential") if isinstance(text, str) else None
-
-    @property
-    def is_formula(self) -> bool:
-        return self.formula is not None
-
-    def _signature(self) -> bytes:
-        """It changes when a callable potential does."""
-        if self.is_formula or is_scipy_law(self.potential):
-            return b""
-        return signature_of(lambda: self(self.interval.from_line(tried_points(2).ravel())))
+    def scaling(self) -> Scales:
+        """The law of the scales, which are all 1 if none were given."""
+        return Scales(1.0 if self.scales is None else self.scales)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ProductTarget):
             return NotImplemented
         mine, theirs = (each.formula or each.potential for each in (self, other))
-        return bool(mine == theirs) and self.interval == other.interval
+        same_potential = bool(mine == theirs) and self.interval == other.interval
+        return same_potential and self.scaling == other.scaling
 
     def __hash__(self) -> int:
-        return hash((self.formula, self.interval))  # A user's callable need not have a hash.
+        # A user's callable need not have a hash.
+        return hash((self.formula, self.interval, self.scaling))
 
     @property
     def description(self) -> Description:
-        """What V is, for a sentence."""
-        if is_scipy_law(self.potential) and not callable(self.potential):
-            return words(formula("V"), " from the ", describe_law(self.potential))
-        place = " on ({:g}, {:g})".format(*self.interval) if self.interval.edges else ""
-        if self.formula is None:
-            return words(formula("V ="), " your callable", place)
-        return words(formula(f"V = {self.formula.text}"), place)
-
-    def __call__(self, x: Array) -> Array:
-        """V, which is infinite outside the support."""
-        if not self.interval.edges:
-            return self._values(x)
-        inside = self.interval.room(x) > 0
-        usable = np.where(inside, x, self.interval.from_line(np.zeros(1))[0])
-        return np.where(inside, self._values(usable), np.inf)
-
-    def _values(self, x: Array) -> Array:
-        if isinstance(function := self._parts[0], str):
-            assert self.formula is not None
-            return np.broadcast_to(self.formula(x), x.shape)
-        with inputs.users_code("potential", x, _ELEMENTWISE):
-            values = np.asarray(function(x.copy()), float)
-        if values.shape != x.shape:
-            raise InputError(
-                f"potential returned shape {values.shape} for input of shape {x.shape}. "
-                f"{_ELEMENTWISE}"
-            )
-        return values
-
-    def _require_elementwise(self) -> None:
-        """An element's value must not change with its place, or with the other elements."""
-        x = self.interval.from_line(np.sin(np.arange(1.0, 13.0)) * np.geomspace(0.3, 9, 12))
-        together, order = self(x), np.arange(12)
-        for places in (order[::-1].reshape(3, 4), order[4:9], order[None, :1]):
-            if not np.allclose(self(x[places]), together[places], 1e-6, 1e-9, equal_nan=True):
-                raise InputError(
-                    "potential gives another value at the same x when the rest of the array "
-                    f"changes. {_ELEMENTWISE} For coordinates that depend on one another, use "
-                    "discrete.metropolis_hastings or a HilbertTarget."
-                )
-
-    def _expr(self, order: int) -> Expression:
-        assert self.formula is not None
-        return _derivative(self.formula.expr, order)
-
-    @cached_property
-    def derivative_exprs(self) -> tuple[Expression, Expression]:
-        return self._expr(1), self._expr(2)
-
-    def _spacing(self, x: Array, share: float) -> Array:
-        """For differences, which must stay inside the support."""
-        usual = share * (self.law.spread + np.abs(x - self.law.centre))
-        if not self.interval.edges:
-            return usual
-        return np.minimum(usual, max(share, 1e-3) * np.abs(self.interval.room(x)))
-
-    def slope(self, x: Array) -> Array:
-        """V′, which is NaN outside the support."""
-        if self.formula is None:
-            h = self._spacing(x, 1e-4)
-            return (self(x + h) - self(x - h)) / (2 * h)
-        values = evaluate(self.derivative_exprs[0], {"x": x}) + 0 * x
-        return (
-            np.where(self.interval.room(x) > 0, values, np.nan) if self.interval.edges else values
-        )
-
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
-        """V′ and V″: exact for a formula, and central differences for a callable."""
-        if self.formula is not None:
-            return self.slope(x), evaluate(self.derivative_exprs[1], {"x": x}) + 0 * x
-        h = self._spacing(x, 1e-4)
-        left, right = self(x - h), self(x + h)
-        return (right - left) / (2 * h), (right - 2 * self(x) + left) / h**2
-
-    def higher_derivatives(self, x: Array) -> tuple[Array, Array]:
-        """V‴ and V⁗. A callable's differences must be wide, or they would be rounding error."""
-        if self.formula is not None:
-            third, fourth = (evaluate(self._expr(k), {"x": x}) + 0 * x for k in (3, 4))
-            return third, fourth
-        h = self._spacing(x, 5e-3)
-        values = np.array([self(x + k * h) for k in range(-2, 3)])
-        return np.diff(values, 3, axis=0).mean(axis=0) / h**3, np.diff(values, 4, axis=0)[0] / h**4
-
-    def curvature(self, x: Array) -> Array:
-        """V″, even far out, where a part of its formula can underflow and be lost."""
-        second, h = self.derivatives(x)[1], 1e-5 * self.law.spread + 1e-9 * np.abs(x)
-        h = np.minimum(h, 1e-3 * np.abs(self.interval.room(x)))
-        if self.formula is None:
-            return second
-        with np.errstate(all="ignore"):
-            found = (self.slope(x + h) - self.slope(x - h)) / (2 * h)
-            return np.where(
-                np.isclose(second, found, 1e-3, 1e-6 / self.law.spread**2), second, found
-            )
+        """What V and the scales are, for a sentence."""
+        if self.scaling.are_one:
+            return super().description
+        return words(super().description, " at ", self.scaling.description)
 
     @property
     @kept_on_the_model
-    def law(self) -> TargetLaw:
+    def _unit_start(self) -> StartLaw:
+        return StartLaw(self.unit_law)
+
+    @property
+    @kept_on_the_model
+    def law(self) -> ScalarLaw:
         """The law of one coordinate under π."""
-        return TargetLaw(self, self.interval)
+        if self.scaling.are_one:
+            return self.unit_law
+        return ScaleMixture(self._unit_start, self.scaling)
 
-    def quadrature(
-        self, count: int, points: tuple[Array, Array] | None = None
-    ) -> tuple[Array, Array]:
-        """A few points and their weights, for π or for the many `points` with their masses."""
-        x, mass = points or self.law.grid
-        x, mass = x[inside := self.interval.room(x) > 0], mass[inside]
-        with np.errstate(all="ignore"):
-            return thinned(x, mass / mass.sum(), np.square(self.derivatives(x)), count)
+    @property
+    def node_count(self) -> int:
+        """How many scales a solver needs, to stand for all of them in stationarity."""
+        return law.enough if isinstance(law := self.law, ScaleMixture) else 1
 
-    def energy(self, code: KernelCode | None = None) -> Energy:
-        return Energy(lambda x: self(x).sum(axis=1), code, self.slope)
+    @property
+    def information(self) -> float:
+        """I = E V′(x/s)²/s² under π."""
+        return self.unit_information * self._inverse_square
+
+    @cached_property
+    def _inverse_square(self) -> float:
+        return self.scaling.moment(-2)
+
+    @property
+    def width(self) -> float:
+        """Half the interquartile range of a coordinate, at the scale that sets the best step."""
+        return self.unit_law.spread * self._inverse_square**-0.5
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether its formula says so, and it has no scales."""
+        whole = self.formula is not None and not self.interval.edges
+        return whole and self.scaling.are_one and isinstance(self.derivative_exprs[1], float)
+
+    def quadrature(self, count: int, strata: Sequence[Stratum]) -> Coordinates:
+        """Thin the many points of some strata, which then share `count` of them, or a few more."""
+        each = count // min(len(strata), _MOST_SHARES)
+        columns = []
+        for scale, x, masses in strata:
+            inside = self.interval.room(x / scale) > 0
+            u, kept = x[inside] / scale, masses[inside]
+            with np.errstate(all="ignore"):
+                u, weights = thinned(u, kept / kept.sum(), np.square(self.derivatives(u)), each)
+            columns.append([scale * u, np.full(len(u), scale), weights * masses.sum()])
+        x, scales, weights = np.hstack(columns)
+        return Coordinates(x, scales, weights / weights.sum())
+
+    def strata(self, nodes: Nodes) -> list[Stratum]:
+        """Give those of π, at these scales."""
+        u, masses = self.unit_law.grid
+        return [Stratum(s, s * u, weight * masses) for s, weight in zip(*nodes, strict=True)]
+
+    def energy(self, scales: Array, code: KernelCode | None = None) -> Energy:
+        """Give Σ V(xᵢ/sᵢ), for scales that broadcast against the states."""
+        if self.scaling.are_one:
+            return Energy(lambda x: self(x).sum(axis=1), code, self.slope)
+        inverse = 1 / scales
+        return Energy(
+            value=lambda x: self(x * inverse).sum(axis=1),
+            code=code,
+            gradient=lambda x: self.slope(x * inverse) * inverse,
+            inverse_scales=inverse,
+        )
 
     def require_density(self) -> None:
-        _ = self.law
+        _ = self.unit_law
 
     def chains(
         self, move: Move, x0: object, dim: int, *, compiled: bool
     ) -> Callable[[Streams], Chain]:
         """A function that starts one group of chains in `dim` dimensions."""
         start, code = self.start(x0), self._code(move.needs_gradient) if compiled else None
-        energy = self.energy(code)
-        return lambda streams: start_chain(energy, move, self.draw(start, streams, dim), streams)
 
-    def _code(self, with_gradient: bool) -> KernelCode | None:
-        if (formula := self.formula) is None:
-            return None
+        def started(streams: Streams) -> Chain:
+            x, scales = self.draw(start, streams, dim)
+            return start_chain(self.energy(scales, code), move, x, streams)
 
-        def definitions() -> str:
-            exprs = [formula.expr, *(self.derivative_exprs[:1] if with_gradient else ())]
-            if not edges:
-                return lanes_function("potential(x)", {}, exprs)
-            inside = " & ".join(f"(x {'>' if way > 0 else '<'} {end!r})" for end, way in edges)
-            # The formula sees only usable points, since a logarithm is slow on any other.
-            usable = float(self.interval.from_line(np.zeros(1))[0])
-            masked = (f"where(inside, values[{i}], 1e999 * 0.0), " for i in range(len(exprs)))
-            return (
-                f"{lanes_function('unmasked(x)', {}, exprs)}@inline\ndef potential(x):\n"
-                f"    inside = {inside}\n"
-                f"    values = unmasked(where(inside, x, {usable!r}))\n"
-                f"    return ({''.join(masked)})\n"
-            )
-
-        edges = self.interval.edges
-        return KernelCode(f"product {with_gradient} {formula.expr!r} {edges}", definitions)
+        return started
 
     def deviations(self, dim: int) -> Array | None:
         """There is no Gaussian reference measure, so a chain holds x itself and not x/λ."""
@@ -286,80 +219,6 @@ class ProductTarget:
         if observables != Observables():
             raise InputError("points and functionals are for Hilbert targets. Leave them out.")
         return {}
-
-    @property
-    @kept_on_the_model
-    def information(self) -> float:
-        """I = E V′² under π."""
-        return self.law.expect(lambda x: self.derivatives(x)[0] ** 2)
-
-    @property
-    def is_gaussian(self) -> bool:
-        """Whether its formula says so."""
-        whole = self.formula is not None and not self.interval.edges
-        return whole and isinstance(self.derivative_exprs[1], float)
-
-    def mean_of(self, function: Callable[[Array], Array]) -> float:
-        """Under π. The function may overflow in the far tails."""
-        x, mass = self.law.grid
-        with np.errstate(all="ignore"):
-            terms = mass * function(x)
-        return float(terms[np.isfinite(terms) | (mass > 1e-12)].sum())
-
-    def _kink(self, function: Callable[[Array], Array], ends: Array) -> float | None:
-        """It is sought on the line that maps onto the support, so an edge is not taken for one."""
-        interval = self.interval
-        low, high = interval.to_line(ends)
-        margin, spread = (high - low) / 20, np.ptp(interval.to_line(self.law.ppf([0.25, 0.75]))) / 2
-        place = smoothness.kink(
-            lambda y: function(interval.from_line(y)), low - margin, high + margin, spread
-        )
-        return None if place is None else float(interval.from_line(np.array(place)))
-
-    def _jump_in_curvature(self, ends: Array) -> float | None:
-        """From the values alone: there, third differences grow as fast as their grid shrinks."""
-        peaks, (low, high) = [], self.interval.to_line(ends)
-        for count in (1_000, 4_001, 16_003):
-            x = self.interval.from_line(np.linspace(low, high, count))
-            thirds = np.abs(np.diff(values := self(x), 3))
-            peaks.append((thirds.max() - 1e-13 * np.abs(values).max()) * count**3)
-        return float(x[thirds.argmax()]) if peaks[2] > 2 * peaks[1] > 4 * abs(peaks[0]) else None
-
-    def require_third_derivative(self, sampler: str) -> None:
-        ends = self.law.ppf([1e-4, 1 - 1e-4])
-        place = self._kink(self.slope, ends) if self.formula else self._jump_in_curvature(ends)
-        if place is not None:
-            raise InputError(
-                f"The potential is not smooth enough for {sampler}'s limit at x = {place:.3g}: V‴ "
-                f"is unbounded there. {NO_THEOREM} Use a smoother potential, or RWM."
-            )
-
-    def require_soft_edges(self, sampler: str, power: float) -> None:
-        """Refuse a density that does not vanish faster than the distance to an edge to `power`."""
-        interval, law = self.interval, self.law
-        for (edge, way), found in zip(
-            interval.edges, interval.powers(self, law.spread), strict=True
-        ):
-            rise = np.diff(self(np.array([law.centre, edge + way * interval.nearest(edge)])))[0]
-            if found > power + 1e-3 or (abs(found) < 1e-3 and rise > _UNREACHED):
-                continue
-            how = f"is like the distance to it to the power {round(found, 2):g}"
-            jumps = (
-                " A density that jumps has another scaling: for the random walk, a variance of "
-                "order 1/N² and a best acceptance rate of 0.135 (Neal, Roberts and Yuen, 2012)."
-            )
-            raise InputError(
-                f"The density does not vanish fast enough at the edge x = {edge:g} of its support: "
-                f"it {'jumps there' if abs(found) < 0.005 else how}, and {sampler}'s limit needs a "
-                f"power above {power:g}. Otherwise the few coordinates near the edge decide "
-                f"acceptance.{jumps if abs(found) < 0.005 else ''} {NO_THEOREM} Sample the "
-                "logarithm of the distance to the edge instead, or on an interval the logit."
-            )
-
-    @property
-    @kept_on_the_model
-    def _stationary(self) -> StartLaw:
-        return StartLaw(self.law)
 
     def start(self, x0: object) -> Start:
         """A number, "stationary", a law, or a function of t that is read at uniform points."""
@@ -376,71 +235,112 @@ class ProductTarget:
         else:
             start = inputs.number("The start x0", x0)
         points = start.quantiles if isinstance(start, StartLaw) else np.array([start])
-        if (outside := points[~np.isfinite(self(points))]).size:
+        inside = np.isfinite(self(points / self.scaling.ends[:, None])).all(axis=0)
+        if (outside := points[~inside]).size:
             found = f"{outside[np.abs(outside - np.median(points)).argmin()]:g}"
             place = f"= {found} is" if len(points) == 1 else f"can be {found}, which is"
+            scales = "" if self.scaling.are_one else " at some of its scales"
             raise InputError(
-                f"The start x0 {place} outside the target's support: V is not finite there. "
-                "Start where the density is positive."
+                f"The start x0 {place} outside the target's support{scales}: V is not finite "
+                "there. Start where the density is positive."
             )
         return start if np.ptp(points) else float(points[0])
 
-    def start_law(self, x0: Start) -> float | StartLaw:
-        return self._stationary if isinstance(x0, str) else x0
+    def unit_start(self, x0: Start, scales: Array) -> tuple[float | StartLaw, Array]:
+        """Give the start of x/s, as a number or a law and its factor at each of these scales."""
+        if isinstance(x0, str):
+            return self._unit_start, np.ones_like(scales)
+        return x0, 1 / scales
 
-    def draw(self, x0: Start, streams: Streams, dim: int) -> Array:
-        """The first state: one for all replicas, or one for each."""
-        start = self.start_law(x0)
-        return start.draw(streams, dim) if isinstance(start, StartLaw) else np.full(dim, start)
+    def draw(self, x0: Start, streams: Streams, dim: int) -> tuple[Array, Array]:
+        """Draw the first state and its scales: one for all replicas, or one for each."""
+        scales = self.scaling.draw(streams, dim)
+        if isinstance(x0, str):
+            return scales * self._unit_start.draw(streams, dim), scales
+        return x0.draw(streams, dim) if isinstance(x0, StartLaw) else np.full(dim, x0), scales
+
+    def start_mean(
+        self, x0: float | StartLaw, function: Callable[[Array], Array], order: int
+    ) -> float:
+        """Give E function(x/s)/s^order at a cold start. It is infinite if there is none."""
+        if not isinstance(x0, StartLaw):
+            return self.scaling.law.quadrature.mean(lambda s: function(x0 / s) / s**order)
+        total = 0.0
+        for scale, weight in zip(*self.scaling.nodes(max(self.node_count, 16)), strict=True):
+            mean = x0.quadrature.mean(lambda x, s=scale: function(x / s))  # type: ignore[misc]
+            total += weight * mean / scale**order
+        return total
+
+    def unseen_share(self, x0: Start, count: float) -> float:
+        """Give the share of a = E V′² at the start that `count` coordinates are too few to show.
+
+        It comes from starts, or from scales, that are rarer than one in that many.
+        """
+        share = self.scaling.law.quadrature.share_beyond(lambda s: s**-2.0, 1 / count)
+        if not isinstance(x0, StartLaw):
+            return share
+        usual = self._inverse_square**-0.5
+        return max(
+            share, x0.quadrature.share_beyond(lambda x: self.slope(x / usual) ** 2, 1 / count)
+        )
+
+    def require_scales(self, sampler: str, order: int) -> None:
+        """Refuse scales that are so often small that E s^−order is infinite."""
+        if self.scaling.moment(-order) == np.inf:
+            raise InputError(
+                f"The scales are too often near 0: {sampler}'s limit needs a finite mean of "
+                f"1/s^{order}, and the {self.scaling.description} have none. The few narrowest "
+                f"coordinates then decide acceptance. {NO_THEOREM} Keep the scales away from 0, as "
+                "uniform(0.5, 1) does."
+            )
+
+    def require_start_mean(
+        self, x0: Start, size: Callable[[Array], Array], order: int, name: str
+    ) -> None:
+        """Refuse a start at which size(x/s)/s^order has no mean. `name` is that of the mean."""
+        if isinstance(x0, str):
+            return
+        points = np.array([x0])
+        if isinstance(x0, StartLaw):
+            smallest = self.scaling.nodes(4).scales[0]
+            if not x0.has_moment(lambda x: size(x / smallest)):
+                raise InputError(
+                    f"The start's tails are too heavy: {name} is infinite, or rests on values "
+                    f"too rare to compute it from. {NO_THEOREM} Start from a law with lighter "
+                    "tails."
+                )
+            points = x0.law.ppf(midpoints(_START_POINTS))
+
+        def given_the_scale(s: Array) -> Array:
+            return np.mean(size(points[:, None] / s), axis=0) / s**order
+
+        if not self.scaling.are_one and self.scaling.law.quadrature.mean(given_the_scale) == np.inf:
+            raise InputError(
+                f"The scales are too often near 0 for this start: it lies so far out in the "
+                f"narrowest coordinates that {name} is infinite. {NO_THEOREM} Keep the scales away "
+                "from 0, or start in stationarity."
+            )
 
     def require_theorem(self, x0: object) -> tuple[str, ...]:
         """Refuse what has no diffusion limit. Returns notes on what is only not proved."""
-        law, x0 = self.law, self.start(x0)
-        if law.has_boundary:
-            whole_of = "all of its support" if self.interval.edges else "the whole real line"
-            raise InputError(
-                f"The potential is not defined on {whole_of}. {NO_THEOREM} Say where it is "
-                "defined, as in support = (0, inf) for a positive variable."
-            )
-        start = self.start_law(x0)
+        x0 = self.start(x0)
+        start, factors = self.unit_start(x0, self.scaling.nodes(4).scales)
         reached = start.law.ppf([1e-6, 1 - 1e-6]) if isinstance(start, StartLaw) else [start]
-        whole = np.concatenate([law.ppf([1e-6, 1 - 1e-6]), reached])
-        for ends in (law.ppf([0.01, 0.99]), np.array([whole.min(), whole.max()])):
-            if (place := self._kink(self, ends)) is not None:
-                raise InputError(
-                    f"The potential is not smooth at x = {place:.4g}: V″ is unbounded there. "
-                    f"{NO_THEOREM} Round the corner, as sqrt(x**2 + 0.01) does for abs(x)."
-                )
-        if isinstance(x0, StartLaw) and not (
-            np.isfinite(x0.law.var())
-            and x0.has_moment(np.square)
-            and x0.has_moment(lambda x: self.derivatives(x)[0] ** 2)
-        ):
+        self.require_second_derivative(np.outer(factors, reached).ravel())
+        if isinstance(x0, StartLaw) and not x0.has_moment(np.square):
             raise InputError(
-                f"The start's tails are too heavy: its variance or E V′² is infinite. {NO_THEOREM} "
-                "Start from a law with lighter tails."
+                "The start's tails are too heavy: its variance is infinite, or rests on values too "
+                f"rare to compute it from. {NO_THEOREM} Start from a law with lighter tails."
             )
-        if self.interval.edges:
-            return (
-                "The target has a support with an edge, and the published proofs are for the whole "
-                "line. So the limit is expected here, but not proved.",
-            )
-        offsets = law.spread * np.linspace(-8, 8, 257)
-        near, far = (self.curvature(law.centre + k * offsets) for k in (1, 4))
-        # A few values can be rounding error, where the formula's parts underflow.
-        usual = np.sort(np.abs(far[np.isfinite(far)]))
-        if not smoothness.grows(near, usual[: 3 * len(usual) // 4]):
-            return ()
+        self.require_start_mean(x0, lambda u: self.slope(u) ** 2, 2, "E V′²")
+        if self.scaling.are_exactly(1) or x0 == "stationary":
+            return self.unproved
         return (
-            "V″ grows without bound, and the published proofs assume that it is bounded. So the "
-            "limit is expected here, but not proved.",
+            *self.unproved,
+            "With unequal scales, the published limit is for a stationary start. From a cold one "
+            "it is expected, but not proved.",
         )
 
 
 TargetLike = ProductTarget | Distribution | RandomVariable
 """A product target, or the SciPy law of its coordinates."""
-
-
-@lru_cache(maxsize=256)
-def _derivative(expr: Expression, order: int) -> Expression:
-    return derivative(expr, "x", order)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Unpack
 
@@ -19,6 +20,7 @@ from limitcore.laws import is_law
 from limitcore.metropolis.hamiltonian import Hamiltonian
 from limitcore.metropolis.hilbert import Bridge, FunctionSpace, HilbertTarget, Observables
 from limitcore.metropolis.proposals import PLAIN_PROPOSALS, RWM, Proposal, Target, langevin, product
+from limitcore.metropolis.scales import ScalesLike
 from limitcore.metropolis.step_size import ell_at
 from limitcore.metropolis.target import ProductTarget
 from limitcore.run import Run
@@ -47,12 +49,17 @@ class ProductTable(ProblemTable):
 
     potential: str
     support: Numbers | None = None
+    scales: Numbers | None = None
 
     def build(self, folder: Path) -> ProductTarget:
         is_named = self.potential.partition("(")[0].strip() in NAMES
-        return ProductTarget(
-            parse_law(self.potential) if is_named else self.potential, self.support
-        )
+        potential = parse_law(self.potential) if is_named else self.potential
+        return ProductTarget(potential, self.support, _scales_of(self.scales))
+
+
+def _scales_of(given: ScalesLike | None) -> ScalesLike | None:
+    """Read text as a law. A number or a list stays as it is."""
+    return parse_law(given) if isinstance(given, str) else given
 
 
 class HilbertTable(ProblemTable):
@@ -243,6 +250,7 @@ class SamplerClaimTable(ClaimTable):
     ell: Numbers | None = None
     length: float | None = None
     scaling: str | None = None
+    scales: Numbers | None = None
     start: Numbers | None = Field(None, validation_alias=START_KEYS)
 
     def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> object:
@@ -251,7 +259,12 @@ class SamplerClaimTable(ClaimTable):
         assert isinstance(model, Target)
         inputs.one_of("sampler", self.algorithm, (None, *ALGORITHMS))
         kind = ALGORITHMS[self.algorithm] if self.algorithm else type(algorithm)
-        changes = {key: value for key, value in self if value is not None and key != "algorithm"}
+        if self.scales is not None:
+            if not isinstance(model, ProductTarget):
+                raise InputError("scales are for a product target. Remove them from [limit].")
+            model = replace(model, scales=_scales_of(self.scales))
+        settings = {key: value for key, value in self if key not in ("algorithm", "scales")}
+        changes = {key: value for key, value in settings.items() if value is not None}
         if unknown := set(changes) - set(kind.model_fields):
             raise InputError(f"That sampler has no {unknown.pop()}. Remove it from [limit].")
         kept = {key: value for key, value in algorithm if key in kind.model_fields}

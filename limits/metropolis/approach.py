@@ -110,7 +110,7 @@ class ProductMixing(Mixing):
 
     def __init__(self, limit: ProductLimit, level: float) -> None:
         super().__init__(level)
-        self._target, self._start, self._rough = limit.target, limit.target.start_law(limit.x0), 0
+        self._target, self._start, self._rough = limit.target, limit.x0, 0
 
     def caveats(self, ell: Step, time: float, dim: int) -> list[str]:
         widest = deviation(np.max(ell_at(ell, np.linspace(0, time, 100))), dim)
@@ -118,7 +118,7 @@ class ProductMixing(Mixing):
             f"At N = {dim:,} some planned proposals are about as wide as the target, or wider, so "
             "the limit may be a rough guide. Simulate the plan."
         )
-        return [note] if widest / self._target.law.spread > 1 else []
+        return [note] if widest / self._target.width > 1 else []
 
     @property
     def references(self) -> dict[int, ScalarLaw]:

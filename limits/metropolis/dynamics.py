@@ -31,7 +31,7 @@ class Dynamics:
         return self.proposal.log_ratio(self.target, float(ell_at(self.ell, t)), a, b)
 
     def steepness(self, x: Array) -> Array:
-        """On a product target, the function whose mean is a."""
+        """On a product target, the function whose mean is a at the scale 1."""
         return self.proposal.steepness(product(self.target), x)
 
     @property

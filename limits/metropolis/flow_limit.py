@@ -54,13 +54,17 @@ class FlowLimit(ProductLimit):
         """After these numbers of transitions, as (count, stops)."""
         inputs.within_memory(count, len(stops), 1)
         streams, saved = Streams(Source(self.seed, "flow"), 0, count), []
-        z, chance = self.target.draw(self.x0, streams, 1)[:, 0], self.coefficients(0).acceptance
+        z, scales = (
+            each[:, 0] for each in np.broadcast_arrays(*self.target.draw(self.x0, streams, 1))
+        )
+        u, chance = z / scales, self.coefficients(0).acceptance
         for steps in np.diff(stops, prepend=0).astype(int):
             for _ in range(steps):
                 momenta, moves = streams.normals(1)[:, 0], streams.uniforms(1)[:, 0] < chance
                 if moves.any():
-                    z[moves] = flow(self.target, z[moves], momenta[moves], self._length)[0]
-            saved.append(z.copy())
+                    lengths = self._length / scales[moves]
+                    u[moves] = flow(self.target, u[moves], momenta[moves], lengths)[0]
+            saved.append(scales * u)
         return np.column_stack(saved)
 
     def _pair(self, s: float, t: float) -> Array:

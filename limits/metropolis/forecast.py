@@ -9,9 +9,11 @@ and the correlation over a lag are taken to be the limit's, on a clock that runs
 that move.
 
 The quadrature takes about 1,000 values of the coordinate and 32 of its normal, or 128 for N < 32.
-Its gap from a coarser one is added to the standard error of a match.
+Its gap from a coarser one is added to the standard error of a match. With unequal scales it
+is over the scale too, and each of 12 or more scales takes about 200 values.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -23,11 +25,12 @@ from limitcore.curves import midpoints
 from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.metropolis.proposals import Proposal, normal_acceptance
-from limitcore.metropolis.target import ProductTarget
+from limitcore.metropolis.target import Coordinates, ProductTarget, Stratum
 
 LARGEST_DIMENSION = 1e12
 _POINTS, _REACH, _SPACING = 1024, 6.4, 0.4
 """The values that a coordinate takes. The reach and the spacing of those of its normal."""
+_SCALES = 12
 _FEW_DIMENSIONS = 32
 """Below this, the other terms do not smooth the corner of min(1, e^Q), so it needs more nodes."""
 _REFUSED = 1e3
@@ -132,12 +135,11 @@ def _high_power(loss: Array, power: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class SamplerForecast:
-    """For any ℓ and N, when the coordinates are independent and are at `x` with `weights`."""
+    """For any ℓ and N, when the coordinates are independent and have the law of the `points`."""
 
     target: ProductTarget
     proposal: Proposal
-    x: Array
-    weights: Array
+    points: Coordinates
     stationary: bool
     spacing: float
 
@@ -146,29 +148,41 @@ class SamplerForecast:
         cls,
         target: ProductTarget,
         proposal: Proposal,
-        points: tuple[Array, Array] | None = None,
+        strata: Sequence[Stratum] | None = None,
         *,
         coarse: bool = False,
         count: int = _POINTS,
     ) -> Self:
-        """From many points and their masses, or else in stationarity."""
-        x, weights = target.quadrature(count // 2 if coarse else count, points)
-        return cls(
-            target, proposal, x, weights, points is None, _SPACING * (4 / 3 if coarse else 1)
-        )
+        """From the many points of some strata, or else in stationarity."""
+        spacing, scales = _SPACING, max(_SCALES, min(target.node_count, 4 * _SCALES))
+        if coarse:
+            count, spacing, scales = count // 2, spacing * 4 / 3, scales * 2 // 3
+        points = target.quadrature(count, strata or target.strata(target.scaling.nodes(scales)))
+        return cls(target, proposal, points, strata is None, spacing)
+
+    @property
+    def slope(self) -> Array:
+        """The first derivative in x of V(x/s), at the points."""
+        return self.target.slope(self.points.u) / self.points.scales
+
+    @property
+    def curvature(self) -> Array:
+        """The second derivative."""
+        return self.target.curvature(self.points.u) / self.points.scales**2
 
     def step(self, ell: float, dim: float) -> StepForecast:
         finer = 4 if self.stationary and dim < _FEW_DIMENSIONS else 1
         noise = _REACH * (2 * midpoints(round(2 * _REACH / self.spacing) * finer) - 1)
         chances = np.exp(-(noise**2) / 2)
-        x, z = (each.reshape(-1, 1) for each in np.meshgrid(self.x, noise, indexing="ij"))
-        size, energy = self.proposal.size(ell, round(dim)), self.target.energy()
+        x, z = (each.reshape(-1, 1) for each in np.meshgrid(self.points.x, noise, indexing="ij"))
+        energy = self.target.energy(np.repeat(self.points.scales, len(noise))[:, None])
+        size = self.proposal.size(ell, round(dim))
         with np.errstate(all="ignore"):
             y, correction, density = self.proposal.outcomes(energy, x, z, size)
-            q = np.repeat(self.target(self.x), len(noise)) - energy.value(y) + correction
+            q = np.repeat(self.target(self.points.u), len(noise)) - energy.value(y) + correction
             q = np.clip(np.nan_to_num(q, nan=-_REFUSED), -_REFUSED, _REFUSED)
             squares = np.where(q > -_REFUSED, (y - x)[:, 0] ** 2, 0.0)
-        weights = np.outer(self.weights, chances / chances.sum()).ravel() * density
+        weights = np.outer(self.points.weights, chances / chances.sum()).ravel() * density
         return StepForecast(round(dim), q, weights, squares, self.stationary)
 
     def limit(self, ell: float, dim: float) -> Normal:
@@ -176,8 +190,10 @@ class SamplerForecast:
         if self.stationary:
             a = b = self.target.information
         else:
-            a = float(self.weights @ self.proposal.steepness(self.target, self.x))
-            b = float(self.weights @ self.target.curvature(self.x))
+            _, scales, weights = self.points
+            steepness = self.proposal.steepness(self.target, self.points.u)
+            a = float(weights @ (steepness / scales**self.proposal.steepness_order))
+            b = float(weights @ self.curvature)
         return self.proposal.log_ratio(self.target, self.proposal.ell_in(ell, round(dim)), a, b)
 
     def speed(self, ell: float, step: StepForecast) -> float:

@@ -21,14 +21,12 @@ from limitcore.curves import midpoints
 from limitcore.engine.executor import Progress
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array
-from limitcore.laws import Tabulated
 from limitcore.metropolis.proposals import TRANSIENT_MALA
 from limitcore.metropolis.step_size import Step, StepSchedule, ell_at
-from limitcore.metropolis.target import ProductTarget
-from limitcore.starts import StartLaw
+from limitcore.metropolis.target import ProductTarget, Start, Stratum
 from limits.metropolis.approach import DistanceCurve
 from limits.metropolis.dynamics import ClaimedDynamics
-from limits.metropolis.fokker_planck import Evolution
+from limits.metropolis.fokker_planck import Evolution, SolvedLaw
 from limits.metropolis.forecast import SamplerForecast
 
 _STAGES, _SIZES, _CHAINS, _ROWS = 60, 36, 4096, 16
@@ -48,7 +46,7 @@ class LangevinPath:
     def __init__(
         self,
         target: ProductTarget,
-        start: float | StartLaw,
+        start: Start,
         dim: int,
         stationary: float,
         level: float,
@@ -62,7 +60,7 @@ class LangevinPath:
         quantiles = target.law.ppf(levels)
         self._gaps = np.array([law.cdf(quantiles) - levels for _, law in stages])
         forecasts = [_forecast(target, law) for _, law in stages]
-        bends = [(each.weights, target.curvature(each.x)) for each in forecasts]
+        bends = [(each.points.weights, each.curvature) for each in forecasts]
         self._bend = np.array([weights @ bend for weights, bend in bends])
         stiffness = np.maximum([weights @ np.abs(bend) for weights, bend in bends], information)
         longest = np.sqrt(max(_LONGEST_STEP * self._clock, stationary**2 * information) / stiffness)
@@ -128,35 +126,36 @@ class LangevinPath:
         return StepSchedule([[float(f"{x:.4g}") for x in row] for row in _corners(np.array(rows))])
 
 
-def _stages(
-    target: ProductTarget, start: float | StartLaw, near: float
-) -> list[tuple[float, Tabulated]]:
+def _stages(target: ProductTarget, start: Start, near: float) -> list[tuple[float, SolvedLaw]]:
     """Times τ and laws of dZ = −V′(Z) dτ + √2 dW, until it is this near the target in KS."""
     plain = ClaimedDynamics(target, 1.0, drift=1.0, squared_diffusion=2.0)
     evolution, states, travelled = Evolution(target, start, plain, 2), [], [0.0]
     gaps: list[float] = []
+    lower, centre, upper = target.law.ppf([0.25, 0.5, 0.75])
+    before = None
     for state in islice(evolution.states(), _MOST_SOLVER_STEPS):
         law = evolution.law(state)
         gaps.append(np.abs(law.cdf(law.edges) - target.law.cdf(law.edges)).max())
         states.append(state)
-        if len(states) > 1:
-            before = states[-2]
-            scale = abs(state.centre - target.law.centre) + target.law.spread
-            shift = abs(state.centre - before.centre) + abs(
-                state.variance**0.5 - before.variance**0.5
-            )
+        now = np.array([law.mean(), law.std()])
+        if before is not None:
+            scale = abs(now[0] - centre) + (upper - lower) / 2
+            shift = np.abs(now - before).sum()
             travelled.append(travelled[-1] + shift / scale + abs(math.log(gaps[-1] / gaps[-2])))
             if gaps[-1] <= near or state.t * target.information > 1e9:
                 break
+        before = now
     chosen = np.searchsorted(travelled, np.linspace(0, travelled[-1], _STAGES))
     return [(states[k].t, evolution.law(states[k])) for k in np.unique(chosen)]
 
 
-def _forecast(target: ProductTarget, law: Tabulated) -> SamplerForecast:
-    x = (law.edges[1:] + law.edges[:-1]) / 2
-    kept = (law.masses > 1e-14) & np.isfinite(target(x))
-    points = x[kept], law.masses[kept]
-    return SamplerForecast.of(target, TRANSIENT_MALA, points, coarse=True, count=512)
+def _forecast(target: ProductTarget, law: SolvedLaw) -> SamplerForecast:
+    strata = []
+    for scale, weight, part in law.parts:
+        x = (part.edges[1:] + part.edges[:-1]) / 2
+        kept = (part.masses > 1e-14) & np.isfinite(target(x / scale))
+        strata.append(Stratum(scale, x[kept], weight * part.masses[kept]))
+    return SamplerForecast.of(target, TRANSIENT_MALA, strata, coarse=True, count=512)
 
 
 def _corners(rows: Array) -> Array:

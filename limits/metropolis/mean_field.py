@@ -11,7 +11,7 @@ from limitcore import inputs
 from limitcore.description import Description, detail, formula, words
 from limitcore.engine.streams import Source, Streams
 from limitcore.inputs import Array
-from limitcore.laws import Normal, ScalarLaw, Simulated, is_scipy_normal
+from limitcore.laws import Distribution, Normal, ScalarLaw, Simulated, is_scipy_normal
 from limitcore.metropolis.proposals import Coefficients
 from limitcore.metropolis.target import ProductTarget, Start
 from limitcore.starts import StartLaw
@@ -37,6 +37,9 @@ class ProductLimit(MetropolisLimit):
     are constant, and it is a Langevin diffusion. HMC's limit is a chain in discrete time instead,
     which `hmc_limit` describes. Its members are those of `MetropolisLimit`.
 
+    On a target with scales, a coordinate of scale s has the drift −D V′(Z/s)/s. Every law here is
+    then the mixture over s, and Z is a Markov process only together with its scale.
+
     Examples
     --------
     >>> import limits
@@ -55,8 +58,14 @@ class ProductLimit(MetropolisLimit):
 
     def _start_law(self) -> Any:
         """A `ScalarLaw`, or the frozen SciPy law that the user gave, which has its methods."""
-        start = self.target.start_law(self.x0)
-        return start.law if isinstance(start, StartLaw) else Normal(start, 0.0)
+        if isinstance(self.x0, str):
+            return self.target.law
+        return self.x0.law if isinstance(self.x0, StartLaw) else Normal(self.x0, 0.0)
+
+    def parts(self, t: float) -> list[tuple[float, float, Distribution]]:
+        """From a cold start: a few scales, each with its weight and with the law of Z given it."""
+        nodes = self.target.scaling.nodes(self.target.node_count)
+        return [(scale, weight, self.law(t)) for scale, weight in zip(*nodes, strict=True)]
 
     @property
     def description(self) -> Description:
@@ -66,9 +75,10 @@ class ProductLimit(MetropolisLimit):
             start = words(" in stationarity")
         else:
             start = words(" from ", formula(f"Z₀ = {self.x0:g}"))
+        slope = "V′(Z)" if self.target.scaling.are_one else "V′(Z/s)/s"
         return words(
             "Langevin diffusion " if self._stays else "Mean-field diffusion ",
-            formula("dZ = −D V′(Z) dt + √G dW"),
+            formula(f"dZ = −D {slope} dt + √G dW"),
             start,
             self._settings(),
             self._first_coefficients(),
@@ -151,14 +161,27 @@ class SolvedLimit(ProductLimit):
 
     @cached_property
     def _equation(self) -> FokkerPlanck:
-        start = self.target.start_law(self.x0)
-        return FokkerPlanck(self.target, start, self.dynamics)
+        return FokkerPlanck(self.target, self.x0, self.dynamics)
 
     @cached_property
     def _at_rest(self) -> tuple[float, float]:
         """a and b under the target."""
         b = self.target.information
-        return b if self.dynamics.has_usual_a else self.target.mean_of(self.dynamics.steepness), b
+        if self.dynamics.has_usual_a:
+            return b, b
+        factor = self.target.scaling.moment(-self.dynamics.proposal.steepness_order)
+        return self.target.mean_of(self.dynamics.steepness) * factor, b
+
+    @cached_property
+    def _at_the_start(self) -> tuple[float, float]:
+        """a and b at time 0."""
+        if isinstance(self.x0, str):
+            return self._at_rest
+        order = self.dynamics.proposal.steepness_order
+        a = self.target.start_mean(self.x0, self.dynamics.steepness, order)
+        if isinstance(self.x0, StartLaw):
+            return a, self._equation.first_curvature()
+        return a, self.target.start_mean(self.x0, self.target.curvature, 2)
 
     def _simulate(self, times: Array, count: int) -> tuple[Array, Array]:
         inputs.within_memory(count, len(times), 2)
@@ -191,11 +214,8 @@ class SolvedLimit(ProductLimit):
     def moments(self, times: Array) -> Array:
         if self._stays:
             return np.tile(self._at_rest, (len(times), 1))
-        point = self.x0 if isinstance(self.x0, float) else None
-        x = np.array([point or 0.0])
-        first = float(self.dynamics.steepness(x)[0]), float(self.target.curvature(x)[0])
         solve = self._equation.solve
-        return np.array([first if t == 0 and point is not None else solve(t)[1:] for t in times])
+        return np.array([solve(t)[1:] if t else self._at_the_start for t in times])
 
     def law(self, t: float) -> ScalarLaw:
         if (t := checked_time(t)) == 0 or self._stays:
@@ -203,6 +223,11 @@ class SolvedLimit(ProductLimit):
         if self.particles_only:
             return Simulated(*(z[:, 0] for z in self._particles(t)))
         return self._equation.solve(t)[0]
+
+    def parts(self, t: float) -> list[tuple[float, float, Distribution]]:
+        if t == 0 or self.target.scaling.are_exactly(1):
+            return super().parts(t)
+        return list(self._equation.solve(t)[0].parts)
 
     def increment(self, s: float, t: float) -> Simulated:
         return Simulated(*(z[:, 1] - z[:, 0] for z in self._particles(s, t)))

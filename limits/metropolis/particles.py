@@ -1,7 +1,10 @@
 """A particle solver for dZ = −D V′(Z) dt + √G dW, whose D and G depend on the law of Z.
 
 Near an edge V′ is unbounded. So a particle's move by the drift is cut to three standard deviations
-of its noise, and a particle that crosses the edge is reflected.
+of its noise, and a particle that crosses the edge is reflected. Far out in a steep potential an
+Euler step would overshoot, so the drift never moves a particle further than Newton's step V′/V″.
+
+Each particle has its own scale s, and is held as u = Z/s.
 """
 
 from collections.abc import Callable
@@ -69,14 +72,15 @@ def _solve(
     doubled: bool,
 ) -> Array | None:
     streams = Streams(source, 0, count)
-    z = target.draw(x0, streams, 1).ravel() + np.zeros(count)
+    z, scales = (each.ravel() + np.zeros(count) for each in target.draw(x0, streams, 1))
+    u, inverse = z / scales, 1 / scales
     cloud = (_NumPyParticles if target.formula is None else _CompiledParticles)(
-        target, z, streams, doubled
+        target, u, inverse, streams, doubled
     )
     substeps, step, saved = 2 - doubled, 0, []
     with np.errstate(all="ignore"):
-        slope, curvature = target.derivatives(z)
-        a, b = float(np.mean(slope**2)), float(np.mean(curvature))
+        slope, curvature = target.derivatives(u)
+        a, b = _moments(slope, curvature, inverse)
         for stop in grid.stops[1:]:
             while step < stop * substeps:
                 began, length, first = grid.segment(step // substeps)
@@ -88,11 +92,18 @@ def _solve(
                     return None
             saved.append(cloud.observe())
     result = np.column_stack(saved)
-    return result if np.isfinite(target(result)).all() else None
+    return scales[:, None] * result if np.isfinite(target(result)).all() else None
+
+
+def _moments(slope: Array, curvature: Array, inverse: Array) -> tuple[float, float]:
+    """Estimate a and b from the particles' V′(u), V″(u) and 1/s."""
+    return float(np.mean((slope * inverse) ** 2)), float(np.mean(curvature * inverse**2))
 
 
 class _CompiledParticles:
-    def __init__(self, target: ProductTarget, z: Array, streams: Streams, doubled: bool) -> None:
+    def __init__(
+        self, target: ProductTarget, u: Array, inverse: Array, streams: Streams, doubled: bool
+    ) -> None:
         assert target.formula is not None
 
         def definitions() -> str:
@@ -111,7 +122,7 @@ class _CompiledParticles:
             definitions=definitions,
         )
         self.streams, self.doubled = streams, doubled
-        self.state = streams.pack(np.column_stack([z, target.derivatives(z)[0]]))
+        self.state = streams.pack(np.column_stack([u, *target.derivatives(u), inverse]))
         self.normals, self.sums = streams.allocate(2), streams.allocate(2)[:1]
 
     def advance(self, step: int, drift: float, sd: float) -> tuple[float, float]:
@@ -126,9 +137,12 @@ class _CompiledParticles:
 
 
 class _NumPyParticles:
-    def __init__(self, target: ProductTarget, z: Array, streams: Streams, doubled: bool) -> None:
-        self.target, self.z, self.streams, self.doubled = target, z, streams, doubled
-        self.slope = target.derivatives(z)[0]
+    def __init__(
+        self, target: ProductTarget, u: Array, inverse: Array, streams: Streams, doubled: bool
+    ) -> None:
+        self.target, self.streams, self.doubled = target, streams, doubled
+        self.u, self.inverse = u, inverse
+        self.slope, self.curvature = target.derivatives(u)
 
     def advance(self, step: int, drift: float, sd: float) -> tuple[float, float]:
         if self.doubled:
@@ -136,12 +150,14 @@ class _NumPyParticles:
         else:
             noise = self.streams.step_normals(1, step)[:, 0]
         low, high = self.target.interval
+        own_drift, own_sd = drift * self.inverse**2, sd * self.inverse
+        push = own_drift * self.slope / np.fmax(own_drift * self.curvature, 1.0)
         # V′ is infinite at an edge. A step from near it is cut short, and one over it is reflected.
-        most = _MOST_PUSH * sd if self.target.interval.edges else np.inf
-        moved = self.z + sd * noise - np.clip(drift * self.slope, -most, most)
-        self.z = moved + 2 * (np.maximum(low - moved, 0) - np.maximum(moved - high, 0))
-        self.slope, curvature = self.target.derivatives(self.z)
-        return float(np.mean(self.slope**2)), float(np.mean(curvature))
+        most = _MOST_PUSH * own_sd if self.target.interval.edges else np.inf
+        moved = self.u + own_sd * noise - np.clip(push, -most, most)
+        self.u = moved + 2 * (np.maximum(low - moved, 0) - np.maximum(moved - high, 0))
+        self.slope, self.curvature = self.target.derivatives(self.u)
+        return _moments(self.slope, self.curvature, self.inverse)
 
     def observe(self) -> Array:
-        return self.z
+        return self.u

@@ -17,7 +17,7 @@ from limitcore.metropolis.proposals import (
     walk_coefficients,
 )
 from limitcore.metropolis.step_size import StepLike
-from limitcore.metropolis.target import ProductTarget, TargetLike
+from limitcore.metropolis.target import ProductTarget, Start, TargetLike
 from limitcore.starts import StartLike
 from limits.metropolis.dynamics import ClaimedDynamics, Dynamics
 from limits.metropolis.flow_limit import FlowLimit
@@ -26,6 +26,7 @@ from limits.metropolis.mean_field import GaussianLimit, ProductLimit, SolvedLimi
 
 _SOLVERS = ("exact", "fokker-planck", "particles")
 _PRODUCT_PARTICLES, _HILBERT_PARTICLES = 2**18, 2**17
+_MOST_UNSEEN = 0.02
 
 
 class _Solving(TypedDict, total=False):
@@ -67,7 +68,8 @@ def rwm_limit(
         dZ = −D V′(Z) dt + √G dW.
 
     D and G are `rwm_coefficients(ℓ, a, b)`, with a = E V′(Z)² and b = E V″(Z). So from a cold start
-    they change with the law of Z. On a Hilbert target dπ ∝ exp(−Ψ) dN(0, C), the chain tends to
+    they change with the law of Z. On a target with scales, V(Z) stands for V(Z/s) throughout, and
+    the means are over the scale s too. On a Hilbert target dπ ∝ exp(−Ψ) dN(0, C), the limit is
 
         dz = −D (z + C∇Ψ(z)) dt + √G dW_C,    dS/dt = G − 2 S D,
 
@@ -190,7 +192,8 @@ def mala_limit(
         dZ = −h V′(Z) dt + √(2h) dW,    h = ℓ² × acceptance,
         acceptance = 2Φ(−√2 K ℓ³),      K² = E (5 V‴² + 3 V″³)/48.
 
-    Φ is the standard normal distribution function. The classical ℓ is √2 times this one.
+    Φ is the standard normal distribution function. The classical ℓ is √2 times this one. On a
+    target with scales s, K² gains the factor E s⁻⁶.
 
     From a cold start, steps of that size can all be rejected. With `scaling="transient"` the
     variance is 2ℓ²/√N and the time is t = k/√N. The equation is the same, but its speed changes
@@ -289,9 +292,11 @@ def _limit(
                 return GaussianLimit(*model)
             if solver == "exact":
                 raise InputError(
-                    "Only a quadratic formula, from a point or a Gaussian, has an exact solver. "
-                    "Leave solver out."
+                    "Only a quadratic formula without scales, from a point or a Gaussian, has an "
+                    "exact solver. Leave solver out."
                 )
+            if solver == "particles":
+                _require_enough_particles(target, start, count)
             return SolvedLimit(*model, count, solver == "particles")
         case FunctionSpace():
             notes = dynamics.proposal.require_theorem(target, first := target.start(x0))
@@ -302,6 +307,15 @@ def _limit(
                 )
             return HilbertLimit(target, dynamics, first, seed, notes, count)
     assert_never(target)
+
+
+def _require_enough_particles(target: ProductTarget, x0: Start, count: int) -> None:
+    """Particles that estimate their own a miss what is rarer than one in their number."""
+    if (share := target.unseen_share(x0, count)) > _MOST_UNSEEN:
+        raise InputError(
+            f"{count:,} particles cannot estimate a = E V′²: {share:.0%} of it comes from starts "
+            "or scales that are too rare for them. Leave solver out."
+        )
 
 
 def _whole_blocks(particles: int) -> int:

@@ -197,6 +197,7 @@ def rwm_plan(
 
     In stationarity the best ℓ is the one with the greatest speed D. That is ℓ = 1.6838/√I, with
     I = E V′² for a product target and 1 for a Hilbert one, and it accepts 23.4% of the proposals.
+    Unequal scales s multiply I by E s⁻².
 
     From a cold start, the plan also searches for the schedule ℓ(t) with the shortest burn-in. The
     burn-in is the time from which the limit's law stays within `distance` of the target's. That is
@@ -357,7 +358,7 @@ def mala_plan(
     if not cold:
         return _without_burn_in(plan, distance, progress)
     level = checked_level(DISTANCE if distance is None else distance, ProductMixing.smallest_level)
-    stationary, start = plan.ell * dim ** (1 / 12), limit.target.start_law(limit.x0)
+    stationary, start = plan.ell * dim ** (1 / 12), limit.x0
     solving, walking = stages(progress, [3, 1])
     path = LangevinPath(limit.target, start, dim, stationary, level, solving)
     steps = [path.schedule(), stationary, own and _rescaled(own, given, TRANSIENT_MALA, dim)]

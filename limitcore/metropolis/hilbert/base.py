@@ -29,7 +29,7 @@ from limitcore.metropolis.chain import Chain, Energy, KernelCode, Move, start_ch
 from limitcore.metropolis.hilbert.subspaces import Subspace
 from limitcore.metropolis.hilbert.warm_up import WarmUp, tune
 from limitcore.metropolis.observables import Observables, Quantity
-from limitcore.metropolis.target import NO_THEOREM
+from limitcore.metropolis.potential import NO_THEOREM
 from limitcore.starts import StartLaw, refuse_word
 
 GAUSSIAN_PART = "@inline\ndef potential(u):\n    return (0.5 * u * u,)\n"
@@ -227,7 +227,7 @@ class FunctionSpace(ABC):
         if isinstance(x0, str):
             return 1.0
         if isinstance(x0, StartLaw):
-            found = float(x0.law.var() + x0.law.mean() ** 2)
+            found = x0.mean_square
         else:
             space = self.on(min(x0.known, self.most_modes))
             with np.errstate(all="ignore"):

@@ -19,7 +19,7 @@ from limitcore.metropolis.chain import KernelCode
 from limitcore.metropolis.hilbert.base import GAUSSIAN_PART, FunctionSpace, Point, measure
 from limitcore.metropolis.hilbert.subspaces import FirstModes, Subspace
 from limitcore.metropolis.observables import Observables, Quantity
-from limitcore.metropolis.target import NO_THEOREM
+from limitcore.metropolis.potential import NO_THEOREM
 from limitcore.starts import function_values
 
 _NAMES = coordinate_names(32)
