@@ -152,6 +152,9 @@ class Rung:
     mean_gap, spread_gap : Estimate or None
         The run's mean less the limit's, and the same for the mean absolute deviation. These signed
         gaps are in the unit of `w1`, with the far tails clipped. A point has no spread.
+    time : float or None
+        The time at which this size was held to the limit. It differs from the check's own where
+        whole steps miss that.
 
     Examples
     --------
@@ -175,6 +178,7 @@ class Rung:
     effective: float | None = None
     mean_gap: Estimate | None = None
     spread_gap: Estimate | None = None
+    time: float | None = None
 
     @property
     def w1_unit(self) -> float | None:

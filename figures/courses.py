@@ -1,6 +1,6 @@
 """A number that a sampler's limit predicts, such as the acceptance rate, against time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from figures import overlays, style
 from figures.overlays import Entry
 from limitcore import inputs, text
 from limitcore.errors import InputError
+from limitcore.inputs import Array
 
 _LOOKS = (("o", style.RUN), ("s", style.SECOND), ("^", "grey"))
 
@@ -34,6 +35,7 @@ def course(
     """Draw a number that a sampler's limit predicts, such as the acceptance rate, against time.
 
     The curve is the limit's. The marks are the chains at the last three sizes, with 95% intervals.
+    Each stands at the time of the step that was saved.
 
     Several results each get a colour and a marker, and show only their last size.
 
@@ -86,7 +88,7 @@ def _draw(ax: Axes | None, entries: list[Entry[_Course]]) -> Axes:
         for entry in entries:
             curve, checks = entry.subject
             label = entry.named("" if title else curve.name, style.last_size(checks[0]))
-            times = np.array([check.time for check in checks])
+            times = _times(checks, -1)
             means = np.array([check.rungs[-1].mean for check in checks])
             style.points(ax, times, means, label, entry.colour, entry.marker)
     curves = [(entry.subject.curve.times, entry.subject.curve.limit()) for entry in entries]
@@ -94,12 +96,17 @@ def _draw(ax: Axes | None, entries: list[Entry[_Course]]) -> Axes:
     return style.finish(ax)
 
 
+def _times(checks: Sequence[Check], rung: int) -> Array:
+    """Give a rung's own times. A result that an earlier release stored has only the checks'."""
+    return np.array([check.rungs[rung].time or check.time for check in checks])
+
+
 def _last_sizes(ax: Axes, entry: Entry[_Course]) -> None:
     checks = entry.subject.checks
     parameter = checks[0].parameter
-    times = np.array([check.time for check in checks])
     count = len(checks[0].rungs)
     for i in range(max(count - len(_LOOKS), 0), count):
+        times = _times(checks, i)
         value, low, high = np.array([check.rungs[i].mean for check in checks]).T
         size = f"{parameter} = {text.size(checks[0].rungs[i].size)}" if parameter else ""
         label = size if size and not entry.label else entry.named(size)

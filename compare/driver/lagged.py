@@ -86,9 +86,9 @@ def _standings(
 
 def _about(claim: Claim, lag: Lag, save: int, what: str, statistic: Statistic) -> Comparison:
     about = claim.runs.about(f"{what} of {claim.runs.label}", save, "dynamics", statistic)
-    time = None if about.time is None else lag.later[-1].asked
-    lasting_name = about.name if lag.is_first else ""
-    return replace(about, share=lag.share, time=time, lasting_name=lasting_name)
+    if about.time is not None:
+        about = replace(about, time=lag.later[-1].asked, times=[each.time for each in lag.later])
+    return replace(about, share=lag.share, lasting_name=about.name if lag.is_first else "")
 
 
 def _residual(

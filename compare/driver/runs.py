@@ -196,6 +196,7 @@ class RescaledRuns:
             kind=kind,
             statistic=statistic,
             time=self.asked(i) if self.has_origin else None,
+            times=self.times(i) if self.has_origin else (),
             save=i,
             expected_rate=self.expected_rate,
         )

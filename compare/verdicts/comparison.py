@@ -73,6 +73,9 @@ class Comparison:
     kind: str = "marginal"
     statistic: Statistic = Statistic.STATE
     time: float | None = None
+    """That was asked for."""
+    times: Sequence[float] = ()
+    """At which each rung is held to the limit, if there is a `time`."""
     save: int = 0
     """Which of the runs' saves it belongs to."""
     direction: Array | None = None

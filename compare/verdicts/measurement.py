@@ -99,6 +99,7 @@ class Sides(NamedTuple):
     expected: Expected | None
     error_bound: float
     prediction: Prediction | None
+    time: float | None = None
 
     @classmethod
     def of(cls, comparison: Comparison, rung: int, size: float) -> "Sides":
@@ -110,6 +111,7 @@ class Sides(NamedTuple):
             expected=comparison.expected[rung] if comparison.expected else None,
             error_bound=comparison.error_bounds[rung] if comparison.error_bounds else 0.0,
             prediction=comparison.predictions[rung] if comparison.outlook else None,
+            time=comparison.times[rung] if comparison.times else None,
         )
 
 
@@ -128,6 +130,7 @@ def _of_one_number(sides: Sides, sample: Sample, expected: Expected) -> Measured
     mean = gap._replace(value=float(side * gap.value))
     rung = Rung(
         size=sides.size,
+        time=sides.time,
         replicas=len(sides.draws),
         unit=expected.unit,
         ks=None,
@@ -192,6 +195,7 @@ def _of_a_law(sides: Sides, sample: Sample, method: Method, seed: int) -> Measur
 
     rung = Rung(
         size=sides.size,
+        time=sides.time,
         replicas=len(sides.draws),
         unit=unit if has_w1 else None,
         ks=ks_estimate,

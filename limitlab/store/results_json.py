@@ -56,6 +56,7 @@ class StoredRung(_Stored):
     expected: float | None
     mean_gap: _Estimate | None = None
     spread_gap: _Estimate | None = None
+    time: float | None = None
 
 
 class StoredCheck(_Stored):

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+import xarray
 from scipy import stats
 
 import compare
 import discrete
+import figures
+import limitlab
 import limits
 from limitcore import HilbertTarget, InputError, Run
 from tests.reference import GAUSSIAN
@@ -59,6 +62,8 @@ def test_the_acceptance_of_each_rung_is_held_to_the_limit_at_its_own_time():
     rate = next(check for check in result.checks if check.quantity == "acceptance rate")
     wanted = [limit.coefficients(t).acceptance for t in (3 / 5, 11 / 21, 43 / 85)]
     assert [rung.expected for rung in rate.rungs] == pytest.approx(wanted)
+    times = [line.get_xdata()[0] for line in figures.course(result).lines[:3]]
+    assert times == [rung.time for rung in rate.rungs] == [3 / 5, 11 / 21, 43 / 85]
     shorter = compare.check(runs[:2], limit)
     assert [check.name for check in shorter.checks] == [check.name for check in result.checks]
 
@@ -98,3 +103,16 @@ def test_the_law_of_stationary_mala_is_exact_at_every_dimension():
     assert max(rung.w1.low for rung in result.checks[0].rungs) < 0.005
     assert result.verdict == "approaching"
     assert compare.check(runs, limits.rwm_limit(GAUSSIAN, **options)).verdict == "disagrees"
+
+
+@pytest.mark.slow
+def test_a_saved_result_keeps_the_asked_time_and_those_of_the_steps(tmp_path):
+    runs = cold(GAUSSIAN, 0.0, (5, 21), [0.5])
+    limit = limits.rwm_limit(GAUSSIAN, ell=1, x0=0.0)
+    limitlab.save({"walk": compare.check(runs, limit)}, tmp_path)
+    with xarray.open_dataset(tmp_path / "data/walk.nc") as stored:
+        assert stored.time.values.tolist() == [0.5]
+        assert stored.step_time.values.tolist() == [[3 / 5], [11 / 21]]
+        np.testing.assert_array_equal(stored.state, [run.values for run in runs])
+    check = limitlab.load(tmp_path)["walk"].checks[0]
+    assert (check.time, [rung.time for rung in check.rungs]) == (0.5, [3 / 5, 11 / 21])
