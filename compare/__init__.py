@@ -23,6 +23,10 @@ from compare.judging import judge
 from compare.measures import Check, Estimate, Rung, Tolerance, Verdict
 from compare.metropolis.burn_in import BurnInTrial, try_burn_in
 from compare.metropolis.efficiency import Efficiency, EfficiencyCurve, efficiency
+from compare.metropolis.tuning.mixing import MixingError
+from compare.metropolis.tuning.result import Tuning
+from compare.metropolis.tuning.rule import AcceptanceRule
+from compare.metropolis.tuning.tune import tune
 from compare.orders import Convergence, Order, convergence
 from compare.projected.trials import PlanTrial, try_interval, try_plan
 from compare.results import Result
@@ -40,6 +44,7 @@ from compare.summaries import (
 from compare.verdicts.power import replicas_needed
 
 __all__ = [
+    "AcceptanceRule",
     "BurnInTrial",
     "Check",
     "ConfidenceInterval",
@@ -56,6 +61,7 @@ __all__ = [
     "Invariance",
     "LeapSummary",
     "LimitCurve",
+    "MixingError",
     "Moment",
     "Order",
     "Paths",
@@ -66,6 +72,7 @@ __all__ = [
     "Rung",
     "SearchSummary",
     "Tolerance",
+    "Tuning",
     "VectorDistance",
     "Verdict",
     "anderson_darling",
@@ -88,5 +95,6 @@ __all__ = [
     "try_burn_in",
     "try_interval",
     "try_plan",
+    "tune",
     "wasserstein",
 ]

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from compare.exponents import exponent
     from compare.invariance import assert_invariant
     from compare.measures import Tolerance
+    from compare.metropolis.tuning.mixing import MixingError
+    from compare.metropolis.tuning.tune import tune
     from discrete.own import simulate
     from discrete.rules.iterate import iterate
     from limitcore.errors import DivergenceError, InputError, LimitWarning
@@ -74,6 +76,7 @@ __all__ = [
     "Lookup",
     "Maximum",
     "Minimum",
+    "MixingError",
     "Objective",
     "OrnsteinUhlenbeck",
     "PoissonReset",
@@ -108,6 +111,7 @@ __all__ = [
     "save",
     "simulate",
     "solve",
+    "tune",
     "verify",
 ]
 _NAMES = {
@@ -116,6 +120,8 @@ _NAMES = {
     "compare.exponents": ("exponent",),
     "compare.invariance": ("assert_invariant",),
     "compare.measures": ("Tolerance",),
+    "compare.metropolis.tuning.mixing": ("MixingError",),
+    "compare.metropolis.tuning.tune": ("tune",),
     "discrete.own": ("simulate",),
     "discrete.rules.iterate": ("iterate",),
     "limitcore.errors": ("DivergenceError", "InputError", "LimitWarning"),

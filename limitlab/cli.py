@@ -287,7 +287,7 @@ def plan(
     as_json: _Json = False,
     allow_code: _AllowCode = False,
 ) -> None:
-    """Plan from the limit: LPSA's schedule, a sampler's step and burn-in, or a rule's size."""
+    """Plan LPSA's schedule, a sampler's step and burn-in, or a rule's size, or tune a posterior."""
     from limitlab.family import Question
     from limitlab.store.output import make_folder
     from limitlab.studies.study import locate, outline

@@ -82,6 +82,8 @@ class Family:
     algorithms: Mapping[str, type[AnyAlgorithm]]
     problems: Mapping[str, type[ProblemTable]] = field(default_factory=dict)
     claims: Mapping[str, type[ClaimTable]] = field(default_factory=dict)
+    variants: Mapping[str, type[AnyAlgorithm]] = field(default_factory=dict)
+    """Each takes the place of the algorithm of its kind, on the problems that it lists."""
     plan: Callable[[Outline, Question, Path, Callable[[str], None]], Advice] | None = None
     """It also gets the folder for its figure, and a function to tell of each stage."""
 

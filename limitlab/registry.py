@@ -3,6 +3,7 @@
 from limitlab.family import Family
 from limitlab.metropolis import tables as metropolis
 from limitlab.metropolis.planner import plan as plan_sampler
+from limitlab.metropolis.posterior import TABLES as POSTERIOR_TABLES
 from limitlab.own.tables import MethodsTable
 from limitlab.projected import problems as lpsa_problems
 from limitlab.projected.algorithm import LPSATable
@@ -28,12 +29,19 @@ def register(family: Family) -> None:
     CLAIMS.update(family.claims)
 
 
+def algorithms_on(problem: object) -> dict[str, type[AnyAlgorithm]]:
+    """Give the table of each kind of algorithm, for a study with this kind of problem."""
+    variants = (pair for family in FAMILIES for pair in family.variants.items())
+    return ALGORITHMS | {kind: table for kind, table in variants if problem in table.problems}
+
+
 register(Family(algorithms={"lpsa": LPSATable}, problems=lpsa_problems.PROBLEMS, plan=plan_lpsa))
 register(
     Family(
         algorithms=metropolis.ALGORITHMS,
         problems=metropolis.TARGETS,
         claims={"rwm": metropolis.DiffusionTable, "sampler": metropolis.SamplerClaimTable},
+        variants=POSTERIOR_TABLES,
         plan=plan_sampler,
     )
 )

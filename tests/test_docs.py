@@ -29,7 +29,7 @@ def blocks(page, language):
     return found
 
 
-WALKS = ("docs/own-data.md", "docs/own-draws.md", "docs/tutorial.md")
+WALKS = ("docs/own-data.md", "docs/own-draws.md", "docs/tuning.md", "docs/tutorial.md")
 """Pages all of whose commands are run. On the others, only those whose output is shown."""
 TOO_LONG = re.compile(r"limitlab (run *(#|$)|paper)|pytest|benchmarks|--scheduler", re.M)
 """Commands that are not run for their output. The tour and the paper have tests of their own."""

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from compare.metropolis.burn_in import BurnInTrial
 from compare.metropolis.efficiency import Efficiency, EfficiencyCurve
+from compare.metropolis.tuning.result import Tuning
 from figures import overlays, style
 from figures.overlays import Entry
 from limitcore import inputs
@@ -19,6 +20,7 @@ from limits.metropolis.tuning import SamplerPlan
 
 _DASHES = {"planned": "-", "constant": "--", "own": ":"}
 _MARKERS = {"planned": "o", "constant": "s", "own": "^"}
+_Speeds = SamplerPlan | Efficiency | Tuning
 
 
 def _colour(choice: str) -> str:
@@ -26,7 +28,7 @@ def _colour(choice: str) -> str:
 
 
 def efficiency(
-    plan: SamplerPlan | Efficiency | Mapping[str, SamplerPlan | Efficiency],
+    plan: SamplerPlan | Efficiency | Tuning | Mapping[str, SamplerPlan | Efficiency | Tuning],
     ax: Axes | None = None,
     *,
     label: str | None = None,
@@ -35,7 +37,8 @@ def efficiency(
 
     The chain is taken to be stationary. The peak is at 0.234 for random-walk Metropolis (Roberts,
     Gelman and Gilks, 1997), and at 0.574 for MALA (Roberts and Rosenthal, 1998). A plan shows the
-    limit's curve, and the forecast's in its own dimension.
+    limit's curve, and the forecast's in its own dimension. A tuning shows its mean squared jumps,
+    its best rate, and the limit's rate as a dotted line.
 
     Several each get a colour and a marker, and show one curve: a plan its limit's, and a
     measurement that of its largest dimension. Each speed is a share of that sampler's own best.
@@ -43,7 +46,7 @@ def efficiency(
     Parameters
     ----------
     plan
-        A sampler's plan, or the curves that `compare.efficiency` measured.
+        A sampler's plan, the curves that `compare.efficiency` measured, or a `compare.tune`.
         Several go in a dict, keyed by their labels.
     ax
         The Axes to draw on. By default a new figure is made.
@@ -66,19 +69,19 @@ def efficiency(
     return overlays.draw(_draw_speeds, plan, ax, label, pick=_with_speeds, name=_sampler)
 
 
-def _with_speeds(plan: SamplerPlan | Efficiency) -> SamplerPlan | Efficiency:
-    inputs.instance("plan", plan, SamplerPlan | Efficiency, "a sampler's plan, or its efficiency")
+def _with_speeds(plan: _Speeds) -> _Speeds:
+    inputs.instance("plan", plan, _Speeds, "a sampler's plan, or its efficiency or tuning")
     return plan
 
 
-def _sampler(plan: SamplerPlan | Efficiency) -> str:
+def _sampler(plan: _Speeds) -> str:
     return "measured" if isinstance(plan, Efficiency) else plan.sampler
 
 
-def _draw_speeds(ax: Axes | None, entries: list[Entry[SamplerPlan | Efficiency]]) -> Axes:
+def _draw_speeds(ax: Axes | None, entries: list[Entry[_Speeds]]) -> Axes:
     first = entries[0]
     title = "efficiency in stationarity"
-    if len(entries) == 1 and isinstance(first.subject, SamplerPlan):
+    if len(entries) == 1 and not isinstance(first.subject, Efficiency):
         title = f"{first.label or first.subject.sampler} in stationarity"
     elif len(entries) == 1:
         title = first.named("measured efficiency") if first.label else "measured efficiency"
@@ -88,6 +91,8 @@ def _draw_speeds(ax: Axes | None, entries: list[Entry[SamplerPlan | Efficiency]]
             _speed_among_others(ax, entry)
     elif isinstance(first.subject, SamplerPlan):
         _planned_speeds(ax, first.subject)
+    elif isinstance(first.subject, Tuning):
+        _tuned_alone(ax, first.subject)
     else:
         for curve, choice in zip(first.subject.curves[::-1], _DASHES, strict=False):
             look = (_colour(choice), _DASHES[choice], _MARKERS[choice])
@@ -96,12 +101,16 @@ def _draw_speeds(ax: Axes | None, entries: list[Entry[SamplerPlan | Efficiency]]
     return style.finish(ax)
 
 
-def _speed_among_others(ax: Axes, entry: Entry[SamplerPlan | Efficiency]) -> None:
+def _speed_among_others(ax: Axes, entry: Entry[_Speeds]) -> None:
     plan = entry.subject
     if isinstance(plan, Efficiency):
         curve = plan.curves[-1]
         label = entry.named(f"N = {curve.dim:,}")
         _measured_speeds(ax, curve, label, entry.colour, "--", entry.marker)
+        return
+    if isinstance(plan, Tuning):
+        label = entry.named(f"best {plan.acceptance.value:.3f}")
+        _tuned_speeds(ax, plan, label, entry.colour, entry.marker)
         return
     label = entry.named(f"best {plan.acceptance:.3f}")
     overlays.curve(ax, entry, plan.curve[:, 1], plan.curve[:, 2] / plan.speed, label=label)
@@ -136,6 +145,26 @@ def _measured_speeds(
     ax.vlines(rates, speeds - radii, speeds + radii, color=colour)
     if curve.acceptance:
         ax.axvspan(*curve.acceptance[1:], color=colour, alpha=0.15, linewidth=0)
+
+
+def _tuned_alone(ax: Axes, tuned: Tuning) -> None:
+    _tuned_speeds(ax, tuned, "measured", style.RUN, "o")
+    best = tuned.acceptance.value
+    label = f"best: {best:.3f}, step {tuned.step.value:.3g}"
+    ax.plot(best, 1, "s", color=style.ink(), mfc="none", ms=8, label=label)
+    rule = tuned.rule
+    label = f"limit's rule: {rule.acceptance}, loses {rule.cost.value:.1%}"
+    ax.vlines(rule.acceptance, 0, 1.08, color=style.SECOND, linestyle=":", label=label)
+
+
+def _tuned_speeds(ax: Axes, tuned: Tuning, label: str, colour: str, marker: str) -> None:
+    """Draw the scan of steps with its 95% band, and the interval of the best rate."""
+    _, rates, jumps, errors = tuned.curve.T
+    speeds = jumps / tuned.efficiency.value
+    radii = 1.96 * errors / tuned.efficiency.value
+    ax.plot(rates, speeds, marker=marker, color=colour, ms=4, linewidth=1, label=label)
+    ax.fill_between(rates, speeds - radii, speeds + radii, color=colour, alpha=0.2, linewidth=0)
+    ax.axvspan(*tuned.acceptance[1:], color=colour, alpha=0.25, linewidth=0)
 
 
 def schedule(

@@ -97,6 +97,14 @@ def _exp_series(first: int, terms: int) -> tuple[float, ...]:
     return _economised(taylor, Fraction(121, 1000), terms)
 
 
+def _two_to_series(terms: int) -> tuple[float, ...]:
+    """2^r as a polynomial in r, for |r| ≤ ½. Its even and odd parts are economised apart."""
+    taylor = [Fraction(math.log(2.0)) ** k / math.factorial(k) for k in range(20)]
+    even, odd = (_economised(taylor[first::2], Fraction(1, 4), terms // 2) for first in (0, 1))
+    return tuple(each for pair in zip(odd, even, strict=True) for each in pair)
+
+
+_TWO_TO = _two_to_series(10)
 _ATANH, _SIN = atanh_series(8), sine_series(9)
 _SINH, _COSH = _exp_series(1, 6), _exp_series(2, 5)
 
@@ -177,6 +185,17 @@ def exp_of_negative(x: Lanes) -> Lanes:
     """exp x for x ≤ 0, in fewer operations. It stops at exp(−200), far from the slow subnormals."""
     k, q = _reduce_exp(where(x < -200.0, -200.0, x))
     return _two_to(k) * q + _two_to(k)
+
+
+@inline
+def exp_of_minus_size(x: Lanes) -> Lanes:
+    """exp(−|x|) to 3 × 10⁻¹⁴ of its size, in the fewest operations. It stops at exp(−200)."""
+    size = fabs(x)
+    size = where(size < 200.0, size, 200.0)
+    rounded = _ROUNDER - size * (1.0 / math.log(2.0))
+    fraction = (_ROUNDER - rounded) - size * (1.0 / math.log(2.0))
+    # Adding the whole part to the bits of the exponent multiplies by its power of 2.
+    return as_float(as_bits(horner(fraction, _TWO_TO)) + (as_bits(rounded) << 52))
 
 
 @inline

@@ -8,8 +8,10 @@ from limitcore.expressions.graph import (
     VARIABLE,
     Expr,
     Expression,
+    apply,
     fold,
     loosely,
+    nodes_of,
     substituted,
     variable,
 )
@@ -39,6 +41,33 @@ def partial_derivatives(
     return collected(
         [_slopes(plain, names[i], between_kinks=between_kinks)[0] for i in sorted(names)]
     )
+
+
+def reverse_gradient(expr: Expression, names: Sequence[str]) -> list[Expression]:
+    """Differentiate in all the variables in one backward pass, which holds between any kinks.
+
+    The result is a few times the size of `expr`, whatever the number of variables.
+    """
+    nodes = nodes_of([expr])
+    adjoints: dict[Expr, Expression] = dict.fromkeys(nodes[-1:], 1.0)
+    in_a_branch: set[Expr] = set()
+    for node in reversed(nodes):
+        adjoint = adjoints.get(node, 0.0)
+        if node.op == VARIABLE or adjoint == 0:
+            continue
+        values = {"y": node, **dict(zip(_OPERANDS, node.args, strict=False))}
+        for operand, outer in zip(node.args, _outer_slopes(node.op), strict=True):
+            if not isinstance(operand, Expr):
+                continue
+            slope = substituted(outer, values)
+            term = loosely("multiply", adjoint, slope)
+            if node in in_a_branch and isinstance(slope, Expr):
+                # The slope of a branch that is not taken may be NaN.
+                term = apply("where", adjoint, term, 0.0)
+            if node in in_a_branch or node.op in ("where", "maximum", "minimum"):
+                in_a_branch.add(operand)
+            adjoints[operand] = loosely("add", adjoints.get(operand, 0.0), term)
+    return [adjoints.get(variable(name), 0.0) for name in names]
 
 
 def derivatives_along(vector: Sequence[Expression], names: Sequence[str]) -> list[Expression]:

@@ -15,6 +15,7 @@ from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.lookup import Lookup
+from limitcore.posterior import Posterior
 from limitcore.projected.feasible import Feasible
 from limitcore.projected.problem import Problem, gaussian_noise
 from limitcore.projected.table import Table, categories, design_matrix
@@ -166,6 +167,36 @@ class Regression(Problem):
     def kernel_rows(self) -> Array:
         """The features as the kernels' loss takes them."""
         return self.features
+
+    def posterior(self) -> Posterior:
+        """Give the density exp(−n f) for n rows, whose mode is the regression's optimum.
+
+        Its likelihood is that of the summed loss, and its prior is N(0, I/(n · ridge)).
+        """
+        rows = len(self.features)
+        if self.feasible.rank < self.feasible.size:
+            raise InputError(
+                "A regression with constraints has no density on its weights, and every proposal "
+                "would be rejected. Remove the constraints, or write the log density in the free "
+                "coordinates."
+            )
+        if not np.allclose(self.feasible.shares * rows, np.diff(self.offsets), rtol=1e-9):
+            raise InputError(
+                "The clients have equal weights but unequal numbers of rows, so their average loss "
+                'is not a log likelihood. Leave the clients out, or give weights = "rows".'
+            )
+        if self.outputs > 1 and not self.ridge:
+            raise InputError(
+                "With ridge = 0 a softmax posterior has no finite integral, since adding one "
+                "vector to every class's weights changes nothing. Give a ridge above 0."
+            )
+        return Posterior(
+            loss=self.loss,
+            rows=self.kernel_rows,
+            targets=self.targets,
+            outputs=self.outputs,
+            precision=rows * self.ridge,
+        )
 
     def sampled_gradient(self, streams: Streams) -> Callable[[Array], Array]:
         if self.noise_cov is not None:

@@ -15,6 +15,7 @@ from limitcore.metropolis.proposals import RWM, TRANSIENT_MALA, Target
 from limitcore.metropolis.step_size import Step, StepSchedule, exponent
 from limitlab import terminal
 from limitlab.family import Advice, Outline, Question
+from limitlab.metropolis import posterior
 from limitlab.metropolis.tables import SamplerTable
 from limitlab.report import pages
 from limits.metropolis.tuning import DISTANCE, SamplerPlan, stationary_plan
@@ -27,6 +28,8 @@ _USUAL_DIMENSION = 256
 
 
 def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], None]) -> Advice:
+    if isinstance(study.algorithm, posterior.PosteriorTable):
+        return posterior.plan(study, question, out, doing)
     target, table, (*_, dim, distance, replicas) = study.problem, study.algorithm, question
     if question != Question(dim=dim, distance=distance, replicas=replicas):
         raise InputError(

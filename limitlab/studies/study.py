@@ -170,7 +170,9 @@ def outline(path: Path, *, allow_code: bool = False) -> tuple[Family, Outline]:
             ladder = _with_sizes(ladder, top, algorithm, problem)[0]
     kind = type(algorithm or table)
     family = next(
-        f for f in registry.FAMILIES if kind in (*f.algorithms.values(), *f.problems.values())
+        f
+        for f in registry.FAMILIES
+        if kind in (*f.algorithms.values(), *f.variants.values(), *f.problems.values())
     )
     return family, Outline(path, problem, algorithm, ladder, top.seed, tolerance, warned)
 
@@ -292,7 +294,7 @@ def _with_sizes(
 
 
 def _algorithm(top: Top, allow_code: bool) -> AnyAlgorithm:
-    algorithm = _by_kind(registry.ALGORITHMS, top.algorithm, "[algorithm]")
+    algorithm = _by_kind(registry.algorithms_on(top.problem["kind"]), top.algorithm, "[algorithm]")
     if algorithm.code and not allow_code:
         raise InputError(
             f"it names the code {inputs.shown(algorithm.code)}, and a study file alone runs no "
