@@ -70,6 +70,14 @@ draw(
     partial(figures.convergence, orders),
 )
 
+features = ["logpopul", "TVnews", "selfLR", "ClinLR", "DoleLR", "PID", "age", "educ", "income"]
+voters = limitlab.read_data("anes96")
+votes = limitlab.Logistic.from_table(voters, label="vote", features=features, ridge=0.001)
+plain = compare.tune(votes, rng=0)
+shaped = partial(compare.tune, votes, cov=plain.target_cov, rng=0)
+tuned = {"RWM": shaped(), "MALA": shaped(sampler="mala"), "HMC": shaped(sampler="hmc", length=2)}
+draw("tuning", partial(figures.efficiency, plain), partial(figures.efficiency, tuned))
+
 # Three examples of this page draw their own pictures.
 page, names = (IMAGES.parent / "paths.md").read_text(encoding="utf-8"), {}
 examples = re.findall(r"```python\n(.*?)```", page, re.S)

@@ -29,6 +29,8 @@ _RARE = 0.02
 """A first look cannot measure the efficiency at a lower acceptance rate."""
 _LEAPS_TO_SEE = 30
 _MOST_CANDIDATES = 24
+_WIDTHS_IN_A_JUMP = 2.2
+"""In stationarity E (y − x)² is at most 4 variances. The warm-up's widths are a little short."""
 _EVALUATIONS_BETWEEN_SWEEPS = 128
 _RESAMPLES = 500
 _SURE = 2.5
@@ -285,8 +287,16 @@ def _estimate(values: Array) -> Estimate:
 def hamiltonian_peak(prober: Prober, rule: float, length: float) -> Peak:
     """Find the best whole number of leapfrog steps to fill the length, by a race among them."""
     counts = _candidates(prober, length)
-    steps = length / counts
-    scan = prober.trial(steps, np.clip(_MOST_GRADIENTS / 4 / counts.sum(), _FIRST_LOOK, _SCAN))
+    scan = _scan_counts(prober, length, counts)
+    longest_jump = None
+    if _is_jagged(scan, counts):
+        # Along an axis, a jump is bounded by the target's width, and by the length at unit speed.
+        longest_jump = float(np.sum(np.minimum(_WIDTHS_IN_A_JUMP * prober.widths, length) ** 2))
+        most = int(min(longest_jump / scan.means.max() + 1, MOST_LEAPFROG_STEPS))
+        if most > counts[0]:
+            counts = _counts_between(counts[-1], most)
+            scan = _scan_counts(prober, length, counts)
+    steps = scan.steps
     nearest = np.abs(scan.rates - rule).argmin()
     racing = np.arange(len(steps))
     trial = scan
@@ -301,15 +311,10 @@ def hamiltonian_peak(prober: Prober, rule: float, length: float) -> Peak:
 
     rates, efficiencies = prober.resampled(trial)
     best = trial.best
-    # The best may be any step that is not beaten, or one beside it that was not tried.
     rivals = racing[trial.may_be_best]
-    first, last = rivals[0], rivals[-1]
-    if first > 0 and counts[first - 1] > counts[first] + 1:
-        first -= 1
-    if last + 1 < len(counts) and counts[last + 1] < counts[last] - 1:
-        last += 1
+    first, last = _span(rivals, counts, scan, longest_jump)
     ends = [end for column in rates.T[trial.may_be_best] for end in _estimate(column)]
-    ends += [scan.rates[j] for j in (first, last) if j not in rivals]
+    ends += [scan.rates[j] for j in range(first, last + 1) if j not in rivals]
     (at_rule,) = np.flatnonzero(racing == nearest)
     return Peak(
         step=Estimate(float(trial.steps[best]), float(steps[first]), float(steps[last])),
@@ -320,6 +325,40 @@ def hamiltonian_peak(prober: Prober, rule: float, length: float) -> Peak:
         rule_cost=_estimate(1 - efficiencies[:, at_rule] / efficiencies.max(axis=1)),
         scan=scan,
     )
+
+
+def _scan_counts(prober: Prober, length: float, counts: np.ndarray) -> Trial:
+    proposals = np.clip(_MOST_GRADIENTS / 4 / counts.sum(), _FIRST_LOOK, _SCAN)
+    return prober.trial(length / counts, proposals)
+
+
+def _is_jagged(scan: Trial, counts: np.ndarray) -> bool:
+    """Say whether more leapfrog steps ever give a shorter jump, as when trajectories resonate."""
+    jumps = scan.means * counts
+    errors = standard_error(scan.efficiencies) * counts
+    allowed = 0.05 * jumps.max() + _SURE * np.hypot(errors[1:], errors[:-1])
+    return bool((np.diff(jumps) > allowed).any())
+
+
+def _span(
+    rivals: np.ndarray, counts: np.ndarray, scan: Trial, longest_jump: float | None
+) -> tuple[int, int]:
+    """Give the places of the ends of the best step's interval, among the numbers of steps tried.
+
+    It spans the rivals that were not beaten, and any number beside them that was not tried. On a
+    jagged curve it spans all that were not tried and would win with the longest squared jump.
+    """
+    skips = np.diff(counts) < -1
+    if longest_jump is not None:
+        could_win = (longest_jump / counts[1:] >= scan.means.max()) & (scan.rates[:-1] > _RARE)
+        gaps = np.flatnonzero(skips & could_win)
+        rivals = np.union1d(rivals, [*gaps, *(gaps + 1)])
+    first, last = int(rivals[0]), int(rivals[-1])
+    if first > 0 and skips[first - 1]:
+        first -= 1
+    if last < len(skips) and skips[last]:
+        last += 1
+    return first, last
 
 
 def _candidates(prober: Prober, length: float) -> np.ndarray:
@@ -347,7 +386,10 @@ def _candidates(prober: Prober, length: float) -> np.ndarray:
         raise too_long
     fewest = max(min(efficiencies) // 2, 1)
     most = max(2 * count for count, value in efficiencies.items() if value >= 0.6 * top)
-    most = max(most, 4)
+    return _counts_between(fewest, max(most, 4))
+
+
+def _counts_between(fewest: int, most: int) -> np.ndarray:
     if most - fewest < _MOST_CANDIDATES:
         return np.arange(most, fewest - 1, -1)
     return np.unique(np.geomspace(fewest, most, _MOST_CANDIDATES).round().astype(int))[::-1]

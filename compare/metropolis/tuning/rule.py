@@ -192,5 +192,6 @@ def _curvature_variation(
     shifts = 0.05 * step * rng.standard_normal((_DIRECTIONS, density.dim)) @ metric.T
     here = density.gradient(states)
     changes = np.hstack([(density.gradient(states + shift) - here) @ metric for shift in shifts])
-    squares = np.sum(_normalised(changes) ** 2, axis=1)
+    is_inside = np.isfinite([density.log(states + shift) for shift in shifts]).all(axis=0)
+    squares = np.sum(_normalised(changes)[is_inside] ** 2, axis=1)
     return float(squares.std() / squares.mean()) if squares.any() else 0.0

@@ -96,6 +96,15 @@ def test_hmc_on_a_gaussian_has_the_best_number_of_steps_for_each_gradient(dim, l
 
 
 @slow
+def test_the_interval_holds_the_best_of_a_jagged_curve_that_was_not_tried_at_every_step():
+    tuned = compare.tune(scaled(0.5, 1.0), x0=np.zeros(5), sampler="hmc", length=60, rng=0)
+    counts = np.arange(28, 80)
+    best = counts[np.argmax([oracles.gaussian_leapfrog(5, n)(60 / n)[1] for n in counts])]
+    assert tuned.step.low <= 60 / best <= tuned.step.high
+    assert len(tuned.curve) < len(counts)
+
+
+@slow
 def test_the_intervals_cover_the_truth():
     truth = np.array(best_of(oracles.gaussian_walk(5), 0.1, 5))[:, None]
     options = {"x0": np.zeros(5), "precision": 0.02}
