@@ -169,19 +169,21 @@ def _ever_finer(
 def _gap(scheme: Scheme, source: Source) -> float:
     """The part of the largest gap between the twins that is not sampling noise.
 
-    The increments count too. In stationarity the laws can be right while the pace is not.
+    The increments of the first quantity count too, since in stationarity the laws can be right
+    while the pace is not.
     """
     try:
         fine, coarse, *_ = scheme.run(_PILOT_DRAWS, source)
     except DivergenceError:
         return np.inf
     with np.errstate(all="ignore"):
-        size = np.abs(fine).max(axis=(0, 1))
-        fine, coarse = (np.hstack([z, np.diff(z, axis=1)]) for z in (fine, coarse))
+        fine, coarse = (
+            np.hstack([z.reshape(len(z), -1), np.diff(z[..., 0])]) for z in (fine, coarse)
+        )
         change, spread = fine - coarse, fine.std(axis=0)
         gaps = np.abs(change.mean(axis=0)) + np.abs(spread - coarse.std(axis=0))
         gaps = gaps / spread - np.minimum(3 * change.std(axis=0) / spread / _PILOT_DRAWS**0.5, 0.02)
-    varies = spread > 1e-9 * size
+    varies = spread > 1e-9 * np.abs(fine).max(axis=0)
     return float(np.nan_to_num(gaps[varies], nan=np.inf, posinf=np.inf).max(initial=0.0))
 
 
