@@ -114,8 +114,9 @@ def _is_foreseen(seen: Evidence) -> bool:
 
 
 def _rate(seen: Evidence, name: str) -> float:
+    """The first rungs flatten a fit, so a theorem's rate is hoped for if it is the faster one."""
+    is_known = seen.ladder.over == "dimension" and seen.claim_is_derived
     if fitted := seen.trend(name).fitted_rate():
-        return float(np.clip(fitted.value, *_RATES))
-    if seen.ladder.over == "dimension" and seen.claim_is_derived:
-        return seen.expected_rate
-    return _USUAL_RATE
+        rate = float(np.clip(fitted.value, *_RATES))
+        return max(rate, seen.expected_rate) if is_known else rate
+    return seen.expected_rate if is_known else _USUAL_RATE
