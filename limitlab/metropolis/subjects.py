@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from compare.metropolis.hilbert import MOST_MODES
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
+from discrete.metropolis.reduced.chain import FEWEST_IN_THE_TAIL
 from discrete.metropolis.reduced.choice import Method
 from discrete.metropolis.samplers import LARGEST_DIMENSION, MetropolisSetup, set_up
 from limitcore import inputs
@@ -55,6 +56,9 @@ def chains(
     @cache
     def chain(dim: int) -> MetropolisSetup:
         return set_up(proposal, target, dim, start, ell, None, observables, method)
+
+    if method and method.name == "reduced" and (reduction := chain(largest).reduction):
+        first = max(first, 2 ** math.ceil(math.log2(reduction.active + FEWEST_IN_THE_TAIL)))
 
     def run(order: Order, seed: int, where: Execution) -> list[Run]:
         setup = chain(int(order.size))

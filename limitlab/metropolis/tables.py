@@ -12,6 +12,7 @@ from pydantic import Field
 from compare.metropolis.hilbert import MOST_MODES
 from compare.search.experiment import Experiment
 from compare.verdicts.ladder import Ladder
+from discrete.metropolis.reduced.choice import Method
 from discrete.metropolis.samplers import LARGEST_DIMENSION, set_up
 from limitcore import inputs
 from limitcore.engine.executor import Execution, Progress, stages
@@ -100,6 +101,11 @@ class SamplerTable(AlgorithmTable[Target]):
     def move(self) -> Proposal:
         return self.proposal
 
+    @property
+    def stepping(self) -> Method:
+        """Only the random walk has more than one way to take its steps."""
+        return Method()
+
     def plan(
         self, model: Target, dim: int, distance: float | None, progress: Progress
     ) -> SamplerPlan:
@@ -116,6 +122,7 @@ class SamplerTable(AlgorithmTable[Target]):
             times=table.times,
             observables=Observables.of(table.points, table.functionals),
             modes=table.modes,
+            method=self.stepping,
         )
 
     def ladder(self, model: Target, table: LadderTable, replicas: int) -> Ladder:
@@ -154,11 +161,14 @@ class SamplerTable(AlgorithmTable[Target]):
         observables = Observables.of(table.points, table.functionals)
         modes = min(table.modes or FunctionSpace.default_keep, int(table.sizes[0]))
         keep, times = modes if isinstance(model, FunctionSpace) else None, table.times or TIMES
-        rungs = list(zip(table.sizes, table.counts(replicas), strict=True))
-        costs = [count * dim ** (1 + self.move.power) for dim, count in rungs]
-        for (dim, count), report in zip(rungs, stages(where.get("progress"), costs), strict=True):
+        setups = [
+            set_up(self.move, model, int(dim), x0, self.ell, None, observables, self.stepping)
+            for dim in table.sizes
+        ]
+        rungs = list(zip(setups, table.counts(replicas), strict=True))
+        costs = [count * chain.work(1.0) for chain, count in rungs]
+        for (chain, count), report in zip(rungs, stages(where.get("progress"), costs), strict=True):
             where["progress"] = report
-            chain = set_up(self.move, model, int(dim), x0, self.ell, None, observables)
             runs.append(chain.run(times, keep=keep, replicas=count, rng=seed, **where))
         return runs
 
@@ -197,6 +207,13 @@ class SamplerTable(AlgorithmTable[Target]):
 
 class RWMTable(SamplerTable):
     proposal, problems, plans_burn_in = RWM, tuple(TARGETS), True
+
+    method: str = "auto"
+    psi_modes: int | None = None
+
+    @property
+    def stepping(self) -> Method:
+        return Method(self.method, self.psi_modes)
 
     def plan(
         self, model: Target, dim: int, distance: float | None, progress: Progress

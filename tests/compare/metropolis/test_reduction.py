@@ -46,3 +46,11 @@ def test_too_few_modes_give_no_verdict():
     assert "does not agree with the full chain" in result.reduction.summary
     assert "does not agree with one that keeps 32" in result.reduction.summary
     assert "psi_modes = 64" in result.summary
+
+
+def test_a_search_that_insists_begins_where_the_chain_can_be_reduced():
+    walk = ll.RWM(HilbertTarget("j**-2", "x[9]**2"), ell=1, method="reduced")
+    result = ll.verify(walk, tolerance=0.05, rng=0, progress=False)
+    assert result.verdict == "agrees"
+    assert result.reduction.sizes == result.sizes
+    assert result.sizes[0] == 16
