@@ -5,6 +5,7 @@
   term.
 - From a cold start, MALA's steps may not be small yet. The error of the speed is found by
   quadrature, at the start and at the save, and has no bound above 25%.
+- From a heavy-tailed start, N coordinates lack a share u of E V′². That adds u/(1 − u).
 - A proposal that is k > 1 times as wide as the limit's law adds 1 + k for a law, and has no bound
   for the other checks.
 - A user's HMC may round its number of steps otherwise. That adds the gap between the two laws of
@@ -24,6 +25,7 @@ import numpy as np
 from compare.driver.claim import Claim
 from compare.measures import Tolerance
 from compare.metropolis.chains import SamplerClaim, claimed_limit, setup_of
+from compare.metropolis.heavy_tails import while_tails_are_unseen
 from compare.metropolis.roughness import Roughness, roughness
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Statistic
@@ -53,9 +55,13 @@ class ChainDelays:
             return []
         if check.save not in self._roughness:
             self._roughness[check.save] = roughness(self.claim, check.save, self.tolerance)
+            self._unseen[check.save] = while_tails_are_unseen(
+                self.claim, self._setup, check.save, self.tolerance
+            )
         rough = self._roughness[check.save]
         return [
             *self.of_the_target,
+            *self._unseen[check.save],
             *(rough.of(check) if rough else ()),
             *self._while_barely_moved(check, self._setup),
             *self._while_rounded(check),
@@ -67,6 +73,10 @@ class ChainDelays:
 
     @cached_property
     def _roughness(self) -> dict[int, Roughness | None]:
+        return {}
+
+    @cached_property
+    def _unseen(self) -> dict[int, list[Delay]]:
         return {}
 
     def _while_barely_moved(self, check: Comparison, setup: MetropolisSetup) -> list[Delay]:

@@ -205,10 +205,10 @@ def _at_the_start(claim: Claim, now: SamplerForecast) -> list[LogRatio]:
     if setup is None or setup.x0 == "stationary":
         return []
     ell = float(ell_at(setup.ell, 0.0))
-    return [LogRatio.of(now.target, now.proposal, ell, _strata(own_limit(setup), 0.0))]
+    return [LogRatio.of(now.target, now.proposal, ell, strata_of(own_limit(setup), 0.0))]
 
 
-def _strata(limit: MetropolisLimit, t: float) -> list[Stratum]:
+def strata_of(limit: MetropolisLimit, t: float) -> list[Stratum]:
     """Give many quantiles of the limit's law at each of its scales."""
     assert isinstance(limit, ProductLimit)
     scores = np.linspace(-_REACH, _REACH, _FINE_POINTS)
@@ -232,8 +232,8 @@ def _log_ratio(claim: Claim, i: int) -> LogRatio | None:
     if setup.x0 == "stationary":
         return LogRatio.of(*chain)
     if limit is not None and limit.target == target:
-        return LogRatio.of(*chain, _strata(limit, t))
+        return LogRatio.of(*chain, strata_of(limit, t))
     if not target.scaling.are_one:  # A run does not record its scales.
-        return LogRatio.of(*chain, _strata(own, t))
+        return LogRatio.of(*chain, strata_of(own, t))
     x = np.sort(claim.runs.states(i)[-1][:, 0])
     return LogRatio.of(*chain, [Stratum(1.0, x, np.full(len(x), 1 / len(x)))])

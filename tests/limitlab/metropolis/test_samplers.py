@@ -61,7 +61,7 @@ def test_a_study_states_the_mean_field_limit_as_an_equation(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["hmc-stationary", "barker-stationary", "mala-cold", "mala-stalled"]
+    "name", ["hmc-stationary", "barker-stationary", "mala-cold", "mala-stalled", "rwm-scales"]
 )
 def test_a_further_samplers_study_holds_and_its_twin_disagrees_on_the_same_runs(name):
     right, twin = (study.load(catalogue.builtin()[n], {}) for n in (name, f"wrong-{name}"))
