@@ -74,6 +74,7 @@ def test_mala_from_a_cold_start_gives_its_mixture():
     assert ks(law, mixture(*normals(0.0, 2, coefficients=langevin))) < 2e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "particles"])
 def test_stationary_increments_and_correlations_are_mixtures(solver):
     """The twin is the OU process with the same variance and the same first rate of decay."""
@@ -87,6 +88,7 @@ def test_stationary_increments_and_correlations_are_mixtures(solver):
     assert stats.kstest(limit.increment(0, 3).draws, exact).pvalue > 1e-4
 
 
+@pytest.mark.slow
 def test_the_chain_follows_the_mixture_and_not_the_limit_without_scales():
     run = discrete.rwm(UNEQUAL, ell=1, dim=512, keep=4, x0=2.0, save_at=[2], replicas=2048, rng=0)
     draws, plain = run.values.ravel(), limits.rwm_limit(GAUSSIAN, ell=1, x0=2.0).law(2)
@@ -126,6 +128,7 @@ def test_one_scale_is_a_stretched_potential_with_a_stretched_support():
     assert first.coefficients(0) == pytest.approx(second.coefficients(0), rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("proposal", "sampler", "ell"),
     [
