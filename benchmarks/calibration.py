@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import compare
 import discrete
 import limitlab
+from benchmarks import calibration_of_means as means
 from benchmarks.replay import store
 from limitcore import text
 from limits.projected.forecast import propagate
@@ -169,6 +170,10 @@ def falsely_failed(name, seed):
     return fails(*RIGHT_SAMPLERS[name], generator("invariant", name, seed))
 
 
+def of_means(trial, name, seed):
+    return trial(name, generator("means", trial.__name__, name, seed))
+
+
 PARTS = {
     "coverage": (
         covers,
@@ -199,9 +204,29 @@ PARTS = {
     ),
     "search": (searched, SEARCHED, ["verify is wrong", "check is wrong"], [(0, 0.01), (0, 1)]),
     "hidden": (searched, HIDDEN, ["verify is wrong", "check is wrong"], [(0, 0.25), (0, 1)]),
+    "means": (
+        partial(of_means, means.judged),
+        means.JUDGED,
+        ["a false verdict", "refused", "the ratio is covered"],
+        [(0, 0.01), (0, 0.01), (0.95, 1)],
+    ),
+    "mean-power": (partial(of_means, means.refuted), means.REFUTED, ["named"], [(0.95, 1)]),
+    "mean-fits": (
+        partial(of_means, means.fitted),
+        means.FITTED,
+        ["C is covered", "the exponent is covered", "the kind is right"],
+        [(0.95, 1)] * 3,
+    ),
+    "mean-search": (
+        partial(of_means, means.searched),
+        means.SEARCHED,
+        ["verify is wrong", "verify is firm and right"],
+        [(0, 0.01), (0.9, 1)],
+    ),
     "bugs": (bug_caught, BUGGY_SAMPLERS, ["assert_invariant fails"], [(0.95, 1)]),
     "invariance": (falsely_failed, RIGHT_SAMPLERS, ["assert_invariant fails"], [(0, 0.001)]),
 }
+OF_COVERAGE = ("coverage", "means", "mean-fits")
 COSTLY = {*BUGGY_SAMPLERS, "RWM on 64 t(5)"}
 """Cases that take seconds each, and get a twentieth of the repeats."""
 
@@ -235,7 +260,7 @@ def main():
                 studies += [s for each in outcomes[:RECORDED] for s in getattr(each, "studies", ())]
                 shares = np.mean(np.array(outcomes, float), axis=0)
                 for share, bound in zip(shares, bounds, strict=True):
-                    failed |= not allowed(share, *bound, repeats, noise=part == "coverage")
+                    failed |= not allowed(share, *bound, repeats, noise=part in OF_COVERAGE)
                 cells = (
                     f"{s:<{len(c)}.1%}".replace("nan%", "–   ")
                     for s, c in zip(shares, columns, strict=True)

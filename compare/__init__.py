@@ -20,7 +20,7 @@ from compare.distances.vectors import (
 from compare.exponents import Exponent, exponent
 from compare.invariance import Invariance, assert_invariant
 from compare.judging import judge
-from compare.measures import Check, Estimate, Rung, Tolerance, Verdict
+from compare.measures import Check, Estimate, Fit, Rung, Tolerance, Verdict
 from compare.metropolis.burn_in import BurnInTrial, try_burn_in
 from compare.metropolis.efficiency import Efficiency, EfficiencyCurve, efficiency
 from compare.metropolis.tuning.mixing import MixingError
@@ -56,6 +56,7 @@ __all__ = [
     "EfficiencyCurve",
     "Estimate",
     "Exponent",
+    "Fit",
     "ForecastSummary",
     "GoodnessOfFit",
     "Invariance",

@@ -30,6 +30,11 @@ def sentences(
 
 def _what_was_checked(checks: Sequence[Check], start: str) -> str:
     """Name a distance without reserve only if every marginal was held to it."""
+    if (rung := checks[-1].rungs[-1]).limit is not None:
+        bound = f"{checks[0].tolerance.w1:g} of {'its limit' if checks[1:] else f'{rung.limit:g}'}"
+        if rung.ratio:
+            bound = f"{100 * checks[0].tolerance.w1:.3g}% of the claimed term"
+        return f"The {checks[0].quantity} is within {bound}{start}."
     marginals = [check for check in checks if check.kind == "marginal"] or checks
     tolerance = checks[0].tolerance
     used = [{name for name, *_ in check.rungs[-1].against(tolerance)} for check in marginals]

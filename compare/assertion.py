@@ -14,7 +14,7 @@ from limitcore.errors import InputError, LimitWarning
 from limitcore.run import Run
 
 _FLAKY = 0.01
-_MARGINAL = ("marginal", "shape", "atom")
+_MARGINAL = ("marginal", "shape", "atom", "expectation")
 _NO_DYNAMICS = (
     "Only the marginals were checked, and a sampler that never moves can have perfect ones. Pass "
     "runs that hold states a short lag apart, with a process as the limit. If the marginals are "

@@ -49,9 +49,11 @@ def check(
     limit : limit, process or law
         From `lpsa_limit`, `rwm_limit` or `mala_limit`. Or your own claim: an `OrnsteinUhlenbeck`,
         a `PoissonReset`, a `JumpDiffusion`, a `Gaussian` or a frozen SciPy law. A claim that
-        changes along the ladder is a function that takes the size and returns one of those.
+        changes along the ladder is a function that takes the size and returns one of those. An
+        `Expectation` claims only a mean, of the state as the runs hold it.
     tolerance : Tolerance, float or dict, optional
         How close is close enough. One number is the KS tolerance, and W₁'s is then 2.5 times it.
+        For an `Expectation` it is a share of the term, or with no term a gap in the mean.
     expected_rate : float, optional
         The power of the size at which distances should fall, if you know it.
     of : {"u", "v"}, optional
@@ -98,7 +100,7 @@ def check(
         over=over,
         parameter=parameter,
         toward=toward,
-        tolerance=as_tolerance(tolerance),
+        tolerance=as_tolerance(tolerance, claim),
         seed=inputs.seed(rng),
     )
     rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
@@ -139,7 +141,9 @@ def sample_paths(
     >>> paths.quantity, paths.run.shape
     ('(u − x*)/√η', (2, 400))
     """
-    return pair(Request(*_subjects(runs, limit), of, direction, x0)).paths()
+    if (paths := pair(Request(*_subjects(runs, limit), of, direction, x0)).paths) is None:
+        raise InputError("A claim about a mean has no paths. Use figures.mean_path on its result.")
+    return paths()
 
 
 def _subjects(runs: Run | Sequence[Run], limit: object) -> tuple[list[Run], object]:

@@ -28,6 +28,10 @@ class Inquiry:
         self._judge = Judge(request.tolerance, expected_rate, request.seed)
         self._threads = thread_count(threads)
 
+    @property
+    def claim(self) -> object:
+        return self._request.limit
+
     def add(self, runs: Sequence[Run]) -> None:
         """Take further rungs. A run of a size that is there already adds its replicas to it."""
         ladder = list(self._request.runs)
@@ -73,7 +77,8 @@ class Inquiry:
             courses=tuple(curves.values()),
             _findings=(*result._findings, *found.remarks),
             _runs=tuple(pairing.runs),
-            _paths=lambda: [pairing.paths(), *pairing.more_paths()],
+            _paths=lambda: [pairing.paths(), *pairing.more_paths()] if pairing.paths else [],
+            _mean_paths=found.mean_paths,
             _settings=self._settings(),
             _seed=self._request.seed if last_seed is None else last_seed,
         )

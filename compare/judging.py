@@ -14,7 +14,8 @@ from compare.driver.marginals import OwnUnits
 from compare.driver.names import Direction, Title
 from compare.driver.units import units_of
 from compare.driver.vector import Vector
-from compare.measures import ToleranceLike, as_tolerance
+from compare.means import pairing as means
+from compare.measures import Tolerance, ToleranceLike, as_tolerance
 from compare.moments import moment_rows, with_moments
 from compare.pairing import match_dimensions, your_claim
 from compare.results import Result
@@ -22,15 +23,16 @@ from compare.verdicts.checks import Judge
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import ONE_SAMPLE, Ladder
 from limitcore import inputs
-from limitcore.description import joined
+from limitcore.description import Description, joined
 from limitcore.errors import InputError
 from limitcore.inputs import Seed
 from limitcore.laws import Distribution, VectorLaw, describe_law, scalar_law
+from limits.expectation import Expectation
 
 
 def judge(
     samples: Mapping[float, ArrayLike] | ArrayLike,
-    law: Distribution | VectorLaw | ArrayLike,
+    law: Distribution | VectorLaw | Expectation | ArrayLike,
     *,
     tolerance: ToleranceLike = None,
     expected_rate: float | None = None,
@@ -51,10 +53,12 @@ def judge(
     samples : dict or array_like
         Draws of shape (draws,) or (draws, dim), keyed by size. One sample with no size asks
         another question: whether these draws have this very law.
-    law : law or array_like
-        One of ours, a frozen SciPy law, or a reference sample.
+    law : law, array_like or Expectation
+        One of ours, a frozen SciPy law, or a reference sample. An `Expectation` claims only a mean.
+        The samples then need no rescaling, and a plain number stands for a mean with no noise.
     tolerance : Tolerance, float or dict, optional
         How close is close enough. One number is the KS tolerance, and W₁'s is then 2.5 times it.
+        For an `Expectation` it is a share of the term, or with no term a gap in the mean.
     expected_rate : float, optional
         The power of the size at which distances should fall, if you know it.
     parameter : str
@@ -89,12 +93,65 @@ def judge(
     'disagrees'
     """
     inputs.instance("name", name, str, '"sample"')
-    claimed = as_law("law", law)
+    if isinstance(law, Expectation) and isinstance(samples, Mapping):
+        samples = {size: np.repeat(x, 2) if np.isscalar(x) else x for size, x in samples.items()}
+    claimed = law if isinstance(law, Expectation) else as_law("law", law)
     if isinstance(samples, Mapping):
         ladder, draws = rungs_of(samples, parameter, toward, chains, over)
     else:
         ladder, draws = ONE_SAMPLE, [as_draws("samples", samples, chains)]
+    if isinstance(claimed, Expectation):
+        return judge_mean(name, draws, claimed, ladder, tolerance, expected_rate, rng)
     return judge_all({name: (draws, claimed)}, ladder, tolerance, expected_rate, rng)
+
+
+def _judge(tolerance: Tolerance, expected_rate: float | None, rng: Seed) -> Judge:
+    rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
+    return Judge(tolerance, rate, inputs.seed(rng))
+
+
+def judge_mean(
+    name: str,
+    draws: Sequence[Draws],
+    claim: Expectation,
+    ladder: Ladder,
+    tolerance: ToleranceLike,
+    expected_rate: float | None,
+    rng: Seed,
+) -> Result:
+    """Judge a claim about the mean of one named quantity, from its draws on every rung."""
+    judging = _judge(as_tolerance(tolerance, claim), expected_rate, rng)
+    if ladder.exact and claim.term is not None:
+        raise InputError("A term needs sizes. Give the samples by size, as in {100: a, 1_000: b}.")
+    made = means.of_samples(claim, ladder, draws, judging.tolerance.w1, name)
+    result = judging.result(made.comparisons, made.ladder, made.replicas)
+    description = your_claim(claim._describe(ladder.parameter, name))
+    return _described(result, {name: draws}, ladder, judging, description, made.remarks)
+
+
+def _described(
+    result: Result,
+    samples: Mapping[str, Sequence[Draws]],
+    ladder: Ladder,
+    judging: Judge,
+    description: Description,
+    remarks: Sequence[str],
+) -> Result:
+    """Add the claim in words, the notes on the samples, and the settings."""
+    replicas = [len(each) for each in next(iter(samples.values()))]
+    settings = {"names": list(samples), "draws": replicas, **judging.settings}
+    if ladder.parameter:
+        settings |= {"sizes": ladder.sizes, "over": ladder.over, "parameter": ladder.parameter}
+    notes = dict.fromkeys(note for draws in samples.values() for note in draws[-1].notes)
+    return replace(
+        result,
+        limit=str(description),
+        _description=description,
+        notes=(*notes, *result.notes),
+        _findings=(*result._findings, *remarks),
+        _settings=settings,
+        _seed=judging.seed,
+    )
 
 
 def judge_all(
@@ -111,25 +168,13 @@ def judge_all(
         own, left_out = _checks(name, draws, law, ladder)
         checks += own
         remarks += left_out
-    rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
     replicas = [len(each) for each in next(iter(claims.values()))[0]]
-    judging = Judge(as_tolerance(tolerance), rate, inputs.seed(rng))
+    judging = _judge(as_tolerance(tolerance), expected_rate, rng)
     result = judging.result(checks, ladder, replicas)
-    settings = {"names": list(claims), "draws": replicas, **judging.settings}
-    if ladder.parameter:
-        settings |= {"sizes": ladder.sizes, "over": ladder.over, "parameter": ladder.parameter}
-    notes = dict.fromkeys(note for draws, _ in claims.values() for note in draws[-1].notes)
     laws = dict.fromkeys(describe_law(law) for _, law in claims.values())
+    samples = {name: draws for name, (draws, _) in claims.items()}
     description = your_claim(joined("; the ", laws))
-    result = replace(
-        result,
-        limit=str(description),
-        _description=description,
-        notes=(*notes, *result.notes),
-        _findings=(*result._findings, *remarks),
-        _settings=settings,
-        _seed=judging.seed,
-    )
+    result = _described(result, samples, ladder, judging, description, remarks)
     effective = min(check.rungs[-1].effective or np.inf for check in result.checks)
     moments = []
     for name, ((*_, last), law) in claims.items():

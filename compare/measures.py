@@ -11,6 +11,7 @@ from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import Distribution
+from limits.expectation import Expectation
 
 
 class Verdict(StrEnum):
@@ -57,7 +58,8 @@ class Tolerance:
     ks : float
         The largest gap between the two distribution functions.
     w1 : float
-        The area between them, in units of the limit's standard deviation.
+        The area between them, in units of the limit's standard deviation. For an `Expectation`, it
+        is the gap in the mean: as a share of the term, or with no term in the mean's own units.
 
     Attributes
     ----------
@@ -75,27 +77,31 @@ class Tolerance:
     w1: float = 0.05
 
     def __post_init__(self) -> None:
-        for name, value, most in (("ks", self.ks, 1), ("w1", self.w1, math.inf)):
-            if not 1e-6 <= inputs.number(f"tolerance's {name}", value) < most:
-                bound = " and below 1" if most == 1 else ""
-                raise InputError(
-                    f"tolerance's {name} must be at least 1e-6{bound}, but is {value:g}."
-                )
+        if not 1e-6 <= inputs.number("tolerance's ks", self.ks) < 1:
+            raise InputError(
+                f"tolerance's ks must be at least 1e-6 and below 1, but is {self.ks:g}."
+            )
+        inputs.positive("tolerance's w1", self.w1)
 
 
 ToleranceLike = Tolerance | float | Mapping[str, float] | None
 
 
-def as_tolerance(given: ToleranceLike) -> Tolerance:
-    """One number is the KS tolerance, and W₁'s keeps its default ratio to it."""
+def as_tolerance(given: ToleranceLike, claim: object = None) -> Tolerance:
+    """One number is the KS tolerance, and W₁'s keeps its default ratio to it.
+
+    A claim about a mean has only one gap, and the number is that gap's tolerance.
+    """
     if given is None or isinstance(given, Tolerance):
         return given or Tolerance()
     if isinstance(given, Mapping):
         if unknown := set(given) - {"ks", "w1"}:
             raise InputError(f"tolerance has the unknown key {unknown.pop()!r}. Use ks and w1.")
         return Tolerance(**given)
-    ks = inputs.positive("tolerance", given)
-    return Tolerance(ks=ks, w1=ks * 2.5)
+    number = inputs.positive("tolerance", given)
+    if isinstance(claim, Expectation):
+        return Tolerance(w1=number)
+    return Tolerance(ks=number, w1=number * 2.5)
 
 
 class Estimate(NamedTuple):
@@ -123,6 +129,59 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         digits = ".3f" if abs(self.value) < 1000 else ".3g"
         return f"{self.value:{digits}} [{self.low:{digits}}, {self.high:{digits}}]"
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """How a mean approaches its limit, as fitted to the sizes at which the two clearly differ.
+
+    The intervals are of the values that hold as the size tends to its limit. They allow for a
+    further term that is smaller by a power of the size from ¼ to 2.
+
+    Attributes
+    ----------
+    kind : str
+        "power" for constant × size^exponent, or "geometric" for constant × exp(exponent × size),
+        in which a step size is inverted. It is "power or geometric" if the sizes cannot tell, and
+        the numbers are then the power's.
+    constant, exponent : Estimate
+        Those of the mean less its limit.
+    sizes : tuple of float
+        The rungs that stand clear of the noise.
+    parameter : str
+        The symbol for the sizes.
+
+    Examples
+    --------
+    >>> import compare, limits
+    >>> fit = compare.judge({n: 3 / n**2 for n in (10, 100, 1000)}, limits.Expectation()).fit
+    >>> fit.kind, round(fit.constant.value, 3), round(fit.exponent.value, 3)
+    ('power', 3.0, -2.0)
+    """
+
+    kind: str
+    constant: Estimate
+    exponent: Estimate
+    sizes: tuple[float, ...]
+    parameter: str
+
+    def __repr__(self) -> str:
+        size = self.parameter if self.parameter.isalnum() else f"({self.parameter})"
+        if self.kind == "geometric":
+            size = f"(1/{size})" if self.sizes[0] > self.sizes[-1] else size
+            factor = Estimate(*(math.exp(min(each, 700)) for each in self.exponent))
+            digits = 3 + max(-math.floor(math.log10(abs(factor.value - 1) or 1.0)) - 1, 0)
+            form = f"is geometric, C ρ^{size}, with ρ = {_with_ends(factor, digits)}"
+        else:
+            form = f"goes like C {size}^p, with p = {_with_ends(self.exponent)}"
+        doubt = " These sizes cannot tell that from a geometric rate." * (" or " in self.kind)
+        return f"The mean less its limit {form} and C = {_with_ends(self.constant)}.{doubt}"
+
+
+def _with_ends(estimate: Estimate, digits: int = 3) -> str:
+    """Write an estimate of any size, where `str` has three decimals."""
+    value, low, high = (f"{each:.{digits}g}" for each in estimate)
+    return f"{value} [{low}, {high}]"
 
 
 @dataclass(frozen=True)
@@ -155,6 +214,10 @@ class Rung:
     time : float or None
         The time at which this size was held to the limit. It differs from the check's own where
         whole steps miss that.
+    limit, term : float or None
+        For an `Expectation`: the two parts of `expected`.
+    ratio : Estimate or None
+        If it has a term: the mean less the limit, over the term. `mean_gap` is that less 1.
 
     Examples
     --------
@@ -179,6 +242,14 @@ class Rung:
     mean_gap: Estimate | None = None
     spread_gap: Estimate | None = None
     time: float | None = None
+    limit: float | None = None
+    term: float | None = None
+
+    @property
+    def ratio(self) -> Estimate | None:
+        if self.term is None or self.mean_gap is None:
+            return None
+        return Estimate(*(1 + each for each in self.mean_gap))
 
     @property
     def w1_unit(self) -> float | None:
@@ -204,8 +275,8 @@ class Check:
     quantity : str
         The same without those, such as "u" or "acceptance rate".
     kind : str
-        "marginal", "atom", "dynamics", "acceptance", "independence" or "mean". A result that an
-        earlier release stored may also have "shape".
+        "marginal", "atom", "dynamics", "acceptance", "independence", "mean" or "expectation". A
+        result that an earlier release stored may also have "shape".
     verdict : Verdict
         Of this quantity alone.
     reason : str
@@ -230,6 +301,11 @@ class Check:
         quantity's own units, would not have agreed.
     noticeable_variance : float or None
         The same for the variance, as a share of it. None if the law has no variance.
+    fit : Fit or None
+        For an `Expectation`: how the mean approaches the limit, if three sizes show that.
+    mismatch : str or None
+        For an `Expectation` that disagrees: whether its "limit" is wrong, or its term's
+        "exponent", "sign" or "constant".
     sample : ndarray
         The draws at the last size. Weighted ones are replaced by evenly spaced quantiles.
     law : law
@@ -261,6 +337,8 @@ class Check:
     quantity: str = ""
     noticeable_shift: float | None = None
     noticeable_variance: float | None = None
+    fit: Fit | None = None
+    mismatch: str | None = None
     _radii: tuple[tuple[float, float], ...] = ()
     """For each distance of the last rung: its sampling radius, and the limit's own error."""
     _chance_of_a_gap: float = 0.0
@@ -278,13 +356,23 @@ class Check:
 
 def for_people(checks: Sequence[Check]) -> list[tuple[str, ...]]:
     """A check's name stands on its first rung, and its verdict on its last."""
-    rows: list[tuple[str, ...]] = [
-        ("check", checks[0].parameter or "draws", "KS [95%]", "W₁ [95%]", "verdict")
-    ]
+    first = checks[0].rungs[0]
+    columns = ("KS [95%]", "W₁ [95%]")
+    if first.limit is not None:
+        columns = ("mean [95%]", "ratio to the term [95%]" if first.ratio else "gap [95%]")
+    rows: list[tuple[str, ...]] = [("check", checks[0].parameter or "draws", *columns, "verdict")]
     for check in checks:
         for i, rung in enumerate(check.rungs):
             size = text.size(rung.size if check.parameter else rung.replicas)
-            distances = str(rung.ks or "–"), str(rung.w1 or "–")
             verdict = check.verdict if rung is check.rungs[-1] else ""
-            rows.append(("" if i else check.name, size, *distances, verdict))
+            rows.append(("" if i else check.name, size, *_cells(rung), verdict))
     return rows
+
+
+def _cells(rung: Rung) -> tuple[str, str]:
+    """Write a rung's two distances, or for a claimed mean its value and how far off that is."""
+    if rung.limit is None or rung.mean is None or rung.mean_gap is None:
+        return str(rung.ks or "–"), str(rung.w1 or "–")
+    resolution = max(rung.mean.high - rung.mean.value, abs(rung.mean.value - rung.limit) / 1000)
+    value, low, high = (text.resolved(each, resolution) for each in rung.mean)
+    return f"{value} [{low}, {high}]", str(rung.ratio or _with_ends(rung.mean_gap, 2))

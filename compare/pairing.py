@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.measures import Tolerance
-from compare.summaries import LeapSummary, Moment, Paths, Rate, ReductionSummary
+from compare.summaries import LeapSummary, MeanPaths, Moment, Paths, Rate, ReductionSummary
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.theory import Flaw
@@ -21,6 +21,7 @@ from limits.processes.process import Process
 from limits.processes.simulated import FEWEST_DRAWS, Simulator
 from limits.sde.accuracy.twins import unresolved
 from limits.sde.equations.equation import SDE
+from limits.trajectory import Trajectory
 
 _TIMES_FINER, _LOOSEST = 15, 0.3
 """A limit is solved so many times more finely than the tolerance, or than this if that is less."""
@@ -37,6 +38,8 @@ def _describe(claim: object) -> Description:
     """Name what a user claims, in a phrase that follows "the"."""
     if isinstance(claim, Process | SDE):
         return claim.description
+    if isinstance(claim, Trajectory):
+        return claim._description
     return describe_law(claim) if is_law(claim) else words(str(claim))
 
 
@@ -115,6 +118,8 @@ class Findings:
     """Sentences for the result's first line."""
     leaps: LeapSummary | None = None
     reduction: ReductionSummary | None = None
+    mean_paths: Callable[[], list[MeanPaths]] = list
+    """For runs from a start."""
 
     def noting(self, *notes: str) -> "Findings":
         """Add some notes of a family's own."""
@@ -131,7 +136,8 @@ class Pairing:
     """On each rung."""
     description: Description
     compare: Callable[[], Findings]
-    paths: Callable[[], Paths]
+    paths: Callable[[], Paths] | None = None
+    """None if the claim says nothing of paths."""
     more_paths: Callable[[], list[Paths]] = list
     """For a report."""
 

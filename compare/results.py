@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from compare import agreement, markup
-from compare.measures import Check, Verdict, for_people, worst
+from compare.measures import Check, Fit, Verdict, for_people, worst
 from compare.summaries import (
     ForecastSummary,
     LeapSummary,
     LimitCurve,
+    MeanPaths,
     Moment,
     Paths,
     Rate,
@@ -52,7 +53,10 @@ class Result:
     would_agree_at : float or None
         If it is approaching: roughly the size at which every check would agree, if that is known.
     marginals_only : bool
-        True if the dynamics were not checked.
+        True if a law was claimed, and the dynamics were not checked.
+    fit : Fit or None
+        For an `Expectation`: the constant and the exponent with which the mean approaches its
+        limit.
     limit : str
         The limit, written out with its numbers.
     notes : tuple of str
@@ -117,6 +121,7 @@ class Result:
     """That of the search, or else of the last run, or else of the resampling."""
     search: SearchSummary | None = None
     reduction: ReductionSummary | None = None
+    _mean_paths: Callable[[], list[MeanPaths]] = list
 
     @property
     def description(self) -> Description:
@@ -137,7 +142,11 @@ class Result:
 
     @property
     def marginals_only(self) -> bool:
-        return all(check.kind != "dynamics" for check in self.checks)
+        return all(check.kind not in ("dynamics", "expectation") for check in self.checks)
+
+    @property
+    def fit(self) -> Fit | None:
+        return self.leading.fit
 
     @property
     def deciding(self) -> Check:
@@ -202,12 +211,20 @@ class Result:
             if part.verdict != self.verdict:
                 part = self._wrong_rates[0]
             sentences = [f"{part.name}: {part.reason[0].lower()}{part.reason[1:]}"]
+        sentences += self._fit_in_words
         sentences += self._findings
         if self.search and self.search.advice:
             sentences.append(self.search.advice)
         if self.marginals_only:
             sentences.append("Marginals only: the dynamics were not checked.")
         return " ".join(sentences)
+
+    @property
+    def _fit_in_words(self) -> list[str]:
+        """Give the fit where no term is claimed, or the term is wrong, if it shows an approach."""
+        check, fit = self.leading, self.fit
+        is_wanted = check.mismatch != "limit" and (check.mismatch or not check.rungs[-1].term)
+        return [repr(fit)] if fit and is_wanted and fit.exponent.low * fit.exponent.high > 0 else []
 
     def to_latex(
         self,
@@ -358,7 +375,8 @@ class Result:
         return f"{ladder} The seed: {self._seed}.", *remarks
 
     def __repr__(self) -> str:
-        rows = [("check", "verdict", self.checks[0].parameter or "draws", "KS", "W₁")]
+        columns = [each.removesuffix(" [95%]") for each in for_people(self.checks[:1])[0]]
+        rows: list[tuple[str, ...]] = [("check", "verdict", *columns[1:4])]
         for check in self.checks:
             _, size, ks, w1, verdict = for_people([check])[-1]
             rows.append((check.name, verdict, size, ks, w1))
@@ -393,6 +411,7 @@ def _rounded(rate: float | None) -> str:
 COLUMNS = (
     *("check", "kind", "verdict", "time", "parameter", "size", "replicas"),
     *("ks", "ks_low", "ks_high", "w1", "w1_low", "w1_high", "w1_unit", "w2", "ks_pvalue"),
+    *("mean", "mean_low", "mean_high", "expected"),
 )
 
 
@@ -402,4 +421,5 @@ def for_programs(checks: Sequence[Check]) -> Iterator[tuple[str | float | None, 
         about = check.name, check.kind, str(check.verdict), check.time, check.parameter
         for rung in check.rungs:
             distances = *(rung.ks or [None] * 3), *(rung.w1 or [None] * 3), rung.unit, rung.w2
-            yield *about, rung.size, rung.replicas, *distances, rung.pvalue
+            means = *(rung.mean or [None] * 3), rung.expected
+            yield *about, rung.size, rung.replicas, *distances, rung.pvalue, *means

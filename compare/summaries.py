@@ -101,6 +101,20 @@ class Paths:
     scale: str = "rescaled value"
 
 
+@dataclass(frozen=True, eq=False)
+class MeanPaths:
+    """The mean of one quantity over time at each size, and its limit, for `figures.mean_path`."""
+
+    quantity: str
+    parameter: str
+    sizes: Array
+    means: Array
+    """As (sizes, times, 4): the time, the mean, and the ends of its 95% interval."""
+    times: Array
+    curve: Array
+    """The limit at those `times`."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Rate:
     """How fast a mean square falls, beside what the limit says.

@@ -43,6 +43,11 @@ class Saves:
     history: Counts
     """The three further steps of each save that has them, as (such saves, 3), the oldest first."""
 
+    @classmethod
+    def only(cls, step: int) -> "Saves":
+        """Plan one save, with no earlier state."""
+        return cls(np.array([step]), np.array([step]), np.empty((0, 3), np.int64))
+
     @property
     def stops(self) -> Counts:
         """All of these steps, in order and each once."""

@@ -7,6 +7,7 @@ from figures.courses import course
 from figures.forecasts import forecast, rate
 from figures.ladder import distances
 from figures.marginals import cdf, density, qq
+from figures.means import mean, mean_path, ratio
 from figures.metropolis.tuning import burn_in, efficiency, schedule
 from figures.orders import convergence
 from figures.projected.phase_diagram import phases
@@ -22,10 +23,13 @@ __all__ = [
     "distances",
     "efficiency",
     "forecast",
+    "mean",
+    "mean_path",
     "paths",
     "phases",
     "qq",
     "rate",
+    "ratio",
     "schedule",
     "verdict_map",
 ]

@@ -39,13 +39,13 @@ class _Ladder(NamedTuple):
     def falls(self) -> bool:
         return self.check.rungs[0].size > self.check.rungs[-1].size
 
-    @property
-    def axis_label(self) -> str:
-        """A symbol gets a word before it, and a name stands alone."""
-        label = self.check.parameter or "draws"
-        if len(label) > 1:
-            return label
-        return f"step size {label}" if self.falls else f"size {label}"
+
+def size_label(check: Check) -> str:
+    """Name the axis of the sizes. A symbol gets a word before it, and a name stands alone."""
+    label = check.parameter or "draws"
+    if len(label) > 1:
+        return label
+    return f"step size {label}" if check.rungs[0].size > check.rungs[-1].size else f"size {label}"
 
 
 def distances(
@@ -119,7 +119,7 @@ def _draw(ax: Axes | None, entries: list[Entry[_Ladder]]) -> Axes:
     ladders = [entry.subject for entry in entries]
     series = [each for ladder in ladders for each in ladder.series]
     title = overlays.common(ladder.check.name for ladder in ladders)
-    xlabel = overlays.either(ladder.axis_label for ladder in ladders)
+    xlabel = overlays.either(size_label(ladder.check) for ladder in ladders)
     only = overlays.common(each.name for each in series) if len(entries) > 1 else ""
     ax = style.prepare(ax, title, xlabel, f"{only} distance, with 95% band".lstrip())
     lowest = min(min(each.tolerance, each.rows[:, 1].min()) for each in series)

@@ -124,10 +124,11 @@ def chosen(subject: Result | Check, *, of_a_law: bool = False) -> Check:
     """A result stands for its leading check, or for its first if that lacks a law to draw."""
     if isinstance(subject, Result):
         unsuited = of_a_law and subject.leading.rungs[-1].mean
-        return subject.checks[0] if unsuited else subject.leading
+        subject = subject.checks[0] if unsuited else subject.leading
     inputs.instance("result", subject, Check, "a result of compare.check, or one of its checks")
     if of_a_law and subject.rungs[-1].mean:
-        raise InputError(f"{subject.name} is one number, with no law to draw. Use figures.course.")
+        other = "mean" if subject.kind == "expectation" else "course"
+        raise InputError(f"{subject.name} is one number, with no law to draw. Use figures.{other}.")
     return subject
 
 

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from limitcore.averaging import TimeAverages
 from limitcore.errors import InputError
 from limitcore.run import Diagnostics, History, Run, Tallies, recorded
 
@@ -32,6 +33,9 @@ def pooled(first: Run, second: Run) -> Run:
     if first.tallies and second.tallies:
         records = map(_joined, first.tallies[1:], second.tallies[1:])
         fields["tallies"] = Tallies(first.tallies.steps, *records)
+    if first.time_averages and second.time_averages:
+        records = map(_joined, first.time_averages[1:], second.time_averages[1:])
+        fields["time_averages"] = TimeAverages(first.time_averages.of, *records)
     if first.quantities and second.quantities:
         more = second.quantities
         fields["quantities"] = {

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs
+from limitcore.averaging import TimeAverages
 from limitcore.errors import InputError
 from limitcore.functionals import Functionals
 from limitcore.inputs import Array
@@ -182,6 +183,9 @@ class Run:
         Your names for the coordinates.
     history
         For your own algorithm: further states before the last save, for checks at several lags.
+    time_averages
+        For a stationary run that `limitlab.verify` or a study made for an `Expectation`: each
+        replica's average of its quantity over time.
 
     Examples
     --------
@@ -215,6 +219,7 @@ class Run:
     seed: int | None
     names: tuple[str, ...] | None
     history: History | None
+    time_averages: TimeAverages | None
 
     def __init__(
         self,

@@ -52,6 +52,13 @@ def amount(value: float) -> str:
     return size(float(f"{value:.3g}"))
 
 
+def with_radius(value: float, radius: float) -> str:
+    """Write 1.031 ± 0.004, with the digits that the radius leaves. A tiny radius is left out."""
+    if radius <= 1e-6 * abs(value):
+        return f"{value:.4g}"
+    return f"{resolved(value, radius)} ± {radius:.2g}"
+
+
 def duration(seconds: float) -> str:
     """Rounded up to one digit, in the largest unit of which it is at least two."""
     units = (("years", 365 * 86_400), ("days", 86_400), ("hours", 3600), ("minutes", 60))

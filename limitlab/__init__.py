@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from limitlab.rules.subject import Iteration
     from limitlab.studies.runner import run
     from limitlab.verification import verify
+    from limits.expectation import Expectation
     from limits.metropolis.barker import barker_limit
     from limits.metropolis.hmc import hmc_limit
     from limits.metropolis.samplers import mala_limit, rwm_limit
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from limits.rules.limit import rule_limit
     from limits.sde.equations.equation import Jump
     from limits.sde.equations.stable import Stable
+    from limits.trajectory import Trajectory
 
 __version__ = VERSION
 __all__ = [
@@ -63,6 +65,7 @@ __all__ = [
     "Bridge",
     "DivergenceError",
     "Draws",
+    "Expectation",
     "FirstPassage",
     "Gaussian",
     "HilbertTarget",
@@ -90,6 +93,7 @@ __all__ = [
     "StochasticGradient",
     "TimeAverage",
     "Tolerance",
+    "Trajectory",
     "UpdateRule",
     "assert_agrees",
     "assert_invariant",
@@ -150,6 +154,7 @@ _NAMES = {
     "limitlab.rules.subject": ("Iteration",),
     "limitlab.studies.runner": ("run",),
     "limitlab.verification": ("verify",),
+    "limits.expectation": ("Expectation",),
     "limits.metropolis.barker": ("barker_limit",),
     "limits.metropolis.hmc": ("hmc_limit",),
     "limits.metropolis.samplers": ("mala_limit", "rwm_limit"),
@@ -161,6 +166,7 @@ _NAMES = {
     "limits.rules.limit": ("rule_limit",),
     "limits.sde.equations.equation": ("Jump",),
     "limits.sde.equations.stable": ("Stable",),
+    "limits.trajectory": ("Trajectory",),
 }
 
 

@@ -137,7 +137,9 @@ def compare(
     files: Annotated[list[Path], typer.Argument(help="Files of draws. Each holds further chains.")],
     against: Annotated[
         list[str],
-        typer.Option(help='A law such as "beta(3, 9)", a study, or a file. Repeat files.'),
+        typer.Option(
+            help='A law such as "beta(3, 9)", "mean(0, 1/n)", a study, or one or more files.'
+        ),
     ],
     var: Annotated[
         list[str] | None,

@@ -35,7 +35,8 @@ class Result(results.Result):
     def plot(self) -> Figure:
         """Draw the leading check: its law at the last size, and its distances along the ladder.
 
-        A grey band marks the size from which all checks agree, where that was measured.
+        For an `Expectation`, draw the mean and its ratio to the term. A grey band marks the size
+        from which all checks agree, where that was measured.
 
         Returns
         -------
@@ -53,10 +54,15 @@ class Result(results.Result):
 
         from figures.ladder import distances
         from figures.marginals import density
+        from figures.means import mean, ratio
 
         figure, (left, right) = pyplot.subplots(1, 2, figsize=(9.0, 3.6), layout="constrained")
-        density(self, left)
-        distances(self, right)
+        if self.leading.kind == "expectation":
+            mean(self, left)
+            ratio(self, right)
+        else:
+            density(self, left)
+            distances(self, right)
         low, high = self.agrees_from_interval or (None, None)
         if self.agrees_from and low and high:
             right.axvspan(low, high, color="0.5", alpha=0.15, linewidth=0)

@@ -11,6 +11,7 @@ from compare.measures import ToleranceLike, as_tolerance
 from compare.pairing import Request
 from compare.search.budget import Budget
 from compare.search.climb import Search, usual_replicas
+from compare.search.means import suited_to
 from discrete.own import PerRung
 from limitcore import inputs
 from limitcore.engine.cluster import Client
@@ -58,13 +59,15 @@ def verify(
     ----------
     algorithm : UpdateRule, Iteration, LPSA, RWM, MALA, Barker, HMC or four methods
         A rule by itself takes constant steps. Four methods are those of `discrete.Algorithm`.
-    claim : limit, process or law, optional
-        As for `compare.check`. By default it is the limit that is derived for the algorithm.
+    claim : limit, process, law or Expectation, optional
+        As for `compare.check`. By default it is the limit that is derived for the algorithm. For
+        an `Expectation` in stationarity, each replica is averaged over time.
     times : array_like, optional
         When to compare, on the limit's clock. A rule then starts from its x0, and is otherwise
         stationary. For a sampler and for four methods the default is [1].
     tolerance : Tolerance, float or dict, optional
         How close is close enough. One number is the KS tolerance, and W₁'s is then 2.5 times it.
+        For an `Expectation` it is a share of the term, or with no term a gap in the mean.
     budget : float
         About the most seconds to spend. It decides where the search stops, and nothing else.
     rng : int or numpy.random.Generator, optional
@@ -104,7 +107,7 @@ def verify(
         raise InputError("claim is a Schedule. Give Iteration(rule, schedule) as the algorithm.")
     clock = Budget(inputs.positive("budget", budget))
     seed = inputs.seed(rng)
-    limits = as_tolerance(tolerance)
+    limits = as_tolerance(tolerance, claim)
     rate = None if expected_rate is None else inputs.positive("expected_rate", expected_rate)
     options = {
         "over": over,
@@ -123,14 +126,14 @@ def verify(
     with shown as show, default_threads(threads):
         show("Deriving the limit")
         limit = subject._limit(times, seed) if claim is None else claim
-        experiment = subject._experiment(times)
+        experiment = suited_to(claim, subject._experiment(times))
         first = [] if sizes is None else experiment.checked(sizes)
         limit = as_claim(limit, first[0] if first else experiment.first)
         request = Request([], limit, of, direction, x0, tolerance=limits, seed=seed)
         search = Search(
             experiment=experiment,
             inquiry=Inquiry(request, rate, threads),
-            replicas=usual_replicas(limits),
+            replicas=usual_replicas(limits, claim),
             budget=clock,
             seed=seed,
             where=Execution(threads=threads, client=client),

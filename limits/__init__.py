@@ -1,6 +1,7 @@
 """The continuous side: limit processes, their laws and solvers, and which limit a model has."""
 
 from limitcore.metropolis.proposals import Coefficients
+from limits.expectation import Expectation
 from limits.metropolis.barker import barker_limit, barker_plan
 from limits.metropolis.best_step import BestStep
 from limits.metropolis.hilbert import HilbertLimit
@@ -22,12 +23,14 @@ from limits.sde.equations.equation import Jump
 from limits.sde.equations.stable import Stable
 from limits.sde.schemes.classical import SOLVERS
 from limits.sdeint.integrators import itoint, stratint
+from limits.trajectory import Trajectory
 
 __all__ = [
     "SOLVERS",
     "BestStep",
     "BurnIn",
     "Coefficients",
+    "Expectation",
     "Forecast",
     "HilbertLimit",
     "IntervalRow",
@@ -42,6 +45,7 @@ __all__ = [
     "RuleLimit",
     "SamplerPlan",
     "Stable",
+    "Trajectory",
     "barker_limit",
     "barker_plan",
     "hmc_limit",

@@ -19,6 +19,10 @@ class Expected(NamedTuple):
     """On the value's numerical error."""
     standard_error: float = 0.0
     """Of a value that was simulated."""
+    limit: float | None = None
+    """For an `Expectation`: the part of the value that does not depend on the size."""
+    term: float | None = None
+    """The rest, if any is claimed."""
 
 
 class MeanGap(Distance):
@@ -51,9 +55,11 @@ class MeanGap(Distance):
 
 def _standard_error(sample: Sample) -> float:
     """If a few terms carry the variance, it is a rough guess, and is widened as Student's is."""
-    if not (spread := float(sample.values.std())):
+    if not (width := float(np.ptp(sample.values))):
         return 0.0
-    kurtosis = np.mean(((sample.values - sample.values.mean()) / spread) ** 4)
+    scaled = (sample.values - sample.values.mean()) / width  # A tiny value's square would be 0.
+    spread = float(scaled.std()) * width
+    kurtosis = np.mean((scaled / scaled.std()) ** 4)
     carriers = max(len(sample.values) / kurtosis, 1.0)
     return spread / sample.effective**0.5 * float(stdtrit(carriers, 0.975) / ndtri(0.975))
 

@@ -64,7 +64,7 @@ def drift_left(runs: RescaledRuns) -> float:
     if not (level.any() or spread.any()):
         return 0.0
     # Under a linear drift, a mean keeps the share ρ of its gap, and a variance the share ρ².
-    kept = np.minimum(_memory(earliest.x, first), 0.99)
+    kept = np.minimum(memory(earliest.x, first), 0.99)
     left = np.max([level * kept / (1 - kept), spread * kept**2 / (1 - kept**2)])
     return math.inf if left > _FAR_FROM_REST else float(thresholds.DRIFT_MARGIN * left)
 
@@ -85,7 +85,7 @@ def _changes(before: Array, after: Array) -> tuple[Array, Array]:
     return real(after - before), real(np.abs(after) - np.abs(before))
 
 
-def _memory(before: Array, after: Array) -> Array:
+def memory(before: Array, after: Array) -> Array:
     """Give each coordinate's largest correlation with itself or another at the earlier time."""
     before, after = (
         (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-300) for x in (before, after)

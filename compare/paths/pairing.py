@@ -8,17 +8,21 @@ from compare.distances.samples import as_law
 from compare.driver.claim import Claim
 from compare.driver.parts import Part, findings
 from compare.driver.runs import RescaledRuns
+from compare.means.paths import of_a_fluid_limit
 from compare.pairing import Findings, ForEachSize, Pairing, Request, your_claim
+from compare.paths import unseen_terms
 from compare.paths.equation import EquationClaim
 from compare.paths.functionals import FunctionalChecks
 from compare.paths.law import LawClaim
 from compare.paths.process import Exact, ProcessClaim
-from compare.summaries import Paths
+from compare.paths.trajectory import TrajectoryClaim
+from compare.summaries import MeanPaths, Paths
 from limitcore import inputs
 from limitcore.description import Description
 from limitcore.errors import InputError
 from limitcore.laws import from_scipy, is_law
 from limits.sde.equations.equation import SDE
+from limits.trajectory import Trajectory
 
 
 def pair(request: Request) -> Pairing:
@@ -30,6 +34,8 @@ def pair(request: Request) -> Pairing:
 def stated_claim(request: Request, runs: RescaledRuns) -> Claim:
     request.refuse("of")
     limit = request.limit
+    if isinstance(limit, Trajectory):
+        return TrajectoryClaim.of(request, runs, limit)
     if isinstance(limit, ForEachSize):
         if any(run.size is None for run in runs.runs):
             raise InputError("A limit for each size needs the sizes: Run(values, times, size=…).")
@@ -50,14 +56,21 @@ def stated_claim(request: Request, runs: RescaledRuns) -> Claim:
 
 
 def paired(
-    request: Request, claim: Claim, part: Callable[[], Part], description: Description | None = None
+    request: Request,
+    claim: Claim,
+    part: Callable[[], Part],
+    description: Description | None = None,
+    mean_paths: Callable[[], list[MeanPaths]] | None = None,
 ) -> Pairing:
     """Pair the runs of a study that has one part. By default the claim is the user's own."""
 
     def compare() -> Findings:
         own, functionals = part(), FunctionalChecks(request, claim)
         whole = replace(own, statistics=lambda i: own.statistics(i) + functionals(i))
-        return findings([whole], request.tolerance.w1).noting(*functionals.notes)
+        found = findings([whole], request.tolerance.w1).noting(*functionals.notes)
+        if isinstance(request.limit, ForEachSize):
+            found = replace(found, remarks=(*found.remarks, *unseen_terms.remarks(claim)))
+        return replace(found, mean_paths=mean_paths or partial(of_a_fluid_limit, claim))
 
     return Pairing(
         runs=claim.runs.runs,

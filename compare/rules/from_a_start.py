@@ -10,13 +10,15 @@ from compare.driver.claim import Claim
 from compare.driver.derived import Derived
 from compare.driver.moves import GaussianMove, Move
 from compare.driver.parts import Part
-from compare.driver.runs import States
+from compare.driver.runs import RescaledRuns, States
+from compare.means.paths import of_coordinates
 from compare.pairing import Request
 from compare.paths.process import gaussian_increment
 from compare.rules import error_bounds
 from compare.rules.forecasts import ForecastAlongAFlow
 from compare.rules.own_limit import measured_from, runs_the_same
 from compare.rules.rescaling import Rung, rescaled
+from compare.summaries import MeanPaths
 from limitcore import text
 from limitcore.description import Description, detail, formula, sentences, words
 from limitcore.errors import InputError
@@ -114,6 +116,14 @@ class FromAStart:
             return replace(part, derived=self._another())
         forecast = ForecastAlongAFlow(claim.flow, [rung.size for rung in self.rungs])
         return replace(part, derived=Derived(), forecast=forecast)
+
+    def mean_paths(self) -> list[MeanPaths]:
+        """Follow x itself, over its ODE."""
+        request = replace(self.request, parameter=self.request.parameter or "η")
+        runs = replace(RescaledRuns.of(request), label="x")
+        return of_coordinates(
+            runs.started(self.limit.pinned.program.layout.x0), self.claim.flow.path
+        )
 
     def _worst_error(self, flow: Flow) -> float:
         times = map(self.claim.runs.time, self.claim.runs.checked)

@@ -50,6 +50,12 @@ class Rung:
     def size(self) -> float:
         return float(self.steps[-1]) if self.schedule.alpha else self.schedule.eta0
 
+    @property
+    def averaged_steps(self) -> int:
+        """How many steps the average of the last save takes in."""
+        assert self.setup is not None
+        return int(self.steps[-1]) - self.setup.averaged_from
+
     def scale(self, steps: Counts) -> Array:
         """Of the errors: √η, or 1/√n for the average."""
         n = np.maximum(steps, 1)
@@ -142,14 +148,19 @@ def rungs_of(runs: Sequence[Run], schedule: Schedule | None) -> list[Rung]:
     return sorted(found, key=lambda rung: rung.size, reverse=not found[0].schedule.alpha)
 
 
+def expected_rate(rung: Rung) -> float:
+    """The errors fall like √η, and the average's like n^(α − 1) or n^(½ − α). Expect half."""
+    alpha = rung.schedule.alpha
+    rate = min(1 - alpha, alpha - 0.5) / 2 if rung.average and alpha else (alpha or 1.0) / 4
+    return max(rate, 0.02)
+
+
 def rescaled(
     request: Request, rungs: Sequence[Rung], centre: Centre, *, stationary: bool
 ) -> RescaledRuns:
     last = rungs[-1]
     over = "steps" if (alpha := last.schedule.alpha) else "step size"
-    # The errors fall like √η, and the average's like n^(α − 1) or n^(½ − α). Half that is expected.
-    rate = min(1 - alpha, alpha - 0.5) / 2 if last.average else (alpha or 1.0) / 4
-    about = partial(_Rescaled, centre=centre, over=over, expected_rate=max(rate, 0.02))
+    about = partial(_Rescaled, centre=centre, over=over, expected_rate=expected_rate(last))
     about = partial(about, stationary=stationary, burn_in=last.setup and last.setup.burn_in)
     runs = [_run(rung, about(rung=rung)) for rung in rungs]
     symbol = request.parameter or ("n" if alpha else "η")

@@ -13,16 +13,17 @@ from compare.results import Result
 from compare.search import crossing
 from compare.search.budget import Budget, OverBudgetError
 from compare.search.experiment import Experiment, Order
-from compare.search.moves import Move, Planner, has_turned, may_be_at_a_top, suspect_gaps
+from compare.search.means import FULL_REPLICAS, MeanPlanner
+from compare.search.moves import Move, Planner, has_turned, may_be_at_a_top
 from compare.summaries import SearchSummary
 from compare.verdicts import rule, thresholds
 from compare.verdicts.evidence import in_one_study
 from compare.verdicts.ladder import MOST_RUNGS
-from compare.verdicts.validity import why_invalid
 from limitcore import inputs, text
 from limitcore.engine.executor import Execution, stages
 from limitcore.errors import DivergenceError, InputError
 from limitcore.run import SIZE_SYMBOLS, Run
+from limits.expectation import Expectation
 
 _SCOUTS_SHARE = 0.1
 """Of the error rate. The looks at full rungs share the rest."""
@@ -37,8 +38,13 @@ _NARROW = 1.8
 """The crossing is known well enough once its interval lies within this factor on each side."""
 
 
-def usual_replicas(tolerance: Tolerance) -> int:
-    """Scale the default number with the tolerance, as the intervals do, to a power of two."""
+def usual_replicas(tolerance: Tolerance, claim: object = None) -> int:
+    """Scale the default number with the tolerance, as the intervals do, to a power of two.
+
+    The noise of a mean is not known beforehand, so its search begins with few.
+    """
+    if isinstance(claim, Expectation):
+        return FULL_REPLICAS
     default = Tolerance()
     finer = max(default.ks / tolerance.ks, default.w1 / tolerance.w1)
     return max(2 ** math.ceil(math.log2(inputs.DEFAULT_REPLICAS * finer**2) - 0.1), 1024)
@@ -76,7 +82,8 @@ class Search:
 
     @property
     def _planner(self) -> Planner:
-        return Planner(self.experiment, self.replicas)
+        kind = MeanPlanner if isinstance(self.inquiry.claim, Expectation) else Planner
+        return kind(self.experiment, self.replicas)
 
     @property
     def _last_size(self) -> float:
@@ -115,9 +122,9 @@ class Search:
                 return
             # A gap that has closed over two strides in a row is that of a slow approach.
             closing = closing + 1 if result.verdict == Verdict.AGREES else 0
-            if closing and (closing > 2 or not any(map(suspect_gaps, result._evidence))):
+            if closing and (closing > 2 or not planner.has_doubts(result)):
                 return
-            invalid = invalid + 1 if is_full and any(map(why_invalid, result._evidence)) else 0
+            invalid = invalid + 1 if is_full and planner.is_flawed(result) else 0
             if invalid > 1:
                 raise _StopError("flaw", "A larger size did not mend that.")
             if result.sizes[-1] != self._last_size:
@@ -275,7 +282,7 @@ class Search:
             while len(probed) < probes and self.budget.spent < self.budget.seconds:
                 if (size := self._probe(found, seen)) is None:
                     break
-                runs = self._simulated([Order(size, self._planner.fewest_to_decide)])
+                runs = self._simulated([Order(size, self._planner.probe_replicas(self._latest))])
                 probe = self.inquiry.of_other_runs(runs)
                 measured = crossing.points(probe.result(roughness=_ROUGHNESS)._evidence)
                 reach = experiment.reach(size)

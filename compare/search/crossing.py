@@ -50,6 +50,8 @@ def points(study: Sequence[Evidence]) -> list[Point]:
                 if gap:
                     noise = gap.radius + gap.allowance
                     true = math.sqrt(max(gap.value**2 - noise**2, 0.0))
+                    if seen.is_of_a_mean and true:  # A signed gap has no floor of noise.
+                        true = gap.value
                     shares.append((true / limit, max(gap.standard_error, noise / 3) / limit))
         found.append(Point(float(reach), *max(shares, key=lambda each: each[0] - each[1])))
     return found

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from compare.verdicts import thresholds
 from limitcore import inputs
 from limitcore.engine.executor import Execution
+from limitcore.formulas.formula import StateFunction
 from limitcore.inputs import LARGEST_SIZE
 from limitcore.run import Run
 
@@ -40,6 +41,10 @@ class Experiment:
     """Where to begin, if the usual size does not suit the algorithm."""
     symbol: str | None = None
     """For the size, if it is not the usual one."""
+    own_stride: float | None = None
+    for_a_mean: "Callable[[StateFunction | None], Experiment] | None" = None
+    """If there is a better way to run it for the mean of one quantity, such as averaging over
+    time."""
 
     @property
     def first(self) -> float:
@@ -62,7 +67,7 @@ class Experiment:
     @property
     def stride(self) -> float:
         """The usual factor between two rungs. Three such rungs can refute a claim."""
-        return math.sqrt(thresholds.LEAST_SPAN[self.over])
+        return self.own_stride or math.sqrt(thresholds.LEAST_SPAN[self.over])
 
     @property
     def least_reach(self) -> float:

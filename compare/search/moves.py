@@ -19,6 +19,7 @@ from compare.verdicts import rule, thresholds
 from compare.verdicts.evidence import Evidence
 from compare.verdicts.projection import is_too_noisy
 from compare.verdicts.trend import Trend
+from compare.verdicts.validity import why_invalid
 
 SCOUT_SHARE = 8
 _SUSPECT_Z = 2.33
@@ -57,6 +58,18 @@ class Planner:
     def fewest_to_decide(self) -> int:
         """A rung with fewer replicas is a scout."""
         return self.replicas // 2
+
+    def is_flawed(self, result: Result) -> bool:
+        """Tell whether a measurement is invalid in a way that a larger size might mend."""
+        return any(map(why_invalid, result._evidence))
+
+    def has_doubts(self, result: Result) -> bool:
+        """Tell whether to go on, although the result agrees."""
+        return any(map(suspect_gaps, result._evidence))
+
+    def probe_replicas(self, result: Result) -> int:
+        """Say how many measure from what size on the result agrees."""
+        return self.fewest_to_decide
 
     def after(self, result: Result) -> Move:
         study: Sequence[Evidence] = result._evidence

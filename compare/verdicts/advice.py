@@ -36,7 +36,7 @@ def ruled_out(ladder: Ladder, replicas: float, tolerance: Tolerance, *, derived:
     elif not (derived or ladder.can_disagree):
         warnings.append(
             "The ladder is too short to disagree: that takes three sizes that span a factor of "
-            f"{ladder.needed_span}."
+            f"{ladder.needed_span:g}."
         )
     return warnings
 
@@ -95,7 +95,7 @@ def _not_yet_another(seen: Evidence) -> str:
     return (
         f"{_gap(seen)}. The claim is not the limit that is derived for the run, in which "
         f"{_difference(seen)}. But the run does not follow that limit yet either. Correct the "
-        f"claim, or add {_further_size(seen.ladder)}."
+        f"claim, or add {further_size(seen.ladder)}."
     )
 
 
@@ -110,7 +110,7 @@ def _settled_apart(seen: Evidence) -> str:
         lead = f"{_small_gap(seen, rule.stalled_gaps(seen))}, and that gap is not closing."
     return (
         f"{lead} Check the claimed limit, the rescaling and the clock. A right limit was assumed "
-        f"to be approached at least half as fast as {_power(seen, seen.expected_rate)}, which is "
+        f"to be approached at least half as fast as {power(seen, seen.expected_rate)}, which is "
         "the expected_rate."
     )
 
@@ -119,7 +119,7 @@ def _on_its_way(seen: Evidence) -> str:
     if seen.is_within:
         return (
             f"{_small_gap(seen, seen.staying_gaps)}, and that gap falls too slowly to be sure that "
-            f"it closes. Add {_further_size(seen.ladder)}."
+            f"it closes. Add {further_size(seen.ladder)}."
         )
     lead = f"{_gap(seen)}, and falling."
     if rule.is_predicted(seen):
@@ -146,11 +146,11 @@ def _extrapolation(seen: Evidence) -> str:
     rate = projection.slowest_distance(seen)[1]
     if rate and rate < thresholds.SLOW_RATE:
         return (
-            f"But it shrinks only like {_power(seen, rate)}. That is so slow that it means little: "
+            f"But it shrinks only like {power(seen, rate)}. That is so slow that it means little: "
             "the distance from a wrong limit can fall as fast. Add a size much nearer the limit."
         )
     source = "fitted" if rate else "expected"
-    lead = f"If the gap shrinks like {_power(seen, rate or seen.expected_rate)}, as {source},"
+    lead = f"If the gap shrinks like {power(seen, rate or seen.expected_rate)}, as {source},"
     if (size := projection.extrapolated_size(seen)) is not None:
         return f"{lead} it would agree near {seen.ladder.label(size)}."
     if is_too_noisy(seen):
@@ -178,7 +178,7 @@ def _what_would_settle(seen: Evidence) -> str:
 
 def _why_unrefuted(seen: Evidence) -> str:
     """Say why a gap that does not fall does not count against the claim, as a sentence's end."""
-    ladder, further = seen.ladder, _further_size(seen.ladder)
+    ladder, further = seen.ladder, further_size(seen.ladder)
     if seen.claim_is_derived:
         return (
             ", and it is not closing yet. But the claim is the limit that is derived for this very "
@@ -211,7 +211,7 @@ def _why_unrefuted(seen: Evidence) -> str:
 
 
 def _after_a_delay(delay: Delay, ladder: Ladder) -> str:
-    more = f" Add {_further_size(ladder)}." if 0 < delay.closes_at <= ladder.reach[-1] else ""
+    more = f" Add {further_size(ladder)}." if 0 < delay.closes_at <= ladder.reach[-1] else ""
     return why_slow(delay, ladder) + more
 
 
@@ -230,7 +230,7 @@ def _a_small_gap_stays(seen: Evidence, delay: Delay | None) -> str:
     if delay:
         return f"{lead} {_after_a_delay(delay, seen.ladder)}"
     check = "" if seen.claim_is_derived else "Check the claim's constants. "
-    return f"{lead} {check}To settle it, add {_further_size(seen.ladder)}, with more replicas."
+    return f"{lead} {check}To settle it, add {further_size(seen.ladder)}, with more replicas."
 
 
 def _near_the_tolerance(seen: Evidence) -> str:
@@ -245,13 +245,13 @@ def _near_the_tolerance(seen: Evidence) -> str:
     return f"{lead}, too near the tolerance to tell. {more_replicas(seen)}{nearer}"
 
 
-def _further_size(ladder: Ladder) -> str:
+def further_size(ladder: Ladder) -> str:
     if not ladder.parameter:
         return "runs at sizes nearer the limit"
     size = ladder.beyond(math.sqrt(ladder.needed_span))
     if size > LARGEST_SIZE >= ladder.sizes[-1]:
         return f"a size beyond {ladder.label(LARGEST_SIZE)}, if you can run one"
-    return ladder.label(size)
+    return ladder.label(round(size) if ladder.sizes[-1] % 1 == 0 and size > 1 else size)
 
 
 def _gap(seen: Evidence) -> str:
@@ -278,7 +278,7 @@ def _small_gap(seen: Evidence, gaps: list[Trend]) -> str:
     return f"Its law is {amount}{side} than the claim's{at}"
 
 
-def _power(seen: Evidence, rate: float) -> str:
+def power(seen: Evidence, rate: float) -> str:
     symbol = seen.ladder.parameter
     base = symbol if symbol.isalnum() else f"({symbol})"
     return f"{base}^{'' if seen.ladder.toward_zero else '−'}{rate:.2g}"

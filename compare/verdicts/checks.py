@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from compare.measures import Check, Tolerance, Verdict
 from compare.results import Result
-from compare.verdicts import advice, atoms, projection, rule, sensitivity
+from compare.verdicts import advice, atoms, fits, mean_advice, projection, rule, sensitivity
 from compare.verdicts.comparison import Comparison, Statistic
 from compare.verdicts.evidence import Evidence, in_one_study
 from compare.verdicts.ladder import Ladder
@@ -47,7 +47,9 @@ class Judge:
         checks = []
         for (comparison, rungs), seen, row in zip(pairs, study, rows, strict=True):
             check = _check(comparison, rungs[-1], seen, row)
-            if agrees and comparison.statistic == Statistic.STATE:
+            if comparison.is_of_a_mean:
+                check = _of_a_mean(check, comparison, seen)
+            elif agrees and comparison.statistic == Statistic.STATE:
                 check = _with_sensitivity(check, seen)
             checks.append(check)
         notes = [note for each, rungs in pairs for note in (each.note, *rungs[-1].notes) if note]
@@ -56,7 +58,8 @@ class Judge:
 
     def _evidence(self, comparison: Comparison, rungs: list[Measured], ladder: Ladder) -> Evidence:
         last = rungs[-1]
-        is_point = comparison.statistic == Statistic.STATE and last.numbers.spread is None
+        is_state = comparison.statistic == Statistic.STATE and not comparison.is_of_a_mean
+        is_point = is_state and last.numbers.spread is None
         return Evidence(
             ladder=ladder,
             measurements=tuple(each.numbers for each in rungs),
@@ -76,12 +79,13 @@ class Judge:
 def _check(comparison: Comparison, last: Measured, seen: Evidence, row: rule.Row) -> Check:
     distances = (seen.last.ks, seen.last.w1)
     agrees, approaches = (row.verdict == each for each in (Verdict.AGREES, Verdict.APPROACHING))
+    reasons = mean_advice.REASONS if comparison.is_of_a_mean else advice.REASONS
     return Check(
         name=comparison.name,
         quantity=comparison.quantity,
         kind=comparison.kind,
         verdict=row.verdict,
-        reason=advice.REASONS[row.name](seen),
+        reason=reasons[row.name](seen),
         rungs=tuple(each.rung for each in seen.measurements),
         parameter=seen.ladder.parameter,
         tolerance=seen.tolerance,
@@ -94,6 +98,13 @@ def _check(comparison: Comparison, last: Measured, seen: Evidence, row: rule.Row
         _radii=tuple((gap.radius, gap.allowance) for gap in distances if gap),
         _chance_of_a_gap=sensitivity.chance_of_a_gap(seen),
     )
+
+
+def _of_a_mean(check: Check, comparison: Comparison, seen: Evidence) -> Check:
+    """Fit the mean's own approach, and not the gap's. Say what a refuted claim has wrong."""
+    fit = fits.fitted(seen.ladder, seen.measurements, fits.correlations(comparison.samples))
+    mismatch = mean_advice.mismatch(seen) if check.verdict == Verdict.DISAGREES else None
+    return replace(check, rate=None, fit=fit, mismatch=mismatch)
 
 
 def _with_sensitivity(check: Check, seen: Evidence) -> Check:

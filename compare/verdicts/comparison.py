@@ -94,6 +94,8 @@ class Comparison:
     laws: Sequence[Distribution] = ()
     expected: Sequence[Expected] = ()
     """If given, only the samples' mean is checked, against this on each rung."""
+    is_exact: bool = False
+    """Whether the samples have no noise at all, so that a few are as good as many."""
     error_bounds: Sequence[float] = ()
     """For each rung, a 95% bound in W₁ on the error of a limit that was itself measured."""
     gauge: Gauge = field(default_factory=Gauge)
@@ -127,6 +129,11 @@ class Comparison:
             laws=each_rung(lambda each: Normal(each.value, 0.0), expected),
             expected=each_rung(with_a_usable_unit, expected),
         )
+
+    @property
+    def is_of_a_mean(self) -> bool:
+        """Whether it is the check of an `Expectation`."""
+        return self.kind == "expectation"
 
     def flawed(self, flaw: Flaw | None) -> "Comparison":
         return replace(self, flaws=(*self.flaws, flaw)) if flaw else self

@@ -17,6 +17,7 @@ from compare.measures import Estimate, Tolerance
 from compare.verdicts import thresholds
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.measurement import Measurement
+from compare.verdicts.ratios import Ratio
 from compare.verdicts.theory import Delay, Flaw, Miss, Outlook, Standing
 from compare.verdicts.trend import Trend
 
@@ -53,6 +54,18 @@ class Evidence:
     @property
     def has_several_rungs(self) -> bool:
         return len(self.measurements) > 1
+
+    @property
+    def is_of_a_mean(self) -> bool:
+        """Whether the claim is an `Expectation`."""
+        return self.last.rung.limit is not None
+
+    @cached_property
+    def ratio(self) -> Ratio | None:
+        """That of a mean's excess to its term, if a term is claimed."""
+        if self.last.rung.term is None:
+            return None
+        return Ratio(self.trend("mean"), np.array([each.rung.term for each in self.measurements]))
 
     # Is the limit close at this size?
 
@@ -115,7 +128,10 @@ class Evidence:
     def floor(self, gap: Trend) -> float:
         """Give the size below which a gap means nothing, as from a constant with three digits."""
         limit = self.tolerance.ks if gap.measure == "KS" else self.tolerance.w1
-        return thresholds.NEGLIGIBLE_SHARE * limit
+        floor = thresholds.NEGLIGIBLE_SHARE * limit
+        if self.is_of_a_mean and not self.ratio:  # Its tolerance knows nothing of its scale.
+            return min(floor, thresholds.TYPED_SHARE * abs(self.last.rung.limit or 0.0))
+        return floor
 
     def at_least(self, gap: Trend) -> float:
         """The two signed gaps share the check's error rate."""
@@ -125,17 +141,34 @@ class Evidence:
         return self.at_least(gap) > self.floor(gap)
 
     def stalls(self, gap: Trend) -> bool:
-        """Tell whether a gap surely falls at under half the expected rate."""
+        """Tell whether a gap surely falls at under half the expected rate.
+
+        A mean's noise grows along the ladder, so an earlier rung may show that more surely.
+        """
+        if not self.has_several_rungs:
+            return False
         slowest = thresholds.SHARE_OF_RATE * self.expected_rate
-        return self.has_several_rungs and gap.excess(slowest) > ndtri(1 - self.error_rate)
+        excess = gap.excess(slowest)
+        if self.is_of_a_mean and excess > 0 and (landmarks := self.ladder.landmarks):
+            excess = max(excess, gap.excess(slowest, since=landmarks[0]))
+        return bool(excess > ndtri(1 - self.error_rate))
 
     def stays(self, gap: Trend) -> bool:
         """Tell whether a gap is present and is not closing. One rung cannot show that."""
         if not self.has_several_rungs:
             return False
+        if self.is_within and self._is_passing_through(gap):
+            return True
         if not self.is_present(gap):
             return self._matters_although_small(gap) and self.stalls(gap)
         return not (self.is_predicted(gap) or gap.is_closing(self.floor(gap)))
+
+    def _is_passing_through(self, gap: Trend) -> bool:
+        """Tell whether a ratio is near 1 only on its way to a value beyond the tolerance."""
+        if self.ratio is None or self.claim_is_derived:
+            return False
+        is_near = abs(gap.values[self.ladder.baseline]) < thresholds.NEAR_MISS * self.tolerance.w1
+        return self.ratio.is_a_power or (is_near and gap.heads_past_zero(self.tolerance.w1))
 
     def _matters_although_small(self, gap: Trend) -> bool:
         """It does in a unit that is a mere convention, or if it is much of the claimed value."""
@@ -170,7 +203,7 @@ class Evidence:
     def falls(self) -> bool:
         """Whether all that keeps the check from agreeing is falling, and not levelling off."""
         if self.is_within:
-            return all(
+            return not any(map(self._is_passing_through, self.gaps)) and all(
                 gap.falls() and not gap.levels_off_above(self.floor(gap))
                 for gap in self.staying_gaps
             )
@@ -183,6 +216,8 @@ class Evidence:
         return [g for g in self.gaps if g.is_signed or g.falls() or np.ptp(g.values) == largest]
 
     def own_further_move(self, gap: Trend, z: float, continuing: float = math.inf) -> float:
+        if self.ratio and self.ratio.may_yet_return:
+            return math.inf
         predicted = [self.predicted_gap(rung) for rung in range(len(self.measurements))]
         return gap.further_move(z, predicted, continuing) if self.same_on_each_rung else 0.0
 
@@ -197,7 +232,12 @@ class Evidence:
 
     @property
     def hidden_move(self) -> float:
-        """How far the run's law may yet move unseen, if the replicas are too few to show a move."""
+        """How far the run's law may yet move unseen, if the replicas are too few to show a move.
+
+        A mean has no spread by which to call a move small. That its gap stalls is test enough.
+        """
+        if self.is_of_a_mean:
+            return 0.0
         is_blind = self.smallest_visible_move > thresholds.VISIBLE_MOVE
         return thresholds.HIDDEN_MOVE if is_blind else 0.0
 

@@ -26,6 +26,9 @@ class Ladder:
     toward_zero: bool = False
     exact: bool = False
     """True for one sample that should have the law itself, so that no size could close a gap."""
+    least_span: float | None = None
+    """The factor between the first size and the last that it takes to disagree, if not the
+    usual."""
 
     @classmethod
     def of(
@@ -57,8 +60,8 @@ class Ladder:
         return np.array(self.sizes, float) ** (-1 if self.toward_zero else 1)
 
     @property
-    def needed_span(self) -> int:
-        return thresholds.LEAST_SPAN[self.over]
+    def needed_span(self) -> float:
+        return self.least_span or thresholds.LEAST_SPAN[self.over]
 
     @property
     def can_disagree(self) -> bool:

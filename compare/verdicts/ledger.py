@@ -34,6 +34,9 @@ class Ledger:
                 alike[comparison.identity] += 1
                 check = (comparison.identity, alike[comparison.identity], _nearly(method))
                 keys.append([(check, *rung) for rung in zip(ladder.sizes, replicas, strict=True)])
+                if comparison.is_of_a_mean:  # Its allowances depend on the other rungs.
+                    claims = zip(keys[-1], comparison.expected, strict=True)
+                    keys[-1] = [(*each, comparison.is_exact) for each in claims]
                 for rung, key in enumerate(keys[-1]):
                     if key not in self._entries:
                         # Only this thread works out the sides, since that may simulate the limit.

@@ -100,6 +100,7 @@ class Sides(NamedTuple):
     error_bound: float
     prediction: Prediction | None
     time: float | None = None
+    is_exact: bool = False
 
     @classmethod
     def of(cls, comparison: Comparison, rung: int, size: float) -> "Sides":
@@ -112,6 +113,7 @@ class Sides(NamedTuple):
             error_bound=comparison.error_bounds[rung] if comparison.error_bounds else 0.0,
             prediction=comparison.predictions[rung] if comparison.outlook else None,
             time=comparison.times[rung] if comparison.times else None,
+            is_exact=comparison.is_exact,
         )
 
 
@@ -126,7 +128,7 @@ def measure(sides: Sides, method: Method, seed: int) -> Measured:
 def _of_one_number(sides: Sides, sample: Sample, expected: Expected) -> Measured:
     distance = MeanGap(sample, expected)
     estimate, gap = _distance(distance, expected.unit, sides.error_bound)
-    side = np.sign(distance.mean.value - expected.value)
+    side = np.sign(distance.mean.value - expected.value) * np.sign(expected.term or 1.0)
     mean = gap._replace(value=float(side * gap.value))
     rung = Rung(
         size=sides.size,
@@ -140,13 +142,16 @@ def _of_one_number(sides: Sides, sample: Sample, expected: Expected) -> Measured
         mean=distance.mean,
         expected=expected.value,
         mean_gap=_interval(mean),
+        limit=expected.limit,
+        term=expected.term,
     )
     numbers = Measurement(
         rung=rung,
         w1=gap,
         mean=mean,
         unit=expected.unit,
-        effective=sample.effective,
+        effective=np.inf if sides.is_exact else sample.effective,
+        correlated=bool(sides.draws.chains),
         weights_shape=tails.shape_of_weights(sides.draws.weights),
         prediction=sides.prediction,
     )

@@ -129,7 +129,7 @@ def replicas_needed(seen: Evidence) -> float:
         if estimate.low > 0 and radius < limit:  # Otherwise the value is mostly noise.
             wanted = np.clip(abs(limit - estimate.value), limit / 10, wanted)
         factors.append((radius / wanted) ** 2)
-    if seen.is_beyond:
+    if seen.is_beyond and not seen.is_of_a_mean:
         factors.append((seen.smallest_visible_move / thresholds.VISIBLE_MOVE) ** 2)
     if rung.ks:  # A tiny sample's interval is cut off at 1, and understates its radius.
         factors.append(replicas_for_ks(seen.tolerance) / (rung.effective or rung.replicas))

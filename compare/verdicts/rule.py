@@ -6,6 +6,8 @@ It sees only the `Evidence`. The manual prints both tables from the words that s
 from collections.abc import Callable
 from typing import NamedTuple
 
+from scipy.special import ndtri
+
 from compare.measures import Verdict
 from compare.verdicts import thresholds
 from compare.verdicts.evidence import Evidence
@@ -60,6 +62,13 @@ def _has_settled_apart(seen: Evidence) -> bool:
         return is_larger and not gap.creeps()
 
     return any(map(outlasts_every_move, stalled_gaps(seen)))
+
+
+def _leaves_at_a_power(seen: Evidence) -> bool:
+    if seen.ratio is None or seen.claim_is_derived or not seen.ladder.can_disagree:
+        return False
+    z = float(ndtri(1 - seen.error_rate))
+    return seen.is_surely_beyond("W₁") and seen.ratio.leaves_steadily(z)
 
 
 def is_predicted(seen: Evidence) -> bool:
@@ -124,6 +133,12 @@ REFUTATIONS = (
         "A derived limit that the run follows",
         "Any difference of the claim from it, however small the distance",
         lambda seen: seen.claim_is_another and seen.follows_derived,
+    ),
+    Refutation(
+        "another power",
+        "A term that is claimed for a mean, and is not the derived one",
+        "A ratio to that term which moves away from 1 at a steady power of the size",
+        _leaves_at_a_power,
     ),
     Refutation(
         "settled apart",

@@ -43,6 +43,8 @@ class Standing(NamedTuple):
     """Whether the run's own law is near the derived limit, and no nearer the claim."""
     difference: str = ""
     """As a clause."""
+    mismatch: str = ""
+    """For the term of a mean: whether its "exponent", its "sign" or its "constant" differs."""
 
 
 class Miss(NamedTuple):

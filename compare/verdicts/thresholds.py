@@ -119,6 +119,31 @@ COMPUTED_SHARE = 0.5
 ROUNDING_SHARE = 0.01
 """Rounding x may change an error, or its variance, by this share. More could pass for a fault."""
 
+# Claims about a mean
+
+LEAST_SPAN_OF_A_MEAN = LEAST_SPAN | {"step size": 10}
+"""A mean's error goes in whole powers of a step size, and a law's in its root. So a factor of 10
+shows as much here, and the work of seeing a bias grows like the step size's inverse cube."""
+GEOMETRIC_FALL = 1000
+"""A term that falls by this factor along a ladder has been followed far enough, whatever the
+span."""
+EXPECTED_RATE_OF_A_MEAN = 2 * EXPECTED_RATE
+"""Where nothing is known. A smooth mean's error is of the order of the square of a law's."""
+HUMP_SHARE = 0.4
+"""A ratio's gap that gained this share of itself in the stride before last has not settled yet."""
+LOST_IN_NOISE = 0.5
+"""Of the term. An interval with a larger radius hardly tells it from no term at all."""
+RESOLVED_Z = 4.0
+"""Standard errors by which a mean must differ from its limit, for the logarithm to be near
+normal."""
+POWER_KEPT = 0.7, 0.95
+"""A ratio's power is steady if its second slope is surely above the first of these shares of the
+slope before, and is not seen to be below the second. On the way over a hump the slopes die away."""
+STEEPEST = 1.25
+"""A slope that grows by more than this factor is not that of a power."""
+NEAR_MISS = 10
+"""Tolerances. A gap that comes to 0 from further off than this is hardly there by coincidence."""
+
 # Functionals
 
 LOWER_ORDER = 0.2

@@ -63,9 +63,12 @@ class Trend:
             radii = float(ndtri(1 - error_rate / 2)) / 1.96
         return abs(self.last.value) - radii * self.last.radius - self.last.allowance
 
-    def excess(self, rate: float) -> float:
-        """Give the z-score by which the last gap exceeds a fall at this rate from the baseline."""
-        before = self.ladder.baseline
+    def excess(self, rate: float, since: int | None = None) -> float:
+        """Give the z-score by which the last gap exceeds a fall at this rate since a rung.
+
+        By default that is the baseline.
+        """
+        before = self.ladder.baseline if since is None else since
         factor = (self.ladder.reach[-1] / self.ladder.reach[before]) ** -rate
         error = math.hypot(self.errors[-1], factor * self.errors[before])
         return float((self.values[-1] - factor * abs(self.values[before])) / error)
@@ -98,22 +101,36 @@ class Trend:
 
         Each rung is first moved by one standard error, in the direction that lowers c.
         """
+        end = self._level_ahead(self.values, np.array([-1, 1, -1]))
+        return end is not None and end > level
+
+    def heads_past_zero(self, level: float) -> bool:
+        """Tell whether the same curve ends beyond the level on the other side of 0.
+
+        Here each rung is moved in the direction that raises c.
+        """
+        falling = self.values * np.sign(self.values[self.ladder.baseline] - self.values[-1])
+        end = self._level_ahead(falling, np.array([1, -1, 1]))
+        return end is not None and end < -level
+
+    def _level_ahead(self, values: Array, moves: Array) -> float | None:
+        """Give c, from values that are moved by so many errors. None unless their fall slows."""
         middle = self.ladder.baseline
         if middle == 0:
-            return False
+            return None
         rungs = [Ladder(self.ladder.reach[: middle + 1].tolist()).baseline, middle, -1]
-        first, second, last = self.values[rungs] + np.array([-1, 1, -1]) * self.errors[rungs]
+        first, second, last = values[rungs] + moves * self.errors[rungs]
         early, late = np.diff(np.log(self.ladder.reach[rungs]))
         if not first > second > last or (second - last) / late >= (first - second) / early:
-            return False
+            return None
 
         def misfit(r: float) -> float:
             return (first - second) * -np.expm1(-r * late) - (second - last) * np.expm1(r * early)
 
-        if misfit(1e-9) <= 0:
-            return False
+        if misfit(1e-9) <= 0 or misfit(200 / early) >= 0:
+            return None
         rate = brentq(misfit, 1e-9, 200 / early)
-        return bool(last - (second - last) / np.expm1(min(rate * late, 700)) > level)
+        return float(last - (second - last) / np.expm1(min(rate * late, 700)))
 
     def further_move(self, z: float, predicted: Sequence[float], continuing: float) -> float:
         """Say how much further it may yet move, going by its last two changes.

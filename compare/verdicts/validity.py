@@ -25,10 +25,12 @@ def _matters(flaw: Flaw, seen: Evidence) -> bool:
 def _flaws(seen: Evidence) -> Iterator[Flaw]:
     last = seen.last
     if last.weights_shape > thresholds.HEAVIEST_WEIGHTS:
-        yield Flaw(_wild_weights(last.weights_shape))
+        yield Flaw(wild_weights(last.weights_shape))
     if last.effective < thresholds.FEWEST_DRAWS and not _ks_is_enough(seen):
         yield Flaw(_too_few(seen))
     yield from seen.flaws
+    if seen.ratio and last.mean.radius > thresholds.LOST_IN_NOISE:
+        yield Flaw(_lost_in_noise(seen), false_gap=last.mean.radius)
     if last.flaw:
         yield last.flaw
     for name, estimate, limit in seen.distances:
@@ -51,7 +53,7 @@ def _ks_is_enough(seen: Evidence) -> bool:
     return last.ks.value > 1 - seen.error_rate / 4 and not last.against_draws
 
 
-def _wild_weights(shape: float) -> str:
+def wild_weights(shape: float) -> str:
     return (
         f"The weights seem to have no variance: their tail has the Pareto shape {shape:.2f}, and a "
         "variance needs less than 0.5. So no interval can be trusted. Draw from a proposal that is "
@@ -62,11 +64,22 @@ def _wild_weights(shape: float) -> str:
 def _too_few(seen: Evidence) -> str:
     last = seen.last
     lead = f"Too few independent draws to judge: {last.effective:.0f}"
+    if seen.is_of_a_mean and last.rung.replicas == 1:
+        return f"{lead}. Give at least 50 replicas, or two if the algorithm has no noise."
     if last.correlated and last.effective < 3 < last.rung.replicas / 100:
         return f"{lead}. The chains hardly move, or do not mix. Check the sampler, or run longer."
     if (ks := last.rung.ks) and ks.low == 0 and ks.high < 1:
         lead += f". They are within {ks.high:.2g} in KS, with no evidence of a difference"
     return f"{lead}. {projection.more_replicas(seen)}"
+
+
+def _lost_in_noise(seen: Evidence) -> str:
+    rung = seen.last.rung
+    return (
+        f"The term is lost in the noise{seen.ladder.at(rung.size)}: it is {rung.term:.2g}, and the "
+        f"mean is only known to ±{seen.last.mean.radius * seen.last.unit:.2g}. "
+        f"{projection.more_replicas(seen)} Or use sizes at which the term is larger."
+    )
 
 
 def _too_rough(distance: str, error: float) -> str:

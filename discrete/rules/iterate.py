@@ -55,6 +55,8 @@ class RuleSetup(Setup):
     saves: Saves
     over: str
     average: bool = False
+    averaged_from: int = 0
+    """The steps that the average leaves out."""
     burn_in: float | None = None
     expected_rate: float | None = None
     functionals: Functionals = field(default_factory=dict)
@@ -86,6 +88,11 @@ class RuleSetup(Setup):
 
         steps = Steps(layout.row(self.x0), self.schedule.step_size, True, observed, self.average)
         source = Source(seed, f"rule {self.schedule.eta0!r}")
+        if first := self.averaged_from:
+            later = np.append(first, np.maximum(stops, first + 1))
+            needed, places = np.unique(later, return_inverse=True)
+            sums = program.simulate(steps, needed.tolist(), replicas, source, overflow, **where)
+            return (sums[:, places[1:]] - sums[:, :1]) / (later[1:, None] - first)
         found = program.simulate(steps, stops.tolist(), replicas, source, overflow, **where)
         if self.average:
             found[:, :, : layout.dim] /= np.maximum(stops, 1)[:, None]
@@ -152,7 +159,9 @@ def iterate(
     save_at : array_like of int, optional
         With a schedule: the numbers of steps n after which to save.
     average : bool
-        With a schedule: save Polyak and Ruppert's average of x₁, …, xₙ in place of xₙ.
+        With a schedule: save Polyak and Ruppert's average of x₁, …, xₙ in place of xₙ. With
+        `step_sizes`: save the average of the 1/(ηλ)² steps after the burn-in, where λ is the
+        slowest rate of the mean field. Its bias and its spread are then of one size.
     step_sizes : array_like, optional
         Constant step sizes η, each with a run of its own. Without `times`, each run is stationary:
         it starts at a rough zero of the mean field, and is saved once it has forgotten that start.
@@ -204,7 +213,7 @@ def iterate(
         raise InputError("Functionals follow a path from x0. With step_sizes, give times too.")
     if watched:
         watch = watching(rule, program, watched, in_steps=schedule is not None)
-    measured = cache(partial(_measured, program, threads))
+    measured = cache(partial(equilibrium, program, threads))
     if schedule is not None:
         steps = inputs.steps("save_at", save_at)
         schedule = checked_schedule(schedule)
@@ -221,6 +230,8 @@ def iterate(
         wait = None if burn_in is None else inputs.positive("burn_in", burn_in)
         lag = _lag(program, measured) if times is not None or wait else measured().lag
         setups = [_rung(program, eta, clock, wait, lag, measured) for eta in ladder_of(step_sizes)]
+        if average:
+            setups = [_with_a_tail_average(each, measured()) for each in setups]
     inputs.within_memory(replicas, sum(len(each.saves.stops) for each in setups), len(rule.x0))
     reports = executor.stages(progress, [each.saves.steps[-1] for each in setups])
     wheres = (Execution(threads=threads, client=client, progress=report) for report in reports)
@@ -234,7 +245,7 @@ def iterate(
 def relaxation_time(rule: UpdateRule) -> float:
     """Give the shortest of the rule's mean field, roughly. It is 1 if there is no stable zero."""
     program = prepare(rule)
-    return 2 * _lag(program, partial(_measured, program, None))
+    return 2 * _lag(program, partial(equilibrium, program))
 
 
 def ladder_of(step_sizes: ArrayLike | None) -> list[float]:
@@ -265,15 +276,12 @@ def _refuse_mixed_ladders(
         raise InputError("times and burn_in are for step_sizes. With a schedule, use save_at.")
     if times is not None and wait is not None:
         raise InputError("Give times for a run from x0, or burn_in for a stationary one, not both.")
-    if average and schedule is None:
-        raise InputError(
-            "The average has a limit only for falling steps, since a constant step leaves a bias. "
-            "Give a schedule with alpha between ½ and 1."
-        )
+    if average and times is not None:
+        raise InputError("The average of a constant step is taken in stationarity. Drop times.")
 
 
-def _measured(program: Program, threads: int | None) -> Equilibrium:
-    """It does not depend on the run's seed, so further runs of one kernel share it."""
+def equilibrium(program: Program, threads: int | None = None) -> Equilibrium:
+    """Measure it roughly. It does not depend on the run's seed, so runs of one rule share it."""
     key = program.identity, program.layout.row(program.layout.x0).tobytes()
     if (found := _LATEST.get(key) if program.compiled else None) is None:
         found = rough_equilibrium(Pinned(program, _MEASURING_SEED, threads))
@@ -330,6 +338,19 @@ def _rung(
         burn_in=wait,
         expected_rate=0.25,  # The errors are of the order √η, but may take a while to get there.
     )
+
+
+def _with_a_tail_average(setup: RuleSetup, found: Equilibrium) -> RuleSetup:
+    """Begin the average where the run would have been saved."""
+    first, eta = int(setup.saves.steps[-1]), setup.schedule.eta0
+    count = (eta * np.linalg.eigvals(found.jacobian).real.max()) ** -2
+    if count > inputs.MOST_STEPS:
+        raise InputError(
+            f"At the step size {eta:g}, the average needs over {inputs.MOST_STEPS:.0e} steps. Use "
+            "larger step sizes."
+        )
+    saves = Saves.only(first + found.pinned.whole_periods(count))
+    return replace(setup, saves=saves, average=True, averaged_from=first)
 
 
 def _run(

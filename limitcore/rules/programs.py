@@ -70,6 +70,13 @@ class Program:
         return self._step is not None
 
     @property
+    def rule(self) -> UpdateRule:
+        """The rule itself, to build another on. A kernel that was pickled has lost it."""
+        if self._rule is None or (self.compiled and not self._is_as_traced()):
+            raise self._changed()
+        return self._rule
+
+    @property
     def is_looped(self) -> bool:
         """Whether Python must call the function for each replica in turn."""
         return self._is_of_one and not self.compiled

@@ -15,12 +15,13 @@ from compare.distances import vectors
 from compare.distances.draws import Draws, like, noted
 from compare.distances.quadratic import anderson_darling, corrected_pvalues, cramer_von_mises
 from compare.distances.samples import Observed, ObservedVector
-from compare.judging import judge_all, rungs_of
+from compare.judging import judge_all, judge_mean, rungs_of
 from compare.measures import for_people
 from compare.results import Result
-from compare.verdicts.ladder import ONE_SAMPLE
+from compare.verdicts.ladder import ONE_SAMPLE, Ladder
 from limitcore import inputs
 from limitcore.errors import InputError, LimitWarning
+from limitcore.formulas.formula import Formula
 from limitcore.laws import Distribution, VectorLaw
 from limitlab import terminal
 from limitlab.commands import against_study
@@ -31,6 +32,7 @@ from limitlab.readers.tables.opening import reading
 from limitlab.schema.named_laws import parse_law
 from limitlab.store.results_json import StoredCheck
 from limitlab.studies import catalogue
+from limits.expectation import Expectation
 
 FORMAT = 1
 _ROUNDING = 1e-3
@@ -79,7 +81,8 @@ def answer(question: Question) -> Answer:
         raise InputError("--time is for a sampler's study. Leave it out.")
     if is_study and (question.toward_zero or question.over):
         raise InputError("A study says what its sizes are. Leave out --toward-zero and --over.")
-    law = parse_law(first) if is_law else None
+    claim = _claimed_mean(first) if is_law else None
+    law = parse_law(first) if is_law and not claim else None
     mine = replace(question.selection, is_one_side=not (is_study or is_law)).read(question.files)
     if is_study or is_law:
         _warn_of_an_unused_group(question.selection.hints, mine.accounts)
@@ -92,6 +95,9 @@ def answer(question: Question) -> Answer:
         result = against_study.result(
             first, mine, draws, question.time, tolerance=question.tolerance, **options
         )
+        return Answer(result, mine.variables, draws[-1], mine.accounts)
+    if claim:
+        result = _of_a_mean(claim, mine.variables, ladder, draws, question)
         return Answer(result, mine.variables, draws[-1], mine.accounts)
     theirs = _other_files(question, mine) if law is None else None
     other = None if theirs is None else _paired(question, mine, theirs)
@@ -115,6 +121,26 @@ def answer(question: Question) -> Answer:
         )
     result, accounts = _with_order_note(result, draws[-1]), theirs.accounts if theirs else ()
     return Answer(result, mine.variables, draws[-1], mine.accounts, other, accounts)
+
+
+def _claimed_mean(text: str) -> Expectation | None:
+    """Read "mean(limit)" or "mean(limit, term)". None for any other text."""
+    if not (call := re.fullmatch(r"\s*mean\s*\(([^,]*)(?:,(.*))?\)\s*", text, re.DOTALL)):
+        return None
+    limit = Formula(call[1].strip() or "0", (), "The limit")()
+    return Expectation(limit=float(limit), term=call[2])
+
+
+def _of_a_mean(
+    claim: Expectation, variables: list[str], ladder: Ladder, draws: list[Draws], question: Question
+) -> Result:
+    if len(variables) > 1:
+        raise InputError(
+            f"A mean is claimed of one variable, and the draws have {inputs.shown(variables)}. "
+            "Choose one with --var."
+        )
+    options = (question.tolerance, question.expected_rate, 0)
+    return judge_mean(variables[0], [column(each, 0) for each in draws], claim, ladder, *options)
 
 
 def column(draws: Draws, j: int) -> Draws:
@@ -250,7 +276,9 @@ def _variables(found: Answer) -> list[dict[str, Any]]:
         for test in (anderson_darling, cramer_von_mises):
             fit = check and test(draws, check.law)
             row[test.__name__] = fit and {"statistic": fit.statistic, "pvalue": fit.pvalue}
-        rows.append(row | {"verdict": check and check.verdict})
+        is_of_a_mean = found.result.leading.kind == "expectation"
+        verdict = found.result.verdict if is_of_a_mean else check and check.verdict
+        rows.append(row | {"verdict": verdict})
     pvalues = [
         checks[name].rungs[-1].pvalue if name in checks else None for name in found.variables
     ]
@@ -289,9 +317,10 @@ def show(result: Result, numbers: dict[str, Any]) -> None:
             *("–" if p is None else f"{p:.2g}" for p in pvalues),
         ]
 
-    terminal.say("")
     header = ("variable", "mean", "sd", "Holm’s KS p", "Anderson–Darling p", "Cramér–von Mises p")
-    terminal.show_table(header, map(cells, numbers["variables"]))
+    if result.leading.kind != "expectation":
+        terminal.say("")
+        terminal.show_table(header, map(cells, numbers["variables"]))
     distances = (numbers["vector"] or {}).items()
     if known := [f"{key} {value:.3g}" for key, value in distances if value is not None]:
         terminal.say(f"As vectors: {', '.join(known)}.")

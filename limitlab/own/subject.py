@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
 from compare.search.experiment import Experiment, Order
 from discrete.own import PerRung, simulate_rungs, work_at
 from discrete.protocol import Algorithm
+from discrete.time_averages import averaged_run
 from limitcore import inputs
+from limitcore.averaging import WINDOW
 from limitcore.engine.executor import Execution
 from limitcore.errors import InputError
+from limitcore.formulas.formula import StateFunction
 from limitcore.functionals import Functionals
 from limitcore.run import SIZE_SYMBOLS, Run
 from limitlab.subject import Subject
@@ -59,5 +62,14 @@ class FourMethods(Subject):
                 return math.inf
             return work_at(self.algorithm, self.over, size, times, self.burn_in)
 
-        experiment = Experiment(over=self.over, run=run, work=work)
+        def averaging(of: StateFunction | None) -> Experiment:
+            def run(order: Order, seed: int, where: Execution) -> list[Run]:
+                settings = (self.algorithm, of, self.over, self.burn_in, self.names)
+                return [averaged_run(*settings, *order, seed, where)]
+
+            return replace(experiment, run=run, work=lambda size: (1 + WINDOW) * work(size))
+
+        is_stationary = bool(self.burn_in) and times is None and self.over != "steps"
+        for_a_mean = averaging if is_stationary else None
+        experiment = Experiment(over=self.over, run=run, work=work, for_a_mean=for_a_mean)
         return experiment

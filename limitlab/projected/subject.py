@@ -1,7 +1,7 @@
 """LPSA, as `verify` takes it."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,7 +86,17 @@ class LPSA(Subject):
                 return math.inf
             return route.cost * self.problem.dim
 
-        return Experiment(over="steps", run=run, work=work, first_size=_first_stable(setup))
+        def stepping(of: object) -> Experiment:
+            """Approximate leaps are not tested for a bias."""
+            return replace(self, method="steps")._experiment(None)
+
+        return Experiment(
+            over="steps",
+            run=run,
+            work=work,
+            first_size=_first_stable(setup),
+            for_a_mean=None if self.problem.exactly_linear else stepping,
+        )
 
 
 def _first_stable(setup: LPSASetup) -> int:

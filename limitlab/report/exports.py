@@ -26,6 +26,8 @@ def _outcome(result: Result) -> tuple[str, ...]:
         name, at, ks, w1, _ = rows[1]  # A rate has decided, and no check.
         return result.verdict, name, at, ks, w1
     _, size, ks, w1, _ = for_people([check])[-1]
+    if check.kind == "expectation":  # Its gap is W₁ between two points.
+        ks, w1 = "–", str(check.rungs[-1].w1)
     at = f"{check.parameter} = {size}" if check.parameter else f"{size} draws"
     return result.verdict, check.name, at, ks, w1
 

@@ -12,7 +12,10 @@ from figures.courses import course
 from figures.forecasts import forecast, of_a_sampler, rate
 from figures.ladder import distances
 from figures.marginals import cdf, density, qq
+from figures.means import draw_mean_paths, mean, ratio
 from figures.trajectories import paths
+
+_MOST_MEAN_PATHS = 3
 
 
 class Plot(NamedTuple):
@@ -23,16 +26,29 @@ class Plot(NamedTuple):
 
 def of(result: Result, *, brief: bool) -> list[Plot]:
     """The one that shows the verdict comes first. `brief` is for one of many, in a sweep."""
-    found = {plot.name: plot for plot in _all(result)}
+    own = _of_a_mean if result.leading.kind == "expectation" else _of_a_law
+    found = {plot.name: plot for plot in (*own(result), *_mean_paths(result))}
     rates = (f"rate-{i}" for i, r in enumerate(result.rates, 1) if r.verdict == Verdict.DISAGREES)
-    ranked = ["deciding-density", "deciding-distances", "density", "distances"]
+    ranked = ["mean", "ratio", "deciding-density", "deciding-distances", "density", "distances"]
     if result.deciding.verdict != result.verdict:
         ranked = [*rates, *ranked]
     leading = [name for name in ranked if name in found]
     return [found[name] for name in (leading[:2] if brief else dict.fromkeys([leading[0], *found]))]
 
 
-def _all(result: Result) -> Iterator[Plot]:
+def _of_a_mean(result: Result) -> Iterator[Plot]:
+    caption = "The mean’s distance from its limit, against the size."
+    yield Plot("mean", caption, partial(mean, result))
+    yield Plot("ratio", "To agree, the band must end inside the tolerance.", partial(ratio, result))
+
+
+def _mean_paths(result: Result) -> Iterator[Plot]:
+    for i, each in enumerate(result._mean_paths()[:_MOST_MEAN_PATHS], 1):
+        caption = "The mean path at each size, over the limit’s."
+        yield Plot(f"mean-path-{i}", caption, partial(draw_mean_paths, each))
+
+
+def _of_a_law(result: Result) -> Iterator[Plot]:
     """One check shows the limit's law. If another sets a verdict short of agreement, it follows."""
     deciding = result.leading
     is_shown = deciding.kind == "marginal" and (

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from compare.measures import for_people
 from compare.results import Result, moment_table
 from limitlab.report import exports, opening, pages, plots
 from limitlab.report.drawer import Drawer, Piece
@@ -97,6 +98,7 @@ def _for_the_page(folder: Path, section: Section) -> dict[str, object]:
         study,
         pictures=[drawing.saved(folder / "plots" / study.name) for drawing in drawings],
         moments=moment_table(result.moments),
+        means=for_people(result.checks) if result.leading.kind == "expectation" else [],
         description=result.description,
         reach=opening.reach(result),
         leading=result.leading,

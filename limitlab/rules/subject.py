@@ -1,15 +1,17 @@
 """An update rule, as `verify` takes it."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from numpy.typing import ArrayLike
 
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
 from discrete.rules.iterate import iterate, relaxation_time
+from discrete.rules.time_averages import AveragedRule
 from limitcore import inputs
 from limitcore.engine.executor import Execution
 from limitcore.errors import InputError
+from limitcore.formulas.formula import StateFunction
 from limitcore.functionals import Functionals
 from limitcore.rules.rule import UpdateRule
 from limitcore.run import Run
@@ -34,7 +36,8 @@ class Iteration(Subject):
     schedule : Schedule, optional
         Step n has the size η₀/n^α.
     average : bool
-        With a schedule: check Polyak and Ruppert's average in place of the iterate.
+        Check Polyak and Ruppert's average in place of the iterate. With constant steps, that is the
+        average after a burn-in, around its bias.
     burn_in : float, optional
         For constant steps: start at x0, and take this time nη to reach stationarity.
     functionals : dict, optional
@@ -97,10 +100,24 @@ class Iteration(Subject):
         # The first step is about a tenth of the shortest time that matters.
         shortest = min(relaxation, inputs.positive("The first of times", saves[0]))
         first = float(f"{FIRST_SIZES['step size'] * 10.0 ** round(math.log10(shortest)):.1g}")
-        return Experiment(
+
+        def steps(eta: float) -> float:
+            return duration / eta + (relaxation / eta) ** 2 * self.average
+
+        def averaging(of: StateFunction | None) -> Experiment:
+            averaged = AveragedRule(self.rule, of, self.burn_in)
+            return replace(
+                experiment,
+                run=lambda order, seed, where: [averaged.run(*order, seed, where)],
+                work=lambda eta: work(averaged.stops(eta)[-1]),
+            )
+
+        experiment = Experiment(
             over="step size",
             run=run,
-            work=lambda eta: work(duration / eta),
+            work=lambda eta: work(steps(eta)),
             first_size=first,
             symbol="η",
+            for_a_mean=averaging if times is None and not self.average else None,
         )
+        return experiment

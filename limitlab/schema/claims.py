@@ -15,11 +15,13 @@ from limitlab.schema.base import (
     Table,
 )
 from limitlab.schema.named_laws import parse_law, start_of
+from limits.expectation import Expectation
 from limits.processes.jump_diffusion import JumpDiffusion
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.sde.equations.equation import Coefficient, Jump
 from limits.sde.equations.stable import Stable
+from limits.trajectory import Trajectory
 
 
 class LawTable(ClaimTable):
@@ -101,9 +103,28 @@ class EquationTable(ClaimTable):
         return {"of": self.of, "x0": start_of(self.start)}
 
 
+class ExpectationTable(ClaimTable):
+    of: str | None = None
+    limit: float | str = 0.0
+    term: str | None = None
+    name: str | None = None
+
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> Expectation:
+        return Expectation(**self.model_dump())
+
+
+class TrajectoryTable(ClaimTable):
+    x: str | list[str]
+
+    def build(self, model: object, algorithm: AnyAlgorithm, seed: int) -> Trajectory:
+        return Trajectory(self.x)
+
+
 CLAIMS: dict[str, type[ClaimTable]] = {
+    "expectation": ExpectationTable,
     "law": LawTable,
     "ou": OUTable,
     "reset": ResetTable,
     "sde": EquationTable,
+    "trajectory": TrajectoryTable,
 }

@@ -9,13 +9,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from compare.distances.tails import lacks_variance
-from compare.measures import Check, Estimate, Rung
+from compare.measures import Check, Estimate, Fit, Rung
 from compare.results import Result
 from compare.summaries import (
     Curve,
     ForecastSummary,
     LeapSummary,
     LimitCurve,
+    MeanPaths,
     Moment,
     Paths,
     Rate,
@@ -36,6 +37,7 @@ def of(result: Result) -> dict[str, Any]:
         "curves": [asdict(rate.curve) for rate in result.rates],
         "courses": [(each.name, each.times, each.limit()) for each in result.courses],
         "paths": list(map(asdict, result._paths())),
+        "mean_paths": list(map(asdict, result._mean_paths())),
     }
 
 
@@ -98,12 +100,14 @@ def restored(study: StoredStudy, stored: Mapping[str, Any]) -> Result:
         moments=tuple(Moment(**dict(each)) for each in study.moments),
         courses=tuple(LimitCurve(name, times, y.copy) for name, times, y in stored["courses"]),
         _paths=lambda: [Paths(**each) for each in stored["paths"]],
+        _mean_paths=lambda: [MeanPaths(**each) for each in stored.get("mean_paths", ())],
     )
 
 
 def _check(check: StoredCheck, sides: Mapping[str, Any] | None) -> Check:
     fields = dict(check)
     fields["rungs"] = tuple(Rung(**dict(rung)) for rung in check.rungs)
+    fields["fit"] = Fit(**dict(check.fit)) if check.fit else None
     del fields["w1_unit"]
     sample = sides["sample"] if sides else np.empty(0)
     law = _StoredLaw(sides) if sides else Normal(check.rungs[-1].expected or 0.0, 0.0)

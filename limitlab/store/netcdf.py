@@ -114,6 +114,8 @@ def _dataset(run: Run) -> xarray.Dataset:
         arrays["acceptance"] = ("time", run.acceptance)
     if run.squared_jump is not None:
         arrays["squared_jump"] = (axes[:2], run.squared_jump)
+    if run.time_averages:
+        arrays["time_average"] = ("replica", run.time_averages.controlled().mean(axis=1))
     if run.quantities:
         arrays["value"] = ((*axes[:2], "quantity"), np.stack([*run.quantities.values()], axis=2))
         coordinates["quantity"] = list(run.quantities)

@@ -57,6 +57,16 @@ class StoredRung(_Stored):
     mean_gap: _Estimate | None = None
     spread_gap: _Estimate | None = None
     time: float | None = None
+    limit: float | None = None
+    term: float | None = None
+
+
+class StoredFit(_Stored):
+    kind: str
+    constant: _Estimate
+    exponent: _Estimate
+    sizes: tuple[int | float, ...]
+    parameter: str
 
 
 class StoredCheck(_Stored):
@@ -76,6 +86,8 @@ class StoredCheck(_Stored):
     """Earlier releases stored it only as the beginning of the name."""
     noticeable_shift: float | None = None
     noticeable_variance: float | None = None
+    fit: StoredFit | None = None
+    mismatch: str | None = None
 
 
 class StoredRate(_Stored):

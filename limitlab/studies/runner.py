@@ -180,9 +180,7 @@ class Runner:
 
         where = Execution(threads=self.threads, client=self.client, progress=progress)
         with checkpoints.active(tally):
-            return study.algorithm.run(
-                study.model, study.ladder, study.replicas, study.seed, **where
-            )
+            return study.simulated(where)
 
     def _searched(
         self, index: int, study: Study, experiment: Experiment, tally: checkpoints.Checkpoints

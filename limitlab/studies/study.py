@@ -12,14 +12,18 @@ from pydantic import ValidationError
 
 from compare.checking import check
 from compare.inquiry import Inquiry
+from compare.means.checks import require_times
+from compare.means.rungs import of_runs
 from compare.measures import Tolerance, as_tolerance
 from compare.pairing import Request
 from compare.registry import pair
 from compare.results import Result
 from compare.search.climb import usual_replicas
-from compare.search.experiment import Experiment
+from compare.search.experiment import Experiment, Order
+from compare.search.means import suited_to
 from compare.verdicts.advice import ruled_out
 from limitcore import inputs
+from limitcore.engine.executor import Execution, stages
 from limitcore.errors import InputError
 from limitcore.run import Run
 from limitlab import registry
@@ -42,6 +46,7 @@ from limitlab.store import names
 from limitlab.store.provenance import as_json
 from limitlab.store.results_json import Sweep
 from limitlab.studies import catalogue, sweep
+from limits.expectation import Expectation
 
 _Table = TypeVar("_Table", bound=Table)
 _MOST_MEGABYTES = 20
@@ -83,6 +88,21 @@ class Study:
     experiment: Experiment | None = None
     """If the sizes are left to a search."""
     budget: float = BUDGET
+    sharper: Experiment | None = None
+    """If the sizes are listed, and the claim is a mean for which they are best run in its own
+    way."""
+
+    def simulated(self, where: Execution) -> list[Run]:
+        """Run the sizes that are listed."""
+        if (sharper := self.sharper) is None:
+            return self.algorithm.run(self.model, self.ladder, self.replicas, self.seed, **where)
+        orders = list(map(Order, self.ladder.sizes, self.ladder.counts(self.replicas)))
+        reports = stages(where.get("progress"), list(map(sharper.cost, orders)))
+        return [
+            run
+            for order, report in zip(orders, reports, strict=True)
+            for run in sharper.run(order, self.seed, where | Execution(progress=report))
+        ]
 
     def inquiry(self, threads: int | None) -> Inquiry:
         """With no runs yet."""
@@ -220,15 +240,25 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
     else:
         experiment = algorithm.experiment(model, rungs)
         warnings = []
-        if "replicas" not in top.model_fields_set:
-            replicas = usual_replicas(tolerance)
     limit = claim.build(model, algorithm, top.seed) if claim else algorithm.limit(model, top.seed)
     options = claim.options if claim else {}
+    tolerance, sharper = as_tolerance(top.tolerance, limit), None
+    if experiment:
+        experiment = suited_to(limit, experiment)
+        if "replicas" not in top.model_fields_set:
+            replicas = usual_replicas(tolerance, limit)
+    elif isinstance(limit, Expectation):
+        warnings = []  # They are about laws.
+        sharper = _for_a_mean(algorithm, model, rungs, limit)
     # The smallest possible run shows whether the start and the claim suit the model.
     sizes = [experiment.further(experiment.first, experiment.stride)] if experiment else rungs.sizes
     cheapest = algorithm.pilot(rungs.model_copy(update={"sizes": sizes, "replicas": None}))
     pilot = algorithm.run(model, cheapest, 2, 0)
-    pair(Request(pilot, limit, **options))
+    if isinstance(limit, Expectation):  # Its term need not be of use at the pilot's size.
+        observed = of_runs(limit, Request(pilot, limit))
+        require_times(limit, observed)
+    else:
+        pair(Request(pilot, limit, **options))
     tables = {"problem": problem, "algorithm": algorithm, "ladder": rungs, "limit": claim}
     settings = top.model_dump(exclude={"budget"}) | {
         "replicas": replicas,
@@ -260,7 +290,18 @@ def _build(path: Path, source: str, contents: dict[str, Any], allow_code: bool) 
         cost=cost,
         experiment=experiment,
         budget=budget,
+        sharper=sharper,
     )
+
+
+def _for_a_mean(
+    algorithm: AnyAlgorithm, model: object, ladder: LadderTable, claim: Expectation
+) -> Experiment | None:
+    try:
+        adapt = algorithm.experiment(model, ladder).for_a_mean
+    except InputError:  # An algorithm that cannot search is run as it always is.
+        return None
+    return adapt(claim.of) if adapt else None
 
 
 def _ladder(top: Top) -> LadderTable:

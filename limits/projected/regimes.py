@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore import inputs, text
 from limitcore.description import Description, detail, formula, sentences, words
@@ -14,6 +15,7 @@ from limitcore.inputs import Array, Seed
 from limitcore.laws import Gaussian, SimulatedVector, VectorLaw
 from limitcore.projected import Problem
 from limitcore.schedule import PowerLaws, Schedule
+from limits.expectation import Expectation
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
 from limits.projected.linear_model import linear_model
@@ -64,6 +66,13 @@ class LPSALimit:
         E‖v‖² falls like n^(−v_rate). None where v is 0, or the theory gives no rate.
     notes
         Sentences on what was estimated, and on where the problem is a special case.
+
+    Methods
+    -------
+    mean_squared_error()
+        The leading term of E‖u − x*‖², as an `Expectation`.
+    mean_error(direction)
+        That of the bias E u − x*.
 
     Examples
     --------
@@ -146,6 +155,78 @@ class LPSALimit:
         noises = np.diag(model.noise_cov)
         noisy = noises[model.rank :].sum() > inputs.ROUNDING * noises.sum()
         return schedule.alpha * (2 - schedule.beta) if noisy else None
+
+    def mean_squared_error(self) -> Expectation:
+        """State the leading term of E‖u − x*‖² as a claim, for `compare.check` or `verify`.
+
+        Returns
+        -------
+        Expectation
+            Its term is η^(2 u_power) times the mean square of the law `u`.
+
+        Examples
+        --------
+        >>> import limits
+        >>> from limitcore import Quadratic, Schedule
+        >>> problem, schedule = Quadratic([[1.0]], noise_cov=1.0), Schedule(eta0=3, alpha=1)
+        >>> print(limits.lpsa_limit(problem, schedule).mean_squared_error().term)
+        1.8 * n**-1
+        """
+
+        def squared_error(x: Array) -> Array:
+            return np.sum(self._error_of_u(x) ** 2, axis=1)
+
+        level = float(np.sum(self.u.var() + self.u.mean() ** 2))
+        return self._expectation(squared_error, "‖u − x*‖²", level, 2 * self.u_power)
+
+    def mean_error(self, direction: ArrayLike | None = None) -> Expectation:
+        """State the leading term of the bias E u − x*, along one direction, as a claim.
+
+        Parameters
+        ----------
+        direction : array_like, optional
+            It is scaled to length 1. By default it is that of the bias itself.
+
+        Returns
+        -------
+        Expectation
+            Its term is η^u_power times the component of the mean of the law `u`.
+
+        Examples
+        --------
+        >>> import limits
+        >>> from limitcore import Quadratic, Schedule
+        >>> problem = Quadratic([[2, 1], [1, 2]], [-2, 0], constraints=[[0, 1]], noise_cov=1)
+        >>> limit = limits.lpsa_limit(problem, Schedule(eta0=1, alpha=0.8, beta=0.75))
+        >>> print(limit.mean_error([1, 0]).term)
+        0.5 * n**-0.2
+        """
+        mean = self.u.mean()
+        along = mean if direction is None else inputs.vector("direction", direction, len(mean))
+        along = along / (np.linalg.norm(along) or 1.0)
+        level = float(mean @ along)
+        if abs(level) <= inputs.ROUNDING * np.linalg.norm(mean):
+            level = 0.0
+        name = f"u − x* along {text.numbers(along)}"
+        return self._expectation(lambda x: self._error_of_u(x) @ along, name, level, self.u_power)
+
+    def _error_of_u(self, x: Array) -> Array:
+        feasible = self.problem.feasible
+        return feasible.along(x - feasible.spread(self._local.optimum))
+
+    def _expectation(
+        self, of: Callable[[Array], Array], name: str, level: float, power: float
+    ) -> Expectation:
+        """Claim that a mean is level × η^power. In the stalled regime that is a constant."""
+        if not level:
+            raise InputError(
+                f"In the {self.regime} regime, the limit gives {name} the mean 0 at its own scale, "
+                "and so has no leading term for it. State a smaller one as an Expectation."
+            )
+        if not power:
+            return Expectation(of, limit=level, name=name)
+        constant, exponent = level * self.schedule.eta0**power, self.schedule.alpha * power
+        return Expectation(of, term=f"{constant:.6g} * n**-{exponent:.10g}", name=name)
 
     @property
     def description(self) -> Description:

@@ -21,8 +21,9 @@ from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
 from limitcore.schedule import Schedule
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.rules.bias import measured_bias
 from limits.rules.flow import Flow, measure_flow
-from limits.rules.recursion import Recursion, measured_bias
+from limits.rules.recursion import Recursion, rough_bias
 
 _SLOPE_ERROR = 0.003
 _BLOCKS = 2e5
@@ -49,6 +50,10 @@ class RuleLimit:
         Σ at x*.
     optimum_error, jacobian_error, noise_cov_error : ndarray
         The standard error of each entry. It is 0 for one that you stated.
+    bias, bias_error : ndarray
+        b and its standard errors, where a constant step η leaves the mean at x* + ηb. It is
+        measured from the code when you first ask for it or print the limit, which takes a second or
+        two.
     settling_time : int
         The steps after which the memory has forgotten its past.
     u_process : OrnsteinUhlenbeck
@@ -56,7 +61,8 @@ class RuleLimit:
     u : Gaussian
         Its stationary law.
     average : Gaussian
-        The limit N(0, J⁻¹ΣJ⁻ᵀ) of √n (x̄ₙ − x*), for ½ < α < 1.
+        The limit N(0, J⁻¹ΣJ⁻ᵀ) of √n (x̄ₙ − x*), for ½ < α < 1. With a constant step it is that of
+        √n (x̄ₙ − x* − ηb).
     notes : tuple of str
         Why the rule is not compiled, if it is not.
 
@@ -175,13 +181,21 @@ class RuleLimit:
         return self.average_process.stationary
 
     @cached_property
-    def _bias(self) -> Array:
-        return measured_bias(self.measured)
+    def _rough_bias(self) -> Array:
+        return rough_bias(self.measured)
+
+    @property
+    def bias(self) -> Array:
+        return copy(measured_bias(self.measured).value)
+
+    @property
+    def bias_error(self) -> Array:
+        return copy(measured_bias(self.measured).error)
 
     def recursion(self, schedule: Schedule, *, average: bool = False) -> Recursion:
         """Of the code as it was measured, whatever was stated."""
         found = self.measured
-        parts = found.jacobian, found.noise_cov, found.deficit, self._bias
+        parts = found.jacobian, found.noise_cov, found.deficit, self._rough_bias
         return Recursion(*parts, schedule, average)
 
     def flow(self, end: float, draws: float = 0.0) -> Flow:
@@ -261,18 +275,18 @@ class RuleLimit:
         drift = "(J + I/(2η₀)) u" if self.shift else "J u"
         return self.describe(quantity="u = (x − x*)/√η", limit=f"du = {drift} dt + Σ^½ dW")
 
-    def describe(self, quantity: str, limit: str) -> Description:
+    def describe(self, quantity: str, limit: str, *more: Description) -> Description:
         """Say that one formula tends to the other, and list the values of x*, J and Σ."""
         claim = words("For ", self.title, ", ", formula(quantity), " tends to ", formula(limit))
         if stated := [formula(_SYMBOLS[name]) for name in _SYMBOLS if name in self.stated]:
             claim = words(claim, detail(short=words(", with your ", joined(" and ", stated))))
-        lines = [claim, *map(self.describe_value, _SYMBOLS)]
+        lines = [claim, *map(self.describe_value, _SYMBOLS), *more]
         if self.settling_time:
             lines.append(detail(f"The memory settles within {self.settling_time:,} steps"))
         return sentences(*lines)
 
     def describe_value(self, name: str) -> Description:
-        """Give the "optimum", the "jacobian" or the "noise_cov", and say how well it is known."""
+        """Give the "optimum", "jacobian", "noise_cov" or "bias", and say how well it is known."""
         value = getattr(self, name)
         error = getattr(self, f"{name}_error").max()
         if name in self.stated:
@@ -282,10 +296,17 @@ class RuleLimit:
         else:
             how = f"with standard errors up to {error:.1g}"
         shown = text.numbers(_tidy(value, error))
-        return detail(formula(f"{_SYMBOLS[name]} = {shown}"), f", {how}")
+        return detail(formula(f"{_SYMBOLS.get(name, 'b')} = {shown}"), f", {how}")
 
     def __repr__(self) -> str:
-        return str(self.description)
+        """The bias takes a further simulation, so only the printed form has it."""
+        whole = str(self.description)
+        if "measured" not in self.__dict__ or self.shift:
+            return whole
+        try:
+            return f"{whole}\nThe mean of x is near x* + ηb, where {self.describe_value('bias')}."
+        except InputError as error:
+            return f"{whole}\nThe bias b was not measured. {error}"
 
 
 def _tidy(values: Array, error: float) -> Array:

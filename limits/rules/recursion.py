@@ -124,8 +124,8 @@ class Recursion:
         return move.push, move.noise
 
 
-def measured_bias(found: Equilibrium) -> Array:
-    """b, where a constant step η leaves x's mean at x* + ηb. It comes from curvature and memory.
+def rough_bias(found: Equilibrium) -> Array:
+    """Estimate b quickly, for a forecast, in which it is only a correction of the order √η.
 
     It is the time average of a run at one moderate step. An entry that is lost in the noise is 0,
     and so is all of b if the run would take long, or diverges.

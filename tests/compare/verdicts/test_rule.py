@@ -9,14 +9,16 @@ import numpy as np
 import pytest
 
 from compare.distances.signed import Gap
+from compare.judging import judge
 from compare.measures import Estimate, Rung, Tolerance
-from compare.verdicts import advice, projection, rule, sensitivity, thresholds
+from compare.verdicts import advice, mean_advice, projection, rule, sensitivity, thresholds
 from compare.verdicts.evidence import Evidence, in_one_study
 from compare.verdicts.ladder import ONE_SAMPLE, Ladder
 from compare.verdicts.measurement import Measurement
 from compare.verdicts.rates import Decay, Fit
 from compare.verdicts.theory import Delay, Flaw, Miss, Outlook, Prediction, Standing
 from limitcore.moment_gaps import MomentGap
+from limits.expectation import Expectation
 
 LONG, PAIR, LONE = (Ladder.of(sizes) for sizes in ([100, 1000, 10_000], [1000, 10_000], [10_000]))
 FLAT, FALLING, CLOSE = [0.3, 0.3, 0.3], [0.8, 0.4, 0.2], [0.3, 0.04, 0.01]
@@ -219,6 +221,9 @@ def test_the_row_that_decides(row, case):
 def test_every_row_and_every_refutation_has_cases_and_a_sentence():
     assert [row.name for row in rule.RULE] == list(ROWS) == list(advice.REASONS)
     used = {rule.refutation(evidence).name for evidence in ROWS["refuted"].values()}
+    assert [row.name for row in rule.RULE] == list(mean_advice.REASONS)
+    of_a_mean = judge({n: n**-0.5 for n in LONG.sizes}, Expectation(term="1/n"))
+    used.add(rule.refutation(of_a_mean._evidence[0]).name)
     assert used == {each.name for each in rule.REFUTATIONS}
 
 

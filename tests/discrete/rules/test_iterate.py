@@ -111,7 +111,7 @@ def test_a_step_that_is_too_long_is_named():
         ({"schedule": FALLING}, "schedule and save_at"),
         ({"schedule": FALLING, "save_at": [9], "step_sizes": [0.1]}, "or else"),
         ({"schedule": FALLING, "save_at": [9], "times": [1]}, "are for step_sizes"),
-        ({"step_sizes": [0.1], "average": True}, "only for falling steps"),
+        ({"step_sizes": [0.1], "average": True, "times": [1]}, "in stationarity"),
         ({"step_sizes": [0.1], "times": [1], "burn_in": 1}, "not both"),
         ({"step_sizes": [0.1, -1], "times": [1]}, "above 0"),
         ({"step_sizes": [1e-13], "times": [1]}, "larger step sizes"),

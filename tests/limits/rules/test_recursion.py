@@ -6,7 +6,7 @@ from scipy.linalg import solve_discrete_lyapunov
 
 import limits
 from limitcore import Schedule
-from limits.rules.recursion import Recursion, measured_bias
+from limits.rules.recursion import Recursion, rough_bias
 from tests.rules import memoryless, normal
 
 J, NOISE = np.array([[-1, -0.8], [0.1, -0.6]]), np.array([[1, 0.3], [0.3, 2]])
@@ -47,4 +47,4 @@ def test_far_ahead_the_average_has_polyak_and_rupperts_covariance():
 def test_the_bias_is_that_of_the_curvature():
     """For h = 1 − eˣ with unit noise, E eˣ = 1, so the mean is minus half the variance η/2."""
     limit = limits.rule_limit(memoryless(lambda x, rng: 1 - np.exp(x) + normal(x, rng), [1]))
-    assert measured_bias(limit.measured) == pytest.approx(-0.25, abs=0.02)
+    assert rough_bias(limit.measured) == pytest.approx(-0.25, abs=0.02)
