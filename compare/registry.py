@@ -12,7 +12,7 @@ from compare.projected import means as projected_means
 from compare.projected import pairing as projected
 from compare.rules import means as rule_means
 from compare.rules import pairing as rules
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from discrete.projected.journey import LPSASetup
 from discrete.rules.iterate import RuleSetup
 from limitcore.errors import InputError

@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from compare.measures import Estimate
-from discrete.metropolis.samplers import set_up
+from discrete.metropolis.setup import set_up
 from limitcore import inputs, text
 from limitcore.engine.executor import RunOptions
 from limitcore.errors import InputError

@@ -22,7 +22,7 @@ from compare.driver.runs import RescaledRuns, States
 from compare.pairing import Request
 from compare.verdicts.comparison import Statistic
 from discrete.metropolis.recording import ChainSetup
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from limitcore.curves import midpoints
 from limitcore.errors import InputError
 from limitcore.inputs import Array

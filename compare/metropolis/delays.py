@@ -31,7 +31,7 @@ from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Statistic
 from compare.verdicts.ladder import Ladder
 from compare.verdicts.theory import Delay
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from limitcore import text
 from limitcore.metropolis.hilbert import FunctionSpace
 from limitcore.metropolis.step_size import ell_at

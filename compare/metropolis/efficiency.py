@@ -21,7 +21,7 @@ from compare.markup import html_table
 from compare.measures import Estimate
 from compare.metropolis.jumps import Jumps, jumps_of
 from discrete.metropolis.hastings import HastingsSetup
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array

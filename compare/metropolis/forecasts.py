@@ -22,7 +22,7 @@ from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.per_rung import PerRung
 from compare.verdicts.theory import Delay, Miss, Outlook, Prediction
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from limitcore.inputs import Array
 from limitcore.laws import Normal
 from limitcore.metropolis.proposals import Proposal, normal_acceptance, product

@@ -17,7 +17,7 @@ from compare.metropolis.chains import claimed_limit, is_limit_of, own_limit
 from compare.metropolis.roughness import strata_of
 from compare.verdicts import thresholds
 from compare.verdicts.theory import Delay
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.starts import StartLaw

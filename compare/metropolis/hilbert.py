@@ -19,7 +19,7 @@ from compare.paths.pairing import paired
 from compare.summaries import Paths
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.theory import Delay, Flaw
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from limitcore import text
 from limitcore.curves import midpoints
 from limitcore.description import sentences

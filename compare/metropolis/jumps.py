@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from compare.verdicts.thresholds import DRIFT_Z, FEWEST_DRAWS
 from discrete.metropolis.hastings import HastingsSetup
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from discrete.own import OwnSetup
 from limitcore.errors import InputError
 from limitcore.inputs import Array

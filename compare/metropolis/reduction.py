@@ -25,7 +25,7 @@ from compare.trials import Gap, gap_between, share_of_tolerance, widest
 from compare.verdicts.power import replicas_for_ks
 from compare.verdicts.theory import Flaw
 from discrete.metropolis.reduced.choice import FULL, Method, Reduction
-from discrete.metropolis.samplers import MetropolisSetup
+from discrete.metropolis.setup import MetropolisSetup
 from limitcore import text
 from limitcore.engine.streams import Source
 from limitcore.inputs import Array

@@ -138,10 +138,11 @@ def _measured_speeds(
     ax: Axes, curve: EfficiencyCurve, label: str, colour: str, dashes: str, marker: str
 ) -> None:
     """Draw one dimension's measurements, their fitted curve and the interval of its peak."""
-    _, rates, errors, speeds = curve.rows.T
+    _, rates, _, speeds = curve.rows.T
     ax.plot(*curve.fitted.T, dashes, color=colour, linewidth=1)
     ax.plot(rates, speeds, marker, color=colour, ms=4, label=label)
-    radii = 1.96 * errors * speeds / np.maximum(rates, 1e-12)
+    assert curve.errors is not None
+    radii = 1.96 * curve.errors
     ax.vlines(rates, speeds - radii, speeds + radii, color=colour)
     if curve.acceptance:
         ax.axvspan(*curve.acceptance[1:], color=colour, alpha=0.15, linewidth=0)

@@ -11,7 +11,7 @@ from compare.metropolis.hilbert import MOST_MODES
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
 from discrete.metropolis.reduced.chain import FEWEST_IN_THE_TAIL
 from discrete.metropolis.reduced.choice import Method
-from discrete.metropolis.samplers import LARGEST_DIMENSION, MetropolisSetup, set_up
+from discrete.metropolis.setup import LARGEST_DIMENSION, MetropolisSetup, set_up
 from limitcore import inputs
 from limitcore.engine.executor import Execution
 from limitcore.formulas.formula import StateFunction

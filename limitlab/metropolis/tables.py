@@ -13,7 +13,7 @@ from compare.metropolis.hilbert import MOST_MODES
 from compare.search.experiment import Experiment
 from compare.verdicts.ladder import Ladder
 from discrete.metropolis.reduced.choice import Method
-from discrete.metropolis.samplers import LARGEST_DIMENSION, set_up
+from discrete.metropolis.setup import LARGEST_DIMENSION, set_up
 from limitcore import inputs
 from limitcore.engine.executor import Execution, Progress, stages
 from limitcore.errors import InputError, LimitWarning

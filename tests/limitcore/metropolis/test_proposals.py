@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from discrete.metropolis.samplers import set_up
+from discrete.metropolis.setup import set_up
 from limitcore.metropolis.chain import Move
 from limitcore.metropolis.hamiltonian import Hamiltonian
 from limitcore.metropolis.proposals import BARKER, MALA, RWM, TRANSIENT_MALA, Proposal, RandomWalk
