@@ -27,6 +27,8 @@ class MeanTheory:
     expansion: Callable[[], Expansion | None] = lambda: None
     """Of the limit that is derived for these very runs."""
     remarks: Sequence[str] = ()
+    """For the summary."""
+    notes: Sequence[str] = ()
 
 
 def pair(request: Request, theory: MeanTheory) -> Pairing:
@@ -46,7 +48,7 @@ def pair(request: Request, theory: MeanTheory) -> Pairing:
             checks = [replace(checks[0], standing=derived.standing(claim, expansion, *sides))]
         return Findings(
             comparisons=checks,
-            notes=lambda: _notes(found),
+            notes=lambda: [*theory.notes, *_notes(found)],
             remarks=(*made.remarks, *theory.remarks),
             mean_paths=paths.of_a_claim(claim, found),
         )

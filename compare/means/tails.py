@@ -54,9 +54,9 @@ def heavy_tail(values: Array) -> HeavyTail | None:
     if not is_consistent or narrow.shape + max(narrow_error, 0.02) < _LARGEST_SHAPE:
         return None
     evidence = middle.evidence if middle.evidence > 2 * DECISIVE else wide.evidence
-    is_borderline = evidence > 2 * DECISIVE and middle.shape > _BORDERLINE
-    is_heavy = is_borderline or middle.shape - error > _LARGEST_SHAPE
-    return HeavyTail(middle.shape, evidence) if is_heavy else None
+    if middle.shape - error < _LARGEST_SHAPE:  # A shape so near ½ takes more to refuse.
+        evidence = min(evidence, evidence / 2)
+    return HeavyTail(middle.shape, evidence) if middle.shape > _BORDERLINE else None
 
 
 def _fitted(top: Array, draws: int) -> HeavyTail | None:

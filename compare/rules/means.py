@@ -9,6 +9,7 @@ from compare.means.derived import Expansion
 from compare.means.pairing import MeanTheory
 from compare.pairing import Request
 from compare.rules.rescaling import Rung, expected_rate, rungs_of
+from discrete.rules.iterate import RuleSetup, continued
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules.measuring.errors import copies
@@ -18,14 +19,21 @@ from limitcore.run import InitialCondition
 from limitcore.schedule import Schedule
 from limits.rules.limit import RuleLimit
 
+_CONTINUED = (
+    "The usual burn-in suits a law, and leaves a bias some percent short. So the same replicas "
+    "were run for twice as long."
+)
 _SEED = 2**63 + 1
 """The limit does not depend on a run's seed, so all the looks of a search share it."""
 
 
 def theory(request: Request) -> MeanTheory:
     last = rungs_of(request.runs, None)[-1]
+    is_short = [isinstance(r.setup, RuleSetup) and r.setup.has_a_laws_burn_in for r in request.runs]
+    pairs = zip(request.runs, is_short, strict=True)
     return MeanTheory(
-        request.runs,
+        runs=[continued(run) if short else run for run, short in pairs],
+        notes=[_CONTINUED] if any(is_short) else [],
         parameter="n" if last.schedule.alpha else "η",
         expected_rate=expected_rate(last),
         expansion=lambda: _expansion(last),

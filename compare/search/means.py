@@ -79,7 +79,12 @@ class MeanPlanner(Planner):
         return max(self.fewest_to_decide, result.replicas[-1] // 2)
 
     def has_doubts(self, result: Result) -> bool:
-        """Tell whether a gap that is within the tolerance may yet leave it, or lacks its fit."""
+        """Tell whether a gap that is within the tolerance may yet leave it, or lacks its fit.
+
+        A scout is too few to show a heavy tail, and its draws have chosen its size.
+        """
+        if result.replicas[-1] < self.fewest_to_decide:
+            return True
         return any(map(_may_leave, result._evidence)) or bool(self._for_a_fit(result))
 
     def past_the_top(self, result: Result) -> Move:
@@ -92,13 +97,15 @@ class MeanPlanner(Planner):
         size, error = abs(gap.value), gap.standard_error
         usual = tolerance / _ERRORS_IN_A_TOLERANCE
         if result.verdict == Verdict.AGREES:
+            if result.replicas[-1] < self.fewest_to_decide:
+                return Move([Order(result.sizes[-1], self.replicas)])
             if orders := self._for_a_fit(result):
                 return Move(orders)
             return self._sharper(seen, usual) or self._nearer(seen, self.experiment.stride, usual)
         if why_invalid(seen) and gap.radius <= thresholds.LOST_IN_NOISE:
             replicas = seen.last.rung.replicas
             more = Order(seen.ladder.sizes[-1], max(4 * replicas, self.replicas))
-            return Move([more] if replicas <= self.replicas else [])
+            return Move([more] if replicas <= 4 * self.replicas else [])
         if size - 2 * error > _ROOM * tolerance or seen.is_within:
             return self._follow(seen)
         if error > 1.5 * usual:

@@ -58,6 +58,9 @@ class RuleSetup(Setup):
     averaged_from: int = 0
     """The steps that the average leaves out."""
     burn_in: float | None = None
+    has_a_laws_burn_in: bool = False
+    """Whether the burn-in was left to `iterate`, which makes it long enough for a check of a
+    law."""
     expected_rate: float | None = None
     functionals: Functionals = field(default_factory=dict)
 
@@ -242,6 +245,17 @@ def iterate(
     return runs if schedule is None else runs[0]
 
 
+def continued(run: Run) -> Run:
+    """Take the replicas of a stationary run through their burn-in a second time."""
+    setup = run.setup
+    assert isinstance(setup, RuleSetup)
+    assert setup.burn_in is not None
+    saves, more = setup.saves, setup.saves.steps[-1]
+    later = Saves(saves.steps + more, saves.earlier + more, saves.history + more)
+    longer = replace(setup, saves=later, burn_in=2 * setup.burn_in, has_a_laws_burn_in=False)
+    return _run(longer, run.times, run.replicas, run.seed or 0, Execution(), None)
+
+
 def relaxation_time(rule: UpdateRule) -> float:
     """Give the shortest of the rule's mean field, roughly. It is 1 if there is no stable zero."""
     program = prepare(rule)
@@ -307,7 +321,7 @@ def _rung(
     measured: Callable[[], Equilibrium],
 ) -> RuleSetup:
     x0, settling = program.layout.x0, 0
-    if not (wait or times.any()):
+    if is_automatic := not (wait or times.any()):
         found = measured()
         x0 = found.optimum
         wait = burn_in_time(found, eta)
@@ -336,6 +350,7 @@ def _rung(
         saves=saves,
         over="step size",
         burn_in=wait,
+        has_a_laws_burn_in=is_automatic,
         expected_rate=0.25,  # The errors are of the order √η, but may take a while to get there.
     )
 
@@ -350,7 +365,7 @@ def _with_a_tail_average(setup: RuleSetup, found: Equilibrium) -> RuleSetup:
             "larger step sizes."
         )
     saves = Saves.only(first + found.pinned.whole_periods(count))
-    return replace(setup, saves=saves, average=True, averaged_from=first)
+    return replace(setup, saves=saves, average=True, averaged_from=first, has_a_laws_burn_in=False)
 
 
 def _run(

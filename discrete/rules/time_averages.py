@@ -12,10 +12,12 @@ from limitcore import inputs
 from limitcore.averaging import WINDOW, TimeAverages
 from limitcore.engine.executor import Execution
 from limitcore.engine.streams import Source
+from limitcore.errors import InputError
 from limitcore.formulas.formula import StateFunction
 from limitcore.formulas.quantities import quantity_of
 from limitcore.rules.averaging import SummingRule, summing
 from limitcore.rules.groups import Steps
+from limitcore.rules.measuring.equilibrium import Equilibrium
 from limitcore.rules.programs import Program, prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.run import Run, recorded
@@ -41,13 +43,21 @@ class AveragedRule:
     def _summing(self) -> SummingRule:
         return summing(self._program, quantity_of(self.of, len(self.rule.x0), self.rule.names))
 
+    @cached_property
+    def _equilibrium(self) -> Equilibrium:
+        try:
+            return equilibrium(self._program)
+        except InputError as error:
+            remedy = "A claim about a mean needs no such limit: give burn_in, as a time nη."
+            raise type(error)(f"{error} {remedy}") from None
+
     def stops(self, eta: float) -> list[int]:
         """Give the steps at the start, in the middle and at the end of the window."""
         if self.burn_in:
             first = int(np.ceil(self.burn_in / eta))
             half = first * WINDOW // 2
         else:
-            found = equilibrium(self._program)
+            found = self._equilibrium
             first = int(_LONGER * burn_in_time(found, eta) / eta) + 2 * found.pinned.window + 1
             half = found.pinned.whole_periods(first * WINDOW / 2)
         return [first, first + half, first + 2 * half]
@@ -57,7 +67,7 @@ class AveragedRule:
         dim, program = len(self.rule.x0), self._summing.program
         quantity = quantity_of(self.of, dim, self.rule.names)
         inputs.within_memory(replicas, 3, 2 * dim + 2)
-        x0 = self.rule.x0 if self.burn_in else equilibrium(self._program).optimum
+        x0 = self.rule.x0 if self.burn_in else self._equilibrium.optimum
         schedule, stops = Schedule.constant(eta), self.stops(eta)
 
         def overflow(n: int) -> str:

@@ -10,6 +10,8 @@ from limitcore.rules.measuring.pinned import TINY_ETA, Pinned
 _FIRST_DRAWS, _TAIL_DRAWS = 2**16, 2**22
 _CHANGE = 0.005
 """The share by which the direction may still change, at so small an η."""
+_LINEAR = 0.012
+"""A change that is linear in η falls to 0.01 of itself with a hundredth of η."""
 
 
 def _sums(pinned: Pinned, x: Array, eta: float, *, moving: bool = False) -> Array:
@@ -43,6 +45,9 @@ def refuse_a_memory_of_x(pinned: Pinned, x: Array) -> None:
 def refuse_dependence_on_eta(pinned: Pinned, x: Array) -> None:
     large, middle, small = (_sums(pinned, x, TINY_ETA * k) for k in (100, 1, 0.01))
     if not (_differ(middle, large) and _differ(middle, small)):
+        return
+    # With no noise, a direction may be of the order η at x*, as FedAvg's client drift is.
+    if np.abs(middle - small).mean() < _LINEAR * np.abs(large - middle).mean():
         return
     if np.abs(small).mean() > 3 * np.abs(middle).mean():
         raise InputError(

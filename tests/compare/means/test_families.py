@@ -147,3 +147,28 @@ def test_a_curve_in_time_stands_in_for_an_ode():
         curve = f"exp(-{rate} * t)"
         assert ll.check(runs, ll.Trajectory(curve)).verdict == verdict
         assert ll.check(runs, ll.Expectation(limit=curve)).verdict == verdict
+
+
+def test_the_client_drift_of_fedavg_with_no_noise():
+    def fedavg(x, memory, eta, rng):
+        total = np.zeros((len(x), 2))
+        for _ in range(3):
+            total = total + [1, 3] * (x - eta * total - [3, -1])
+        return -total.mean(axis=1, keepdims=True), memory
+
+    rule = ll.UpdateRule(fedavg, x0=[0.0])
+    assert outcome(rule, ll.Expectation(term="1.5 * eta")) == ("agrees", None)
+    assert outcome(rule, ll.Expectation(term="1.7 * eta")) == ("disagrees", "constant")
+
+
+def test_the_usual_burn_in_does_not_shorten_a_bias():
+    runs = ll.iterate(EXPONENTIAL, step_sizes=[0.2, 0.1], replicas=500_000, rng=0)
+    result = ll.check(runs, ll.Expectation(term=mean_of_exponential_sgd))
+    assert result.verdict == "agrees"
+    assert runs[0].values.mean() / mean_of_exponential_sgd(0.2) < 0.98
+
+
+def test_a_search_refuses_the_square_of_a_state_with_no_fourth_moment():
+    rule = ll.UpdateRule(lambda x, memory, eta, rng: (rng.standard_t(3, x.shape) - x, {}), [0.0])
+    with pytest.raises(ll.InputError, match="infinite variance"):
+        outcome(rule, ll.Expectation("x**2", term="1.5 * eta"))
