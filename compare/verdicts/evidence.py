@@ -151,6 +151,7 @@ class Evidence:
         excess = gap.excess(slowest)
         if self.is_of_a_mean and excess > 0 and (landmarks := self.ladder.landmarks):
             excess = max(excess, gap.excess(slowest, since=landmarks[0]))
+            return bool(excess > ndtri(1 - self.error_rate / 2))  # The two tests share the rate.
         return bool(excess > ndtri(1 - self.error_rate))
 
     def stays(self, gap: Trend) -> bool:

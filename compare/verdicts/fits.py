@@ -18,8 +18,9 @@ from compare.verdicts.ladder import Ladder
 from compare.verdicts.measurement import Measurement
 from limitcore.inputs import Array
 
-_ORDERS = (1.0, 2.0, 0.5, 0.25)
-"""The powers of the size by which a further term is usually smaller. The first gives the value."""
+_ORDERS = (1.0, 2.0, 0.5, 1 / 6)
+"""The powers of the size by which a further term is usually smaller. The first gives the value. The
+last stands for ¼, since a term that is not yet small bends the logarithm as a slower one would."""
 _Z, _BENT_Z = 1.96, 2.0
 _SHARP = 0.05
 """Of the slope. With a smaller error, the bent line gives the value even if no bend is seen."""

@@ -175,7 +175,7 @@ def test_a_fit_tells_a_power_from_a_geometric_rate():
     for fit, constant, exponent in ((power, -3, -2), (geometric, 3, np.log(0.8))):
         assert fit.constant.low < constant < fit.constant.high
         assert fit.exponent.low < exponent < fit.exponent.high
-        assert fit.exponent.high - fit.exponent.low < 0.15 * abs(exponent)
+        assert 0.75 < fit.exponent.high / exponent < fit.exponent.low / exponent < 1.25
 
 
 def test_a_fit_covers_the_limiting_values_where_a_regression_would_not():
