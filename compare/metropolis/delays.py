@@ -90,9 +90,9 @@ class ChainDelays:
         if isinstance(setup.target, FunctionSpace):
             width *= setup.target.deviations(1)[0]
         onset = setup.dim * min(width / spread, 1e20) ** (2 / setup.proposal.power)
-        cause = (
-            f"below N = {text.amount(np.ceil(onset))} one proposal is wider than the limit's law"
-        )
+        what = "move over the lag" if check.statistic in _MOVES else "law"
+        size = text.amount(np.ceil(onset))
+        cause = f"below N = {size} one proposal is wider than the limit's {what}"
         delays = until(onset, cause, runs.ladder)
         if check.statistic not in (Statistic.STATE, *_MOVES):
             return delays

@@ -71,7 +71,7 @@ def _vouched(found: Findings, runs: Sequence[Run], request: Request) -> Findings
     found = replace(found, reduction=summary).noting(summary.summary)
     if summary.counts:
         return replace(found, remarks=(*found.remarks, _APPROXIMATE))
-    flaw = Flaw(f"The reduced chain did not pass its trials. {trials.remedy}")
+    flaw = Flaw(f"The reduced chain did not pass its trials. {trials.remedy}", is_final=True)
     return replace(found, comparisons=[each.flawed(flaw) for each in found.comparisons])
 
 

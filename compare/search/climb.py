@@ -92,11 +92,11 @@ class Search:
     def result(self, sizes: Sequence[float] = ()) -> Result:
         """Climb from these sizes, or from the usual ones. Ctrl-C is left to the caller."""
         try:
-            self._climb(sizes)
+            cause = self._climb(sizes)
         except _StopError as stop:
             self._fill_the_last_rung()
             return self._ended(*stop.args)
-        return self._ended("verdict")
+        return self._ended(cause)
 
     def interrupted(self) -> Result | None:
         """Give what is known after Ctrl-C, if anything is."""
@@ -104,7 +104,8 @@ class Search:
             return None
         return self._ended("interrupt", "The search was interrupted.", probes=0)
 
-    def _climb(self, sizes: Sequence[float]) -> None:
+    def _climb(self, sizes: Sequence[float]) -> str:
+        """Give the cause, if the search ends with nothing left to try."""
         planner = self._planner
         self._begin(sizes, planner.scouts)
         closing = invalid = 0
@@ -117,13 +118,15 @@ class Search:
                 self._make(planner.past_the_top(result))
                 further = self._look()
                 self._latest = result = further if has_turned(further) else result
+            if any(flaw.is_final for seen in result._evidence for flaw in seen.flaws):
+                return "flaw"
             is_full = not self._looks[-1]
             if result.verdict == Verdict.DISAGREES and (is_full or not result._wrong_rates):
-                return
+                return "verdict"
             # A gap that has closed over two strides in a row is that of a slow approach.
             closing = closing + 1 if result.verdict == Verdict.AGREES else 0
             if closing and (closing > 2 or not planner.has_doubts(result)):
-                return
+                return "verdict"
             invalid = invalid + 1 if is_full and planner.is_flawed(result) else 0
             if invalid > 1:
                 raise _StopError("flaw", "A larger size did not mend that.")

@@ -19,6 +19,8 @@ class Flaw(NamedTuple):
     """Whether a real gap could go unseen, so that a match would confirm nothing."""
     false_gap: float = math.inf
     """The largest gap in W₁ that the flaw could cause by itself."""
+    is_final: bool = False
+    """Whether no size and no number of replicas would mend it."""
 
 
 class Delay(NamedTuple):

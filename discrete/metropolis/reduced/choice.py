@@ -11,7 +11,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.memos import kept_for_a_while
 from limitcore.metropolis.hilbert import FunctionSpace
-from limitcore.metropolis.hilbert.base import Start
+from limitcore.metropolis.hilbert.base import Point, Start
 from limitcore.metropolis.proposals import RWM, Proposal, Target
 
 METHODS = ("auto", "full", "reduced")
@@ -22,8 +22,9 @@ _LEAST_GAIN = 8
 _MOST_PSI_MODES = 1024
 TAIL_WORK = 8
 """A step of the tail costs about as much as one of this many coordinates."""
-_PILOT_CHAINS, _PILOT_MODES = 256, 128
-_PILOT_TIMES = (1, 2, 4)
+_PILOT_CHAINS, _PILOT_MODES = 192, 128
+_PILOT_TIMES = (0.25, 1, 4)
+_TRIED_MODES = 2**10, 2**13
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ def choose(
     is_asked = method.name == "reduced"
     if may_be_approximate and (is_asked or dim > LARGEST_FULL):
         assert isinstance(target, FunctionSpace)
-        modes = method.psi_modes or target.enough_modes(_visited(target, target.start(x0)), dim)
-        reduction = Reduction(modes, target.components, exact=False)
+        modes = method.psi_modes or _enough_modes(target, target.start(x0), _tried(target, dim))
+        reduction = Reduction(modes or -(-dim // target.components), target.components, exact=False)
         if not is_asked and dim < _LEAST_GAIN * reduction.active:
             return None
     if reduction and dim >= reduction.active + FEWEST_IN_THE_TAIL:
@@ -111,15 +112,36 @@ def _why_not(reduction: Reduction | None, dim: int) -> str:
     )
 
 
+def _tried(target: FunctionSpace, dim: int) -> int:
+    """Give the number of modes on which Ψ is tried, to see how many it needs."""
+    fewest, most = _TRIED_MODES
+    return min(max(dim, fewest), most, target.most_modes)
+
+
+@kept_for_a_while
+def _enough_modes(target: FunctionSpace, x0: Start, dim: int) -> int | None:
+    """Beyond the pilot's modes, a state is the start's point plus noise as rough as its own."""
+    visited = _visited(target, x0)
+    known = visited.shape[2]
+    roughness = max(float(np.sqrt(np.mean(visited[..., known // 2 :] ** 2))), 1.0)
+    u = roughness * np.random.default_rng(0).normal(size=(*visited.shape[:2], dim))
+    space = target.on(dim)
+    if isinstance(x0, Point):
+        u += space.whitened(x0)
+    u[..., :known] = visited
+    with np.errstate(all="ignore"):
+        return target.enough_modes(u * space.deviations)
+
+
 @kept_for_a_while
 def _visited(target: FunctionSpace, x0: Start) -> Array:
-    """Run a few full chains on the first modes, and give their x as (chains, times, modes)."""
+    """Run a few full chains on the first modes, and give their u as (chains, times, modes)."""
     dim = min(_PILOT_MODES * target.components, target.most_modes)
     streams = Streams(Source(0, "pilot"), 0, _PILOT_CHAINS)
     chain = target.chains(RWM, x0, dim, compiled=True)(streams)
     states = []
     for duration in np.diff(_PILOT_TIMES, prepend=0):
         with np.errstate(all="ignore"):
-            chain.advance(np.full(duration * dim, RWM.size(1.0, dim)))
-        states.append(chain.state() * target.deviations(dim))
+            chain.advance(np.full(round(duration * dim), RWM.size(1.0, dim)))
+        states.append(chain.state().copy())
     return np.stack(states, axis=1)

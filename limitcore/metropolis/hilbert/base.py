@@ -35,6 +35,8 @@ from limitcore.starts import StartLaw, refuse_word
 GAUSSIAN_PART = "@inline\ndef potential(u):\n    return (0.5 * u * u,)\n"
 """The energy of N(0, C) in one coordinate of u, as a kernel's source."""
 _TESTED_MODES = 32
+_RESOLVED = 1e-140
+"""Below this λ, the eigenvalue λ² is near underflow."""
 _USERS_CODE = threading.Lock()  # A callable need not be thread-safe.
 
 
@@ -80,6 +82,21 @@ class Discretised:
         return compiled or (lambda u: streams.pack(self.force(streams.unpack(u))))
 
     def whitened(self, point: Point) -> Array:
+        """Give u. Where λ has fallen to underflow, u goes on at the size that it had settled at."""
+        u = self.quotients(point)
+        known = np.count_nonzero(self.deviations > _RESOLVED)
+        if known == len(u) or self.deviations[known - 1] > _RESOLVED**0.5:
+            return u
+        before, last = (np.sqrt(np.mean(part**2)) for part in np.array_split(u[:known], 4)[2:])
+        if not np.isclose(before, last, rtol=0.01, atol=1e-6):
+            raise InputError(
+                f"The eigenvalues underflow after mode {known:,}, where xⱼ/λⱼ of the start has not "
+                f"settled. Use at most N = {known:,}, or start from a law for xⱼ/λⱼ."
+            )
+        return np.append(u[:known], np.full(len(u) - known, last))
+
+    def quotients(self, point: Point) -> Array:
+        """Give x/λ as floating point has it."""
         modes = point.modes(len(self.deviations))
         with np.errstate(all="ignore"):
             return np.where(modes == 0, 0.0, modes / self.deviations)
@@ -143,10 +160,10 @@ class FunctionSpace(ABC):
         """Give the directions that a run sees, if Ψ is held to so many modes of each component."""
 
     @abstractmethod
-    def enough_modes(self, states: Array, dim: int) -> int:
-        """Choose how many modes of each component can stand for all `dim` of them in Ψ.
+    def enough_modes(self, states: Array) -> int | None:
+        """Choose how many modes of each component can stand for all of them in Ψ, if fewer can.
 
-        `states` are draws of x that a chain visits, as (draws, times, first modes).
+        `states` are draws of x that a chain visits, as (draws, times, modes).
         """
 
     @abstractmethod
@@ -231,7 +248,7 @@ class FunctionSpace(ABC):
         else:
             space = self.on(min(x0.known, self.most_modes))
             with np.errstate(all="ignore"):
-                found = long_run_mean(space.whitened(x0)[space.deviations > 1e-140] ** 2)
+                found = long_run_mean(space.quotients(x0)[space.deviations > _RESOLVED] ** 2)
         if not np.isfinite(found):
             raise InputError(
                 "The start is too rough for the target: S₀, the mean of xⱼ²/λⱼ² over the modes, "

@@ -35,6 +35,8 @@ _TREND_MODES = 8192
 _MOST_FOLDED = 2048
 _COARSE_ERROR = 0.01
 """In standard deviations of the path: what a coarser integral for Ψ may change."""
+_SMOOTH_MODES, _MISSED_SPREAD = 8, 0.02
+"""What the points miss of Ψ may vary this much among smooth paths, as at a narrow feature of V."""
 
 
 class Bridge(FunctionSpace):
@@ -277,22 +279,43 @@ class Bridge(FunctionSpace):
 
         return Span(dim, folding.active_deviations, folding.rows, read)
 
-    def enough_modes(self, states: Array, dim: int) -> int:
-        """Between two of the K points a path is a free bridge, which does not feel the integrand W.
+    def enough_modes(self, states: Array) -> int | None:
+        """The K points must follow both the rough part of the paths and their smooth part."""
+        smooth = self._smooth_part(states)
+        most = self._cells(states.shape[2])
+        whole = self._integrand(self.path(smooth, most)).mean(axis=-1)
+        cells = self._cells(1)
+        # At the first time the start has not relaxed, and the later states do not keep its bend.
+        error = self._error_between_points(states[:, 1:])
+        while cells < most:
+            missed = whole - self._integrand(self.path(smooth, cells)).mean(axis=-1)
+            if error <= _COARSE_ERROR * cells**2 and missed.std(axis=0).max() <= _MISSED_SPREAD:
+                return cells
+            cells *= 2
+        return None
 
-        With k² = (2/β) ‖W″‖, that changes its spread by a share of about k²/(16 K²). It also
-        leaves out the bend of its mean, which is about (2/β) E W′/(12 K²).
+    def _smooth_part(self, states: Array) -> Array:
+        """Keep the first modes of each state, and of the others only a mean that stands out."""
+        mean = states.mean(axis=0)
+        stands_out = np.abs(mean) > 5 * states.std(axis=0) / len(states) ** 0.5
+        is_first = np.arange(states.shape[2]) < _SMOOTH_MODES * self.components
+        return np.where(is_first, states, mean * stands_out)
+
+    def _error_between_points(self, states: Array) -> float:
+        """Give K² times the error of a path, in its standard deviations.
+
+        Between two of the K points it is a free bridge, which does not feel Ψ's integrand W. With
+        k² = (2/β) |W″|, that changes its spread by a share of about k²/(16 K²). It also leaves out
+        the bend of its mean, which is about (2/β) E W′/(12 K²).
         """
         path = self.path(states, FUNCTIONAL_POINTS)
         h = _DIFFERENCE**0.5 * self.beta**-0.5
-        shifts = h * np.eye(self.components)[:, :, None]
         slopes = self._integrand_gradient(path)
-        changes = [self._integrand_gradient(path + shift) - slopes for shift in shifts]
-        curvature = np.sum(np.abs(changes), axis=0).max(axis=-2).mean(axis=(0, -1)) / h
+        shifts = enumerate(h * np.eye(self.components)[:, :, None])
+        changes = [(self._integrand_gradient(path + by) - slopes)[..., i, :] for i, by in shifts]
+        curvature = np.abs(np.stack(changes, axis=-2)).mean(axis=(0, -1)) / h
         bend = np.abs(slopes.mean(axis=0)).mean(axis=-1) / path.std(axis=0).mean(axis=-1)
-        error = 2 / self.beta * np.max(curvature / 16 + bend.max(axis=-1) / 12)
-        needed = np.sqrt(error / _COARSE_ERROR)
-        return self._cells(int(needed + 1) * self.components) if needed < dim else dim
+        return 2 / self.beta * float(np.max(curvature / 16 + bend / 12))
 
     def resolutions(self, observables: Observables, modes: int) -> list[tuple[Array, Array]]:
         """Each mode also carries the variance of those that equal it at the midpoints.

@@ -1,5 +1,6 @@
 """A Hilbert target given by C's eigenvalues and a function Ψ of the modes."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -26,13 +27,20 @@ _NAMES = coordinate_names(32)
 """The modes that a formula may read."""
 _FEWEST_LISTED = 16
 _LONG_START = 128
-_TRIED_STATES, _TRIED_MODES = 192, 2**14
 _DROPPED_SPREAD = 0.005
 """The standard deviation of what dropped modes add to Ψ. A law changes by at most half as much."""
 
 
 def _expr_of(name: str, given: object) -> Expression | None:
-    return Formula(given, tuple(_NAMES), name).expr if isinstance(given, str) else None
+    if not isinstance(given, str):
+        return None
+    if any(int(index) >= len(_NAMES) for index in re.findall(r"x\[(\d{1,9})\]", given)):
+        raise InputError(
+            f"A formula may read the first {len(_NAMES)} modes, up to x[{len(_NAMES) - 1}], but "
+            f"{name} reads a later one. Give a callable that works for any number of modes, as "
+            "x[:, 40:41].sum(axis=1) does."
+        )
+    return Formula(given, tuple(_NAMES), name).expr
 
 
 def _reach(expr: Expression) -> int:
@@ -217,25 +225,16 @@ class HilbertTarget(FunctionSpace):
 
         return FirstModes(dim, recorded[:modes], recorded, read)
 
-    def enough_modes(self, states: Array, dim: int) -> int:
-        """The modes that are dropped must change Ψ by nearly the same amount in every state.
-
-        Modes beyond the given ones are normal, and as rough as those are.
-        """
-        given = states.reshape(-1, states.shape[2])[:_TRIED_STATES, :dim]
-        deviations = self.deviations(min(dim, _TRIED_MODES))
-        known = deviations[: given.shape[1]]
-        roughness = np.sqrt(np.mean((given[:, known > 0] / known[known > 0]) ** 2))
-        x = np.random.default_rng(0).normal(size=(len(given), len(deviations)))
-        x *= max(roughness, 1.0) * deviations
-        x[:, : len(known)] = given
+    def enough_modes(self, states: Array) -> int | None:
+        """The modes that are dropped must change Ψ by nearly the same amount in every state."""
+        x = states.reshape(-1, states.shape[2])
         whole = self.psi_of(x).copy()
-        for modes in (2**power for power in range(1, (len(deviations) // 2).bit_length())):
+        for modes in (2**power for power in range(1, (x.shape[1] // 2).bit_length())):
             # A callable may fail if it lacks a mode that it reads.
-            with suppress(InputError), np.errstate(all="ignore"):
+            with suppress(InputError):
                 if np.std(whole - self.psi_of(x[:, :modes])) <= _DROPPED_SPREAD:
                     return modes
-        return dim
+        return None
 
     def _point(self, x0: object) -> Point:
         self._refuse_word(x0)

@@ -40,8 +40,11 @@ def test_an_approximate_chain_counts_after_its_trials_which_are_stored(tmp_path)
     assert (loaded.reduction.trial, loaded.reduction.summary) == (found.trial, found.summary)
 
 
-def test_too_few_modes_give_no_verdict():
-    result = checked(Bridge("15*x**2/2", beta=1, ends=[0, 3]), psi_modes=16)
+def test_too_few_modes_give_no_verdict_and_end_the_search():
+    bridge = Bridge("exp(-4*x**2)", beta=100, ends=[-5, 5.3])
+    walk = ll.RWM(bridge, ell=1.2, x0="line", points=[0.5], psi_modes=16)
+    result = ll.verify(walk, sizes=[64, 1024], tolerance=0.06, rng=0, progress=False)
+    assert (result.sizes, result.search.stopped_by) == ((64, 1024), "flaw")
     assert (result.verdict, result.reduction.counts) == ("inconclusive", False)
     assert "does not agree with the full chain" in result.reduction.summary
     assert "does not agree with one that keeps 32" in result.reduction.summary

@@ -161,6 +161,28 @@ def test_auto_approximates_only_at_a_large_size_and_keeps_what_psi_needs():
     assert how(HilbertTarget("j**-2", lambda x: np.sum(x * x, axis=1)), 1024) == (32, False)
     assert how(HilbertTarget("j**-1.1", lambda x: np.sum(x * x, axis=1)), 1024) is None
     assert how(HilbertTarget("j**-2", lambda x: np.sin(1e3 * x[:, -1])), 1024) is None
+    beyond_a_ball = HilbertTarget("j**-2", lambda x: 50 * np.maximum((x**2).sum(axis=1) - 25, 0))
+    assert how(beyond_a_ball, 1024, [0] * 149 + [6]) is None
+
+
+@pytest.mark.slow
+def test_the_default_resolves_a_narrow_feature_that_the_path_crosses_quickly():
+    bridge = Bridge("exp(-4*x**2)", beta=100, ends=[-5, 5.3])
+    options = {"ell": 1.2, "dim": 1024, "x0": "line", "save_at": [1], "points": [0.5], "rng": 0}
+    full, default, coarse = (
+        discrete.rwm(bridge, replicas=256, **options, **way).quantities["path x(0.5)"][:, 0]
+        for way in ({"method": "full"}, {"method": "reduced"}, {"psi_modes": 16})
+    )
+    assert stats.ks_2samp(default, full).pvalue > 1e-4 > stats.ks_2samp(coarse, full).pvalue
+
+
+@pytest.mark.parametrize("method", ["full", "reduced"])
+def test_a_start_keeps_its_size_where_the_eigenvalues_underflow(method):
+    options = {"ell": 1, "dim": 3000, "save_at": [0], "replicas": 2, "compiled": False}
+    run = discrete.rwm(FEW_MODES, x0="2*2**(-j/2)", method=method, **options)
+    assert run.diagnostics.s == pytest.approx(4)
+    with pytest.raises(InputError, match="eigenvalues underflow"):
+        discrete.rwm(FEW_MODES, x0="j*2**(-j/2)", method=method, **options)
 
 
 @pytest.mark.parametrize(
