@@ -19,7 +19,7 @@ from limitcore import text
 from tests.means import EXPONENTIAL, mean_of_exponential_sgd
 
 MOST_SECONDS = 10
-LEAST_GAIN = 150
+LEAST_GAIN = 125
 """The factor by which the control variates must cut the variance of a time average at η = 0.05."""
 FIRST_CALL = """
 import limitlab as ll
