@@ -55,7 +55,7 @@ def verdicts(part, numbers, seed, budget):
         walk = ll.RWM(target, ell=ell, x0=x0, **observables)
         result = ll.verify(walk, rng=seed, budget=budget, progress=False)
         took = time.perf_counter() - began[0], time.process_time() - began[1]
-        twin = ll.check(result._runs, ll.rwm_limit(target, ell=1.1 * ell, x0=x0))
+        twin = ll.check(result._runs, ll.rwm_limit(target, ell=1.1 * ell, x0=x0, particles=2**15))
         right[str(result.verdict)] += 1
         wrong[str(twin.verdict)] += 1
         start = x0 if isinstance(x0, str | int | list) else "uniform"
