@@ -107,6 +107,8 @@ def as_tolerance(given: ToleranceLike, claim: object = None) -> Tolerance:
 class Estimate(NamedTuple):
     """A value with its 95% interval. It unpacks as a tuple.
 
+    It prints with three decimals, or with significant digits where those would lose the value.
+
     Attributes
     ----------
     value, low, high : float
@@ -127,8 +129,26 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        digits = ".3f" if abs(self.value) < 1000 else ".3g"
+        digits = ".3f" if self._suits_decimals() else self._significant_digits()
         return f"{self.value:{digits}} [{self.low:{digits}}, {self.high:{digits}}]"
+
+    def _suits_decimals(self) -> bool:
+        """Say whether three decimals show what is known of the value."""
+        size = abs(self.value)
+        if size >= 0.1:
+            return size < 1000
+        if 0 < max(map(abs, self)) < 0.0005:
+            return False
+        if self.low <= 0 <= self.high:
+            return True
+        return size >= 0.001 and self.high - self.low >= 0.002
+
+    def _significant_digits(self) -> str:
+        """Give the format with three digits, or up to six if the ends need them to differ."""
+        for digits in (".3g", ".4g", ".5g", ".6g"):
+            if format(self.low, digits) != format(self.high, digits):
+                return digits
+        return ".3g"
 
 
 @dataclass(frozen=True, repr=False)

@@ -90,3 +90,19 @@ def test_rules_caption_and_label():
 def test_bad_options(write, options, message):
     with pytest.raises(InputError, match=message):
         write(**options)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "shown"),
+    [
+        ((1.384e-4, 1.369e-4, 1.397e-4), "0.000138 [0.000137, 0.00014]"),
+        ((1.047e-8, 1.038e-8, 1.056e-8), "1.05e-08 [1.04e-08, 1.06e-08]"),
+        ((-0.01384, -0.01397, -0.01369), "-0.0138 [-0.014, -0.0137]"),
+        ((1384.2, 1383.1, 1384.9), "1384 [1383, 1385]"),
+        ((0.0004, 0.0, 0.009), "0.000 [0.000, 0.009]"),
+        ((0.006, 0.001, 0.011), "0.006 [0.001, 0.011]"),
+        ((0.0, 0.0, 0.0), "0.000 [0.000, 0.000]"),
+    ],
+)
+def test_an_estimate_has_significant_digits_only_where_decimals_would_lose_it(numbers, shown):
+    assert str(Estimate(*numbers)) == shown
