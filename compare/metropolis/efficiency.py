@@ -19,7 +19,8 @@ from scipy.special import ndtr, ndtri
 
 from compare.markup import html_table
 from compare.measures import Estimate
-from compare.metropolis.jumps import Jumps, jumps_of
+from compare.metropolis.jumps import Jumps
+from compare.metropolis.metric import comparable_jumps
 from discrete.metropolis.hastings import HastingsSetup
 from discrete.metropolis.setup import MetropolisSetup
 from limitcore import inputs, text
@@ -147,7 +148,8 @@ def efficiency(runs: Sequence[Run], *, power: float | None = None) -> Efficiency
         `step_size`, or your own `Run` with `size`, `step_size`, `log_ratio` and `squared_jump`.
         That last may be left out if the saves hold all the coordinates at consecutive steps. A
         dimension needs three step sizes or more, on both sides of the best. The exponent needs two
-        dimensions, and three show whether it has settled.
+        dimensions, and three show whether it has settled. In one dimension, the proposals of
+        `metropolis_hastings` must have covariances that are multiples of one another.
     power
         How a step's cost depends on h: the efficiency is h^(2 − power) times the mean squared jump.
         By default it is 2, where all steps cost the same, or 1 for runs of `discrete.hmc`. Give 1
@@ -173,7 +175,8 @@ def efficiency(runs: Sequence[Run], *, power: float | None = None) -> Efficiency
     usual = _usual_power(listed)
     gain = 2 - (usual if power is None else inputs.positive("power", power))
     rng = np.random.default_rng(0)
-    measured = sorted(map(jumps_of, listed), key=lambda each: (each.dim, each.step_size))
+    measured = comparable_jumps(listed, is_step_a_spread=gain == 0)
+    measured.sort(key=lambda each: (each.dim, each.step_size))
     fits = [_Fit.of(list(alike), rng) for _, alike in groupby(measured, lambda each: each.dim)]
     setups = [run.setup for run in listed if isinstance(run.setup, HastingsSetup)]
     step_error = max((setup.step_error for setup in setups), default=0.0)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -24,8 +24,13 @@ _FEWEST_TO_COMPARE = 16
 
 @dataclass(frozen=True)
 class HastingsSetup(ChainSetup):
-    step_error: float = 0.0
-    """If the step size was measured: its standard error, as a share of it."""
+    spread: Spread = field(compare=False, repr=False)
+    is_step_stated: bool
+
+    @property
+    def step_error(self) -> float:
+        """If the step size was measured, this is its standard error, as a share of it."""
+        return 0.0 if self.is_step_stated else self.spread.error
 
 
 class _WhitenedHastings(Hastings):
@@ -102,7 +107,8 @@ def metropolis_hastings(
     cov
         C, where the proposals have the covariance h²C. The run's `squared_jump` is in the norm
         ‖C^(−½) ·‖. By default C is measured at x0 too. In more than 64 dimensions that leaves out
-        the correlations, and without a variance C is the identity.
+        the correlations, and without a variance C is the identity. `compare.efficiency` takes runs
+        whose C differ by factors, and refuses a C or an h that the proposals at x0 contradict.
 
     Returns
     -------
@@ -173,7 +179,11 @@ def metropolis_hastings(
     kept = dim if keep is None else inputs.count("keep", keep, most=dim)
     sampler = Sampler(begin, np.zeros_like, dim, kept, threaded=False, whole=True)
     source = Source(seed, "metropolis-hastings", dim)
-    setup = HastingsSetup(f"Metropolis–Hastings with N = {dim}", 0.0 if stated else spread.error)
+    setup = HastingsSetup(
+        description=f"Metropolis–Hastings with N = {dim}",
+        spread=spread,
+        is_step_stated=stated is not None,
+    )
     run = sampler.run(
         setup,
         SavedSteps(steps),
