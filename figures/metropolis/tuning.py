@@ -154,7 +154,13 @@ def _tuned_alone(ax: Axes, tuned: Tuning) -> None:
     label = f"best: {best:.3f}, step {tuned.step.value:.3g}"
     ax.plot(best, 1, "s", color=style.ink(), mfc="none", ms=8, label=label)
     rule = tuned.rule
-    label = f"limit's rule: {rule.acceptance}, loses {rule.cost.value:.1%}"
+    nearest = f"the nearest step accepts {rule.step_acceptance:.3f}"
+    outcome = {
+        True: f"loses {rule.cost.value:.1%}",
+        False: f"out of reach:\n{nearest}",
+        None: f"at the edge of reach:\n{nearest}",
+    }
+    label = f"limit's rule: {rule.acceptance}, {outcome[rule.is_reachable]}"
     ax.vlines(rule.acceptance, 0, 1.08, color=style.SECOND, linestyle=":", label=label)
 
 

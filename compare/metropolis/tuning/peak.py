@@ -76,6 +76,12 @@ class Trial:
         shortfalls = self.efficiencies[:, [self.best]] - self.efficiencies
         return shortfalls.mean(axis=0) <= _SURE * standard_error(shortfalls)
 
+    def may_be_nearest(self, rate: float) -> np.ndarray:
+        """Say of each step whether its acceptance rate could be the nearest to `rate`."""
+        misses = np.abs(self.rates - rate)
+        radii = _SURE * standard_error(self.acceptances)
+        return misses - radii <= np.min(misses + radii)
+
 
 class Peak(NamedTuple):
     step: Estimate
@@ -84,6 +90,8 @@ class Peak(NamedTuple):
     rule_step: float
     """The step at which the acceptance rate is the rule's. For HMC it is the nearest to that."""
     rule_rate: float
+    rule_miss: Estimate
+    """How far that step's acceptance rate is from the rule's."""
     rule_cost: Estimate
     scan: Trial
 
@@ -261,6 +269,7 @@ def _fitted_peak(prober: Prober, trial: Trial, rule: float, scan: Trial) -> Peak
         efficiency=_estimate(top),
         rule_step=float(steps[at_rule[0]]),
         rule_rate=float(fitted_rates[0, at_rule[0]]),
+        rule_miss=_estimate(np.abs(fitted_rates[rows, at_rule] - rule)),
         rule_cost=_estimate(1 - fitted[rows, at_rule] / top),
         scan=scan,
     )
@@ -297,11 +306,10 @@ def hamiltonian_peak(prober: Prober, rule: float, length: float) -> Peak:
             counts = _counts_between(counts[-1], most)
             scan = _scan_counts(prober, length, counts)
     steps = scan.steps
-    nearest = np.abs(scan.rates - rule).argmin()
     racing = np.arange(len(steps))
     trial = scan
     while trial.proposals < 4 * _SCAN or trial.may_be_best.sum() > 1:
-        is_kept = trial.may_be_best | (racing == nearest)
+        is_kept = trial.may_be_best | trial.may_be_nearest(rule)
         racing = racing[is_kept]
         trial = trial.only(is_kept)
         is_spent = 2 * trial.proposals * counts[racing].sum() > _MOST_GRADIENTS
@@ -315,14 +323,18 @@ def hamiltonian_peak(prober: Prober, rule: float, length: float) -> Peak:
     first, last = _span(rivals, counts, scan, longest_jump)
     ends = [end for column in rates.T[trial.may_be_best] for end in _estimate(column)]
     ends += [scan.rates[j] for j in range(first, last + 1) if j not in rivals]
-    (at_rule,) = np.flatnonzero(racing == nearest)
+    misses = np.abs(rates - rule)
+    # Each resample has its own nearest step, so a near tie widens the interval of the cost.
+    at_rule = misses.argmin(axis=1)
+    followed = efficiencies[np.arange(len(rates)), at_rule]
     return Peak(
         step=Estimate(float(trial.steps[best]), float(steps[first]), float(steps[last])),
         acceptance=Estimate(float(rates[0, best]), float(min(ends)), float(max(ends))),
         efficiency=_estimate(efficiencies[:, best]),
-        rule_step=float(steps[nearest]),
-        rule_rate=float(rates[0, at_rule]),
-        rule_cost=_estimate(1 - efficiencies[:, at_rule] / efficiencies.max(axis=1)),
+        rule_step=float(trial.steps[at_rule[0]]),
+        rule_rate=float(rates[0, at_rule[0]]),
+        rule_miss=_estimate(misses.min(axis=1)),
+        rule_cost=_estimate(1 - followed / efficiencies.max(axis=1)),
         scan=scan,
     )
 

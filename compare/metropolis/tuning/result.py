@@ -111,12 +111,13 @@ class Tuning:
 
     def rows(self) -> list[tuple[str, str]]:
         jump = "mean squared jump" if self.length is None else "squared jump per gradient"
+        rate = self.rule.acceptance if self.rule.is_reachable else self.rule.step_acceptance
         return [
             ("", "estimate [95%]"),
             ("best step", "{:.4g} [{:.4g}, {:.4g}]".format(*self.step)),
             ("its acceptance", str(self.acceptance)),
             (jump, "{:.4g} [{:.4g}, {:.4g}]".format(*self.efficiency)),
-            (f"share lost at {self.rule.acceptance}", str(self.rule.cost)),
+            (f"share lost at {rate:.3f}", str(self.rule.cost)),
         ]
 
     def __repr__(self) -> str:

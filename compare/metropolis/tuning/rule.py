@@ -56,10 +56,15 @@ class AcceptanceRule:
     acceptance
         The limit's rate: 0.234 for RWM, 0.574 for MALA and 0.651 for HMC.
     holds
-        Whether following it loses at most 1% of the best efficiency. None if the interval cannot
-        tell. For HMC, a step that fills the length must also have a rate within 0.05 of it.
+        Whether following it loses at most 1% of the best efficiency. It must also be reachable.
+        None if the intervals cannot tell.
+    is_reachable
+        Whether a step has a rate within 0.05 of it. For HMC, whose steps must fill the length,
+        there may be none. None if the interval of the nearest rate straddles that edge.
     step
         The step that has the limit's rate. For HMC it is the nearest among the steps tried.
+    step_acceptance
+        The acceptance rate of that step.
     cost
         The share of the best efficiency that this step loses, with a 95% interval.
     failures
@@ -85,7 +90,9 @@ class AcceptanceRule:
 
     acceptance: float
     holds: bool | None
+    is_reachable: bool | None
     step: float
+    step_acceptance: float
     cost: Estimate
     failures: dict[str, str]
     effective_dim: float
@@ -99,6 +106,8 @@ class AcceptanceRule:
             f"The limit's rule, to accept {self.acceptance}, {state[self.holds]} here. The step "
             f"nearest that rate, {self.step:.3g}, loses {self.cost.value:.1%} of the efficiency."
         )
+        if not self.is_reachable:
+            words += f" It accepts {self.step_acceptance:.3f}."
         if self.holds:
             return words
         causes = [f"{name.capitalize()}: {evidence}." for name, evidence in self.failures.items()]
@@ -107,7 +116,7 @@ class AcceptanceRule:
 
 def rule_on(warm: WarmUp, metric: Array, kind: Kind, peak: Peak, leapfrogs: int) -> AcceptanceRule:
     """Judge the rule by the measured peak, and measure its conditions at the warm-up's states."""
-    density = warm.chains.density.with_differences(warm.factor)
+    density = warm.chains.density
     assert density.gradient is not None
     dim = density.dim
     rng = Source(warm.chains.seed, "conditions").generator()
@@ -144,8 +153,10 @@ def rule_on(warm: WarmUp, metric: Array, kind: Kind, peak: Peak, leapfrogs: int)
         )
     return AcceptanceRule(
         acceptance=kind.rate,
-        holds=_holds(peak, kind.rate),
+        holds=_holds(peak),
+        is_reachable=_is_at_most(peak.rule_miss, _MARGIN),
         step=peak.rule_step,
+        step_acceptance=peak.rule_rate,
         cost=Estimate(*(max(each, 0.0) for each in peak.rule_cost)),
         failures=failures,
         effective_dim=effective_dim,
@@ -153,10 +164,18 @@ def rule_on(warm: WarmUp, metric: Array, kind: Kind, peak: Peak, leapfrogs: int)
     )
 
 
-def _holds(peak: Peak, rate: float) -> bool | None:
-    if peak.rule_cost.low > _LARGEST_COST or abs(peak.rule_rate - rate) > _MARGIN:
+def _holds(peak: Peak) -> bool | None:
+    answers = [_is_at_most(peak.rule_cost, _LARGEST_COST), _is_at_most(peak.rule_miss, _MARGIN)]
+    if False in answers:
         return False
-    return True if peak.rule_cost.high <= _LARGEST_COST else None
+    return None if None in answers else True
+
+
+def _is_at_most(estimate: Estimate, bound: float) -> bool | None:
+    """Give None if the interval lies on both sides of the bound."""
+    if estimate.low > bound:
+        return False
+    return True if estimate.high <= bound else None
 
 
 def _normalised(rows: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from compare.metropolis.tuning import gradients
 from compare.metropolis.tuning.peak import (
     Peak,
     Prober,
@@ -105,7 +106,8 @@ def tune(
     MixingError
         If the chains do not mix. They cannot see a mode that none of them is drawn to.
     InputError
-        If the efficiency has no clear peak, as with very heavy tails.
+        If the efficiency has no clear peak, as with very heavy tails, or if the density's values
+        are too coarsely rounded, as float32 values of a million are.
 
     Examples
     --------
@@ -179,10 +181,10 @@ class _Job:
     def tuned(self, warm: WarmUp) -> Tuning:
         kind = KINDS[self.sampler]
         chains = warm.chains
-        chains.density = chains.density.with_differences(warm.factor)
         target_cov = np.atleast_2d(np.cov(warm.states.reshape(-1, chains.density.dim).T))
         metric = _cholesky(target_cov) if self.metric is None else self.metric
         prober = Prober(warm, metric, self.leapfrogs)
+        chains.density = self._with_gradient(warm, metric, prober.widths[-1])
         if self.length is None:
             peak = smooth_peak(prober, kind.rate, kind.ratio, self.precision)
         else:
@@ -213,6 +215,22 @@ class _Job:
             notes=tuple(self._notes(peak, prober.widths)),
             tried=tuple(prober.tried),
         )
+
+    def _with_gradient(self, warm: WarmUp, metric: Array, narrowest: float) -> Density:
+        """Supply any missing gradient, and refuse a density that is too coarsely rounded."""
+        density = warm.chains.density
+        states = warm.chains.states
+        most = gradients.LARGEST_NOISE if self.length is None else gradients.LARGEST_NOISE_FOR_HMC
+        gradients.require_precise_values(density, states, warm.factor, most)
+        if density.gradient is not None:
+            return density
+        noise = gradients.noise_for_differences(density, states, warm.factor)
+        if self.sampler != "rwm":
+            # A step is about as long as the narrowest width, and the steps' errors add in squares.
+            leapfrogs = max((self.length or 0.0) / narrowest, 1.0)
+            reach = narrowest * leapfrogs**0.5 * metric
+            gradients.require_precise_differences(density, states, warm.factor, noise, reach)
+        return density.with_differences(warm.factor, noise)
 
     def _report(self, steps: int) -> None:
         """Give a share that nears 1, since the number of steps is not known before the end."""

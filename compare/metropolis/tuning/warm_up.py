@@ -13,11 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from compare.metropolis.tuning.gradients import LARGEST_NOISE, check_gradient, rounding_in_words
 from compare.metropolis.tuning.mixing import SAVES, MixingError, mixing_of
-from discrete.metropolis.densities.density import Density, differences
+from discrete.metropolis.densities.density import Density
+from discrete.metropolis.densities.rounding import noise_of
 from discrete.metropolis.densities.sweeps import FARTHEST, Chains, Move, Sweep, Visit
 from limitcore.engine.streams import Source
-from limitcore.errors import InputError
 from limitcore.inputs import Array
 
 _GAIN = 0.5
@@ -65,7 +66,7 @@ def warm_up(chains: Chains, metric: Array, max_steps: int) -> WarmUp:
     factor = _first_factor(chains.density, chains.states[0], metric)
     factor = _settle(chains, factor, max_steps // 4)
     if chains.density.gradient_from == "given":
-        _check_gradient(chains.density, chains.states, factor)
+        check_gradient(chains.density, chains.states, factor)
     _scout(chains, factor, max_steps // 4)
     spacing = 0
     while True:
@@ -81,10 +82,13 @@ def warm_up(chains: Chains, metric: Array, max_steps: int) -> WarmUp:
             moves = list(sweep.moves)
             return WarmUp(chains, sweep.factors[0], moves, visit.states, mixing.r_hat, chains.steps)
         if affordable < 2 * spacing:
-            is_spreading = np.linalg.norm(change, 2) > 3
+            cause = _SLOW
+            if np.linalg.norm(change, 2) > 3:
+                cause = f"They are still spreading out. {_IMPROPER}"
+            if (noise := noise_of(chains.density.log, chains.states, factor)) > LARGEST_NOISE:
+                cause += f" {rounding_in_words(noise)}"
             raise MixingError(
-                f"The chains did not mix in {chains.steps:,} steps: {mixing.failure}. "
-                + (f"They are still spreading out. {_IMPROPER}" if is_spreading else _SLOW)
+                f"The chains did not mix in {chains.steps:,} steps: {mixing.failure}. {cause}"
             )
         _drop_negligible(chains, factor, np.arange(len(chains.states)))
 
@@ -244,21 +248,4 @@ def _require_resolved(states: Array, factor: Array) -> None:
             "The chains did not mix: in some direction their spread is lost in the rounding of "
             "their coordinates. If the support is a surface, write the density on it. "
             f"{_IMPROPER}"
-        )
-
-
-def _check_gradient(density: Density, states: Array, factor: Array) -> None:
-    """Hold a user's gradient against differences. A tenth of the states may lie on kinks."""
-    assert density.gradient is not None
-    x = states[:64]
-    wanted = differences(density.log, factor, x)
-    is_smooth = np.isfinite(wanted).all(axis=1)
-    given = density.gradient(x)[is_smooth] @ factor
-    wanted = wanted[is_smooth] @ factor
-    errors = np.linalg.norm(given - wanted, axis=1)
-    is_close = errors <= 0.01 * np.linalg.norm(wanted, axis=1) + 1e-3
-    if np.count_nonzero(~is_close) > len(x) / 10:
-        raise InputError(
-            "gradient does not match differences of log_density. It must be the gradient of the "
-            "log density itself, not of its negative. Correct it, or leave it out."
         )

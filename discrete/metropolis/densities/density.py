@@ -33,8 +33,10 @@ Function = Callable[[Array], Array]
 
 TILE = 4
 """The rows of data that a regression's kernel takes at once."""
-_DIFFERENCE = 1e-4
-"""The step of a central difference, in units of the target's spread."""
+SHORTEST_DIFFERENCE = 1e-4
+"""The step of a central difference where rounding is slight, in units of the target's spread."""
+_GRADIENT_NOISE = 0.004
+"""The norm of the rounding error in a gradient that is harmless, in the same units."""
 _NOT_COMPILED = "compiled=False was given."
 
 
@@ -59,18 +61,38 @@ class Density:
     in_numpy: str = ""
     """Why there is no program."""
 
-    def with_differences(self, factor: Array) -> "Density":
+    def with_differences(self, factor: Array, noise: float) -> "Density":
         """Supply a missing gradient, by differences along the columns of a triangular factor."""
         if self.gradient is not None:
             return self
-        return replace(self, gradient=partial(differences, self.log, factor))
+        step = difference_step(noise, self.dim)
+        return replace(self, gradient=partial(differences, self.log, factor, step=step))
 
 
-def differences(log: Function, factor: Array, x: Array) -> Array:
-    """Approximate the gradient by central differences along the columns of `factor`."""
+def difference_step(noise: float, dim: int) -> float:
+    """Choose the step δ for values whose rounding errors have the standard deviation `noise`.
+
+    Rounding moves each slope by noise/(√2 δ). The step is the shortest that makes this harmless,
+    since a long one blurs kinks. It stops where the truncation error δ²/6 would outweigh the gain.
+    """
+    harmless = noise * (dim / 2) ** 0.5 / _GRADIENT_NOISE
+    balanced = (3 * noise) ** (1 / 3)
+    return max(min(harmless, balanced, 1.0), SHORTEST_DIFFERENCE)
+
+
+def differences(log: Function, factor: Array, x: Array, step: float = SHORTEST_DIFFERENCE) -> Array:
+    """Approximate the gradient by central differences along the columns of `factor`.
+
+    Within a step of the support's edge, the difference is one-sided.
+    """
     with np.errstate(all="ignore"):
-        rises = np.array([log(x + shift) - log(x - shift) for shift in _DIFFERENCE * factor.T])
-    slopes = rises / (2 * _DIFFERENCE)
+        ahead = np.array([log(x + shift) for shift in step * factor.T])
+        behind = np.array([log(x - shift) for shift in step * factor.T])
+        slopes = (ahead - behind) / (2 * step)
+        if not np.isfinite(slopes).all():
+            here = log(x)
+            one_sided = np.where(np.isfinite(ahead), ahead - here, here - behind) / step
+            slopes = np.where(np.isfinite(slopes), slopes, one_sided)
     return solve_triangular(factor, slopes, trans="T", lower=True, check_finite=False).T
 
 
