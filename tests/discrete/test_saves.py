@@ -92,12 +92,14 @@ def test_lpsa_goes_back_half_its_shortest_relaxation_time_or_to_half_of_n():
     assert slow.earlier_times.tolist() == [500]
 
 
-def test_a_sampler_keeps_the_same_earlier_times_in_every_dimension():
+def test_a_sampler_asks_for_the_same_earlier_times_in_every_dimension():
     options = {"ell": 1, "x0": "stationary", "compiled": False} | FEW
     target = ProductTarget("x**2/2")
     for dim in (3, 10):
         run = discrete.mala(target, dim=dim, save_at=[0, 0.5, 2], **options)
-        assert run.earlier_times.tolist() == [0, 0.25, 1.5]
+        assert run.asked_earlier_times.tolist() == [0, 0.25, 1.5]
+        steps = run.earlier_times * dim ** (1 / 3)
+        assert steps == pytest.approx(steps.round())
         assert run.history is None
     run = discrete.hmc(target, dim=3, save_at=[0, 1, 2, 5], **options)
     assert run.earlier_times.tolist() == [0, 0, 1, 4]

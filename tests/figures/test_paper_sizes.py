@@ -12,7 +12,7 @@ import compare
 import discrete
 import figures
 import limits
-from limitcore import ProductTarget
+from limitcore import ProductTarget, UpdateRule
 from tests.figures.layout import faults
 from tests.figures.test_masses import WAITS
 from tests.reference import QUADRATIC, SHORT, lpsa_case, schedule
@@ -63,7 +63,7 @@ def test_every_kind_of_figure_fits(every_kind, size, across, layout):
 @pytest.mark.slow
 def test_two_results_share_every_kind_of_panel_that_has_room(every_kind):
     for plot in every_kind:
-        if plot.func in (figures.phases, figures.verdict_map):
+        if plot.func in (figures.phases, figures.verdict_map, figures.mean_path):
             continue
         ax = Figure((3.3, 2.6), layout="constrained").add_subplot()
         plot(ax=ax, label="SGD")
@@ -90,7 +90,12 @@ def every_kind():
     equation = limits.JumpDiffusion(drift="-x", diffusion="x")
     orders = compare.convergence(equation, x0=1.0, until=1, solver="euler", replicas=4096)
     grid = {(beta, gamma): lpsa for beta in (0, 0.1, 0.4, 0.7) for gamma in (0.5, 2)}
+    claim = limits.Expectation(limit="exp(-t)", term="-eta * t * exp(-t) / 2")
+    descent = UpdateRule(lambda x, memory, eta, rng: (-x, memory), x0=[1.0])
+    steps = discrete.iterate(descent, step_sizes=[0.1, 0.02, 0.004], times=[1], replicas=2, rng=0)
+    means = compare.check(steps, claim)
     return [
+        *(partial(plot, means) for plot in (figures.mean, figures.ratio, figures.mean_path)),
         *(partial(plot, WAITS) for plot in (figures.density, figures.cdf, figures.qq)),
         *(partial(plot, lpsa) for plot in (figures.distances, figures.forecast, figures.rate)),
         *(partial(plot, tuned) for plot in (figures.efficiency, figures.schedule, figures.burn_in)),

@@ -11,7 +11,7 @@ from scipy import stats
 
 import discrete
 import limits
-from limitcore import DivergenceError, InputError
+from limitcore import DivergenceError, InputError, ProductTarget
 from limitcore.engine import checkpoints, executor, waiting, walk
 from limitcore.engine.streams import Source
 from tests.processes import until
@@ -19,6 +19,7 @@ from tests.reference import DOUBLE_WELL, GAUSSIAN, QUADRATIC, TRANSITION, anes, 
 
 SDE = limits.JumpDiffusion(drift="x - x**3", diffusion="1", jump_rate=3, jump_size="-x/2")
 OU = limits.OrnsteinUhlenbeck([[1, 1], [0, 1]], np.eye(2))
+UNEQUAL = ProductTarget("x**2/2", scales=stats.uniform(0.5, 1))
 PLAN = schedule(0.8, 0.3, 0.5)
 SIMULATIONS = {
     "quadratic": lambda **k: discrete.lpsa(QUADRATIC, PLAN, save_at=[7, 33], **k),
@@ -31,6 +32,9 @@ SIMULATIONS = {
     ),
     "bridge": lambda **k: discrete.rwm(
         TRANSITION, ell="1 + t", dim=7, x0="stationary", save_at=[1, 3.3], **k
+    ),
+    "scales": lambda **k: discrete.rwm(
+        UNEQUAL, ell=1, dim=7, x0="stationary", save_at=[1, 3.3], **k
     ),
     "reduced": lambda **k: discrete.rwm(
         GAUSSIAN, ell=1, dim=9, x0=stats.expon(), keep=2, save_at=[1, 3.3], **k
