@@ -45,6 +45,7 @@ from limitcore.run import (
     InitialCondition,
     Run,
     Setup,
+    StepTimes,
     Tallies,
     acceptance_fields,
     checked_names,
@@ -267,7 +268,7 @@ def simulate_rungs(
             raise InputError('With over="steps" the sizes are the saves. Drop times and burn_in.')
         jobs = [_Job.of_all_sizes(sized(None), np.array(rungs), lag)]
     else:
-        saves = inputs.increasing("times", [1.0] if times is None else times)
+        saves = asked = inputs.increasing("times", [1.0] if times is None else times)
         inputs.positive("The first of times", saves[0])
         jobs = [_Job.of_one_size(sized(size), saves, burn_in, lag) for size in rungs]
     shapes = [job.algorithm.trial(job.last_step) for job in jobs]
@@ -309,6 +310,9 @@ def simulate_rungs(
             in_numpy=in_numpy,
             coordinates=coordinates.get(job.algorithm.size),
         )
+        step_times = None
+        if over != "steps" and not job.burn_in:
+            step_times = StepTimes.of(asked, job.times)
         if over == "steps":
             parts = [(n, slice(j, j + 1), np.array([lag])) for j, n in enumerate(rungs)]
         else:
@@ -323,6 +327,7 @@ def simulate_rungs(
             run = recorded(
                 values=saved(later),
                 times=at,
+                step_times=step_times,
                 earlier=saved(earlier),
                 earlier_times=at - job.algorithm.time_between(earlier, later),
                 history=None if (history.values == UNDEFINED).any() else history,

@@ -20,6 +20,8 @@ SIZE_SYMBOLS = {"steps": "n", "horizon": "n", "dimension": "N", "step size": "h"
 """What a ladder can run over, with the usual symbol for its sizes."""
 SHOWN_PATHS, PATH_POINTS = 2, 400
 """How many paths a picture shows, and at how many times."""
+SAME_TIME = 1e-12
+"""Two times that differ by this share of themselves differ only by rounding."""
 
 
 class InitialCondition(NamedTuple):
@@ -83,6 +85,19 @@ class History(NamedTuple):
     """As (replicas, times, dim). The last is from one step before the save."""
 
 
+class StepTimes(NamedTuple):
+    """The times that were asked of a run from a start, and those of the steps that it saved."""
+
+    asked: Array
+    reached: Array
+
+    @classmethod
+    def of(cls, asked: Array, reached: Array) -> "StepTimes":
+        """A step that misses its time only by rounding is taken to be at that time."""
+        is_same = np.isclose(reached, asked, rtol=SAME_TIME, atol=0)
+        return cls(asked, np.where(is_same, asked, reached))
+
+
 class Tallies(NamedTuple):
     """What a chain did in three stretches of its run: the first half, and the last two quarters.
 
@@ -143,6 +158,9 @@ class Run:
         in the limit's time. A sampler's are the times of the steps that were saved.
     asked_times, asked_earlier_times
         The times that `times` and `earlier_times` stand for, if whole steps may miss them.
+    step_times
+        For a rule or four methods from a start, whose `times` are shared by the whole ladder: the
+        `asked` times, and those that the nearest steps `reached`.
     replicas
         The number of replicas.
     size
@@ -201,6 +219,7 @@ class Run:
     times: NDArray[Any]
     asked_times: Array | None
     asked_earlier_times: Array | None
+    step_times: StepTimes | None
     size: float | None
     earlier: Array | None
     earlier_times: NDArray[Any] | None
@@ -281,6 +300,27 @@ class Run:
 def asked_times(run: Run) -> NDArray[Any]:
     """Give the times that a run's saves stand for, which all the runs of a ladder share."""
     return run.times if run.asked_times is None else run.asked_times
+
+
+def at_step_times(run: Run) -> Run:
+    """Label each of a run's states with the time of its own step, as a sampler's are.
+
+    A law is blind to a miss of half a step, and is cheaper to check at times that all rungs share.
+    But a mean's term, or a path's distance from its curve, may be no larger than that miss.
+    """
+    if run.step_times is None or run.asked_times is not None:
+        return run
+    asked, reached = run.step_times
+    shifts = reached - run.times
+    fields = vars(run) | {"times": reached, "asked_times": asked}
+    if run.earlier_times is not None:
+        # Rounding must not put a state before the start.
+        fields["earlier_times"] = np.maximum(run.earlier_times + shifts, 0.0)
+        fields["asked_earlier_times"] = run.earlier_times
+    if run.history:
+        further = np.maximum(run.history.times + shifts[-1], 0.0)
+        fields["history"] = run.history._replace(times=further)
+    return recorded(**fields)
 
 
 def _times_of_steps(times: ArrayLike, asked: Array) -> Array:

@@ -34,7 +34,8 @@ class Expectation:
         out for the state itself, if that is one number.
     limit : float, str or callable
         What the mean tends to. For runs from a start it may be a curve: a formula in t, or a
-        function of t.
+        function of t. Each size is held to a curve at the time of the step that it saved. A number
+        is the limit at the time that was asked for, which whole steps may miss.
     term : str or callable, optional
         The leading term of the mean less its limit, as a function of the size, or of the size and
         t. In a formula the size is called n, N, eta, h or size, as you like.
@@ -96,11 +97,15 @@ class Expectation:
         return self.term is not None and _required_arguments(self.term) > 1
 
     @property
+    def _limit_has_time(self) -> bool:
+        if isinstance(self.limit, str):
+            return bool(variables_in(Formula(self.limit, ("t",)).expr))
+        return callable(self.limit)
+
+    @property
     def _has_time(self) -> bool:
         """Whether the limit or the term is a curve in t."""
-        if isinstance(self.limit, str) and variables_in(Formula(self.limit, ("t",)).expr):
-            return True
-        return callable(self.limit) or self._term_has_time
+        return self._limit_has_time or self._term_has_time
 
     def _limit_at(self, t: float) -> float:
         if isinstance(self.limit, str):

@@ -3,6 +3,9 @@
 A save is the state after a whole step, so its *time* may differ from rung to rung. The limit is
 always taken at that time. What the rungs share is the time that was *asked* for, and it names the
 checks.
+
+The runs of a rule or of four methods come labelled with the asked times, so that all rungs share
+one law. A check that could see the miss of half a step takes them `at_step_times`.
 """
 
 from collections.abc import Sequence
@@ -19,7 +22,7 @@ from compare.verdicts.ladder import Ladder
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.run import InitialCondition, Run, Setup, asked_times
+from limitcore.run import InitialCondition, Run, Setup, asked_times, at_step_times
 
 MOST_TIMES = 8
 
@@ -65,14 +68,16 @@ class RescaledRuns:
             [r.size or 1 for r in runs], over or request.over, parameter, request.toward
         )
         runs = sorted(runs, key=lambda run: run.size or 0, reverse=ladder.toward_zero)
+        if not _share_times(runs):
+            # Sizes that were run apart may each be labelled with the times of their own steps.
+            runs = list(map(at_step_times, runs))
+        if not _share_times(runs):
+            raise InputError(
+                "The runs of one ladder must be saved at the same times. If each was saved at "
+                "its steps nearest to some times, give those to Run as asked_times."
+            )
         last = runs[-1]
         for run in runs:
-            own, shared = asked_times(run), asked_times(last)
-            if own.shape != shared.shape or not np.allclose(own, shared):
-                raise InputError(
-                    "The runs of one ladder must be saved at the same times. If each was saved at "
-                    "its steps nearest to some times, give those to Run as asked_times."
-                )
             match_dimensions(dim or last.values.shape[2], dim or run.values.shape[2])
         rate = setup.expected_rate or thresholds.EXPECTED_RATE
         dim = dim or last.values.shape[2]
@@ -85,6 +90,10 @@ class RescaledRuns:
     @property
     def setup(self) -> Setup:
         return self.last.setup or Setup()
+
+    def at_step_times(self) -> "RescaledRuns":
+        """Give each rung's states the times that its steps reached, in place of the asked ones."""
+        return replace(self, runs=list(map(at_step_times, self.runs)))
 
     def started(self, x0: object = None, *, at_random: bool = False) -> "RescaledRuns":
         """With the limit's start: at x0, or where the runs began. It is a point unless the limit
@@ -200,6 +209,14 @@ class RescaledRuns:
             save=i,
             expected_rate=self.expected_rate,
         )
+
+
+def _share_times(runs: Sequence[Run]) -> bool:
+    """Tell whether the saves of all the runs stand for the same times."""
+    shared = asked_times(runs[-1])
+    return all(
+        own.shape == shared.shape and np.allclose(own, shared) for own in map(asked_times, runs)
+    )
 
 
 def evenly_spaced(saves: Sequence[int]) -> list[int]:

@@ -14,7 +14,7 @@ import numpy as np
 from compare.distances.draws import Draws, like
 from compare.distances.means import Expected
 from compare.distances.tails import shape_of_weights
-from compare.means import burn_in, tails
+from compare.means import burn_in, misses, tails
 from compare.means.rungs import Observations, Observed, Series
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison
@@ -104,7 +104,7 @@ def checks_of(claim: Expectation, found: Observations, tolerance: float, state: 
 
 def _claimed(claim: Expectation, series: Series) -> list[Claimed]:
     return [
-        Claimed(each, claim._limit_at(each.time), claim._term_at(each.size, each.time))
+        Claimed(each, claim._limit_at(each.time), misses.term_of(claim, each, series.asked))
         for each in series.rungs
     ]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from compare.distances.draws import Draws
-from compare.means import derived, paths, rungs
+from compare.means import derived, misses, paths, rungs
 from compare.means.checks import MeanChecks, checks_of
 from compare.means.derived import Expansion
 from compare.means.rungs import Observations
@@ -37,19 +37,23 @@ def pair(request: Request, theory: MeanTheory) -> Pairing:
     request.refuse("of", "direction", "x0")
     request = replace(request, runs=theory.runs, parameter=request.parameter or theory.parameter)
     found = rungs.of_runs(claim, request)
-    made = checks_of(claim, found, tolerance, "x")
+    missed = misses.of(claim, found, tolerance)
+    made = checks_of(claim, missed.usable, tolerance, "x")
     setup = request.runs[0].setup or Setup()
     rate = theory.expected_rate or setup.expected_rate or thresholds.EXPECTED_RATE_OF_A_MEAN
 
     def compare() -> Findings:
-        checks = [replace(each, expected_rate=rate) for each in made.comparisons]
+        checks = [
+            missed.counted(replace(check, expected_rate=rate), [each.seen for each in claimed])
+            for check, claimed in zip(made.comparisons, made.rungs, strict=True)
+        ]
         if len(checks) == 1 and (expansion := theory.expansion()):
             sides = (found.quantity, made.ladder, made.rungs[0][-1], tolerance)
             checks = [replace(checks[0], standing=derived.standing(claim, expansion, *sides))]
         return Findings(
             comparisons=checks,
             notes=lambda: [*theory.notes, *_notes(found)],
-            remarks=(*made.remarks, *theory.remarks),
+            remarks=(*missed.remarks, *made.remarks, *theory.remarks),
             mean_paths=paths.of_a_claim(claim, found),
         )
 

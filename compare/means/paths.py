@@ -18,15 +18,15 @@ _POINTS, _MOST_COORDINATES = 129, 8
 _Z = 1.96
 
 
-def of_runs(
-    runs: RescaledRuns,
-    name: str,
-    quantity: Callable[[Array], Array],
-    curve: Callable[[Array], Array],
-) -> MeanPaths:
-    """Take the means at every time at which the runs kept their states, and at their start."""
-    assert runs.start is not None
+def means_over_time(runs: RescaledRuns, quantity: Callable[[Array], Array]) -> list[Array]:
+    """Take the means at every time at which the runs kept their states, and at any fixed start.
+
+    Each rung has a row for each time, in order: the time, the mean, and the ends of its interval.
+    """
     recorded = replace(runs, start=None).recorded()
+    start = runs.start
+    if start and (np.ndim(start.x0) != 1 or all(each.time <= start.time for each in recorded[0])):
+        start = None  # It is random, or is among the states that were kept.
     rows = []
     for rung in range(len(runs.runs)):
         points = []
@@ -34,14 +34,26 @@ def of_runs(
             values = quantity(states.x)
             radius = _Z * values.std() / len(values) ** 0.5
             points.append([states.time, *(values.mean() + radius * np.array([0, -1, 1]))])
-        if points[0][0] > runs.start.time and np.ndim(runs.start.x0) == 1:
-            first = quantity(np.asarray(runs.start.x0, float)[None])[0]
-            points.insert(0, [runs.start.time, first, first, first])
-        rows.append(sorted(points))
-    times = np.linspace(runs.start.time, max(runs.times(-1)), _POINTS)
+        if start:
+            first = quantity(np.asarray(start.x0, float)[None])[0]
+            points.insert(0, [start.time, first, first, first])
+        rows.append(np.array(sorted(points)))
+    return rows
+
+
+def of_runs(
+    runs: RescaledRuns,
+    name: str,
+    quantity: Callable[[Array], Array],
+    curve: Callable[[Array], Array],
+) -> MeanPaths:
+    """Put each mean at the time of its own step, beside the curve."""
+    assert runs.start is not None
+    start = runs.start.time
+    runs = runs.at_step_times()
+    means = np.array(means_over_time(runs, quantity))
+    times = np.linspace(start, max(runs.times(-1)), _POINTS)
     sizes = np.array(runs.ladder.sizes, float)
-    shortest = min(map(len, rows))
-    means = np.array([each[-shortest:] for each in rows])
     return MeanPaths(name, runs.ladder.parameter, sizes, means, times, curve(times))
 
 
@@ -64,7 +76,7 @@ def of_a_fluid_limit(claim: Claim) -> list[MeanPaths]:
     law = claim.law(runs.time(-1))
     if np.any(law.std() > 1e-9 * np.abs(law.mean())):
         return []
-    times = np.linspace(runs.start.time, max(runs.times(-1)), _POINTS)
+    times = np.linspace(runs.start.time, max(runs.at_step_times().times(-1)), _POINTS)
     paths = claim.paths(times)
     return [] if paths is None else of_coordinates(runs, lambda times: paths[0])
 

@@ -76,7 +76,7 @@ def of_runs(claim: Expectation, request: Request) -> Observations:
     counts_steps = (first.setup or Setup()).over == "steps" or not claim._has_time
     if counts_steps and all(run.size is None for run in request.runs) and first.times[-1] > 0:
         return _over_saves(request, quantity, dim)
-    runs = RescaledRuns.of(request, dim=dim).started()
+    runs = RescaledRuns.of(request, dim=dim).at_step_times().started()
     is_timed = runs.has_origin and bool(runs.last.times[-1]) and not runs.last.time_averages
 
     def at(save: int, rung: int) -> Observed:

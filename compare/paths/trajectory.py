@@ -21,6 +21,7 @@ class TrajectoryClaim(Claim):
     def of(cls, request: Request, runs: RescaledRuns, curve: Trajectory) -> Claim:
         """Runs that do not show their start are taken to begin on the curve, at the time 0."""
         request.refuse("x0", "direction")
+        runs = runs.at_step_times()
         match_dimensions(len(curve._at(runs.time(-1))), runs.dim)
         started = runs.started()
         return cls(started if started.start else runs.started(curve._at(0.0)), curve)

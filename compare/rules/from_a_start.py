@@ -156,7 +156,7 @@ class FluidClaim(Claim):
 def fluid_limit(claim: Claim, last: Rung) -> Derived | None:
     """Measure the ODE of the code that was run. None if it has none, as for a Langevin sampler."""
     try:
-        flow = measured_from(last).flow(claim.runs.time(-1))
+        flow = measured_from(last).flow(max(claim.runs.times(-1)))
     except InputError:
         return None
     return Derived(FluidClaim(claim.runs, flow))

@@ -294,9 +294,11 @@ class Search:
                 self._rungs[size] = self._planner.fewest_to_decide
                 found = crossing.estimate(seen)
                 probed.append(size)
-        ends = [experiment.size_at(reach) if reach else None for reach in (found.low, found.high)]
+        ends = [
+            experiment.rounded_size(reach) if reach else None for reach in (found.low, found.high)
+        ]
         low, high = reversed(ends) if experiment.over == "step size" else ends
-        size = experiment.size_at(found.reach)
+        size = experiment.rounded_size(found.reach)
         return replace(summary, agrees_from=size, interval=(low, high), probes=tuple(probed))
 
     def _probe(self, found: crossing.Crossing, seen: Sequence[crossing.Point]) -> float | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from compare.search.landing import Clock
 from compare.verdicts import thresholds
 from limitcore import inputs
 from limitcore.engine.executor import Execution
@@ -19,6 +20,9 @@ FIRST_SIZES = {"steps": 30, "horizon": 20, "dimension": 8, "step size": 0.1}
 """Far enough from the limit to be cheap, and near enough for most theorems to have set in."""
 _MEASURING = 5000
 """Measuring one replica, and simulating its share of a limit, costs about this much `work`."""
+_LONGEST_DETOUR = 4
+"""The factor by which a size's reach may grow so that its steps land on the times, unless it stays
+cheap."""
 
 
 class Order(NamedTuple):
@@ -45,10 +49,14 @@ class Experiment:
     for_a_mean: "Callable[[StateFunction | None], Experiment] | None" = None
     """If there is a better way to run it for the mean of one quantity, such as averaging over
     time."""
+    clock: Clock | None = None
+    """For runs from a start."""
+    lands_on_times: bool = False
+    """Whether to prefer sizes whose steps divide the clock's times."""
 
     @property
     def first(self) -> float:
-        return self.first_size or FIRST_SIZES[self.over]
+        return self._landing(self.first_size or FIRST_SIZES[self.over])
 
     def cost(self, order: Order) -> float:
         """Give the work of simulating a rung and of measuring it."""
@@ -90,6 +98,10 @@ class Experiment:
         return float(f"{1 / rounded:.1g}") if self.over == "step size" else round(rounded)
 
     def size_at(self, reach: float) -> float:
+        """Give the size to run for this reach."""
+        return self._landing(self.rounded_size(reach))
+
+    def rounded_size(self, reach: float) -> float:
         """Give the size that has this reach, to two digits."""
         if self.over == "step size":
             return float(f"{1 / reach:.2g}")
@@ -98,5 +110,19 @@ class Experiment:
     def further(self, size: float, factor: float) -> float:
         """Multiply a size's reach by a factor."""
         if self.over == "step size":
-            return float(f"{size / factor:.6g}")
-        return round(size * factor)
+            digits = 14 if self.lands_on_times else 6
+            return self._landing(float(f"{size / factor:.{digits}g}"))
+        return self._landing(round(size * factor))
+
+    def _landing(self, size: float) -> float:
+        """Move a size toward the limit until its steps land on the times, if that costs little."""
+        if not (self.lands_on_times and self.clock):
+            return size
+        try:
+            found = self.clock.landing_size(size, is_whole=self.over != "step size")
+            if found is None or found == size:
+                return size
+            is_near = self.reach(found) <= _LONGEST_DETOUR * self.reach(size)
+            return found if is_near or self.is_cheap(found) else size
+        except (ValueError, ArithmeticError):  # A user's clock need not be defined at every size.
+            return size

@@ -51,10 +51,11 @@ def suited_to(claim: object, experiment: Experiment) -> Experiment:
     if experiment.for_a_mean:
         experiment = experiment.for_a_mean(claim.of)
     if experiment.over == "step size":
-        return replace(experiment, first_size=2 * experiment.first, own_stride=2.0)
-    if last := _end_of_a_geometric_term(claim, experiment):
-        return replace(experiment, first_size=max(round(last / 4), 2), own_stride=2.0)
-    return experiment
+        experiment = replace(experiment, first_size=2 * experiment.first, own_stride=2.0)
+    elif last := _end_of_a_geometric_term(claim, experiment):
+        experiment = replace(experiment, first_size=max(round(last / 4), 2), own_stride=2.0)
+    # A number is the limit at the asked times alone, while a curve can be taken at any step.
+    return replace(experiment, lands_on_times=not claim._limit_has_time)
 
 
 def _end_of_a_geometric_term(claim: Expectation, experiment: Experiment) -> float | None:
@@ -102,6 +103,8 @@ class MeanPlanner(Planner):
             if orders := self._for_a_fit(result):
                 return Move(orders)
             return self._sharper(seen, usual) or self._nearer(seen, self.experiment.stride, usual)
+        if why_invalid(seen) and self._is_blurred_by_a_miss(result):
+            return self._nearer(seen, self._stride(seen), usual)
         if why_invalid(seen) and gap.radius <= thresholds.LOST_IN_NOISE:
             replicas = seen.last.rung.replicas
             more = Order(seen.ladder.sizes[-1], max(4 * replicas, self.replicas))
@@ -114,6 +117,18 @@ class MeanPlanner(Planner):
             return self._nearer(seen, 2, usual)
         wanted = min((tolerance - size) / _ERRORS_IN_THE_ROOM, error / 1.4)
         return self._sharper(seen, wanted) or self._nearer(seen, 2, usual)
+
+    def _is_blurred_by_a_miss(self, result: Result) -> bool:
+        """Tell whether the steps' miss of the time is in the way, and a nearer size would mend it.
+
+        Beside a term it may be no smaller there.
+        """
+        seen = _deciding(result)
+        if seen.ratio or not self.experiment.lands_on_times or not self.experiment.clock:
+            return False
+        gap = seen.last.mean
+        least = min(gap.standard_error, thresholds.NEGLIGIBLE_SHARE * seen.tolerance.w1)
+        return seen.last.rung.time != result.deciding.time and gap.allowance > least
 
     def _follow(self, seen: Evidence) -> Move:
         """Follow a gap that is surely there down to the tolerance, or until it is seen to stay."""

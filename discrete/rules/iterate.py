@@ -34,7 +34,16 @@ from limitcore.rules.programs import Program, prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
 from limitcore.rules.watching import WatchedRule, watching
-from limitcore.run import PATH_POINTS, SHOWN_PATHS, History, InitialCondition, Run, Setup, recorded
+from limitcore.run import (
+    PATH_POINTS,
+    SHOWN_PATHS,
+    History,
+    InitialCondition,
+    Run,
+    Setup,
+    StepTimes,
+    recorded,
+)
 from limitcore.schedule import Schedule, clock_between
 
 _SHOWN_LAGS, _MEASURING_SEED = 12, 2**63
@@ -169,7 +178,8 @@ def iterate(
         Constant step sizes η, each with a run of its own. Without `times`, each run is stationary:
         it starts at a rough zero of the mean field, and is saved once it has forgotten that start.
     times : array_like, optional
-        With `step_sizes`: start at the rule's x0, and save at these times nη.
+        With `step_sizes`: start at the rule's x0, and save at the steps n whose times nη are
+        nearest to these. Each run's `step_times` has the times that it reached.
     burn_in : float, optional
         With `step_sizes`: start at x0 instead, and take this time nη to reach stationarity. That
         needs no stable zero, so any rule can be run.
@@ -386,6 +396,9 @@ def _run(
     clock: ArrayLike
     before: ArrayLike
     further: Array
+    step_times = None
+    if times is not None and setup.burn_in is None:
+        step_times = StepTimes.of(times, eta * saves.steps.astype(float))
     if times is None:
         clock, before, further = saves.steps, saves.earlier, back * 1.0
     else:
@@ -394,6 +407,7 @@ def _run(
     return recorded(
         values=values,
         times=clock,
+        step_times=step_times,
         earlier=earlier,
         earlier_times=before,
         history=History(further, history),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from compare.metropolis.hilbert import MOST_MODES
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
+from compare.search.landing import Clock
 from discrete.metropolis.reduced.chain import FEWEST_IN_THE_TAIL
 from discrete.metropolis.reduced.choice import Method
 from discrete.metropolis.setup import LARGEST_DIMENSION, MetropolisSetup, set_up
@@ -67,7 +68,10 @@ def chains(
     def work(dim: float) -> float:
         return chain(int(dim)).work(saves[-1]) if dim <= largest else math.inf
 
-    return Experiment(over="dimension", run=run, work=work, first_size=first)
+    clock = None
+    if not (isinstance(start, str) and start == "stationary"):
+        clock = Clock(saves.tolist(), step=lambda dim: 1 / proposal.steps_per_time(dim))
+    return Experiment(over="dimension", run=run, work=work, first_size=first, clock=clock)
 
 
 @dataclass(frozen=True, eq=False)

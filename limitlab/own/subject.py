@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from numpy.typing import ArrayLike
 
 from compare.search.experiment import Experiment, Order
+from compare.search.landing import Clock
 from discrete.own import PerRung, simulate_rungs, work_at
-from discrete.protocol import Algorithm
+from discrete.protocol import Algorithm, SizedAlgorithm
 from discrete.time_averages import averaged_run
 from limitcore import inputs
 from limitcore.averaging import WINDOW
@@ -69,7 +70,17 @@ class FourMethods(Subject):
 
             return replace(experiment, run=run, work=lambda size: (1 + WINDOW) * work(size))
 
+        def step(size: float) -> float:
+            sized = SizedAlgorithm(self.algorithm, size)
+            return sized.clock(1) - sized.clock(0)
+
+        clock = None
+        if self.over != "steps" and not self.burn_in:
+            saves = inputs.increasing("times", [1.0] if times is None else times)
+            clock = Clock(saves.tolist(), step)
         is_stationary = bool(self.burn_in) and times is None and self.over != "steps"
         for_a_mean = averaging if is_stationary else None
-        experiment = Experiment(over=self.over, run=run, work=work, for_a_mean=for_a_mean)
+        experiment = Experiment(
+            over=self.over, run=run, work=work, for_a_mean=for_a_mean, clock=clock
+        )
         return experiment

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from numpy.typing import ArrayLike
 
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
+from compare.search.landing import Clock
 from discrete.rules.iterate import iterate, relaxation_time
 from discrete.rules.time_averages import AveragedRule
 from limitcore import inputs
@@ -118,6 +119,7 @@ class Iteration(Subject):
             work=lambda eta: work(steps(eta)),
             first_size=first,
             symbol="η",
+            clock=None if times is None else Clock(saves, step=lambda eta: eta),
             for_a_mean=averaging if times is None and not self.average else None,
         )
         return experiment
