@@ -18,7 +18,7 @@ class Expected(NamedTuple):
     error_bound: float = 0.0
     """On the value's numerical error."""
     standard_error: float = 0.0
-    """Of a value that was simulated."""
+    """Of a value that was simulated. For an `Expectation`, it is for events that the draws lack."""
     limit: float | None = None
     """For an `Expectation`: the part of the value that does not depend on the size."""
     term: float | None = None
@@ -35,6 +35,8 @@ class MeanGap(Distance):
         self.bias = expected.error_bound
         self._own_error = _standard_error(sample)
         self.standard_error = float(np.hypot(self._own_error, expected.standard_error))
+        if expected.limit is not None:
+            self._own_error = self.standard_error
 
     def _measure(self, sample: Sample) -> float:
         return float(abs(sample.values.mean() - self._expected))

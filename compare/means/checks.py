@@ -14,7 +14,7 @@ import numpy as np
 from compare.distances.draws import Draws, like
 from compare.distances.means import Expected
 from compare.distances.tails import shape_of_weights
-from compare.means import burn_in, misses, tails
+from compare.means import burn_in, misses, rare_events, tails
 from compare.means.rungs import Observations, Observed, Series
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison
@@ -34,9 +34,14 @@ _FAR_BELOW = 1e-8
 """Draws are no rounding errors if those of a later rung are smaller by this factor, and not 0."""
 _ROUNDING_SHARE = 0.2
 """Of the tolerance: the most of a term that rounding may take, on a rung that counts."""
+_MISSED_SHARE = 0.2
+"""Of the tolerance: a larger error for rare events is named in the summary."""
 _LARGEST_RATIO = 1e100
-_UNSEEN_EVENTS = 1.5
-"""If n draws show no event, its chance is below 3/n, at 95%. That is two such standard errors."""
+_STEADY_FALL, _STEADY_FALL_ON_A_GRID = 2.0, 1e6
+"""Means that fall by this factor on each stride, and keep to one line, are no rounding errors.
+Those with few bits take the second factor, since such errors can be 4, 2 and 1 last places."""
+_ON_THE_LINE, _ROUGHEST_LINE = 1e-4, 0.1
+"""In the logarithm of a mean: how far it may be from that line, without noise and with it."""
 _PLAIN_Z = 3.0
 _TAILS_POOLED = 3
 
@@ -47,6 +52,14 @@ class Claimed(NamedTuple):
     seen: Observed
     limit: float
     term: float | None
+    missed: float = 0.0
+    """The standard error for rare events that the draws may lack."""
+
+    @property
+    def error(self) -> float:
+        """The standard error of the mean."""
+        values = self.seen.draws.values
+        return math.hypot(float(values.std()) / len(values) ** 0.5, self.missed)
 
     @property
     def excess(self) -> float:
@@ -80,9 +93,10 @@ def require_times(claim: Expectation, found: Observations) -> None:
 def checks_of(claim: Expectation, found: Observations, tolerance: float, state: str) -> MeanChecks:
     """Make a check at each time. `state` names what the runs hold."""
     require_times(claim, found)
-    claimed = [_claimed(claim, series) for series in found.series]
+    claimed = [_claimed(claim, series, found.ladder) for series in found.series]
     ladder, kept, remarks = _usable(found.ladder, claimed, tolerance)
     claimed = [[rungs[k] for k in kept] for rungs in claimed]
+    remarks += _on_missed_events(ladder, claimed, tolerance)
     comparisons = []
     for index, (series, rungs) in enumerate(zip(found.series, claimed, strict=True)):
         quantity = f"mean of {claim._quantity(state)}"
@@ -102,11 +116,35 @@ def checks_of(claim: Expectation, found: Observations, tolerance: float, state: 
     return MeanChecks(_with_span(ladder, claimed[-1]), comparisons, claimed, remarks)
 
 
-def _claimed(claim: Expectation, series: Series) -> list[Claimed]:
+def _claimed(claim: Expectation, series: Series, ladder: Ladder) -> list[Claimed]:
+    errors = rare_events.missed_errors(
+        samples=[each.draws.values for each in series.rungs],
+        roundings=[each.rounding for each in series.rungs],
+        reach=ladder.reach,
+    )
     return [
-        Claimed(each, claim._limit_at(each.time), misses.term_of(claim, each, series.asked))
-        for each in series.rungs
+        Claimed(
+            seen=each,
+            limit=claim._limit_at(each.time),
+            term=misses.term_of(claim, each, series.asked),
+            missed=missed,
+        )
+        for each, missed in zip(series.rungs, errors, strict=True)
     ]
+
+
+def _on_missed_events(
+    ladder: Ladder, claimed: Sequence[Sequence[Claimed]], tolerance: float
+) -> list[str]:
+    """Say so if most of the last rung's error is for events that it lacks, and that matters."""
+    for *_, last in claimed:
+        is_wide = last.missed > _MISSED_SHARE * tolerance * abs(last.term or 1.0)
+        if is_wide and last.missed > last.error / 2:
+            return [
+                f"The interval{ladder.at(last.seen.size)} allows for rare values that its draws "
+                "may have missed."
+            ]
+    return []
 
 
 def _with_span(ladder: Ladder, rungs: Sequence[Claimed]) -> Ladder:
@@ -155,8 +193,8 @@ def _rounding(rungs: Sequence[Claimed], k: int, tolerance: float = 0.0) -> float
     """Bound the rounding error of a mean.
 
     A user's own losses do not show the numbers that they were computed from. So where they have
-    fallen very far, neither as claimed nor on their way further down, all of their size may be
-    rounding.
+    fallen very far, neither as claimed, nor as they fell before, nor on their way further down, all
+    of their size may be rounding.
     """
     rung = rungs[k]
     values = rung.seen.draws.values
@@ -166,12 +204,52 @@ def _rounding(rungs: Sequence[Claimed], k: int, tolerance: float = 0.0) -> float
     later = (float(np.abs(each.seen.draws.values).max()) for each in rungs[k + 1 :])
     if not is_deep or any(0 < each < _FAR_BELOW * size for each in later):
         return rung.seen.rounding
+    if _keeps_falling(rungs[: k + 1]):
+        return rung.seen.rounding
     if rung.term:
         error = float((values / rung.term).std()) / len(values) ** 0.5
         allowed = _PLAIN_Z * error + thresholds.NEGLIGIBLE_SHARE * tolerance
         if abs(rung.excess / rung.term - 1) < allowed:
             return rung.seen.rounding
-    return 0.0 if _unseen_events(rungs, k) else max(size, rung.seen.rounding) or _DEEP * largest
+    if _is_equal_by_chance(rungs, k):
+        return 0.0
+    return max(size, rung.seen.rounding) or _DEEP * largest
+
+
+def _keeps_falling(rungs: Sequence[Claimed]) -> bool:
+    """Tell whether the last mean is where the fall of those before it leads.
+
+    That fall may be geometric, or a power of the size, or the product of the two.
+    """
+    rungs = rungs[-4:]
+    values = [np.abs(each.seen.draws.values) for each in rungs]
+    means = np.array([each.mean() for each in values])
+    fall = _STEADY_FALL_ON_A_GRID if _has_few_bits(values[-1]) else _STEADY_FALL
+    if len(means) < 3 or not means.all() or (means[-3:-1] < fall * means[-2:]).any():
+        return False
+    errors = np.array([(each / each.mean()).std() / len(each) ** 0.5 for each in values])
+    sizes = np.array([each.seen.size for each in rungs], float)
+    reach = (sizes / sizes[-1]) ** np.sign(sizes[-1] - sizes[0])
+    for columns in ([reach], [np.log(reach)], [reach, np.log(reach)]):
+        if len(means) < (count := len(columns) + 2):
+            continue
+        design = np.column_stack([np.ones(len(means)), *columns])[-count:]
+        weights = np.append(-np.linalg.solve(design[:-1].T, design[-1]), 1.0)
+        allowed = _ON_THE_LINE + _PLAIN_Z * np.linalg.norm(weights * errors[-count:])
+        if abs(weights @ np.log(means[-count:])) < allowed < _ROUGHEST_LINE:
+            return True
+    return False
+
+
+def _is_equal_by_chance(rungs: Sequence[Claimed], k: int) -> bool:
+    """Tell whether equal draws are an indicator's, or another rung has their value among others."""
+    values = rungs[k].seen.draws.values
+    if np.ptp(values):
+        return False
+    samples = [each.seen.draws.values for each in rungs]
+    if all(np.isin(each, (0, 1)).all() for each in samples):
+        return True
+    return any(np.ptp(each) and (each == values[0]).any() for each in samples)
 
 
 def _has_few_bits(values: Array) -> bool:
@@ -196,7 +274,7 @@ def _filled(about: Comparison, rungs: Sequence[Claimed]) -> Comparison:
                 value=rung.limit + (rung.term or 0.0),
                 unit=unit,
                 error_bound=rounding,
-                standard_error=_unseen_events(rungs, k),
+                standard_error=rung.missed,
                 limit=rung.limit,
                 term=rung.term,
             )
@@ -227,26 +305,7 @@ def _is_deterministic(rungs: Sequence[Claimed]) -> bool:
     """It takes two draws on every rung to show that there is no noise."""
     values = [each.seen.draws.values for each in rungs]
     are_equal = all(len(each) > 1 and not np.ptp(each) for each in values)
-    return are_equal and not _unseen_events(rungs, len(rungs) - 1)
-
-
-def _unseen_events(rungs: Sequence[Claimed], k: int) -> float:
-    """Give a standard error for draws that are all equal, if that may be by chance.
-
-    It may if they are those of an indicator, or if another rung has this value among others.
-    """
-    values = rungs[k].seen.draws.values
-    if np.ptp(values):
-        return 0.0
-    nearest_first = sorted(range(len(rungs)), key=lambda j: abs(j - k))
-    others = [rungs[j].seen.draws.values for j in nearest_first]
-    if all(np.isin(each, (0, 1)).all() for each in others):
-        return _UNSEEN_EVENTS / len(values)
-    for each in others:
-        if np.ptp(each) and (each == values[0]).any():
-            jumps = np.abs(each - values[0])
-            return _UNSEEN_EVENTS * float(jumps[jumps > 0].mean()) / len(values)
-    return 0.0
+    return are_equal and not rungs[-1].missed
 
 
 # Flaws

@@ -118,8 +118,7 @@ def _of_two_terms(
 
 def _is_nearer(last: Claimed, derived: float) -> bool:
     """Tell whether the mean's excess is surely much nearer this one than the claimed one."""
-    values = last.seen.draws.values
-    error = float(values.std()) / len(values) ** 0.5 + last.seen.rounding
+    error = last.error + last.seen.rounding
     claimed = last.term or 0.0
     from_claim = abs(last.excess - claimed)
     is_off = from_claim > thresholds.DIFFERS_Z * error
@@ -139,22 +138,30 @@ def _derived(expansion: Expansion, g: Callable[[Array], Array], scale: float) ->
         here, ahead, behind = g(x[None]), g(x + h * moves), g(x - h * moves)
         return (ahead - behind) / (2 * h), (ahead + behind - 2 * here) / h**2
 
-    def curvature(each: Array, h: float = 10 * spacing) -> float:
+    def curvature(each: Array, h: float = 10 * spacing, x: Array = centre) -> float:
         axes = root(each, np.inf).T
-        return float(differences(centre, axes, h)[1].sum() / 2) if axes.size else 0.0
+        return float(differences(x, axes, h)[1].sum() / 2) if axes.size else 0.0
 
-    slopes = np.array([differences(x, np.diag(widths), spacing)[0] / widths for x in centres])
-    slope, values = slopes.mean(axis=0), g(centres)
-    curvatures = np.array([curvature(each) for each in squares])
+    def gradient(x: Array, h: float = spacing) -> Array:
+        return differences(x, np.diag(widths), h)[0] / widths
+
+    slopes = np.array([gradient(x) for x in centres])
+    slope = slopes.mean(axis=0)
+    values = g(centres)
     second = curvature(square)
+    # Both S and x* have errors. Where ∇²g is 0 at the true x*, the second is all of the curvature.
+    curvatures = np.array([curvature(each) for each in squares])
+    moved = np.array([curvature(square, x=x) for x in centres])
+    second_error = math.hypot(curvatures.std(), _scatter(moved, second))
     rounding = 1e-15 * (abs(values[0]) + np.abs(slope) @ np.abs(centre)) / spacing**2
-    if not np.isfinite([*slope, *values, *curvatures]).all():
+    if not np.isfinite([*slope, *values, second_error]).all():
         return None
     if abs(curvature(square, 40 * spacing) - second) > _SMOOTH * abs(second) + rounding:
         return None
     limit = float(g(centre[None])[0])
-    term = _Term(limit, _scatter(values, limit), second, float(curvatures.std() + rounding), 2.0)
+    term = _Term(limit, _scatter(values, limit), second, float(second_error + rounding), 2.0)
     noise = thresholds.DIFFERS_Z * slopes.std(axis=0) + 1e-6 * scale * abs(second) / widths
+    noise += np.abs(gradient(centre, 2 * spacing) - gradient(centre))  # The differences' own bias.
     if (np.abs(slope) <= noise).all():
         return term if second else None  # A flat g may be an indicator, which has no expansion.
     if expansion.shift is None:
