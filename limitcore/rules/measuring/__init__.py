@@ -13,6 +13,7 @@ Every standard error comes from the spread of 32 independent groups of replicas.
    indicator needs a wide spacing, and curvature a narrow one. So the spacing starts where h changes
    by a quarter of the noise's standard deviation, and is halved until that no longer changes the
    slope. Richardson's rule removes the error that is left. If no spacing works, h has no Jacobian.
+   J is measured once more at the final x*, whose error counts in its own.
 4. Σ and the last Newton step come from one long run, cut into blocks of k steps, each at least a
    window long. A block's covariance is kΣ less a constant Γ, and its covariance with the next block
    is Γ/2. Adding the two removes the bias. An axis whose variance cannot be told from 0 is set to

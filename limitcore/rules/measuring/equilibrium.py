@@ -1,6 +1,5 @@
 """Measure x*, J and Σ: all that a rule's stationary limit depends on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,10 +11,11 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules.measuring import assumptions, zero
 from limitcore.rules.measuring.errors import (
+    changes_with_place,
     copies,
     grouped,
     standard_error,
-    with_error_of_place,
+    widened,
     without_dust,
 )
 from limitcore.rules.measuring.pinned import Pinned, long_run_covariance
@@ -29,6 +29,9 @@ _SLACK = 3e-3
 _MOST_SAVED = 2**22
 _NEWTON_STEPS = 6
 _NEARLY_SINGULAR, _PLACE_DRAWS = 1e-3, 2**16
+_SMOOTH, _SMOOTH_DRAWS = 2e-3, 2**11
+"""Below this relative error of J the direction is smooth, so few draws show how J changes. Above
+it, J's noise outweighs what its point and its spacing can add."""
 _WIDEST_SPREADS = 1e6
 """Of two coordinates. Beyond this ratio, a covariance matrix loses the smaller one to rounding."""
 _LONGEST_FOR_DEFICIT = 1024
@@ -50,6 +53,8 @@ class Equilibrium:
     """The steps of single replicas behind x* and Σ."""
     slope_draws: float
     """Those behind each run for J."""
+    is_at_the_optimum: bool = False
+    """Whether J was measured at this very x*, and not on the way to it."""
 
     @cached_property
     def optimum(self) -> Array:
@@ -84,33 +89,60 @@ class Equilibrium:
     def refined(self, draws: float, slope_error: float) -> "Equilibrium":
         """From at least so many draws, with J to this error if a like number of draws can do it."""
         self.pinned.program.require_unchanged()
-        scales = zero.scales_at(self.optimum, self.pinned.program.layout.x0)
-        slopes, jacobians = Slopes(self.pinned, self.optimum, scales, "slopes"), self.jacobians
+        found = self._with_finer_zero(draws) if draws > 1.5 * self.draws else self
         used, most = self.slope_draws, draws / (4 * self.pinned.dim)
         if self.slope_error > slope_error and most > 2 * used:
             used = min(1.3 * used * (self.slope_error / slope_error) ** 2, most)
-            columns = [slopes.at_spacing(j, each, used) for j, each in enumerate(self.spacings)]
-            jacobians = self._of_place(np.stack(columns, axis=2), self._rough_jacobian)
-        found = replace(self, jacobians=jacobians, slope_draws=used)
-        if draws > 1.5 * self.draws:
-            optima, covs = _zero_and_noise(self.pinned, self.optimum, found.jacobian, draws)
-            covs = self._of_place(covs, self._rough_noise)
-            found = replace(found, optima=optima, noise_covs=covs, draws=draws)
+        if used > self.slope_draws or not found.is_at_the_optimum:
+            jacobians = found._jacobians_at(found.optimum, used, "slopes")
+            found = replace(found, jacobians=jacobians, slope_draws=used, is_at_the_optimum=True)
+            found = replace(found, jacobians=found._widened_jacobians())
         return _checked(found)
 
-    def _of_place(self, groups: Array, measure: Callable[[Array], Array]) -> Array:
+    def _with_finer_zero(self, draws: float) -> "Equilibrium":
+        """Measure x* and Σ again. The run is at the rougher x*, so Σ is moved to the finer one."""
+        optima, covs = _zero_and_noise(self.pinned, self.optimum, self.jacobian, draws)
+        found = replace(self, optima=optima, draws=draws, is_at_the_optimum=False)
+        if self._is_singular:
+            return replace(found, noise_covs=self._widened_noise(covs))
+        covs = covs + self._rough_noises(found.optimum) - self._rough_noises(self.optimum)
+        return replace(found, noise_covs=found._widened_noise(covs))
+
+    @property
+    def _is_singular(self) -> bool:
         """x*'s error tilts a singular noise, and so puts a little of it where there is none."""
         variances = np.linalg.eigvalsh(self.noise_covs.mean(axis=0))
-        singular = variances[0] < _NEARLY_SINGULAR * variances[-1]
-        return with_error_of_place(groups, measure, self.optima) if singular else groups
+        return bool(variances[0] < _NEARLY_SINGULAR * variances[-1])
 
-    def _rough_noise(self, x: Array) -> Array:
-        return field_and_noise(self.pinned, x, _PLACE_DRAWS, "place")[1].mean(axis=0)
+    def _widened_noise(self, covs: Array) -> Array:
+        """Count the error of x* in that of Σ."""
+        changes = changes_with_place(lambda x: self._rough_noises(x).mean(axis=0), self.optima)
+        return widened(covs, changes)
 
-    def _rough_jacobian(self, x: Array) -> Array:
-        slopes = Slopes(self.pinned, x, self.spacings, "place")
-        columns = [slopes.at_spacing(j, each, _PLACE_DRAWS) for j, each in enumerate(self.spacings)]
-        return np.stack(columns, axis=2).mean(axis=0)
+    def _widened_jacobians(self) -> Array:
+        """Count the error of x* in that of J, and what Richardson's rule leaves of the bias."""
+        is_smooth = self.slope_error < _SMOOTH
+        if not (is_smooth or self._is_singular):
+            return self.jacobians
+        draws = _SMOOTH_DRAWS if self.slope_error < _SMOOTH / 100 else _PLACE_DRAWS
+
+        def rough(x: Array, share: float = 1.0) -> Array:
+            return self._jacobians_at(x, draws, "place", share).mean(axis=0)
+
+        changes = changes_with_place(rough, self.optima)
+        if not is_smooth:
+            return widened(self.jacobians, changes)
+        bias = rough(self.optimum) - rough(self.optimum, share=0.5)
+        return widened(self.jacobians, changes, np.broadcast_to(bias, changes.shape))
+
+    def _rough_noises(self, x: Array) -> Array:
+        return field_and_noise(self.pinned, x, _PLACE_DRAWS, "place")[1]
+
+    def _jacobians_at(self, x: Array, draws: float, purpose: str, share: float = 1.0) -> Array:
+        """Give each group's J, from this share of the spacings."""
+        slopes = Slopes(self.pinned, x, self.spacings, purpose)
+        columns = [slopes.at_spacing(j, share * h, draws) for j, h in enumerate(self.spacings)]
+        return np.stack(columns, axis=2)
 
 
 def rough_equilibrium(pinned: Pinned) -> Equilibrium:
@@ -143,11 +175,10 @@ def rough_equilibrium(pinned: Pinned) -> Equilibrium:
         deficit = long_run_covariance(sums, pinned.window, correlated=True)[1].mean(axis=0)
     spacings = np.array([each.spacing for each in columns])
     found = Equilibrium(pinned, optima, jacobians, covs, deficit, spacings, draws, slope_draws)
-    found = replace(
-        found,
-        jacobians=found._of_place(jacobians, found._rough_jacobian),
-        noise_covs=found._of_place(covs, found._rough_noise),
-    )
+    if found._is_singular:
+        found = replace(
+            found, jacobians=found._widened_jacobians(), noise_covs=found._widened_noise(covs)
+        )
     # A slow direction can be lost in J's error, which more draws then settle.
     return found.refined(16 * draws, 0.02) if found.slope_error > 0.1 else _checked(found)
 

@@ -1,7 +1,7 @@
 """Standard errors from groups of replicas, and what cannot be told from 0 by them.
 
-If Σ is singular, the errors of J and Σ also count the error of the point at which they were
-measured, and u gets no variance along an axis where that error alone could explain it.
+The errors of J and Σ also count the error of the point at which they were measured. If Σ is
+singular, u gets no variance along an axis where that error alone could explain it.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,8 @@ from limitcore.inputs import Array
 
 GROUPS = 32
 """The replicas are averaged in so many groups, whose spread gives every standard error."""
-_OFFSETS = 4
+_SIGNS = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]])
+"""Its columns are orthogonal, so four offsets show the errors along up to four axes exactly."""
 
 
 def grouped(values: Array) -> Array:
@@ -50,11 +51,18 @@ def from_copies(values: Array, centre: Array) -> Array:
     return centre + np.resize(np.stack([gaps, -gaps], axis=1), (GROUPS, *centre.shape))
 
 
-def with_error_of_place(groups: Array, measure: Callable[[Array], Array], places: Array) -> Array:
-    """The groups were measured at the mean of `places`, whose own error they do not show yet.
+def changes_with_place(measure: Callable[[Array], Array], places: Array) -> Array:
+    """Give a quantity's changes as the mean of `places` is moved by its own standard errors.
 
-    `measure` gives the same quantity roughly, with the same noise at every point.
+    `measure` gives the quantity roughly, with the same noise at every point.
     """
     x = places.mean(axis=0)
-    changes = np.array(list(map(measure, copies(places, x)[:_OFFSETS]))) - measure(x)
+    _, sizes, axes = np.linalg.svd(copies(places, 0 * x) / np.sqrt(GROUPS), full_matrices=False)
+    offsets = (_SIGNS[:, np.arange(len(sizes)) % len(_SIGNS)] * sizes) @ axes
+    return np.array([measure(x + each) for each in offsets]) - measure(x)
+
+
+def widened(groups: Array, *sources: Array) -> Array:
+    """Add errors that the groups do not show. Each source has four changes of their mean."""
+    changes = np.concatenate(sources) * np.sqrt(len(sources))
     return groups + from_copies(changes, 0 * changes[0])
