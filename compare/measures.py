@@ -92,12 +92,21 @@ def as_tolerance(given: ToleranceLike, claim: object = None) -> Tolerance:
 
     A claim about a mean has only one gap, and the number is that gap's tolerance.
     """
-    if given is None or isinstance(given, Tolerance):
-        return given or Tolerance()
     if isinstance(given, Mapping):
         if unknown := set(given) - {"ks", "w1"}:
             raise InputError(f"tolerance has the unknown key {unknown.pop()!r}. Use ks and w1.")
-        return Tolerance(**given)
+        given = Tolerance(**given)
+    if given is None:
+        return Tolerance()
+    if isinstance(given, Tolerance):
+        sets_only_ks = given.ks != Tolerance.ks and given.w1 == Tolerance.w1
+        if sets_only_ks and isinstance(claim, Expectation):
+            raise InputError(
+                f"tolerance sets ks = {given.ks:g}, but a claim about a mean has no KS distance. "
+                f"Give one number, as in tolerance={given.ks:g}. It is a share of the term, or "
+                "with no term it is in the units of the mean."
+            )
+        return given
     number = inputs.positive("tolerance", given)
     if isinstance(claim, Expectation):
         return Tolerance(w1=number)
@@ -196,6 +205,12 @@ class Fit:
             form = f"goes like C {size}^p, with p = {_with_ends(self.exponent)}"
         doubt = " These sizes cannot tell that from a geometric rate." * (" or " in self.kind)
         return f"The mean less its limit {form} and C = {_with_ends(self.constant)}.{doubt}"
+
+
+NO_FIT = (
+    "Neither a power nor a geometric rate fits the mean less its limit within its errors, even "
+    "with a smaller term, so there is no fit."
+)
 
 
 def _with_ends(estimate: Estimate, digits: int = 3) -> str:
@@ -322,7 +337,8 @@ class Check:
     noticeable_variance : float or None
         The same for the variance, as a share of it. None if the law has no variance.
     fit : Fit or None
-        For an `Expectation`: how the mean approaches the limit, if three sizes show that.
+        For an `Expectation`: how the mean approaches the limit, if three sizes show that, and a
+        power or a geometric rate fits them.
     mismatch : str or None
         For an `Expectation` that disagrees: whether its "limit" is wrong, or its term's
         "exponent", "sign" or "constant".

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from compare import agreement, markup
-from compare.measures import Check, Fit, Verdict, for_people, worst
+from compare.measures import NO_FIT, Check, Fit, Verdict, for_people, worst
 from compare.summaries import (
     ForecastSummary,
     LeapSummary,
@@ -224,6 +224,8 @@ class Result:
         """Give the fit where no term is claimed, or the term is wrong, if it shows an approach."""
         check, fit = self.leading, self.fit
         is_wanted = check.mismatch != "limit" and (check.mismatch or not check.rungs[-1].term)
+        if is_wanted and not fit and NO_FIT in self.notes:
+            return [NO_FIT]
         return [repr(fit)] if fit and is_wanted and fit.exponent.low * fit.exponent.high > 0 else []
 
     def to_latex(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from compare.measures import Check, Tolerance, Verdict
+from compare.measures import NO_FIT, Check, Fit, Tolerance, Verdict
 from compare.results import Result
 from compare.verdicts import advice, atoms, fits, mean_advice, projection, rule, sensitivity
 from compare.verdicts.comparison import Comparison, Statistic
@@ -45,15 +45,19 @@ class Judge:
         rows = [rule.decide(seen) for seen in study]
         agrees = all(row.verdict == Verdict.AGREES for row in rows)
         checks = []
+        misfits = []
         for (comparison, rungs), seen, row in zip(pairs, study, rows, strict=True):
             check = _check(comparison, rungs[-1], seen, row)
             if comparison.is_of_a_mean:
-                check = _of_a_mean(check, comparison, seen)
+                correlations = fits.correlations(comparison.samples)
+                fit, is_misfit = fits.fitted(seen.ladder, seen.measurements, correlations)
+                check = _of_a_mean(check, fit, seen)
+                misfits += [NO_FIT] * is_misfit
             elif agrees and comparison.statistic == Statistic.STATE:
                 check = _with_sensitivity(check, seen)
             checks.append(check)
         notes = [note for each, rungs in pairs for note in (each.note, *rungs[-1].notes) if note]
-        notes = [*dict.fromkeys(notes), *_cautions(checks, study)]
+        notes = [*dict.fromkeys(notes + misfits), *_cautions(checks, study)]
         return _with_slowest_delay(Result(tuple(checks), "", tuple(notes), _evidence=tuple(study)))
 
     def _evidence(self, comparison: Comparison, rungs: list[Measured], ladder: Ladder) -> Evidence:
@@ -100,9 +104,8 @@ def _check(comparison: Comparison, last: Measured, seen: Evidence, row: rule.Row
     )
 
 
-def _of_a_mean(check: Check, comparison: Comparison, seen: Evidence) -> Check:
-    """Fit the mean's own approach, and not the gap's. Say what a refuted claim has wrong."""
-    fit = fits.fitted(seen.ladder, seen.measurements, fits.correlations(comparison.samples))
+def _of_a_mean(check: Check, fit: Fit | None, seen: Evidence) -> Check:
+    """Give the fit of the mean's approach, not the gap's. Say what a refuted claim has wrong."""
     mismatch = mean_advice.mismatch(seen) if check.verdict == Verdict.DISAGREES else None
     return replace(check, rate=None, fit=fit, mismatch=mismatch)
 

@@ -3,7 +3,7 @@
 Either is a straight line for the logarithm of the mean's excess over the limit. A smaller term
 bends that line, and precise means would then give an interval that misses the limiting values. So
 the line is also fitted with a further term, of each usual order in turn, and the interval holds all
-of theirs.
+of theirs. If no such term accounts for the bend, neither form holds, and there is no fit.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,15 @@ _SHARP = 0.05
 """Of the slope. With a smaller error, the bent line gives the value even if no bend is seen."""
 _POOR_FIT = 0.01
 """The chance below which a misfit is real."""
+_MISFIT_Z = 3.0
+_SLOWEST_BEFORE_A_RATE = -0.1
+"""The order 0 stands for a power before a geometric rate. This leaves room for that power's own
+further terms."""
+_SLOWEST_IF_CONCAVE = 0.24
+"""A further term of the other sign bends the logarithm as a faster one would, so ¼ needs no room.
+That rules out a logarithmic factor."""
+_ROUGH = 0.1
+"""Of the slope. A wider interval shows a bend so large that it may have fitted by accident."""
 
 
 class _Line(NamedTuple):
@@ -46,11 +55,17 @@ def correlations(samples: Sequence[Array]) -> Array:
     return 0.999 * matrix + 0.001 * np.eye(len(matrix))  # It stays invertible.
 
 
-def fitted(ladder: Ladder, measurements: Sequence[Measurement], correlation: Array) -> Fit | None:
+class Fitted(NamedTuple):
+    fit: Fit | None
+    is_misfit: bool = False
+    """Whether there were rungs enough, but neither form fits them."""
+
+
+def fitted(ladder: Ladder, measurements: Sequence[Measurement], correlation: Array) -> Fitted:
     """Fit the last stretch of rungs whose excess stands clear of the noise. It takes three."""
     excess, errors = np.transpose([_excess(each) for each in measurements])
     if len(rungs := _resolved(excess, errors)) < thresholds.FEWEST_RUNGS:
-        return None
+        return Fitted(None)
     sign = float(np.sign(excess[rungs[-1]]))
     shares = errors[rungs] / np.abs(excess[rungs])
     logs = np.log(np.abs(excess[rungs]))
@@ -67,15 +82,47 @@ def fitted(ladder: Ladder, measurements: Sequence[Measurement], correlation: Arr
     smaller = [(reach / reach[-1]) ** -order for order in _ORDERS]
     if is_geometric := is_clear and geometric < power:
         smaller[-1] = np.log(reach)  # A power may stand before a geometric rate.
-    level, slope = _intervals(reach if is_geometric else np.log(sizes), smaller, logs, cov)
+        smaller.append((reach / reach[-1]) ** -_SLOWEST_BEFORE_A_RATE)
+    x = reach if is_geometric else np.log(sizes)
+    level, slope = _intervals(x, smaller, logs, cov)
+    is_rough = slope.high - slope.low > _ROUGH * abs(slope.value)
+    for end in range(4, len(rungs) + 1)[-2 if is_rough else -1 :]:
+        four = slice(end - 4, end)
+        if not _bend_fades(x[four], reach[four], logs[four], cov[four, four], is_geometric):
+            return Fitted(None, is_misfit=True)
     value, *ends = sign * np.exp(np.clip(level, -700, 700))
-    return Fit(
+    fit = Fit(
         kind="geometric" if is_geometric else "power" if is_clear else "power or geometric",
         constant=Estimate(float(value), *map(float, sorted(ends))),
         exponent=slope,
         sizes=tuple(ladder.sizes[k] for k in rungs),
         parameter=ladder.parameter,
     )
+    return Fitted(fit)
+
+
+def _bend_fades(x: Array, reach: Array, logs: Array, cov: Array, is_geometric: bool) -> bool:
+    """Tell whether four rungs fit a line in x with a further term, of the slowest order or above.
+
+    They leave one residual, which moves steadily with the order. So some order fits if the residual
+    is small at either end of the range, or has opposite signs at the two.
+    """
+
+    def residual(further: Array) -> float:
+        """Give it in standard errors. It is positive if the last rung lies above the fit."""
+        design = np.column_stack([np.ones(4), x, further])
+        contrast = np.linalg.svd(design / np.linalg.norm(design, axis=0))[0][:, -1]
+        contrast *= np.sign(contrast[-1])
+        return float(contrast @ logs / np.sqrt(contrast @ cov @ contrast))
+
+    of_the_fastest = residual(np.eye(4)[0])  # Such a term has gone by the second rung.
+    order = min(_ORDERS)
+    if is_geometric:
+        order = _SLOWEST_BEFORE_A_RATE
+    elif of_the_fastest < 0:
+        order = _SLOWEST_IF_CONCAVE
+    ends = (of_the_fastest, residual((reach / reach[-1]) ** -order))
+    return min(ends) < _MISFIT_Z and max(ends) > -_MISFIT_Z
 
 
 def _excess(measurement: Measurement) -> tuple[float, float]:

@@ -6,7 +6,7 @@ powers are the slopes of log |ratio| against log size, between three rungs.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -142,11 +142,30 @@ class Ratio:
         fall = math.log(abs(terms[0] / terms[1]))
         for excess in (ratios * terms, (ratios - 1) * terms):
             is_level = excess[0] * excess[1] > 0 and abs(math.log(excess[0] / excess[1])) < fall / 8
-            if is_level and abs(ratios[1] - 1) > abs(ratios[0] - 1):
+            is_growing = abs(ratios[1] - 1) > abs(ratios[0] - 1)
+            if is_level and is_growing and self._ends_near(excess[1]):
                 return "limit"
         if abs(ratios[1]) < thresholds.RESOLVED_Z * errors[1] or self._keeps_its_power:
             return "exponent"
         return "sign" if ratios[1] < 0 else "constant"
+
+    def _ends_near(self, level: float) -> bool:
+        """Tell whether the mean's excess keeps half of this level once the term has gone.
+
+        Under a wrong constant, a second term can make the gap level for a stride. So the excess is
+        extrapolated by a parabola in the term, through the last three rungs that are well apart.
+        """
+        ladder = self.gap.ladder
+        before = replace(ladder, sizes=ladder.sizes[: ladder.baseline + 1]).baseline
+        rungs = [before, ladder.baseline, -1]
+        terms = self.terms[rungs]
+        if len(set(terms)) < len(rungs):
+            return True
+        # These are Lagrange's weights at 0.
+        others = [np.delete(terms, k) for k in range(len(rungs))]
+        weights = np.array([np.prod(each / (each - terms[k])) for k, each in enumerate(others)])
+        end = weights @ (self.values[rungs] * terms)
+        return bool(end / level > 0.5)
 
     @property
     def _keeps_its_power(self) -> bool:

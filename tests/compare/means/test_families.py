@@ -172,3 +172,65 @@ def test_a_search_refuses_the_square_of_a_state_with_no_fourth_moment():
     rule = ll.UpdateRule(lambda x, memory, eta, rng: (rng.standard_t(3, x.shape) - x, {}), [0.0])
     with pytest.raises(ll.InputError, match="infinite variance"):
         outcome(rule, ll.Expectation("x**2", term="1.5 * eta"))
+
+
+@pytest.mark.parametrize("term", ["2*h", "h"])
+def test_a_search_does_not_trust_a_rung_that_saw_no_rare_event(term):
+    class Rare:
+        """Its mean is 2h."""
+
+        def start(self, h, replicas, rng):
+            return np.zeros(replicas)
+
+        def step(self, x, n, h, rng):
+            return h + (rng.random(x.shape) < h**3) / h**2
+
+        def clock(self, n, h):
+            return n
+
+        def rescale(self, x, n, h):
+            return x
+
+    result = ll.verify(
+        Rare(), ll.Expectation(term=term), over="step size", times=[1], rng=1, progress=False
+    )
+    assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [("2 * eta**2 / 3", ("agrees", None)), ("eta**2 / 3", ("disagrees", "constant"))],
+)
+def test_the_error_of_the_optimum_gives_no_false_term(term, expected):
+    """The third moment is exactly 2η³/(1 − (1 − η)³)."""
+    rule = ll.UpdateRule(lambda x, m, eta, rng: (rng.exponential(size=x.shape) - 1 - x, m), [0.0])
+    assert outcome(rule, ll.Expectation("x**3", term=term)) == expected
+
+
+def loud(x, memory, eta, rng):
+    """J = −1, h″ = 1 and C = 9/2, so b = 9/4. Its mean is far from linear in η."""
+    return -x + np.tanh(x) ** 2 / 2 + 3 * rng.standard_normal(x.shape), memory
+
+
+def coupled(x, memory, eta, rng):
+    """Lyapunov's equation and b = −J⁻¹(½ ∇²h : C) give b = [0.55, −0.225]."""
+    bends = np.stack([np.tanh(x[:, 1]) ** 2 / 2, np.sin(x[:, 0]) * np.sin(x[:, 1])], axis=1)
+    return bends - x @ np.array([[2, -0.5], [1, 1]]) + [1, 2] * rng.standard_normal(x.shape), memory
+
+
+def test_a_wrong_constant_under_a_large_second_term():
+    rule = ll.UpdateRule(loud, x0=[0.0])
+    assert outcome(rule, ll.Expectation(term="2 * eta")) == ("disagrees", "constant")
+
+
+@pytest.mark.parametrize(
+    ("direction", "jacobian", "bias"),
+    [(loud, [[-1]], [2.25]), (coupled, [[-2, -1], [0.5, -1]], [0.55, -0.225])],
+)
+def test_the_errors_of_a_curved_rule_cover_the_exact_values(direction, jacobian, bias):
+    limit = ll.rule_limit(ll.UpdateRule(direction, x0=np.zeros(len(bias))))
+    assert (np.abs(limit.bias - bias) < 4 * limit.bias_error).all()
+    assert limit.bias_error.max() < 0.03 * np.abs(bias).max()
+    assert (np.abs(limit.jacobian - jacobian) < 4 * limit.jacobian_error + 1e-9).all()
+    assert limit.jacobian_error.max() < 1e-3
+    assert "exact" not in repr(limit)

@@ -203,3 +203,102 @@ def test_a_fit_covers_the_limiting_values_where_a_regression_would_not():
 def test_bad_input_is_explained(make, words):
     with pytest.raises(InputError, match=words):
         make()
+
+
+def with_rare_events(noise, jump, sizes, replicas=2000):
+    """Draw values with the mean 2/n, half of which comes from events of the chance 1/n."""
+    rng = np.random.default_rng(0)
+    bulk = {n: noise(rng, replicas) / n for n in sizes}
+    return {n: bulk[n] + jump(rng, replicas) * (rng.random(replicas) < 1 / n) for n in sizes}
+
+
+@pytest.mark.parametrize(
+    "sizes", [(*SIZES, 10**4, 10**5), (10, 100, 10**5, 10**6), (100, 1000, 3000)], ids=str
+)
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda rng, count: np.ones(count),
+        lambda rng, count: 1 + 1e-6 * rng.standard_normal(count),
+        lambda rng, count: 1 + 0.1 * rng.standard_normal(count),
+        lambda rng, count: rng.exponential(size=count),
+    ],
+    ids=["none", "tiny", "small", "exponential"],
+)
+@pytest.mark.parametrize(
+    "jump", [lambda rng, count: 1, lambda rng, count: rng.exponential(size=count)], ids=["1", "any"]
+)
+def test_a_rung_allows_for_the_rare_events_that_other_rungs_show(jump, noise, sizes):
+    samples = with_rare_events(noise, jump, sizes)
+    for term in ("1/n", "2/n"):
+        result = compare.judge(samples, Expectation(term=term))
+        assert result.verdict == "inconclusive"
+        last = result.leading.rungs[-1]
+        assert last.mean.low < 2 / last.size < last.mean.high
+
+
+def test_events_that_grow_as_they_become_rarer_are_allowed_for():
+    rng = np.random.default_rng(0)
+    samples = {h: h + (rng.random(50_000) < h**3) / h**2 for h in (0.2, 0.1, 0.005)}
+    result = compare.judge(samples, Expectation(term="2*h"))
+    assert not np.ptp(samples[0.005])
+    assert result.leading.rungs[-1].ratio.high > 1
+    assert "rare values" in result.summary
+
+
+@pytest.mark.parametrize(("term", "verdict"), [("2/n", "agrees"), ("1/n", "disagrees")])
+def test_rare_events_that_are_seen_often_enough_decide(term, verdict):
+    samples = with_rare_events(lambda rng, count: 1, lambda rng, count: 1, (2, 20, 200), 500_000)
+    assert compare.judge(samples, Expectation(term=term)).verdict == verdict
+
+
+@pytest.mark.parametrize(("term", "verdict"), [("1/n", "agrees"), ("2/n", "disagrees")])
+def test_equal_draws_on_every_rung_are_exact(term, verdict):
+    samples = {n: np.full(100, 1 / n) for n in SIZES}
+    assert compare.judge(samples, Expectation(term=term)).verdict == verdict
+
+
+def test_a_second_term_does_not_make_a_wrong_constant_a_wrong_limit():
+    means = {h: 2.25 * h / (1 + 6 * h) for h in (0.2, 0.1, 0.05, 0.014, 0.0065)}
+    assert compare.judge(means, Expectation(term="2*h")).leading.mismatch == "constant"
+
+
+@pytest.mark.parametrize(("term", "mismatch"), [("0.8**n", "exponent"), ("2 * 0.9**n", "constant")])
+def test_a_mean_that_keeps_to_its_own_rate_is_no_rounding_error(term, mismatch):
+    result = compare.judge({n: 0.9**n for n in SIZES}, Expectation(term=term))
+    assert (result.sizes, result.leading.mismatch) == (SIZES, mismatch)
+
+
+LONG = (10, 30, 100, 300, 1000, 3000)
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [lambda n: (2 + np.sin(n)) / n, lambda n: np.exp(-(n**0.5)), lambda n: (np.log(n) + 5) / n],
+)
+def test_there_is_no_fit_where_neither_form_holds(mean):
+    result = compare.judge({n: mean(n) for n in LONG}, Expectation())
+    assert result.fit is None
+    assert "Neither a power nor a geometric rate fits" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("mean", "exponent"),
+    [
+        (lambda n: 1 / (n + 5), -1),
+        (lambda n: (1 + n**-0.25 / 2) / n, -1),
+        (lambda n: (1 - n**-0.25) / n, -1),
+        (lambda n: 1 / n - 3 / n**4, -1),
+        (lambda n: 1 / n + 0.9**n, -1),
+        (lambda n: (n + 1) * 0.995**n, np.log(0.995)),
+    ],
+)
+def test_a_smaller_term_leaves_the_fit(mean, exponent):
+    fit = compare.judge({n: mean(n) for n in LONG}, Expectation()).fit
+    assert fit.exponent.low < exponent < fit.exponent.high
+
+
+@pytest.mark.parametrize("tolerance", [compare.Tolerance(ks=0.2), {"ks": 0.2}])
+def test_a_tolerance_in_ks_alone_is_refused(tolerance):
+    with pytest.raises(InputError, match=r"tolerance=0\.2"):
+        compare.judge({n: 0.5 / n for n in SIZES}, HALF, tolerance=tolerance)
