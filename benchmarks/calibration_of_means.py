@@ -98,6 +98,8 @@ def refuted(name, rng):
 def fitted(name, rng):
     """Whether the constant and the exponent are covered, and the kind is right."""
     fit = compare.judge(FITTED[name].samples(rng), Expectation()).fit
+    if fit is None:
+        return [False, False, False]
     kind, exponent = ("geometric", np.log(0.98)) if name == "geometric" else ("power", -1)
     truths = ((fit.constant, 0.5), (fit.exponent, exponent))
     return [*(each.low <= true <= each.high for each, true in truths), fit.kind == kind]
