@@ -21,10 +21,10 @@ _ENOUGH = 10
 _BULK = 0.75
 """The share of the draws whose distances from the median give the width of the bulk."""
 _FAR = 500
-"""In widths of the bulk. Any draw that is so far out is an event."""
+"""In widths of the bulk. Events of very unequal sizes are looked for beyond this distance."""
 _BAND, _THIN = 4, 3
-"""Nearer draws are events if they stand apart: the band of distances from 1/16 to 1/4 of the
-largest holds at most 3 times as many. Under a smooth tail it holds far more."""
+"""Draws beyond a distance stand apart if the band from a quarter of it up to it holds at most 3
+times as many. Under a smooth tail it holds far more."""
 _RARER = 1e-3
 """The chance below which one rung surely has fewer events than another."""
 _LARGEST_GROWTH = 50.0
@@ -57,15 +57,12 @@ def _events(values: Array, rounding: float) -> _Events:
     distances = np.abs(values - np.median(values))
     distances[distances <= rounding] = 0.0
     width = float(np.quantile(distances, _BULK))
-    events = distances[distances > _FAR * width]
-    edge = distances.max() / _BAND
-    if not events.size and edge > _BAND * width:
-        outer = distances[distances > edge]
-        in_the_band = np.count_nonzero(distances > edge / _BAND) - outer.size
-        if in_the_band <= _THIN * outer.size:
-            events = outer
-    size = float(events.mean()) if events.size else 0.0
-    return _Events(draws=len(values), width=width, number=events.size, size=size)
+    for edge in (_FAR * width, distances.max() / _BAND):
+        events = distances[distances > edge]
+        in_the_band = np.count_nonzero(distances > edge / _BAND) - events.size
+        if events.size and edge >= _BAND * width and in_the_band <= _THIN * events.size:
+            return _Events(len(values), width, number=events.size, size=float(events.mean()))
+    return _Events(len(values), width, number=0, size=0.0)
 
 
 def _missed_size(rungs: Sequence[_Events], k: int, logs: Array) -> float:

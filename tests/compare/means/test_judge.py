@@ -302,3 +302,11 @@ def test_a_smaller_term_leaves_the_fit(mean, exponent):
 def test_a_tolerance_in_ks_alone_is_refused(tolerance):
     with pytest.raises(InputError, match=r"tolerance=0\.2"):
         compare.judge({n: 0.5 / n for n in SIZES}, HALF, tolerance=tolerance)
+
+
+@pytest.mark.parametrize(("term", "verdict"), [("0.5/n", "agrees"), ("0.7/n", "disagrees")])
+def test_a_smooth_long_tail_on_an_early_rung_is_not_taken_for_events(term, verdict):
+    rng = np.random.default_rng(0)
+    samples = losses(lambda n: 0.5 / n, rng)
+    samples[10] *= rng.lognormal(-1, 2**0.5, len(samples[10]))
+    assert compare.judge(samples, Expectation(term=term)).verdict == verdict
