@@ -80,12 +80,24 @@ def chi_square(bits: Rows, z: Lanes, exponential: Lanes, freedom: float) -> Lane
 def _chi_square_again(
     bits: Rows, z: Lanes, exponential: Lanes, freedom: float, first: Lanes
 ) -> Lanes:
-    """Put the first try to the exact test, and draw afresh where it fails."""
+    """Put the first try to the exact test, and draw afresh where it fails.
+
+    Only those lanes' streams move on, so no replica's numbers depend on the rest of its block.
+    """
     d = spread(freedom / 2 - 1 / 3)
-    accepted = _gamma_accepts(z, exponential, 1.0 / sqrt(9.0 * d), d)
-    if not anywhere(~accepted):
-        return first
-    return where(accepted, first, 2.0 * gamma(bits, spread(0.5), spread(freedom / 2)))
+    c = 1.0 / sqrt(9.0 * d)
+    result = first
+    waiting = ~_gamma_accepts(z, exponential, c, d)
+    while anywhere(waiting):
+        before = bits[0], bits[1], bits[2], bits[3]
+        z = normal_pair(bits)[0]
+        accepted = _gamma_accepts(z, -log_of_normal(uniform(bits)), c, d)
+        for i in range(4):
+            bits[i] = where(waiting, bits[i], before[i])
+        root = 1.0 + c * z
+        result = where(waiting, 2.0 * d * root * root * root, result)
+        waiting = waiting & ~accepted
+    return result
 
 
 @inline

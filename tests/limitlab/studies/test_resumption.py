@@ -31,7 +31,7 @@ LONG = METROPOLIS.replace("300", "2048").replace("[4, 8]", "[8, 512]")
     [
         (METROPOLIS, ("300", "600"), "50%"),
         (METROPOLIS, ("300", "100"), "100%"),
-        (METROPOLIS, ("[4, 8]", "[4, 8, 20]"), "17%"),
+        (METROPOLIS, ("[4, 8]", "[4, 8, 20]"), "38%"),
         (QUADRATIC, ("[10, 100]", "[10, 100, 400]"), "25%"),
     ],
     ids=["more replicas", "fewer", "a larger dimension", "more steps"],
@@ -184,7 +184,7 @@ def test_a_full_disk_a_second_run_and_other_peoples_files(limitlab, run, monkeyp
         patch.setattr(checkpoints, "write_whole", fill_up)
         assert "has room" in limitlab(*asked).stderr
     results, printed = run(METROPOLIS, "out")
-    assert (results, "20% came from" in printed) == (expected, True)
+    assert (results, "33% came from" in printed) == (expected, True)
     assert [path.read_text() for path in theirs] == ["theirs"] * 3
 
 
