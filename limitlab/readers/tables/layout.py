@@ -176,7 +176,7 @@ class Sample:
         if not self.rows:
             return None
         filled = self._filled_length
-        if line.is_comment and line.cells[0].strip() == "#" and not self._has_row_names:
+        if line.is_comment and "".join(line.cells[:1]).strip() == "#" and not self._has_row_names:
             return None  # A # names a column only where that is an index.
         # Where the last column is empty, only the quotes tell row names from a spare separator.
         width = self.length if self.rows[-1].is_quoted else filled

@@ -262,3 +262,8 @@ def test_the_limit_is_on_the_unpacked_size(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**24
+
+
+def test_a_comment_line_with_no_words_is_no_header(tmp_path):
+    (path := tmp_path / "draws.txt").write_text("#\n a b\n1.5 2.5\n3.5 4.5\n")
+    assert np.asarray(read_draws(path, "b")).tolist() == [2.5, 4.5]
