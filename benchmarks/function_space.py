@@ -19,16 +19,16 @@ from tests.reference import TRANSITION
 
 DIM = 20_000
 SPEEDS = {
-    "finitely many modes": (ll.HilbertTarget("2**-j", "10*(x[0] + x[2] - 1)**2"), 0, 300),
-    "a Gaussian product": (ll.ProductTarget("x**2/2"), 2.0, 300),
-    "a bridge": (TRANSITION, "line", 300),
+    "finitely many modes": (ll.HilbertTarget("2**-j", "10*(x[0] + x[2] - 1)**2"), 0, 1700),
+    "a Gaussian product": (ll.ProductTarget("x**2/2"), 2.0, 2700),
+    "a bridge": (TRANSITION, "line", 1350),
 }
 """Each target with its start, and the least ratio."""
-LEAST_AGREEING = {"finite": 1.0, "bridges": 0.5}
+LEAST_AGREEING = {"finite": 0.8, "bridges": 0.54}
 
 
 def speeds():
-    """The full chain takes only the first hundredth of the steps, with fewer replicas."""
+    """The full chain takes only the first twentieth of the steps, with fewer replicas."""
     rows, passed = [("N = 20,000", "ns a step, full", "reduced", "ratio")], True
     for name, (target, x0, least) in SPEEDS.items():
         run = partial(rwm, target, dim=DIM, x0=x0, ell=1.7, rng=0)

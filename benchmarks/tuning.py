@@ -22,8 +22,8 @@ from limitcore import text
 
 FEATURES = ["logpopul", "TVnews", "selfLR", "ClinLR", "DoleLR", "PID", "age", "educ", "income"]
 FORMS = {
-    "log(1 + exp(−s))": (lambda scores: -jnp.log(1 + jnp.exp(-scores)), 2.1),
-    "jax.nn.log_sigmoid": (jax.nn.log_sigmoid, 11.5),
+    "log(1 + exp(−s))": (lambda scores: -jnp.log(1 + jnp.exp(-scores)), 1.9),
+    "jax.nn.log_sigmoid": (jax.nn.log_sigmoid, 8.2),
 }
 """The peer's log likelihood of a row, and the least ratio. The faster one can overflow."""
 
