@@ -185,6 +185,7 @@ def test_the_study_files_and_the_states_of_a_stored_run_open(name):
 
 
 @pytest.mark.parametrize("name", quick_only(RUNS, "format-1"))
+@pytest.mark.slow
 def test_a_stored_run_is_drawn_again_as_strictly_as_it_was_run(name, tmp_path):
     out = shutil.copytree(HERE / "stored" / name, tmp_path / "out")
     contents = json.loads((out / "results.json").read_bytes())

@@ -42,6 +42,7 @@ class OnlineLeastSquares:
         return r
 
 
+@pytest.mark.slow
 def test_an_ode_that_forgets_its_noise_floor_disagrees_inside_the_tolerance():
     ladder = {"over": "dimension", "sizes": [64, 256, 1024], "times": [4, 8], "replicas": 512}
     runs = discrete.simulate(OnlineLeastSquares(), rng=0, **ladder)

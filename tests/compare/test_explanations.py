@@ -50,6 +50,7 @@ def test_what_is_off_is_put_into_words(claim, words):
     assert re.search(words, compare.check(Run(run.values, times), claim).summary)
 
 
+@pytest.mark.slow
 def test_the_intervals_of_the_moments_cover_at_their_stated_rate():
     rng, law = np.random.default_rng(0), stats.gamma(8)
     rows = [compare.judge(law.rvs(1000, rng), law).moments for _ in range(200)]

@@ -28,6 +28,7 @@ def test_ridge_is_not_refuted_at_the_top_of_its_hump(penalty, theta):
     assert spreads == pytest.approx(exact, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_wrong_noise_floor_does_not_agree_even_if_it_is_tiny_beside_the_path():
     """|w|²/N of an OU process in N dimensions tends to r′ = −2r + 0.001."""
     rng, times = np.random.default_rng(0), np.array([0.0, 3, 6])

@@ -99,6 +99,7 @@ def test_runs_with_other_settings_are_not_pooled():
         pooled(walk(8, 100), walk(8, 100, seed=1, ell=2))
 
 
+@pytest.mark.slow
 def test_a_result_does_not_depend_on_the_threads():
     runs = [walk(dim) for dim in (8, 32)]
     claim = limits.JumpDiffusion(drift="-x/2", diffusion=1.0)

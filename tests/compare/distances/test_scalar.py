@@ -129,6 +129,7 @@ def test_wasserstein_pvalues_are_uniform_and_have_power(two_samples):
     assert compare.wasserstein(rng.normal(1.5, size=40), stats.norm()).pvalue <= 0.002
 
 
+@pytest.mark.slow
 def test_correlated_draws_widen_the_interval():
     rng = np.random.default_rng(0)
     chains = [autoregression(0.99, 10_000, rng) for _ in range(60)]

@@ -51,6 +51,7 @@ def around(dim):
         (10, 0.756, 0.259),
     ],
 )
+@pytest.mark.slow
 def test_the_best_step_in_a_low_dimension_is_that_of_the_jump(dim, step, rate):
     assert best(dim) == pytest.approx((step, rate), abs=0.002)
     options = {"dim": dim, "x0": "stationary", "save_at": [256 / dim], "replicas": 4096, "rng": 0}

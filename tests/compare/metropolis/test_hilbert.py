@@ -21,6 +21,7 @@ QUICK = {"sizes": (4, 16, 64), "replicas": 8192}
         pytest.param("stationary", {"ell": 2**0.5}, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_transition_paths_agree_and_a_wrong_twin_does_not(x0, wrong):
     runs = chains(TRANSITION, x0, 0, times=[0.5], sizes=(8, 32, 128), replicas=2**14, **WATCHED)
     right, twin = (
@@ -44,6 +45,7 @@ def test_reference_sizes_at_which_mode_1_is_within_0_0125(x0, dim):
     assert compare.ks(early.values[:, 0, 0], law).confidence_interval().low > 0.0125
 
 
+@pytest.mark.slow
 def test_a_ladder_on_which_psi_still_sways_the_chain_is_not_called_wrong():
     runs = chains(LINEAR_BRIDGE, "8*sin(pi*t)", 0, **QUICK)
     limit = limits.rwm_limit(LINEAR_BRIDGE, ell=1, x0="8*sin(pi*t)", particles=2**14)

@@ -96,6 +96,7 @@ def test_a_schedule_from_a_law():
     "target",
     [GAUSSIAN, pytest.param(ProductTarget("log(cosh(x)) + x**2/4"), marks=pytest.mark.slow)],
 )
+@pytest.mark.slow
 def test_mala_agrees_with_its_limit_and_not_with_the_walks(target):
     options = {"ell": 0.9, "x0": "stationary"}
     runs = [

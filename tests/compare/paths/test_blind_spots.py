@@ -66,6 +66,7 @@ def test_a_reference_is_not_judged_along_its_own_noise(draws, dim):
     assert compare.judge(5 * mine, other).verdict == "disagrees"
 
 
+@pytest.mark.slow
 def test_one_coordinate_at_the_wrong_speed_is_found():
     speeds = np.linspace(1.5, 1, 8)
     limit = OrnsteinUhlenbeck(np.diag(speeds), np.diag(2 * speeds))

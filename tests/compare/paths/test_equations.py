@@ -38,6 +38,7 @@ def test_the_step_follows_the_tolerance():
     assert [r.verdict for r in results] == ["agrees"] * 2
 
 
+@pytest.mark.slow
 def test_the_wrong_interpretation_disagrees():
     sde = JumpDiffusion(drift="x", diffusion="x/2", interpretation="stratonovich")
     assert compare.check(ladder(gbm, [0.5, 1]), sde, x0=1.0).verdict == "disagrees"

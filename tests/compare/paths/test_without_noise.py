@@ -18,6 +18,7 @@ def verdicts(runs, *limits, **options):
     return [compare.check(runs, limit, **options).verdict for limit in limits]
 
 
+@pytest.mark.slow
 def test_a_death_chain_follows_its_ode_and_no_other():
     runs = discrete.simulate(Death(), times=[0.5, 1], **POPULATIONS)
     right, wrong = JumpDiffusion(drift="-x"), JumpDiffusion(drift="-1.2*x")

@@ -22,6 +22,7 @@ WIDE = compare.Tolerance(ks=0.06, w1=0.15)
 RARE = schedule(0.8, 0.7, 0.5)
 
 
+@pytest.mark.slow
 def test_the_jump_limit_and_its_bias_are_confirmed():
     run, limit = lpsa_case(RARE, 0, ladder=[1000, 10**10], replicas=4096)
     result = compare.check(run, limit, tolerance=WIDE)

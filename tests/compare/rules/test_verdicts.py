@@ -51,6 +51,7 @@ def test_adam_agrees_and_centring_on_the_minimum_does_not():
     assert wrong.moments[1].measured.value == pytest.approx(0.0460, abs=4e-4)
 
 
+@pytest.mark.slow
 def test_exact_algebra_agrees_and_is_listed_beside_the_measured_values():
     result = compare.check(runs(), OrnsteinUhlenbeck(-SHEAR, np.eye(2)), **WIDE)
     assert result.summary.startswith("Within 0.05 in KS")
@@ -157,6 +158,7 @@ def test_the_limits_own_error_widens_the_intervals():
     assert rung.w1.low == 0 < 0.1 < rung.w1.value
 
 
+@pytest.mark.slow
 def test_a_function_that_changed_since_its_run_is_noticed():
     pull = [1.0]  # It makes no difference near x0.
     rule = memoryless(lambda x, rng: np.sign(normal(x, rng) - pull[0] * x), [1e9])

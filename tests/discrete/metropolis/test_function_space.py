@@ -86,6 +86,7 @@ def test_a_stationary_start_has_the_law_of_transition_paths():
     assert stats.kstest(values, transition_law(0.3, beta=3)).pvalue < 1e-4
 
 
+@pytest.mark.slow
 def test_a_start_that_does_not_become_stationary_says_so():
     apart = HilbertTarget([1.0, 0.5], "3000*(x[0]**2 - 1)**2")
     with pytest.warns(LimitWarning, match="start is not stationary"):

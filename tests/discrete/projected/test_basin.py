@@ -54,6 +54,7 @@ def test_a_late_escape_is_foreseen():
 
 
 @pytest.mark.parametrize("x0", [LEFT, -0.9, -2.0])
+@pytest.mark.slow
 def test_a_run_that_stays_in_its_well_leaps_as_if_unchecked(x0):
     found = run(WELLS, COOL, [x0])
     unchecked = unchecked_leaps(LPSASetup(WELLS, COOL, np.array([x0])), [10**10], 2048, 0)

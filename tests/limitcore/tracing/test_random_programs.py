@@ -104,6 +104,7 @@ ROWS[:] = map(signless, ROWS)
 
 
 @pytest.mark.parametrize("seed", quick_only(range(3), 0))
+@pytest.mark.slow
 def test_what_a_jump_decides_is_numpys_to_the_last_bit(seed):
     rng = np.random.default_rng(seed)
     assert not list(differences([program(rng, 3, JUMPS) for _ in range(40)]))

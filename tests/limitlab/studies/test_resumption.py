@@ -36,6 +36,7 @@ LONG = METROPOLIS.replace("300", "2048").replace("[4, 8]", "[8, 512]")
     ],
     ids=["more replicas", "fewer", "a larger dimension", "more steps"],
 )
+@pytest.mark.slow
 def test_a_larger_study_reuses_the_work_done(run, text, more, share):
     run(text, "out")
     results, printed = run(text.replace(*more), "out")
@@ -44,6 +45,7 @@ def test_a_larger_study_reuses_the_work_done(run, text, more, share):
 
 
 @pytest.mark.usefixtures("no_pictures")
+@pytest.mark.slow
 def test_a_changed_study_and_a_damaged_checkpoint_are_noticed(run):
     run(METROPOLIS, "out")
     results, printed = run(changed := METROPOLIS.replace("ell = 1", "ell = 2"), "out")
@@ -66,6 +68,7 @@ def size_of(folder):
 
 
 @pytest.mark.usefixtures("no_pictures")
+@pytest.mark.slow
 def test_finished_work_is_stored_once_and_is_not_simulated_again(run):
     text = QUADRATIC.replace("300", "2000")
     results = run(text, "out")[0]
@@ -150,6 +153,7 @@ def test_plan_and_paper_spare_other_peoples_files(limitlab, command, name):
 
 
 @pytest.mark.usefixtures("no_pictures")
+@pytest.mark.slow
 def test_changed_data_are_noticed(run):
     text = """replicas = 64
     problem = { kind = "least-squares", data = "d", label = "y", features = ["x"], ridge = 1 }
@@ -247,6 +251,7 @@ def test_a_missing_extra_and_a_wrong_client_are_named(limitlab, monkeypatch):
 
 
 @pytest.mark.usefixtures("no_pictures")
+@pytest.mark.slow
 def test_an_open_bound_is_stored(run):
     claim = '[limit]\nkind = "sde"\ndrift = "-0.48*x"\ndiffusion = 0.98\nbounds = [-10, inf]\n'
     at_rest = METROPOLIS.replace("start = 2", 'start = "stationary"')

@@ -7,6 +7,7 @@ from tests.limitlab.conftest import METROPOLIS
 
 
 @pytest.mark.usefixtures("no_pictures")
+@pytest.mark.slow
 def test_a_sweep_runs_its_grid(limitlab, run):
     text = METROPOLIS.replace("ell = 1", "ell = [1, 1.5]").replace(
         "start = 2", "start = [2, 'stationary']"

@@ -35,6 +35,7 @@ def test_a_vector_diffusion_is_diagonal_and_other_shapes_are_refused():
             run(wrong)
 
 
+@pytest.mark.slow
 def test_replicas_and_seeds_share_no_increments_and_no_jump_times():
     # The second coordinate is the time since the last jump.
     sde = JumpDiffusion(drift=[0, 1], diffusion=[1, 0], jump_rate=30, jump_size=[0, "-x[1]"])
@@ -115,6 +116,7 @@ def test_a_random_start_is_independent_of_the_noise(x0, mean, cov):
 
 
 @pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.slow
 def test_a_blow_up_names_its_time_and_the_tamed_solver_recovers(compiled):
     options = {"x0": 10.0, "save_at": [8], "dt": 0.05, "replicas": 4096, "compiled": compiled}
     with pytest.raises(DivergenceError, match=r"time 0\.\d+\. .* leave solver out"):

@@ -16,6 +16,7 @@ from tests.reference import HESSIAN, LINEAR, NOISE, QUADRATIC, anes, federation
     [lambda: QUADRATIC, pytest.param(anes, marks=pytest.mark.slow)],
     ids=["quadratic", "anes96"],
 )
+@pytest.mark.slow
 def test_the_plan_reaches_its_target_within_15_percent_of_its_cost(problem):
     plan = limits.lpsa_plan(problem(), target=3e-4, projection_price=30)
     trial = compare.try_plan(plan)

@@ -19,6 +19,7 @@ def within(found, exact, share=0.01):
 
 
 @pytest.mark.parametrize("compiled", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_td_has_the_long_run_covariance_and_not_that_of_one_step(compiled):
     limit = limits.rule_limit(known.td(), Schedule(eta0=1, alpha=0.7), compiled=compiled)
     for name, exact in {
@@ -113,6 +114,7 @@ def test_a_singular_noise_keeps_a_small_real_variance():
     assert limit.u.var() == pytest.approx(sizes**2 / 2, rel=0.01, abs=1e-15)
 
 
+@pytest.mark.slow
 def test_the_stationary_law_has_the_correction_at_alpha_1():
     rule = linear(SHEAR, [3, 3], 1)
     corrected = solve_continuous_lyapunov(SHEAR + np.eye(2) / 4, -np.eye(2))

@@ -35,6 +35,7 @@ def test_euler_has_the_schemes_exact_moments_on_geometric_brownian_motion():
     assert moments_z(x, 1.1**10, (1.1**2 + 0.025) ** 10 - 1.1**20) < Z < mean_z(x, np.e)
 
 
+@pytest.mark.slow
 def test_mertons_jump_diffusion():
     jump = Jump(rate=3, size="x*(exp(mark) - 1)", marks=stats.norm(-0.1, 0.3))
     x = np.log(ends(JumpDiffusion(drift="0.1*x", diffusion="0.2*x", jumps=jump), 1.0, dt=0.1))
