@@ -14,6 +14,8 @@ from limitcore.variants import VARIANTS, Variant
 
 _SUMMED_TERMS = 4096
 LONGEST_INTERVAL = 10_000
+# Far beyond this, double precision cannot tell n + offset from n + 1 + offset.
+LARGEST_OFFSET = 1e15
 
 
 class ProjectionOptions(TypedDict, total=False):
@@ -25,7 +27,7 @@ class ProjectionOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class PowerLaws:
-    """ηₙ = η₀ n^(−α) and pₙ = min(γ ηₙ^β, 1). Arrays as parameters make many schedules at once."""
+    """ηₙ = η₀/(n + offset)^α and pₙ = min(γ ηₙ^β, 1). Arrays make many schedules at once."""
 
     eta0: float | Array
     alpha: float | Array
@@ -33,13 +35,14 @@ class PowerLaws:
     gamma: float | Array = 1.0
     variant: str = "plain"
     interval: int | None = None
+    offset: float = 0.0
 
     @property
     def form(self) -> Variant:
         return VARIANTS[self.variant]
 
     def step_size(self, n: ArrayLike) -> Array:
-        return self.eta0 * np.asarray(n, float) ** -self.alpha
+        return self.eta0 * (np.asarray(n, float) + self.offset) ** -self.alpha
 
     def probability(self, n: ArrayLike) -> Array:
         if self.interval:
@@ -63,7 +66,7 @@ class PowerLaws:
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule(PowerLaws):
-    """LPSA's step sizes ηₙ = η₀ n^(−α) and projection probabilities pₙ = min(γ ηₙ^β, 1).
+    """Step sizes ηₙ = η₀/(n + offset)^α and LPSA's projection probabilities pₙ = min(γ ηₙ^β, 1).
 
     With the defaults every step is projected. β decides the kind of limit: a diffusion below ½,
     and a jump process between ½ and 1.
@@ -71,7 +74,7 @@ class Schedule(PowerLaws):
     Parameters
     ----------
     eta0
-        η₀, the first step size.
+        η₀, which scales the steps. With no offset it is the first step size.
     alpha
         α, the power at which the steps fall. It is above 0 and at most 1.
     beta
@@ -84,10 +87,13 @@ class Schedule(PowerLaws):
     interval
         If given, a projection follows every so many steps and is not random. This is classical
         Local SGD. It cannot be combined with `beta`, `gamma` or `variant`.
+    offset
+        A number of steps, 0 or more, that is added to n. It need not be whole. It keeps the first
+        steps small where the limit needs a large η₀, and it does not change the limit.
 
     Attributes
     ----------
-    eta0, alpha, beta, gamma, variant, interval
+    eta0, alpha, beta, gamma, variant, interval, offset
         As given.
 
     Methods
@@ -112,6 +118,8 @@ class Schedule(PowerLaws):
     >>> from limitcore import Schedule
     >>> print(Schedule(eta0=0.5, alpha=0.8, beta=0.2))
     η₀ = 0.5, α = 0.8, β = 0.2, γ = 1
+    >>> print(Schedule(eta0=30, alpha=1, offset=100))
+    η₀ = 30, α = 1, offset = 100, β = 0, γ = 1
     """
 
     eta0: float
@@ -123,6 +131,12 @@ class Schedule(PowerLaws):
         for name in ("eta0", "alpha", "gamma"):
             object.__setattr__(self, name, inputs.positive(name, getattr(self, name)))
         object.__setattr__(self, "beta", inputs.nonnegative("beta", self.beta))
+        object.__setattr__(self, "offset", inputs.nonnegative("offset", self.offset))
+        if self.offset > LARGEST_OFFSET:
+            raise InputError(
+                f"offset must be at most {LARGEST_OFFSET:g}, but is {self.offset:g}. For steps "
+                "that do not fall, use Schedule.constant."
+            )
         for name in ("alpha", "beta"):
             if getattr(self, name) > 1:
                 raise InputError(f"{name} must be at most 1, but is {getattr(self, name):g}.")
@@ -161,11 +175,15 @@ class Schedule(PowerLaws):
         η₀ = 0.1, α = 0, projecting every 5 steps
         """
         schedule = cls(eta0=eta, alpha=1.0, **options)
+        if schedule.offset:
+            raise InputError("An offset has no effect on a constant step size. Leave it out.")
         object.__setattr__(schedule, "alpha", 0.0)
         return schedule
 
     def __str__(self) -> str:
         steps = f"η₀ = {self.eta0:.4g}, α = {self.alpha:.4g}"
+        if self.offset:
+            steps += f", offset = {self.offset:,.10g}"
         if self.interval:
             return f"{steps}, projecting every {self.interval:,} steps"
         variant = "" if self.variant == "plain" else f", {self.variant}"
@@ -199,8 +217,8 @@ class Schedule(PowerLaws):
             return steps * self.probability(1)
         # The chance is 1 up to this step.
         reach = np.log(self.gamma * self.eta0**self.beta) / (self.alpha * self.beta)
-        certain = np.minimum(steps, np.floor(np.exp(min(reach, 50.0))))
-        later = self.clock(steps, power=self.beta) - self.clock(certain, power=self.beta)
+        certain = np.clip(np.floor(np.exp(min(reach, 50.0)) - self.offset), 0, steps)
+        later = clock_between(self, certain, steps, self.beta)
         return certain + self.gamma * later
 
     def clock(self, n: ArrayLike, *, power: float = 1.0) -> Array:
@@ -232,11 +250,14 @@ def clock_between(
 ) -> Array:
     """The sum of ηₖ^power over first < k ≤ last. A difference of two clocks would lose digits."""
     s, ends = schedule.alpha * power, [np.asarray(n, float) for n in (first, last)]
-    sums = np.concatenate([[0.0], np.cumsum(np.arange(1.0, _SUMMED_TERMS + 1) ** -s)])
+    terms = (np.arange(1.0, _SUMMED_TERMS + 1) + schedule.offset) ** -s
+    sums = np.concatenate([[0.0], np.cumsum(terms)])
     before, head = (sums[np.minimum(n, _SUMMED_TERMS).astype(int)] for n in ends)
     # Euler–Maclaurin about the midpoints gives the other terms to rounding.
-    a, b = (np.maximum(n, _SUMMED_TERMS) + 0.5 for n in ends)
-    span = np.log1p((b - a) / a)
+    low, high = (np.maximum(n, _SUMMED_TERMS) + 0.5 for n in ends)
+    a = low + schedule.offset
+    b = high + schedule.offset
+    span = np.log1p((high - low) / a)
     integral = a ** (1 - s) * span * exprel((1 - s) * span)
     tail = integral + s / 24 * (b ** (-s - 1) - a ** (-s - 1))
     return schedule.eta0**power * (head - before + tail)

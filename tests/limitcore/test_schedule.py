@@ -19,3 +19,22 @@ def test_the_clock_is_the_sum_of_the_steps(alpha, power):
     np.testing.assert_allclose(
         schedule.clock(n, power=power), [terms[:k].sum() for k in n], rtol=1e-12
     )
+
+
+@pytest.mark.parametrize("offset", [0.5, 100, 3e5, 1e13])
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 0.5), (0.6, 0.9)])
+def test_an_offset_shifts_the_steps_the_clock_and_the_projections(alpha, beta, offset):
+    schedule = Schedule(eta0=30, alpha=alpha, beta=beta, gamma=4, offset=offset)
+    steps = np.arange(1, 50_001)
+    etas = 30 / (steps + offset) ** alpha
+    chances = np.minimum(4 * etas**beta, 1)
+    n = np.array([0, 1, 300, 4096, 4097, 50_000])
+    np.testing.assert_allclose(schedule.step_size(steps), etas, rtol=1e-13)
+    np.testing.assert_allclose(schedule.clock(n), [etas[:k].sum() for k in n], rtol=1e-11)
+    np.testing.assert_allclose(schedule.projections(n), [chances[:k].sum() for k in n], rtol=1e-11)
+
+
+@pytest.mark.parametrize("offset", [-1, np.inf, "1", 1e16])
+def test_a_bad_offset_is_refused(offset):
+    with pytest.raises(InputError, match="offset"):
+        Schedule(eta0=1, alpha=1, offset=offset)
