@@ -7,25 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from compare.driver.forecasts import Forecast, Moments
+from compare.paths.forecasts import COARSER, sizes_ahead
 from compare.rules.rescaling import Rung
 from compare.verdicts.theory import Outlook
-from limitcore import inputs
-from limitcore.curves import log_spaced
 from limitcore.inputs import Array
 from limitcore.schedule import Schedule
-from limits.rules.flow import Flow
 from limits.rules.limit import RuleLimit
 from limits.rules.recursion import Recursion
 
-_POINTS, _COARSER = 49, 3
-"""The sizes beyond the ladder. The moves are forecast at every third."""
 State = tuple[Array, Array]
 """The mean and the covariance of the recursion's whole state, about the true x*."""
-
-
-def sizes_ahead(first: float) -> list[int]:
-    """List numbers of steps, or inverted step sizes."""
-    return log_spaced(min(max(first, 1), 1e11), inputs.MOST_STEPS, _POINTS).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +85,7 @@ class ForecastAtRest(Forecast):
 
     def ahead_over_a_lag(self, s: float, t: float, weight: Array) -> dict[int, Moments]:
         moments = {}
-        for size, (rung, state) in list(self._far.items())[::_COARSER]:
+        for size, (rung, state) in list(self._far.items())[::COARSER]:
             if (last := rung.step_after(size, t - s)) is not None:
                 moments[size] = self._between(rung, state, size, last, weight)
         return {size: each for size, each in moments.items() if _is_finite(each)}
@@ -132,37 +123,3 @@ class ForecastAtRest(Forecast):
 
 def _is_finite(moments: Moments) -> bool:
     return bool(np.abs(moments.mean).max() < 1e100 and np.abs(moments.spread.core).max() < 1e200)
-
-
-@dataclass(frozen=True, eq=False)
-class ForecastAlongAFlow(Forecast):
-    """The fluctuations have their limit's covariance, and a mean of the order √η."""
-
-    flow: Flow
-    step_sizes: Sequence[float]
-    outlook = Outlook("to first order in η")
-
-    def _moments(self, eta: float, t: float) -> Moments:
-        t = max(t, 0.0)
-        return Moments.of(eta**0.5 * self.flow.bias(t), self.flow.fluctuations.between(0.0, t)[1])
-
-    def at(self, rung: int, t: float) -> Moments:
-        return self._moments(self.step_sizes[rung], t)
-
-    def over_a_lag(self, rung: int, s: float, t: float, weight: Array) -> Moments:
-        return self._between(self.step_sizes[rung], s, t, weight)
-
-    def ahead_over_a_lag(self, s: float, t: float, weight: Array) -> dict[int, Moments]:
-        sizes = sizes_ahead(1 / self.step_sizes[0])[::_COARSER]
-        return {k: self._between(1 / k, s, t, weight) for k in sizes}
-
-    def _between(self, eta: float, s: float, t: float, weight: Array) -> Moments:
-        then, now = self._moments(eta, s), self._moments(eta, t)
-        carried, added = self.flow.fluctuations.between(max(s, 0.0), t)
-        change = carried - weight
-        return Moments.of(
-            now.mean - weight @ then.mean, change @ then.spread.core @ change.T + added
-        )
-
-    def ahead(self, t: float) -> dict[int, Moments]:
-        return {k: self._moments(1 / k, t) for k in sizes_ahead(1 / self.step_sizes[0])}

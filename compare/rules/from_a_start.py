@@ -8,62 +8,25 @@ import numpy as np
 
 from compare.driver.claim import Claim
 from compare.driver.derived import Derived
-from compare.driver.moves import GaussianMove, Move
 from compare.driver.parts import Part
-from compare.driver.runs import RescaledRuns, States
+from compare.driver.runs import RescaledRuns
 from compare.means.paths import of_coordinates
 from compare.pairing import Request
-from compare.paths.process import gaussian_increment
+from compare.paths.fluctuations import FluctuationClaim
+from compare.paths.forecasts import ForecastAlongAFlow
 from compare.rules import error_bounds
-from compare.rules.forecasts import ForecastAlongAFlow
 from compare.rules.own_limit import measured_from, runs_the_same
 from compare.rules.rescaling import Rung, rescaled
 from compare.summaries import MeanPaths
 from limitcore import text
 from limitcore.description import Description, detail, formula, sentences, words
 from limitcore.errors import InputError
-from limitcore.inputs import Array
 from limitcore.laws import Gaussian
-from limitcore.run import SHOWN_PATHS
 from limits.rules.flow import Flow
-from limits.rules.limit import RuleLimit, centred
+from limits.rules.limit import RuleLimit
 
 _UNITS_OF_ERROR = 1000
 """A unit this many times the ODE's own error keeps that error far below any tolerance."""
-
-
-@dataclass(frozen=True, eq=False)
-class FluctuationClaim(Claim):
-    flow: Flow
-
-    def _move(self, s: float, t: float) -> GaussianMove:
-        carried, added = self.flow.fluctuations.between(max(s, 0.0), t)
-        return GaussianMove(carried, 0.0, centred(added))
-
-    def law(self, t: float, rung: int = -1) -> Gaussian:
-        if t not in self._laws:
-            self._laws[t] = self._move(0.0, t).added
-        return self._laws[t]
-
-    @cached_property
-    def _laws(self) -> dict[float, Gaussian]:
-        return {}
-
-    def moves(self, rung: int, since: States, times: list[float], purpose: str) -> list[Move]:
-        return [self._move(since.time, t) for t in times]
-
-    def increment(self, s: float, t: float) -> Gaussian:
-        return gaussian_increment(self.law(s), self._move(s, t))
-
-    def paths(self, times: Array) -> Array:
-        """Draw them by Euler's scheme, which is good enough for a picture."""
-        own, rng = self.flow.fluctuations, np.random.default_rng((self.runs.last.seed or 0) + 1)
-        found = np.zeros((SHOWN_PATHS, len(times), self.runs.dim))
-        for k, (t, dt) in enumerate(zip(times, np.diff(times), strict=False)):
-            noise = centred(dt * own.noise_cov(t)).rvs(SHOWN_PATHS, rng).reshape(SHOWN_PATHS, -1)
-            implicit = np.eye(self.runs.dim) - dt * own.jacobian(t)
-            found[:, k + 1] = np.linalg.solve(implicit, (found[:, k] + noise).T).T
-        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +41,7 @@ class FromAStart:
         return limit.flow(float(end), draws)
 
     @cached_property
-    def claim(self) -> FluctuationClaim:
+    def claim(self) -> FluctuationClaim[Flow]:
         self.request.refuse("x0", "direction", "of")
         flow = self._flow_of(self.limit)
         runs = rescaled(self.request, self.rungs, flow.path, stationary=False).started()

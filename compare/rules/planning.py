@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compare.measures import Tolerance
-from compare.rules.forecasts import sizes_ahead
+from compare.paths.forecasts import sizes_ahead
 from discrete.rules.iterate import saves_under
 from limitcore.curves import crossing
 from limitcore.inputs import Array

@@ -9,9 +9,8 @@ to 385, while half of them would give another answer.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -26,36 +25,11 @@ from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.measuring.settling import settled
 from limitcore.rules.measuring.slopes import Slopes, matrices
 from limitcore.rules.measuring.zero import scales_at
+from limits.processes.fluctuations import Curve, Fluctuations
 
-Curve = Callable[[Any], Array]
 _POINTS, _MOST_POINTS = 25, 385
 _ROUGH_DRAWS, _MOST_EVALUATIONS = 2**15, 4000
 _COPIES = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Fluctuations:
-    jacobian: Curve
-    noise_cov: Curve
-    _moves: dict[tuple[float, float], tuple[Array, Array]] = field(default_factory=dict)
-
-    def between(self, s: float, t: float) -> tuple[Array, Array]:
-        """The matrix that carries u from the time s to t, and the covariance that is added."""
-        if (s, t) not in self._moves:
-            dim = len(self.jacobian(s))
-            size = max(np.abs(self.noise_cov(np.linspace(s, t, 9))).max(), 1e-200)
-
-            def slope(time: float, both: Array) -> Array:
-                carried, added = self.jacobian(time) @ both.reshape(2, dim, dim)
-                return np.ravel([carried, added + added.T + self.noise_cov(time) / size])
-
-            start = np.ravel([np.eye(dim), np.zeros((dim, dim))])
-            end = (
-                solve_ivp(slope, (s, t), start, rtol=1e-6, atol=1e-10).y[:, -1] if t > s else start
-            )
-            carried, added = end.reshape(2, dim, dim)
-            self._moves[s, t] = carried, size * (added + added.T) / 2
-        return self._moves[s, t]
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from limitcore.rules.programs import prepare
 from limitcore.rules.rule import UpdateRule
 from limitcore.rules.step_sizes import checked_schedule, in_words
 from limitcore.schedule import Schedule
+from limits.processes.fluctuations import centred
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.rules.bias import measured_bias
 from limits.rules.flow import Flow, measure_flow
@@ -319,11 +320,6 @@ def default_draws(pinned: Pinned) -> float:
     """About a second's work, or up to eight for a memory that is slow."""
     usual = min(1.25 * pinned.program.draws_a_second, _MOST_DRAWS)
     return max(usual, min(_BLOCKS * pinned.window, (8 if pinned.program.compiled else 2) * usual))
-
-
-def centred(cov: Array) -> Gaussian:
-    factor = root(cov, np.inf)
-    return Gaussian(np.zeros(len(cov)), factor @ factor.T)
 
 
 def _confined(pull: Array, noise_cov: Array, variants: Array) -> OrnsteinUhlenbeck:
