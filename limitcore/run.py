@@ -51,6 +51,11 @@ class Setup:
         return None
 
     @property
+    def offset(self) -> float:
+        """That of falling steps. Up to about this n, the step size hardly falls."""
+        return 0.0
+
+    @property
     def clock(self) -> str:
         """What the times are, as the label of an axis."""
         return "t"

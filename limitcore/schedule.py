@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel
 
-from limitcore import inputs
+from limitcore import inputs, text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.variants import VARIANTS, Variant
@@ -16,6 +16,8 @@ _SUMMED_TERMS = 4096
 LONGEST_INTERVAL = 10_000
 # Far beyond this, double precision cannot tell n + offset from n + 1 + offset.
 LARGEST_OFFSET = 1e15
+# With a larger one, the steps would not begin to fall within most runs.
+_LONGEST_ADVISED_OFFSET = 1e9
 
 
 class ProjectionOptions(TypedDict, total=False):
@@ -62,6 +64,17 @@ class PowerLaws:
         """The share of an error that a step removes, at this curvature. Above 2 it is unstable."""
         ahead = self.lookahead(n) if self.form.looks_ahead else 0.0
         return self.step_size(n) * curvature * (1 + curvature * ahead)
+
+    def advice_for_first_step(self, wanted: float) -> str:
+        """Say which η₀, or which offset, would bring the first step down to this size."""
+        advice = f"Lower eta0, the first step size, to about {wanted:.2g}."
+        if self.offset:
+            advice = f"Lower eta0 to about {wanted * (1 + self.offset) ** self.alpha:.2g}."
+        excess = float(self.eta0 / wanted)
+        if self.step_size(1) <= wanted or excess > _LONGEST_ADVISED_OFFSET**self.alpha:
+            return advice
+        offset = text.round_up(excess ** (1 / self.alpha) - 1, 2)
+        return f"{advice} Or raise offset to about {offset:.10g}, which keeps the limit as it is."
 
 
 @dataclass(frozen=True, kw_only=True)

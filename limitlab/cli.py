@@ -273,6 +273,10 @@ def plan(
         float | None,
         typer.Option(help="Step n takes rate/n^decay. Default: 0, or the study's with its rate."),
     ] = None,
+    offset: Annotated[
+        float | None,
+        typer.Option(help="It is added to that n. Default: 0, or the study's with its rate."),
+    ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="For that table. Default: the last size.")
     ] = None,
@@ -301,7 +305,7 @@ def plan(
             refuse(f"There is no plan for the algorithm of {study}. Run the study instead.")
         if out.exists():
             make_folder(out)
-        advice = family.plan(read, Question(*lpsa, dim, distance, simulate), out, doing)
+        advice = family.plan(read, Question(*lpsa, dim, distance, simulate, offset), out, doing)
     if as_json:
         print(json.dumps({"format": PLAN_FORMAT, **advice.record}, indent=1, allow_nan=False))
     else:

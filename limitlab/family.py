@@ -31,6 +31,7 @@ class Question(NamedTuple):
     dim: int | None = None
     distance: float | None = None
     replicas: int = 0
+    offset: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

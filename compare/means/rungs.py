@@ -1,7 +1,7 @@
 """The draws of a claim's quantity on each rung, from runs of any family or from plain samples."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +103,8 @@ def _over_saves(request: Request, quantity: Callable[[Array], Array], dim: int) 
             size = run.times[i].item()
             rungs[size] = _observed(quantity, size, 0.0, like(None, run.values[:, i, :dim]), run)
     ladder = Ladder.of(list(rungs), request.over or "steps", request.parameter, request.toward)
+    if setup := request.runs[0].setup:
+        ladder = replace(ladder, offset=setup.offset)
     return Observations(ladder, [Series([rungs[size] for size in ladder.sizes])], quantity)
 
 

@@ -5,7 +5,7 @@ logarithm of a mean square, and has a jackknife interval over whole replicas.
 
 - E‖u − x*‖² and E‖v‖², for the two parts of the iterate: Against log n, over the rungs within a
   factor of 10 of the last, or else the last two. For v, only rungs count on which the chance of a
-  projection is at most 0.9. The tolerance is 0.05.
+  projection is at most 0.9. The tolerance is 0.05. With an offset, n stands for n + offset.
 - The squared distance between two coupled copies, in the jump regime: Each replica is continued
   twice from the last rung, for one mean gap between projections. Both copies get the same noise and
   projections, but one starts from a displaced v. The slope is against the clock, and its tolerance
@@ -45,6 +45,7 @@ _FITTED_SPAN = 10
 _COUPLED_TIMES = np.array([0.25, 0.5, 0.75, 1.0])
 """In mean gaps between projections."""
 _MOST_COUPLED_NUMBERS = 2**22
+_DRAWN_POINTS = 64
 
 
 def lpsa_rates(limit: LPSALimit, forecasts: Forecasts) -> list[Rate]:
@@ -68,13 +69,18 @@ def _power(part: str, limit: LPSALimit, forecasts: Forecasts) -> Decay | None:
     weights = np.ones(feasible.size) if part == "u" else feasible.metric
     squares = [rung.error(scale) ** 2 @ weights for rung in rungs]
     n = np.array([rung.n for rung in rungs], float)
-    first = min(int(np.searchsorted(n, n[-1] / _FITTED_SPAN)), len(n) - 2)
+    offset = _schedule(rungs[-1], limit).offset
+    first = min(int(np.searchsorted(n + offset, (n[-1] + offset) / _FITTED_SPAN)), len(n) - 2)
+    # The logarithm of a large n + offset would lose the differences between the rungs.
+    logs = np.log1p((n[first:] - n[first]) / (n[first] + offset))
     dense, values = forecasts.mean_squares(scale)
     on_rungs = np.array([forecasts.mean_square(scale, rung) for rung in rungs[first:]])
     known = bool((on_rungs > 0).all())
     law, shown = limit.u if part == "u" else limit.v, (dense >= n[0]) & (dense <= 100 * n[-1])
     level = 0.0 if law is None else (law.var() + law.mean() ** 2) @ weights
     ends = np.array([n[0], max(n[-1], dense[shown].max(initial=0))])
+    if offset:  # The limit is then no straight line against log n.
+        ends = np.geomspace(ends[0], ends[1], _DRAWN_POINTS)
     curve = Curve(
         "steps n",
         n,
@@ -84,12 +90,12 @@ def _power(part: str, limit: LPSALimit, forecasts: Forecasts) -> Decay | None:
     )
     return Decay(
         name="mean squared error of u" if part == "u" else "mean square of v",
-        law="n^(−rate)",
+        law="(n + offset)^(−rate)" if offset else "n^(−rate)",
         span=f"from n = {text.size(n[first])} to {text.size(n[-1])}",
-        fit=rates.fit(np.log(n[first:]), squares[first:]),
+        fit=rates.fit(logs, squares[first:]),
         predicted=predicted,
         true=true,
-        forecast=float(rates.decay_rate(np.log(n[first:]), on_rungs)) if known else None,
+        forecast=float(rates.decay_rate(logs, on_rungs)) if known else None,
         exact=known and forecasts.found[-1].exact and all(map(light_tailed, squares[first:])),
         tolerance=RATE_TOLERANCE,
         curve=curve,

@@ -26,7 +26,7 @@ from compare.projected.noise import slow_approach
 from compare.projected.paths import sample_paths
 from compare.projected.precision import below_precision
 from compare.projected.rescaling import Rescaling
-from compare.projected.rungs import LPSARung, find_rungs, rescaled
+from compare.projected.rungs import LPSARung, find_rungs, ladder_of, rescaled
 from compare.summaries import LeapSummary, Paths
 from compare.verdicts import advice, thresholds
 from compare.verdicts.ladder import Ladder
@@ -65,7 +65,7 @@ def pair(request: Request) -> Pairing:
     study = _Study(request, setup, limit, parts, rungs, leaps)
     return Pairing(
         runs=request.runs,
-        ladder=Ladder.of([rung.n for rung in rungs], "steps"),
+        ladder=ladder_of(rungs, (setup or limit).schedule),
         replicas=[rung.run.replicas for rung in rungs],
         description=description,
         compare=study.compare,
@@ -140,7 +140,7 @@ class _Study:
         units = (
             np.sqrt(own.var().sum()) if own else 0.0,
             np.sqrt(limit.problem.feasible.square(limit.gradient)) / schedule.gamma,
-            np.sqrt(np.trace(limit.noise_cov) * schedule.eta0 / (2 * limit.curvatures[0])),
+            np.sqrt(np.trace(limit.noise_cov) * schedule.step_size(1) / (2 * limit.curvatures[0])),
         )
         known = next(filter(None, units), None)
         return float(known or max(np.linalg.norm(extent(runs.states(0), 0.0)), rounding) or 1.0)

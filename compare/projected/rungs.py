@@ -1,7 +1,7 @@
 """The rungs of an LPSA ladder: the iterates at a step, and shortly before it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -64,6 +64,10 @@ class _Rescaled(Setup):
         return "stationary"
 
 
+def ladder_of(rungs: Sequence[LPSARung], schedule: Schedule) -> Ladder:
+    return replace(Ladder.of([rung.n for rung in rungs], "steps"), offset=schedule.offset)
+
+
 def rescaled(rungs: Sequence[LPSARung], scale: Rescaling, expected_rate: float) -> RescaledRuns:
     """Put one part on the scale of its limit, with each rung's save at the time 0 of its clock."""
 
@@ -77,7 +81,7 @@ def rescaled(rungs: Sequence[LPSARung], scale: Rescaling, expected_rate: float) 
         values, known = rung.now(scale)[:, None], {"size": rung.n, "seed": rung.run.seed}
         return recorded(values=values, times=np.zeros(1), setup=_Rescaled(), **known, **earlier)
 
-    ladder = Ladder.of([rung.n for rung in rungs], "steps")
+    ladder = ladder_of(rungs, scale.schedule)
     runs = list(map(run, rungs))
     return RescaledRuns(runs, ladder, scale.dim, scale.part, expected_rate, has_origin=False)
 
@@ -101,7 +105,7 @@ def find_rungs(runs: Sequence[Run], schedule: Schedule, limit: LPSALimit) -> lis
         if (size := max(np.abs(rung.x).max(), np.abs(rung.earlier).max())) > LARGEST_ITERATE:
             raise DivergenceError(
                 f"The iterates reach {size:.0e} by step {rung.n:,}: the early steps are unstable. "
-                + limit.problem.step_advice(limit.optimum)
+                + limit.problem.step_advice(limit.optimum, schedule)
             )
     return rungs
 

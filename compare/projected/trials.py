@@ -204,7 +204,8 @@ def try_interval(
 
     parts = np.array_split(models - optimum, 1 + len(models) * feasible.dim // 2**22)
     if np.abs(models).max() > LARGEST_ITERATE:
-        raise DivergenceError(f"The iterates grow without bound. {problem.step_advice(optimum)}")
+        advice = problem.step_advice(optimum, row.schedule)
+        raise DivergenceError(f"The iterates grow without bound. {advice}")
     return mean_estimate(np.concatenate(list(map(excess, parts))))
 
 

@@ -35,8 +35,8 @@ def ruled_out(ladder: Ladder, replicas: float, tolerance: Tolerance, *, derived:
         warnings.append("A ladder with only one size cannot show whether a gap closes.")
     elif not (derived or ladder.can_disagree):
         warnings.append(
-            "The ladder is too short to disagree: that takes three sizes that span a factor of "
-            f"{ladder.needed_span:g}."
+            "The ladder is too short to disagree: that takes three sizes that span "
+            f"{ladder.needed_span_in_words}."
         )
     return warnings
 
@@ -187,7 +187,7 @@ def _why_unrefuted(seen: Evidence) -> str:
     if not ladder.can_disagree:
         return (
             f", but the ladder is too short to tell whether the gap closes. Add {further}: it "
-            f"takes three sizes that span a factor of {ladder.needed_span}."
+            f"takes three sizes that span {ladder.needed_span_in_words}."
         )
     if seen.distance.excess(0.0) > thresholds.FALL_Z:
         return (
@@ -249,6 +249,8 @@ def further_size(ladder: Ladder) -> str:
     if not ladder.parameter:
         return "runs at sizes nearer the limit"
     size = ladder.beyond(math.sqrt(ladder.needed_span))
+    if ladder.offset > size:
+        size = math.ceil(ladder.offset)
     if size > LARGEST_SIZE >= ladder.sizes[-1]:
         return f"a size beyond {ladder.label(LARGEST_SIZE)}, if you can run one"
     return ladder.label(round(size) if ladder.sizes[-1] % 1 == 0 and size > 1 else size)

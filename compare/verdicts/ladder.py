@@ -29,6 +29,8 @@ class Ladder:
     least_span: float | None = None
     """The factor between the first size and the last that it takes to disagree, if not the
     usual."""
+    offset: float = 0.0
+    """That of falling steps η₀/(n + offset)^α. Below it, a right claim's gaps need not fall."""
 
     @classmethod
     def of(
@@ -66,8 +68,17 @@ class Ladder:
     @property
     def can_disagree(self) -> bool:
         """By its trend alone, without a forecast."""
-        long = self.reach[-1] >= self.needed_span * self.reach[0] * (1 - 1e-9)
-        return len(self.sizes) >= thresholds.FEWEST_RUNGS and bool(long)
+        reach = self.reach[self.reach >= self.offset]
+        if len(reach) < thresholds.FEWEST_RUNGS:
+            return False
+        return bool(reach[-1] >= self.needed_span * reach[0] * (1 - 1e-9))
+
+    @property
+    def needed_span_in_words(self) -> str:
+        words = f"a factor of {self.needed_span:g}"
+        if self.offset > self.reach[0]:
+            words += f", none of them below the offset of {self.offset:,.10g}"
+        return words
 
     @property
     def baseline(self) -> int:

@@ -97,7 +97,7 @@ def _what_would_settle(seen: Evidence) -> str:
     if not ladder.can_disagree:
         return (
             f"{lead}, but the ladder is too short to tell whether the gap closes. It takes three "
-            f"sizes that span a factor of {ladder.needed_span:g}."
+            f"sizes that span {ladder.needed_span_in_words}."
         )
     if seen.further_move or seen.trend("mean").falls(thresholds.CLOSING_Z):
         return f"{lead}. The gap is still changing, and so could yet close. {_further(seen)}"

@@ -92,7 +92,7 @@ class _Pilot:
             f"Leaps cannot be taken: they hold only in the basin of {self._minimum}, and after "
             f"{text.size(longest)} steps a replica may still leave it, or not have come down into "
             f"it. Its barrier is about {self.landscape.barrier:.2g} high. {_STEPS}. Or start "
-            "nearer x*, with a smaller eta0 or a larger alpha."
+            "nearer x*, with a smaller eta0, a larger offset or a larger alpha."
         )
 
     def _lengths(self, longest: int) -> list[int]:
@@ -166,6 +166,6 @@ class _Pilot:
         return InputError(
             f"Leaps cannot be taken: they hold only in the basin of {self._minimum}, and after "
             f"{text.size(n)} real steps some replicas are outside it. From one of them, f falls "
-            f"towards x = {text.numbers(end)}. {_STEPS}. Or start nearer x* with a smaller eta0, "
-            "or give `near` for the minimum that all the replicas reach."
+            f"towards x = {text.numbers(end)}. {_STEPS}. Or start nearer x* with a smaller eta0 "
+            "or a larger offset, or give `near` for the minimum that all the replicas reach."
         )

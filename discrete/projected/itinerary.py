@@ -21,7 +21,7 @@ from limitcore.projected import Problem
 from limitcore.schedule import Schedule, clock_between
 
 _STRETCH = 32
-"""A stretch after step n has at most n/32 steps."""
+"""A stretch after step n has at most (n + offset)/32 steps."""
 _LONG, _SHORT, _SINGLE = 0.1, 0.01, 0.01
 """A long leap's kηλ is at most the first, and a short one's the second, which needs half the
 normals. Above the third, ηλ is too large to leap. Each leaves a relative error below 10⁻⁵."""
@@ -74,7 +74,8 @@ class Itinerary:
         eta = schedule.step_size(first)
         chance = rows[:, 4] * (1.0 if schedule.interval else schedule.gamma * eta**schedule.beta)
         parts = (size + (index < spare), rows[:, 2], eta, eta * schedule.lookahead(first), chance)
-        return np.column_stack([first, *parts, rows[:, 3], rows[:, 5] * (index == 0)])
+        afresh = rows[:, 5] * (index == 0)
+        return np.column_stack([first, *parts, rows[:, 3], afresh, first + schedule.offset])
 
     @cached_property
     def _table(self) -> Array:
@@ -83,11 +84,12 @@ class Itinerary:
         first, length, tossed, afresh = np.array([*self._edges()], float).T
         schedule, chance = self.schedule, self._chance(first) * tossed
         gain = schedule.gain(first, self.model.steepest)
+        shifted = first + schedule.offset
         longest = np.where(gain > _SINGLE, 1.0, _LONG / gain)
         if schedule.form.looks_ahead:  # Its two noises fade alike only in a shorter leap.
-            longest = np.minimum(longest, first / _STRETCH) / 4
+            longest = np.minimum(longest, shifted / _STRETCH) / 4
         share = _SHORT if self.problem.exactly_linear else _SHORT_IF_APPROXIMATE
-        short = share / np.maximum(gain, 2 * schedule.alpha / first)
+        short = share / np.maximum(gain, 2 * schedule.alpha / shifted)
         long = (np.minimum(longest, length) >= np.maximum(short, 2)) & (short * chance < 3)
         longest = np.floor(np.maximum(np.where(long, longest, np.minimum(short, longest)), 1))
         leaps = np.ceil(length * np.minimum(chance + np.exp(-chance * longest / 2) / longest, 1))
@@ -114,7 +116,8 @@ class Itinerary:
             # Where projections change nothing, only the last few are worth drawing.
             quiet = n if self.model.up.size else stop - int(_PROJECTIONS / self._chance(stop))
             while n < stop:
-                end = min(n + max(n // _STRETCH, 1), quiet if n < quiet else stop)
+                length = max((n + int(self.schedule.offset)) // _STRETCH, 1)
+                end = min(n + length, quiet if n < quiet else stop)
                 yield n + 1, end - n, n >= quiet, afresh
                 n, afresh = end, False
 
@@ -139,8 +142,10 @@ class Itinerary:
         """Whether the error at `first`, if it is of its usual scale, no longer counts at `last`."""
         if self.schedule.form.has_control or (last - first) * self._chance(last) < _PROJECTIONS:
             return False  # ProxSkip's h has a slow mode.
-        shrinks = (0.5 if self.model.least_noise else 1.0) * self.schedule.alpha
-        return self._decay(first, last) - shrinks * np.log(last / first) > -np.log(_FORGOTTEN)
+        power = (0.5 if self.model.least_noise else 1.0) * self.schedule.alpha
+        offset = self.schedule.offset
+        shrinkage = power * np.log((last + offset) / (first + offset))
+        return self._decay(first, last) - shrinkage > -np.log(_FORGOTTEN)
 
     def _start_is_forgotten(self, last: int) -> bool:
         model, eta = self.model, float(self.schedule.step_size(last))
@@ -149,7 +154,7 @@ class Itinerary:
         scale = max(np.sqrt(eta * model.least_noise / model.steepest), eta * kick)
         growth = self._growth if self.problem.linear_gradient else 0.0
         left = np.exp(min(growth - self._decay(max(self.damped, 1), last), 100.0))
-        return bool((away + self.schedule.eta0 * kick) * left < _FORGOTTEN * scale)
+        return bool((away + self.schedule.step_size(1) * kick) * left < _FORGOTTEN * scale)
 
     def _decay(self, first: int, last: int) -> float:
         """The logarithm of the factor by which two copies come together, at least."""

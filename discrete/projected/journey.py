@@ -35,6 +35,10 @@ class LPSASetup(Setup):
     over = "steps"
 
     @property
+    def offset(self) -> float:
+        return self.schedule.offset
+
+    @property
     def settings(self) -> dict[str, object]:
         return super().settings | {
             "problem": self.problem,
@@ -121,7 +125,8 @@ class Journey:
         return replace(simulation, start=start, width=self._width)
 
     def _unstable(self) -> str:
-        return f"the steps are unstable. {self.setup.problem.step_advice(self.setup.x0)}"
+        advice = self.setup.problem.step_advice(self.setup.x0, self.setup.schedule)
+        return f"the steps are unstable. {advice}"
 
 
 def _with_state(record: Callable[[Array], ArrayLike], x: Array) -> Array:

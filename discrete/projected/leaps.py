@@ -9,7 +9,8 @@ projection and the mean step size η,
 Here F is the mean of (1 − ηλ)ʲ over j < k, and z and z′ are standard normal. The term in z′ allows
 for later steps weighing more or less than earlier ones: w² = (k² − 1)/12, and s is the slope of the
 weights' logarithm, ηλ − α/n. The debiased variant adds a second such noise, and has η(1 + cλ) in
-place of η, where c is its lookahead. ProxSkip has g − h in place of g.
+place of η, where c is its lookahead. ProxSkip has g − h in place of g. With an offset,
+n stands for n + offset, here and below.
 
 - Length. A leap ends early if kηλ would pass 0.1, or k would pass n/32. The wait for a projection
   has no memory, so that changes nothing. While ηλ > 0.01, a leap is one step. Where kηλ stays below
@@ -53,7 +54,7 @@ class Leaps:
         y = _turned(own[..., :-2] * itinerary.problem.feasible.metric, model.axes) / model.weights
         control = [np.broadcast_to(model.gradient, y.shape)] if schedule.form.has_control else []
         self.arrays = [streams.pack(np.concatenate([y, own[..., -2:], *control], axis=-1))]
-        # η, the debiased variant's η × lookahead, and p fall like these powers of n.
+        # η, the debiased variant's η × lookahead, and p fall like these powers of n + offset.
         powers = tuple(schedule.alpha * each for each in (1, 2 - schedule.beta, schedule.beta))
         self._arguments = (
             streams.bits,
@@ -68,7 +69,7 @@ class Leaps:
         shape = (model.roots.shape[1], len(model.rates), len(model.down), bool(model.bends.size))
         form = (schedule.form.looks_ahead, schedule.form.has_control, bool(schedule.interval))
         line = f"SIZE, DIM, RANK, BENT, DEBIASED, PROXSKIP, PERIODIC = {(*shape, *form)}\n"
-        signature = tuple(map(typeof, (*self._arguments, np.empty((2, 8)))))
+        signature = tuple(map(typeof, (*self._arguments, np.empty((2, 9)))))
         self._kernel = kernel(
             "discrete.projected.leaps_kernel",
             "advance",

@@ -2,6 +2,8 @@
 
 A block's state is y = x − x* in the Hessian's eigenbasis, then the steps of its last two
 projections, then ProxSkip's g − h. docs/leaps.md derives the formulas.
+
+η and p are powers of n + offset. A stretch's `shifted` is that sum at its first step.
 """
 
 import math
@@ -42,14 +44,14 @@ def leap(
     """k steps with no projection, after `taken` steps of this stretch."""
     rates, gradient, roots, _, _ = model
     (eta_series, theta_series, _), (eta_power, theta_power, _) = laws
-    first, eta0, theta0, long = row[0], row[3], row[4], row[6] > 0
+    shifted, eta0, theta0, long = row[8], row[3], row[4], row[6] > 0
     for i in range(0, DIM * (1 + DEBIASED) * (1 + long), 2):
         z[i], z[i + 1] = normal_pair(bits)
-    late = (taken + 0.5 * (k - 1.0)) * (1 / first)
+    late = (taken + 0.5 * (k - 1.0)) * (1 / shifted)
     eta, theta = eta0 * horner(late, eta_series), theta0 * horner(late, theta_series)
     root_k, width, inverse, when = sqrt(k), k, k, uniform(bits) if BENT else k
     if long:  # The steps lie about the leap's middle n with this deviation, and η is convex.
-        width, inverse = sqrt(fabs(k * k - 1.0) * (1 / 12)), (1.0 - late) * (1 / first)
+        width, inverse = sqrt(fabs(k * k - 1.0) * (1 / 12)), (1.0 - late) * (1 / shifted)
         excess = 0.5 * (width * inverse) * (width * inverse)
         eta *= 1.0 + eta_power * (eta_power + 1) * excess
         theta *= 1.0 + theta_power * (theta_power + 1) * excess
@@ -129,7 +131,7 @@ def advance(
         bits, y = rows(streams, block), rows(state, block)
         for s in range(len(stretches)):
             row = stretches[s]
-            first, length, longest, chance = row[0], row[1], row[2], row[5]
+            first, length, longest, chance, shifted = row[0], row[1], row[2], row[5], row[8]
             for i in range(DIM + 2 if row[7] else 0):  # A late start.
                 y[i] = 0.0
             bound, taken = min(chance, 1.0), spread(0.0)
@@ -145,7 +147,7 @@ def advance(
                 leap(bits, y, z, k, taken, row, model, laws)
                 taken += k
                 # The wait was drawn at the stretch's largest chance, so it is thinned.
-                late = (taken - 1.0) * (1 / first)
+                late = (taken - 1.0) * (1 / shifted)
                 now = chance * horner(late, chance_series)
                 projected = k == wait if PERIODIC else (k == wait) & (uniform(bits) * bound < now)
                 if anywhere(projected):

@@ -217,7 +217,7 @@ def _warn_of_growth(schedule: Schedule, curvature: float, last: int) -> None:
         warnings.warn(
             f"Debiased LPSA is unstable up to step {unstable.size:,}, while ηλ(1 + λη^(1−β)/γ) > 2 "
             f"with λ = {curvature:.3g}. Errors can grow by a factor of 10^{growth:.3g} until then. "
-            f"Lower eta0 = {schedule.eta0:g}, or raise gamma.",
+            f"Lower eta0 = {schedule.eta0:g}, or raise offset or gamma.",
             LimitWarning,
             stacklevel=3,
         )

@@ -71,7 +71,7 @@ def choose_route(
             route = _leaping(problem, schedule, x0, stops, reach if method == "auto" else 0)
             why_not = "with so many projections they gain little"
             if not route.itinerary or route.steps > inputs.MOST_STEPS:
-                why_not = "the first steps are unstable, which a smaller eta0 would mend"
+                why_not = "the first steps are unstable, which an offset or a smaller eta0 mends"
             route = route if method == "leaps" or 2 * route.cost < by_steps.cost else by_steps
     if max(route.steps, route.leaps) > inputs.MOST_STEPS:
         raise InputError(

@@ -15,6 +15,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import root
 from limitcore.memos import kept_on_the_model
+from limitcore.schedule import PowerLaws
 from limitcore.projected.feasible import Feasible
 
 KINDS = "a Quadratic, LeastSquares, Logistic, Softmax, Objective or StochasticGradient"
@@ -183,12 +184,12 @@ class Problem(ABC):
             blocks = self.hessian_times(u, blocks.reshape(1, -1)).reshape(blocks.shape)
         return float(np.linalg.norm(blocks, axis=1).max())
 
-    def step_advice(self, u: Array) -> str:
-        """What to do about unstable steps."""
+    def step_advice(self, u: Array, schedule: PowerLaws) -> str:
+        """Say which settings would make the first step stable, where the curvature is as at u."""
         curvature = self.steepest(u) + self.minibatch_curvature
         if not 0 < curvature < np.inf:
             return "Lower eta0."
-        return f"Lower eta0, the first step size, to about {1 / curvature:.2g}."
+        return schedule.advice_for_first_step(1 / curvature)
 
     def start(self, x0: ArrayLike | None) -> Array:
         """`x0`, a model or a state, as a checked and feasible model. None is the default start."""

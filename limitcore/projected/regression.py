@@ -13,6 +13,7 @@ from scipy.special import expit, softmax
 from limitcore import inputs
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
+from limitcore.schedule import PowerLaws
 from limitcore.inputs import Array
 from limitcore.lookup import Lookup
 from limitcore.posterior import Posterior
@@ -234,10 +235,10 @@ class Regression(Problem):
         picks = np.broadcast_to(client, x.shape[:-1]).ravel()
         return own[np.arange(len(models)), picks].reshape(x.shape)
 
-    def step_advice(self, u: Array) -> str:
+    def step_advice(self, u: Array, schedule: PowerLaws) -> str:
         size = np.sqrt(np.mean(self.features**2, axis=0).max())
         scaling = f" Better, standardise the features: one has values near {size:.2g}."
-        return super().step_advice(u) + (scaling if size > 10 else "")
+        return super().step_advice(u, schedule) + (scaling if size > 10 else "")
 
     def gradient(self, x: Array) -> Array:
         """Each client's gradient ∇fₖ over all its rows, at its own copy of the weights.

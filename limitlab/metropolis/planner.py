@@ -30,7 +30,8 @@ _USUAL_DIMENSION = 256
 def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], None]) -> Advice:
     if isinstance(study.algorithm, posterior.PosteriorTable):
         return posterior.plan(study, question, out, doing)
-    target, table, (*_, dim, distance, replicas) = study.problem, study.algorithm, question
+    target, table = study.problem, study.algorithm
+    dim, distance, replicas = question.dim, question.distance, question.replicas
     if question != Question(dim=dim, distance=distance, replicas=replicas):
         raise InputError(
             "A sampler's plan takes --dim, --distance and --simulate. The rest is for LPSA."

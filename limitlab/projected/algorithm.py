@@ -1,6 +1,7 @@
 """The [algorithm] table of an LPSA study."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Unpack, cast
 
@@ -43,6 +44,7 @@ class LPSATable(AlgorithmTable[Problem]):
 
     eta0: float
     alpha: float
+    offset: float = 0.0
     beta: float = 0.0
     gamma: float = 1.0
     variant: str = "plain"
@@ -79,10 +81,10 @@ class LPSATable(AlgorithmTable[Problem]):
         if (gain := self.schedule.gain(sizes[0], steepest(model, start, always=always))) > 2:
             message = (
                 f"The steps are still unstable on the first rung, where ηλ = {gain:.2g}. "
-                + model.step_advice(start)
+                + model.step_advice(start, self.schedule)
             )
             warnings.warn(message, LimitWarning, stacklevel=1)
-        return Ladder.of(sizes.tolist(), "steps")
+        return replace(Ladder.of(sizes.tolist(), "steps"), offset=self.schedule.offset)
 
     def limit(self, model: Problem, seed: int) -> LPSALimit:
         return lpsa_limit(model, self.schedule, rng=seed)

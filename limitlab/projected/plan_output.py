@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from limitcore import text
+from limitcore.schedule import Schedule
 from limitlab import terminal
 from limitlab.family import Advice, Outline, Question
 from limitlab.projected.planner import Answer
@@ -65,19 +66,17 @@ def _show_best(answer: Answer, best: Plan) -> None:
     if answer.trial:
         terminal.say(repr(answer.trial))
     terminal.say("In a study file, under [algorithm]:")
-    for key, value in vars(best.schedule).items():
+    settings = dict(vars(best.schedule))
+    if not (answer.schedule and answer.schedule.offset):  # Otherwise the study's own must go.
+        del settings["offset"]
+    for key, value in settings.items():
         if value not in (None, "plain"):
             terminal.say(f"    {key} = {json.dumps(value)}")
 
 
 def _show_intervals(answer: Answer) -> None:
     first, simulated = answer.intervals[0]
-    eta0, alpha = first.schedule.eta0, first.schedule.alpha
-    rate = (
-        f"a learning rate of {eta0:g}/n^{alpha:g}"
-        if alpha
-        else f"a constant learning rate of {eta0:g}"
-    )
+    rate = _learning_rate(first.schedule)
     terminal.heading(f"Averaging at fixed intervals, for {text.size(first.steps)} steps at {rate}")
     header = ["Interval", "Rounds", "Excess loss", "Ratio", "MSE", "Simulated loss"]
     rows = [
@@ -94,6 +93,13 @@ def _show_intervals(answer: Answer) -> None:
     terminal.show_table(header if simulated else header[:-1], rows)
     if not all(row.reliable for row, _ in answer.intervals):
         terminal.say(_ROUGH)
+
+
+def _learning_rate(schedule: Schedule) -> str:
+    if not schedule.alpha:
+        return f"a constant learning rate of {schedule.eta0:g}"
+    base = f"(n + {schedule.offset:.10g})" if schedule.offset else "n"
+    return f"a learning rate of {schedule.eta0:g}/{base}^{schedule.alpha:g}"
 
 
 def _record(answer: Answer) -> dict[str, object]:

@@ -117,7 +117,7 @@ def _describe(
 
 def _why_unknown(problem: Problem, schedule: Schedule, x0: Array) -> str:
     if schedule.gain(2, steepest(problem, x0)) > 2:
-        return f"The study's early steps are unstable. {problem.step_advice(x0)}"
+        return f"The study's early steps are unstable. {problem.step_advice(x0, schedule)}"
     return "The study's iterates are too far from the optimum for a forecast. Run it instead."
 
 
@@ -140,7 +140,7 @@ def _choose(problem: Problem, x0: Array, target: float, question: Question, foun
     if found.as_it_is and found.as_it_is.reliable and found.as_it_is.cost < 0.98 * best.cost:
         found.notes.append(
             "The study's own settings are predicted to cost less. The search leaves out fixed "
-            "intervals, and first steps that are unstable, which make a prediction less sure."
+            "intervals, offsets, and first steps that are unstable, which make a prediction less sure."
         )
 
 
@@ -148,11 +148,14 @@ def _tabulate(
     problem: Problem, sizes: list[int], x0: Array, question: Question, found: Answer
 ) -> None:
     own, eta0, alpha = found.schedule, question.learning_rate, question.decay
-    asked = (eta0, alpha, question.steps) != (None, None, None)
+    offset = question.offset
+    asked = (eta0, alpha, offset, question.steps) != (None, None, None, None)
     if not (asked or problem.feasible.binds):
         return
     if eta0 is None and own is not None:
         eta0, alpha = own.eta0, own.alpha if alpha is None else alpha
+        if offset is None and alpha:
+            offset = own.offset
     steps = question.steps or (min(sizes[-1], inputs.MOST_STEPS) if sizes else None)
     try:
         if eta0 is None or steps is None:
@@ -160,11 +163,16 @@ def _tabulate(
         inputs.positive("--learning-rate", eta0)
         if not 0 <= (alpha or 0) <= 1:
             raise InputError(f"--decay must be from 0 to 1, but is {alpha}.")
-        rows = lpsa_intervals(problem, eta0=eta0, alpha=alpha or 0, steps=steps, x0=x0)
+        if offset and not alpha:
+            raise InputError("offset has no effect on a constant rate. Give --decay too.")
+        rows = lpsa_intervals(
+            problem, eta0=eta0, alpha=alpha or 0, offset=offset or 0, steps=steps, x0=x0
+        )
         found.intervals = [(row, None) for row in rows]
     except InputError as error:
         if asked:
-            raise InputError(str(error).replace("eta0", "--learning-rate")) from None
+            message = str(error).replace("eta0", "--learning-rate").replace("offset", "--offset")
+            raise InputError(message) from None
         found.notes.append(f"No table of intervals. {error}")
 
 

@@ -26,7 +26,7 @@ from limitcore.laws import Covariance
 from limitcore.moment_gaps import DEFAULT_KS, DEFAULT_W1, arrival
 from limitcore.projected import Problem
 from limitcore.projected.problem import stiffest
-from limitcore.schedule import Schedule
+from limitcore.schedule import PowerLaws, Schedule
 from limits.projected.arrival import Gaps, gaps_to
 from limits.projected.curvature import SecondOrderMean
 from limits.projected.linear_model import LinearModel, linear_model
@@ -296,7 +296,7 @@ def lpsa_forecast(
             cause = "the linearisation, because the iterates are or were far from the optimum"
         message = (
             f"The forecast at n = {inputs.shown(saves[~forecast.reliable])} may be spoilt by "
-            f"{cause}. Simulate those sizes, or change eta0 = {schedule.eta0:g}."
+            f"{cause}. Simulate those sizes, or change eta0 = {schedule.eta0:g} or the offset."
         )
         warnings.warn(message, LimitWarning, stacklevel=2)
     return forecast
@@ -332,7 +332,8 @@ def propagate(
         reliable = np.full(len(saves), True)
     elif problem.linear_gradient:
         # Rounding errors arise at the peak, and fade no faster than the slowest direction.
-        reliable = 2 * growth - decay + 2 * schedule.alpha * np.log(saves) < np.log(1e-6 / 2e-16)
+        fall = np.log(schedule.step_size(1) / schedule.step_size(saves))
+        reliable = 2 * growth - decay + 2 * fall < np.log(1e-6 / 2e-16)
     else:
         # The linearisation would explode where the problem does not, so it starts afresh.
         step, state, reliable = undamped, (0 * state[0], 0 * state[1]), decay > np.log(100)
@@ -372,7 +373,7 @@ def _follow(
     stops = sorted({*places, *nodes})
     for n, (mean, cov) in zip(stops, integrator.follow(state, step, stops), strict=True):
         if not np.abs(cov).max() < 1e250 or not np.abs(mean).max() < 1e125:
-            raise _unstable(recursion.model, f"overflows by step {n:,}")
+            raise _unstable(recursion.model, recursion.schedule, f"overflows by step {n:,}")
         if n in places:
             means[places[n]], covs[places[n]] = mean[:, 0], cov
         if curvature and n in nodes:
@@ -404,10 +405,10 @@ def _instability(model: LinearModel, schedule: Schedule, step: int, last: int) -
         rates = np.abs(gains) ** 2 / np.maximum(gains.real, 1e-12 * np.abs(gains))
     undamped = int(n[rates > DAMPED_GAIN].max(initial=step))
     if undamped - step > _MOST_UNDAMPED_STEPS and rates[-1] > 1.999:
-        raise _unstable(model, f"is still not damped at step {undamped:,}")
+        raise _unstable(model, schedule, f"is still not damped at step {undamped:,}")
     return undamped, float(np.log(np.abs(gains[rates > 2] - 1)).sum())
 
 
-def _unstable(model: LinearModel, symptom: str) -> DivergenceError:
-    advice = model.local.problem.step_advice(model.local.optimum)
+def _unstable(model: LinearModel, schedule: PowerLaws, symptom: str) -> DivergenceError:
+    advice = model.local.problem.step_advice(model.local.optimum, schedule)
     return DivergenceError(f"The forecast {symptom}: the steps are unstable. {advice}")

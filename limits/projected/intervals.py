@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
-from limitcore.errors import DivergenceError, LimitWarning
+from limitcore.errors import DivergenceError, InputError, LimitWarning
 from limitcore.projected import Problem
 from limitcore.schedule import LONGEST_INTERVAL, Schedule
 from limits.projected.forecast import from_start
@@ -66,6 +66,7 @@ def lpsa_intervals(
     *,
     eta0: float,
     alpha: float = 0.0,
+    offset: float = 0.0,
     steps: int,
     intervals: Sequence[int] | None = None,
     x0: ArrayLike | None = None,
@@ -81,9 +82,11 @@ def lpsa_intervals(
     problem
         The objective, its noise and its constraints, such as a `limitcore.Quadratic`.
     eta0
-        The learning rate η₀. Step n has the size η₀ n^(−α).
+        The learning rate η₀. Step n has the size η₀/(n + offset)^α.
     alpha
         α. The default keeps the learning rate constant.
+    offset
+        A number of steps that is added to n. It needs an `alpha` above 0.
     steps
         How many steps are taken in all.
     intervals
@@ -108,8 +111,10 @@ def lpsa_intervals(
     """
     linearise(problem).require_gradient("A table of excess losses", "Use lpsa_forecast's mse.")
     steps = inputs.count("steps", steps, most=inputs.MOST_STEPS)
-    make = partial(Schedule, eta0=eta0, alpha=alpha)
+    make = partial(Schedule, eta0=eta0, alpha=alpha, offset=offset)
     if inputs.nonnegative("alpha", alpha) == 0:
+        if inputs.nonnegative("offset", offset):
+            raise InputError("offset has no effect on a constant rate. Give alpha, or no offset.")
         make = partial(Schedule.constant, eta0)
     start = problem.start(x0)
     usual = [each for each in _USUAL if each <= steps] if problem.feasible.binds else [1]
@@ -121,7 +126,7 @@ def lpsa_intervals(
         if not found.reliable[0] and (problem.linear_gradient or np.isnan(found.mse[0])):
             raise DivergenceError(
                 f"The early steps are unstable, and that still shows after {steps:,} steps. "
-                + problem.step_advice(start)
+                + problem.step_advice(start, schedule)
             )
         errors = float(found.excess_loss[0]), float(found.mse[0])
         rows.append(IntervalRow(schedule, steps, *errors, bool(found.reliable[0])))

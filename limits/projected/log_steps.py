@@ -108,7 +108,7 @@ class Integrator:
             stride *= np.clip(0.9 * (self.tolerance / (error + 1e-300)) ** 0.2, 0.4, _GROWTH)
         raise DivergenceError(
             f"The forecast does not settle after step {origin * np.exp(past[-1][0]):.3g}: the "
-            "steps are close to unstable. Lower eta0."
+            "steps are close to unstable. Lower eta0, or raise offset."
         )
 
     def _stride(

@@ -130,7 +130,7 @@ def lpsa_plan(
     The steps are counted up to the one from which the forecast of E‖u − x*‖² stays at the target.
     Differential evolution searches over the schedule's η₀, α, β and γ on a coarse model of the
     problem. The full forecast then gives the steps for the rounded settings. Nothing is simulated:
-    `compare.try_plan` does that.
+    `compare.try_plan` does that. The schedules that it searches have no offset.
 
     Parameters
     ----------

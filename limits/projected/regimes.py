@@ -226,7 +226,8 @@ class LPSALimit:
         if not power:
             return Expectation(of, limit=level, name=name)
         constant, exponent = level * self.schedule.eta0**power, self.schedule.alpha * power
-        return Expectation(of, term=f"{constant:.6g} * n**-{exponent:.10g}", name=name)
+        base = f"(n + {self.schedule.offset:.16g})" if self.schedule.offset else "n"
+        return Expectation(of, term=f"{constant:.6g} * {base}**-{exponent:.10g}", name=name)
 
     @property
     def description(self) -> Description:
@@ -278,9 +279,10 @@ def _part(law: VectorLaw, take: Callable[[Array], Array]) -> VectorLaw:
 def lpsa_limit(problem: Problem, schedule: Schedule, *, rng: Seed = 0) -> LPSALimit:
     """Derive the limit of loopless projected stochastic approximation (LPSA).
 
-    Step n of LPSA is x′ = x − η ∇f(x, ζ), with η = η₀ n^(−α). With probability min(γ η^β, 1), x′ is
-    then projected onto the constraints. Write u = P x for the projection of x, and v = x − u. At
-    the constrained optimum x*, g is the gradient, H the Hessian and Σ the covariance of the noise.
+    Step n of LPSA is x′ = x − η ∇f(x, ζ), with η = η₀/(n + offset)^α. With probability
+    min(γ η^β, 1), x′ is then projected onto the constraints. Write u = P x for the projection of x,
+    and v = x − u. At the constrained optimum x*, g is the gradient, H the Hessian and Σ the
+    covariance of the noise. No limit depends on the offset.
 
     β decides the regime. Let s = 1/η₀ if α = 1, and 0 otherwise.
 
@@ -429,7 +431,7 @@ def _check_first_step(schedule: Schedule, curvature: float, power: float) -> tup
             f"With alpha = 1, eta0 = {schedule.eta0:g} is too small: the rescaled iterates have an "
             f"unstable drift and no limit. The smallest curvature is μ = {curvature:.4g}, so eta0 "
             f"must exceed {power / curvature:.4g}. Take eta0 above 2/μ = {2 / curvature:.4g}, or "
-            "alpha below 1."
+            "alpha below 1. If that makes the first steps unstable, add an offset."
         )
     note = (
         f"With alpha = 1, eta0 = {schedule.eta0:g} is at most 2/μ = {2 / curvature:.4g}, which the "
