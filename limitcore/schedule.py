@@ -73,7 +73,7 @@ class PowerLaws:
         excess = float(self.eta0 / wanted)
         if self.step_size(1) <= wanted or excess > _LONGEST_ADVISED_OFFSET**self.alpha:
             return advice
-        offset = text.round_up(excess ** (1 / self.alpha) - 1, 2)
+        offset = text.round_up(excess ** float(1 / self.alpha) - 1, 2)
         return f"{advice} Or raise offset to about {offset:.10g}, which keeps the limit as it is."
 
 

@@ -29,7 +29,6 @@ from compare.projected.rescaling import Rescaling
 from compare.projected.rungs import LPSARung, find_rungs, ladder_of, rescaled
 from compare.summaries import LeapSummary, Paths
 from compare.verdicts import advice, thresholds
-from compare.verdicts.ladder import Ladder
 from discrete.projected.journey import LPSASetup
 from limitcore import text
 from limitcore.description import detail, formula, sentences, words

@@ -183,7 +183,7 @@ class Landscape:
     def _radii(self) -> Array:
         """Span the start's distance and the spread that the first step's size would keep up."""
         away = np.linalg.norm(self.coordinates(self.x0))
-        spread = np.sqrt(self.schedule.step_size(1) * self.noise / 2)
+        spread = np.sqrt(float(self.schedule.step_size(1)) * self.noise / 2)
         # A length that is lost in the last digits of x* is none.
         least = 1e-6 * np.linalg.norm(self.coordinates(0 * self.x0))
         lengths = [each for each in (away, spread) if each > least] or [max(least, 1.0)]

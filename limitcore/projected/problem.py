@@ -15,8 +15,8 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import root
 from limitcore.memos import kept_on_the_model
-from limitcore.schedule import PowerLaws
 from limitcore.projected.feasible import Feasible
+from limitcore.schedule import PowerLaws
 
 KINDS = "a Quadratic, LeastSquares, Logistic, Softmax, Objective or StochasticGradient"
 _POWER_STEPS = 30

@@ -13,13 +13,13 @@ from scipy.special import expit, softmax
 from limitcore import inputs
 from limitcore.engine.streams import Streams
 from limitcore.errors import InputError
-from limitcore.schedule import PowerLaws
 from limitcore.inputs import Array
 from limitcore.lookup import Lookup
 from limitcore.posterior import Posterior
 from limitcore.projected.feasible import Feasible
 from limitcore.projected.problem import Problem, gaussian_noise
 from limitcore.projected.table import Table, categories, design_matrix
+from limitcore.schedule import PowerLaws
 
 LARGEST_BATCH = 4096
 _NUMBERS_AT_ONCE = 2**19

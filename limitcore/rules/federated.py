@@ -2,11 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.lookup import Lookup
 from limitcore.rules.problems import Gradients, start_of, stochastic_matrix
 from limitcore.rules.rule import Memory, UpdateRule
 
@@ -16,19 +17,24 @@ _MOST = 1024
 def fedavg(
     problem: Gradients, local_steps: int = 4, sampled: int = 2, *, x0: ArrayLike | None = None
 ) -> UpdateRule:
-    """Make FedAvg: some clients each take a few steps of SGD from x, and x becomes their mean.
+    """Make FedAvg: some clients each take a few steps of SGD from x, and x takes their mean move.
 
-    One step of the rule is a round. Its clients are drawn by their weights, with replacement. So
-    J is −H times the local steps, and Σ also has the clients' differences in it.
+    One step of the rule is a round. It draws m of the K clients, all equally likely and without
+    replacement. The move of a client whose weight is w counts Kw/m times, which is 1/m if the
+    weights are equal. So x* is the optimum of the weighted loss, and J is −H times the local steps.
+    Dividing by the drawn clients' total weight instead would move x*.
+
+    The clients' differences add to Σ in proportion to 1/m − 1/K. With all the clients and exact
+    gradients, a round has no noise.
 
     Parameters
     ----------
     problem : Quadratic, LeastSquares, Logistic, Softmax, Objective or StochasticGradient
-        It gives the stochastic gradient g. If it has no clients, all share it.
+        It gives the stochastic gradient g. If it has no clients, `sampled` copies share it.
     local_steps : int
         The steps that each client takes in a round, of the size η.
     sampled : int
-        How many clients take part in a round.
+        How many clients take part in a round, m. It is at most the number of clients.
     x0 : array_like, optional
         The start. By default the origin.
 
@@ -46,16 +52,38 @@ def fedavg(
     (array([[-4.]]), array([[2.]]))
     """
     start, steps = start_of(problem, x0), inputs.count("local_steps", local_steps, most=_MOST)
-    shares, count = problem.feasible.shares, inputs.count("sampled", sampled, most=_MOST)
+    count = inputs.count("sampled", sampled, most=_MOST)
+    shares = problem.feasible.shares
+    if 1 < len(shares) < count:
+        raise InputError(
+            f"sampled is {count}, but the problem has only {len(shares)} clients, and none is "
+            f"drawn twice in a round. Take sampled = {len(shares)} or fewer."
+        )
+    weights = Lookup(len(shares) * shares / count)
 
     def fedavg(x: Array, memory: Memory, eta: float, rng: Generator) -> tuple[Array, Memory]:
-        clients = rng.choice(len(shares), (len(x), count), p=shares)
+        clients = _drawn_clients(len(shares), count, len(x), rng)
         total = np.zeros((len(x), count, len(start)))  # Of each client's gradients so far.
         for _ in range(steps):
             total = total + problem.stochastic_gradient(x[:, None] - eta * total, rng, clients)
-        return -total.mean(axis=1), {}
+        return -(weights[clients][..., None] * total).sum(axis=1), {}
 
     return UpdateRule(fedavg, start)
+
+
+def _drawn_clients(clients: int, count: int, replicas: int, rng: Generator) -> NDArray[np.int64]:
+    """Draw `count` different clients for each replica. A problem's only client is repeated.
+
+    This is Floyd's algorithm. Unlike a shuffle, its work does not grow with the number of clients.
+    """
+    if clients in (1, count):
+        return np.arange(count) % clients
+    drawn = rng.integers(clients - count + 1, size=(replicas, 1))
+    for highest in range(clients - count + 1, clients):
+        candidate = rng.integers(highest + 1, size=(replicas, 1))
+        is_taken = (drawn == candidate).any(axis=1, keepdims=True)
+        drawn = np.concatenate([drawn, np.where(is_taken, highest, candidate)], axis=1)
+    return drawn
 
 
 def gossip(problem: Gradients, mixing: ArrayLike, *, x0: ArrayLike | None = None) -> UpdateRule:

@@ -52,9 +52,14 @@ def heavy_ball(
 def nesterov(
     problem: Gradients, momentum: float = 0.9, *, x0: ArrayLike | None = None
 ) -> UpdateRule:
-    """Make SGD with Nesterov's momentum: v ← βv + g(x − ηβv), and x ← x − ηv.
+    """Make SGD with Nesterov's momentum: v ← βv + g, and x ← x − η(g + βv), with g taken at x.
 
-    The look ahead vanishes with η, so its limit is the heavy ball's.
+    x is the parameter of PyTorch's `SGD(lr=η, momentum=β, nesterov=True)`, and of Optax's
+    `sgd(learning_rate=η, momentum=β, nesterov=True)`. v is their `momentum_buffer` and `trace`. It
+    holds no factor of η, so that is true of falling steps too.
+
+    Sutskever's form follows y = x + ηβv in place of x, and takes its gradient at y − ηβv. The two
+    differ by a term of the order η, so both have the heavy ball's limit.
 
     Parameters
     ----------
@@ -81,9 +86,9 @@ def nesterov(
     start, beta = start_of(problem, x0), decay_rate("momentum", momentum)
 
     def nesterov(x: Array, memory: Memory, eta: float, rng: Generator) -> tuple[Array, Memory]:
-        carried = beta * memory["velocity"]
-        velocity = carried + problem.stochastic_gradient(x - eta * carried, rng)
-        return -velocity, {"velocity": velocity}
+        gradient = problem.stochastic_gradient(x, rng)
+        velocity = beta * memory["velocity"] + gradient
+        return -(gradient + beta * velocity), {"velocity": velocity}
 
     return UpdateRule(nesterov, start, {"velocity": 0 * start})
 

@@ -3,11 +3,12 @@
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.lookup import Lookup
 
 
 class _Models(Protocol):
@@ -47,6 +48,10 @@ def start_of(problem: Gradients, x0: ArrayLike | None) -> Array:
     return problem.start(x0)
 
 
+def start_or_origin(x0: ArrayLike | None, dim: int) -> Array:
+    return np.zeros(dim) if x0 is None else inputs.vector("x0", x0, dim)
+
+
 def decay_rate(name: str, value: float) -> float:
     if (rate := inputs.nonnegative(name, value)) >= 1:
         raise InputError(f"{name} must be below 1, but is {rate:g}.")
@@ -54,10 +59,25 @@ def decay_rate(name: str, value: float) -> float:
 
 
 def stochastic_matrix(name: str, value: ArrayLike) -> Array:
-    matrix = inputs.square(name, value)
-    if matrix.min() < 0 or np.abs(matrix.sum(axis=1) - 1).max() > inputs.TYPED_ROUNDING:
+    return rows_of_chances(name, inputs.square(name, value))
+
+
+def rows_of_chances(name: str, chances: Array) -> Array:
+    """Check that each row along the last axis is a law, and remove the rounding from its sum."""
+    sums = chances.sum(axis=-1)
+    if chances.min() < 0 or np.abs(sums - 1).max() > inputs.TYPED_ROUNDING:
         raise InputError(
             f"{name} must have no negative entry, and each row must sum to 1. Its rows sum to "
-            f"{inputs.shown(matrix.sum(axis=1))}."
+            f"{inputs.shown(sums)}."
         )
-    return matrix / matrix.sum(axis=1, keepdims=True)
+    return chances / sums[..., None]
+
+
+def thresholds_of(chances: Array) -> Lookup:
+    """Give, for each row, the points at which a uniform draw passes to the next outcome."""
+    return Lookup(chances.cumsum(axis=-1)[..., :-1])
+
+
+def drawn_from(thresholds: Array, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Draw an outcome for each replica, from its own row of thresholds."""
+    return (rng.random((len(thresholds), 1)) > thresholds).sum(axis=1)

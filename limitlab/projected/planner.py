@@ -140,7 +140,8 @@ def _choose(problem: Problem, x0: Array, target: float, question: Question, foun
     if found.as_it_is and found.as_it_is.reliable and found.as_it_is.cost < 0.98 * best.cost:
         found.notes.append(
             "The study's own settings are predicted to cost less. The search leaves out fixed "
-            "intervals, offsets, and first steps that are unstable, which make a prediction less sure."
+            "intervals, offsets, and first steps that are unstable, which make a prediction less "
+            "sure."
         )
 
 

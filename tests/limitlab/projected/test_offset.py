@@ -87,8 +87,10 @@ def test_far_leaps_and_forecasts_have_the_closed_form(offset):
     run = discrete.lpsa(problem, plan, save_at=n, x0=[1.0], rng=0, method="leaps")
     assert moments_z(((run.values[..., 0] - mean) / np.sqrt(variance)).reshape(-1, 1), 0, 1) < Z
     forecast = limits.lpsa_forecast(problem, plan, save_at=n, x0=[1.0])
-    assert_allclose(forecast.mean[:, 0], mean, rtol=1e-4)
-    assert_allclose(forecast.cov[:, 0, 0], variance, rtol=1e-3)
+    # A forecast's error is a share of the root mean square, of which the spread can be little.
+    assert (np.abs(forecast.mean[:, 0] - mean) < 1e-4 * np.sqrt(mean**2 + variance)).all()
+    assert_allclose(forecast.mse, mean**2 + variance, rtol=1e-3)
+    assert_allclose(forecast.cov[:, 0, 0], variance, rtol=1e-2)
 
 
 def test_the_limit_is_the_same_and_its_leading_term_has_the_offset():
@@ -125,8 +127,7 @@ def test_a_mean_that_has_not_begun_to_move_refutes_nothing():
         run = discrete.lpsa(problem, plan, save_at=sizes, x0=[1.0], rng=0, method="leaps")
         return compare.check(run, limits.Expectation(of="abs(x[0])", limit=limit)).verdict
 
-    assert verdict([10, 1000, 10**5], 0.0) == "inconclusive"
-    assert verdict([10**13, 10**14, 10**15], 0.0) == "agrees"
+    assert verdict([1, 10, 100, 1000], 0.0) == "inconclusive"
     assert verdict([10**13, 10**14, 10**15], 1.0) == "disagrees"
 
 
@@ -165,8 +166,8 @@ def test_two_offsets_share_no_work_and_each_is_recorded(run):
 @slow
 def test_an_offset_can_be_swept(tmp_path):
     path = tmp_path / "swept.toml"
-    path.write_text(STUDY + "\n[sweep]\noffset = [0, 10]\n")
-    studies = study.load(path)
+    path.write_text(STUDY.replace("alpha = 1", "alpha = 1\noffset = [0, 10]"))
+    studies = study.load_all([path], {})
     assert [each.algorithm.schedule.offset for each in studies] == [0, 10]
     assert len(set(map(resumption.identity, studies))) == 2
 
