@@ -8,21 +8,27 @@ from compare.metropolis import hilbert, product
 from compare.metropolis.reduction import with_its_reduction
 from compare.pairing import Pairing, Request
 from compare.paths import pairing as paths
+from compare.populations import means as population_means
+from compare.populations import pairing as populations
 from compare.projected import means as projected_means
 from compare.projected import pairing as projected
 from compare.rules import means as rule_means
 from compare.rules import pairing as rules
 from discrete.metropolis.setup import MetropolisSetup
+from discrete.populations.setup import PopulationSetup
 from discrete.projected.journey import LPSASetup
 from discrete.rules.iterate import RuleSetup
 from limitcore.errors import InputError
 from limits.expectation import Expectation
 from limits.metropolis.hilbert import HilbertLimit
 from limits.metropolis.mean_field import ProductLimit
+from limits.populations.limit import PopulationLimit
 from limits.projected.regimes import LPSALimit
 from limits.rules.limit import RuleLimit
 
 PAIRINGS: dict[type, Callable[[Request], Pairing]] = {
+    PopulationSetup: populations.pair,
+    PopulationLimit: populations.pair,
     RuleSetup: rules.pair,
     RuleLimit: rules.pair,
     LPSASetup: projected.pair,
@@ -35,6 +41,7 @@ PAIRINGS: dict[type, Callable[[Request], Pairing]] = {
 MEAN_THEORIES: dict[type, Callable[[Request], MeanTheory]] = {
     RuleSetup: rule_means.theory,
     LPSASetup: projected_means.theory,
+    PopulationSetup: population_means.theory,
 }
 """By the class of the runs' setup. A family needs no entry for its means to be checked."""
 

@@ -3,6 +3,7 @@
 from discrete.metropolis.hastings import metropolis_hastings
 from discrete.metropolis.samplers import barker, hmc, mala, pcn, rwm
 from discrete.own import simulate
+from discrete.populations.simulator import population
 from discrete.projected.lpsa import lpsa
 from discrete.protocol import Algorithm
 from discrete.rules.iterate import iterate
@@ -16,6 +17,7 @@ __all__ = [
     "mala",
     "metropolis_hastings",
     "pcn",
+    "population",
     "rwm",
     "simulate",
 ]

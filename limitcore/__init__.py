@@ -7,6 +7,7 @@ from limitcore.laws import Gaussian, ScalarLaw, VectorLaw
 from limitcore.lookup import Lookup
 from limitcore.metropolis.hilbert import Bridge, HilbertTarget
 from limitcore.metropolis.target import ProductTarget
+from limitcore.populations.model import Population
 from limitcore.projected import (
     LeastSquares,
     Logistic,
@@ -33,6 +34,7 @@ __all__ = [
     "Maximum",
     "Minimum",
     "Objective",
+    "Population",
     "ProductTarget",
     "Quadratic",
     "Run",

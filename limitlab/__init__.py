@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from compare.metropolis.tuning.mixing import MixingError
     from compare.metropolis.tuning.tune import tune
     from discrete.own import simulate
+    from discrete.populations.simulator import population
     from discrete.rules.iterate import iterate
     from limitcore.errors import DivergenceError, InputError, LimitWarning
     from limitcore.functionals import FirstPassage, Maximum, Minimum, TimeAverage
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from limitcore.lookup import Lookup
     from limitcore.metropolis.hilbert import Bridge, HilbertTarget
     from limitcore.metropolis.target import ProductTarget
+    from limitcore.populations.model import Population
     from limitcore.projected import (
         LeastSquares,
         Logistic,
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
     from limits.metropolis.barker import barker_limit
     from limits.metropolis.hmc import hmc_limit
     from limits.metropolis.samplers import mala_limit, rwm_limit
+    from limits.populations.limit import population_limit
     from limits.processes.jump_diffusion import JumpDiffusion
     from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
     from limits.processes.poisson_reset import PoissonReset
@@ -83,6 +86,7 @@ __all__ = [
     "Objective",
     "OrnsteinUhlenbeck",
     "PoissonReset",
+    "Population",
     "ProductTarget",
     "Quadratic",
     "Result",
@@ -106,6 +110,8 @@ __all__ = [
     "load",
     "lpsa_limit",
     "mala_limit",
+    "population",
+    "population_limit",
     "read_data",
     "read_draws",
     "read_ladder",
@@ -127,6 +133,7 @@ _NAMES = {
     "compare.metropolis.tuning.mixing": ("MixingError",),
     "compare.metropolis.tuning.tune": ("tune",),
     "discrete.own": ("simulate",),
+    "discrete.populations.simulator": ("population",),
     "discrete.rules.iterate": ("iterate",),
     "limitcore.errors": ("DivergenceError", "InputError", "LimitWarning"),
     "limitcore.functionals": ("FirstPassage", "Maximum", "Minimum", "TimeAverage"),
@@ -134,6 +141,7 @@ _NAMES = {
     "limitcore.lookup": ("Lookup",),
     "limitcore.metropolis.hilbert": ("Bridge", "HilbertTarget"),
     "limitcore.metropolis.target": ("ProductTarget",),
+    "limitcore.populations.model": ("Population",),
     "limitcore.projected": (
         "LeastSquares",
         "Logistic",
@@ -158,6 +166,7 @@ _NAMES = {
     "limits.metropolis.barker": ("barker_limit",),
     "limits.metropolis.hmc": ("hmc_limit",),
     "limits.metropolis.samplers": ("mala_limit", "rwm_limit"),
+    "limits.populations.limit": ("population_limit",),
     "limits.processes.jump_diffusion": ("JumpDiffusion",),
     "limits.processes.ornstein_uhlenbeck": ("OrnsteinUhlenbeck",),
     "limits.processes.poisson_reset": ("PoissonReset",),

@@ -6,8 +6,10 @@ from typing import Any, cast
 from discrete.protocol import Algorithm
 from limitcore import inputs
 from limitcore.errors import InputError
+from limitcore.populations.model import Population
 from limitcore.rules.rule import UpdateRule
 from limitlab.own.subject import FourMethods
+from limitlab.populations.subject import PopulationSubject
 from limitlab.rules.subject import Iteration
 from limitlab.subject import Subject
 
@@ -22,11 +24,15 @@ def subject_of(algorithm: object, options: Mapping[str, Any]) -> Subject:
         known = ("burn_in", "functionals")
         remedy = "It is for four methods. Leave it out."
         subject = Iteration(algorithm, **{key: options[key] for key in known if key in options})
+    elif isinstance(algorithm, Population):
+        known = ("burn_in",)
+        remedy = "Of these options, a population takes only burn_in."
+        subject = PopulationSubject(algorithm, options.get("burn_in"))
     elif not hasattr(algorithm, "step"):
         raise InputError(
-            "algorithm must be an UpdateRule, an Iteration, LPSA, a sampler such as RWM, or an "
-            f"object with four methods, but is {inputs.shown(algorithm)}. Wrap a direction in "
-            "UpdateRule. For runs or draws that you already have, use check or judge."
+            "algorithm must be an UpdateRule, an Iteration, LPSA, a sampler such as RWM, a "
+            f"Population, or an object with four methods, but is {inputs.shown(algorithm)}. Wrap a "
+            "direction in UpdateRule. For runs or draws that you already have, use check or judge."
         )
     elif "over" not in options:
         raise InputError(

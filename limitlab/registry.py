@@ -5,6 +5,8 @@ from limitlab.metropolis import tables as metropolis
 from limitlab.metropolis.planner import plan as plan_sampler
 from limitlab.metropolis.posterior import TABLES as POSTERIOR_TABLES
 from limitlab.own.tables import MethodsTable
+from limitlab.populations import tables as populations
+from limitlab.populations.planner import plan as plan_population
 from limitlab.projected import problems as lpsa_problems
 from limitlab.projected.algorithm import LPSATable
 from limitlab.projected.plan_output import plan as plan_lpsa
@@ -51,6 +53,14 @@ register(
         problems={"chain": rules.ChainTable},
         claims={"rule": rules.AlgebraTable},
         plan=plan_rule,
+    )
+)
+register(
+    Family(
+        algorithms={"gillespie": populations.GillespieTable},
+        problems={"population": populations.PopulationTable},
+        claims={"population": populations.OtherPopulationTable},
+        plan=plan_population,
     )
 )
 register(Family(algorithms={"methods": MethodsTable}))

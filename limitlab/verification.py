@@ -57,14 +57,14 @@ def verify(
 
     Parameters
     ----------
-    algorithm : UpdateRule, Iteration, LPSA, RWM, MALA, Barker, HMC or four methods
+    algorithm : UpdateRule, Iteration, LPSA, RWM, MALA, Barker, HMC, Population or four methods
         A rule by itself takes constant steps. Four methods are those of `discrete.Algorithm`.
     claim : limit, process, law or Expectation, optional
         As for `compare.check`. By default it is the limit that is derived for the algorithm. For
         an `Expectation` in stationarity, each replica is averaged over time.
     times : array_like, optional
-        When to compare, on the limit's clock. A rule then starts from its x0, and is otherwise
-        stationary. For a sampler and for four methods the default is [1].
+        When to compare, on the limit's clock. A rule or a population then starts from its x0, and
+        is otherwise stationary. For a sampler and for four methods the default is [1].
     tolerance : Tolerance, float or dict, optional
         How close is close enough. One number is the KS tolerance, and W₁'s is then 2.5 times it.
         For an `Expectation` it is a share of the term, or with no term a gap in the mean.
@@ -79,7 +79,8 @@ def verify(
     over : {"steps", "horizon", "dimension", "step size"}
         For four methods: what their size is.
     burn_in, lag, names, log_ratio, functionals
-        For four methods, as for `discrete.simulate`. A rule takes `burn_in` and `functionals`.
+        For four methods, as for `discrete.simulate`. A rule takes `burn_in` and `functionals`, and
+        a population `burn_in`.
     threads : int, optional
         By default one for each core.
     client : distributed.Client, optional

@@ -10,6 +10,7 @@ from limits.metropolis.mean_field import ProductLimit
 from limits.metropolis.sampler_limit import MetropolisLimit
 from limits.metropolis.samplers import mala_limit, rwm_coefficients, rwm_limit
 from limits.metropolis.tuning import BurnIn, SamplerPlan, mala_plan, rwm_plan
+from limits.populations.limit import PopulationLimit, population_limit
 from limits.processes.jump_diffusion import JumpDiffusion
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from limits.processes.poisson_reset import PoissonReset
@@ -41,6 +42,7 @@ __all__ = [
     "OrnsteinUhlenbeck",
     "Plan",
     "PoissonReset",
+    "PopulationLimit",
     "ProductLimit",
     "RuleLimit",
     "SamplerPlan",
@@ -57,6 +59,7 @@ __all__ = [
     "lpsa_plan",
     "mala_limit",
     "mala_plan",
+    "population_limit",
     "rule_limit",
     "rwm_coefficients",
     "rwm_limit",

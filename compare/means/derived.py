@@ -92,7 +92,8 @@ def standing(
     with suppress(InputError):  # The user's term need not be defined beyond the ladder.
         sizes = [ladder.beyond(factor) for factor in _FURTHER]
         near, far = (
-            (claim._term_at(s, 0.0) or 0.0) / expansion.scale(s) ** own.power for s in sizes
+            (claim._term_at(s, last.seen.time) or 0.0) / expansion.scale(s) ** own.power
+            for s in sizes
         )
         margin = thresholds.DIFFERS_Z * own.error + thresholds.ENTRY_SHARE * abs(own.coefficient)
         if abs(own.coefficient) > margin:

@@ -1,5 +1,6 @@
 """What the first correction to an ODE predicts on each rung, and far beyond the last."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,17 +22,17 @@ def sizes_ahead(first: float) -> list[int]:
     return log_spaced(min(max(first, 1), 1e11), inputs.MOST_STEPS, _POINTS).tolist()
 
 
-@dataclass(frozen=True, eq=False)
-class ForecastAlongAFlow(Forecast):
-    """The fluctuations have their limit's covariance, and a mean of the order √η."""
+class FirstOrderForecast(Forecast):
+    """The fluctuations move as in their limit, and have a mean that depends on the step size η."""
 
-    flow: NoisyFlow
     step_sizes: Sequence[float]
-    outlook = Outlook("to first order in η")
 
-    def _moments(self, eta: float, t: float) -> Moments:
-        t = max(t, 0.0)
-        return Moments.of(eta**0.5 * self.flow.bias(t), self.flow.fluctuations.between(0.0, t)[1])
+    @abstractmethod
+    def _moments(self, eta: float, t: float) -> Moments: ...
+
+    @abstractmethod
+    def _move(self, s: float, t: float) -> tuple[Array, Array]:
+        """Give the matrix that carries the fluctuations from s to t, and the added covariance."""
 
     def at(self, rung: int, t: float) -> Moments:
         return self._moments(self.step_sizes[rung], t)
@@ -45,7 +46,7 @@ class ForecastAlongAFlow(Forecast):
 
     def _between(self, eta: float, s: float, t: float, weight: Array) -> Moments:
         then, now = self._moments(eta, s), self._moments(eta, t)
-        carried, added = self.flow.fluctuations.between(max(s, 0.0), t)
+        carried, added = self._move(s, t)
         change = carried - weight
         return Moments.of(
             now.mean - weight @ then.mean, change @ then.spread.core @ change.T + added
@@ -53,3 +54,19 @@ class ForecastAlongAFlow(Forecast):
 
     def ahead(self, t: float) -> dict[int, Moments]:
         return {k: self._moments(1 / k, t) for k in sizes_ahead(1 / self.step_sizes[0])}
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastAlongAFlow(FirstOrderForecast):
+    """The fluctuations have their limit's covariance, and a mean of the order √η."""
+
+    flow: NoisyFlow
+    step_sizes: Sequence[float]
+    outlook = Outlook("to first order in η")
+
+    def _moments(self, eta: float, t: float) -> Moments:
+        t = max(t, 0.0)
+        return Moments.of(eta**0.5 * self.flow.bias(t), self._move(0.0, t)[1])
+
+    def _move(self, s: float, t: float) -> tuple[Array, Array]:
+        return self.flow.fluctuations.between(max(s, 0.0), t)

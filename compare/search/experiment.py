@@ -53,6 +53,8 @@ class Experiment:
     """For runs from a start."""
     lands_on_times: bool = False
     """Whether to prefer sizes whose steps divide the clock's times."""
+    multiple_of: int = 1
+    """For whole sizes, if only the multiples of a number can be run."""
 
     @property
     def first(self) -> float:
@@ -95,7 +97,9 @@ class Experiment:
             return 2 ** max(math.ceil(math.log2(reach)), 0)
         power = 10.0 ** math.floor(math.log10(reach))
         rounded = next(m * power for m in (1, 2, 5, 10) if m * power >= reach)
-        return float(f"{1 / rounded:.1g}") if self.over == "step size" else round(rounded)
+        if self.over == "step size":
+            return float(f"{1 / rounded:.1g}")
+        return self._whole(rounded)
 
     def size_at(self, reach: float) -> float:
         """Give the size to run for this reach."""
@@ -105,14 +109,18 @@ class Experiment:
         """Give the size that has this reach, to two digits."""
         if self.over == "step size":
             return float(f"{1 / reach:.2g}")
-        return max(round(float(f"{reach:.2g}")), round(self.least_reach))
+        return self._whole(max(float(f"{reach:.2g}"), self.least_reach))
 
     def further(self, size: float, factor: float) -> float:
         """Multiply a size's reach by a factor."""
         if self.over == "step size":
             digits = 14 if self.lands_on_times else 6
             return self._landing(float(f"{size / factor:.{digits}g}"))
-        return self._landing(round(size * factor))
+        return self._landing(self._whole(size * factor))
+
+    def _whole(self, size: float) -> int:
+        """Round a size, and then go up to the next that can be run."""
+        return -(-round(size) // self.multiple_of) * self.multiple_of
 
     def _landing(self, size: float) -> float:
         """Move a size toward the limit until its steps land on the times, if that costs little."""

@@ -11,12 +11,19 @@ from limitcore.inputs import Array
 from limitcore.laws import Gaussian, root
 
 Curve = Callable[[Any], Array]
+Slope = Callable[[float, Array], Array]
+
+
+def _explicit_steps(slope: Slope, s: float, t: float, start: Array) -> Array:
+    return solve_ivp(slope, (s, t), start, rtol=1e-6, atol=1e-10).y[:, -1]
 
 
 @dataclass(frozen=True, eq=False)
 class Fluctuations:
     jacobian: Curve
     noise_cov: Curve
+    solve: Callable[[Slope, float, float, Array], Array] = _explicit_steps
+    """It takes an ODE from one time to a later one."""
     _moves: dict[tuple[float, float], tuple[Array, Array]] = field(default_factory=dict)
 
     def between(self, s: float, t: float) -> tuple[Array, Array]:
@@ -30,9 +37,7 @@ class Fluctuations:
                 return np.ravel([carried, added + added.T + self.noise_cov(time) / size])
 
             start = np.ravel([np.eye(dim), np.zeros((dim, dim))])
-            end = (
-                solve_ivp(slope, (s, t), start, rtol=1e-6, atol=1e-10).y[:, -1] if t > s else start
-            )
+            end = self.solve(slope, s, t, start) if t > s else start
             carried, added = end.reshape(2, dim, dim)
             self._moves[s, t] = carried, size * (added + added.T) / 2
         return self._moves[s, t]

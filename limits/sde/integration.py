@@ -8,6 +8,7 @@ import numpy as np
 
 from limitcore import inputs
 from limitcore.engine.executor import Execution
+from limitcore.engine.jumps import LEAST_RATE, MOST_IN_ALL
 from limitcore.engine.streams import Source, Streams
 from limitcore.errors import InputError
 from limitcore.expressions.graph import variables_in
@@ -177,12 +178,12 @@ class Integration:
             return 0.0
         field = Field(self.terms, self.terms.known(self.t0, self.x0))
         total, least = field.rates(self.t0 + _SOON * (self.saves[-1] - self.t0), self.x0)
-        if least.min() < events.LEAST_RATE:
+        if least.min() < LEAST_RATE:
             raise events.rate_fault(least.min(), self.t0, 0.0)
-        if (jumps := total.max() * (self.saves[-1] - self.t0)) > events.MOST_IN_ALL:
+        if (jumps := total.max() * (self.saves[-1] - self.t0)) > MOST_IN_ALL:
             raise InputError(
                 f"A jump rate of {total.max():.3g} gives each replica about {jumps:.1e} jumps, "
-                f"and the limit is {events.MOST_IN_ALL:.0e}. Lower it, or stop sooner."
+                f"and the limit is {MOST_IN_ALL:.0e}. Lower it, or stop sooner."
             )
         return float(total.max())
 

@@ -148,6 +148,26 @@ sizes = [0.1, 0.01, 0.001]
     wrong = '[limit]\nkind = "rule"\njacobian = [[-2]]'
 
 
+class TestPopulation(FamilyContract):
+    right = """replicas = 8192
+tolerance = 0.05
+[problem]
+kind = "population"
+start = { S = 0.9, I = 0.1 }
+parameters = { beta = 2 }
+transitions = [
+    { change = { S = -1, I = 1 }, rate = "beta * S * I" },
+    { change = { I = -1 }, rate = "I" },
+]
+[algorithm]
+kind = "gillespie"
+[ladder]
+sizes = [30, 300, 3000]
+times = [1]
+"""
+    wrong = '[limit]\nkind = "population"\nparameters = { beta = 2.1 }'
+
+
 def test_no_algorithm_is_left_out():
     texts = "".join(suite.right for suite in FamilyContract.__subclasses__())
     # Four methods have no derived limit, and test_verification.py has their studies.

@@ -7,19 +7,14 @@ steps change nothing in the law. They only cut the work into pieces.
 import numpy as np
 
 from limitcore.engine import LANES
-from limitcore.engine.streams import BITS, BLOCKS, Streams, aligned
+from limitcore.engine.jumps import LEAST_RATE, MOST_IN_ALL, PATIENCE
+from limitcore.engine.streams import Streams, aligned
 from limitcore.errors import DivergenceError, InputError
 from limitcore.inputs import Array
 from limits.sde.schemes.field import Field
 from limits.sde.stepping import events
 from limits.sde.stepping.compiled import Program
 from limits.sde.stepping.stepper import Stepper
-
-_SIGNATURE = (
-    f"int64({BITS}, {BLOCKS}, {BLOCKS}, float64[::1], float64[::1], float64, float64, int64)"
-)
-_PATIENCE = 2**18
-"""Jumps in one step, after which a replica is asked whether it will ever finish."""
 
 
 class CompiledJumps:
@@ -33,7 +28,7 @@ class CompiledJumps:
         self.scratch = aligned((2, max(self.size, self.stepper.jump_draws + 1), LANES))
 
     def advance(self, start: int, stop: int) -> None:
-        kernel = self.program.kernel("jump_by_jump", _SIGNATURE)
+        kernel = self.program.jump_kernel()
         shared = (
             self.scratch,
             self.program.constants(self.stepper.terms.known()),
@@ -44,7 +39,7 @@ class CompiledJumps:
             for t in (t0 + (np.arange(first, last) - k0) * h).tolist():
                 self.state[:, -1] = 0.0
                 while (
-                    block := kernel(self.streams.bits, self.state, *shared, t, h, _PATIENCE)
+                    block := kernel(self.streams.bits, self.state, *shared, t, h, PATIENCE)
                 ) >= 0:
                     _require_usable(self.stepper, self.scratch[0, 0], t + self.state[block, -1])
 
@@ -72,8 +67,8 @@ class NumPyJumps:
         while True:
             state, clock, jumps = self.state[rows], self.clock[rows], jumps + 1
             total, least = stepper.rates(field, t + now, state, state)
-            rates = np.where(least < events.LEAST_RATE, least, total) + 0 * now
-            if jumps % (_PATIENCE // 64) == 0 or not (0 <= rates.min() <= rates.max() < np.inf):
+            rates = np.where(least < LEAST_RATE, least, total) + 0 * now
+            if jumps % (PATIENCE // 64) == 0 or not (0 <= rates.min() <= rates.max() < np.inf):
                 _require_usable(stepper, rates[:, 0], t + now[:, 0])
             due = (clock < total * (h - now))[:, 0]
             then = np.where(due[:, None], now + clock / total, h)
@@ -94,16 +89,16 @@ class NumPyJumps:
 
 
 def _require_usable(stepper: Stepper, rates: Array, times: Array) -> None:
-    if rates.min() < events.LEAST_RATE:
+    if rates.min() < LEAST_RATE:
         raise events.rate_fault(rates.min(), times[rates.argmin()], 0.0)
     if np.isnan(rates).any():
         raise InputError(
             f"A jump rate is undefined at time {times[np.isnan(rates)][0]:.6g}. Define it wherever "
             "the process goes, or give bounds."
         )
-    if rates.max() * (stepper.grid.ends[-1] - times[rates.argmax()]) > events.MOST_IN_ALL:
+    if rates.max() * (stepper.grid.ends[-1] - times[rates.argmax()]) > MOST_IN_ALL:
         raise DivergenceError(
             f"The jump rate has grown to {rates.max():.3g} by time {times[rates.argmax()]:.6g}, "
-            f"which leaves over {events.MOST_IN_ALL:.0e} jumps to go. If it explodes, stop sooner "
+            f"which leaves over {MOST_IN_ALL:.0e} jumps to go. If it explodes, stop sooner "
             "or limit it, as with min(rate, 1000)."
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from limitcore.engine import LANES
 from limitcore.engine.compiler import folder_digest, kernel
+from limitcore.engine.jumps import jump_kernel
 from limitcore.engine.streams import BITS, BLOCKS, Streams, aligned
 from limitcore.expressions import source as writing
 from limitcore.expressions.evaluation import evaluate_all
@@ -144,6 +145,11 @@ class Program:
     def kernel(self, name: str, signature: str) -> Callable[..., Any]:
         template = "limits.sde.stepping.steps_kernel"
         return kernel(template, name, signature, key=self._key, definitions=self._source)
+
+    def jump_kernel(self) -> Callable[..., int]:
+        """Give the kernel for an equation that moves only by jumps."""
+        marks = "from limits.sde.stepping.steps_kernel import quantile\n"
+        return jump_kernel(self._key, lambda: marks + self._source())
 
     @cached_property
     def _key(self) -> str:

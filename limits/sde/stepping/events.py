@@ -13,10 +13,6 @@ from limits.sde.equations.callables import Time
 
 MOST_JUMPS = 1000.0
 """The most jumps that may be expected in one step. It turns an explosion into an early error."""
-MOST_IN_ALL = 1e9
-"""The most jumps that a replica may be expected to make in a whole run."""
-LEAST_RATE = -1e-10
-"""Anything above it may be a rate of 0 with a rounding error."""
 SHORTEST = 1e-12
 """The shortest piece of a step, as a share of the step."""
 DEEPEST = 128

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from limitcore.engine.jumps import LEAST_RATE
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
 from limits.sde.bridges.bridge import peak
@@ -17,7 +18,7 @@ from limits.sde.stepping.halves import Halves, Piece, Rows
 from limits.sde.stepping.numpy_noise import Noise
 from limits.sde.stepping.stepper import Stepper
 
-_PATIENCE, _HOPELESS = 5000, 16
+PATIENCE, _HOPELESS = 5000, 16
 """After so many attempts, a run is refused if its pace leads to so many times the limit."""
 OVERHEAD = 16_384
 """The time that Python itself takes over a step, in steps of one coordinate of one replica."""
@@ -116,7 +117,7 @@ class NumPySteps:
         self.attempts += (len(piece.rows) * dim + OVERHEAD) / (len(self.state) * dim + OVERHEAD)
         t = float(np.min(piece.t))
         on_course = _HOPELESS * most * (t - ends[0]) / (ends[-1] - ends[0])
-        if self.attempts > min(most, max(on_course, _PATIENCE)):
+        if self.attempts > min(most, max(on_course, PATIENCE)):
             raise events.TooStiffError.at(t, float(np.min(piece.h)))
 
     def _settled(
@@ -219,9 +220,9 @@ class NumPySteps:
         due = clocks < hazard
         if self.varying:
             for faulty, rate, time in (
-                (least < events.LEAST_RATE, least, t + now),
+                (least < LEAST_RATE, least, t + now),
                 (first * h > events.MOST_JUMPS, first, t + now),
-                (~due & (least_ahead < events.LEAST_RATE), least_ahead, t + h),
+                (~due & (least_ahead < LEAST_RATE), least_ahead, t + h),
                 (last * h > events.MOST_JUMPS, last, t + h),
             ):
                 if faulty.any():

@@ -7,8 +7,6 @@ parts of the step, so that a coarse grid can follow the Brownian path of a fine 
 A replica whose step is too long for its drift takes the two halves in its place, and so on down a
 binary tree. A block walks through the union of its replicas' trees. The noise of each half is a
 function of the replica and of the node, so all runs with one seed follow one Brownian path.
-
-`jump_by_jump` is Gillespie's exact method, for a state that moves only by jumps.
 """
 
 import math
@@ -25,6 +23,8 @@ from limitcore.engine.draws import (
     uniform,
 )
 from limitcore.engine.elementary import maximum, minimum
+from limitcore.engine.jumps import LEAST_RATE
+from limitcore.engine.jumps_kernel import draw_jump
 from limitcore.engine.lanes import (
     Lanes,
     Rows,
@@ -44,7 +44,6 @@ from limits.sde.stepping.events import (
     BAD_RATE,
     BLOWN_UP,
     DEEPEST,
-    LEAST_RATE,
     MOST_JUMPS,
     SHORTEST,
     TOO_STIFF,
@@ -227,21 +226,6 @@ def through_cells(
 
 
 @inline
-def draw_jump(bits: Rows, due: Lanes, z: Rows, taken: Rows) -> tuple[Lanes, Lanes]:
-    """Only the streams of the lanes that jump move, so no replica depends on its neighbours."""
-    before = bits[0], bits[1], bits[2], bits[3]
-    clock = exponential(bits)
-    choice = uniform(bits) if CHOICE else clock
-    for i in range(EXPONENTIALS, END):
-        taken[i] = exponential(bits)
-    for i in range(0, DRAWS, 2):
-        z[i], z[i + 1] = normal_pair(bits)
-    for i in range(4):
-        bits[i] = where(due, bits[i], before[i])
-    return clock, choice
-
-
-@inline
 def take_noise(
     w: Rows, cells: Rows, count: int, h: float, now: Lanes, then: Lanes, z: Rows, taken: Rows
 ) -> None:
@@ -354,7 +338,7 @@ def with_jumps(
             copy_rows(finer[0], 0, kept, SIZE + 1 + END, finer[1] * END)
         wait = arrival(first, last, x[SIZE], h - now)[0]
         then = where(due, now + wait, now)
-        clock, choice = draw_jump(bits, due, z, taken)
+        clock, choice = draw_jump(bits, due, z, taken, (CHOICE, EXPONENTIALS, END, DRAWS))
         x[SIZE] = where(due, clock, where(done, x[SIZE] - hazard, x[SIZE]))
         take_noise(w, finer[0], finer[1], h, now, then, z, taken)
         step(t + now, maximum(then - now, shortest), x, taken, c, y)
@@ -505,37 +489,3 @@ def advance(
             else:
                 step(t, h, x, w, c, x)
     return 0
-
-
-def jump_by_jump(
-    streams: Any, state: Any, scratch: Any, c: Any, table: Any, t: float, h: float, most: int
-) -> int:
-    """Take each block through the time h, in which the row after its clock says how far it is.
-
-    It stops at a block that needs over `most` jumps or meets a rate that cannot be used, and gives
-    that block's number. The first row of scratch then holds the rates.
-    """
-    y, z = rows(scratch, 0), rows(scratch, 1)
-    for block in range(len(state)):
-        bits, x = rows(streams, block), rows(state, block)
-        clock, now, left = x[SIZE], x[SIZE + 1], most
-        while True:
-            total, least = rates(t, h, now, x, x, c)
-            faulty = (least < LEAST_RATE) | (total - total != 0.0)
-            if left == 0 or anywhere(faulty):
-                x[SIZE], x[SIZE + 1], y[0] = clock, now, where(least < LEAST_RATE, least, total)
-                return block
-            hazard = total * (h - now)
-            due = clock < hazard
-            then = where(due, now + clock / total, h)
-            if WATCH:
-                moved(t + now, then - now, x, x, z, c, x)
-            if not anywhere(due):
-                x[SIZE], x[SIZE + 1] = clock - hazard, h
-                break
-            fresh, choice = draw_jump(bits, due, z, z)
-            jump(t, h, then, x, choice, z, c, table, y)
-            for i in range(SIZE):
-                x[i] = where(due, y[i], x[i])
-            clock, now, left = where(due, fresh, clock - hazard), then, left - 1
-    return -1

@@ -1,0 +1,1 @@
+"""Populations: the model, and its mean field, which both a run and a limit need."""

@@ -1,0 +1,1 @@
+"""Populations, for `verify`, for study files and for `limitlab plan`."""

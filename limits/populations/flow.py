@@ -1,0 +1,146 @@
+"""A population's ODE from its start, with the Gaussian fluctuations and the mean's term in 1/N.
+
+The ODE is x′ = f(x). The covariance of √N (x − the ODE) solves V′ = JV + VJᵀ + Q, and the mean of
+N (x − the ODE) solves b′ = Jb + ½ ∇²f : V.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.integrate import OdeSolution
+
+from limitcore.errors import InputError
+from limitcore.inputs import Array
+from limitcore.populations.corners import Corner, corners_of
+from limitcore.populations.equilibrium import leaves_the_states
+from limitcore.populations.field import MeanField
+from limitcore.populations.integration import Integrator
+from limits.processes.fluctuations import Curve, Fluctuations
+
+_POINTS = 1025
+"""The evenly spaced times at which the path is looked at, besides the solver's own."""
+_SLOPES_CHECKED = 33
+
+
+class Flow:
+    def __init__(self, field: MeanField, end: float) -> None:
+        self.field = field
+        self.end = end
+        self._integrator = Integrator.until(field, end)
+        self._solution = self._solved()
+        self._times = np.union1d(self._solution.ts, np.linspace(0.0, end, _POINTS))
+        field.require_usable_rates(self._times, self.path(self._times), "on the ODE's path")
+        self._moments = {0.0: np.zeros((field.model.dim + 1) * field.model.dim)}
+
+    def _solved(self) -> OdeSolution:
+        field, x0 = self.field, self.field.model.x0
+        field.require_a_limit()
+        field.require_usable_rates(np.zeros(1), x0[None], "at the start")
+        # A share may begin tiny and grow, so its error must be small beside itself.
+        tolerances = (1e-11, 1e-14 * field.scale)
+        steps = self._integrator.steps(field.drift, (0.0, self.end), x0.copy(), tolerances)
+        times, pieces, largest = [0.0], [], field.scale
+        with closing(steps):
+            for solver in steps:
+                largest = max(largest, solver.y.max())
+                if solver.y.min() < -1e-8 * largest:
+                    raise leaves_the_states(field, solver.t, solver.y)
+                if solver.t > times[-1]:
+                    times.append(solver.t)
+                    pieces.append(solver.dense_output())
+        return OdeSolution(times, pieces)
+
+    def path(self, times: ArrayLike) -> Array:
+        """Give x at one time, or as (times, dim)."""
+        x = np.maximum(self._solution(times).T, 0.0)
+        return np.where(np.expand_dims(times, -1) == 0, self.field.model.x0, x)
+
+    @cached_property
+    def fluctuations(self) -> Fluctuations:
+        self._require_a_gaussian_limit()
+
+        def noise_cov(t: Array | float) -> Array:
+            if np.ndim(t):
+                return np.array([noise_cov(each) for each in np.asarray(t)])
+            return self._coefficients(float(t))[2]
+
+        return Fluctuations(lambda t: self._coefficients(t)[1], noise_cov, self._integrator.end_of)
+
+    @cached_property
+    def _coefficients(self) -> Callable[[float], tuple[Array, Array, Array]]:
+        """An implicit step asks for x, J and Q many times at one time."""
+
+        @lru_cache(maxsize=4)
+        def at(t: float) -> tuple[Array, Array, Array]:
+            x = self.path(t)
+            return x, self.field.jacobian(t, x), self.field.noise_cov(t, x)
+
+        return at
+
+    @cached_property
+    def bias(self) -> Curve:
+        """b at any one time. It is refused where the path passes a corner."""
+        self._require_a_gaussian_limit()
+        for corner in corners_of(self.field):
+            self._refuse_to_cross(corner, "corner", "The mean's term in 1/N then has a step")
+        return self._bias_at
+
+    def _bias_at(self, t: float) -> Array:
+        dim = self.field.model.dim
+
+        def slope(time: float, both: Array) -> Array:
+            x, jacobian, noise_cov = self._coefficients(time)
+            bias, cov = both[:dim], both[dim:].reshape(dim, dim)
+            carried = jacobian @ cov
+            change = jacobian @ bias + self.field.correction(time, x, cov)
+            return np.append(change, carried + carried.T + noise_cov)
+
+        if t not in self._moments:
+            since = max(known for known in list(self._moments) if known < t)
+            self._moments[t] = self._integrator.end_of(slope, since, t, self._moments[since])
+        return self._moments[t][:dim].copy()
+
+    def _require_a_gaussian_limit(self) -> None:
+        for corner in corners_of(self.field):
+            self._refuse_to_linger(corner)
+            if corner.is_jump:
+                self._refuse_to_cross(corner, "jump", "The fluctuations then jump too")
+        self.field.require_whole_powers()
+        for t in np.linspace(0.0, self.end, _SLOPES_CHECKED).tolist():
+            self.field.require_slopes(t, self.path(t))
+
+    def _sides(self, corner: Corner, times: Array) -> Array:
+        return corner.sides(times[:, None], self.path(times))
+
+    def _refuse_to_linger(self, corner: Corner) -> None:
+        times = np.linspace(0.0, self.end, _POINTS)
+        is_on_it = self._sides(corner, times) == 0
+        if (stays := is_on_it[1:] & is_on_it[:-1]).any():
+            i = int(stays.any(axis=1).argmax())
+            raise InputError(
+                f"{self.field.model.title_of(corner.first_of(stays[i]))} has a corner on which the "
+                f"ODE stays from t = {times[i]:.3g}, as in the Halfin–Whitt regime of a queue. So "
+                "the limit of √N (x − the ODE) is not Gaussian. Claim it yourself, as a "
+                "JumpDiffusion whose drift has that corner."
+            )
+
+    def _refuse_to_cross(self, corner: Corner, kind: str, effect: str) -> None:
+        sides = self._sides(corner, self._times)
+        has_crossed = np.logical_and(*(np.cumsum(sides == side, axis=0) for side in (-1, 1)))
+        if corner.is_jump:  # From a start on a jump, the first few transitions choose the side.
+            has_crossed |= sides == 0
+        if has_crossed.any():
+            i = int(has_crossed.any(axis=1).argmax())
+            raise InputError(
+                f"{self.field.model.title_of(corner.first_of(has_crossed[i]))} has a {kind} that "
+                f"the ODE meets near t = {self._times[i]:.3g}. {effect}, which is not derived. "
+                "Stop sooner, or smooth that rate."
+            )
+
+
+@lru_cache(maxsize=8)
+def flow_until(field: MeanField, end: float) -> Flow:
+    return Flow(field, end)
