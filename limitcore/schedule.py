@@ -1,6 +1,7 @@
 """LPSA's step sizes, projection probabilities and clocks."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -263,8 +264,7 @@ def clock_between(
 ) -> Array:
     """The sum of ηₖ^power over first < k ≤ last. A difference of two clocks would lose digits."""
     s, ends = schedule.alpha * power, [np.asarray(n, float) for n in (first, last)]
-    terms = (np.arange(1.0, _SUMMED_TERMS + 1) + schedule.offset) ** -s
-    sums = np.concatenate([[0.0], np.cumsum(terms)])
+    sums = _first_sums(float(s), schedule.offset)
     before, head = (sums[np.minimum(n, _SUMMED_TERMS).astype(int)] for n in ends)
     # Euler–Maclaurin about the midpoints gives the other terms to rounding.
     low, high = (np.maximum(n, _SUMMED_TERMS) + 0.5 for n in ends)
@@ -274,3 +274,10 @@ def clock_between(
     integral = a ** (1 - s) * span * exprel((1 - s) * span)
     tail = integral + s / 24 * (b ** (-s - 1) - a ** (-s - 1))
     return schedule.eta0**power * (head - before + tail)
+
+
+@lru_cache(maxsize=16)
+def _first_sums(s: float, offset: float) -> Array:
+    """Sum (k + offset)^(−s) up to each small k. A bisection on the clock asks for these often."""
+    terms = (np.arange(1.0, _SUMMED_TERMS + 1) + offset) ** -s
+    return inputs.frozen(np.concatenate([[0.0], np.cumsum(terms)]))

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from unittest import mock
 
 import pytest
@@ -25,6 +26,14 @@ def own_cache_and_one_blas_thread(pytestconfig):
     os.environ["LIMITLAB_CACHE"] = str(pytestconfig.rootpath / ".pytest_cache" / "kernels")
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(autouse=True)
+def quick_fonts(request, monkeypatch):
+    """Embedding TrueType fonts takes a third of a figure's time, so a test must ask for them."""
+    pages = sys.modules.get("limitlab.report.pages")
+    if pages and not request.node.get_closest_marker("truetype"):
+        monkeypatch.setattr(pages, "_TRUETYPE", {})
 
 
 @pytest.fixture

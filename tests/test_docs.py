@@ -47,7 +47,8 @@ def examples(page):
 
     A `text` block shows the output of the block before it, unless a heading comes between them.
     """
-    found = re.findall(r"(.*?)```(\w*)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+    parts = re.split(r"(?s)```(\w*)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"))
+    found = zip(parts[:-1:3], parts[1::3], parts[2::3], strict=True)
     for (before, language, code), (between, kind, text) in pairwise([*found, ("", "", "")]):
         shown = text if kind == "text" and not re.search(r"^#", between, re.M) else ""
         if (
@@ -170,7 +171,7 @@ def command(line):
 
 
 @pytest.mark.usefixtures("own_registry")
-@pytest.mark.parametrize("page", quick_only(PAGES, "README.md", "docs/own-draws.md"))
+@pytest.mark.parametrize("page", quick_only(PAGES, "README.md"))
 def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names, seen, expected = {}, set(), set(VERDICTS.get(page, ()))

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,6 +123,13 @@ def embedded(caption: str, png: Path) -> Picture:
 
 
 def write_page(path: Path, template: str, **contents: object) -> None:
+    page = _templates().get_template(template).render({"versions": versions()} | contents)
+    write_whole(path, page.encode())
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    """Make the one environment, which compiles each template once."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("limitlab.report"),
         autoescape=True,
@@ -130,5 +138,4 @@ def write_page(path: Path, template: str, **contents: object) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"size": text.size, "typeset": typesetting.typeset}
-    page = environment.get_template(template).render({"versions": versions()} | contents)
-    write_whole(path, page.encode())
+    return environment

@@ -145,6 +145,7 @@ def test_what_is_no_law_is_refused(law, message):
         compare.judge([0.0, 1.0], law)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("df", [1, 5])
 def test_a_multivariate_t_is_told_from_independent_coordinates(df):
     rng, law = np.random.default_rng(0), stats.multivariate_t(np.zeros(3), df=df)
@@ -153,6 +154,7 @@ def test_a_multivariate_t_is_told_from_independent_coordinates(df):
     assert compare.judge(rng.standard_t(df, (DRAWS, 3)), law).verdict == "disagrees"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "draw"),
     [

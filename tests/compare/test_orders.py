@@ -44,6 +44,7 @@ def test_an_exact_solver_has_no_order_to_measure():
         compare.convergence(JumpDiffusion(drift=1), x0=0, until=1, levels=2)
 
 
+@pytest.mark.slow
 def test_paths_that_blow_up_short_of_infinity_are_an_error():
     sde = JumpDiffusion(drift="x - x**3", diffusion="1")
     with pytest.raises(InputError, match="smaller dt"):

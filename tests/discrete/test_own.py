@@ -13,6 +13,7 @@ from limits import OrnsteinUhlenbeck
 QUICK = {"replicas": 10_000, "rng": 0}
 
 
+@pytest.mark.slow
 def test_averaged_sgd_has_the_sandwich_covariance_and_not_the_noises():
     options = {"over": "steps", "sizes": [20, 200, 2000], "lag": 1} | QUICK
     runs = discrete.simulate(averaged_sgd.AveragedSGD(), **options)

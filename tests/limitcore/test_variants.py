@@ -31,6 +31,7 @@ def test_both_kernels_equal_the_numpy_path(plan, problem):
     assert_the_kernel_equals_the_numpy_path(PROBLEMS[problem](), plan)
 
 
+@pytest.mark.slow
 @each_plan
 def test_moments_match_the_exact_forecast(plan):
     x0 = [1, 0, 1]

@@ -141,6 +141,7 @@ def test_exit_statuses_and_options(limitlab):
     assert "Did you mean 'wrong-limit'" in limitlab("run", "wrong-limt").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("claim", "status"),
     [

@@ -58,7 +58,6 @@ def broken_images(page):
     return page.evaluate("[...document.images].filter(i => !i.naturalWidth).length")
 
 
-@pytest.mark.xdist_group("tour")
 def test_the_tours_verdicts_and_files(tour):
     results = json.loads((tour / "results.json").read_text())
     verdicts = {each["name"]: each["verdict"] for each in results["studies"]}
@@ -96,7 +95,6 @@ def test_stored_runs_are_the_runs(limitlab):
         assert stored.state.sel(size=128, time=4).mean() == pytest.approx(0.5108, abs=0.05)
 
 
-@pytest.mark.xdist_group("tour")
 def test_the_report_in_chromium(tour, page):
     assert visit(page, tour / "report.html") == []
     assert page.get_by_text("At what size does the forecast reach the limit?").count() == 4

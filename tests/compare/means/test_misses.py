@@ -60,6 +60,7 @@ def checked(runs, limit, term):
 FAMILIES = pytest.mark.parametrize("family", ["rule", "four methods", "own runs"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("t", [0.25, 1 / 3, 0.377, 0.5, 2.5])
 @pytest.mark.parametrize("is_curve", [True, False])
 @pytest.mark.parametrize(("algorithm", "over"), [(RULE, None), (Descent(), "step size")])

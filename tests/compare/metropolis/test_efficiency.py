@@ -114,6 +114,7 @@ def test_the_interval_of_the_exponent_covers_the_slope_at_a_steady_rate():
     assert figures.efficiency(found).get_legend().get_texts()[0].get_text() == "N = 32"
 
 
+@pytest.mark.slow
 def test_whole_states_at_consecutive_steps_give_the_jump_and_no_others_do():
     def runs(coordinates=3, every=1):
         options = {"dim": 3, "keep": coordinates, "x0": "stationary", "replicas": 4096, "rng": 0}
@@ -175,6 +176,7 @@ def test_a_langevin_proposals_step_is_that_of_its_noise():
     assert run.step_size == pytest.approx(0.3, rel=0.01)
 
 
+@pytest.mark.slow
 def test_chains_that_are_still_on_their_way_are_refused():
     far = [hastings(h, x0=(400, 32, 0), steps=20, replicas=256) for h in around(3)]
     with pytest.raises(InputError, match=r"not stationary.*for longer"):
@@ -234,6 +236,7 @@ def test_a_position_that_rescale_does_not_show_is_asked_for():
         four_methods(1.0, position=lambda state: 1.0, **options)
 
 
+@pytest.mark.slow
 def test_hmc_is_measured_for_each_gradient_at_one_length():
     options = {"dim": 256, "x0": "stationary", "save_at": [4], "replicas": 1024, "rng": 0}
     runs = [discrete.hmc(GAUSSIAN, ell=4 / count, **options) for count in (4, 3, 2, 1)]

@@ -24,6 +24,7 @@ def walk(deviations, *, dim=3, steps=40, replicas=2000, seed=0, **options):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stated", "unit"),
     [

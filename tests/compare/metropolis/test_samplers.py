@@ -38,6 +38,7 @@ def test_the_further_checks_agree_and_each_rejects_a_wrong_ell():
     assert further <= named(wrong, "disagrees")
 
 
+@pytest.mark.slow
 def test_the_autocorrelation_sees_a_clock_that_is_a_fifth_too_fast():
     runs, speed = chains(GAUSSIAN, "stationary", 0), 1.2 * 0.4795
     right, fast = (

@@ -48,6 +48,7 @@ def skewed(z):
     z[:, 15] = stats.expon.ppf(stats.norm.cdf(z[:, 15])) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reference", ["law", "draws"])
 @pytest.mark.parametrize("spoil", [None, correlated, skewed])
 def test_one_wrong_pair_or_coordinate_of_twenty_is_found(spoil, reference):
@@ -58,6 +59,7 @@ def test_one_wrong_pair_or_coordinate_of_twenty_is_found(spoil, reference):
     assert result.verdict == ("disagrees" if spoil else "agrees")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("draws", "dim"), [(600, 400), (100, 200)])
 def test_a_reference_is_not_judged_along_its_own_noise(draws, dim):
     rng = np.random.default_rng(0)

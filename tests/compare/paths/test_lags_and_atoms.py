@@ -68,6 +68,7 @@ def test_simulate_records_further_lags_for_a_single_save(process, right):
     assert compare.check(runs, OU, tolerance=0.06).verdict == ("agrees" if right else "disagrees")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tied", [False, True])
 def test_dependence_that_is_not_linear_is_found_among_fourteen_coordinates(tied):
     z = np.random.default_rng(0).normal(size=(65_536, 14))

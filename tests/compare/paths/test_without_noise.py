@@ -29,6 +29,7 @@ def test_a_death_chain_follows_its_ode_and_no_other():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("origin", "unit"), [(1000, 1), (0, 1e-6)])
 def test_the_gap_to_an_ode_depends_on_neither_the_origin_nor_the_unit(origin, unit):
     def gap(origin, unit):
@@ -89,6 +90,7 @@ def test_the_resting_point_of_an_ode_is_its_stationary_law():
     assert verdicts(runs, *limits) == ["agrees", "agrees", "disagrees", "disagrees"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved_elsewhere", [False, True])
 def test_a_random_start_that_is_not_stationary_asks_for_x0(saved_elsewhere):
     class Thinned(Death):

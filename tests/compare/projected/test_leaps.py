@@ -109,6 +109,7 @@ def test_leaps_do_not_count_where_the_iterates_stay_far_from_the_minimum(beta, c
     assert (missed <= leap_trial._MAY_MISS * DEFAULT_W1) == counts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "plan", [RARE, schedule(1, 0.1, 1.5, 2), schedule(1, 0.5, 1.5, 2), schedule(1, 0.6, 1.5, 2)]
 )
@@ -118,6 +119,7 @@ def test_a_forecast_says_with_no_run_what_a_result_says(plan):
     assert alone == (found.reaches_limit_at and pytest.approx(found.reaches_limit_at, rel=0.1))
 
 
+@pytest.mark.slow
 def test_the_forecast_gives_the_distance_from_the_bias_that_a_run_shows():
     result = compare.check(*lpsa_case(RARE, 0, ladder=[1000, 10**10], replicas=4096))
     ahead, measured = result.forecast, result.checks[-1].rungs[-1].w1.value

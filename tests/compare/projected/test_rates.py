@@ -77,6 +77,7 @@ def test_without_a_gradient_at_the_optimum_v_falls_at_the_rate_of_its_noise():
     assert (result.rates[1].predicted, result.rates[1].verdict) == (1.4, "agrees")
 
 
+@pytest.mark.slow
 def test_the_forecast_names_the_size_from_which_a_run_agrees():
     plan = schedule(1, 0, 1.5, 0.8)
     early = compare.check(*lpsa_case(plan, 0, ladder=(10, 30)))

@@ -36,6 +36,7 @@ def test_the_kernel_equals_general_metropolis_hastings(sampler, target, options,
     np.testing.assert_allclose(fast.diagnostics.log_ratio, plain.diagnostics.log_ratio, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_psi_and_its_gradient_in_two_dimensions():
     space, t = PLANE.on(9), (np.arange(4000) + 0.5) / 4000
     u = (streams := Streams(Source(0, "test"), 0, 3)).normals(9)
@@ -70,6 +71,7 @@ def test_points_and_functionals_are_those_of_the_path(dim):
     np.testing.assert_allclose(np.hstack(list(run.quantities.values())).T, expected, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_chain_reaches_the_linear_bridges_closed_form_variances():
     run = discrete.rwm(LINEAR_BRIDGE, ell=1.7, dim=16, keep=15, x0="line", save_at=[15], rng=0)
     prior = (np.pi * np.arange(1, 16)) ** 2

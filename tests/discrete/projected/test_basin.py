@@ -22,6 +22,7 @@ def run(problem, plan, x0, saves=(10**10,), **options):
     return discrete.lpsa(problem, plan, save_at=saves, x0=x0, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "leaps"])
 @pytest.mark.parametrize("saves", [[10**4, 10**10], [10**10]])
 def test_replicas_in_another_well_are_not_pulled_out_of_it(saves, method):
@@ -94,6 +95,7 @@ def test_a_curved_valley_is_one_basin():
     assert np.abs(found.values - 1).max() < 0.01
 
 
+@pytest.mark.slow
 def test_a_convex_formula_takes_no_pilot(monkeypatch):
     monkeypatch.setattr(basin, "_Pilot", None)
     found = run(Objective("log(cosh(x - 1))", noise_cov=1), HOT, [3])

@@ -220,6 +220,7 @@ def test_leaps_that_cannot_be_taken_are_refused_with_the_cause(problem, plan, op
         leaps(problem, plan, **({"saves": [100]} | options))
 
 
+@pytest.mark.slow
 def test_unstable_leaps_name_their_step():
     with pytest.raises(DivergenceError, match=r"by step \d+: the steps are unstable. Lower eta0"):
         leaps(QUADRATIC, schedule(0.3, 0.7, 500), [5000], 32)

@@ -48,7 +48,7 @@ def assert_the_kernel_equals_the_numpy_path(problem, plan):
     assert np.array_equal(fast.projections, plain.projections)
 
 
-@pytest.mark.parametrize("name", quick_only(PROBLEMS, "reference", "anes96", "wide softmax"))
+@pytest.mark.parametrize("name", quick_only(PROBLEMS, "reference", "anes96"))
 def test_the_kernel_equals_the_numpy_path(name):
     assert_the_kernel_equals_the_numpy_path(PROBLEMS[name](), PLAN)
 

@@ -26,7 +26,7 @@ class Stop(Exception):
     pass
 
 
-@pytest.mark.parametrize("kind", quick_only(RESUMABLE, *SIMULATIONS))
+@pytest.mark.parametrize("kind", quick_only(RESUMABLE, "quadratic", "leaps", "rwm"))
 def test_a_run_goes_on_from_the_middle_of_a_rung(kind, tmp_path, monkeypatch):
     simulate = RESUMABLE[kind]
     whole = simulate(replicas=100, rng=3)

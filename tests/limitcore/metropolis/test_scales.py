@@ -77,6 +77,7 @@ def test_a_start_must_lie_in_the_support_at_every_scale():
         target.start(0.6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [discrete.rwm, discrete.mala, discrete.barker, discrete.hmc])
 def test_the_compiled_chain_is_its_twin_and_one_scale_is_a_stretched_potential(sampler):
     options = {"dim": 27, "ell": 0.7, "save_at": [2], "replicas": 70, "rng": 0, "keep": 27}

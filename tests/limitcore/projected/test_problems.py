@@ -73,6 +73,7 @@ def test_separable_data_need_a_ridge(kind, tied):
     assert limit(kind.from_table(table, label="y", features=["x"], ridge=1e-3)).optimum[-1] > 1
 
 
+@pytest.mark.slow
 def test_softmax_without_a_ridge_is_the_logistic_fit_of_statsmodels():
     from statsmodels.api import Logit
 

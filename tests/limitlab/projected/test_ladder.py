@@ -27,6 +27,7 @@ def chosen(plan, tolerance=None):
     return choose_sizes(setup, 32_768, tolerance or Tolerance(), "auto")
 
 
+@pytest.mark.slow
 def test_a_chosen_ladder_ends_beyond_where_the_limit_holds_or_says_why_not():
     # The mean distance from the bias is 0.058 at 10¹² and 0.035 at 10¹³.
     sizes, note = chosen(reference.schedule(0.8, 0.7, 0.5))
@@ -59,6 +60,7 @@ def test_leapt_rungs_are_stored_with_their_errors_and_come_from_checkpoints(run)
     assert run(other, "out")[0] == run(other, "fresh")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", [FAR, METROPOLIS, *SLOW_RULES], ids=["lpsa", "rwm", "constant steps", "falling steps"]
 )

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +31,12 @@ SCHEDULES = {
     "debiased": Schedule(eta0=3, alpha=1, beta=0.6, gamma=0.5, offset=2000, variant="debiased"),
     "interval": Schedule(eta0=30, alpha=1, interval=7, offset=1e5 + 0.5),
 }
-SAVES = [3, 200, 6000]
+SAVES = (3, 200, 6000)
 each_schedule = pytest.mark.parametrize("plan", SCHEDULES.values(), ids=SCHEDULES)
 slow = pytest.mark.slow
 
 
+@cache
 def exact_moments(plan, saves):
     """List the mean and the covariance of x from 0. Nothing of `plan` is used but its numbers."""
     hessian, linear, noise = map(np.array, (HESSIAN, LINEAR, NOISE))
@@ -144,7 +146,7 @@ def test_unstable_steps_name_an_offset_that_mends_them(offset):
 def test_the_table_of_intervals_takes_an_offset():
     options = {"eta0": 30, "offset": 1e5 + 0.5, "steps": 700, "intervals": [7]}
     [row] = limits.lpsa_intervals(QUADRATIC, alpha=1, **options)
-    [(mean, cov)] = exact_moments(SCHEDULES["interval"], [700])
+    [(mean, cov)] = exact_moments(SCHEDULES["interval"], (700,))
     error = mean - QUADRATIC.minimum.point
     assert row.mse == pytest.approx(error @ error + np.trace(cov), rel=1e-4)
     with pytest.raises(InputError, match="no effect on a constant rate"):

@@ -69,6 +69,7 @@ def test_files_are_read_before_they_are_damaged(tmp_path, kind):
     assert np.count_nonzero(sizes) > len(seeds) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SEEDS)
 @settings(max_examples=EXAMPLES)
 @given(st.data(), edits)

@@ -14,7 +14,7 @@ from limitcore.description import detail, sentences, words
 from tests.limitlab.report.test_report import NASTY
 from tests.limitlab.test_tour import broken_images, visit
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
+pytestmark = [pytest.mark.slow, pytest.mark.truetype]
 
 PHONE, A4_TEXT = 360, 673
 """Pixels. The second is A4 less the report's margins."""

@@ -49,6 +49,7 @@ def test_report_redraws_the_same_files_without_simulating(limitlab, monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.truetype
 def test_a_second_process_draws_the_same_files(limitlab, monkeypatch):
     taken, take = [], drawer.Drawer._taken
     monkeypatch.setattr(
@@ -69,6 +70,7 @@ def test_a_second_process_draws_the_same_files(limitlab, monkeypatch):
     assert contents("out") == shared
 
 
+@pytest.mark.truetype
 def test_users_text_stays_text(tmp_path):
     x = np.random.default_rng(0).normal(1, size=300)
     result = compare.judge({1: x, 2: x}, stats.norm(), name=NASTY, parameter="$n_1")

@@ -18,6 +18,8 @@ from limitlab.projected import planner as projected
 from limitlab.report import pages
 from limitlab.rules import planner as rules
 
+pytestmark = pytest.mark.truetype
+
 HOSTILE = {
     "text.usetex": "True",
     "text.latex.preamble": r"\oops",

@@ -54,6 +54,7 @@ def test_the_studies_outside_the_tour_load_without_a_warning_about_their_limit(n
     assert all("replicas" in warning for warning in warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", catalogue.TOUR)
 def test_the_commented_claim_of_a_builtin_study_can_be_switched_on(tmp_path, name):
     head, marker, claim = (

@@ -42,6 +42,7 @@ def test_within_1e_4_of_the_gaussian_solution_and_of_its_own_estimate(potential,
     assert ks(solved.law(0.5), exact.law(0.51)) > 1e-4
 
 
+@pytest.mark.slow
 def test_double_well_reference_table():
     limit = limits.rwm_limit(DOUBLE_WELL, ell=1, x0=2.0)
     laws = [limit.law(t) for t in (0.5, 1, 2, 4)]
@@ -64,6 +65,7 @@ def test_every_step_conserves_mass_and_stays_positive(potential, x0):
     assert [state.mass.sum() for state in states] == pytest.approx([1] * 150, abs=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("x0", [2.0, stats.uniform(-1, 4), "2*sin(pi*t)"])
 def test_particles_are_its_cross_check(x0):
     options = {"x0": x0, "solver": "particles", "particles": 2**16}
@@ -89,11 +91,13 @@ def test_it_follows_a_chain_where_the_formula_for_the_curvature_misleads(potenti
     assert stats.kstest(draws, right.cdf).pvalue > 1e-4 > stats.kstest(draws, wrong.cdf).pvalue
 
 
+@pytest.mark.slow
 def test_it_ends_at_the_target():
     law = limits.rwm_limit(ProductTarget("exp(x) - x"), ell=1.5, x0=3.0).law(60)
     assert ks(law, stats.gumbel_l()) < 1e-4
 
 
+@pytest.mark.slow
 def test_a_law_does_not_depend_on_what_was_asked_before():
     first, second = (limits.rwm_limit(DOUBLE_WELL, ell=1, x0=2.0) for _ in range(2))
     first.law(3)

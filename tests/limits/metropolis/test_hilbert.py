@@ -138,6 +138,7 @@ def test_only_a_gradient_that_is_not_lipschitz_gets_a_note():
     assert limits.rwm_limit(HilbertTarget("j**-1.05", "cos(x[0])"), ell=1, x0=0).notes == ()
 
 
+@pytest.mark.slow
 def test_a_stiff_target_in_stationarity_forgets_at_its_closed_form_pace():
     # Mode 1 is an OU process of the rate 13 D. A coarse step keeps its law, but not its pace.
     limit = limits.rwm_limit(

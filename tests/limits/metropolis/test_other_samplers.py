@@ -70,6 +70,7 @@ def test_a_jump_in_a_callables_curvature_is_found_and_a_smooth_one_passes():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("x0", "squares"), [(0.0, (0.50126, 0.78562)), (2.0, (2.10364, 1.40601))])
 def test_cold_mala_on_a_gaussian_has_the_reference_values(x0, squares):
     """The callable takes the Fokker–Planck solver, and differences for V‴ and V⁗."""

@@ -148,6 +148,7 @@ def test_the_forecast_gives_a_small_chains_acceptance(proposal, sampler, ell):
     assert abs(chances.mean() - right) < Z * stats.sem(chances) < abs(chances.mean() - wrong)
 
 
+@pytest.mark.slow
 def test_the_plan_shrinks_the_step_and_keeps_the_acceptance_rate():
     """In one dimension a step σ at the scale s is accepted at the rate (2/π) arctan(2s/σ)."""
     plan = limits.rwm_plan(UNEQUAL, dim=1)

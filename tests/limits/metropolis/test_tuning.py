@@ -56,7 +56,6 @@ def test_reference_steps_that_move_s_fastest(s, ell, acceptance):
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("plans")
 def test_the_schedule_beats_the_constant_and_the_greedy_step():
     near, far = plan(2.0), plan(10.0)
     assert near.constant_burn_in.steps == pytest.approx(5329, abs=3)
@@ -68,7 +67,6 @@ def test_the_schedule_beats_the_constant_and_the_greedy_step():
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("plans")
 def test_chains_at_1024_confirm_the_burn_in_within_10_percent():
     planned, constant = (
         compare.try_burn_in(plan(10.0), of=name, replicas=64).steps.value
@@ -106,7 +104,6 @@ def test_questions_with_no_answer_are_refused():
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("plans")
 def test_too_few_chains_cannot_confirm_a_burn_in():
     with pytest.raises(InputError, match="Use at least 25"):
         compare.try_burn_in(plan(2.0), replicas=10)

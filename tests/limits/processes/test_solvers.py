@@ -16,6 +16,7 @@ WELL = JumpDiffusion(drift="x - x**3", diffusion="1")
 CROSSED = JumpDiffusion(diffusion=["x[1]", "x[0]"])
 
 
+@pytest.mark.slow
 def test_a_save_between_steps_has_the_right_variance():
     x = solve(BROWNIAN, x0=0.0, save_at=[0.5, 2], dt=1, solver="euler", rng=0).values[:, :, 0]
     assert moments_z(x, 0, [[0.5, 0.5], [0.5, 2]]) < Z < mean_z(x[:, 0] ** 2, 0.25)
@@ -46,6 +47,7 @@ def test_replicas_and_seeds_share_no_increments_and_no_jump_times():
     assert mean_z(np.hstack([scores[0] * other for other in scores[1:]]), 0) < Z
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("solver", "replicas"), [("heun", 32_768), ("shark", 32_768), ("sdeint", 400)]
 )
@@ -57,6 +59,7 @@ def test_general_solvers_reproduce_the_exact_ou_law(solver, replicas):
     assert moments_z(x, right.mean(), right.cov()) < Z < moments_z(x, wrong.mean(), wrong.cov())
 
 
+@pytest.mark.slow
 def test_the_general_path_has_the_reset_law_with_its_atom():
     reset = limits.PoissonReset([1.0], 10)
     x = solve(reset, x0=0.0, save_at=[0.002, 0.3], dt=0.25, solver="euler", rng=0).values[..., 0]
@@ -101,6 +104,7 @@ def test_the_default_solver_suits_the_equation(terms, expected):
     assert run.setup.solver == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("x0", "mean", "cov"),
     [

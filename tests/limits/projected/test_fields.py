@@ -39,6 +39,7 @@ def test_a_shear_has_the_covariance_of_its_own_jacobian(known):
     assert_allclose(limit.u.cov(), [[1.31, -0.45], [-0.45, 0.5]], atol=0.005)
 
 
+@pytest.mark.slow
 def test_the_zero_of_a_curved_field_is_found():
     def mean(x):
         a, b = x.T
@@ -68,6 +69,7 @@ def stepped_moments(matrix, offset, projector, plan, steps):
     return mean, square - np.outer(mean, mean)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turning", [True, False])
 def test_the_forecast_is_the_recursion_and_tends_to_the_limit(turning):
     plan = Schedule(eta0=0.1, alpha=0.5, beta=0.5, gamma=2)

@@ -31,10 +31,11 @@ def written_out(problem, plan, saves):
     skip, rows = plan.variant == "proxskip", []
     kept = slice(None) if skip else np.r_[:d, -1]
     square = np.outer(z, z)[kept][:, kept]
-    for n in range(1, saves[-1] + 1):
-        eta, p = plan.step_size(n), plan.probability(n)
+    steps, identity = np.arange(1, saves[-1] + 1), np.eye(len(square))
+    laws = (steps, plan.step_size(steps), plan.probability(steps))
+    for n, eta, p in zip(*(each.tolist() for each in laws), strict=True):
         c = eta ** (1 - plan.beta) / plan.gamma * (plan.variant == "debiased")
-        move, jump, ahead = np.eye(len(square)), np.eye(len(square)), eye + c * h
+        move, jump, ahead = identity.copy(), identity.copy(), eye + c * h
         move[:d, :d] -= eta * h @ ahead
         move[:d, -1] = -eta * ahead @ found.gradient
         jump[:d, :d] -= q
@@ -49,6 +50,7 @@ def written_out(problem, plan, saves):
     return map(np.array, zip(*rows, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", VARIANTS.values(), ids=VARIANTS)
 def test_strides_in_log_n_follow_the_recursion(plan):
     saves = [3, 500, 9001, 20_000]
@@ -61,6 +63,7 @@ def test_strides_in_log_n_follow_the_recursion(plan):
     assert np.abs((forecast.cov - cov) / sizes[..., None] ** 2).max() < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", ["equal", "rows"])
 @pytest.mark.parametrize(("clients", "error"), [(5, 1e-9), (45, 0.01)], ids=["whole", "reduced"])
 def test_many_clients_are_forecast_from_the_main_directions_of_v(clients, error, weights):

@@ -63,6 +63,7 @@ def test_a_learning_rate_at_which_minibatches_diverge_is_warned_of():
         limits.lpsa_intervals(federation(5, "equal"), eta0=0.2, steps=100)
 
 
+@pytest.mark.slow
 def test_plain_sgd_is_planned_near_the_cramer_rao_bound():
     inverse = np.linalg.inv(HESSIAN)
     plan = limits.lpsa_plan(Quadratic(HESSIAN, LINEAR, noise_cov=NOISE), target=1e-4)

@@ -23,6 +23,7 @@ def untraced(function):
     return lambda t, x: function(t, np.asarray(x, float))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drift", ["-x**3", untraced(lambda t, x: -(x * x * x))])
 def test_a_far_start_comes_down(drift):
     """Splitting with the drift's exact flow gives the mean 0.549."""

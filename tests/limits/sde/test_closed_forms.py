@@ -18,6 +18,7 @@ def law_z(x, law):
     return mean_z(x <= cuts, law.cdf(cuts))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "heun"])
 @pytest.mark.parametrize("callables", [False, True])
 def test_geometric_brownian_motion_in_both_interpretations(solver, callables):
@@ -48,6 +49,7 @@ def test_mertons_jump_diffusion():
     assert mean_z(x <= cuts, cdf(3)) < Z < mean_z(x <= cuts, cdf(3.3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "terms",
     [

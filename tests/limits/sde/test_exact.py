@@ -80,6 +80,7 @@ def test_fellers_branching_diffusion_dies_out():
     assert mean_z(x == 0, np.exp(-1)) < Z < mean_z(x == 0, np.exp(-1.1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("jumps", "x0", "mean", "sd"),
     [

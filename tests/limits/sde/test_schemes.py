@@ -19,7 +19,7 @@ from tests.reference import ORDER_PROBLEMS
 from tests.tiers import quick_only
 
 
-@pytest.mark.parametrize("solver", quick_only(SOLVERS, "euler", "heun", "shark"))
+@pytest.mark.parametrize("solver", quick_only(SOLVERS, "heun"))
 def test_kernels_equal_their_numpy_twins(solver):
     kind = list(SOLVERS[solver].orders)[-1]
     diffusion = {

@@ -17,6 +17,7 @@ def pair(k):
     return JumpDiffusion(drift=drift, diffusion=[0, "sqrt(k)"], parameters={"k": k})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("k", "solver"), [(1e4, None), (1e8, None), (1e4, "implicit")])
 def test_a_slow_coordinate_averages_over_a_fast_one(k, solver):
     """y² has the mean ½ and the integrated autocovariance 1/(2k), which x filters."""
@@ -42,6 +43,7 @@ def test_two_fast_modes_with_one_noise_have_their_correlation():
     assert moments_z(x, 0, cov) < Z < moments_z(x, 0, cov + 0.15 * np.fliplr(np.eye(3)))
 
 
+@pytest.mark.slow
 def test_a_fast_mode_that_is_not_quite_linear_is_not_taken_for_a_linear_one():
     sde = JumpDiffusion(drift="-200*x - 15*x**3", diffusion=20)
     x = ends(sde, 0.0, t=0.05, dt=0.05, replicas=2**15, compiled=False)

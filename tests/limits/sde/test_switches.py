@@ -32,6 +32,7 @@ def test_a_drift_starts_when_it_is_switched_on(drift, start, solver):
     assert run.values[0, :, 0] == pytest.approx([0, 2 - start], abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("noise", "x0"), [(1, 0), (0, 0), (0, 0.5)])
 def test_a_drift_that_jumps_is_not_taken_for_a_stiff_one(noise, x0):
     sde = JumpDiffusion(drift="-sign(x)", diffusion=noise)

@@ -32,6 +32,7 @@ def test_stratonovich_cir_leaves_its_boundary(terms):
         ends(sde, 0.1, 2, 0.002, solver="heun")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiled", [False, True])
 def test_milstein_on_the_bounds_of_wright_fisher(compiled):
     sde = JumpDiffusion(drift="0.2*(0.5 - x)", diffusion="sqrt(x*(1 - x))", bounds=(0, 1))

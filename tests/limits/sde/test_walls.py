@@ -154,6 +154,7 @@ def test_a_process_that_leaves_its_bounds_is_told_of_walls(terms):
         ends(JumpDiffusion(**terms, bounds=(0, np.inf)), 0.5, dt=0.05, replicas=500, **PLAIN)
 
 
+@pytest.mark.slow
 def test_noise_keeps_a_process_where_its_root_is_real():
     x = ends(JumpDiffusion(drift="-x", diffusion="sqrt(1 - x**2)"), 0.0, t=3, dt=0.01, **PLAIN)
     assert np.abs(x).max() <= 1
