@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrete.populations.faults import fault_at, require_an_end
+from discrete.populations.faults import explosion, fault_at, unbounded_rates
+from limitcore.engine.jumps import MOST_IN_ALL
 from discrete.populations.grid import Grid
 from limitcore.engine.streams import Streams
 from limitcore.expressions.evaluation import enclosure
@@ -19,6 +20,8 @@ from limitcore.tracing.array import entries_in, symbols
 
 END = "end"
 """The variable for the end of the step, in a bound."""
+_UNEXPECTED = 100
+"""Times the ODE's highest rate. A replica beyond that has left it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,8 @@ class Task:
     grid: Grid
     typical_rate: float
     """A rate that is negative by a tiny share of this is taken for 0."""
+    peak_rate: float
+    """The most jumps in a unit of time that the ODE leads one to expect."""
 
 
 class Halt(NamedTuple):
@@ -62,21 +67,23 @@ class Jumps(ABC):
         """Go on to the end of the step, or else give the replicas that may have stopped it."""
 
     def advance(self, start: int, stop: int) -> None:
-        task = self.task
         for k in range(start, stop):
-            t, h = task.grid.step(k)
+            t, h = self.task.grid.step(k)
             self.begin_a_step()
             while halts := self.run(t, h):
-                for counts, elapsed, total_rate in halts:
-                    if fault := fault_at(task.field, task.size, counts, t + elapsed):
-                        raise fault
-                    require_an_end(
-                        total_rate if total_rate >= 0 else np.inf, t + elapsed, self._end
-                    )
+                for halt in halts:
+                    self._require_to_go_on(halt, t + halt.elapsed)
 
-    @property
-    def _end(self) -> float:
-        return float(self.task.grid.times[-1])
+    def _require_to_go_on(self, halt: Halt, t: float) -> None:
+        """A replica that is only busy goes on, as in a fast reaction at the start."""
+        task = self.task
+        if fault := fault_at(task.field, task.size, halt.counts, t):
+            raise fault
+        if not 0 <= halt.total_rate < np.inf:
+            raise unbounded_rates(t)
+        jumps_left = halt.total_rate * (task.grid.times[-1] - t)
+        if halt.total_rate > _UNEXPECTED * task.peak_rate and jumps_left > MOST_IN_ALL:
+            raise explosion(halt.total_rate, t)
 
 
 def ceiling_of(rate: Expression) -> Expression:

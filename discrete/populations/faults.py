@@ -34,16 +34,16 @@ def fault_at(field: MeanField, size: int, counts: Array, t: float) -> InputError
     )
 
 
-def require_an_end(total_rate: float, t: float, end: float) -> None:
-    """`total_rate` is that of all jumps, or its bound if the rates vary in time."""
-    if not np.isfinite(total_rate):
-        raise InputError(
-            f"The rates have no finite bound just after t = {t:.4g}. Write them so that they stay "
-            "bounded in t, as with min(rate, 1000)."
-        )
-    if total_rate * (end - t) > MOST_IN_ALL:
-        raise DivergenceError(
-            f"The population's total rate has grown to {total_rate:.3g} by t = {t:.4g}, which "
-            f"leaves over {MOST_IN_ALL:.0e} jumps to go. If it explodes, stop sooner, or limit the "
-            "rates that make it grow."
-        )
+def unbounded_rates(t: float) -> InputError:
+    return InputError(
+        f"The rates have no finite bound just after t = {t:.4g}. Write them so that they stay "
+        "bounded in t, as with min(rate, 1000)."
+    )
+
+
+def explosion(total_rate: float, t: float) -> DivergenceError:
+    return DivergenceError(
+        f"The population explodes: a replica's total rate has grown to {total_rate:.3g} by t = "
+        f"{t:.4g}, which leaves over {MOST_IN_ALL:.0e} jumps to go. Stop sooner, or limit the "
+        "rates that make it grow."
+    )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import RK23
 
 from discrete.saves import Counts
 from limitcore.inputs import Array
@@ -15,7 +14,6 @@ _JUMPS_A_RATE = 8
 """Each step begins by computing every rate, so it should hold several times as many jumps."""
 _LEAST_STEPS_IN_TIME = 256
 """Rates that vary in time are bounded over a step, and a short one has a close bound."""
-_ROUGH_STEPS, _EXPLODED = 100, 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,23 +39,3 @@ class Grid:
         return float(start + (k - first) * length), float(length)
 
 
-def mean_total_rate(field: MeanField, x: Array, size: float, end: float) -> float:
-    """Average Σ βₖ over a rough ODE from x, as far as a few steps follow it."""
-
-    def total(t: float, x: Array) -> float:
-        rates = field.rates(t, np.maximum(x, 0.0), size)
-        return float(rates[np.isfinite(rates)].clip(0).sum())
-
-    def drift(t: float, x: Array) -> Array:
-        return np.nan_to_num(field.drift(t, x, size), posinf=0.0, neginf=0.0)
-
-    times, totals = [0.0], [total(0.0, x)]
-    with np.errstate(all="ignore"):
-        solver = RK23(drift, 0.0, x, end, rtol=0.01, atol=1e-9 * field.scale, max_step=end / 16)
-        while solver.status == "running" and len(times) < _ROUGH_STEPS:
-            solver.step()
-            if not solver.y.max() < _EXPLODED * field.scale:
-                break
-            times.append(solver.t)
-            totals.append(total(solver.t, solver.y))
-    return float(np.average(totals[1:], weights=np.diff(times))) if times[-1] else totals[0]

@@ -9,7 +9,8 @@ import numpy as np
 from discrete.populations.batch import Task
 from discrete.populations.dense import DenseJumps
 from discrete.populations.faults import fault_at
-from discrete.populations.grid import JUMPS_A_STEP, Grid, mean_total_rate
+from discrete.populations.grid import JUMPS_A_STEP, Grid
+from discrete.populations.pace import Pace, pace_of
 from discrete.populations.sparse import SparseJumps
 from discrete.populations.starts import counts_at_x0, counts_near
 from discrete.saves import lags_from_a_start
@@ -82,17 +83,20 @@ class PopulationSetup(Setup):
         return float((self.burn_in or 0.0) + self.times[-1])
 
     @cached_property
-    def jumps_a_time(self) -> float:
+    def pace(self) -> Pace:
+        return pace_of(mean_field(self.model), self.counts, self.size, self.end)
+
+    @property
+    def jumps(self) -> float:
         """How many one replica is expected to make, roughly."""
-        x = self.counts / self.size
-        return self.size * mean_total_rate(mean_field(self.model), x, self.size, self.end)
+        return self.pace.mean * self.end
 
     def require_few_enough_jumps(self, end: float) -> None:
-        if (jumps := self.jumps_a_time * end) > MOST_IN_ALL:
+        if (jumps := self.pace.mean * end) > MOST_IN_ALL:
             raise InputError(
                 f"At N = {self.size:,}, each replica would make about {jumps:.1g} jumps by t = "
                 f"{end:.3g}, and the limit is {MOST_IN_ALL:.0e}. Take a smaller size, or stop "
-                "sooner. If the population explodes, limit the rates that make it grow."
+                "sooner."
             )
 
     def shares_at(self, times: Array, replicas: int, source: Source, where: Execution) -> Array:
@@ -101,9 +105,9 @@ class PopulationSetup(Setup):
         if fault := fault_at(field, self.size, self.counts, 0.0):
             raise fault
         self.require_few_enough_jumps(times[-1])
-        jumps = self.jumps_a_time * times[-1]
+        jumps = self.pace.mean * times[-1]
         grid = Grid.of(field, times, jumps)
-        task = Task(field, self.size, self.counts, grid, field.typical_rate(self.size))
+        task = Task(field, self.size, self.counts, grid, field.typical_rate(self.size), self.pace.peak)
         simulation = Simulation(
             partial(DenseJumps if _is_small(self.model) else SparseJumps, task),
             width=self.model.dim,

@@ -38,12 +38,12 @@ class Corner:
         gap, *slopes = (np.broadcast_to(each, shape) for each in values)
         return gap, np.stack(slopes, axis=-1)
 
-    def sides(self, t: Array | float, x: Array) -> Array:
+    def sides(self, t: Array | float, x: Array, closeness: float = _ON_IT) -> Array:
         """Give −1 or 1 off the corner, and 0 on it. It is NaN where its species are all absent."""
         gap, slopes = self._at(t, x)
         with np.errstate(all="ignore"):
             scale = np.abs(slopes * x[..., self.form.species]).sum(axis=-1)
-        return np.where(scale > _ABSENT, np.sign(gap) * (np.abs(gap) > _ON_IT * scale), np.nan)
+        return np.where(scale > _ABSENT, np.sign(gap) * (np.abs(gap) > closeness * scale), np.nan)
 
     def distances(self, t: float, x: Array, cov: Array) -> Array:
         """Measure the gap in standard deviations of a normal law about x."""
@@ -81,10 +81,10 @@ def switches_of(field: MeanField) -> list[Corner]:
     return [each for each in timed if not variables_in(each.gap) & set(each.form.shares)]
 
 
-def refuse_a_corner(field: MeanField, x: Array) -> None:
+def refuse_a_corner(field: MeanField, x: Array, closeness: float = _ON_IT) -> None:
     """Refuse a fixed point that lies on a corner."""
     for corner in corners_of(field):
-        if (is_on_it := corner.sides(0.0, x) == 0).any():
+        if (is_on_it := corner.sides(0.0, x, closeness) == 0).any():
             raise InputError(
                 f"{field.model.title_of(corner.first_of(is_on_it))} has a "
                 f"{'jump' if corner.is_jump else 'corner'} at the fixed point "

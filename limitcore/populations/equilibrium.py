@@ -176,7 +176,7 @@ def _refusal(field: MeanField, x: Array, largest: float) -> InputError:
     where = model.in_words(np.where(np.abs(x) > 1e-9 * largest, x, 0.0))
     if x.min() < -1e-6 * largest:
         return leaves_the_states(field, 0.0, x)
-    refuse_a_corner(field, x)
+    refuse_a_corner(field, x, closeness=1e-4)  # The rough ODE chatters about a jump.
     if largest > 1e6 * field.scale:
         return InputError(f"The ODE from x0 grows without bound. {_REMEDY}")
     if np.abs(field.drift(0.0, x)).max() <= 1e-9 * field.typical_rate():

@@ -126,9 +126,10 @@ class MeanField:
         is_usable = np.isfinite(rates) & (rates >= 100 * LEAST_RATE * self.typical_rate())
         if not is_usable.all():
             i, k = np.argwhere(~is_usable)[0]
+            when = f"t = {times[i]:.4g} and " if times[i] else ""
             raise InputError(
-                f"{self.model.title_of(k)} has the rate {rates[i, k]:.3g} {where}, at t = "
-                f"{times[i]:.4g} and {self.model.in_words(x[i])}. A rate must be finite, and 0 or "
+                f"{self.model.title_of(k)} has the rate {rates[i, k]:.3g} {where}, with "
+                f"{when}{self.model.in_words(x[i])}. A rate must be finite, and 0 or "
                 "more. Correct it, or the start."
             )
 

@@ -84,7 +84,7 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
 
 
 def _trial(setup: PopulationSetup, limit: PopulationLimit, replicas: int, study: Outline) -> Result:
-    if replicas * setup.jumps_a_time * setup.end > _MOST_SIMULATED:
+    if replicas * setup.jumps > _MOST_SIMULATED:
         raise InputError(f"N = {text.size(setup.size)} is too far to simulate. Drop --simulate.")
     run = setup.run(replicas, study.seed, Execution())
     return check(run, limit, tolerance=study.tolerance, rng=study.seed)

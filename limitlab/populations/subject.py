@@ -69,7 +69,7 @@ class PopulationSubject(Subject):
         usual = setup_at(100 * first)
 
         def work(size: float, durations: float = 1.0) -> float:
-            jumps = durations * usual.jumps_a_time * usual.end * size / usual.size
+            jumps = durations * usual.jumps * size / usual.size
             each = np.clip(len(self.model.rates), 1, _MOST_WORK_A_JUMP)
             return float(max(jumps, 1.0) * each) if jumps <= MOST_IN_ALL else math.inf
 
