@@ -169,11 +169,13 @@ def _approach(result: Result) -> _Approach:
     inputs.instance("result", result, Result, "a result of compare.check")
     if (ahead := result.forecast) is None:
         raise InputError(
-            "This result has no forecast. Only LPSA, update rules and samplers in stationarity "
-            "have one."
+            "This result has no forecast. Only LPSA, update rules, populations and samplers in "
+            "stationarity have one."
         )
     symbol = result.checks[0].parameter
-    axis = f"step size {symbol}" if ahead.sizes[-1] < ahead.sizes[0] else "steps n"
+    axis = "steps n" if symbol == "n" else f"size {symbol}"
+    if ahead.sizes[-1] < ahead.sizes[0]:
+        axis = f"step size {symbol}"
     kinds = {"marginal", "dynamics"}
     if of_a_sampler(result):
         axis = f"dimension {symbol}"

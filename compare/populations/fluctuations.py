@@ -144,9 +144,9 @@ class Fluctuating:
 
     @property
     def remarks(self) -> list[str]:
-        if len(self._kept) == self.shares.dim:
-            return []
         names = self.centred_on.model.names
+        if len(self._kept) == self.shares.dim:
+            return rarity.of_the_unseen(names, self._counts, self._size, self.request.tolerance)
         said = rarity.in_words(
             names, self._is_rare, self._counts, self._size, self.request.tolerance
         )

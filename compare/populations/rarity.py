@@ -102,12 +102,31 @@ def in_words(
         f"{subject} {'are' if len(rare) > 1 else 'is'} too rare to be near normal at N = "
         f"{text.size(size)}, and left out of every check."
     )
+    return " ".join([lead, *_of_the_commonest(names, rare, counts, size, tolerance)])
+
+
+def of_the_unseen(
+    names: Sequence[str], counts: Sequence[Counts], size: float, tolerance: Tolerance
+) -> list[str]:
+    """Say from what size a species that is absent from most replicas would be near normal."""
+    marks = [(size * each.shares < thresholds.RARE_COUNT) & (each.spreads > 0) for each in counts]
+    unseen = np.flatnonzero(np.any(marks, axis=0)).tolist()
+    return _of_the_commonest(names, unseen, counts, size, tolerance) if unseen else []
+
+
+def _of_the_commonest(
+    names: Sequence[str],
+    rare: Sequence[int],
+    counts: Sequence[Counts],
+    size: float,
+    tolerance: Tolerance,
+) -> list[str]:
     shares = np.min([each.shares for each in counts], axis=0)
     first = max(rare, key=lambda j: shares[j])
     needed = max(each.normal_from(tolerance)[first] for each in counts)
     if not size < needed < inputs.LARGEST_SIZE:
-        return lead
-    return (
-        f"{lead} {names[first]} has an expected count of {text.amount(size * shares[first])}, and "
-        f"would be checked from about N = {text.size(text.round_up(needed, 2))}."
-    )
+        return []
+    return [
+        f"{names[first]} has an expected count of {text.amount(size * shares[first])}, and would "
+        f"be near normal from about N = {text.size(text.round_up(needed, 2))}."
+    ]

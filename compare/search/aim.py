@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ def aim(study: Sequence[Evidence], experiment: Experiment, replicas: int) -> Aim
             # No size mends intervals that are too wide. Later moves will add replicas.
             rooms = [{name: max(room, _USUAL_ROOM) for name, room in e.items()} for e in rooms]
         forecast = max(map(_reach_by_forecast, study, rooms))
-        reach = max(forecast, *map(_reach_by_trend, study, rooms))
+        by_trend = partial(_reach_by_trend, known_rate=experiment.known_rate)
+        reach = max(forecast, *map(by_trend, study, rooms))
         size = ladder.sizes[-1]
         if reach > ladder.reach[-1] * (1 + 1e-9):
             size = experiment.size_from(reach)
@@ -84,7 +86,7 @@ def _reach_by_forecast(seen: Evidence, rooms: dict[str, float]) -> float:
     return arrival(sizes, shares) or (math.inf if sizes[-1] >= LARGEST_SIZE else sizes[-1])
 
 
-def _reach_by_trend(seen: Evidence, rooms: dict[str, float]) -> float:
+def _reach_by_trend(seen: Evidence, rooms: dict[str, float], known_rate: float | None) -> float:
     """Follow each distance down from the last rung on which it stands clear of the noise."""
     reaches = seen.ladder.reach
     needed = 0.0
@@ -96,7 +98,7 @@ def _reach_by_trend(seen: Evidence, rooms: dict[str, float]) -> float:
         rung = int(np.flatnonzero(resolved)[-1])
         gap = trend.gaps[rung]
         distance = math.sqrt(gap.value**2 - gap.radius**2 / 2)
-        rate = _rate(seen, name)
+        rate = _rate(seen, name, known_rate)
         if rung < len(reaches) - 1:  # Later rungs bound it from above.
             distance = min(distance * (reaches[rung] / reaches[-1]) ** rate, trend.last.value)
         elif _is_foreseen(seen):
@@ -113,10 +115,11 @@ def _is_foreseen(seen: Evidence) -> bool:
     return looks_ahead and gap > 0 and seen.is_explained(seen.trend("W₁"), gap)
 
 
-def _rate(seen: Evidence, name: str) -> float:
+def _rate(seen: Evidence, name: str, known_rate: float | None) -> float:
     """The first rungs flatten a fit, so a theorem's rate is hoped for if it is the faster one."""
-    is_known = seen.ladder.over == "dimension" and seen.claim_is_derived
+    known = seen.expected_rate if seen.ladder.over == "dimension" else known_rate
+    if not seen.claim_is_derived:
+        known = None
     if fitted := seen.trend(name).fitted_rate():
-        rate = float(np.clip(fitted.value, *_RATES))
-        return max(rate, seen.expected_rate) if is_known else rate
-    return seen.expected_rate if is_known else _USUAL_RATE
+        return max(float(np.clip(fitted.value, *_RATES)), known or 0.0)
+    return known or _USUAL_RATE

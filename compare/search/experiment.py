@@ -55,6 +55,10 @@ class Experiment:
     """Whether to prefer sizes whose steps divide the clock's times."""
     multiple_of: int = 1
     """For whole sizes, if only the multiples of a number can be run."""
+    leading_digits: Sequence[float] = (1, 2, 5)
+    """Of a round size. More of them suit an algorithm whose deciding rung is most of the cost."""
+    known_rate: float | None = None
+    """The power of the size at which a theorem says that the derived limit is approached."""
 
     @property
     def first(self) -> float:
@@ -88,7 +92,7 @@ class Experiment:
         return 1 / size if self.over == "step size" else size
 
     def size_from(self, reach: float) -> float:
-        """Give the first round size with at least this reach: 1, 2 or 5 times a power of ten.
+        """Give the first round size with at least this reach, such as 2 or 5 times 1,000.
 
         A dimension is a power of two, since its work grows too fast for larger strides.
         """
@@ -96,7 +100,7 @@ class Experiment:
         if self.over == "dimension":
             return 2 ** max(math.ceil(math.log2(reach)), 0)
         power = 10.0 ** math.floor(math.log10(reach))
-        rounded = next(m * power for m in (1, 2, 5, 10) if m * power >= reach)
+        rounded = next(m * power for m in (*self.leading_digits, 10) if m * power >= reach)
         if self.over == "step size":
             return float(f"{1 / rounded:.1g}")
         return self._whole(rounded)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from discrete.populations.faults import explosion, fault_at, unbounded_rates
-from limitcore.engine.jumps import MOST_IN_ALL
 from discrete.populations.grid import Grid
+from limitcore.engine.jumps import MOST_IN_ALL
 from limitcore.engine.streams import Streams
 from limitcore.expressions.evaluation import enclosure
 from limitcore.expressions.graph import Expression, variables_in

@@ -18,6 +18,7 @@ from limitcore.engine.jumps import PATIENCE, jump_kernel
 from limitcore.engine.streams import Streams, aligned
 from limitcore.expressions.evaluation import evaluate_all
 from limitcore.expressions.graph import (
+    VARIABLE,
     Expr,
     Expression,
     apply,
@@ -42,14 +43,16 @@ class Program:
     def __init__(self, model: Population) -> None:
         self.model = model
         self._constants: dict[Expr, Expr] = {}
-        rates = faithful(fold(model.rates, self._with_its_exponent))
+        rates = fold(faithful(fold(model.rates, self._of_counts)), _by_a_reciprocal)
         # Names of the user's own must not meet the kernel's, so these stay outside it.
         self._rates = lifted(rates, {*model.parameters, SIZE}, self._constant)
         changes = model.changes.toarray().tolist()
         self.key = repr((folder_digest(Path(__file__).parent), self._rates, changes))
 
-    def _with_its_exponent(self, node: Expr, *operands: Expression) -> Expression:
-        """Put in a parameter that is a whole exponent. Products are far faster than a power."""
+    def _of_counts(self, node: Expr, *operands: Expression) -> Expression:
+        """Write a share as a count over N. Put in whole exponents, which make fast products."""
+        if node.op == VARIABLE and node.label.startswith("x["):
+            return node / variable(SIZE)
         if node.op == "power":
             exponent = substituted(operands[1], self.model.parameters)
             if isinstance(exponent, float) and exponent.is_integer():
@@ -69,11 +72,7 @@ class Program:
     def definitions(self) -> str:
         model = self.model
         counts = [variable(f"x[{j}]") for j in range(model.dim)]
-        # A quotient, unlike a product with 1/N, makes the share of all N members exactly 1.
-        places: dict[str, Expression] = {
-            count.label: apply("divide", count, _SIZE, strict=True) for count in counts
-        }
-        places |= {TIME: variable("t") + variable("now"), END: variable("t") + variable("h")}
+        places = {TIME: variable("t") + variable("now"), END: variable("t") + variable("h")}
         rates = [substituted(rate, places) for rate in self._rates]
         sums = _running_sums([substituted(ceiling_of(rate), places) for rate in self._rates])
         kept = [variable(f"x[{model.dim + 2 + k}]") for k in range(len(rates))]
@@ -115,6 +114,13 @@ class Program:
                     change = apply("where", passed, following, change)
             moved.append(count + change)
         return moved
+
+
+def _by_a_reciprocal(node: Expr, *operands: Expression) -> Expression:
+    """A product with 1/N is faster than the quotient, which stays where its last bit counts."""
+    if node.op == "divide" and operands[1] is variable(SIZE) and not node.strict:
+        return operands[0] * (1.0 / operands[1])
+    return remade(node, *operands)
 
 
 def _running_sums(rates: Sequence[Expression]) -> list[Expression]:

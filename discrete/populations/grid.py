@@ -37,5 +37,3 @@ class Grid:
         start, first = (self.times[i - 1], self.stops[i - 1]) if i else (0.0, 0)
         length = (self.times[i] - start) / (self.stops[i] - first)
         return float(start + (k - first) * length), float(length)
-
-

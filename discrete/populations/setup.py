@@ -107,7 +107,9 @@ class PopulationSetup(Setup):
         self.require_few_enough_jumps(times[-1])
         jumps = self.pace.mean * times[-1]
         grid = Grid.of(field, times, jumps)
-        task = Task(field, self.size, self.counts, grid, field.typical_rate(self.size), self.pace.peak)
+        task = Task(
+            field, self.size, self.counts, grid, field.typical_rate(self.size), self.pace.peak
+        )
         simulation = Simulation(
             partial(DenseJumps if _is_small(self.model) else SparseJumps, task),
             width=self.model.dim,

@@ -16,7 +16,7 @@ def counts_at_x0(model: Population, size: int) -> Array:
     """Rounding would move the mean by as much as its whole term in 1/N, so it is refused."""
     exact = size * model.x0
     counts = np.rint(exact)
-    if (is_off := np.abs(counts - exact) > 1e-11 * exact).any():
+    if (is_off := np.abs(counts - exact) > 1e-13 * exact + 1e-15 * size).any():
         j = int(is_off.argmax())
         remedy = "Give x0 with fewer digits, or as counts divided by N."
         if model.smallest_size:

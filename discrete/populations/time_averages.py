@@ -22,6 +22,9 @@ WINDOW = 2
 """The length of the window, in burn-ins."""
 _STATES = 12
 """In each half of it."""
+_LEAST_PRESENT = 0.1
+"""Of the replicas. The control of a rarer species would be fitted to a few of them, and add
+noise."""
 
 
 def averaged_run(
@@ -37,6 +40,7 @@ def averaged_run(
     for i, t in enumerate(times.tolist()):
         halves[:, i // _STATES] += quantity(x[:, i]) / _STATES
         controls[:, i // _STATES] += field.drift(t, x[:, i], setup.size) / _STATES
+    controls *= (x > 0).any(axis=1).mean(axis=0) >= _LEAST_PRESENT
     return recorded(
         values=x[:, -1:].copy(),
         times=np.zeros(1),

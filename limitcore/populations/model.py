@@ -30,7 +30,7 @@ TIME, SIZE = "t", "N"
 
 _MOST_SPECIES, _MOST_TRANSITIONS = 10_000, 100_000
 _LARGEST_CHANGE, _LARGEST_SHARE = 10**6, 1e6
-_LARGEST_DENOMINATOR = 10**7
+_LARGEST_DENOMINATOR = 10**6
 _RESERVED = {TIME: "the time", SIZE: "the size", "pi": "π", "e": "Euler's number"} | dict.fromkeys(
     ALL_NAMES, "a function"
 )
@@ -148,7 +148,9 @@ class Population:
         for share in self.x0.tolist():
             fraction = Fraction(share).limit_denominator(_LARGEST_DENOMINATOR)
             size = math.lcm(size, fraction.denominator)
-            if size > _LARGEST_DENOMINATOR or not math.isclose(fraction, share, rel_tol=1e-12):
+            if size > _LARGEST_DENOMINATOR or not math.isclose(
+                fraction, share, rel_tol=1e-14, abs_tol=1e-15 * bool(fraction)
+            ):
                 return None
         return size
 

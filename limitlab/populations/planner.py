@@ -30,8 +30,9 @@ _MOST_SIMULATED = 1e12
 """Jumps, of all the replicas."""
 _MOST_DRAWN = 6
 _CAVEAT = (
-    "This adds each count's shift, lattice and skewness, which may partly cancel. It knows nothing "
-    "of extinction, or of a corner in a rate. --simulate 32768 tests that size."
+    "This adds each count's shift, lattice and skewness, which partly cancel. So the limit may "
+    "hold from a far smaller size, which limitlab run measures. The estimate knows nothing of "
+    "extinction, or of a corner in a rate. --simulate 32768 tests it."
 )
 
 
@@ -59,7 +60,7 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
     notes = [*study.warnings, *warned, *found.remarks, *([] if trial else [_CAVEAT])]
     lines = (repr(limit) if times is None else str(limit.describe_flow(times[-1]))).splitlines()
     if found.holds_from:
-        lines.append(f"By its forecast, the limit holds from N = {text.size(found.holds_from)} on.")
+        lines.append(f"By a cautious estimate, a run at N = {text.size(found.holds_from)} agrees.")
     else:
         lines.append("The limit has no noise, so there are no fluctuations to check.")
     if trial:
@@ -114,7 +115,7 @@ def _figure(found: Approach, names: Sequence[str], tolerance: Tolerance) -> Figu
         ax.plot(sizes, found.gaps[j] / sizes**0.5, line, color=color, label=f" {names[j]}")
     ax.axhline(tolerance.w1, color=style.ink(), linewidth=1, label="tolerance")
     if found.holds_from:
-        label = f"holds from N = {text.size(middle)}"
+        label = f"planned N = {text.size(middle)}"
         ax.axvline(middle, color=style.ink(), linewidth=1, linestyle=":", label=label)
     ax.set(xscale="log", yscale="log", xlim=sizes)
     style.finish(ax, log_y=True)

@@ -23,6 +23,7 @@ from limits.populations.limit import PopulationLimit, population_limit
 
 _MOST_WORK_A_JUMP = 100
 """In numbers of state. Among many transitions, a jump costs no more than this."""
+_LEADING_DIGITS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,8 @@ class PopulationSubject(Subject):
             first_size=first,
             symbol="N",
             multiple_of=unit,
+            leading_digits=_LEADING_DIGITS,
+            known_rate=0.5,
             for_a_mean=averaging if is_stationary else None,
         )
         return experiment
