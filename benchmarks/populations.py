@@ -44,7 +44,7 @@ def our_bias(levels):
 def refinement():
     yield True, ("two choices", "limitlab: s", "rmftool: s", "× ours", "largest gap in b")
     peers_bias(3), our_bias(3)  # The imports are no part of either time.
-    for levels, floor in ((50, 20), (100, 20)):
+    for levels, floor in ((50, 35), (100, 125)):
         other, theirs = cpu_seconds(partial(peers_bias, levels))
         own, ours = sorted(
             (cpu_seconds(partial(our_bias, levels)) for _ in range(3)), key=itemgetter(0)
@@ -56,7 +56,7 @@ def refinement():
 
 def queues():
     yield True, ("servers", "mean queue", "published", "z", "refined mean field")
-    model = two_choices(LOAD, 9)
+    model = two_choices(LOAD, 24)  # Among 10 servers, nine levels would turn jobs away.
     limit = limits.population_limit(model)
     for size, published in SIMULATED_QUEUES.items():
         run = discrete.population(model, size=size, burn_in=400, replicas=2**21 // size, rng=0)

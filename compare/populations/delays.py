@@ -13,7 +13,7 @@ from compare.populations.course import Course
 from compare.populations.extinction import extinct_shares
 from compare.populations.rarity import FEW, Counts
 from compare.verdicts import thresholds
-from compare.verdicts.comparison import Comparison
+from compare.verdicts.comparison import Comparison, Statistic
 from compare.verdicts.theory import Delay
 from limitcore import text
 from limitcore.inputs import Array
@@ -61,9 +61,10 @@ class Delays:
     def _weights(self, check: Comparison) -> Array:
         """Say how much of a check's spread each species makes up. A radius has all of each."""
         weights = np.zeros(self.shares.dim)
-        weights[self.kept] = 1.0 if check.direction is None else check.direction
-        if check.direction is None:
+        if check.direction is None or check.statistic == Statistic.NORM:
+            weights[self.kept] = 1.0
             return weights
+        weights[self.kept] = check.direction
         spread = math.sqrt(max(float(weights @ self.course.cov(self._time) @ weights), 1e-300))
         return np.minimum(np.abs(weights) * self._counts.spreads / spread, 1.0)
 

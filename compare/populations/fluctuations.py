@@ -152,7 +152,7 @@ class Fluctuating:
         )
         others = [name for j, name in enumerate(names) if not (j in self._kept or self._is_rare[j])]
         if others:
-            said += f" So is what then follows from a conserved total: {', '.join(others)}."
+            said += f" A conserved total then gives {', '.join(others)}, which is left out too."
         return [said]
 
     def part(self) -> Part:

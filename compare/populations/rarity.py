@@ -67,7 +67,8 @@ def left_out(counts: Sequence[Counts], size: float, tolerance: Tolerance) -> NDA
     """Mark the species that are too rare at one of the times, if no size would check them all."""
     needed = np.array([each.normal_from(tolerance) for each in counts])
     is_small = np.array([each.is_small for each in counts])
-    has_a_tail = (is_small & (needed > _OUT_OF_REACH)).any()
+    usual = np.array([each.normal_from(Tolerance()) for each in counts])
+    has_a_tail = (is_small & (usual > _OUT_OF_REACH)).any()
     return (is_small & ((needed > size) | (needed == 0))).any(axis=0) & has_a_tail
 
 

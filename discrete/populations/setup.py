@@ -41,6 +41,8 @@ _WORK_OF_A_TRANSITION = 6
 _LONGEST_SPAN, _SHARES_OF_SPAN = 8, np.array([1.0, 0.75, 0.5, 0.0])
 """The further states reach back so many lags, and lie at these shares of that span."""
 _SHOWN_LAGS = 12
+_MOST_FOR_A_LAG = 200
+"""Species. With more, the eigenvalues of J could take longer than the run."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,7 +69,7 @@ class PopulationSetup(Setup):
         field = mean_field(model)
         about = partial(cls, model=model, size=size, times=np.zeros(1) if times is None else times)
         if times is not None or burn_in is not None:
-            lag = half_a_relaxation(field, model.x0)
+            lag = half_a_relaxation(field, model.x0) if model.dim <= _MOST_FOR_A_LAG else np.inf
             return about(counts=counts_at_x0(model, size), lag=lag, burn_in=burn_in)
         rest = at_rest(field)
         counts = counts_near(field, rest.point, size)

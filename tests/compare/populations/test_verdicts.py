@@ -98,6 +98,17 @@ def test_wrong_claims_about_a_queue_are_named():
         assert (result.verdict, cause in result.summary) == ("disagrees", True), result.summary
 
 
+@pytest.mark.slow
+def test_a_species_that_most_replicas_lack_says_from_what_size_it_counts():
+    """With three others, the driver also searches for a dependence between them."""
+    inflows = {"A": 1, "B": 1, "C": 1, "D": 0.0005}
+    transitions = [({x: 1}, rate) for x, rate in inflows.items()] + [({x: -1}, x) for x in inflows]
+    model = Population(inflows, transitions)
+    result = check(ladder(model, [40, 400]), population_limit(model))
+    assert result.verdict == "agrees"
+    assert "D has an expected count of 0.2, and would be near normal from" in result.summary
+
+
 def test_a_total_that_holds_a_rare_species_takes_out_one_more():
     is_rare = np.array([False, True, False, False])
     assert kept_species(is_rare, np.array([[1.0, 1, 1, 0]])) == [0, 3]
@@ -113,7 +124,6 @@ def test_a_rare_species_is_a_slow_approach():
     assert result.verdict == "approaching"
     assert "B is rare: its expected count is 2 at N = 1,000" in result.summary
     assert "until that is 10, at N = 5,000" in result.summary
-    assert "B has an expected count of 0.2" in check(runs[:2], population_limit(model)).summary
 
 
 @pytest.mark.slow
