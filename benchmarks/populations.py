@@ -93,7 +93,7 @@ def epidemic():
     own, other = np.median(turns, axis=0) / [len(a), len(b)]
     z = abs(a.mean() - b.mean()) / (a.std() * (1 / len(a) + 1 / len(b)) ** 0.5)
     cells = f"{1e3 * own:.3f}", f"{1e3 * other:.2f}", f"{other / own:.1f}", f"{z:.1f}"
-    yield other >= 3.2 * own and z < 4.5, ("SIR among 100,000", *cells)
+    yield other >= 12 * own and z < 4.5, ("SIR among 100,000", *cells)
 
 
 def ring(sites):
