@@ -16,6 +16,7 @@ from limitcore.projected import (
     Softmax,
     StochasticGradient,
 )
+from limitcore.rules import prox
 from limitcore.rules.rule import UpdateRule
 from limitcore.run import Run
 from limitcore.schedule import Schedule
@@ -46,5 +47,6 @@ __all__ = [
     "UpdateRule",
     "VectorLaw",
     "datasets",
+    "prox",
     "rules",
 ]

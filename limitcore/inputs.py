@@ -198,6 +198,8 @@ def users_code(name: str, x: Array, contract: str) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
+    except InputError:
+        raise
     except (TypeError, IndexError, ValueError) as error:
         raise InputError(
             f"{name} failed on an array of shape {x.shape}: {error}. {contract} Use NumPy's "

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         Softmax,
         StochasticGradient,
     )
+    from limitcore.rules import prox
     from limitcore.rules.rule import UpdateRule
     from limitcore.run import Run
     from limitcore.schedule import Schedule
@@ -53,7 +54,7 @@ if TYPE_CHECKING:
     from limits.processes.poisson_reset import PoissonReset
     from limits.processes.solvers import solve
     from limits.projected.regimes import lpsa_limit
-    from limits.rules.limit import rule_limit
+    from limits.rules.derivation import rule_limit
     from limits.sde.equations.equation import Jump
     from limits.sde.equations.stable import Stable
     from limits.trajectory import Trajectory
@@ -112,6 +113,7 @@ __all__ = [
     "mala_limit",
     "population",
     "population_limit",
+    "prox",
     "read_data",
     "read_draws",
     "read_ladder",
@@ -135,6 +137,7 @@ _NAMES = {
     "discrete.own": ("simulate",),
     "discrete.populations.simulator": ("population",),
     "discrete.rules.iterate": ("iterate",),
+    "limitcore.rules": ("prox",),
     "limitcore.errors": ("DivergenceError", "InputError", "LimitWarning"),
     "limitcore.functionals": ("FirstPassage", "Maximum", "Minimum", "TimeAverage"),
     "limitcore.laws": ("Gaussian",),
@@ -172,7 +175,7 @@ _NAMES = {
     "limits.processes.poisson_reset": ("PoissonReset",),
     "limits.processes.solvers": ("solve",),
     "limits.projected.regimes": ("lpsa_limit",),
-    "limits.rules.limit": ("rule_limit",),
+    "limits.rules.derivation": ("rule_limit",),
     "limits.sde.equations.equation": ("Jump",),
     "limits.sde.equations.stable": ("Stable",),
     "limits.trajectory": ("Trajectory",),

@@ -50,7 +50,7 @@ register(
 register(
     Family(
         algorithms={"rule": rules.RuleTable},
-        problems={"chain": rules.ChainTable},
+        problems={"chain": rules.ChainTable, "mdp": rules.DecisionTable},
         claims={"rule": rules.AlgebraTable},
         plan=plan_rule,
     )

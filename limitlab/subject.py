@@ -17,3 +17,7 @@ class Subject(ABC):
     @abstractmethod
     def _limit(self, times: ArrayLike | None, seed: int) -> object:
         """Derive its limit."""
+
+    def _against(self, claim: object) -> "Subject":
+        """Fill in any settings that only a user's claim can give."""
+        return self

@@ -127,7 +127,7 @@ def verify(
     with shown as show, default_threads(threads):
         show("Deriving the limit")
         limit = subject._limit(times, seed) if claim is None else claim
-        experiment = suited_to(claim, subject._experiment(times))
+        experiment = suited_to(claim, subject._against(claim)._experiment(times))
         first = [] if sizes is None else experiment.checked(sizes)
         limit = as_claim(limit, first[0] if first else experiment.first)
         request = Request([], limit, of, direction, x0, tolerance=limits, seed=seed)

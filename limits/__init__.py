@@ -19,7 +19,8 @@ from limits.projected.forecast import Forecast, lpsa_forecast
 from limits.projected.intervals import IntervalRow, lpsa_intervals
 from limits.projected.planning import Plan, lpsa_plan
 from limits.projected.regimes import LPSALimit, lpsa_limit
-from limits.rules.limit import RuleLimit, rule_limit
+from limits.rules.derivation import rule_limit
+from limits.rules.limit import RuleLimit
 from limits.sde.equations.equation import Jump
 from limits.sde.equations.stable import Stable
 from limits.sde.schemes.classical import SOLVERS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitcore import Lookup, UpdateRule
+from limitcore import Lookup, Schedule, UpdateRule, prox
 
 H = np.array([[2, 0.5], [0.5, 1]])
 MOVES = np.array([[0.8, 0.15, 0.05], [0.1, 0.7, 0.2], [0.25, 0.05, 0.7]])
@@ -51,3 +51,35 @@ def linear(jacobian, x0, optimum=0.0, **options):
     return memoryless(
         lambda x, rng: (x - optimum) @ np.transpose(jacobian) + normal(x, rng), x0, **options
     )
+
+
+def noisy(field, x0, **options):
+    """The mean field with unit noise."""
+    return memoryless(lambda x, rng: field(x) + normal(x, rng), x0, **options)
+
+
+DISC = noisy(lambda x: np.array([2, 0]) - x, [0, 0], prox=prox.ball(1))
+CONSTRAINED = {
+    "disc": (DISC, [1, 0], -2, np.diag([0, 0.25])),
+    "orthant": (
+        noisy(lambda x: np.array([2, -1]) - x @ H, [0, 0], prox=lambda y, eta: np.maximum(y, 0)),
+        [1, 0],
+        -2,
+        np.diag([0.25, 0]),
+    ),
+    "simplex": (
+        noisy(lambda x: np.array([0.8, 0.6, -1]) - x, [0, 0, 1], prox=prox.simplex()),
+        [0.6, 0.4, 0],
+        -1,
+        np.outer([1, -1, 0], [1, -1, 0]) / 4,
+    ),
+    "lasso": (
+        noisy(lambda x: np.array([3, 0.6]) - x @ H, [0, 0], prox=prox.soft_threshold(1)),
+        [1, 0],
+        -2,
+        np.diag([0.25, 0]),
+    ),
+}
+"""Each rule with its x*, its J in the tangent space, and the covariance of u."""
+COUPLED = linear([[-2, -1], [-1, -1]], [0, 0])
+SLOW_AND_FAST = [Schedule(eta0=1, alpha=0.9, offset=10), Schedule(eta0=1, alpha=0.6, offset=10)]

@@ -10,14 +10,14 @@ note gives its size.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import solve_continuous_lyapunov
 
 from compare.measures import Tolerance
 from compare.rules.rescaling import Rung
 from limitcore.inputs import Array
 from limitcore.laws import principal_axes
 from limits.rules.flow import Flow
-from limits.rules.limit import RuleLimit, default_draws
+from limits.rules.limit import RuleLimit
+from limits.rules.stationary import default_draws
 
 _SHARE = 0.1
 """Of the tolerance: what the limit's own error should stay within."""
@@ -48,36 +48,33 @@ def _stretch(cov: Array, others: Sequence[Array]) -> float:
     return float(np.sqrt(np.mean(ratios**2, axis=0)).max(initial=0.0)) / 2
 
 
-def relative_errors(limit: RuleLimit, *, average: bool) -> tuple[float, float]:
-    """In standard deviations of the limit: that of x*, before rescaling, and that of a spread."""
-    found, eye = limit.measured, np.eye(limit.pinned.dim)
-
-    def cov_of(jacobian: Array, noise_cov: Array) -> Array:
-        if average:
-            return np.linalg.solve(jacobian, np.linalg.solve(jacobian, noise_cov).T)
-        return solve_continuous_lyapunov(jacobian + limit.shift * eye, -noise_cov)
-
-    law = limit.average if average else limit.u
-    others = np.array([cov_of(*each) for each in limit.variants])
+def relative_errors(
+    limit: RuleLimit, scale: Array | float = 1.0, *, average: bool
+) -> tuple[float, float]:
+    """Give that of x* over the scale, and that of a spread, in the limit's standard deviations."""
+    law = limit.average if average else limit.free_process.stationary
+    others = np.array([each.average_cov if average else each.cov for each in limit.variants])
     stretch = _stretch(law.cov(), others - others.mean(axis=0) + law.cov())
+    white = _whitening(law.cov())
+    off_centre = 0.0 if average else float((limit.centres @ white).std(axis=0).max(initial=0.0))
     if "optimum" in limit.stated:
-        return 0.0, stretch
-    moved = np.linalg.solve(found.jacobian.T, _whitening(law.cov()))
+        return off_centre, stretch
+    found = limit.measured
+    moved = np.linalg.solve(found.jacobian.T, (white.T / scale).T)
     variances = np.linalg.eigvalsh(moved.T @ found.noise_cov @ moved) / found.draws
-    return float(np.sqrt(variances.max(initial=0.0))), stretch
+    return float(np.hypot(np.sqrt(variances.max(initial=0.0)), off_centre)), stretch
 
 
 def at_rest(limit: RuleLimit, rungs: Sequence[Rung]) -> list[float]:
     """For each rung, a 95% bound in W₁."""
-    shift, stretch = relative_errors(limit, average=rungs[-1].average)
-    scales = (float(rung.scale(rung.steps)[-1]) for rung in rungs)
-    return [_Z * float(np.hypot(shift / scale, _STRETCH * stretch)) for scale in scales]
+    errors = (relative_errors(limit, r.scale(r.steps[-1]), average=r.average) for r in rungs)
+    return [_Z * float(np.hypot(shift, _STRETCH * stretch)) for shift, stretch in errors]
 
 
 def refined(limit: RuleLimit, rungs: Sequence[Rung], tolerance: Tolerance) -> RuleLimit:
     """Measured again, if the last rung needs it."""
     wanted, found = _wanted(tolerance), limit.measured
-    if (bound := at_rest(limit, rungs)[-1]) <= wanted:
+    if (bound := at_rest(limit, rungs[-1:])[0]) <= wanted:
         return limit
     draws = min(found.draws * (bound / wanted) ** 2, _affordable(limit, rungs))
     if draws < 1.5 * found.draws:

@@ -11,7 +11,8 @@ from compare.paths.forecasts import COARSER, sizes_ahead
 from compare.rules.rescaling import Rung
 from compare.verdicts.theory import Outlook
 from limitcore.inputs import Array
-from limitcore.schedule import Schedule
+from limitcore.rules.step_sizes import StepSizes
+from limitcore.rules.time_scales import Indices
 from limits.rules.limit import RuleLimit
 from limits.rules.recursion import Recursion
 
@@ -41,7 +42,7 @@ class ForecastAtRest(Forecast):
 
     def _at(self, rung: int, t: float) -> Moments:
         step = self.rungs[rung].step_before(-t)
-        return self._claimed(self._state(rung, step), self._scale(rung, step))
+        return self._claimed(self._state(rung, step), self.rungs[rung].scale(step))
 
     def over_a_lag(self, rung: int, s: float, t: float, weight: Array) -> Moments:
         own = self.rungs[rung]
@@ -51,15 +52,15 @@ class ForecastAtRest(Forecast):
 
     def _between(self, rung: Rung, state: State, first: int, last: int, weight: Array) -> Moments:
         """Give the moments of X(last) − weight · X(first), from the state at the first step."""
-        part, (mean, cov) = slice(-len(self.offset), None), state
+        part, (mean, cov) = self._part, state
         with np.errstate(all="ignore"):
             move = self._recursion(rung).over_a_lag(first, last)
             carried = move.matrix[part]
             carried[:, part] -= weight
-            then, now = (self.offset / scale for scale in rung.scale(np.array([first, last])))
+            then, now = (self.offset / rung.scale([first, last]))[:, rung.coordinates]
             return Moments.of(
                 carried @ mean + move.push[part] + now - weight @ then,
-                carried @ cov @ carried.T + move.noise[part, part],
+                carried @ cov @ carried.T + move.noise[np.ix_(part, part)],
             )
 
     @cached_property
@@ -67,18 +68,21 @@ class ForecastAtRest(Forecast):
         """For many sizes: a rung with the steps of that size, and the state there."""
         last = self.rungs[-1]
         with np.errstate(all="ignore"):
-            if last.schedule.alpha:
+            if last.schedule.falls:
                 sizes = sizes_ahead(self.rungs[0].size)
                 states = self._states(last, sizes)
                 return {n: (last, state) for n, state in zip(sizes, states, strict=True)}
             sizes = sizes_ahead(1 / self.rungs[0].size)
-            rungs = {k: replace(last, schedule=Schedule.constant(1 / k)) for k in sizes}
+            rungs = {
+                k: replace(last, schedule=StepSizes.constant(1 / k, len(self.offset)))
+                for k in sizes
+            }
             return {k: (rung, self._states(rung, [k])[0]) for k, rung in rungs.items()}
 
     def ahead(self, t: float) -> dict[int, Moments]:
         with np.errstate(all="ignore"):
             moments = {
-                size: self._claimed(state, float(rung.scale(np.array([size]))[0]))
+                size: self._claimed(state, rung.scale(size))
                 for size, (rung, state) in self._far.items()
             }
         return {size: each for size, each in moments.items() if _is_finite(each)}
@@ -93,8 +97,11 @@ class ForecastAtRest(Forecast):
     def _recursion(self, rung: Rung) -> Recursion:
         return self.truth.recursion(rung.schedule, average=rung.average)
 
-    def _scale(self, rung: int, step: int) -> float:
-        return float(self.rungs[rung].scale(np.array([step]))[0])
+    @property
+    def _part(self) -> Indices:
+        """The places of what is compared, in the recursion's state."""
+        last = self.rungs[-1]
+        return last.coordinates + len(self.offset) * last.average
 
     @cached_property
     def _known(self) -> dict[tuple[int, int], State]:
@@ -102,7 +109,7 @@ class ForecastAtRest(Forecast):
 
     def _state(self, rung: int, step: int) -> State:
         own = self.rungs[rung]
-        key = rung, step if own.schedule.alpha else 0
+        key = rung, step if own.schedule.falls else 0
         if key not in self._known:
             with np.errstate(all="ignore"):
                 self._known[key] = self._states(own, [step])[0]
@@ -110,15 +117,14 @@ class ForecastAtRest(Forecast):
 
     def _states(self, rung: Rung, steps: list[int]) -> list[State]:
         recursion = self._recursion(rung)
-        if not rung.schedule.alpha:
+        if not rung.schedule.falls:
             return [recursion.stationary()] * len(steps)
-        assert rung.setup is not None
-        states = recursion.from_a_start(rung.setup.x0 - self.truth.optimum, steps)
+        states = recursion.from_a_start(self.truth.first_error, steps)
         return [states[n] for n in steps]
 
-    def _claimed(self, state: State, scale: float) -> Moments:
-        part = slice(-len(self.offset), None)
-        return Moments.of(state[0][part] + self.offset / scale, state[1][part, part])
+    def _claimed(self, state: State, scale: Array) -> Moments:
+        part, offset = self._part, (self.offset / scale)[self.rungs[-1].coordinates]
+        return Moments.of(state[0][part] + offset, state[1][np.ix_(part, part)])
 
 
 def _is_finite(moments: Moments) -> bool:

@@ -16,14 +16,16 @@ from compare.paths.fluctuations import FluctuationClaim
 from compare.paths.forecasts import ForecastAlongAFlow
 from compare.rules import error_bounds
 from compare.rules.own_limit import measured_from, runs_the_same
-from compare.rules.rescaling import Rung, rescaled
+from compare.rules.rescaling import Rung, end_of, rescaled
 from compare.summaries import MeanPaths
 from limitcore import text
 from limitcore.description import Description, detail, formula, sentences, words
 from limitcore.errors import InputError
 from limitcore.laws import Gaussian
+from limits.rules import wording
 from limits.rules.flow import Flow
 from limits.rules.limit import RuleLimit
+from limits.rules.projected_flow import ProjectedFlow
 
 _UNITS_OF_ERROR = 1000
 """A unit this many times the ODE's own error keeps that error far below any tolerance."""
@@ -36,9 +38,8 @@ class FromAStart:
     limit: RuleLimit
 
     def _flow_of(self, limit: RuleLimit) -> Flow:
-        end = max(max(rung.steps[-1] * rung.size, rung.run.times[-1]) for rung in self.rungs)
         draws = error_bounds.draws_for_a_flow(limit, self.rungs, self.request.tolerance)
-        return limit.flow(float(end), draws)
+        return limit.flow(end_of(self.rungs), draws)
 
     @cached_property
     def claim(self) -> FluctuationClaim[Flow]:
@@ -61,7 +62,9 @@ class FromAStart:
         u = formula("u = (x − the ODE)/√η")
         noise = words(u, " tends to ", formula("du = J u dt + Σ^½ dW"))
         where = words(", with ", formula("J"), " and ", formula("Σ"), " taken along the ODE")
-        return sentences(words("For ", self.limit.title, ", ", mean, course), words(noise, where))
+        return sentences(
+            words("For ", wording.title(self.limit), ", ", mean, course), words(noise, where)
+        )
 
     def part(self) -> Part:
         claim = self.claim
@@ -110,7 +113,7 @@ class FromAStart:
 class FluidClaim(Claim):
     """The ODE alone, as the limit of x itself."""
 
-    flow: Flow
+    flow: Flow | ProjectedFlow
 
     def law(self, t: float, rung: int = -1) -> Gaussian:
         return Gaussian(self.flow.path(t), np.zeros((self.runs.dim, self.runs.dim)))
@@ -119,7 +122,7 @@ class FluidClaim(Claim):
 def fluid_limit(claim: Claim, last: Rung) -> Derived | None:
     """Measure the ODE of the code that was run. None if it has none, as for a Langevin sampler."""
     try:
-        flow = measured_from(last).flow(max(claim.runs.times(-1)))
+        flow = measured_from(last).ode(max(claim.runs.times(-1)))
     except InputError:
         return None
     return Derived(FluidClaim(claim.runs, flow))

@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import solve_continuous_lyapunov
 
 from compare.means.derived import Expansion
 from compare.means.pairing import MeanTheory
@@ -11,12 +10,11 @@ from compare.pairing import Request
 from compare.rules.rescaling import Rung, expected_rate, rungs_of
 from discrete.rules.iterate import RuleSetup, continued
 from limitcore.errors import InputError
-from limitcore.inputs import Array
 from limitcore.rules.measuring.errors import copies
-from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.programs import Program
+from limitcore.rules.step_sizes import StepSizes
 from limitcore.run import InitialCondition
-from limitcore.schedule import Schedule
+from limits.rules.derivation import unmeasured
 from limits.rules.limit import RuleLimit
 
 _CONTINUED = (
@@ -34,7 +32,7 @@ def theory(request: Request) -> MeanTheory:
     return MeanTheory(
         runs=[continued(run) if short else run for run, short in pairs],
         notes=[_CONTINUED] if any(is_short) else [],
-        parameter="n" if last.schedule.alpha else "η",
+        parameter="n" if last.schedule.falls else "η",
         expected_rate=expected_rate(last),
         expansion=lambda: _expansion(last),
     )
@@ -55,14 +53,18 @@ class _ByIdentity:
 
 
 @lru_cache(maxsize=2)
-def _limit(key: _ByIdentity, schedule: Schedule | None) -> RuleLimit | None:
-    """None if the rule has no stationary limit, as for a Langevin sampler."""
-    limit = RuleLimit(Pinned(key.program, _SEED), schedule, {})
+def _limit(key: _ByIdentity, schedule: StepSizes | None) -> RuleLimit | None:
+    """None if the rule has no such limit, as for a Langevin sampler.
+
+    Nor is a mean derived where a constraint is active. A quantity may have a kink there, as a lasso
+    penalty has, and the distance from the constraint is then as large as the term itself.
+    """
     try:
-        limit.u.mean()
+        limit = unmeasured(key.program, schedule, _SEED)
+        limit.require_stationary()
     except InputError:
         return None
-    return limit
+    return None if limit.active else limit
 
 
 def _expansion(last: Rung) -> Expansion | None:
@@ -70,27 +72,23 @@ def _expansion(last: Rung) -> Expansion | None:
     setup, schedule = last.setup, last.schedule
     if setup is None or isinstance(setup.start, InitialCondition) or setup.program.is_looped:
         return None
-    if last.average and not 0.5 < schedule.alpha < 1:
+    if last.average and not all(0.5 < alpha < 1 for alpha in schedule.alphas):
         return None
-    limit = _limit(_ByIdentity(setup.program), schedule if schedule.alpha else None)
+    if schedule.by_coordinate and not last.average:  # The errors have no one scale.
+        return None
+    limit = _limit(_ByIdentity(setup.program), schedule if schedule.falls else None)
     if limit is None:
         return None
-
-    def square(jacobian: Array, noise_cov: Array) -> Array:
-        if last.average:
-            return np.linalg.solve(jacobian, np.linalg.solve(jacobian, noise_cov).T)
-        pull = jacobian + limit.shift * np.eye(len(jacobian))
-        return solve_continuous_lyapunov(pull, -noise_cov)
 
     def scale(size: float) -> float:
         if last.average:
             return size**-0.5
-        return float(schedule.step_size(size) if schedule.alpha else size) ** 0.5
+        return float(schedule.sequences[0](size) if schedule.falls else size) ** 0.5
 
-    has_bias = not last.average and schedule.alpha < 1
+    has_bias = not (last.average or limit.linear.kappas.any())
     return Expansion(
         centres=copies(limit.measured.optima, limit.optimum),
         scale=scale,
-        squares=np.array([square(*each) for each in limit.variants]),
+        squares=np.array([v.average_cov if last.average else v.cov for v in limit.variants]),
         shift=(lambda: (limit.bias, limit.bias_error)) if has_bias else None,
     )

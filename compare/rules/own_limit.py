@@ -6,7 +6,7 @@ A claimed x* counts as another only if it is off by a fifth of the tolerance on 
 import numpy as np
 
 from compare.rules.rescaling import Rung
-from limitcore.rules.measuring.pinned import Pinned
+from limits.rules.derivation import unmeasured
 from limits.rules.limit import RuleLimit
 
 
@@ -16,11 +16,11 @@ def runs_the_same(limit: RuleLimit, rung: Rung) -> bool:
         return False
     one, other = limit.pinned.program, rung.setup.program
     mine, theirs = (each.layout.row(each.layout.x0) for each in (one, other))
-    return one.identity == other.identity and np.array_equal(mine, theirs)
+    is_same = one.identity == other.identity and np.array_equal(mine, theirs)
+    return is_same and limit.pinned.scales == rung.schedule.time_scales
 
 
 def measured_from(rung: Rung) -> RuleLimit:
     assert rung.setup is not None
     rung.setup.program.require_unchanged()
-    schedule = rung.schedule if rung.schedule.alpha else None
-    return RuleLimit(Pinned(rung.setup.program, (rung.run.seed or 0) + 1), schedule, {})
+    return unmeasured(rung.setup.program, rung.schedule, (rung.run.seed or 0) + 1)

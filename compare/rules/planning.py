@@ -8,14 +8,18 @@ from compare.measures import Tolerance
 from compare.paths.forecasts import sizes_ahead
 from discrete.rules.iterate import saves_under
 from limitcore.curves import crossing
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import principal_axes
-from limitcore.schedule import Schedule
+from limitcore.rules.step_sizes import StepSizes
 from limitcore.text import round_up
 from limits.rules.limit import RuleLimit
 
 _SHARE = 0.3
 """Of the tolerance. The default replicas need the rest for their sampling error and interval."""
+_OVERSHOOT = 0.97
+"""Steps that stop at a wall lie as if it were 0.58 of their noise further out (Siegmund, 1979). A
+reflected normal law has 0.6 of the spread that it would have without the wall."""
 
 
 class Approach(NamedTuple):
@@ -34,9 +38,14 @@ def approach(
     reach = np.array(sizes_ahead(1))
     with np.errstate(all="ignore"):
         if limit.schedule:
-            gaps = _falling(limit, limit.schedule, reach.tolist(), average=average)
+            gaps = _falling(limit, reach.tolist(), average=average)
         elif times is None:
             gaps = [_stationary(limit, 1 / k) for k in reach]
+        elif limit.pinned.program.has_prox:
+            raise InputError(
+                "With a prox, the approach to the projected ODE has no forecast. Leave out times "
+                "to plan the stationary limit, or run the study, which finds the size itself."
+            )
         else:
             flow = limit.flow(float(times[-1]))
             covs = (flow.fluctuations.between(0.0, t)[1] for t in times)
@@ -50,32 +59,56 @@ def approach(
     return Approach(1 / reach, np.array(gaps), size and float(f"{1 / size:.2g}"))
 
 
-def _falling(
-    limit: RuleLimit, schedule: Schedule, steps: list[int], *, average: bool
-) -> list[float]:
-    own, offset = (
-        limit.recursion(schedule, average=average),
-        limit.pinned.program.layout.x0 - limit.optimum,
-    )
-    law, found = limit.average if average else limit.u, own.from_a_start(offset, steps)
-    gaps = [_gap(found[n][0][own.part], found[n][1][own.part, own.part], law.cov()) for n in steps]
-    if average:
-        return gaps
-    earlier = saves_under(schedule, np.array(steps), limit.measured.lag).earlier.tolist()
-    lags = (_over_a_lag(limit, schedule, *pair) for pair in zip(earlier, steps, strict=True))
-    return list(map(max, gaps, lags))
+def _falling(limit: RuleLimit, steps: list[int], *, average: bool) -> list[float]:
+    schedule = limit.schedule
+    assert schedule is not None
+    own = limit.recursion(schedule, average=average)
+    law = limit.average if average else limit.free_process.stationary
+    states = own.from_a_start(limit.first_error, steps)
+    gaps = [
+        _at_rest(limit, mean[own.part] - law.mean(), cov[own.part, own.part], law.cov())
+        + _at_walls(limit, float(schedule.clocks[0](n)))
+        for n, (mean, cov) in states.items()
+    ]
+    for rank, clock in enumerate([] if average else schedule.clocks):
+        earlier = saves_under(clock, np.array(steps), limit.measured.lags[rank]).earlier.tolist()
+        pairs = zip(earlier, steps, strict=True)
+        gaps = list(map(max, gaps, (_over_a_lag(limit, schedule, *each, rank) for each in pairs)))
+    return gaps
 
 
 def _stationary(limit: RuleLimit, eta: float) -> float:
-    schedule, steps = Schedule.constant(eta), max(round(limit.measured.lag / eta), 1)
-    marginal = _gap(*limit.recursion(schedule).stationary(), limit.u.cov())
-    return max(marginal, _over_a_lag(limit, schedule, 0, steps))
+    schedule = StepSizes.constant(eta, limit.pinned.dim)
+    steps = max(round(limit.measured.lags[0] / eta), 1)
+    claimed = limit.free_process.stationary.cov()
+    marginal = _at_rest(limit, *limit.recursion(schedule).stationary(), claimed)
+    return max(marginal + _at_walls(limit, eta), _over_a_lag(limit, schedule, 0, steps))
 
 
-def _over_a_lag(limit: RuleLimit, schedule: Schedule, first: int, last: int) -> float:
-    lag, origin = float(schedule.clock(last) - schedule.clock(first)), 0 * limit.optimum
+def _at_rest(limit: RuleLimit, mean: Array, cov: Array, claimed: Array) -> float:
+    """The distance from the active constraints counts too, in the unit that a check gives it."""
+    if limit.face is None or not np.isfinite(mean).all():
+        return _gap(mean, cov, claimed)
+    across = np.linalg.norm(mean - limit.linear.along @ mean)
+    return max(
+        _gap(mean, cov, claimed), float(across / (np.trace(claimed) ** 0.5 or limit.face.spread))
+    )
+
+
+def _at_walls(limit: RuleLimit, eta: float) -> float:
+    linear = limit.linear
+    shares = (linear.noise_of_u[j, j] / (linear.cov[j, j] or np.inf) for j, *_ in limit.walls)
+    return _OVERSHOOT * float(np.sqrt(eta * max(shares, default=0.0)))
+
+
+def _over_a_lag(
+    limit: RuleLimit, schedule: StepSizes, first: int, last: int, rank: int = 0
+) -> float:
+    part, origin = limit.pinned.scales.parts[rank], 0 * limit.optimum
+    lag, block = float(schedule.clocks[rank].between(first, last)), np.ix_(part, part)
     noise = limit.recursion(schedule).over_a_lag(first, last).noise
-    return _gap(origin, noise, limit.u_process.law(lag, x0=origin).cov())
+    claimed = limit.free_process.law(lag, x0=origin).cov()
+    return _gap(origin[part], noise[block], claimed[block])
 
 
 def _gap(mean: Array, cov: Array, claimed: Array) -> float:

@@ -20,6 +20,7 @@ from compare.pairing import Request
 from compare.paths.law import LawClaim
 from compare.paths.pairing import stated_claim
 from compare.rules import error_bounds
+from compare.rules.at_rest import with_its_geometry
 from compare.rules.own_limit import measured_from, runs_the_same
 from compare.rules.rescaling import Rung
 from compare.verdicts import thresholds
@@ -28,6 +29,7 @@ from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.laws import is_law
 from limitcore.run import Setup, recorded
+from limits.rules import wording
 from limits.rules.limit import RuleLimit
 
 _MEANING = " = √n (average − ηb − x*)"
@@ -76,15 +78,17 @@ class TailAverage:
         symbol = self.request.parameter or "η"
         request = replace(self.request, runs=runs, limit=law, parameter=symbol)
         rescaled = replace(RescaledRuns.of(request), label="w", meaning=_MEANING, has_origin=False)
-        return stated_claim(request, rescaled)
+        return with_its_geometry(stated_claim(request, rescaled), self.limit)
 
     @property
     def description(self) -> Description:
         limit = self.limit
         if isinstance(self.request.limit, RuleLimit):
-            return limit.describe(f"w{_MEANING}", "N(0, J⁻¹ΣJ⁻ᵀ)", limit.describe_value("bias"))
+            return wording.describe(
+                limit, f"w{_MEANING}", formula("N(0, J⁻¹ΣJ⁻ᵀ)"), wording.value(limit, "bias")
+            )
         stated = words("Your claim for ", formula(f"w{_MEANING}"), ": the ")
-        values = map(limit.describe_value, ("optimum", "bias"))
+        values = (wording.value(limit, name) for name in ("optimum", "bias"))
         return sentences(words(stated, self.request.claim_in_words), *values)
 
     def part(self) -> Part:

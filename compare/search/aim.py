@@ -83,7 +83,7 @@ def _reach_by_forecast(seen: Evidence, rooms: dict[str, float]) -> float:
     sizes = np.array(seen.outlook.sizes)
     if (shares <= 1).all():
         return 0.0
-    return arrival(sizes, shares) or (math.inf if sizes[-1] >= LARGEST_SIZE else sizes[-1])
+    return arrival(sizes, shares) or (math.inf if sizes[-1] >= LARGEST_SIZE else 1.01 * sizes[-1])
 
 
 def _reach_by_trend(seen: Evidence, rooms: dict[str, float], known_rate: float | None) -> float:

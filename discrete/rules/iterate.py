@@ -32,7 +32,9 @@ from limitcore.rules.measuring.equilibrium import Equilibrium, rough_equilibrium
 from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.programs import Program, prepare
 from limitcore.rules.rule import UpdateRule
-from limitcore.rules.step_sizes import checked_schedule, in_words
+from limitcore.rules.step_sequences import StepSequence
+from limitcore.rules.step_sizes import ScheduleLike, StepSizes
+from limitcore.rules.time_scales import TimeScales
 from limitcore.rules.watching import WatchedRule, watching
 from limitcore.run import (
     PATH_POINTS,
@@ -44,24 +46,24 @@ from limitcore.run import (
     StepTimes,
     recorded,
 )
-from limitcore.schedule import Schedule, clock_between
 
 _SHOWN_LAGS, _MEASURING_SEED = 12, 2**63
 _USUAL_LAG = 0.5
 """The lag of a rule that has no stable zero at which to measure J."""
 _LAG_OF_THE_AVERAGE = 1.0
 """The limit of the average has the relaxation time 2, whatever the rule."""
-_LATEST: dict[tuple[str, bytes], Equilibrium] = {}
+_LATEST: dict[tuple[str, bytes, TimeScales | None], Equilibrium] = {}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RuleSetup(Setup):
-    """One simulation. A constant step size is a schedule with α = 0."""
+    """One simulation, at a constant step size or under a schedule."""
 
     program: Program
-    schedule: Schedule
+    schedule: StepSizes
     x0: Array
-    saves: Saves
+    plans: tuple[Saves, ...]
+    """For each time scale, the fastest first. They differ in their earlier steps."""
     over: str
     average: bool = False
     averaged_from: int = 0
@@ -72,6 +74,26 @@ class RuleSetup(Setup):
     law."""
     expected_rate: float | None = None
     functionals: Functionals = field(default_factory=dict)
+
+    @property
+    def saves(self) -> Saves:
+        return self.plans[0]
+
+    @property
+    def offset(self) -> float:
+        return self.schedule.offset
+
+    @property
+    def stops(self) -> Counts:
+        return np.unique(np.concatenate([plan.stops for plan in self.plans]))
+
+    @property
+    def further_steps(self) -> Counts:
+        """The steps of a run's `history`. Those of the slower time scales follow the others."""
+        slower = (
+            steps for plan in self.plans[1:] for steps in (plan.earlier, plan.history.ravel())
+        )
+        return np.concatenate([self.saves.history.ravel(), *slower])
 
     @property
     def start(self) -> InitialCondition | Literal["stationary"]:
@@ -88,7 +110,7 @@ class RuleSetup(Setup):
     ) -> Array:
         """x, or its running average, after so many steps. Then any functionals."""
         program = watch.program if watch else self.program
-        layout, words = program.layout, in_words(self.schedule)
+        layout, words = program.layout, str(self.schedule)
         own = range(layout.width)[-layout.dim :] if self.average else range(layout.dim)
         observed = [*own, *watch.columns] if watch else slice(own.start, own.stop)
 
@@ -98,8 +120,8 @@ class RuleSetup(Setup):
                 "defined wherever x goes."
             )
 
-        steps = Steps(layout.row(self.x0), self.schedule.step_size, True, observed, self.average)
-        source = Source(seed, f"rule {self.schedule.eta0!r}")
+        steps = Steps(layout.row(self.x0), self.schedule, True, observed, self.average)
+        source = Source(seed, f"rule {self.schedule.first!r}")
         if first := self.averaged_from:
             later = np.append(first, np.maximum(stops, first + 1))
             needed, places = np.unique(later, return_inverse=True)
@@ -113,21 +135,22 @@ class RuleSetup(Setup):
             return np.concatenate([x, watch.recorder.observed(records)], axis=2)
         return found
 
-    def shown_paths(self, seed: int) -> tuple[Counts, Array]:
-        """A few paths for a picture, and their steps."""
-        last, lag = self.saves.steps[-1], self.saves.steps[-1] - self.saves.earlier[-1]
+    def shown_paths(self, seed: int, rank: int = 0) -> tuple[Counts, Array]:
+        """A few paths for a picture, over some lags of one time scale, and their steps."""
+        last = self.saves.steps[-1]
+        lag = last - self.plans[rank].earlier[-1]
         first = max(last - _SHOWN_LAGS * lag, last // 4) if self.start == "stationary" else 0
         steps = np.unique(np.linspace(first, last, PATH_POINTS).astype(np.int64))
         return steps, self.states(steps, SHOWN_PATHS, seed, Execution())
 
     def trace(self, run: Run) -> tuple[Array, Array]:
         steps, paths = self.shown_paths(run.seed or 0)
-        return self.schedule.clock(steps) - self.schedule.clock(steps[0]), paths
+        return self.schedule.sequences[0].between(steps[0], steps), paths
 
     @property
     def settings(self) -> dict[str, object]:
         return super().settings | {
-            "schedule": self.schedule,
+            "schedule": self.schedule.setting,
             "x0": self.x0,
             "average": self.average,
             "burn_in": self.burn_in,
@@ -136,12 +159,12 @@ class RuleSetup(Setup):
     def __str__(self) -> str:
         what = "the average of " if self.average else ""
         how = "" if self.program.compiled else ", in NumPy"
-        return f"{what}the rule {self.program.name}, with {in_words(self.schedule)}{how}"
+        return f"{what}the rule {self.program.name}, with {self.schedule}{how}"
 
 
 def iterate(
     rule: UpdateRule,
-    schedule: Schedule | None = None,
+    schedule: ScheduleLike | None = None,
     *,
     save_at: ArrayLike | None = None,
     average: bool = False,
@@ -166,8 +189,9 @@ def iterate(
     ----------
     rule : UpdateRule
         The algorithm and its start.
-    schedule : Schedule, optional
-        Step n has the size η₀/n^α.
+    schedule : Schedule, callable or list, optional
+        Falling steps: η₀/(n + offset)^α, or any function of n = 1, 2, …. A list has one of these
+        for each coordinate.
     save_at : array_like of int, optional
         With a schedule: the numbers of steps n after which to save.
     average : bool
@@ -220,32 +244,32 @@ def iterate(
     """
     _refuse_mixed_ladders(schedule, save_at, average, step_sizes, times, burn_in)
     replicas, seed = inputs.count("replicas", replicas), inputs.seed(rng)
-    program = prepare(rule, compiled=compiled)
+    inputs.instance("rule", rule, UpdateRule, "an UpdateRule(direction, x0)")
+    sizes = None if schedule is None else StepSizes.of(schedule, len(rule.x0))
+    program = prepare(rule, compiled=compiled, by_coordinate=bool(sizes and sizes.by_coordinate))
     watch, watched = None, checked(functionals)
     if watched and schedule is None and times is None:
         raise InputError("Functionals follow a path from x0. With step_sizes, give times too.")
     if watched:
         watch = watching(rule, program, watched, in_steps=schedule is not None)
     measured = cache(partial(equilibrium, program, threads))
-    if schedule is not None:
+    if sizes is not None:
         steps = inputs.steps("save_at", save_at)
-        schedule = checked_schedule(schedule)
-        if average:
-            saves = plan_saves(_log_clock, steps, lag=_LAG_OF_THE_AVERAGE, earliest=steps // 2)
-        else:
-            saves = saves_under(schedule, steps, _lag(program, measured))
-        about = partial(RuleSetup, program=program, schedule=schedule, x0=rule.x0, over="steps")
-        setups, clock = [about(saves=saves, average=bool(average))], None
+        plans = _plans(program, sizes, steps, threads, average=average)
+        about = partial(RuleSetup, program=program, schedule=sizes, x0=rule.x0, over="steps")
+        setups, clock = [about(plans=plans, average=bool(average))], None
     else:
         clock = np.zeros(1) if times is None else inputs.increasing("times", times)
         if times is not None:
             inputs.positive("The first of times", clock[0])
         wait = None if burn_in is None else inputs.positive("burn_in", burn_in)
-        lag = _lag(program, measured) if times is not None or wait else measured().lag
+        lag = (
+            _lag(program, measured) if times is not None or wait else _stationary(measured).lags[0]
+        )
         setups = [_rung(program, eta, clock, wait, lag, measured) for eta in ladder_of(step_sizes)]
         if average:
             setups = [_with_a_tail_average(each, measured()) for each in setups]
-    inputs.within_memory(replicas, sum(len(each.saves.stops) for each in setups), len(rule.x0))
+    inputs.within_memory(replicas, sum(len(each.stops) for each in setups), len(rule.x0))
     reports = executor.stages(progress, [each.saves.steps[-1] for each in setups])
     wheres = (Execution(threads=threads, client=client, progress=report) for report in reports)
     runs = [
@@ -262,7 +286,7 @@ def continued(run: Run) -> Run:
     assert setup.burn_in is not None
     saves, more = setup.saves, setup.saves.steps[-1]
     later = Saves(saves.steps + more, saves.earlier + more, saves.history + more)
-    longer = replace(setup, saves=later, burn_in=2 * setup.burn_in, has_a_laws_burn_in=False)
+    longer = replace(setup, plans=(later,), burn_in=2 * setup.burn_in, has_a_laws_burn_in=False)
     return _run(longer, run.times, run.replicas, run.seed or 0, Execution(), None)
 
 
@@ -277,11 +301,36 @@ def ladder_of(step_sizes: ArrayLike | None) -> list[float]:
     return inputs.ladder("step_sizes", step_sizes, of_step_sizes=True)
 
 
-def saves_under(schedule: Schedule, steps: Counts, lag: float) -> Saves:
+def saves_under(clock: StepSequence, steps: Counts, lag: float) -> Saves:
     """Plan the saves of the iterates under falling steps. Each is a rung, with further states."""
-    clock = partial(clock_between, schedule)
     earliest = earliest_over_steps(steps)
-    return plan_saves(clock, steps, lag=lag, earliest=earliest, further=EVERY_SAVE)
+    return plan_saves(clock.between, steps, lag=lag, earliest=earliest, further=EVERY_SAVE)
+
+
+def _plans(
+    program: Program, sizes: StepSizes, steps: Counts, threads: int | None, *, average: bool
+) -> tuple[Saves, ...]:
+    """Each time scale keeps earlier states at lags on its own clock."""
+    if average:
+        return (plan_saves(_log_clock, steps, lag=_LAG_OF_THE_AVERAGE, earliest=steps // 2),)
+    clocks = list(sizes.sequences[:1])
+    lags = [_USUAL_LAG] * len(sizes.sequences)
+    with suppress(InputError):  # Steps or a rule with no limit can still be run.
+        clocks = sizes.clocks
+        if not program.is_looped:
+            lags = equilibrium(program, threads, sizes.time_scales).lags
+    return tuple(saves_under(clock, steps, lag) for clock, lag in zip(clocks, lags, strict=False))
+
+
+def _stationary(measured: Callable[[], Equilibrium]) -> Equilibrium:
+    try:
+        return measured()
+    except InputError as error:
+        remedy = (
+            "To run it all the same, give burn_in, as a time nη. To check a limit of your own, "
+            "state it in full to rule_limit."
+        )
+        raise type(error)(f"{error} {remedy}") from None
 
 
 def _log_clock(first: Counts, last: Counts) -> Array:
@@ -304,11 +353,13 @@ def _refuse_mixed_ladders(
         raise InputError("The average of a constant step is taken in stationarity. Drop times.")
 
 
-def equilibrium(program: Program, threads: int | None = None) -> Equilibrium:
+def equilibrium(
+    program: Program, threads: int | None = None, scales: TimeScales | None = None
+) -> Equilibrium:
     """Measure it roughly. It does not depend on the run's seed, so runs of one rule share it."""
-    key = program.identity, program.layout.row(program.layout.x0).tobytes()
+    key = program.identity, program.layout.row(program.layout.x0).tobytes(), scales
     if (found := _LATEST.get(key) if program.compiled else None) is None:
-        found = rough_equilibrium(Pinned(program, _MEASURING_SEED, threads))
+        found = rough_equilibrium(Pinned(program, _MEASURING_SEED, threads, time_scales=scales))
         _LATEST.clear()
         _LATEST[key] = found
     return found
@@ -318,7 +369,7 @@ def _lag(program: Program, measured: Callable[[], Equilibrium]) -> float:
     if program.is_looped:  # Measuring it would take far longer than most runs.
         return _USUAL_LAG
     with suppress(InputError):  # A rule with no such limit can still be run.
-        return measured().lag
+        return measured().lags[0]
     return _USUAL_LAG
 
 
@@ -342,12 +393,12 @@ def _rung(
             f"The step size {eta:g} needs over {inputs.MOST_STEPS:.0e} steps to reach the time "
             f"{elapsed[-1]:.3g}. Use larger step sizes."
         )
-    schedule = Schedule.constant(eta)
+    schedule = StepSizes.constant(eta, len(x0))
     steps = np.maximum(np.rint(elapsed / eta), 1).astype(np.int64)
     # The first fifth of the run is too near the start to be compared with the save.
     earliest = np.rint(steps / 5).astype(np.int64)
     saves = plan_saves(
-        partial(clock_between, schedule),
+        schedule.clocks[0].between,
         settling + steps,
         lag=lags_from_a_start(lag, elapsed),
         earliest=settling + earliest,
@@ -357,7 +408,7 @@ def _rung(
         program=program,
         schedule=schedule,
         x0=x0,
-        saves=saves,
+        plans=(saves,),
         over="step size",
         burn_in=wait,
         has_a_laws_burn_in=is_automatic,
@@ -367,15 +418,17 @@ def _rung(
 
 def _with_a_tail_average(setup: RuleSetup, found: Equilibrium) -> RuleSetup:
     """Begin the average where the run would have been saved."""
-    first, eta = int(setup.saves.steps[-1]), setup.schedule.eta0
-    count = (eta * np.linalg.eigvals(found.jacobian).real.max()) ** -2
+    first, eta = int(setup.saves.steps[-1]), setup.schedule.first
+    count = (eta * found.eigenvalues.real.max()) ** -2
     if count > inputs.MOST_STEPS:
         raise InputError(
             f"At the step size {eta:g}, the average needs over {inputs.MOST_STEPS:.0e} steps. Use "
             "larger step sizes."
         )
     saves = Saves.only(first + found.pinned.whole_periods(count))
-    return replace(setup, saves=saves, average=True, averaged_from=first, has_a_laws_burn_in=False)
+    return replace(
+        setup, plans=(saves,), average=True, averaged_from=first, has_a_laws_burn_in=False
+    )
 
 
 def _run(
@@ -387,9 +440,9 @@ def _run(
     watch: WatchedRule | None,
 ) -> Run:
     """Its times are the steps n under a schedule, and else nη from the end of any burn-in."""
-    saves, stops, eta = setup.saves, setup.saves.stops, setup.schedule.eta0
+    saves, stops, eta = setup.saves, setup.stops, setup.schedule.first
     found, kept = np.split(setup.states(stops, replicas, seed, where, watch), [len(setup.x0)], 2)
-    back = np.append(saves.history, saves.steps[-1])
+    back = np.append(setup.further_steps, saves.steps[-1])
     values, earlier, history = (
         found[:, stops.searchsorted(steps)] for steps in (saves.steps, saves.earlier, back)
     )

@@ -20,8 +20,8 @@ from limitcore.rules.groups import Steps
 from limitcore.rules.measuring.equilibrium import Equilibrium
 from limitcore.rules.programs import Program, prepare
 from limitcore.rules.rule import UpdateRule
+from limitcore.rules.step_sizes import StepSizes
 from limitcore.run import Run, recorded
-from limitcore.schedule import Schedule
 
 _LONGER = 3
 """A law's burn-in leaves 3% of the start, and so of the bias. This many of them leave 0.003%."""
@@ -68,7 +68,7 @@ class AveragedRule:
         quantity = quantity_of(self.of, dim, self.rule.names)
         inputs.within_memory(replicas, 3, 2 * dim + 2)
         x0 = self.rule.x0 if self.burn_in else self._equilibrium.optimum
-        schedule, stops = Schedule.constant(eta), self.stops(eta)
+        schedule, stops = StepSizes.constant(eta, dim), self.stops(eta)
 
         def overflow(n: int) -> str:
             return (
@@ -77,7 +77,7 @@ class AveragedRule:
             )
 
         row, columns = program.layout.row(x0), self._summing.columns
-        steps = Steps(row, schedule.step_size, moving=True, observed=columns, summing=False)
+        steps = Steps(row, schedule, moving=True, observed=columns, summing=False)
         source = Source(seed, f"averaged rule {eta!r}")
         found = program.simulate(steps, stops, replicas, source, overflow, **where)
         x, sums = np.split(found, [dim], axis=2)
@@ -85,7 +85,7 @@ class AveragedRule:
             program=self._program,
             schedule=schedule,
             x0=x0,
-            saves=Saves.only(stops[-1]),
+            plans=(Saves.only(stops[-1]),),
             over="step size",
             burn_in=stops[0] * eta,
         )

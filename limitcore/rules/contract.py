@@ -3,7 +3,7 @@
 import pickle
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -12,10 +12,10 @@ import numpy as np
 from limitcore import inputs
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.rule import Direction, Memory, UpdateRule
+from limitcore.rules.rule import Direction, Memory, Prox, UpdateRule
 from limitcore.tracing.captured import captured
 
-TRIAL_ETA = 1e-3
+_TRIAL_ETA = 1e-3
 FEW_REPLICAS, _STEPS = 31, 4
 """A prime number of replicas, which no other axis is likely to match."""
 _CONTRACT = "It gets all replicas at once, along the first axis of x and of the memory."
@@ -28,6 +28,12 @@ class Layout:
     x0: Array
     memory: Memory
     """At the start, in the types that the function returns."""
+    by_coordinate: bool = False
+    """Whether each coordinate has a step size of its own."""
+
+    @property
+    def trial_eta(self) -> Any:
+        return np.full(self.dim, _TRIAL_ETA) if self.by_coordinate else _TRIAL_ETA
 
     @property
     def dim(self) -> int:
@@ -100,9 +106,9 @@ def _shaped(name: str, value: object, given: np.ndarray) -> Any:
     return found
 
 
-def checked_layout(rule: UpdateRule) -> Layout:
+def checked_layout(rule: UpdateRule, *, by_coordinate: bool = False) -> Layout:
     """Give the layout, with whole numbers in the memory only where the function keeps them."""
-    layout = Layout(rule.x0, rule.memory)
+    layout = Layout(rule.x0, rule.memory, by_coordinate)
     try:
         layout = _with_returned_types(rule.direction, layout)
     except InputError as error:
@@ -110,9 +116,53 @@ def checked_layout(rule: UpdateRule) -> Layout:
             raise
         # As when a start of zeros was typed without decimal points, and is updated in place.
         floats = {name: each.astype(float) for name, each in rule.memory.items()}
-        layout = _with_returned_types(rule.direction, Layout(rule.x0, floats))
+        layout = _with_returned_types(rule.direction, replace(layout, memory=floats))
     _refuse_foreign_noise(rule.direction, layout)
+    if rule.prox:
+        _check_prox(rule.prox, layout)
     return layout
+
+
+def mapped(prox: Prox, y: Array, eta: Any) -> Array:
+    """The map's result, whose form is checked."""
+    with inputs.users_code("prox", y, "It gets all replicas at once, along the first axis of y."):
+        try:
+            x = np.asarray(prox(y.copy(), eta))
+        except (ArithmeticError, AttributeError, ImportError, NameError, OSError) as error:
+            raise InputError(f"prox failed: {error!r}. Correct it.") from error
+    if x.shape != y.shape or x.dtype.kind not in "iuf":
+        raise InputError(
+            f"prox returned {x.dtype} of shape {x.shape}, but it must return the new x alone, in "
+            f"the shape {y.shape} of y."
+        )
+    if x.dtype.kind == "f" and x.dtype.itemsize < 8:
+        raise InputError(
+            f"prox rounds x to {x.dtype}, which loses small steps. Keep it in float64."
+        )
+    return x.astype(float)
+
+
+def scattered(layout: Layout, replicas: int) -> Array:
+    """Give points at many distances from x0, to try a function on."""
+    distances = np.geomspace(0.01, 1000, replicas)[:, None] * (1 + np.abs(layout.x0))
+    return layout.x0 + distances * np.random.default_rng(0).normal(size=(replicas, layout.dim))
+
+
+def _check_prox(prox: Prox, layout: Layout) -> None:
+    y = scattered(layout, FEW_REPLICAS)
+    x = mapped(prox, y, layout.trial_eta)
+    if not np.array_equal(x, mapped(prox, y, layout.trial_eta), equal_nan=True):
+        raise InputError(
+            "prox gave two results for one y, so it has noise or a state of its own. Move those "
+            "into direction and its memory."
+        )
+    for rows in (slice(0, 7), slice(-7, None)):
+        alone = mapped(prox, y[rows], layout.trial_eta)
+        if not np.allclose(alone, x[rows], 0, 1e-9 * np.abs(y[rows]).max(), equal_nan=True):
+            raise InputError(
+                "prox makes one replica's x depend on the others'. Give each sum, norm and sort "
+                "its axis, as in np.linalg.norm(y, axis=1, keepdims=True)."
+            )
 
 
 class Trial(NamedTuple):
@@ -131,7 +181,7 @@ def trial(direction: Direction, layout: Layout, seed: int, starts: Array | None 
     untouched = rng.bit_generator.state
     total = np.zeros(x.shape)
     for _ in range(_STEPS):
-        step, memory = called(direction, x, memory, TRIAL_ETA, rng)
+        step, memory = called(direction, x, memory, layout.trial_eta, rng)
         with np.errstate(all="ignore"):
             total += step
     return Trial(total, memory, rng.bit_generator.state != untouched)
@@ -150,7 +200,7 @@ def _with_returned_types(direction: Direction, layout: Layout) -> Layout:
         in_its_type = start.astype(returned[name].dtype)
         is_kept = in_its_type.dtype.kind != "f" and np.array_equal(in_its_type, start)
         memory[name] = in_its_type if is_kept else start.astype(float)
-    return Layout(layout.x0, memory)
+    return replace(layout, memory=memory)
 
 
 def _refuse_foreign_noise(direction: Direction, layout: Layout) -> None:

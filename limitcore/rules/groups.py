@@ -1,6 +1,6 @@
 """A group of replicas of a rule, as the engine steps it: on lanes, or in NumPy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +9,13 @@ import numpy as np
 from limitcore import inputs
 from limitcore.engine.streams import Streams
 from limitcore.inputs import Array
-from limitcore.rules.contract import Layout
+from limitcore.rules.contract import Layout, mapped
 from limitcore.rules.independence import refuse_interaction
 from limitcore.rules.one_replica import OneByOne
-from limitcore.rules.rule import Direction, Memory
+from limitcore.rules.rule import Memory, UpdateRule, moved
 from limitcore.tracing.step import Step
 from limitcore.tracing.stepping import Lanes
 
-NUMBERS = {"eta": float, "moving": bool, "summing": bool}
-"""What a step of a rule is given besides the state."""
 _FIRST_LOOK = 128
 """At this step, at each later power of 2 and at a run's last, a rule in NumPy is tried for
 interaction again."""
@@ -30,16 +28,19 @@ class Steps:
     start: Array
     """A row of the layout, or one for each replica."""
     etas: Callable[[Array], Array]
-    """Of the steps numbered n = 1, 2, …."""
+    """Of the steps numbered n = 1, 2, …: for each a number, or a row for the coordinates."""
     moving: bool
     """If not, x is held still, and the running sum is of the direction and not of x."""
     observed: slice | list[int]
     summing: bool = True
     """If not, a kernel leaves the running sum as it is."""
 
+    def rows_of_etas(self, counts: np.ndarray) -> Array:
+        return np.array(self.etas(counts * 1.0), float).reshape(len(counts), -1)
+
     def numbers(self, counts: np.ndarray) -> dict[str, Array]:
         return {
-            "eta": np.array(self.etas(counts * 1.0), float),
+            **{f"eta{j}": etas for j, etas in enumerate(self.rows_of_etas(counts).T)},
             "moving": np.array(self.moving),
             "summing": np.array(self.summing),
         }
@@ -49,18 +50,29 @@ class Steps:
         return self.start if self.start.ndim == 1 else self.start[own]
 
 
+def number_types(layout: Layout) -> dict[str, type]:
+    """List what a step of a rule is given besides the state."""
+    etas = {f"eta{j}": float for j in range(np.size(layout.trial_eta))}
+    return {**etas, "moving": bool, "summing": bool}
+
+
 def stepped(
-    direction: Direction,
-    names: Sequence[str],
+    rule: UpdateRule,
+    layout: Layout,
     state: list[Any],
     numbers: Mapping[str, Any],
     rng: Any,
 ) -> list[Any]:
     """Take a step as it is traced. The state is x, the memory's arrays and the running sum."""
     x, *memory, total = state
-    eta, moving = numbers["eta"], numbers["moving"]
-    step, kept = direction(x.copy(), dict(zip(names, memory, strict=True)), eta, rng)
-    after = x + (eta * np.where(moving, 1.0, 0.0)) * np.add(step, -0.0)
+    names, moving, eta = list(layout.memory), numbers["moving"], numbers["eta0"]
+    if layout.by_coordinate:
+        eta = np.stack([numbers[f"eta{j}"] for j in range(layout.dim)])
+    step, kept = rule.direction(x.copy(), dict(zip(names, memory, strict=True)), eta, rng)
+    if rule.prox:
+        after = np.where(moving, moved(x, step, eta, rule.prox), x)
+    else:  # A factor that all replicas share is cheaper than a choice in each.
+        after = moved(x, step, eta * np.where(moving, 1.0, 0.0), None)
     total = np.where(numbers["summing"], total + np.where(moving, after, step), total)
     return [after, *(kept[name] for name in names), total]
 
@@ -82,13 +94,14 @@ class InNumPy:
     """Between two chunks, all that the steps change lies in `arrays`, types and all."""
 
     def __init__(
-        self, direction: Direction, layout: Layout, steps: Steps, last: int, streams: Streams
+        self, rule: UpdateRule, layout: Layout, steps: Steps, last: int, streams: Streams
     ) -> None:
         self._last = last if steps.moving else None
-        self._direction = direction
+        self._direction = rule.direction
+        self._prox = rule.prox
         self._layout = layout
         self._steps = steps
-        self._is_tried = streams.first == 0 and not isinstance(direction, OneByOne)
+        self._is_tried = streams.first == 0 and not isinstance(rule.direction, OneByOne)
         self._bits = np.random.SFC64(streams.generator().integers(2**63))
         self._rows = np.broadcast_to(steps.start_of(streams), (streams.count, layout.width)).copy()
         self._words = np.zeros(6, np.uint64)
@@ -105,7 +118,8 @@ class InNumPy:
         total = rows[:, -layout.dim :].copy()
         memory: Mapping[str, Any] = self._memory()
         rng = self._generator()
-        etas = self._steps.numbers(np.arange(start, stop) + 1)["eta"].tolist()
+        sizes = self._steps.rows_of_etas(np.arange(start, stop) + 1)
+        etas = inputs.frozen(sizes) if layout.by_coordinate else sizes[:, 0].tolist()
         for n, eta in enumerate(etas, start + 1):
             own = {name: np.array(each) for name, each in memory.items()}
             if self._is_tried and (n == self._last or (n >= _FIRST_LOOK and n.bit_count() == 1)):
@@ -114,7 +128,9 @@ class InNumPy:
                 step, memory = self._direction(x.copy(), own, eta, rng)
                 if self._steps.moving:
                     x += eta * np.asarray(step)
-                total += x if self._steps.moving else np.asarray(step)
+            if self._steps.moving and self._prox:
+                x = mapped(self._prox, x, eta)
+            total += x if self._steps.moving else np.asarray(step)
         rows[:, : layout.dim] = x
         rows[:, -layout.dim :] = total
         self._keep_memory(memory)

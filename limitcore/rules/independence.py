@@ -15,7 +15,7 @@ import numpy as np
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.contract import TRIAL_ETA, Layout, called, trial
+from limitcore.rules.contract import Layout, called, trial
 from limitcore.rules.rule import Direction, Memory
 
 _SEEDS, _STEPS = 16, 4
@@ -50,7 +50,7 @@ def require_independent(direction: Direction, layout: Layout, replicas: int, gro
     if trial(direction, layout, 0).has_drawn:
         _refuse_shared_draws(direction, layout, replicas)
         _refuse_shared_noise(direction, layout, replicas)
-    refuse_interaction(direction, *layout.starts(group), TRIAL_ETA, _DISTANCES)
+    refuse_interaction(direction, *layout.starts(group), layout.trial_eta, _DISTANCES)
 
 
 def refuse_interaction(
@@ -144,7 +144,7 @@ def _refuse_shared_draws(direction: Direction, layout: Layout, replicas: int) ->
         rng = _Intercepted(0, noted)
         for _ in range(_STEPS):
             calls.clear()
-            memory = called(direction, x, memory, TRIAL_ETA, rng)[1]
+            memory = called(direction, x, memory, layout.trial_eta, rng)[1]
             steps.append({call for call, times in calls.items() if 0 < call[1] * times < replicas})
     if shared := set.intersection(*steps):
         raise InputError(

@@ -1,4 +1,4 @@
-"""A rule's function of one replica, as a function of them all."""
+"""A rule's functions of one replica, as functions of them all."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -36,6 +36,22 @@ class OneByOne:
 
     def _of_one(self, x: Any, memory: Mapping[str, Any], eta: Any, rng: Any) -> Any:
         return self.func(x.copy(), {k: v.copy() for k, v in memory.items()}, eta, rng)
+
+
+@dataclass(frozen=True)
+class RowByRow:
+    """The same for a proximal map."""
+
+    func: Callable[..., Any]
+
+    def __call__(self, y: Any, eta: Any) -> Any:
+        if not isinstance(y, Symbols):
+            return np.array([self.func(row.copy(), eta) for row in y])
+
+        def traced(i: int) -> list[Symbols]:
+            return [y.wrapped(self.func(y[i].copy(), eta)).copy()]
+
+        return np.stack([through_branches(y.trace, partial(traced, i))[0] for i in range(len(y))])
 
 
 def _on_symbols(

@@ -42,8 +42,8 @@ def start_of(problem: Gradients, x0: ArrayLike | None) -> Array:
     inputs.instance("problem", problem, Gradients, "a problem such as a Quadratic or a Logistic")
     if problem.feasible.rank < problem.feasible.size:
         raise InputError(
-            "The problem has constraints, and this rule does not project. Leave them out, or run "
-            "LPSA."
+            "The problem has constraints, which this rule would ignore. Leave them out, and give "
+            "them to projected_sgd as prox.affine. Or run LPSA."
         )
     return problem.start(x0)
 

@@ -16,9 +16,9 @@ from limitcore.engine.walk import Simulation
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules import contract
-from limitcore.rules.contract import FEW_REPLICAS, TRIAL_ETA
+from limitcore.rules.contract import FEW_REPLICAS
 from limitcore.rules.fingerprints import fingerprint
-from limitcore.rules.groups import NUMBERS, InLanes, InNumPy, Steps, stepped
+from limitcore.rules.groups import InLanes, InNumPy, Steps, number_types, stepped
 from limitcore.rules.independence import require_independent
 from limitcore.rules.one_replica import OneByOne
 from limitcore.rules.rule import UpdateRule
@@ -40,10 +40,11 @@ class Program:
     is then done again in NumPy, and so is all that follows.
     """
 
-    def __init__(self, rule: UpdateRule, *, compiled: bool) -> None:
+    def __init__(self, rule: UpdateRule, *, compiled: bool, by_coordinate: bool) -> None:
         self.name = rule.name
+        self.has_prox = rule.prox is not None
         self.names = rule.names
-        self.layout = contract.checked_layout(rule)
+        self.layout = contract.checked_layout(rule, by_coordinate=by_coordinate)
         self.notes: tuple[str, ...] = ()
         self._rule: UpdateRule | None = rule
         self._is_of_one = isinstance(rule.direction, OneByOne)
@@ -88,6 +89,10 @@ class Program:
             return 4e10 / self._step.cost
         return 1e5 if self._is_of_one else 1e8 / (self.layout.width - self.layout.dim + 2)
 
+    def like_it(self, rule: UpdateRule) -> "Program":
+        """Prepare a rule that is built on this one, in the same way."""
+        return Program(rule, compiled=self.compiled, by_coordinate=self.layout.by_coordinate)
+
     def require_unchanged(self) -> None:
         """A kernel keeps its own copy of the constants, but a function can change."""
         if not self.compiled and self._fingerprint != self._new_fingerprint():
@@ -125,7 +130,7 @@ class Program:
             self._fall_back(obstacle)
         # A user's function may not be thread-safe, so NumPy uses threads only if asked to.
         in_numpy = simulation(
-            partial(InNumPy, self._direction, self.layout, steps, stops[-1]),
+            partial(InNumPy, self._unchecked_rule, self.layout, steps, stops[-1]),
             threaded=where.get("threads") is not None,
             compiled=False,
             grain=self._group,
@@ -142,17 +147,17 @@ class Program:
         return vars(self) | ({"_rule": None} if self.compiled else {})
 
     @property
-    def _direction(self) -> Any:
+    def _unchecked_rule(self) -> UpdateRule:
         assert self._rule is not None
-        return self._rule.direction
+        return self._rule
 
     @property
     def _function(self) -> StepFunction:
-        return partial(stepped, self._direction, list(self.layout.memory))
+        return partial(stepped, self._unchecked_rule, self.layout)
 
     def _traced(self) -> Step:
         x, memory = self.layout.starts(1)
-        return trace_step(self._function, [x, *memory.values(), x], NUMBERS)
+        return trace_step(self._function, [x, *memory.values(), x], number_types(self.layout))
 
     def _is_as_traced(self) -> bool:
         try:
@@ -165,12 +170,10 @@ class Program:
         rows = np.tile(layout.row(layout.x0), (count, 1))
         spread = np.geomspace(1e-3, 1, count)[:, None] * (1 + np.abs(layout.x0))
         rows[:, : layout.dim] += spread * np.random.default_rng(0).normal(size=(count, layout.dim))
-        numbers = {
-            "eta": np.array([TRIAL_ETA]),
-            "moving": np.array(False),
-            "summing": np.array(True),
-        }
-        stepping.require_match(step, self._function, rows, numbers, may_stop=True)
+        for moving in {False, self.has_prox}:
+            steps = Steps(rows, lambda n: layout.trial_eta, moving, slice(None))
+            numbers = steps.numbers(np.ones(1))
+            stepping.require_match(step, self._function, rows, numbers, may_stop=True)
 
     def _scout(self, step: Step, steps: Steps, last: int, replicas: int, source: Source) -> None:
         """Check the kernel on states that the first replicas of this very run reach."""
@@ -194,7 +197,8 @@ class Program:
 
     def _turn_to_numpy(self) -> None:
         if not self._is_of_one:
-            require_independent(self._direction, self.layout, self._tried, self._group)
+            direction = self._unchecked_rule.direction
+            require_independent(direction, self.layout, self._tried, self._group)
         self._step = None
         self._fingerprint = self._new_fingerprint()
 
@@ -203,7 +207,7 @@ class Program:
         return _TRIED_REPLICAS if self._group > _TRIED_REPLICAS else FEW_REPLICAS
 
     def _new_fingerprint(self) -> str:
-        return fingerprint(self._direction, self.layout, self._tried)
+        return fingerprint(self._unchecked_rule, self.layout, self._tried)
 
     def _fall_back(self, obstacle: Untraceable) -> None:
         """Turn to NumPy, and say why."""
@@ -224,9 +228,9 @@ class Program:
         )
 
 
-def prepare(rule: UpdateRule, *, compiled: bool = True) -> Program:
+def prepare(rule: UpdateRule, *, compiled: bool = True, by_coordinate: bool = False) -> Program:
     inputs.instance("rule", rule, UpdateRule, "an UpdateRule(direction, x0)")
-    return Program(rule, compiled=compiled)
+    return Program(rule, compiled=compiled, by_coordinate=by_coordinate)
 
 
 def _whole_blocks(replicas: int) -> int:

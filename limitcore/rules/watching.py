@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from limitcore.functionals import Functionals
 from limitcore.inputs import Array
 from limitcore.recording.recorder import Recorder
-from limitcore.rules.programs import Program, prepare
-from limitcore.rules.rule import Direction, Memory, UpdateRule
+from limitcore.rules.programs import Program
+from limitcore.rules.rule import Direction, Memory, Prox, UpdateRule, moved
 
 _RECORDS, _CLOCK = "records of the functionals", "clock of the functionals"
 
@@ -19,6 +19,7 @@ _RECORDS, _CLOCK = "records of the functionals", "clock of the functionals"
 @dataclass(frozen=True, eq=False)
 class _Watching:
     direction: Direction
+    prox: Prox | None
     recorder: Recorder
     in_steps: bool
     __name__: str
@@ -30,7 +31,7 @@ class _Watching:
         step, kept = self.direction(x.copy(), own, eta, rng)
         dt = 1.0 if self.in_steps else eta
         now = memory[_CLOCK] + dt
-        records = self.recorder.stepped(memory[_RECORDS], now, dt, x + eta * cast(Array, step))
+        records = self.recorder.stepped(memory[_RECORDS], now, dt, moved(x, step, eta, self.prox))
         return step, {**kept, _RECORDS: records, _CLOCK: now}
 
 
@@ -53,6 +54,6 @@ def watching(
     """Add the functionals to a rule. Their clock counts the steps, or else sums the step sizes."""
     recorder = Recorder.discrete(functionals, len(rule.x0))
     memory = {_RECORDS: recorder.begun(0.0, rule.x0[None])[0], _CLOCK: 0.0, **plain.layout.memory}
-    direction = _Watching(rule.direction, recorder, in_steps, rule.name)
-    program = prepare(UpdateRule(direction, rule.x0, memory), compiled=plain.compiled)
+    direction = _Watching(rule.direction, rule.prox, recorder, in_steps, rule.name)
+    program = plain.like_it(UpdateRule(direction, rule.x0, memory, prox=rule.prox))
     return WatchedRule(program, recorder)

@@ -26,6 +26,8 @@ _SIGNATURE = (
 _MOST_SCOUTS, _SCOUTING_SHARE, _FREE_WORK = 256, 1 / 64, 2**20
 """The replicas that go ahead of a run, and the share of its work that they may take. In a short run
 they may take so many steps of one replica."""
+_MOST_SCOUTING = 2**27
+"""Steps of one replica. Scouts report no progress, so a run cannot be stopped while they go."""
 _MOST_VISITS, _WORK_FOR_A_VISIT = 8, 2**23
 
 
@@ -89,7 +91,7 @@ def scouts_for(replicas: int, most: int) -> int:
 def visits_for(replicas: int, scouts: int, steps: int) -> list[int]:
     """Give the step counts at which their states are checked, from early in the run to late."""
     work = replicas * steps
-    last = int(min(steps - 1, max(work * _SCOUTING_SHARE, _FREE_WORK) / scouts))
+    last = int(min(steps - 1, np.clip(work * _SCOUTING_SHARE, _FREE_WORK, _MOST_SCOUTING) / scouts))
     count = int(np.clip(work / _WORK_FOR_A_VISIT, 1, _MOST_VISITS))
     shares = np.linspace(0, 1, count + 1)[1:] ** 3
     return np.unique(np.rint(shares * max(last, 0))).astype(int).tolist()

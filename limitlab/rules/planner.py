@@ -40,7 +40,7 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
         found = approach(limit, study.tolerance, average=table.average, times=times)
         if question.replicas and (size := found.holds_from):
             doing("Simulating")
-            if question.replicas * (size if table.schedule else 1 / size) > _MOST_SIMULATED:
+            if question.replicas * (size if table.falling_steps else 1 / size) > _MOST_SIMULATED:
                 raise InputError(
                     f"The size {text.size(size)} is too far to simulate. Drop --simulate."
                 )
@@ -48,7 +48,7 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
                 model, LadderTable(sizes=[size], times=listed), question.replicas, study.seed
             )
             trial = check(runs, limit, tolerance=study.tolerance, rng=study.seed)
-    symbol = "n" if table.schedule else "η"
+    symbol = "n" if table.falling_steps else "η"
     picture = study.save(_figure(found, symbol, study.tolerance), out, "approach")
     notes = [*study.warnings, *warned, *limit.notes, *([] if trial else [_CAVEAT])]
     record: dict[str, object] = {
@@ -59,6 +59,9 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
     record |= {"simulated": trial and {"verdict": trial.verdict, "summary": trial.summary}}
     for name in ("optimum", "jacobian", "noise_cov") if times is None else ():
         record |= {key: getattr(limit, key).tolist() for key in (name, f"{name}_error")}
+
+    if times is None and model.rule.prox:
+        record["active"] = list(limit.active)
 
     def show() -> None:
         for line in repr(limit).splitlines():

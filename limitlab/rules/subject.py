@@ -3,6 +3,7 @@
 import math
 from dataclasses import KW_ONLY, dataclass, replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from compare.search.experiment import FIRST_SIZES, Experiment, Order
@@ -15,10 +16,12 @@ from limitcore.errors import InputError
 from limitcore.formulas.formula import StateFunction
 from limitcore.functionals import Functionals
 from limitcore.rules.rule import UpdateRule
+from limitcore.rules.step_sizes import ScheduleLike, StepSizes
 from limitcore.run import Run
-from limitcore.schedule import Schedule
 from limitlab.subject import Subject
-from limits.rules.limit import rule_limit
+from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from limits.rules.derivation import rule_limit
+from limits.rules.limit import RuleLimit
 
 _SETTLING = 10
 """A stationary run takes roughly so many of the shortest relaxation times."""
@@ -34,8 +37,9 @@ class Iteration(Subject):
     ----------
     rule : UpdateRule
         The algorithm and its start.
-    schedule : Schedule, optional
-        Step n has the size η₀/n^α.
+    schedule : Schedule, callable or list, optional
+        Falling steps: η₀/(n + offset)^α, a function of n, or a list with one of these for each
+        coordinate.
     average : bool
         Check Polyak and Ruppert's average in place of the iterate. With constant steps, that is the
         average after a burn-in, around its bias.
@@ -55,7 +59,7 @@ class Iteration(Subject):
     """
 
     rule: UpdateRule
-    schedule: Schedule | None = None
+    schedule: ScheduleLike | None = None
     _: KW_ONLY
     average: bool = False
     burn_in: float | None = None
@@ -63,7 +67,20 @@ class Iteration(Subject):
 
     def __post_init__(self) -> None:
         inputs.instance("rule", self.rule, UpdateRule, "an UpdateRule")
-        inputs.instance("schedule", self.schedule, Schedule | None, "a Schedule")
+        if self.schedule is not None:
+            StepSizes.of(self.schedule, len(self.rule.x0))
+
+    def _against(self, claim: object) -> "Iteration":
+        """A rule with no derived limit takes its start and its burn-in from the user's claim."""
+        if self.schedule or self.burn_in or not (isinstance(claim, RuleLimit) and claim.obstacle):
+            return self
+        process = claim.claimed or claim.u_process
+        if not isinstance(process, OrnsteinUhlenbeck):
+            return self
+        rates = np.linalg.eigvals(process.mean_reversion).real
+        slowest = rates[rates > 1e-9 * rates.max()].min(initial=np.inf)
+        rule = self.rule.starting_at(claim.optimum)
+        return replace(self, rule=rule, burn_in=float(f"{_SETTLING / slowest:.2g}") or None)
 
     def _limit(self, times: ArrayLike | None, seed: int) -> object:
         return rule_limit(self.rule, self.schedule, stationary=times is None, rng=seed)

@@ -7,6 +7,7 @@ leaves out the largest step misses more than the cubic does, so the gap between 
 as a further error. While that gap is large, the steps are halved.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -54,11 +55,18 @@ class _Slope(NamedTuple):
 @lru_cache(maxsize=2)
 def measured_bias(found: Equilibrium) -> Bias:
     """Refuse a rule that would take too long to reach stationarity."""
-    pinned, values = found.pinned, np.linalg.eigvals(found.jacobian)
+    pinned, values = found.pinned, found.eigenvalues
+    if len(pinned.scales.parts) > 1:
+        raise InputError("A bias is that of one step size. Leave the list of schedules out.")
+    if found.face and found.face.walls:
+        raise InputError(
+            "A wall reflects the iterates, so their mean is off x* by a multiple of √η, and not of "
+            "η. That multiple is the mean of u."
+        )
     largest = min(_LARGEST_STEP, 2 / max(pinned.window, 1))
     etas = _SHARES * largest * (-values.real / np.abs(values) ** 2).min()
     sums = summing(pinned.program, quantity_of("x[0]", pinned.dim))
-    runner = Pinned(sums.program, pinned.seed, pinned.threads, pinned.window, pinned.period)
+    runner = replace(pinned, program=sums.program)
 
     def relaxation(eta: float) -> float:
         return float(1 / (-values.real.max() * eta) + pinned.window / _BURN_IN)

@@ -24,7 +24,6 @@ from limitcore.rules.measuring.errors import copies, standard_error, without_dus
 from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.measuring.settling import settled
 from limitcore.rules.measuring.slopes import Slopes, matrices
-from limitcore.rules.measuring.zero import scales_at
 from limits.processes.fluctuations import Curve, Fluctuations
 
 _POINTS, _MOST_POINTS = 25, 385
@@ -50,11 +49,10 @@ class Flow:
 
 def measure_flow(pinned: Pinned, end: float, draws: float) -> Flow:
     pinned.program.require_unchanged()
-    start = pinned.program.layout.x0
-    pinned = checked_at(pinned, start)
+    pinned = checked_at(pinned, pinned.start)
     times, points = _rough_path(pinned, end)
     pinned = max(pinned, settled(pinned, points[-1]), key=lambda each: each.window)
-    scales = np.max([scales_at(x, start) for x in points], axis=0)
+    scales = np.max([pinned.scales_at(x) for x in points], axis=0)
     rough = CubicSpline(times, _jacobians(pinned, points, scales, 0).mean(axis=1))
     path = _corrected(times, points, _fields(pinned, times, points, draws / 16)[0], rough)
     # J along the rough path would be off by the path's error, which no interval counts.

@@ -1,26 +1,30 @@
 """The linearised recursion of a rule, which forecasts its mean and covariance at any size.
 
-With uₙ = (xₙ − x*)/√ηₙ and the average's error wₙ = √n (x̄ₙ − x*), a step is
+Let Dₙ be the diagonal matrix of the steps. With uₙ = Dₙ^(−½) (xₙ − x*) and the average's error
+wₙ = √n (x̄ₙ − x*), a step is
 
-    uₙ = √(ηₙ₋₁/ηₙ) (I + ηₙJ) uₙ₋₁ + √ηₙ ξₙ,    wₙ = √(1 − 1/n) wₙ₋₁ + √(ηₙ/n) uₙ,
+    uₙ = (I + Dₙ^½ J Dₙ^½) (Dₙ₋₁/Dₙ)^½ uₙ₋₁ + Dₙ^½ ξₙ,    wₙ = √(1 − 1/n) wₙ₋₁ + (Dₙ/n)^½ uₙ,
 
-where ξ has the covariance Σ, and the mean −ηJb that keeps x a bias ηb away from x*.
- These coefficients change so slowly that late steps can be taken in
-long blocks, each by repeated squaring.
+where ξ has the covariance Σ, and the mean −ηJb that keeps x a bias ηb away from x*, for the step η
+of the fastest clock. These coefficients change so slowly that late steps can be taken in long
+blocks, each by repeated squaring.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules.measuring.equilibrium import Equilibrium
 from limitcore.rules.measuring.errors import GROUPS, grouped, standard_error
-from limitcore.schedule import Schedule
+from limitcore.rules.step_sizes import StepSizes
 
 _BLOCKS_A_DOUBLING = 12
+_LOOKS = 8
 _MODERATE = 0.05
 """The share of an error that a step removes, at most, in the run that measures the bias."""
 _LONGEST_BURN_IN = {True: 10**6, False: 10**4}
@@ -66,36 +70,56 @@ class Recursion:
     deficit: Array
     """Γ: a sum of k directions has the covariance kΣ − Γ, once k is past the memory's length."""
     bias: Array
-    schedule: Schedule
+    schedule: StepSizes
     average: bool = False
     """If so, z is u and then w. Otherwise it is u."""
+    scatter: Array | float = 0.0
+    """Across the active constraints, the covariance of x over η²."""
 
     @property
     def part(self) -> slice:
         """Of z: what is compared."""
         return slice(-len(self.jacobian), None)
 
-    def step(self, n: float) -> Move:
-        dim, eta = len(self.jacobian), float(self.schedule.step_size(n))
-        shrink = np.log1p(-1 / n) if n > 1 else -np.inf
-        growth = np.expm1(-self.schedule.alpha / 2 * shrink) if n > 1 else 0.0
-        change = growth * np.eye(dim) + (1 + growth) * eta * self.jacobian
-        push = -(eta**1.5) * self.jacobian @ self.bias
+    @cached_property
+    def _noise_across(self) -> Array:
+        """That which keeps up the scatter, against the pull that stands in for the prox."""
+        half = -np.dot(self.jacobian, self.scatter) / self.schedule.time_scales.rates
+        return half + half.T
+
+    def _roots(self, n: ArrayLike) -> Array:
+        """Give √η for each coordinate. A step of 0, as in a warm-up, must still be a unit."""
+        etas = self.schedule(np.maximum(n, 1)) + np.zeros(len(self.jacobian))
+        return np.sqrt(np.maximum(etas, 1e-100))
+
+    def _typical_step(self, first: int, last: int) -> Move:
+        """Give the step whose repeats stand for those after `first`, up to `last`."""
+        count, eye = last - first, np.eye(len(self.jacobian))
+        # At this n, 1/n is its mean over the block, which the growth of u follows too.
+        n = count / np.log1p(count / (first + 0.5)) if count > 1 and first else last
+        before, roots, after = self._roots([first, n, last])
+        growth = np.expm1(np.log(before / after) / count)
+        both = np.outer(roots, roots)
+        change = np.diag(growth) + both * self.jacobian * (1 + growth)
+        eta = float(self.schedule.clocks[0](n))
+        push = -eta * roots * (self.jacobian @ self.bias)
+        noise = both * (self.noise_cov + eta * self._noise_across)
         if not self.average:
-            return Move(change, eta * self.noise_cov, push)
-        c, eye = np.sqrt(eta / n), np.eye(dim)
-        whole = np.block([[change, 0 * eye], [c * (eye + change), np.expm1(shrink / 2) * eye]])
-        return Move(
-            whole, np.kron([[1, c], [c, c * c]], eta * self.noise_cov), np.kron([1, c], push)
+            return Move(change, noise, push)
+        shrink = np.expm1(np.log1p(-1 / n) / 2) if n > 1 else -1.0
+        into_both = np.vstack([eye, np.diag(roots / n**0.5)])
+        whole = np.block(
+            [[change, 0 * eye], [into_both[len(eye) :] @ (eye + change), shrink * eye]]
         )
+        return Move(whole, into_both @ noise @ into_both.T, into_both @ push)
 
     def between(self, first: int, last: int) -> Move:
         """The steps after `first`, up to `last`."""
         total = Move.none(len(self.jacobian) * (1 + self.average))
         while first < last:
-            count = max(first // _BLOCKS_A_DOUBLING, 1) if self.schedule.alpha else last - first
+            count = max(first // _BLOCKS_A_DOUBLING, 1) if self.schedule.falls else last - first
             count = min(count, last - first)
-            total = total.then(self.step(first + (count + 1) / 2).repeated(count))
+            total = total.then(self._typical_step(first, first + count).repeated(count))
             first += count
         return total
 
@@ -109,7 +133,7 @@ class Recursion:
 
     def from_a_start(self, offset: Array, steps: list[int]) -> dict[int, tuple[Array, Array]]:
         """z's mean and covariance after each number of steps, if x₀ − x* is the offset."""
-        mean = np.pad(offset / self.schedule.eta0**0.5, (0, len(offset) * self.average))
+        mean = np.pad(offset / self._roots(1), (0, len(offset) * self.average))
         moments, found, reached = (mean, 0 * np.outer(mean, mean)), {}, 0
         for n in sorted(set(steps)):
             found[n] = moments = self.between(reached, n).applied(*moments)
@@ -119,34 +143,44 @@ class Recursion:
     def stationary(self) -> tuple[Array, Array]:
         """At a constant step. The covariance is not finite if that step is unstable."""
         rate = -np.linalg.eigvals(self.jacobian).real.max()
-        steps = int(max(40 / (rate * self.schedule.eta0), 4096))
+        steps = int(max(40 / (rate * self.schedule.first), 4096))
         move = self.between(0, steps)
         return move.push, move.noise
 
 
-def rough_bias(found: Equilibrium) -> Array:
-    """Estimate b quickly, for a forecast, in which it is only a correction of the order √η.
+class Corrections(NamedTuple):
+    """The terms of a `Recursion` that are of the order √η."""
 
-    It is the time average of a run at one moderate step. An entry that is lost in the noise is 0,
-    and so is all of b if the run would take long, or diverges.
+    bias: Array
+    scatter: Array | float = 0.0
+
+
+def rough_corrections(found: Equilibrium) -> Corrections:
+    """Estimate them quickly, for a forecast, from a run at one moderate step.
+
+    b is its time average. An entry that is lost in the noise is 0, and so is all of b if the run
+    would take long, or diverges.
     """
-    pinned, values = found.pinned, np.linalg.eigvals(found.jacobian)
-    slowest, layout = -values.real.max(), pinned.program.layout
+    pinned, values = found.pinned, found.eigenvalues
+    slowest, layout, dim = -values.real.max(), pinned.program.layout, pinned.dim
     eta = min(_MODERATE, 2 / max(pinned.window, 1)) * (-values.real / np.abs(values) ** 2).min()
     burn_in = int(3 / (slowest * eta)) + pinned.window
     if burn_in > _LONGEST_BURN_IN[pinned.program.compiled]:
-        return np.zeros(pinned.dim)
+        return Corrections(np.zeros(pinned.dim))
     draws = min(found.draws, pinned.program.draws_a_second) / 4
     replicas = GROUPS * int(np.clip(draws / (4 * burn_in * GROUPS), 2, 256))
-    stops, sums = [burn_in, burn_in + max(int(draws / replicas), burn_in)], slice(-pinned.dim, None)
+    stops = np.linspace(burn_in, burn_in + max(draws // replicas, burn_in), _LOOKS).astype(int)
     try:
-        totals = pinned.states(
-            layout.row(found.optimum), stops, replicas, "bias", sums, eta, moving=True
-        )
+        row, observed = layout.row(found.optimum), [*range(dim), *range(layout.width)[-dim:]]
+        rows = pinned.states(row, stops.tolist(), replicas, "bias", observed, eta, moving=True)
     except InputError:
-        return np.zeros(pinned.dim)
-    groups = grouped(np.diff(totals, axis=1)[:, 0]) / np.diff(stops) - found.optimum
+        return Corrections(np.zeros(dim))
+    groups = grouped(rows[:, -1, dim:] - rows[:, 0, dim:]) / np.ptp(stops) - found.optimum
     error = np.hypot(standard_error(groups), standard_error(found.optima)) + 1e-9 * np.abs(
         found.optimum
     )
-    return np.where(np.abs(groups.mean(axis=0)) > 3 * error, groups.mean(axis=0) / eta, 0.0)
+    bias = np.where(np.abs(groups.mean(axis=0)) > 3 * error, groups.mean(axis=0) / eta, 0.0)
+    if found.face is None:
+        return Corrections(bias)
+    across = rows[..., :dim].reshape(-1, dim) @ (np.eye(dim) - found.face.projector).T
+    return Corrections(bias, np.atleast_2d(np.cov(across.T)) / eta**2)

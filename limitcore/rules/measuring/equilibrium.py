@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_continuous_lyapunov
+from scipy.linalg import null_space, solve_continuous_lyapunov
 
-from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.measuring import assumptions, zero
+from limitcore.rules.measuring import active_set, dependence, heavy_tails, roughness, zero
 from limitcore.rules.measuring.errors import (
     changes_with_place,
     copies,
@@ -18,6 +17,7 @@ from limitcore.rules.measuring.errors import (
     widened,
     without_dust,
 )
+from limitcore.rules.measuring.face import Face
 from limitcore.rules.measuring.pinned import Pinned, long_run_covariance
 from limitcore.rules.measuring.settling import settled
 from limitcore.rules.measuring.slopes import Column, Slopes, matrices
@@ -26,6 +26,7 @@ LARGEST_DIMENSION = 128
 """The Jacobian takes at least four runs for each coordinate."""
 _ROUGH_DRAWS, _SLOPE_DRAWS = 2**20, 2**17
 _SLACK = 3e-3
+_ROUNDING = 1e-10
 _MOST_SAVED = 2**22
 _NEWTON_STEPS = 6
 _NEARLY_SINGULAR, _PLACE_DRAWS = 1e-3, 2**16
@@ -40,7 +41,10 @@ _LONGEST_FOR_DEFICIT = 1024
 
 @dataclass(frozen=True, eq=False)
 class Equilibrium:
-    """`optima`, `jacobians` and `noise_covs` have one estimate for each group of replicas."""
+    """`optima`, `jacobians` and `noise_covs` have one estimate for each group of replicas.
+
+    With a prox they are those of the field on its `face`, with the pull that stands in across it.
+    """
 
     pinned: Pinned
     optima: Array
@@ -58,7 +62,11 @@ class Equilibrium:
 
     @cached_property
     def optimum(self) -> Array:
-        return self.optima.mean(axis=0)
+        return self.pinned.view.at_rest(self.optima.mean(axis=0))
+
+    @property
+    def face(self) -> Face | None:
+        return self.pinned.view if isinstance(self.pinned.view, Face) else None
 
     @cached_property
     def jacobian(self) -> Array:
@@ -67,8 +75,7 @@ class Equilibrium:
     @cached_property
     def noise_cov(self) -> Array:
         """It is 0 if the noise vanishes at x*, and only x*'s own rounding leaves any."""
-        scales = zero.scales_at(self.optimum, self.pinned.program.layout.x0)
-        rounding = 1e-10 * np.abs(self.jacobian) @ scales
+        rounding = _ROUNDING * np.abs(self.jacobian) @ self._sizes
         real = np.abs(self.noise_covs.mean(axis=0).diagonal()) > rounding**2
         return without_dust(self.noise_covs * np.outer(real, real))
 
@@ -77,9 +84,33 @@ class Equilibrium:
         return solve_continuous_lyapunov(self.jacobian, -self.noise_cov)
 
     @property
-    def lag(self) -> float:
-        """Half the shortest relaxation time."""
-        return 0.5 / float(np.abs(np.linalg.eigvals(self.jacobian)).max())
+    def eigenvalues(self) -> np.ndarray:
+        """Those of the fastest time scale, on its own clock."""
+        return self.pinned.scales.eigenvalues(self.jacobian, rank=0)
+
+    @property
+    def lags(self) -> list[float]:
+        """For each time scale, half its shortest relaxation time."""
+        scales = self.pinned.scales
+        values = (scales.eigenvalues(self.jacobian, rank) for rank in range(len(scales.parts)))
+        return [0.5 / float(np.abs(each).max()) for each in values]
+
+    @cached_property
+    def cancelled(self) -> int:
+        """The number of directions in which single steps have noise, but their sums have none."""
+        quiet = null_space(self.noise_cov, 1e-9)
+        if not (self.pinned.window and quiet.size):
+            return 0
+        count = int(np.clip(self.pinned.period, 8, 256))
+        steps = self.pinned.blocks(self.optimum, 1, count, 256, "single steps")
+        cov = np.atleast_2d(np.cov(steps.reshape(-1, self.pinned.dim).T))
+        rounding = np.abs(self.jacobian) @ (_ROUNDING * self._sizes + standard_error(self.optima))
+        least = max(_NEARLY_SINGULAR * np.trace(cov), 1e3 * rounding @ rounding)
+        return int(np.sum(np.linalg.eigvalsh(quiet.T @ cov @ quiet) > least))
+
+    @property
+    def _sizes(self) -> Array:
+        return self.pinned.scales_at(self.optimum)
 
     @property
     def slope_error(self) -> float:
@@ -147,11 +178,8 @@ class Equilibrium:
 
 def rough_equilibrium(pinned: Pinned) -> Equilibrium:
     """Good to a few percent, which is enough to choose a burn-in and a lag."""
-    start = pinned.program.layout.x0
-    pinned = checked_at(pinned, start)
-    x, jacobian, _ = zero.rough_zero(pinned)
-    if not np.allclose(x, start):
-        pinned = checked_at(pinned, x)
+    pinned, first, jacobian = _near_the_zero(pinned)
+    x = first
     draws = max(_ROUGH_DRAWS, 1024 * pinned.window)
     slope_draws, most = max(_SLOPE_DRAWS, 64 * pinned.window), pinned.program.draws_a_second / 2
     while True:
@@ -160,14 +188,10 @@ def rough_equilibrium(pinned: Pinned) -> Equilibrium:
         if not (rough := [j for j, each in enumerate(columns) if not each.smooth]):
             break
         if (draws := 8 * draws) > max(most, 8 * _ROUGH_DRAWS):
-            raise InputError(
-                "The mean direction has no usable Jacobian at its zero, near x = "
-                f"{text.numbers(x)}: along coordinate {rough[0]}, its slope keeps changing as the "
-                "spacing shrinks. It has a kink or a jump there, or is flat like x³, or only fades "
-                "with no zero at all. The limit is then not an OU process. Smooth it, or add a "
-                "pull such as a ridge."
-            )
-    zero.refuse_if_unstable(x, jacobian, _eigenvalue_doubt(jacobians) / 4)
+            dependence.refuse_a_map_inside(pinned, pinned.view.place(x))
+            roughness.refuse_a_rough_zero(pinned, first, x, rough[0])
+    dependence.refuse_a_map_inside(pinned, pinned.view.place(x))
+    zero.refuse_if_unstable(pinned, x, jacobian, _eigenvalue_doubt(pinned, jacobians) / 4)
     optima, covs = _zero_and_noise(pinned, x, jacobian, draws)
     deficit = np.zeros_like(jacobian)
     if 0 < pinned.window <= _LONGEST_FOR_DEFICIT:
@@ -183,21 +207,38 @@ def rough_equilibrium(pinned: Pinned) -> Equilibrium:
     return found.refined(16 * draws, 0.02) if found.slope_error > 0.1 else _checked(found)
 
 
+def _near_the_zero(pinned: Pinned) -> tuple[Pinned, Array, Array]:
+    """Give a rough x* and J. With a prox, the field is from then on that of the face at x*."""
+    start = pinned.start
+    pinned = checked_at(pinned, start)
+    dependence.refuse_a_second_step_size(pinned, start)
+    if not pinned.program.has_prox:
+        x, jacobian, _ = zero.rough_zero(pinned)
+        dependence.refuse_a_map_inside(pinned, x)
+        return pinned if np.allclose(x, start) else checked_at(pinned, x), x, jacobian
+    x = active_set.rough_fixed_point(pinned)
+    pinned = checked_at(pinned, x)
+    face = active_set.face_near(pinned, x)
+    pinned = replace(pinned, view=face)
+    slopes = Slopes(pinned, face.point, pinned.scales_at(face.point), "search")
+    return pinned, face.point, matrices(slopes.columns(_SLOPE_DRAWS, 0.2)).mean(axis=0)
+
+
 def _approach(
     pinned: Pinned, x: Array, jacobian: Array, draws: float, slope_draws: float
 ) -> tuple[Array, list[Column]]:
     """Newton steps, until one is so short that the Jacobian holds all along it."""
-    purpose, start = f"approach {draws}", pinned.program.layout.x0
+    purpose = f"approach {draws}"
     for _ in range(_NEWTON_STEPS):
         groups = -pinned.field(x, draws, purpose) @ np.linalg.pinv(jacobian, 1e-9).T
         move, error = groups.mean(axis=0), standard_error(groups)
         x = x + move
         # A spacing within x*'s own error could lie wholly on one side of a kink.
-        slopes = Slopes(pinned, x, zero.scales_at(x, start), "slopes")
+        slopes = Slopes(pinned, x, pinned.scales_at(x), "slopes")
         try:
             columns = slopes.columns(slope_draws, _SLACK, least=error)
         except InputError:
-            if (np.abs(move) <= zero.scales_at(x - move, start)).all():
+            if (np.abs(move) <= pinned.scales_at(x - move)).all():
                 raise
             # A slope that is all but 0 has sent x to where the direction overflows.
             return x - move, [Column(0 * groups, 0.0, smooth=False)] * len(x)
@@ -214,14 +255,15 @@ def checked_at(pinned: Pinned, x: Array) -> Pinned:
             f"x has {pinned.dim:,} coordinates, and a limit can be measured for at most "
             f"{LARGEST_DIMENSION}. Study a smaller model, or state its limit yourself."
         )
-    assumptions.refuse_a_memory_of_x(pinned, x)
-    assumptions.refuse_dependence_on_eta(pinned, x)
-    assumptions.refuse_heavy_tails(pinned := settled(pinned, x), x)
+    dependence.refuse_dependence_on_eta(pinned, x)
+    dependence.refuse_a_memory_of_x(pinned, x)
+    heavy_tails.refuse_heavy_tails(pinned := settled(pinned, x), x)
     return pinned
 
 
 def _checked(found: Equilibrium) -> Equilibrium:
-    zero.refuse_if_unstable(found.optimum, found.jacobian, _eigenvalue_doubt(found.jacobians))
+    doubt = _eigenvalue_doubt(found.pinned, found.jacobians)
+    zero.refuse_if_unstable(found.pinned, found.optimum, found.jacobian, doubt)
     sizes = np.sqrt(found.noise_cov.diagonal())
     if sizes.any() and (ratio := sizes.max() / sizes[sizes > 0].min()) > _WIDEST_SPREADS:
         raise InputError(
@@ -255,6 +297,7 @@ def _relative_error(jacobians: Array) -> float:
     return float(max(slow.max(), np.sqrt(np.mean(errors**2) / (np.mean(mean**2) or 1.0))))
 
 
-def _eigenvalue_doubt(jacobians: Array) -> float:
+def _eigenvalue_doubt(pinned: Pinned, jacobians: Array) -> float:
     """Three standard errors of the largest real part."""
-    return 3 * float(np.linalg.eigvals(copies(jacobians, jacobians.mean(0))).real.max(axis=1).std())
+    moved = copies(jacobians, jacobians.mean(axis=0))
+    return 3 * float(np.std([pinned.scales.eigenvalues(each).real.max() for each in moved]))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.measuring.pinned import Pinned
+from limitcore.rules.measuring.pinned import TINY_ETA, Pinned
 
 _LONGEST = {True: 49_152, False: 6_144}
 """Of the trial lag, compiled or not. It is enough for a decay rate of 0.9999, or of 0.999."""
@@ -42,7 +42,7 @@ def settled(pinned: Pinned, x: Array) -> Pinned:
         if not restless.any() or not _matters(pinned, states, restless, lag):
             return pinned.with_window(2 * lag, period)
         if (lag := 2 * lag) > _LONGEST[pinned.program.compiled]:
-            _refuse(pinned, x, restless, 3 * lag // 2)
+            _refuse(pinned, x, restless, lag // 2)
 
 
 def _is_drifting(start: Array, memories: Array) -> NDArray[np.bool_]:
@@ -111,13 +111,38 @@ def _period(pinned: Pinned, x: Array) -> int:
     return next((p for p in range(2, longest + 1) if (bending(p)[cyclic] <= level).all()), 1)
 
 
-def _refuse(pinned: Pinned, x: Array, restless: NDArray[np.bool_], steps: int) -> NoReturn:
-    memory = pinned.program.layout.memory
-    owners = np.repeat([*map(str, memory)], [each.size for each in memory.values()])
+def _refuse(pinned: Pinned, x: Array, restless: NDArray[np.bool_], lag: int) -> NoReturn:
+    layout = pinned.program.layout
+    owners = np.repeat([*map(str, layout.memory)], [each.size for each in layout.memory.values()])
     names = " and ".join(map(repr, dict.fromkeys(owners[restless].tolist())))
+
+    def changes(eta: float) -> Array:
+        stops = [lag, 2 * lag, 3 * lag]
+        memories = pinned.states(layout.row(x), stops, 64, "settling", layout.remembered, eta)
+        return np.diff(memories[..., restless], axis=1)
+
+    usual, slower = changes(TINY_ETA), changes(TINY_ETA / 100)
+    if not usual.any():
+        cause = "keeps the value that it first took, which differs from one replica to the next"
+        remedy = "A Markov chain must be able to reach all its states."
+    elif np.abs(slower).mean() < np.abs(usual).mean() / 10:
+        cause = "moves at the rate η"
+        remedy = "Make it a coordinate of x."
+    elif ((usual[:, 0] * usual[:, 1] > 0).mean(axis=0) > 0.95).any() and (
+        np.abs(usual[:, 1]).mean() > np.abs(usual[:, 0]).mean() / 2
+    ):
+        cause = f"is still growing after {3 * lag:,} steps, as a count or a sum does"
+        remedy = (
+            "Make its running average a coordinate of x, with steps 1/n in a list of schedules. "
+            "The manual does that for counts of visits and for AdaGrad. A function of the step's "
+            "number alone belongs in the schedule."
+        )
+    else:
+        cause = f"has not forgotten its past after {3 * lag:,} steps"
+        remedy = (
+            "Let it forget sooner, or make it a coordinate of x if it should move at the rate η."
+        )
     raise InputError(
-        f"The memory does not settle: with x held still at {text.numbers(x)}, {names} has not "
-        f"forgotten its past after {steps:,} steps, and the direction depends on it. So there is "
-        "no mean field to measure. What moves at the rate η, or keeps growing as AdaGrad's sum "
-        "does, belongs in x. A Markov chain must be able to reach all its states."
+        f"The memory does not settle: with x held still at {text.numbers(x)}, {names} {cause}, and "
+        f"the direction depends on it. So there is no mean field to measure. {remedy}"
     )

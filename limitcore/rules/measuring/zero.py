@@ -7,12 +7,15 @@ import numpy as np
 from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
+from limitcore.rules.measuring import dependence, roughness
 from limitcore.rules.measuring.errors import standard_error
 from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.measuring.slopes import Slopes, matrices
 
 _DRAWS, _MOST_MOVES = 2**15, 150
 _SLACK = 0.2
+_APART = 1e-3
+"""The factor from each time scale to the next, in the flow that is followed."""
 _RUNAWAY = 1e7
 """So many times the start's own size, x is taken to grow for ever."""
 
@@ -25,20 +28,17 @@ class Search(NamedTuple):
     found: bool
 
 
-def scales_at(x: Array, start: Array) -> Array:
-    """A size for each coordinate. One that has none takes the largest of the others, or else 1."""
-    sizes = np.maximum(np.abs(x), np.abs(x - start))
-    return np.maximum(sizes, 1e-3 * (sizes.max() if sizes.max() > 1e-3 or start.any() else 1.0))
-
-
 def rough_zero(pinned: Pinned) -> Search:
     """Follow the mean field's flow. If that leads nowhere, Newton's method says why."""
-    start = pinned.program.layout.x0
+    start = pinned.start
     if (flow := _search(pinned, start, along_the_flow=True)).found:
         return flow
+    end = pinned.view.place(flow.x)
+    dependence.refuse_a_map_inside(pinned, end)
+    roughness.refuse_a_jump(pinned, flow.x)
     if (newton := _search(pinned, start, along_the_flow=False)).found:
-        refuse_if_unstable(newton.x, newton.jacobian, 0.0)
-    _refuse(start, flow.x)
+        refuse_if_unstable(pinned, newton.x, newton.jacobian, 0.0)
+    _refuse(start, end)
 
 
 def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
@@ -48,8 +48,9 @@ def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
     """
     x, groups, spacings, fresh = start, pinned.field(start, _DRAWS, "search"), None, False
     jacobian, span, first = None, 0.0, np.linalg.norm(groups.mean(axis=0))
+    weights = pinned.scales.apart_by(_APART)
     for _ in range(_MOST_MOVES):
-        h, error, scales = groups.mean(axis=0), standard_error(groups), scales_at(x, start)
+        h, error, scales = groups.mean(axis=0), standard_error(groups), pinned.scales_at(x)
         if jacobian is None:
             columns = Slopes(pinned, x, scales, "search").columns(_DRAWS, _SLACK, spacings)
             jacobian, fresh = matrices(columns).mean(axis=0), True
@@ -60,7 +61,7 @@ def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
         newton = -inverse @ h
         reached = np.abs(newton) <= np.abs(inverse) @ error + 1e-11 * scales.max()
         left = np.abs(h + jacobian @ newton) <= 4 * error + 1e-9 * first
-        if x is start and _grows(jacobian) and _is_a_zero(pinned, x):
+        if x is start and _grows(pinned.scales.eigenvalues(jacobian)) and _is_a_zero(pinned, x):
             return Search(x, jacobian, True)  # Noise would send the replicas different ways.
         if reached.all() and left.all():
             if fresh:
@@ -69,12 +70,11 @@ def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
             continue
         speed = max(np.linalg.norm(jacobian, 2), np.linalg.norm(h) / np.linalg.norm(scales))
         span = span or 1 / speed
-        if along_the_flow and (growth := np.linalg.eigvals(jacobian).real.max()) > 0:
-            span = min(
-                span, 0.5 / growth
-            )  # A longer implicit step would climb to an unstable zero.
+        growth = np.linalg.eigvals(weights[:, None] * jacobian).real.max()
+        if along_the_flow and growth > 0:  # A longer implicit step would climb to an unstable zero.
+            span = min(span, 0.5 / growth)
         share = min(span * speed, 1.0)
-        euler = np.linalg.lstsq(np.eye(len(x)) / span - jacobian, h)[0]
+        euler = np.linalg.lstsq(np.diag(1 / (span * weights)) - jacobian, h)[0]
         move = euler if along_the_flow else share * newton
         if not move.any() or np.abs(x).max() > _RUNAWAY * (1 + np.abs(start).max()):
             break
@@ -102,29 +102,38 @@ def _is_a_zero(pinned: Pinned, x: Array) -> bool:
     return bool((np.abs(groups.mean(axis=0)) <= 4 * standard_error(groups)).all())
 
 
-def _grows(jacobian: Array) -> bool:
-    values = np.linalg.eigvals(jacobian)
+def _grows(values: np.ndarray) -> bool:
     return bool(values.real.max() > 0.1 * np.abs(values).max())
 
 
-def refuse_if_unstable(x: Array, jacobian: Array, doubt: float) -> None:
-    """`doubt` bounds the error of the eigenvalues."""
-    values = np.linalg.eigvals(jacobian)
+def refuse_if_unstable(pinned: Pinned, x: Array, jacobian: Array, doubt: float) -> None:
+    """`doubt` bounds the error of the eigenvalues. Each time scale must be stable by itself."""
+    parts = pinned.scales.parts
+    for rank, part in enumerate(parts):
+        matrix = "the Jacobian"
+        if len(parts) > 1:
+            matrix = f"on the time scale of the coordinates {part.tolist()}, the drift"
+        _refuse_if_unstable(pinned, x, pinned.scales.eigenvalues(jacobian, rank), doubt, matrix)
+
+
+def _refuse_if_unstable(
+    pinned: Pinned, x: Array, values: np.ndarray, doubt: float, matrix: str
+) -> None:
     doubt += 1e-8 * np.abs(values).max()
     if (worst := values[values.real.argmax()]).real < -doubt:
         return
+    roughness.refuse_a_jump(pinned, x)
     pair = f" ± {abs(worst.imag):.3g}i" if abs(worst.imag) > doubt else ""
-    lead = f"The mean direction is 0 at x = {text.numbers(x)}, but that zero is"
+    lead = f"The mean direction is 0 at x = {text.numbers(pinned.view.place(x))}, but that zero is"
     if worst.real > doubt:
         raise InputError(
-            f"{lead} unstable: the Jacobian has the eigenvalue {worst.real:.3g}{pair}, and the "
+            f"{lead} unstable: {matrix} has the eigenvalue {worst.real:.3g}{pair}, and the "
             "iterates settle only if every real part is negative. Check the sign of the direction, "
             "since the step is x + eta * direction. Or start x0 nearer a stable zero."
         )
     raise InputError(
-        f"{lead} not stable: the Jacobian has the eigenvalue 0{pair}, as far as it can be "
-        "measured, so nothing pulls x back along some direction. The mean field may be flat there, "
-        "or jump across 0, or only fade with no zero at all. Add a pull, such as a ridge. "
+        f"{lead} not stable: {matrix} has the eigenvalue 0{pair}, as far as it can be "
+        "measured, so nothing pulls x back along some direction. Add a pull, such as a ridge. "
         f"{_FROM_A_START}"
     )
 

@@ -108,6 +108,13 @@ def test_parameters_are_swept_and_the_plan_has_the_limit(limitlab):
         (':rule"', ':make"\nparameters = { nois = 2 }', "It takes: noise"),
         (':rule"', ':rule"\nparameters = { noise = 2 }', "would be ignored"),
         (':rule"', ':rule"\neta0 = 1', "both eta0 and alpha"),
+        (':rule"', ':rule"\noffset = 5', "both eta0 and alpha"),
+        (':rule"', ':rule"\nschedule = "1/n"\neta0 = 1', "takes the place of"),
+        (':rule"', ':rule"\nschedule = "1/k"', "'k' is unknown"),
+        (':rule"', ':rule"\nschedule = 0.1', "must be a formula in n"),
+        (':rule"', ':rule"\nprox = { kind = "boxx" }', "Did you mean 'box'"),
+        (':rule"', ':rule"\nprox = { kind = "box", low = 0 }', "It takes: lower, upper"),
+        (':rule"', ':rule"\nprox = { kind = "box", lower = true }', "no true or false"),
         ("[0.1, 0.05]", "[100, 1000]", "look like numbers of steps"),
     ],
 )
@@ -119,9 +126,32 @@ def test_a_mistake_in_the_study_is_named(old, new, words):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in READY_MADE if name != "td"])
+@pytest.mark.parametrize("name", [name for name in READY_MADE if name not in ("td", "tdc")])
 def test_each_ready_made_rule_has_a_study_that_agrees(name):
     """That of TD is in the tour."""
-    loaded = study.load(study.locate(f"rule-{name}"), {})
+    assert checked(f"rule-{name}").verdict == "agrees"
+
+
+@pytest.mark.slow
+def test_the_study_of_two_time_scales_follows_its_forecast():
+    result = checked("rule-tdc")
+    assert (result.verdict, result.forecast.matches) == ("approaching", True)
+
+
+@pytest.mark.slow
+def test_the_study_that_leaves_out_a_curvature_disagrees():
+    assert checked("wrong-rule-projected-sgd").verdict == "disagrees"
+
+
+@pytest.mark.slow
+def test_the_plan_names_the_active_constraints_and_its_size_agrees(limitlab):
+    plan = json.loads(limitlab("plan", "rule-proximal-sgd", "--json", "--simulate", "32768").stdout)
+    assert plan["active"] == ["x[1] is held at 0"]
+    assert plan["simulated"]["verdict"] == "agrees"
+
+
+def checked(name):
+    loaded = study.load(study.locate(name), {})
     runs = loaded.algorithm.run(loaded.model, loaded.ladder, loaded.replicas, loaded.seed)
-    assert (loaded.check(runs).verdict, loaded.remarks) == ("agrees", ())
+    assert loaded.remarks == ()
+    return loaded.check(runs)

@@ -8,7 +8,7 @@ from scipy.linalg import solve_continuous_lyapunov
 import limits
 from limitcore import InputError, Schedule, UpdateRule
 from tests import rules as known
-from tests.rules import linear, memoryless, normal
+from tests.rules import linear, memoryless, noisy, normal
 from tests.tiers import quick_only
 
 SHEAR = np.array([[-1, -1.8], [0, -1]])
@@ -149,8 +149,21 @@ def drawn_once(x, memory, eta, rng):
     return offset - x, {"offset": offset}
 
 
-def noisy(field, x0):
-    return memoryless(lambda x, rng: field(x) + normal(x, rng), x0)
+def by_visits(x, memory, eta, rng):
+    visited = (rng.random((len(x), 1)) < 0.3) == [True, False]
+    visits = memory["visits"] + visited
+    return visited * (normal(x, rng) - x) / np.maximum(visits, 1) / eta, {"visits": visits}
+
+
+def in_float32(x, memory, eta, rng):
+    return ((x - eta * (x - 1 + normal(x, rng))).astype(np.float32) - x) / eta, memory
+
+
+def with_own_steps(power):
+    def direction(x, memory, eta, rng):
+        return (normal(x, rng) - x) * eta ** np.array([0, power]), memory
+
+    return UpdateRule(direction, [1, 1])
 
 
 def previous_iterate(x, memory, eta, rng):
@@ -165,11 +178,11 @@ REFUSED = {
     ),
     "finite differences": (
         UpdateRule(lambda x, m, eta, r: (normal(x, r) / eta ** (1 / 6) - x, m), [0]),
-        "still changing with eta",
+        r"noise of coordinate 0 is in proportion to eta\^-0\.17",
     ),
     "unlike units": (memoryless(lambda x, r: [1e4, 1e-4] * normal(x, r) - x, [0, 0]), "Rescale"),
     "no zero": (noisy(lambda x: 1 + x * x, [0]), "No zero"),
-    "fading": (noisy(lambda x: np.exp(-x), [0]), "no zero at all"),
+    "fading": (noisy(lambda x: np.exp(-x), [0]), "only fade"),
     "wrong sign": (linear([[1]], [1]), "unstable.*eigenvalue 1"),
     "on a saddle": (noisy(lambda x: x - x**3, [0]), "unstable"),
     "a cycle": (
@@ -177,13 +190,17 @@ REFUSED = {
         "1 ± 2i",
     ),
     "a rotation": (linear([[0, 1], [-1, 0]], [1, 0]), "not stable"),
-    "flat": (noisy(lambda x: -(x**3), [1]), "no usable Jacobian"),
+    "flat": (noisy(lambda x: -(x**3), [1]), "it is flat there"),
     "a kink": (noisy(lambda x: -x - np.maximum(x, 0), [1]), "kink"),
-    "a jump": (noisy(lambda x: -np.sign(x), [1]), "jump"),
+    "a jump": (noisy(lambda x: -np.sign(x), [1]), "jumps by 2"),
     "t(1.5)": (memoryless(lambda x, r: r.standard_t(1.5, x.shape) - x, [0]), r"s\^−1\.5"),
-    "adagrad": (UpdateRule(growing, [1], {"total": [1]}), "does not settle.*'total'"),
-    "slow state": (UpdateRule(at_the_rate_eta, [1], {"v": [3]}), "does not settle"),
-    "frozen": (UpdateRule(drawn_once, [1], {"offset": [0]}), "does not settle"),
+    "adagrad": (UpdateRule(growing, [1], {"total": [1]}), "'total' is still growing"),
+    "slow state": (UpdateRule(at_the_rate_eta, [1], {"v": [3]}), "'v' moves at the rate η"),
+    "frozen": (UpdateRule(drawn_once, [1], {"offset": [0]}), "keeps the value"),
+    "visits": (UpdateRule(by_visits, [0, 0], {"visits": [0.0, 0.0]}), "'visits' is still growing"),
+    "float32": (UpdateRule(in_float32, [0]), "step in float32"),
+    "a faster part": (with_own_steps(-1 / 3), r"coordinate 1 .* eta\^0\.67.*list of schedules"),
+    "a slower part": (with_own_steps(1), r"coordinate 1 .* eta\^2.*list of schedules"),
     "langevin": (
         UpdateRule(lambda x, m, eta, r: (normal(x, r) / eta**0.5 - x, m), [0]),
         "diffusion",
@@ -191,6 +208,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The rule in_float32 runs in NumPy")
 @pytest.mark.parametrize("name", quick_only(REFUSED, "wrong sign", "no zero"))
 def test_a_rule_with_no_such_limit_is_refused_with_its_cause(name):
     rule, words = REFUSED[name]
