@@ -93,7 +93,8 @@ def epidemic():
     own, other = np.median(turns, axis=0) / [len(a), len(b)]
     z = abs(a.mean() - b.mean()) / (a.std() * (1 / len(a) + 1 / len(b)) ** 0.5)
     cells = f"{1e3 * own:.3f}", f"{1e3 * other:.2f}", f"{other / own:.1f}", f"{z:.1f}"
-    yield other >= 12 * own and z < 4.5, ("SIR among 100,000", *cells)
+    # The same kernel is 4 times as fast as rebop without AVX-512, as in `benchmarks.paths`.
+    yield other >= 3 * own and z < 4.5, ("SIR among 100,000", *cells)
 
 
 def ring(sites):

@@ -87,9 +87,10 @@ def _stationary(limit: RuleLimit, eta: float) -> float:
 
 def _at_rest(limit: RuleLimit, mean: Array, cov: Array, claimed: Array) -> float:
     """The distance from the active constraints counts too, in the unit that a check gives it."""
-    if limit.face is None or not np.isfinite(mean).all():
+    if limit.face is None or not (np.isfinite(mean).all() and np.isfinite(cov).all()):
         return _gap(mean, cov, claimed)
-    across = np.linalg.norm(mean - limit.linear.along @ mean)
+    outside = np.eye(len(mean)) - limit.linear.along
+    across = np.sqrt(abs(np.trace(outside @ (cov + np.outer(mean, mean)) @ outside.T)))
     return max(
         _gap(mean, cov, claimed), float(across / (np.trace(claimed) ** 0.5 or limit.face.spread))
     )

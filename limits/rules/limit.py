@@ -99,7 +99,7 @@ class RuleLimit(StationaryLimit):
     @cached_property
     def first_error(self) -> Array:
         """x0 − x*, along the active constraints. Across them it is lost within a finite time."""
-        return self.linear.projector @ (self.pinned.start - self.measured.optimum)
+        return self.linear.projector @ (self.measured.pinned.start - self.measured.optimum)
 
     def recursion(self, schedule: StepSizes, *, average: bool = False) -> Recursion:
         """Of the code as it was measured, whatever was stated."""

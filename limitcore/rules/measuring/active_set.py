@@ -60,7 +60,24 @@ class _Estimate(NamedTuple):
 def rough_fixed_point(pinned: Pinned) -> Array:
     step = _step_at(pinned, pinned.start, _MODERATE)
     _require_a_proximal_map(step)
-    return step(zero.rough_zero(replace(pinned, view=_NormalMap(step))).x)
+    searching = replace(pinned, view=_NormalMap(step))
+    try:
+        return step(zero.rough_zero(searching).x)
+    except InputError:
+        if len(pinned.scales.parts) > 1:  # The slow flow cannot follow a constraint that ties them.
+            together = replace(pinned.scales, ranks=(0,) * pinned.dim)
+            y = zero.search(replace(searching, time_scales=together), pinned.start).x
+            _refuse_a_tie(pinned, step(y), step.projector(y))
+        raise
+
+
+def _refuse_a_tie(pinned: Pinned, x: Array, projector: Array) -> None:
+    if (np.abs(projector) > 1e-6)[~pinned.scales.within_parts].any():
+        raise InputError(
+            f"At x = {text.numbers(x)}, an active constraint ties together coordinates that are on "
+            "different time scales, and no limit is derived for that. Constrain each part by "
+            "itself."
+        )
 
 
 def face_near(pinned: Pinned, x: Array) -> Face:
@@ -181,14 +198,9 @@ def _face(step: ProxStep, x: Array, h: Array, pull: float) -> Face:
 
 def _final_face(found: _Estimate, x: Array, h: Array, walls: tuple[Wall, ...]) -> Face:
     """Give the curvature its errors: those of x and h, and what Richardson's rule leaves."""
-    step, scales = found.step, found.step.pinned.scales
+    step = found.step
     face = _face(step, x, h, found.pull)
-    if (np.abs(face.projector) > 1e-6)[~scales.within_parts].any():
-        raise InputError(
-            f"At x = {text.numbers(x)}, an active constraint ties together coordinates that are on "
-            "different time scales, and no limit is derived for that. Constrain each part by "
-            "itself."
-        )
+    _refuse_a_tie(step.pinned, x, face.projector)
     noise = float(np.linalg.norm(standard_error(found.fields) * face.rates)) * found.draws**0.5
     spread = float(f"{noise / np.sqrt(2 * found.pull):.1g}") or 1.0
     curvatures = np.repeat(face.curvatures, GROUPS, axis=0)

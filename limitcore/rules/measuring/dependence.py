@@ -121,7 +121,7 @@ def _refuse_rounded_steps(pinned: Pinned, x: Array) -> None:
     """Such a step ends on a number of single precision, which others do once in 25 times."""
     rows, eta = _rows(pinned, x, 10 * _nearby(pinned, x)), 1000 * TINY_ETA
     try:
-        step = pinned.etas(eta, eta**0.5) * _sums(pinned, rows, eta, 1)
+        step, other = (pinned.etas(e, e**0.5) * _sums(pinned, rows, e, 1) for e in (eta, eta / 2))
     except DivergenceError:
         return
     exact = rows[:, : len(x)]
@@ -130,7 +130,8 @@ def _refuse_rounded_steps(pinned: Pinned, x: Array) -> None:
             end = start + step
             single = end.astype(np.float32)
             is_rounded = np.abs(end - single) < 0.02 * np.spacing(np.abs(single))
-        is_rounded &= np.abs(step) > 4 * np.spacing(np.abs(single))
+        # A step that does not shrink with η may end on a draw, and those have single precision.
+        is_rounded &= np.abs(step - other) > 4 * np.spacing(np.abs(single))
         for j, column in enumerate(single.T):
             if len(np.unique(column[is_rounded[:, j]])) > _REPLICAS / 2:
                 raise InputError(

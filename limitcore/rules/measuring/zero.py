@@ -31,17 +31,17 @@ class Search(NamedTuple):
 def rough_zero(pinned: Pinned) -> Search:
     """Follow the mean field's flow. If that leads nowhere, Newton's method says why."""
     start = pinned.start
-    if (flow := _search(pinned, start, along_the_flow=True)).found:
+    if (flow := search(pinned, start)).found:
         return flow
     end = pinned.view.place(flow.x)
     dependence.refuse_a_map_inside(pinned, end)
     roughness.refuse_a_jump(pinned, flow.x)
-    if (newton := _search(pinned, start, along_the_flow=False)).found:
+    if (newton := search(pinned, start, along_the_flow=False)).found:
         refuse_if_unstable(pinned, newton.x, newton.jacobian, 0.0)
     _refuse(start, end)
 
 
-def _search(pinned: Pinned, start: Array, *, along_the_flow: bool) -> Search:
+def search(pinned: Pinned, start: Array, *, along_the_flow: bool = True) -> Search:
     """Implicit Euler steps of x′ = h(x), which lengthen into Newton steps as h proves linear.
 
     Every point gets the same noise, so the search sees one fixed function.

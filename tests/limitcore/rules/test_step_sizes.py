@@ -65,7 +65,7 @@ def test_coordinates_share_a_time_scale_if_their_ratio_settles():
         (0.1, "must be a Schedule"),
         ([Schedule(eta0=1, alpha=1)], "lists 1 schedules, but x has 2"),
         ([Schedule.constant(0.1), Schedule(eta0=1, alpha=1)], "only falling steps"),
-        ([lambda n: 1 / n, lambda n: (1 + 1 / np.log(n + 1)) / n**0.9999], "too slowly to part"),
+        ([lambda n: n**-0.6, lambda n: (1 + 1 / np.log(n + 1)) / n**0.6], "too slowly to part"),
     ],
 )
 def test_steps_with_no_limit_are_refused_with_the_reason(steps, words):

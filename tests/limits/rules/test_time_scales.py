@@ -15,7 +15,7 @@ J = np.array([[-2.0, -1], [-1, -1]])
 def exact_cov(jacobian, steps, last):
     """Of u, by every single step from x*, with unit noise."""
     cov = 0 * jacobian
-    for eta in StepSizes.of(steps, len(jacobian))(np.arange(1, last + 1)):
+    for eta in StepSizes.of(steps, len(jacobian))(np.arange(1, last + 1)) + 0 * jacobian[0]:
         step = np.eye(len(eta)) + eta[:, None] * jacobian
         cov = step @ cov @ step.T + np.diag(eta**2)
     return cov / np.sqrt(np.outer(eta, eta))
