@@ -92,6 +92,8 @@ def _difference(
     if not claimed.std():
         spreads = derived.std() > max(least, error)
         return f"{name} has the standard deviation {derived.std():.2g}, not 0" if spreads else ""
+    if not derived.std():
+        return f"{name} has the standard deviation 0, not {claimed.std():.2g}"
     # A variance changes by twice the share of its root, whose error is 0.7 times a mean's.
     change = 2 * abs(derived.std() - claimed.std())
     is_stretched = change > max(least, thresholds.TYPED_SHARE * unit + 1.4 * error)

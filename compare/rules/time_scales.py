@@ -18,6 +18,10 @@ from compare.rules.rescaling import rescaled
 from limitcore.rules.time_scales import Indices
 from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 
+_OWN_ENTRIES = (
+    "The entries M and Σ in this result are those of each part's own OU process, once the faster "
+    "parts are eliminated. So a difference in the rule's J can show in that Σ."
+)
 _NO_DYNAMICS = (
     "The claim is not a set of independent OU processes, one for each time scale. So only its law "
     "was checked."
@@ -55,7 +59,7 @@ def with_each_part(whole: Pairing, at_rest: AtRest) -> Pairing:
         found = whole.compare()
         checks = (check for each in parts for check in each.compare().comparisons)
         dynamics = [check for check in checks if check.kind == "dynamics"]
-        return replace(found, comparisons=[*found.comparisons, *dynamics])
+        return replace(found, comparisons=[*found.comparisons, *dynamics]).noting(_OWN_ENTRIES)
 
     return replace(
         whole,

@@ -12,14 +12,16 @@ moderate and a tiny fast step, with the same noise.
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.rules.measuring.equilibrium import Equilibrium
-from limitcore.rules.measuring.errors import GROUPS, copies, grouped, standard_error
+from limitcore.rules.measuring.errors import GROUPS, copies, grouped, standard_error, widened
 from limitcore.rules.measuring.pinned import TINY_ETA
 from limitcore.rules.step_sequences import APART, FAR, SAME
 from limitcore.rules.step_sizes import StepSizes
+from limitcore.rules.time_scales import Indices
 from limits.rules.linearisation import Linearisation
 
 _MODERATE = 0.05
@@ -27,17 +29,25 @@ _MODERATE = 0.05
 _BURN_IN = 5
 """In the slowest relaxation time of the fast part."""
 _MOST_DRAWS, _MOST_SECONDS = 2**27, 60.0
+_LEFT = 0.25
 _Z, _NEGLIGIBLE = 4.0, 0.002
 """A bias counts beyond so many standard errors, and this share of the slow part's spread."""
 
 
 @lru_cache(maxsize=2)
-def _terms(found: Equilibrium) -> Array:
-    """Give c for each group of replicas. Richardson's rule removes its own error of the order γ."""
+def _at_two_steps(found: Equilibrium) -> tuple[Array, Array]:
+    """Give the change over γ for each group of replicas, at a moderate γ and at its half."""
     values = found.eigenvalues
     largest = min(_MODERATE, 2 / max(found.pinned.window, 1))
     gamma = largest * (-values.real / np.abs(values) ** 2).min()
-    return 2 * _term_at(found, gamma / 2) - _term_at(found, gamma)
+    return _term_at(found, gamma), _term_at(found, gamma / 2)
+
+
+def _terms(found: Equilibrium) -> Array:
+    """Give c. Richardson's rule removes its error of the order γ, and leaves a share of that."""
+    whole, half = _at_two_steps(found)
+    gap = (half - whole).mean(axis=0)
+    return widened(2 * half - whole, np.tile(_LEFT * gap, (4, 1)))
 
 
 def _term_at(found: Equilibrium, gamma: float) -> Array:
@@ -90,12 +100,16 @@ def centres(found: Equilibrium, linear: Linearisation, schedule: StepSizes) -> A
             )
         if _vanishes(ratios := fastest(FAR) / own):
             continue
-        terms = _terms(found) @ linear.scales.eliminating(found.jacobian)[part].T
-        pushes = terms * np.sqrt(linear.scales.rates[part])
-        groups = pushes @ np.linalg.inv(linear.stable_pull[np.ix_(part, part)]).T
-        groups = groups @ linear.along[np.ix_(part, part)].T
-        least = _NEGLIGIBLE * np.sqrt(linear.cov.diagonal()[part].clip(0))
-        is_real = np.abs(groups.mean(axis=0)) > np.maximum(_Z * standard_error(groups), least)
+        if not _vanishes(ratios * fastest(FAR)):
+            if (is_real := _shifts(found, linear, part, _at_two_steps(found)[0])[1]).any():
+                raise InputError(
+                    f"The fast part's noise biases coordinate {part[is_real.argmax()]}, and even "
+                    f"the square of the fast step {fastest} does not vanish beside the root of its "
+                    "own step. No limit is derived for that. Take a fast power above half the slow "
+                    "one."
+                )
+            continue
+        groups, is_real = _shifts(found, linear, part, _terms(found))
         if abs(ratios[1] / ratios[0] - 1) < SAME:
             means[:, part] = ratios[1] * copies(groups, groups.mean(axis=0) * is_real)
         elif is_real.any():
@@ -106,6 +120,18 @@ def centres(found: Equilibrium, linear: Linearisation, schedule: StepSizes) -> A
                 "half the slow one."
             )
     return means
+
+
+def _shifts(
+    found: Equilibrium, linear: Linearisation, part: Indices, terms: Array
+) -> tuple[Array, NDArray[np.bool_]]:
+    """Give each group's mean of a part of u if γ = √β, and say which entries are surely not 0."""
+    block = np.ix_(part, part)
+    rows = linear.scales.eliminating(found.jacobian)[part]
+    pushes = terms @ rows.T * np.sqrt(linear.scales.rates[part])
+    groups = pushes @ np.linalg.inv(linear.stable_pull[block]).T @ linear.along[block].T
+    least = _NEGLIGIBLE * np.sqrt(linear.cov.diagonal()[part].clip(0))
+    return groups, np.abs(groups.mean(axis=0)) > np.maximum(_Z * standard_error(groups), least)
 
 
 def _vanishes(ratios: Array) -> bool:

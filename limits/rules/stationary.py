@@ -144,11 +144,17 @@ class StationaryLimit:
 
     @property
     def jacobian_error(self) -> Array:
-        return scatter([each.jacobian @ each.projector for each in self.variants])
+        return self._error("jacobian", [each.jacobian @ each.projector for each in self.variants])
 
     @property
     def noise_cov_error(self) -> Array:
-        return scatter([each.noise_cov for each in self.variants])
+        return self._error("noise_cov", [each.noise_cov for each in self.variants])
+
+    def _error(self, name: str, variants: list[Array]) -> Array:
+        """An error in the tangent space of a curved constraint turns both sides of the matrix."""
+        if self.face is None or name in self.stated:
+            return scatter(variants)
+        return np.hypot(scatter(variants), 2 * self.face.tilt * np.linalg.norm(variants[0], 2))
 
     @property
     def settling_time(self) -> int:

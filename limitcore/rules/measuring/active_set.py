@@ -25,9 +25,9 @@ from limitcore.rules.measuring.prox_slopes import ProxStep, nearest_projector, r
 from limitcore.rules.measuring.slopes import Slopes, matrices
 
 _ROUGH_DRAWS, _FIRST_DRAWS, _CURVED_DRAWS, _MOST_DRAWS = 2**15, 2**19, 2**25, 2**28
-_MODERATE, _SMALL = 0.1, 1e-3
+_SEARCHING, _MODERATE, _SMALL = 0.3, 0.1, 1e-3
 """Steps τ, as shares of the time in which the field changes."""
-_NEWTON_STEPS = 8
+_ROUNDS, _MOVES_A_ROUND, _NEWTON_STEPS = 12, 8, 12
 _Z = 5.0
 
 
@@ -58,17 +58,39 @@ class _Estimate(NamedTuple):
 
 
 def rough_fixed_point(pinned: Pinned) -> Array:
-    step = _step_at(pinned, pinned.start, _MODERATE)
-    _require_a_proximal_map(step)
+    """The τ that suits the start may be far too small further on, so it is chosen again."""
+    x = pinned.start
+    step = _step_at(pinned, x, _SEARCHING)
+    _require_no_step_of_its_own(step)
+    for _ in range(_ROUNDS):
+        x = step(zero.search(replace(pinned, view=_NormalMap(step)), x, moves=_MOVES_A_ROUND).x)
+        before, step = step, _step_at(pinned, x, _SEARCHING)
+        if 0.5 < step.tau / before.tau < 2:
+            break
     searching = replace(pinned, view=_NormalMap(step))
     try:
-        return step(zero.rough_zero(searching).x)
+        y = zero.rough_zero(searching, x).x
     except InputError:
         if len(pinned.scales.parts) > 1:  # The slow flow cannot follow a constraint that ties them.
             together = replace(pinned.scales, ranks=(0,) * pinned.dim)
             y = zero.search(replace(searching, time_scales=together), pinned.start).x
             _refuse_a_tie(pinned, step(y), step.projector(y))
         raise
+    _require_a_projection(step, y)
+    return step(y)
+
+
+def _require_a_projection(step: ProxStep, y: Array) -> None:
+    """A projection takes the point half way from y to its result to that same result."""
+    tiny, reach = step.times(1e-14), np.abs(y - step(y)).max() + 1e-3 * step.size
+    near = y + reach * np.random.default_rng(0).normal(size=(64, len(y)))
+    x = tiny(near)
+    if np.abs(tiny((near + x) / 2) - x).max() > 0.2 * np.abs(near - x).max() + 1e-9 * step.size:
+        raise InputError(
+            f"Near x = {text.numbers(step(y))}, prox is not a projection: it throws a point back "
+            "further the further out it is, as a mirror does. No limit is derived for that. Stop "
+            "the point at the constraint, as np.maximum(y, 0) does, or state the limit in full."
+        )
 
 
 def _refuse_a_tie(pinned: Pinned, x: Array, projector: Array) -> None:
@@ -122,7 +144,7 @@ def _step_at(pinned: Pinned, x: Array, share: float) -> ProxStep:
     return ProxStep(prox, pinned, share / float(max(speeds) or 1.0), size)
 
 
-def _require_a_proximal_map(step: ProxStep) -> None:
+def _require_no_step_of_its_own(step: ProxStep) -> None:
     """As η tends to 0, it must leave its own results where they are."""
     tiny = step.times(1e-14)
     x = tiny(scattered(step.pinned.program.layout, 31)[:16])
@@ -166,8 +188,14 @@ def _newton(pinned: Pinned, x: Array, draws: float) -> _Estimate:
         y = face.point + moderate.taus * (h - drifts.mean(axis=0))
         before = x
         x = step.from_(face.point + moderate(y + move) - moderate(y), h)
-        if (np.abs(x - before) <= _Z * errors.max() + 1e-7 * step.size).all():
+        if (np.abs(x - before) <= _Z * errors.max() + 1e-9 * step.size).all():
             break
+    else:
+        raise InputError(
+            f"Newton's steps along the constraints do not settle near x = {text.numbers(x)}, so no "
+            "fixed point was found there. Check that the direction is smooth, and that prox is a "
+            "projection or a proximal map."
+        )
     places = x + moves - move
 
     def rough_field(at: Array) -> Array:
@@ -204,7 +232,7 @@ def _final_face(found: _Estimate, x: Array, h: Array, walls: tuple[Wall, ...]) -
     noise = float(np.linalg.norm(standard_error(found.fields) * face.rates)) * found.draws**0.5
     spread = float(f"{noise / np.sqrt(2 * found.pull):.1g}") or 1.0
     curvatures = np.repeat(face.curvatures, GROUPS, axis=0)
-    projector = face.projector
+    projector, tilt = face.projector, 0.0
     if not walls:
 
         def local(both: Array) -> Array:
@@ -217,6 +245,7 @@ def _final_face(found: _Estimate, x: Array, h: Array, walls: tuple[Wall, ...]) -
         curvatures = widened(curvatures, changes[:, 0], np.broadcast_to(bias, changes[:, 0].shape))
         # A tilt that the error of x* alone explains would give a held coordinate a little noise.
         is_real = np.abs(projector) > _Z * np.sqrt(np.mean(changes[:, 1] ** 2, axis=0))
+        tilt = float(np.sqrt(np.mean(np.linalg.norm(changes[:, 1], 2, axis=(1, 2)) ** 2)))
         projector = nearest_projector(projector * is_real.any(axis=1)[:, None])
         projector = nearest_projector(projector * is_real.any(axis=0))
     return replace(
@@ -226,6 +255,7 @@ def _final_face(found: _Estimate, x: Array, h: Array, walls: tuple[Wall, ...]) -
         curvatures=projector @ curvatures @ projector,
         walls=walls,
         spread=spread,
+        tilt=tilt,
     )
 
 
@@ -234,7 +264,7 @@ def _uncertain_point(found: _Estimate) -> tuple[Array, Array]:
     step = found.moderate
     y = found.places.mean(axis=0) + step.taus * found.fields.mean(axis=0)
     errors = np.hypot(standard_error(found.places), step.taus * standard_error(found.fields))
-    return y, np.diag(_Z * errors + 1e-6 * step.size)
+    return y, np.diag(_Z * errors + 3e-8 * step.size)
 
 
 def _walls(

@@ -213,7 +213,7 @@ def _near_the_zero(pinned: Pinned) -> tuple[Pinned, Array, Array]:
     pinned = checked_at(pinned, start)
     dependence.refuse_a_second_step_size(pinned, start)
     if not pinned.program.has_prox:
-        x, jacobian, _ = zero.rough_zero(pinned)
+        x, jacobian, _ = zero.rough_zero(pinned, start)
         dependence.refuse_a_map_inside(pinned, x)
         return pinned if np.allclose(x, start) else checked_at(pinned, x), x, jacobian
     x = active_set.rough_fixed_point(pinned)

@@ -51,6 +51,9 @@ class Face(View):
     spread: float = 1.0
     """That which the noise would give (x − x*)/√η under the pull alone."""
 
+    tilt: float = 0.0
+    """The standard error of the tangent space, as an angle."""
+
     @property
     def of_directions(self) -> Array:
         """The projector as it acts on a direction, before the rates multiply that."""
@@ -90,7 +93,8 @@ class Face(View):
     def active(self, optimum: Array, names: Sequence[str]) -> tuple[str, ...]:
         """Say which constraints are active, with a clause for each."""
         held = np.flatnonzero(~self.projector.any(axis=1)).tolist()
-        clauses = [f"{names[j]} is held at {optimum[j] + 0.0:.4g}" for j in held]
+        values = np.where(np.abs(optimum) > 1e-6 * np.abs(optimum).max(), optimum, 0.0)
+        clauses = [f"{names[j]} is held at {values[j]:.4g}" for j in held]
         normals = null_space(np.vstack([self.projector.T, np.eye(len(names))[held]]), 1e-6)
         for normal in oriented(normals).T if normals.size else ():
             clauses.append(f"x is held across the direction {text.numbers(normal.round(3))}")

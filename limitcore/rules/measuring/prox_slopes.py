@@ -15,10 +15,10 @@ from limitcore.rules.contract import mapped
 from limitcore.rules.measuring.pinned import Pinned
 from limitcore.rules.rule import Prox
 
-_SPACINGS = np.geomspace(1e-10, 1e-3, 8)
+_SPACINGS = np.geomspace(1e-11, 1e-3, 9)
 """As shares of the size of x."""
-_NUDGE = 1e-8
-"""A point is moved by this share of that size, so that it is never exactly on a kink."""
+_NUDGE = 5e-10
+"""A point that is exactly on a kink is moved off it, by this share of that size."""
 _ROUNDING = 2e-15
 _DUST = 1e-9
 """An entry of a projector that is nearer a whole number than this is that number."""
@@ -53,9 +53,15 @@ class ProxStep:
         return self(x + self.taus * h)
 
     def jacobian(self, y: Array) -> Array:
+        jacobian = self._differences(y)
+        if np.abs(jacobian @ jacobian - jacobian).max() < 0.01:
+            return jacobian
+        size = max(self.size, np.abs(y).max())
+        return self._differences(y + _NUDGE * size * np.sin(1 + np.arange(len(y))))
+
+    def _differences(self, y: Array) -> Array:
         """Each column takes the widest spacing that agrees with the narrower ones to rounding."""
         dim, size = len(y), max(self.size, np.abs(y).max())
-        y = y + _NUDGE * size * np.sin(1 + np.arange(dim))
         shifts = size * _SPACINGS[:, None, None] * np.eye(dim)
         ahead, behind = (self((y + s).reshape(-1, dim)).reshape(s.shape) for s in (shifts, -shifts))
         columns = (ahead - behind) / (2 * size * _SPACINGS[:, None, None])

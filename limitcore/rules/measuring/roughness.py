@@ -17,6 +17,7 @@ from limitcore.rules.measuring.pinned import Pinned
 _DRAWS = 2**18
 _WIDE, _NARROW = 0.08, 0.01
 """Spacings, as shares of the size of x."""
+_WIDEST = 1e4
 _KINK = 0.03
 
 
@@ -34,6 +35,10 @@ def _size(groups: Array) -> float:
 
 def _clear_size(groups: Array) -> float:
     return _size(groups) - 4 * float(np.linalg.norm(standard_error(groups)))
+
+
+def _shown(groups: Array) -> str:
+    return text.numbers([float(f"{each:.2g}") for each in groups.mean(axis=0)])
 
 
 def _lead(pinned: Pinned, x: Array) -> str:
@@ -61,26 +66,35 @@ def refuse_a_rough_zero(pinned: Pinned, first: Array, x: Array, j: int) -> NoRet
     """Newton's steps went from the `first` point to x, where column j of J did not settle."""
     refuse_a_jump(pinned, first)
     refuse_a_jump(pinned, x)
-    for k in dict.fromkeys([j, *range(len(x))]):
-        below, above = _sides(pinned, x, k, _NARROW)
-        wide = _sides(pinned, x, k, _WIDE)
+    _refuse_a_flat_or_a_kink(pinned, x, j, 1.0)
+    slope = _size(np.add(*_sides(pinned, x, j, _WIDE))) / 2
+    # Near the origin, x's own size can be less than the error of the zero.
+    noise = np.linalg.norm(standard_error(pinned.field(x, _DRAWS, "roughness"))) * _DRAWS**0.5
+    if 1 < (factor := noise / (slope or np.inf) / pinned.scales_at(x).max()) < _WIDEST:
+        _refuse_a_flat_or_a_kink(pinned, x, j, float(factor))
+    raise InputError(
+        f"{_lead(pinned, x)}, where Newton's steps from {text.numbers(pinned.view.place(first))} "
+        f"ended without settling on a zero. Its slope along coordinate {j} is {slope:.2g} there. "
+        "Check that it has a zero, and does not only fade. Or add a pull, such as a ridge."
+    )
+
+
+def _refuse_a_flat_or_a_kink(pinned: Pinned, x: Array, first: int, factor: float) -> None:
+    for j in dict.fromkeys([first, *range(len(x))]):
+        below, above = _sides(pinned, x, j, factor * _NARROW)
+        wide = _sides(pinned, x, j, factor * _WIDE)
         outer, inner = _size(np.add(*wide)) / 2, _size(below + above) / 2
         if inner < outer / 3:
             raise InputError(
-                f"{_lead(pinned, x)}: it is flat there, as −x³ is at 0. Along coordinate {k}, its "
+                f"{_lead(pinned, x)}: it is flat there, as −x³ is at 0. Along coordinate {j}, its "
                 f"slope falls from {outer:.2g} to {inner:.2g} as the spacing shrinks. So the "
                 "errors are larger than √η. Add a pull, such as a ridge."
             )
         # Mere curvature would bend the slope less over a narrower spacing.
         if _clear_size(above - below) > max(_KINK * inner, _size(np.subtract(*wide)) / 3):
             raise InputError(
-                f"{_lead(pinned, x)}: it has a kink. Along coordinate {k}, its slope has the size "
-                f"{_size(below):.2g} below that point, and {_size(above):.2g} above it. The limit "
-                "is then not an OU process. Smooth it."
+                f"{_lead(pinned, x)}: it has a kink. Along coordinate {j}, its slope is "
+                f"{_shown(below)} below that point, and {_shown(above)} above it. The limit "
+                "is then not an OU process. Smooth it, or give rule_limit your own, as optimum "
+                "and u."
             )
-    raise InputError(
-        f"{_lead(pinned, x)}, where Newton's steps from {text.numbers(pinned.view.place(first))} "
-        f"ended without settling on a zero. Its slope along coordinate {j} is "
-        f"{_size(np.add(*_sides(pinned, x, j, _WIDE))) / 2:.2g} there. Check that it has a zero, "
-        "and does not only fade. Or add a pull, such as a ridge."
-    )

@@ -28,9 +28,8 @@ class Search(NamedTuple):
     found: bool
 
 
-def rough_zero(pinned: Pinned) -> Search:
+def rough_zero(pinned: Pinned, start: Array) -> Search:
     """Follow the mean field's flow. If that leads nowhere, Newton's method says why."""
-    start = pinned.start
     if (flow := search(pinned, start)).found:
         return flow
     end = pinned.view.place(flow.x)
@@ -38,10 +37,12 @@ def rough_zero(pinned: Pinned) -> Search:
     roughness.refuse_a_jump(pinned, flow.x)
     if (newton := search(pinned, start, along_the_flow=False)).found:
         refuse_if_unstable(pinned, newton.x, newton.jacobian, 0.0)
-    _refuse(start, end)
+    _refuse(pinned.start, end)
 
 
-def search(pinned: Pinned, start: Array, *, along_the_flow: bool = True) -> Search:
+def search(
+    pinned: Pinned, start: Array, *, along_the_flow: bool = True, moves: int = _MOST_MOVES
+) -> Search:
     """Implicit Euler steps of x′ = h(x), which lengthen into Newton steps as h proves linear.
 
     Every point gets the same noise, so the search sees one fixed function.
@@ -49,7 +50,7 @@ def search(pinned: Pinned, start: Array, *, along_the_flow: bool = True) -> Sear
     x, groups, spacings, fresh = start, pinned.field(start, _DRAWS, "search"), None, False
     jacobian, span, first = None, 0.0, np.linalg.norm(groups.mean(axis=0))
     weights = pinned.scales.apart_by(_APART)
-    for _ in range(_MOST_MOVES):
+    for _ in range(moves):
         h, error, scales = groups.mean(axis=0), standard_error(groups), pinned.scales_at(x)
         if jacobian is None:
             columns = Slopes(pinned, x, scales, "search").columns(_DRAWS, _SLACK, spacings)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 
 import limits
 from limitcore import InputError, Schedule, UpdateRule, prox
@@ -29,6 +30,26 @@ def test_the_errors_of_the_curvature_cover_its_true_value():
     assert limit.jacobian == pytest.approx(exact, abs=2e-3)
     along = np.trace(limit.jacobian)
     assert abs(along + 5) < 4 * np.trace(limit.jacobian_error) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("dim", "centre", "radius"), [(2, 0, 1), (6, 0, 1), (2, 1e4, 1), (3, 0, 1e3)]
+)
+def test_a_ball_from_its_centre_has_the_limit_of_its_lagrangian(dim, centre, radius):
+    curvatures, push = np.linspace(1, 3, dim), 2 * radius * np.cos(np.arange(dim) / 4)
+    rule = noisy(
+        lambda x: push - curvatures * (x - centre),
+        np.full(dim, centre),
+        prox=prox.ball(radius, centre),
+    )
+    multiplier = brentq(lambda m: np.linalg.norm(push / (curvatures + m)) - radius, 0, 99)
+    offset = push / (curvatures + multiplier)
+    along = np.eye(dim) - np.outer(offset, offset) / radius**2
+    exact = -along @ np.diag(curvatures + multiplier) @ along
+    limit = limits.rule_limit(rule)
+    assert limit.optimum == pytest.approx(centre + offset, abs=4e-4)
+    assert (np.abs(limit.jacobian - exact) < 5 * limit.jacobian_error).all()
+    assert limit.jacobian_error.max() < 0.005
 
 
 def test_a_smooth_penalty_adds_to_the_pull():
@@ -107,6 +128,7 @@ REFUSED = {
         "multiplier of 0",
     ),
     "no eta": (noisy(lambda x: 3 - x, [1], prox=lambda y, eta: y / 2), "Multiply its threshold"),
+    "mirror": (noisy(lambda x: -1 - x, [1], prox=lambda y, eta: np.abs(y)), "as a mirror does"),
     "affine inside": (inside(prox.affine([1, 1], 1), lambda x: 2 - x, [1, 0]), "projection.*prox="),
     "bound inside": (inside(prox.box(0), lambda x: -1 - x, [1]), "a bound does.*prox="),
     "lasso inside": (inside(prox.soft_threshold(1), lambda x: 0.5 - x, [1]), "threshold.*prox="),

@@ -192,6 +192,7 @@ REFUSED = {
     "a rotation": (linear([[0, 1], [-1, 0]], [1, 0]), "not stable"),
     "flat": (noisy(lambda x: -(x**3), [1]), "it is flat there"),
     "a kink": (noisy(lambda x: -x - np.maximum(x, 0), [1]), "kink"),
+    "from a kink": (noisy(lambda x: -x / 2 - 1.5 * np.maximum(x, 0), [0]), "it has a kink"),
     "a jump": (noisy(lambda x: -np.sign(x), [1]), "jumps by 2"),
     "t(1.5)": (memoryless(lambda x, r: r.standard_t(1.5, x.shape) - x, [0]), r"s\^−1\.5"),
     "adagrad": (UpdateRule(growing, [1], {"total": [1]}), "'total' is still growing"),

@@ -7,7 +7,7 @@ import limits
 from limitcore import InputError, Schedule, UpdateRule
 from limitcore.rules.step_sizes import StepSizes
 from limits.rules.recursion import Recursion
-from tests.rules import COUPLED, SLOW_AND_FAST, linear, normal
+from tests.rules import COUPLED, SLOW_AND_FAST, linear, noisy, normal
 
 J = np.array([[-2.0, -1], [-1, -1]])
 
@@ -82,3 +82,12 @@ def test_the_fast_noise_moves_adagrads_running_mean():
     assert not limits.rule_limit(rule, [Schedule(eta0=2, alpha=0.6), mean]).u.mean().any()
     with pytest.raises(InputError, match="outgrows the root of its own step"):
         limits.rule_limit(rule, [Schedule(eta0=2, alpha=0.4), mean])
+
+
+@pytest.mark.slow
+def test_a_bias_of_the_second_order_in_a_very_slow_fast_step_is_not_missed():
+    """E w⁴ is of the order γ², which here is as large as the slow part's spread."""
+    steps = [Schedule(eta0=1, alpha=1, offset=9), Schedule(eta0=0.5, alpha=0.25, offset=9)]
+    with pytest.raises(InputError, match="even the square of the fast step"):
+        limits.rule_limit(noisy(lambda x: x[:, ::-1] ** 4 * [1, 0] - x, [0, 0]), steps)
+    assert not limits.rule_limit(linear(-np.eye(2), [0, 0]), steps).u.mean().any()
