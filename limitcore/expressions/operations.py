@@ -49,6 +49,8 @@ class Operation:
     """Its time in a kernel, roughly, in additions."""
     spelt: str | None = None
     """Its name in a user's formula, if a formula may call it."""
+    with_a_bound: str | None = None
+    """Faster code with the same bits, for a last operand that cannot be NaN."""
 
     @property
     def jumps(self) -> bool:
@@ -117,6 +119,7 @@ _ROWS = (
     Operation(
         np.maximum,
         "maximum(spread({}), spread({}))",
+        with_a_bound="where(spread({0}) <= spread({1}), spread({1}), spread({0}))",
         slopes=(_WHERE_GREATER, _WHERE_LESS),
         bounds=bound.rising,
         spelt="max",
@@ -124,6 +127,7 @@ _ROWS = (
     Operation(
         np.minimum,
         "minimum(spread({}), spread({}))",
+        with_a_bound="where(spread({1}) <= spread({0}), spread({1}), spread({0}))",
         slopes=(_WHERE_LESS, _WHERE_GREATER),
         bounds=bound.rising,
         spelt="min",

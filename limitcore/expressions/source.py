@@ -1,6 +1,7 @@
 """Write expressions as the source of a kernel's function, with one line for each node."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from limitcore.expressions.graph import CALL, VARIABLE, Expr, Expression, fold, real
 from limitcore.expressions.operations import OPERATIONS
@@ -22,6 +23,8 @@ class Body:
         The code that reads a variable, where that is not its name.
     constant
         It gives the code for a number.
+    finite
+        The variables that are known to be finite.
     """
 
     def __init__(
@@ -29,9 +32,11 @@ class Body:
         exprs: Sequence[Expression],
         names: Mapping[str, str] | None = None,
         constant: Callable[[float], str] = literal,
+        finite: Collection[Expr] = (),
     ) -> None:
         self._names = names or {}
         self._constant = constant
+        self._finite = finite
         self._loops: dict[str, None] = {}
         self.lines: list[str] = []
         self.cost = 0
@@ -55,12 +60,17 @@ class Body:
         self.lines.append(f"{name} = {code}")
         return name
 
+    def _is_a_number(self, operand: Expression) -> bool:
+        return operand in self._finite if isinstance(operand, Expr) else not math.isnan(operand)
+
     def _template(self, node: Expr) -> str:
         if node.op == CALL:
             self.cost += OPERATIONS["exp"].cost
             return node.label
         row = OPERATIONS[node.op]
         self.cost += row.cost
+        if row.with_a_bound and self._is_a_number(node.args[-1]):
+            return row.with_a_bound
         if template := row.code if node.strict else row.quick or row.code:
             return template
         self._loops[node.op] = None

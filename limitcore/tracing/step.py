@@ -235,7 +235,7 @@ class _Tracing:
             if part is not None:
                 own = np.array([next(rows) for _ in part[0].flat], int).reshape(part[0].shape)
                 handed.setdefault(place, []).append(Handed(own, part[1]))
-        definitions, cost = writer.source(list(after), list(holds))
+        definitions, cost = writer.source(list(after), list(holds), set(shared.values()))
         return Step(
             definitions=definitions,
             constants=np.array([*map(float.fromhex, writer.constants), 0.0]),

@@ -31,11 +31,15 @@ class Writer:
             self.stored.append(expr)
         return self._rows[expr]
 
-    def source(self, after: list[Expression], guards: list[Expression]) -> tuple[str, int]:
-        """Give the definitions, and the cost of a step."""
+    def source(
+        self, after: list[Expression], guards: list[Expression], shared: set[Expr]
+    ) -> tuple[str, int]:
+        """Give the definitions, and the cost of a step. What all replicas share is finite."""
         broken = [apply("logical_not", guard) for guard in guards]
         switches, values = zip(*(_switched(each, i) for i, each in enumerate(after)), strict=True)
-        body = Body([*self.stored, *broken, *map(real, values)], self._names, self._constant)
+        body = Body(
+            [*self.stored, *broken, *map(real, values)], self._names, self._constant, shared
+        )
         if len(body.lines) + len(self._rows) > MOST_OPERATIONS:
             raise TooLarge
         results = iter(body.results)
