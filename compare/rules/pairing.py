@@ -50,6 +50,10 @@ def _from_a_start(request: Request, rungs: list[Rung], limit: RuleLimit) -> Pair
 
 def _at_rest(request: Request, rungs: list[Rung]) -> Pairing:
     last = rungs[-1]
+    if last.average and isinstance(request.limit, RuleLimit) and request.limit.claimed:
+        raise InputError(
+            "u is the limit of the iterate, but these runs hold averages. Leave it out."
+        )
     is_tail = last.average and not last.schedule.falls
     adapter = TailAverage(request, rungs) if is_tail else AtRest(request, rungs)
     pairing = paths.paired(request, adapter.claim, adapter.part, adapter.description)

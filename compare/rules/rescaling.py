@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 
 from compare.driver.runs import RescaledRuns
 from compare.pairing import Request
-from discrete.rules.iterate import RuleSetup
+from discrete.rules.iterate import RuleSetup, log_clock
 from discrete.saves import Counts
 from limitcore.curves import bisected
 from limitcore.errors import InputError
 from limitcore.inputs import Array
-from limitcore.rules.step_sequences import StepSequence
 from limitcore.rules.step_sizes import StepSizes
 from limitcore.rules.time_scales import Indices
 from limitcore.run import History, InitialCondition, Run, Setup, recorded
 
 _LAG_ROUNDING = 0.005
 """A lag of a few steps is off by more than this share, which would pass for a gap."""
+Clock = Callable[[ArrayLike, ArrayLike], Array]
 Centre = Callable[[Array], Array]
 """What x tends to at each time on the clock Σ η, as (times, dim)."""
 
@@ -77,11 +77,8 @@ class Rung:
         return np.sqrt(squares + np.zeros(self.schedule.dim))
 
     @property
-    def _clock(self) -> StepSequence | None:
-        return None if self.average else self.schedule.clocks[self.rank or 0]
-
-    def time_between(self, first: ArrayLike, last: ArrayLike) -> Array:
-        return _time_between(self._clock, first, last)
+    def time_between(self) -> Clock:
+        return log_clock if self.average else self.schedule.clocks[self.rank or 0].between
 
     def step_before(self, lag: float) -> int:
         """Find the recorded step that lies this long before the last save, on the clock."""
@@ -91,7 +88,7 @@ class Rung:
 
     def step_after(self, first: int, lag: float) -> int | None:
         """Find the step that lies one lag after another, unless whole steps miss that lag."""
-        return _step_after(self._clock, first, float(lag))
+        return _step_after(self.time_between, first, float(lag))
 
     def rescaled(self, x: Array, steps: Counts, centre: Centre) -> Array:
         times = self.schedule.sequences[0].between(0, steps)
@@ -99,17 +96,10 @@ class Rung:
         return errors if self.rank is None else errors[..., self.coordinates]
 
 
-def _time_between(clock: StepSequence | None, first: ArrayLike, last: ArrayLike) -> Array:
-    """The average has no steps of its own, and runs on the clock log n."""
-    if clock is None:
-        return np.log(np.maximum(last, 0.5) / np.maximum(first, 0.5))
-    return clock.between(first, last)
-
-
 @lru_cache(maxsize=4096)
-def _step_after(clock: StepSequence | None, first: int, lag: float) -> int | None:
+def _step_after(clock: Clock, first: int, lag: float) -> int | None:
     """Each check of the dynamics asks for the same steps, and so does each look of a search."""
-    passed = partial(_time_between, clock, first)
+    passed = partial(clock, first)
     start = np.array([float(first)])
     later = bisected(lambda steps: passed(np.rint(steps)) < lag, start, 1e3 * start, 64)[1]
     last = np.rint(later)

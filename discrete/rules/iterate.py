@@ -312,7 +312,7 @@ def _plans(
 ) -> tuple[Saves, ...]:
     """Each time scale keeps earlier states at lags on its own clock."""
     if average:
-        return (plan_saves(_log_clock, steps, lag=_LAG_OF_THE_AVERAGE, earliest=steps // 2),)
+        return (plan_saves(log_clock, steps, lag=_LAG_OF_THE_AVERAGE, earliest=steps // 2),)
     clocks = list(sizes.sequences[:1])
     lags = [_USUAL_LAG] * len(sizes.sequences)
     with suppress(InputError):  # Steps or a rule with no limit can still be run.
@@ -333,7 +333,7 @@ def _stationary(measured: Callable[[], Equilibrium]) -> Equilibrium:
         raise type(error)(f"{error} {remedy}") from None
 
 
-def _log_clock(first: Counts, last: Counts) -> Array:
+def log_clock(first: ArrayLike, last: ArrayLike) -> Array:
     """The average's limit runs on the clock log n. Step 0 counts as step ½."""
     return np.log(np.maximum(last, 0.5) / np.maximum(first, 0.5))
 

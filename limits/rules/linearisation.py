@@ -96,7 +96,7 @@ class Linearisation:
         axes = principal_axes(real / np.outer(sizes, sizes), np.inf)[1]
         if not 0 < axes.shape[1] < rank:
             return OrnsteinUhlenbeck(pull, noise, mean=mean)
-        inside = sizes[:, None] * (axes @ axes.T) / sizes
+        inside = sizes[:, None] * (axes @ axes.T) / sizes * self.scales.within_parts
         leak = (np.eye(len(pull)) - inside) @ pull @ inside
         return OrnsteinUhlenbeck(pull - leak, inside @ noise @ inside.T, mean=mean)
 

@@ -24,6 +24,7 @@ from limitcore.rules.measuring.errors import GROUPS, grouped, standard_error
 from limitcore.rules.step_sizes import StepSizes
 
 _BLOCKS_A_DOUBLING = 12
+_LEAST_UNIT = 1e-12
 _LOOKS = 8
 _MODERATE = 0.05
 """The share of an error that a step removes, at most, in the run that measures the bias."""
@@ -90,7 +91,7 @@ class Recursion:
     def _roots(self, n: ArrayLike) -> Array:
         """Give √η for each coordinate. A step of 0, as in a warm-up, must still be a unit."""
         etas = self.schedule(np.maximum(n, 1)) + np.zeros(len(self.jacobian))
-        return np.sqrt(np.maximum(etas, 1e-100))
+        return np.sqrt(np.where(etas > 0, etas, _LEAST_UNIT))
 
     def _typical_step(self, first: int, last: int) -> Move:
         """Give the step whose repeats stand for those after `first`, up to `last`."""

@@ -153,3 +153,24 @@ def test_at_a_kink_the_users_own_law_is_checked():
     with pytest.raises(ll.InputError, match=r"a kink.*state its centre too"):
         compare.check(runs, cdf)
     assert compare.check(runs, ll.rule_limit(rule, optimum=0, u=cdf), **WIDE).verdict == "agrees"
+    averaged = discrete.iterate(rule, ll.Schedule(eta0=1, alpha=0.7), save_at=[9], average=True)
+    with pytest.raises(ll.InputError, match="hold averages"):
+        compare.check(averaged, ll.rule_limit(rule, optimum=0, u=cdf))
+
+
+def test_steps_that_count_visits_keep_the_checks_of_their_dynamics():
+    """The shares sum to 1, so their noise is singular."""
+
+    def direction(state, memory, eta, rng):
+        x, share = state[:, :2], state[:, 2:]
+        visited = (rng.random((len(x), 1)) < 0.3) == [True, False]
+        return np.hstack([visited * (normal(x, rng) - x) / share**0.7, visited - share]), memory
+
+    rule = ll.UpdateRule(direction, [0, 0, 0.5, 0.5])
+    steps = [ll.Schedule(eta0=1, alpha=alpha, offset=2) for alpha in (0.7, 0.7, 1, 1)]
+    limit = ll.rule_limit(rule, steps)
+    assert limit.u.var() == pytest.approx([0.3**-0.7 / 2, 0.7**-0.7 / 2, 0.21, 0.21], rel=0.01)
+    result = compare.check(
+        discrete.iterate(rule, steps, save_at=[100, 3000], **SMALL), limit, **WIDE
+    )
+    assert (result.verdict, result.marginals_only) == ("agrees", False)

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import brentq
 
 import limits
-from limitcore import InputError, Schedule, UpdateRule, prox
+from limitcore import InputError, Quadratic, Schedule, UpdateRule, prox, rules
 from tests.rules import CONSTRAINED, DISC, H, memoryless, noisy, normal
 
 pytestmark = pytest.mark.slow
@@ -151,3 +151,18 @@ def test_a_constraint_must_not_tie_two_time_scales():
 
 def test_a_stated_jacobian_may_be_in_the_tangent_space():
     assert limits.rule_limit(DISC, jacobian=-1).u.var() == pytest.approx([0, 0.5], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("make", "projection", "linear"),
+    [
+        (rules.projected_sgd, prox.box(0), [-2, 1]),
+        (rules.proximal_sgd, prox.soft_threshold(), [-3, -0.6]),
+    ],
+)
+def test_the_ready_made_rules_have_the_variance_of_their_free_coordinate(make, projection, linear):
+    limit = limits.rule_limit(
+        make(Quadratic(H, linear=linear, noise_cov=np.diag([3, 1])), projection)
+    )
+    assert limit.optimum == pytest.approx([1, 0], abs=4e-4)
+    assert limit.u.var() == pytest.approx([3 / (2 * H[0, 0]), 0], rel=0.005)

@@ -36,8 +36,14 @@ def test_the_forecast_is_the_exact_recursion():
 
 def test_the_forecast_follows_a_function_through_a_warm_up_and_a_drop():
     def steps(n):
-        return min(n / 50, 1) * (0.3 if n > 500 else 1) / n**0.6
+        return min((n - 1) / 50, 1) * (0.3 if n > 500 else 1) / n**0.6
 
+    start, sizes = np.array([1.0, 0.0]), StepSizes.of(steps, 2)
+    mean = start
+    for eta in sizes(np.arange(1, 41))[:, 0]:
+        mean = mean + eta * J @ mean
+    found = Recursion(J, 0 * J, 0 * J, 0 * start, sizes).from_a_start(start, [40])[40][0]
+    assert found == pytest.approx(mean / eta**0.5, rel=0.002)
     assert forecast(J, steps, 3000) == pytest.approx(exact_cov(J, steps, 3000), rel=0.02)
 
 
