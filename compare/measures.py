@@ -375,6 +375,8 @@ class Check:
     noticeable_variance: float | None = None
     fit: Fit | None = None
     mismatch: str | None = None
+    _meaning: str = field(default="", repr=False)
+    """Words that follow the name on an axis."""
     _radii: tuple[tuple[float, float], ...] = ()
     """For each distance of the last rung: its sampling radius, and the limit's own error."""
     _chance_of_a_gap: float = 0.0

@@ -49,7 +49,7 @@ def _overlaid(
 
 
 def _quantity(entries: Sequence[Entry[Check]]) -> str:
-    return overlays.common(entry.subject.name for entry in entries)
+    return overlays.common(entry.subject.name + entry.subject._meaning for entry in entries)
 
 
 def _label(entry: Entry[Check], entries: Sequence[Entry[Check]]) -> str:

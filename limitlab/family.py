@@ -45,6 +45,8 @@ class Outline:
     seed: int
     tolerance: Tolerance
     warnings: list[str]
+    has_a_claim: bool = False
+    """Whether it has a [limit], which a plan does not read."""
 
     def sizes(self, usual: int) -> list[int]:
         """Of a ladder over steps or dimensions. One that leaves them to a search has the usual."""

@@ -36,6 +36,12 @@ def birth_and_death(birth, death, x0=1.0, **parameters):
     return Population({"x": x0}, [({"x": 1}, birth), ({"x": -1}, death)], parameters)
 
 
+def inflows(**rates):
+    """Each species arrives at its rate and leaves on its own, so its count is Poisson."""
+    transitions = [({x: 1}, rate) for x, rate in rates.items()] + [({x: -1}, x) for x in rates]
+    return Population(dict.fromkeys(rates, 0), transitions)
+
+
 def master_equation(start, changes, rates, most, end):
     """Solve for the law of the counts, none of which may pass `most`.
 

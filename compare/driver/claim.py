@@ -83,6 +83,11 @@ class Claim(ABC):
         return None
 
     @property
+    def complete(self) -> "Claim":
+        """The claim with every coordinate that it states, where only some of them are checked."""
+        return self
+
+    @property
     def assumes_stationarity(self) -> bool:
         """Whether the limit is stationary only because the runs began at random."""
         return False

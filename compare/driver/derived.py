@@ -46,10 +46,11 @@ class Derived:
         """Compare the numbers of two limits that have one form. None if they have not."""
         if self.limit is None or self.stretch != 1 or claim.runs.start:
             return None
-        if claim.linear and self.limit.linear:
-            pair = (claim.linear, self.limit.linear, self.entry_errors)
+        claim, limit = claim.complete, self.limit.complete
+        if claim.linear and limit.linear:
+            pair = (claim.linear, limit.linear, self.entry_errors)
             return entries.of_processes(*pair, off_support=self.off_support)
-        stated, own = (each.law(claim.runs.time(-1)) for each in (claim, self.limit))
+        stated, own = (each.law(claim.runs.time(-1)) for each in (claim, limit))
         if isinstance(stated, Gaussian) and isinstance(own, Gaussian) and not claim.has_dynamics:
             return entries.of_gaussians(stated, own, self.error / 2)
         return None

@@ -42,6 +42,12 @@ class Part:
     """For a limit that was measured: a bound on its error in W₁ at a time, on each rung."""
     flaw: Flaw | None = None
     notes: Sequence[str] = ()
+    only_saves: Sequence[int] | None = None
+    """If other parts take the rest, as where the coordinates that can be checked change in time."""
+
+    @property
+    def saves(self) -> Sequence[int]:
+        return self.only_saves or self.claim.runs.checked
 
 
 def findings(parts: Sequence[Part], tolerance: float) -> Findings:
@@ -51,7 +57,7 @@ def findings(parts: Sequence[Part], tolerance: float) -> Findings:
     remarks: list[str] = []
     for part in parts:
         claim = part.claim
-        left_out = {i: _too_rare(claim, i) for i in claim.runs.checked}
+        left_out = {i: _too_rare(claim, i) for i in part.saves}
         checks = [c for i in left_out for c in _at_save(part, i, left_out[i], tolerance)]
         if part.derived:
             entries = part.derived.entries_of(claim)
@@ -62,8 +68,10 @@ def findings(parts: Sequence[Part], tolerance: float) -> Findings:
         remarks += rare.in_words(ever, claim.runs.title_at(0.0), claim.runs.ladder)
     return Findings(
         comparisons=comparisons,
-        notes=lambda: [note for part in parts for note in (*_notes(part.claim), *part.notes)],
-        moments=lambda time: [*listed, *_moments(parts[0].claim, time)],
+        notes=lambda: list(
+            dict.fromkeys(note for part in parts for note in (*_notes(part.claim), *part.notes))
+        ),
+        moments=lambda time: [*listed, *_moments(parts, time)],
         remarks=remarks,
     )
 
@@ -124,8 +132,8 @@ def _with_flaws(part: Part, checks: list[Comparison]) -> list[Comparison]:
     runs = part.claim.runs
     checks = [each.flawed(part.flaw).flawed(part.claim.flaw) for each in checks]
     if runs.setup.burn_in:
-        drift = stationarity.after_a_burn_in(runs)
-        return [each.flawed(drift) for each in checks]
+        left = stationarity.drift_left(runs)
+        return [each.flawed(stationarity.after_a_burn_in(left, each.delays)) for each in checks]
     if not part.claim.assumes_stationarity:
         return checks
     drift = stationarity.from_a_random_start(runs)
@@ -150,10 +158,11 @@ def _notes(claim: Claim) -> list[str]:
     return notes + claim.notes
 
 
-def _moments(claim: Claim, time: float | None) -> list[Moment]:
+def _moments(parts: Sequence[Part], time: float | None) -> list[Moment]:
     """Tabulate the last rung's moments at the checked save that is nearest to this time."""
+    saves = [(part.claim, i) for part in parts for i in part.saves]
+    claim, i = min(saves, key=lambda save: abs(save[0].runs.asked(save[1]) - (time or 0)))
     runs = claim.runs
-    i = min(runs.checked, key=lambda i: abs(runs.asked(i) - (time or 0)))
     x, law, title = runs.states(i)[-1], claim.law(runs.time(i)), runs.title_at(runs.asked(i))
     if not isinstance(law, VectorLaw):
         direction = claim.shown_direction

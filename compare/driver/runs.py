@@ -202,6 +202,7 @@ class RescaledRuns:
         return Comparison(
             name=self.title_at(self.asked(i)).of(quantity),
             quantity=quantity,
+            meaning=f", in {self.label}{self.meaning}" if self.names and self.meaning else "",
             kind=kind,
             statistic=statistic,
             time=self.asked(i) if self.has_origin else None,

@@ -1,7 +1,7 @@
 """Whether a run that is taken to be stationary still drifts in time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from compare.driver.runs import RescaledRuns
 from compare.verdicts import thresholds
-from compare.verdicts.theory import Flaw
+from compare.verdicts.theory import Delay, Flaw
+from limitcore import text
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 
@@ -23,11 +24,22 @@ _FAR_FROM_REST = 0.1
 """In the run's standard deviations. Beyond this they are no guide to the limit's."""
 
 
-def after_a_burn_in(runs: RescaledRuns) -> Flaw | None:
-    """What is left of the start is the same on every rung, and would pass for a wrong claim."""
-    if not (left := drift_left(runs)):
+def after_a_burn_in(left: float, delays: Sequence[Delay]) -> Flaw | None:
+    """What is `left` of the start is the same on every rung, and would pass for a wrong claim."""
+    if not left:
         return None
-    return Flaw(f"{_STILL_CHANGING} Raise burn_in.", hides_gaps=False, false_gap=left)
+    return Flaw(f"{_STILL_CHANGING} {remedy_for_a_drift(delays)}", hides_gaps=False, false_gap=left)
+
+
+def remedy_for_a_drift(delays: Sequence[Delay]) -> str:
+    """Advise a longer burn-in, unless a known cause would only grow with it."""
+    for delay in delays:
+        if delay.grows_in_time:
+            return (
+                f"But {delay.cause}. A longer burn-in would make that worse: use sizes from about "
+                f"{text.size(delay.closes_at)}."
+            )
+    return "Raise burn_in."
 
 
 def from_a_random_start(runs: RescaledRuns) -> Flaw | None:

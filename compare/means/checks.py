@@ -5,7 +5,7 @@ Its unit is the claimed term, so its signed gap is the ratio of the mean's exces
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,12 +14,13 @@ import numpy as np
 from compare.distances.draws import Draws, like
 from compare.distances.means import Expected
 from compare.distances.tails import shape_of_weights
+from compare.driver.stationarity import remedy_for_a_drift
 from compare.means import burn_in, misses, rare_events, tails
 from compare.means.rungs import Observations, Observed, Series
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison
 from compare.verdicts.ladder import Ladder
-from compare.verdicts.theory import Flaw
+from compare.verdicts.theory import Delay, Flaw
 from compare.verdicts.validity import wild_weights
 from limitcore import text
 from limitcore.errors import InputError
@@ -90,7 +91,21 @@ def require_times(claim: Expectation, found: Observations) -> None:
         )
 
 
-def checks_of(claim: Expectation, found: Observations, tolerance: float, state: str) -> MeanChecks:
+MeanDelays = Callable[[Comparison, Sequence[Observed]], Sequence[Delay]]
+"""It gives the known reasons why a check, which has these rungs, is still far from its limit."""
+
+
+def no_delays(check: Comparison, rungs: Sequence[Observed]) -> Sequence[Delay]:
+    return ()
+
+
+def checks_of(
+    claim: Expectation,
+    found: Observations,
+    tolerance: float,
+    state: str,
+    delays: MeanDelays = no_delays,
+) -> MeanChecks:
     """Make a check at each time. `state` names what the runs hold."""
     require_times(claim, found)
     claimed = [_claimed(claim, series, found.ladder) for series in found.series]
@@ -110,6 +125,7 @@ def checks_of(claim: Expectation, found: Observations, tolerance: float, state: 
             expected_rate=thresholds.EXPECTED_RATE_OF_A_MEAN,
         )
         check = _filled(about, rungs).flawed(_if_heavy_tailed(claim._quantity(state), rungs))
+        check = replace(check, delays=tuple(delays(check, [each.seen for each in rungs])))
         if found.runs and rungs[-1].seen is series.rungs[-1]:
             check = _with_burn_in(check, found, found.runs.checked[index], tolerance)
         comparisons.append(check)
@@ -346,18 +362,19 @@ def _with_burn_in(check: Comparison, found: Observations, save: int, share: floa
     values, expected = check.samples[-1], check.expected[-1]
     gap = abs(values.mean() - expected.value)
     error = values.std() / len(values) ** 0.5
+    remedy = remedy_for_a_drift(check.delays)
     if left.seen > expected.error_bound:
         bound = thresholds.DRIFT_MARGIN * left.seen / expected.unit
         reason = (
             "The mean at the last size is still changing in time, so part of its bias is that of "
-            f"the start, perhaps {left.seen:.2g}. Raise burn_in."
+            f"the start, perhaps {left.seen:.2g}. {remedy}"
         )
         hides_gaps = left.seen > thresholds.ROUGH_SHARE * share * expected.unit
         return check.flawed(Flaw(reason, hides_gaps, bound))
     if _PLAIN_Z * error + expected.error_bound < gap <= left.unseen:
         reason = (
             "The run forgets its start so slowly that what is left of it could be the whole gap. "
-            "Raise burn_in."
+            f"{remedy}"
         )
         return check.flawed(Flaw(reason, hides_gaps=False))
     return check

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from compare.distances.draws import Draws
 from compare.means import derived, misses, paths, rungs
-from compare.means.checks import MeanChecks, checks_of
+from compare.means.checks import MeanChecks, MeanDelays, checks_of, no_delays
 from compare.means.derived import Expansion
 from compare.means.rungs import Observations
 from compare.pairing import Findings, Pairing, Request, your_claim
@@ -26,6 +26,7 @@ class MeanTheory:
     expected_rate: float | None = None
     expansion: Callable[[], Expansion | None] = lambda: None
     """Of the limit that is derived for these very runs."""
+    delays: MeanDelays = no_delays
     remarks: Sequence[str] = ()
     """For the summary."""
     notes: Sequence[str] = ()
@@ -38,7 +39,7 @@ def pair(request: Request, theory: MeanTheory) -> Pairing:
     request = replace(request, runs=theory.runs, parameter=request.parameter or theory.parameter)
     found = rungs.of_runs(claim, request)
     missed = misses.of(claim, found, tolerance)
-    made = checks_of(claim, missed.usable, tolerance, "x")
+    made = checks_of(claim, missed.usable, tolerance, "x", theory.delays)
     setup = request.runs[0].setup or Setup()
     rate = theory.expected_rate or setup.expected_rate or thresholds.EXPECTED_RATE_OF_A_MEAN
 

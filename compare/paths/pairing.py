@@ -1,6 +1,6 @@
 """Pair paths that are already rescaled with a limit that the user states."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -58,16 +58,23 @@ def stated_claim(request: Request, runs: RescaledRuns) -> Claim:
 def paired(
     request: Request,
     claim: Claim,
-    part: Callable[[], Part],
+    part: Callable[[], Part | Sequence[Part]],
     description: Description | None = None,
     mean_paths: Callable[[], list[MeanPaths]] | None = None,
 ) -> Pairing:
-    """Pair the runs of a study that has one part. By default the claim is the user's own."""
+    """Pair the runs of a study that has one vector. By default the claim is the user's own.
+
+    Several parts must share the saves among them.
+    """
 
     def compare() -> Findings:
-        own, functionals = part(), FunctionalChecks(request, claim)
-        whole = replace(own, statistics=lambda i: own.statistics(i) + functionals(i))
-        found = findings([whole], request.tolerance.w1).noting(*functionals.notes)
+        given, functionals = part(), FunctionalChecks(request, claim)
+
+        def with_functionals(own: Part) -> Part:
+            return replace(own, statistics=lambda i: own.statistics(i) + functionals(i))
+
+        parts = list(map(with_functionals, [given] if isinstance(given, Part) else given))
+        found = findings(parts, request.tolerance.w1).noting(*functionals.notes)
         if isinstance(request.limit, ForEachSize):
             found = replace(found, remarks=(*found.remarks, *unseen_terms.remarks(claim)))
         return replace(found, mean_paths=mean_paths or partial(of_a_fluid_limit, claim))

@@ -13,6 +13,7 @@ from compare.paths.process import ProcessClaim
 from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.populations.field import MeanField
+from limitcore.populations.integration import LOST
 from limits.populations.limit import PopulationLimit
 from limits.processes.fluctuations import Curve
 
@@ -27,6 +28,8 @@ class Course(NamedTuple):
     """None if the mean has no term in 1/N that is derived."""
     claim: Callable[[RescaledRuns], Claim]
     """It makes the claim for √N (x − centre)."""
+    cov_error: float = 0.0
+    """The solver's error in an entry of the covariance, however small that entry is."""
 
 
 def centre_of(limit: PopulationLimit, end: float | None) -> Curve:
@@ -52,6 +55,7 @@ def course_of(limit: PopulationLimit, end: float | None) -> Course:
         cov=lambda t: fluctuations.between(0.0, t)[1],
         bias=bias,
         claim=lambda runs: FluctuationClaim(runs, flow),
+        cov_error=LOST * fluctuations.most_noise(0.0, end),
     )
 
 

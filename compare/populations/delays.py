@@ -1,7 +1,7 @@
 """The known reasons why a population is still far from its Gaussian limit."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,20 +9,22 @@ import numpy as np
 
 from compare.driver.runs import RescaledRuns
 from compare.measures import Tolerance
-from compare.populations.course import Course
-from compare.populations.extinction import extinct_shares
+from compare.populations.course import Course, centre_of
+from compare.populations.extinction import SEEN, Extinction
 from compare.populations.rarity import FEW, Counts
+from compare.populations.rescaling import is_stationary
 from compare.verdicts import thresholds
 from compare.verdicts.comparison import Comparison, Statistic
 from compare.verdicts.theory import Delay
 from limitcore import text
+from limitcore.errors import InputError
 from limitcore.inputs import Array
 from limitcore.populations.corners import corners_of
+from limitcore.run import Run
+from limits.populations.limit import PopulationLimit
 
 _CLEAR_OF_A_CORNER = 3.0
 """In standard deviations. From here on, about one replica in a thousand is beyond the corner."""
-_SEEN = 0.1
-"""Of the tolerance. A cause that leaves a smaller gap on the last rung is not named."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,10 @@ class Delays:
         return Counts.at(self.course, self._time)
 
     @cached_property
-    def _extinct(self) -> Array:
-        """As (rungs, species)."""
-        states = self.shares.states(self.save)
-        return np.array([extinct_shares(self.course.field, self._time, x) for x in states])
+    def _extinct(self) -> Extinction:
+        is_checked = np.isin(np.arange(self.shares.dim), self.kept) & (self._counts.spreads > 0)
+        rungs = self.shares.ladder.sizes, self.shares.states(self.save)
+        return Extinction(self.course.field, self._time, *rungs, is_checked, self.tolerance)
 
     def _weights(self, check: Comparison) -> Array:
         """Say how much of a check's spread each species makes up. A radius has all of each."""
@@ -77,7 +79,7 @@ class Delays:
         needed = counts.normal_from(self.tolerance)
         if extinction := self._extinction(needed):
             yield extinction
-        if weights[j] * is_rare[j] * gaps[-1, j] > _SEEN * self.tolerance.w1:
+        if weights[j] * is_rare[j] * gaps[-1, j] > SEEN * self.tolerance.w1:
             closes_at = text.round_up(weights[j] ** 2 * needed[j], 2)
             if extinction:
                 closes_at = min(closes_at, extinction.closes_at)
@@ -100,21 +102,12 @@ class Delays:
 
     def _extinction(self, needed: Array) -> Delay | None:
         """It moves every species, so it counts for every check."""
-        counts, size = self._counts, self._sizes[-1]
-        is_checked = np.isin(np.arange(self.shares.dim), self.kept) & (counts.spreads > 0)
-        extinct = self._extinct * is_checked
-        j = int(extinct[-1].argmax())
-        if extinct[-1, j] < _SEEN * self.tolerance.ks:
+        counts, extinct = self._counts, self._extinct
+        if not extinct.is_seen:
             return None
+        j = extinct.species
         distances = np.maximum(counts.shares[j] * np.sqrt(self._sizes) / counts.spreads[j], 1.0)
-        # The chance of dying out falls exponentially in N.
-        wanted = math.log(_SEEN * self.tolerance.ks) / math.log(min(extinct[-1, j], 0.99))
-        cause = (
-            f"{self.course.field.model.names[j]} has died out in {extinct[-1, j]:.1%} of the "
-            f"replicas{self._when} at N = {text.size(size)}, which it never does in the limit"
-        )
-        closes_at = text.round_up(max(wanted * size, needed[j]), 2)
-        return Delay(cause, tuple((extinct[:, j] * distances).tolist()), closes_at)
+        return extinct.delay(extinct.shares * distances, needed[j])
 
     @cached_property
     def _near_a_corner(self) -> list[Delay]:
@@ -139,3 +132,20 @@ class Delays:
     @property
     def _when(self) -> str:
         return f" at t = {self._time:g}" if self._time else ""
+
+
+def extinction_in(
+    own: PopulationLimit, runs: Sequence[Run], save: int, tolerance: Tolerance
+) -> Callable[[Comparison], list[Delay]]:
+    """Give the delays of a claim about the shares themselves, on rungs with these runs.
+
+    The absence of a species counts if the limit expects at least one of it on the last rung.
+    """
+    last, sizes = runs[-1], [run.size or 1.0 for run in runs]
+    t = float(last.times[save])
+    try:
+        centre = centre_of(own, None if is_stationary(last) else float(last.times[-1]))(t)
+    except InputError:
+        return lambda check: []
+    states = [run.values[:, save] for run in runs]
+    return Extinction(own.field, t, sizes, states, sizes[-1] * centre >= 1, tolerance).delays_of

@@ -1,13 +1,19 @@
 """What the limit of a population says of the means of its runs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from compare.means.derived import Expansion
 from compare.means.pairing import MeanTheory
+from compare.means.rungs import Observed
 from compare.pairing import Request
 from compare.populations.course import course_of
+from compare.populations.delays import extinction_in
 from compare.populations.pairing import own_limit
 from compare.populations.rescaling import is_stationary
+from compare.verdicts.comparison import Comparison
+from compare.verdicts.theory import Delay
 from discrete.populations.setup import PopulationSetup
 from limitcore.engine.executor import Execution
 from limitcore.errors import InputError
@@ -26,12 +32,19 @@ def theory(request: Request) -> MeanTheory:
     own = own_limit(request.runs)
     assert own is not None
     runs = list(map(_long_enough, request.runs))
+
+    def delays(check: Comparison, rungs: Sequence[Observed]) -> list[Delay]:
+        checked = [each.run for each in rungs if each.run]
+        save = int(np.abs(checked[-1].times - rungs[-1].time).argmin())
+        return extinction_in(own, checked, save, request.tolerance)(check)
+
     return MeanTheory(
         runs=runs,
         notes=[] if runs == list(request.runs) else [_CONTINUED],
         parameter="N",
         expected_rate=_EXPECTED_RATE,
         expansion=lambda: _expansion(own, runs[-1]),
+        delays=delays,
     )
 
 

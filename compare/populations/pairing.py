@@ -12,6 +12,7 @@ from compare.driver.runs import RescaledRuns
 from compare.pairing import Findings, ForEachSize, Pairing, Request, match_dimensions
 from compare.paths import pairing as paths
 from compare.paths.trajectory import TrajectoryClaim
+from compare.populations.delays import extinction_in
 from compare.populations.fluctuations import Fluctuating
 from compare.populations.rescaling import is_stationary
 from discrete.populations.setup import PopulationSetup
@@ -37,13 +38,10 @@ def pair(request: Request) -> Pairing:
     shares = replace(RescaledRuns.of(request, PopulationSetup.over), label="x")
     if own and _is_of_the_shares(limit, shares):
         claim = paths.stated_claim(request, shares)
-        is_finer = isinstance(limit, ForEachSize)
-        return paths.paired(
-            request, claim, lambda: Part(claim, None if is_finer else _ode(claim, own))
-        )
+        return paths.paired(request, claim, lambda: _of_the_shares(request, claim, own))
     adapter = Fluctuating(request, shares, centred_on, own)
     pairing = paths.paired(
-        request, adapter.claim, adapter.part, adapter.description, adapter.mean_paths
+        request, adapter.claim, adapter.parts, adapter.description, adapter.mean_paths
     )
 
     def compare() -> Findings:
@@ -99,6 +97,14 @@ def _has_no_noise(limit: object, dim: int) -> bool:
     return isinstance(limit, Trajectory) or (
         isinstance(limit, Gaussian) and not np.any(limit.var())
     )
+
+
+def _of_the_shares(request: Request, claim: Claim, own: PopulationLimit) -> Part:
+    """A claim for each size is finer than the ODE, and so is not held against it."""
+    runs = claim.runs
+    by_save = {i: extinction_in(own, runs.runs, i, request.tolerance) for i in runs.checked}
+    derived = None if isinstance(request.limit, ForEachSize) else _ode(claim, own)
+    return Part(claim, derived, delays=lambda check: by_save[check.save](check))
 
 
 def _ode(claim: Claim, own: PopulationLimit) -> Derived | None:

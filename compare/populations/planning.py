@@ -33,17 +33,25 @@ def approach(limit: PopulationLimit, tolerance: Tolerance, times: Array | None) 
     course = course_of(limit, None if times is None else float(times[-1]))
     clock = [0.0] if times is None else times[times > 0].tolist()
     counts = [Counts.at(course, t) for t in clock]
-    ks, w1 = np.max([_gaps(course, *pair) for pair in zip(clock, counts, strict=True)], axis=0)
+    ks, w1 = np.stack([_gaps(course, *pair) for pair in zip(clock, counts, strict=True)], axis=1)
     sizes = (np.maximum(ks / tolerance.ks, w1 / tolerance.w1) / thresholds.COMPUTED_SHARE) ** 2
-    is_rare = rarity.left_out(counts, 1.0, tolerance)
-    kept = rarity.kept_species(is_rare, limit.field.conserved)
-    if not sizes[kept].any():
-        return Approach(sizes, w1, None, [])
-    size = round_up(max(sizes[kept].max(), 1.0), 2)
-    is_rare = rarity.left_out(counts, size, tolerance) & (len(kept) < len(sizes))
-    names = limit.model.names
-    remarks = [rarity.in_words(names, is_rare, counts, size, tolerance)] if is_rare.any() else []
-    return Approach(sizes, w1, size, remarks)
+    is_kept = np.zeros(sizes.shape, bool)
+    for row, is_rare in enumerate(rarity.left_out(counts, 1.0, tolerance)):
+        is_kept[row, rarity.kept_species(is_rare, limit.field.conserved)] = True
+    # A species is planned for at the times when it is checked, if there are any.
+    is_counted = is_kept | ~is_kept.any(axis=0)
+    needs, gaps = ((each * is_counted).max(axis=0) for each in (sizes, w1))
+    if not sizes[is_kept].any():
+        return Approach(needs, gaps, None, [])
+    size = round_up(max(sizes[is_kept].max(), 1.0), 2)
+    is_rare = rarity.left_out(counts, size, tolerance) & ~is_kept.all(axis=1, keepdims=True)
+    remarks = []
+    for rows in rarity.by_pattern(is_rare):
+        if (marks := is_rare[rows[0]]).any():
+            when = [clock[row] for row in rows if len(rows) < len(clock)]
+            then = [counts[row] for row in rows]
+            remarks.append(rarity.in_words(limit.model.names, marks, then, size, tolerance, when))
+    return Approach(needs, gaps, size, remarks)
 
 
 def _gaps(course: Course, t: float, counts: Counts) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ Edgeworth's expansion that leaves 0.066 and 0.16 times as much.
 
 A verdict waits for a rare species. But in the tail of a queue, each level is far rarer than the one
 before, and no size would check them all. If some species is that rare, then those of the small ones
-that are not normal yet are left out, and the result names them.
+that are not normal yet are left out, at the times when that is so. The result names them.
 """
 
 from collections.abc import Sequence
@@ -64,12 +64,12 @@ class Counts:
 
 
 def left_out(counts: Sequence[Counts], size: float, tolerance: Tolerance) -> NDArray[np.bool_]:
-    """Mark the species that are too rare at one of the times, if no size would check them all."""
+    """Mark for each time the species that are too rare then, if no size would check them all."""
     needed = np.array([each.normal_from(tolerance) for each in counts])
     is_small = np.array([each.is_small for each in counts])
     usual = np.array([each.normal_from(Tolerance()) for each in counts])
     has_a_tail = (is_small & (usual > _OUT_OF_REACH)).any()
-    return (is_small & ((needed > size) | (needed == 0))).any(axis=0) & has_a_tail
+    return is_small & ((needed > size) | (needed == 0)) & has_a_tail
 
 
 def kept_species(is_rare: NDArray[np.bool_], conserved: Array) -> list[int]:
@@ -92,18 +92,34 @@ def in_words(
     counts: Sequence[Counts],
     size: float,
     tolerance: Tolerance,
+    times: Sequence[float] = (),
 ) -> str:
-    """Name the species that were left out, and say from what size the first would be checked."""
+    """Name the species that were left out, and say from what size the first would be checked.
+
+    `times` are those at which they were left out, if there are others.
+    """
     rare = np.flatnonzero(is_rare).tolist()
     listed = [names[j] for j in rare]
     if len(listed) > _MOST_NAMED:
         listed = [*listed[: _MOST_NAMED - 1], f"{len(listed) - _MOST_NAMED + 1} more species"]
-    subject = " and ".join(filter(None, (", ".join(listed[:-1]), listed[-1])))
+    when = f" at t = {_joined([f'{t:g}' for t in times])}" if times else ""
     lead = (
-        f"{subject} {'are' if len(rare) > 1 else 'is'} too rare to be near normal at N = "
-        f"{text.size(size)}, and left out of every check."
+        f"{_joined(listed)} {'are' if len(rare) > 1 else 'is'} too rare to be near normal at N = "
+        f"{text.size(size)}, and left out of every check{when}."
     )
     return " ".join([lead, *_of_the_commonest(names, rare, counts, size, tolerance)])
+
+
+def _joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def by_pattern(is_rare: NDArray[np.bool_]) -> list[list[int]]:
+    """Group the times, which are the rows, at which the same species are rare."""
+    groups: dict[bytes, list[int]] = {}
+    for row, marks in enumerate(is_rare):
+        groups.setdefault(marks.tobytes(), []).append(row)
+    return list(groups.values())
 
 
 def of_the_unseen(

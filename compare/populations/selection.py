@@ -15,7 +15,6 @@ from limitcore.inputs import Array
 from limitcore.laws import Gaussian
 from limitcore.run import Run
 from limits.processes.fluctuations import centred
-from limits.processes.ornstein_uhlenbeck import OrnsteinUhlenbeck
 
 
 def gaussian_move(claim: Claim, s: float, t: float) -> GaussianMove:
@@ -72,9 +71,8 @@ class SelectedClaim(Claim):
         return self.whole.has_dynamics
 
     @property
-    def linear(self) -> OrnsteinUhlenbeck | None:
-        """The whole process, so that every one of its entries is held against the derived one."""
-        return self.whole.linear
+    def complete(self) -> Claim:
+        return self.whole
 
     def partner(self, run: Run, i: int) -> int | None:
         return self.whole.partner(run, i)

@@ -168,7 +168,7 @@ def _what_would_settle(seen: Evidence) -> str:
     if ladder.exact:
         return f"{gap}, which chance could still just explain. {more_replicas(seen)}"
     if delay:
-        return f"{gap}. {_after_a_delay(delay, ladder)}"
+        return f"{gap}. {after_a_delay(delay, ladder)}"
     if is_too_noisy(seen) and not any(map(seen.is_surely_beyond, ("KS", "W₁"))):
         return f"Too few {copies(seen)} to judge. {more_replicas(seen)} {gap}."
     if not seen.has_several_rungs:
@@ -210,7 +210,7 @@ def _why_unrefuted(seen: Evidence) -> str:
     return f", and the gap {trend}. To settle it, add {further}.{more}"
 
 
-def _after_a_delay(delay: Delay, ladder: Ladder) -> str:
+def after_a_delay(delay: Delay, ladder: Ladder) -> str:
     more = f" Add {further_size(ladder)}." if 0 < delay.closes_at <= ladder.reach[-1] else ""
     return why_slow(delay, ladder) + more
 
@@ -228,7 +228,7 @@ def _a_small_gap_stays(seen: Evidence, delay: Delay | None) -> str:
         )
     lead = f"{_small_gap(seen, gaps)}, and that gap is not seen to close."
     if delay:
-        return f"{lead} {_after_a_delay(delay, seen.ladder)}"
+        return f"{lead} {after_a_delay(delay, seen.ladder)}"
     check = "" if seen.claim_is_derived else "Check the claim's constants. "
     return f"{lead} {check}To settle it, add {further_size(seen.ladder)}, with more replicas."
 

@@ -99,6 +99,7 @@ def _check(comparison: Comparison, last: Measured, seen: Evidence, row: rule.Row
         would_agree_at=projection.would_agree_at(seen) if approaches else None,
         sample=last.sample,
         law=last.law,
+        _meaning=comparison.meaning,
         _radii=tuple((gap.radius, gap.allowance) for gap in distances if gap),
         _chance_of_a_gap=sensitivity.chance_of_a_gap(seen),
     )

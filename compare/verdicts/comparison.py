@@ -70,6 +70,8 @@ class Comparison:
     name: str
     quantity: str
     """The name, without the time or the direction."""
+    meaning: str = ""
+    """Words that follow the name on an axis, where the name alone would hide a rescaling."""
     kind: str = "marginal"
     statistic: Statistic = Statistic.STATE
     time: float | None = None

@@ -77,6 +77,8 @@ def _not_yet_another(seen: Evidence) -> str:
 def _on_its_way(seen: Evidence) -> str:
     size = projection.would_agree_at(seen)
     ahead = f"It would agree near {seen.ladder.label(size)}." if size else _further(seen)
+    if delay := projection.slowest_delay(seen):
+        ahead += f" {advice.why_slow(delay, seen.ladder, with_size=False)}"
     return f"{_seen(seen)}, and the gap is falling. {ahead}"
 
 
@@ -92,6 +94,8 @@ def _what_would_settle(seen: Evidence) -> str:
         return f"{lead}, and that small gap is not seen to close. {_further(seen)}"
     if not seen.is_beyond or ladder.exact:
         return f"{lead}, which is too rough to judge. {projection.more_replicas(seen)}"
+    if delay := projection.slowest_delay(seen):
+        return f"{lead}. {advice.after_a_delay(delay, ladder)}"
     if seen.claim_is_derived:
         return f"{lead}. But the claim is what is derived for this very run. {_further(seen)}"
     if not ladder.can_disagree:

@@ -34,6 +34,8 @@ class Delay(NamedTuple):
     """The size from which it no longer matters, or 0 if it does not depend on the size."""
     remedy: str = ""
     """What else would remove it, as whole sentences."""
+    grows_in_time: bool = False
+    """Whether it keeps the law from coming to rest, so that a longer burn-in adds to it."""
 
 
 class Standing(NamedTuple):

@@ -36,7 +36,7 @@ def pace_of(field: MeanField, counts: Array, size: int, end: float) -> Pace:
 
     times, totals = [0.0], [total(0.0, counts / size)]
     tolerances = (1e-3, 1e-9 * field.scale)
-    steps = Integrator(np.empty(0), end / 64).steps(drift, (0.0, end), counts / size, tolerances)
+    steps = Integrator.even(end / 64).steps(drift, (0.0, end), counts / size, tolerances)
     with closing(steps), suppress(UnsolvedError):
         for solver in islice(steps, _MOST_STEPS):
             if solver.y.max() > _EXPLODED * field.scale:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limitcore.errors import InputError
-from limitcore.expressions.graph import Expression, nodes_of, variables_in
+from limitcore.expressions.graph import Expr, Expression, nodes_of, variables_in
 from limitcore.inputs import Array
 from limitcore.populations.field import MeanField
 from limitcore.populations.forms import Form
 from limitcore.populations.model import TIME
 
-_ON_IT = 1e-8
+ON_IT = 1e-8
 """Of the shares that decide the branch. A path or a fixed point is known a little more exactly."""
 _ABSENT = 1e-30
 
@@ -38,7 +38,7 @@ class Corner:
         gap, *slopes = (np.broadcast_to(each, shape) for each in values)
         return gap, np.stack(slopes, axis=-1)
 
-    def sides(self, t: Array | float, x: Array, closeness: float = _ON_IT) -> Array:
+    def sides(self, t: Array | float, x: Array, closeness: float = ON_IT) -> Array:
         """Give −1 or 1 off the corner, and 0 on it. It is NaN where its species are all absent."""
         gap, slopes = self._at(t, x)
         with np.errstate(all="ignore"):
@@ -59,12 +59,17 @@ class Corner:
         return int(self.form.transitions[marked.argmax()])
 
 
+def gap_of(node: Expr) -> Expression | None:
+    """Give what is 0 where an operation changes its branch. None if it has only one."""
+    if node.op in ("maximum", "minimum"):
+        return node.args[0] - node.args[1]
+    return node.args[0] if node.op in ("absolute", "sign") else None
+
+
 def _branches(form: Form) -> Iterator[Corner]:
     for node in nodes_of([form.expr]):
-        if node.op in ("maximum", "minimum"):
-            yield Corner(form, node.args[0] - node.args[1], is_jump=False)
-        elif node.op in ("absolute", "sign"):
-            yield Corner(form, node.args[0], is_jump=node.op == "sign")
+        if (gap := gap_of(node)) is not None:
+            yield Corner(form, gap, is_jump=node.op == "sign")
 
 
 @lru_cache(maxsize=8)
@@ -81,7 +86,7 @@ def switches_of(field: MeanField) -> list[Corner]:
     return [each for each in timed if not variables_in(each.gap) & set(each.form.shares)]
 
 
-def refuse_a_corner(field: MeanField, x: Array, closeness: float = _ON_IT) -> None:
+def refuse_a_corner(field: MeanField, x: Array, closeness: float = ON_IT) -> None:
     """Refuse a fixed point that lies on a corner."""
     for corner in corners_of(field):
         if (is_on_it := corner.sides(0.0, x, closeness) == 0).any():

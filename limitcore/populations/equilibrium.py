@@ -2,12 +2,13 @@
 
 The ODE is followed roughly, and Newton's method is tried whenever the time has doubled. Its zero
 counts once the ODE has come close to it. A conserved total makes J singular, so all linear algebra
-is done in the span of the changes.
+is done in the span of the changes. That leaves out any species that can never appear.
 """
 
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from scipy.linalg import expm, solve_continuous_lyapunov
@@ -18,8 +19,12 @@ from limitcore.laws import principal_axes
 from limitcore.populations.corners import refuse_a_corner
 from limitcore.populations.field import MeanField
 from limitcore.populations.integration import Integrator, UnsolvedError
+from limitcore.populations.troughs import Solved, through_troughs
 
-_MOST_STEPS, _NEWTON_STEPS = 10_000, 30
+_BLOCK, _NEWTON_STEPS = 3000, 30
+_SHRINKING = 0.99
+"""The search goes on while a block of steps swings by less than this share of the one before."""
+_FEWEST_BLOCKS = 4
 _LONGEST = 1e12
 """In the shortest time over which the rates move x by its own size."""
 _NEAR = 1e-3
@@ -127,27 +132,45 @@ def _fixed_point(field: MeanField) -> Array:
     model = field.model
     if model.varies_in_time:
         raise InputError(f"The rates vary in time, and have no fixed point. {_REMEDY}")
-    field.require_a_limit()
-    field.require_usable_rates(np.zeros(1), model.x0[None], "at the start")
-    pace = field.typical_rate() / field.scale
-    tolerances = (1e-6, 1e-13 * field.scale)
-    span = (0.0, _LONGEST / pace)
-    steps = Integrator.until(field, span[1]).steps(
-        field.drift, span, model.x0.copy(), tolerances, field.jacobian
+    field.require_a_start()
+    times, states, point = through_troughs(field, partial(_search, field), 1e-13)
+    field.require_a_limit(times, states)
+    if point is None:
+        raise _refusal(field, times, states)
+    field.require_usable_rates(np.zeros(1), point[None], "at the fixed point")
+    return point
+
+
+def _search(field: MeanField, least: Array) -> Solved[Array | None]:
+    """Follow the ODE until it is near a stable zero, or no longer closes in on anything."""
+    x0, pace = field.model.x0, field.typical_rate() / field.scale
+    steps = Integrator.even(np.inf).steps(
+        field.drift, (0.0, _LONGEST / pace), x0.copy(), (1e-6, least), field.jacobian
     )
-    x, look_at, largest = model.x0, 1 / pace, field.scale
+    times, states, point = [0.0], [x0], None
+    look_at, largest = 1 / pace, field.scale
     with closing(steps), suppress(UnsolvedError):
-        for _, solver in zip(range(_MOST_STEPS), steps, strict=False):
-            x = solver.y
+        for solver in steps:
+            times.append(solver.t)
+            states.append(x := solver.y.copy())
             largest = max(largest, x.max())
             if x.min() < -_NEAR * largest:
                 break
-            if solver.t >= look_at:
+            blocks, beyond = divmod(len(times), _BLOCK)
+            if solver.t >= look_at or not beyond:
                 look_at = 2 * solver.t
                 if (point := _stable_zero_near(field, x, pace)) is not None:
-                    field.require_usable_rates(np.zeros(1), point[None], "at the fixed point")
-                    return point
-    raise _refusal(field, x, largest)
+                    break
+            if not beyond and blocks >= _FEWEST_BLOCKS and not _is_closing_in(states):
+                break
+    return Solved(np.array(times), np.array(states), point)
+
+
+def _is_closing_in(states: Sequence[Array] | Array) -> bool:
+    if len(states) < 2 * _BLOCK:
+        return False
+    earlier, later = np.ptp(np.reshape(states[-2 * _BLOCK :], (2, _BLOCK, -1)), axis=1).max(axis=1)
+    return bool(later < _SHRINKING * earlier)
 
 
 def _stable_zero_near(field: MeanField, x: Array, pace: float) -> Array | None:
@@ -171,9 +194,17 @@ def _stable_zero_near(field: MeanField, x: Array, pace: float) -> Array | None:
     return None
 
 
-def _refusal(field: MeanField, x: Array, largest: float) -> InputError:
-    model = field.model
-    where = model.in_words(np.where(np.abs(x) > 1e-9 * largest, x, 0.0))
+def _circles_a_stable_zero(field: MeanField, times: Array, states: Array) -> bool:
+    if len(states) <= _BLOCK:
+        return False
+    mean = np.average(states[-_BLOCK:], axis=0, weights=np.diff(times)[-_BLOCK:])
+    return _stable_zero_near(field, mean, field.typical_rate() / field.scale) is not None
+
+
+def _refusal(field: MeanField, times: Array, states: Array) -> InputError:
+    model, x = field.model, states[-1]
+    largest = max(states.max(), field.scale)
+    where = model.in_words(np.where(x > 1e-9 * largest, x, 0.0))
     if x.min() < -1e-6 * largest:
         return leaves_the_states(field, 0.0, x)
     refuse_a_corner(field, x, closeness=1e-4)  # The rough ODE chatters about a jump.
@@ -183,6 +214,11 @@ def _refusal(field: MeanField, x: Array, largest: float) -> InputError:
         return InputError(
             f"The ODE from x0 comes to rest at {where}, but that point is not stable: some "
             f"direction is not pulled back to it, as after an epidemic. {_REMEDY}"
+        )
+    if _is_closing_in(states) or _circles_a_stable_zero(field, times, states):
+        return InputError(
+            f"The swings of the ODE from x0 die down too slowly, if at all, to find its end. It "
+            f"passes {where}. Start nearer the fixed point, or give times."
         )
     return InputError(
         f"The ODE from x0 reaches no stable fixed point. It may be on a cycle, which passes "

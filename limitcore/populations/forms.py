@@ -22,6 +22,7 @@ from limitcore.expressions.graph import (
     variable,
     variables_in,
 )
+from limitcore.expressions.operations import OPERATIONS
 from limitcore.formulas.calculus import derivative
 from limitcore.formulas.formula import coordinate_of
 from limitcore.inputs import Array
@@ -74,11 +75,32 @@ class Form:
 
         x is (…, dim), and t is a number or (…, 1).
         """
-        values: dict[str, object] = {TIME: t, SIZE: size}
-        values |= {f"k{j}": column for j, column in enumerate(self.constants.T)}
-        values |= {name: x[..., self.species[:, a]] for a, name in enumerate(self.shares)}
         with np.errstate(all="ignore"):
-            return evaluate_all(exprs, values)
+            return evaluate_all(exprs, self.values(t, x, size))
+
+    def values(self, t: Array | float, x: Array, size: float) -> dict[str, Array | float]:
+        """Give each variable by its name."""
+        values: dict[str, Array | float] = {TIME: t, SIZE: size}
+        values |= {f"k{j}": column for j, column in enumerate(self.constants.T)}
+        return values | {name: x[..., self.species[:, a]] for a, name in enumerate(self.shares)}
+
+    def vanishes(self, is_absent: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Mark the rates that are surely 0 without these species, whatever the rest, t and N are.
+
+        NaN stands for a value that is not known.
+        """
+        values = self.values(np.nan, np.where(is_absent, 0.0, np.nan), np.nan)
+
+        def value(node: Expr, *operands: Array | float) -> Array | float:
+            if node.op == VARIABLE:
+                return values[node.label]
+            found = OPERATIONS[node.op].numpy(*operands)
+            for factor in operands[: {"multiply": 2, "divide": 1}.get(node.op, 0)]:
+                found = np.where(factor == 0, 0.0, found)
+            return np.asarray(found, float)
+
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(fold([self.expr], value)[0] == 0, self.transitions.shape)
 
 
 def forms_of(model: Population) -> list[Form]:

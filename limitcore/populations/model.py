@@ -178,8 +178,9 @@ class Population:
         return f"{side(-1)} → {side(1)}"
 
     def in_words(self, x: Array) -> str:
-        """List the first few shares by name."""
-        listed = [f"{name} = {share + 0.0:.4g}" for name, share in zip(self.names, x, strict=True)]
+        """List the first few shares by name. A solver's hair below 0 counts as 0."""
+        shares = x.clip(0.0) + 0.0
+        listed = [f"{name} = {share:.4g}" for name, share in zip(self.names, shares, strict=True)]
         return ", ".join(listed if len(listed) <= 6 else [*listed[:5], "…"])
 
     def __repr__(self) -> str:

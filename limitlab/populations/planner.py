@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,11 @@ from limits.populations.limit import PopulationLimit, population_limit
 
 _MOST_SIMULATED = 1e12
 """Jumps, of all the replicas."""
-_MOST_DRAWN = 6
+_MARKERS = "os^Dvx"
+_NOT_THE_CLAIM = (
+    "This plan is of the limit that is derived for [problem], not of the claim in [limit]. Only "
+    "limitlab run tells whether that claim agrees."
+)
 _CAVEAT = (
     "This adds each count's shift, lattice and skewness, which partly cancel. So the limit may "
     "hold from a far smaller size, which limitlab run measures. The estimate knows nothing of "
@@ -58,13 +63,18 @@ def plan(study: Outline, question: Question, out: Path, doing: Callable[[str], N
             trial = _trial(setup, limit, question.replicas, study)
     picture = study.save(_figure(found, model.names, study.tolerance), out, "approach")
     notes = [*study.warnings, *warned, *found.remarks, *([] if trial else [_CAVEAT])]
+    if study.has_a_claim:
+        notes.insert(0, _NOT_THE_CLAIM)
     lines = (repr(limit) if times is None else str(limit.describe_flow(times[-1]))).splitlines()
     if found.holds_from:
-        lines.append(f"By a cautious estimate, a run at N = {text.size(found.holds_from)} agrees.")
+        size = text.size(found.holds_from)
+        lines.append(f"By a cautious estimate, a run at N = {size} agrees with this derived limit.")
     else:
         lines.append("The limit has no noise, so there are no fluctuations to check.")
     if trial:
-        lines.append(f"A run at that size: {trial.verdict}. {trial.summary}")
+        lines.append(
+            f"A run at that size, against the derived limit: {trial.verdict}. {trial.summary}"
+        )
     lines += [*(f"Note: {note}" for note in notes), f"Figure: {picture}"]
 
     def show() -> None:
@@ -105,18 +115,16 @@ def _figure(found: Approach, names: Sequence[str], tolerance: Tolerance) -> Figu
     figure = Figure(style.SIZE, dpi=150, layout="constrained")
     ax = style.prepare(figure.add_subplot(), "forecast gap from the limit", "size N", "gap in W₁")
     middle = found.holds_from or 1000.0
-    sizes = np.geomspace(max(middle / 1000, 1), 100 * middle, 2)
+    sizes = np.geomspace(max(middle / 1000, 1), 100 * middle, 6)
     is_shown = (found.sizes > 0) & (found.sizes < sizes[-1])
-    slowest = sorted(np.flatnonzero(is_shown).tolist(), key=lambda j: -found.sizes[j])[:_MOST_DRAWN]
-    dashes = ("-", "--", "-.")
-    for number, j in enumerate(slowest):
-        color = (style.RUN, style.SECOND)[number // len(dashes)]
-        line = dashes[number % len(dashes)]
-        ax.plot(sizes, found.gaps[j] / sizes**0.5, line, color=color, label=f" {names[j]}")
+    slowest = sorted(np.flatnonzero(is_shown).tolist(), key=lambda j: -found.sizes[j])
+    for j, marker, color in zip(slowest, _MARKERS, cycle((style.RUN, style.SECOND)), strict=False):
+        gaps = found.gaps[j] / sizes**0.5
+        ax.plot(sizes, gaps, marker=marker, markersize=4, color=color, label=f" {names[j]}")
     ax.axhline(tolerance.w1, color=style.ink(), linewidth=1, label="tolerance")
     if found.holds_from:
         label = f"planned N = {text.size(middle)}"
         ax.axvline(middle, color=style.ink(), linewidth=1, linestyle=":", label=label)
-    ax.set(xscale="log", yscale="log", xlim=sizes)
+    ax.set(xscale="log", yscale="log", xlim=sizes[[0, -1]])
     style.finish(ax, log_y=True)
     return figure

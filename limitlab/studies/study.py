@@ -194,7 +194,10 @@ def outline(path: Path, *, allow_code: bool = False) -> tuple[Family, Outline]:
         for f in registry.FAMILIES
         if kind in (*f.algorithms.values(), *f.variants.values(), *f.problems.values())
     )
-    return family, Outline(path, problem, algorithm, ladder, top.seed, tolerance, warned)
+    has_a_claim = top.limit is not None
+    return family, Outline(
+        path, problem, algorithm, ladder, top.seed, tolerance, warned, has_a_claim
+    )
 
 
 def _parse(source: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ N (x − the ODE) solves b′ = Jb + ½ ∇²f : V.
 
 from collections.abc import Callable
 from contextlib import closing
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,30 +17,31 @@ from limitcore.inputs import Array
 from limitcore.populations.corners import Corner, corners_of
 from limitcore.populations.equilibrium import leaves_the_states
 from limitcore.populations.field import MeanField
-from limitcore.populations.integration import Integrator
-from limits.processes.fluctuations import Curve, Fluctuations
+from limitcore.populations.integration import LOST, Integrator
+from limitcore.populations.troughs import Solved, deepest_trough, through_troughs
+from limits.processes.fluctuations import Curve, Fluctuations, Slope
 
 _POINTS = 1025
 """The evenly spaced times at which the path is looked at, besides the solver's own."""
 _SLOPES_CHECKED = 33
+_DEEPEST = 1e-15
+"""Of the typical share. The moments are not followed through a deeper trough."""
 
 
 class Flow:
     def __init__(self, field: MeanField, end: float) -> None:
         self.field = field
         self.end = end
+        field.require_a_start()
         self._integrator = Integrator.until(field, end)
-        self._solution = self._solved()
-        self._times = np.union1d(self._solution.ts, np.linspace(0.0, end, _POINTS))
+        self._times, states, self._solution = through_troughs(field, self._solved, 1e-14)
+        field.require_a_limit(self._times, states)
         field.require_usable_rates(self._times, self.path(self._times), "on the ODE's path")
         self._moments = {0.0: np.zeros((field.model.dim + 1) * field.model.dim)}
 
-    def _solved(self) -> OdeSolution:
+    def _solved(self, least: Array) -> Solved[OdeSolution]:
         field, x0 = self.field, self.field.model.x0
-        field.require_a_limit()
-        field.require_usable_rates(np.zeros(1), x0[None], "at the start")
-        # A share may begin tiny and grow, so its error must be small beside itself.
-        tolerances = (1e-11, 1e-14 * field.scale)
+        tolerances = (1e-11, least)
         steps = self._integrator.steps(field.drift, (0.0, self.end), x0.copy(), tolerances)
         times, pieces, largest = [0.0], [], field.scale
         with closing(steps):
@@ -51,7 +52,9 @@ class Flow:
                 if solver.t > times[-1]:
                     times.append(solver.t)
                     pieces.append(solver.dense_output())
-        return OdeSolution(times, pieces)
+        solution = OdeSolution(times, pieces)
+        looked_at = np.union1d(times, np.linspace(0.0, self.end, _POINTS))
+        return Solved(looked_at, np.vstack([x0, solution(looked_at[1:]).T]), solution)
 
     def path(self, times: ArrayLike) -> Array:
         """Give x at one time, or as (times, dim)."""
@@ -67,7 +70,28 @@ class Flow:
                 return np.array([noise_cov(each) for each in np.asarray(t)])
             return self._coefficients(float(t))[2]
 
-        return Fluctuations(lambda t: self._coefficients(t)[1], noise_cov, self._integrator.end_of)
+        rates = self.field.rates(self._times[:, None], self.path(self._times))
+        noises = (rates @ self.field.model.changes.power(2)).max(axis=1)
+
+        def most_noise(s: float, t: float) -> float:
+            return float(noises[(s <= self._times) & (self._times <= t)].max(initial=0.0))
+
+        return Fluctuations(lambda t: self._coefficients(t)[1], noise_cov, self._end_of, most_noise)
+
+    @cached_property
+    def _end_of(self) -> Callable[[Slope, float, float, Array], Array]:
+        """It solves for moments. An error that is made in a trough grows back with the share."""
+        trough = deepest_trough(self.field, self._times, self.path(self._times))
+        if trough is None:
+            return self._integrator.end_of
+        if (depth := trough.share / self.field.scale) < _DEEPEST:
+            raise InputError(
+                f"{self.field.model.names[trough.species]} grows back from a trough of "
+                f"{trough.share:.1e} at t = {trough.time:.4g}. At any size that can be run it dies "
+                "out there, so only the ODE is derived beyond it. Stop sooner, or give that "
+                "species a small inflow."
+            )
+        return partial(self._integrator.end_of, least=min(1e-7 * depth, LOST))
 
     @cached_property
     def _coefficients(self) -> Callable[[float], tuple[Array, Array, Array]]:
@@ -100,7 +124,7 @@ class Flow:
 
         if t not in self._moments:
             since = max(known for known in list(self._moments) if known < t)
-            self._moments[t] = self._integrator.end_of(slope, since, t, self._moments[since])
+            self._moments[t] = self._end_of(slope, since, t, self._moments[since])
         return self._moments[t][:dim].copy()
 
     def _require_a_gaussian_limit(self) -> None:
@@ -108,7 +132,7 @@ class Flow:
             self._refuse_to_linger(corner)
             if corner.is_jump:
                 self._refuse_to_cross(corner, "jump", "The fluctuations then jump too")
-        self.field.require_whole_powers()
+        self.field.require_whole_powers(self._times, self.path(self._times))
         for t in np.linspace(0.0, self.end, _SLOPES_CHECKED).tolist():
             self.field.require_slopes(t, self.path(t))
 

@@ -1,7 +1,7 @@
 """The limits of a population, from its rates."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,7 +38,8 @@ class PopulationLimit:
     fixed_point : ndarray
         π, where f is 0.
     jacobian, noise_cov : ndarray
-        J and Q at π, with J[i, j] = ∂fᵢ/∂xⱼ.
+        J and Q at π, with J[i, j] = ∂fᵢ/∂xⱼ. A species that is absent at x0 and can never
+        appear has a column of zeros.
     u_process : OrnsteinUhlenbeck
         The limit of √N (x − π) in stationarity.
     u : Gaussian
@@ -82,7 +83,7 @@ class PopulationLimit:
         """The fixed point, once it is known to have Gaussian fluctuations."""
         found = equilibrium(self.field)
         found.require_a_jacobian()  # A corner is named before any other cause.
-        self.field.require_whole_powers()
+        self.field.require_whole_powers(np.zeros(1), found.point[None])
         return found
 
     @property
@@ -194,7 +195,7 @@ class PopulationLimit:
         Parameters
         ----------
         of : str
-            g, as a smooth formula in the shares.
+            g, as a formula in the shares and the parameters. It must be smooth at the limit.
         times : array_like, optional
             For runs from x0, the times at which they are saved. By default they are stationary.
 
@@ -211,12 +212,13 @@ class PopulationLimit:
         >>> limits.population_limit(sis).expectation("I")
         Expectation: the mean of I is 0.5 - 1/N, up to smaller terms
         """
-        quantity = Quantity(of, self.model.names)
+        quantity = Quantity(of, self.model)
+        stated = partial(Expectation, quantity.text, name=None if quantity.text == of else of)
         if times is None:
             rest = self.at_rest
             constant = quantity.coefficient(rest.point, rest.cov, rest.bias)
             term = f"{constant:.7g}/N" if constant else None
-            return Expectation(of, quantity.value(rest.point), term)
+            return stated(quantity.value(rest.point), term)
         clock = inputs.increasing("times", times)
         known = self._flow_through(clock)
 
@@ -232,7 +234,7 @@ class PopulationLimit:
             return quantity.coefficient(flow.path(t), cov, flow.bias(t)) / size
 
         has_a_term = any(term_at(1.0, t) for t in clock.tolist())
-        return Expectation(of, limit, term_at if has_a_term else None)
+        return stated(limit, term_at if has_a_term else None)
 
     @property
     def title(self) -> Description:
@@ -303,7 +305,5 @@ def population_limit(population: Population) -> PopulationLimit:
     [[0.4554 0.204 ]] [1.4416 0.4708]
     """
     inputs.instance("population", population, Population, "a Population")
-    field = mean_field(population)
-    field.require_a_limit()
-    field.require_usable_rates(np.zeros(1), population.x0[None], "at the start")
+    mean_field(population).require_a_start()
     return PopulationLimit(population)

@@ -24,13 +24,16 @@ class Fluctuations:
     noise_cov: Curve
     solve: Callable[[Slope, float, float, Array], Array] = _explicit_steps
     """It takes an ODE from one time to a later one."""
+    most_noise: Callable[[float, float], float] = lambda s, t: 0.0
+    """The largest entry of Σ between two times, where a few samples of it could miss a pulse."""
     _moves: dict[tuple[float, float], tuple[Array, Array]] = field(default_factory=dict)
 
     def between(self, s: float, t: float) -> tuple[Array, Array]:
         """The matrix that carries u from the time s to t, and the covariance that is added."""
         if (s, t) not in self._moves:
             dim = len(self.jacobian(s))
-            size = max(np.abs(self.noise_cov(np.linspace(s, t, 9))).max(), 1e-200)
+            sampled = np.abs(self.noise_cov(np.linspace(s, t, 9))).max()
+            size = max(sampled, self.most_noise(s, t), 1e-200)
 
             def slope(time: float, both: Array) -> Array:
                 carried, added = self.jacobian(time) @ both.reshape(2, dim, dim)

@@ -119,3 +119,10 @@ def test_a_run_at_the_planned_size_agrees(limitlab):
     plan = json.loads(outcome.stdout)
     assert plan["simulated"]["verdict"] == "agrees"
     assert plan["path"][1] == pytest.approx([0.45537, 0.20399], abs=1e-5)
+
+
+@pytest.mark.slow
+def test_a_plan_says_that_it_is_not_of_the_claim(limitlab):
+    said = " ".join(limitlab("plan", "wrong-population-sir", "--out", "out").stdout.split())
+    assert "agrees with this derived limit" in said
+    assert "not of the claim in [limit]" in said
