@@ -67,8 +67,8 @@ class Rival:
         assert not isinstance(self.law, VectorLaw)
         claim, own = _Quantiles.of(claimed), _Quantiles.of(self.law)
         derived = self.shift + self.stretch * own.values
-        unit = float(claim.values.std() or unit or derived.std() or 1.0)
-        error = claim.error + self.stretch * own.error + self.error * derived.std()
+        unit = float(_spread(claim.values) or unit or _spread(derived) or 1.0)
+        error = claim.error + self.stretch * own.error + self.error * _spread(derived)
         # Clipping takes more from heavier tails, so the words use the whole variances.
         ratio = self.stretch**2 * self.law.var() / (claimed.var() or np.inf)
         difference = _difference(name, derived, claim.values, unit, error, ratio)
@@ -89,13 +89,13 @@ def _difference(
     if shift > max(least, thresholds.TYPED_SHARE * abs(claimed.mean()) + error):
         own, stated = (text.resolved(_tidy(x.mean(), unit), shift) for x in (derived, claimed))
         return f"the mean of {name} is {own}, not {stated}"
-    if not claimed.std():
-        spreads = derived.std() > max(least, error)
-        return f"{name} has the standard deviation {derived.std():.2g}, not 0" if spreads else ""
-    if not derived.std():
-        return f"{name} has the standard deviation 0, not {claimed.std():.2g}"
+    if not _spread(claimed):
+        spreads = _spread(derived) > max(least, error)
+        return f"{name} has the standard deviation {_spread(derived):.2g}, not 0" if spreads else ""
+    if not _spread(derived):
+        return f"{name} has the standard deviation 0, not {_spread(claimed):.2g}"
     # A variance changes by twice the share of its root, whose error is 0.7 times a mean's.
-    change = 2 * abs(derived.std() - claimed.std())
+    change = 2 * abs(_spread(derived) - _spread(claimed))
     is_stretched = change > max(least, thresholds.TYPED_SHARE * unit + 1.4 * error)
     if is_stretched and variance_ratio > 0 and abs(variance_ratio - 1) > thresholds.ENTRY_SHARE:
         return f"the variance of {name} is {variance_ratio:.3g} times the claim"
@@ -105,6 +105,11 @@ def _difference(
     ):
         return f"the law of {name} has another shape"
     return ""
+
+
+def _spread(values: Array) -> float:
+    """That of a point is exactly 0, although the rounding of its mean would leave a trace."""
+    return float(values.std()) if np.ptp(values) else 0.0
 
 
 def _area(one: Array, other: Array) -> float:

@@ -88,6 +88,7 @@ def test_another_centre_disagrees_however_near_and_an_ode_within_two_percent_doe
     claims = [
         (population_limit(sis("4 * x - 4 * x * x")), "agrees"),
         (population_limit(sis("4.0001 * x * (1 - x)")), "disagrees"),
+        (JumpDiffusion(drift="4 * x * (1 - x) - x"), "agrees"),
         (JumpDiffusion(drift="4.02 * x * (1 - x) - x"), "agrees"),
         (JumpDiffusion(drift="4.1 * x * (1 - x) - x"), "disagrees"),
     ]
