@@ -232,6 +232,17 @@ def minimum(x: Lanes, y: Lanes) -> Lanes:
 
 
 @inline
+def at_least(x: Lanes, bound: Lanes) -> Lanes:
+    """The maximum with a bound that is not NaN, in half the instructions."""
+    return where(x <= bound, bound, x)
+
+
+@inline
+def at_most(x: Lanes, bound: Lanes) -> Lanes:
+    return where(bound <= x, bound, x)
+
+
+@inline
 def sign(x: Lanes) -> Lanes:
     return where(x > 0.0, 1.0, where(x < 0.0, -1.0, x + 0.0))  # NumPy's sign of −0 is 0.
 

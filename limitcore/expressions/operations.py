@@ -119,7 +119,7 @@ _ROWS = (
     Operation(
         np.maximum,
         "maximum(spread({}), spread({}))",
-        with_a_bound="where(spread({0}) <= spread({1}), spread({1}), spread({0}))",
+        with_a_bound="at_least(spread({}), spread({}))",
         slopes=(_WHERE_GREATER, _WHERE_LESS),
         bounds=bound.rising,
         spelt="max",
@@ -127,7 +127,7 @@ _ROWS = (
     Operation(
         np.minimum,
         "minimum(spread({}), spread({}))",
-        with_a_bound="where(spread({1}) <= spread({0}), spread({1}), spread({0}))",
+        with_a_bound="at_most(spread({}), spread({}))",
         slopes=(_WHERE_LESS, _WHERE_GREATER),
         bounds=bound.rising,
         spelt="min",

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from limitcore.rules.step_sequences import APART, FAR, SAME, PowerLaw, StepSeque
 from limitcore.rules.time_scales import TimeScales
 from limitcore.schedule import Schedule
 
-OneSchedule = Schedule | Callable[[Any], ArrayLike]
+OneSchedule = Schedule | Callable[[float], float] | Callable[[Array], ArrayLike]
 ScheduleLike = OneSchedule | Sequence[OneSchedule]
 """What a user gives as a rule's schedule."""
 _MOST_TIME_SCALES = 4

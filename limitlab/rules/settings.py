@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from limitcore import inputs
@@ -35,6 +36,9 @@ def parse_prox(table: Mapping[str, object]) -> Prox:
     """Make the ready-made map that a table such as { kind = "box", lower = 0 } names."""
     inputs.one_of("kind in prox", kind := table.get("kind"), list(MAPS))
     options = {key: value for key, value in table.items() if key != "kind"}
+    for key, value in options.items():
+        if any(isinstance(each, bool) for each in np.array(value, object).flat):
+            raise InputError(f"{key} in prox takes no true or false. Write a number there.")
     make = MAPS[str(kind)]
     try:
         inspect.signature(make).bind(**options)

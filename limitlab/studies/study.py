@@ -378,8 +378,6 @@ def _without_truth_for_numbers(table: _Table, place: str) -> _Table:
 def _holds_truth(value: object) -> bool:
     if isinstance(value, Table):
         value = list(dict(value).values())
-    if isinstance(value, dict) and "kind" in value:  # It is a table too, unlike `parameters`.
-        value = list(value.values())
     return any(map(_holds_truth, value)) if isinstance(value, list) else isinstance(value, bool)
 
 

@@ -163,6 +163,7 @@ def _in_floats(
     if key not in _WRITTEN:
         _WRITTEN[key] = compile(_written_out(solver, field, extra), "<scheme>", "exec")
     names: dict[str, Any] = {"sqrt": math.sqrt, "fabs": abs, "maximum": max, "minimum": min}
+    names |= {"at_least": max, "at_most": min}
     names |= {"inline": lambda function: function, "functions": system.of_floats}
     exec(_WRITTEN[key], names)
     step, x = names["step"], tuple(system.start.tolist())

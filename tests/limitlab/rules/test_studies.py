@@ -154,4 +154,5 @@ def checked(name):
     loaded = study.load(study.locate(name), {})
     runs = loaded.algorithm.run(loaded.model, loaded.ladder, loaded.replicas, loaded.seed)
     assert loaded.remarks == ()
+    assert all("replicas" in warning for warning in loaded.warnings)
     return loaded.check(runs)

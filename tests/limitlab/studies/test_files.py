@@ -5,6 +5,7 @@ import re
 import pytest
 
 from limitcore import InputError
+from limitlab.rules.tables import READY_MADE
 from limitlab.studies import catalogue, study
 from tests.limitlab.conftest import QUADRATIC
 from tests.limitlab.readers.test_data import CSV, ENCODINGS
@@ -43,8 +44,12 @@ def test_classes_may_be_text_and_a_client_column_is_optional(tmp_path):
     assert "'bern' (2), 'graz' (1), 'köln' (2)" in problem.summary
 
 
+RUN_ELSEWHERE = [*(f"rule-{name}" for name in READY_MADE), "wrong-rule-projected-sgd"]
+"""The tests of the rules' studies load these, and assert the same of their warnings."""
+
+
 @pytest.mark.parametrize(
-    "name", sorted(set(catalogue.builtin()) - {*catalogue.TOUR, "wrong-limit"})
+    "name", sorted(set(catalogue.builtin()) - {*catalogue.TOUR, "wrong-limit", *RUN_ELSEWHERE})
 )
 @pytest.mark.slow
 def test_the_studies_outside_the_tour_load_without_a_warning_about_their_limit(name):
