@@ -24,6 +24,8 @@ from limitcore.engine.lanes import (
 )
 
 __all__ = [
+    "at_least",
+    "at_most",
     "atanh",
     "cbrt",
     "copysign",
