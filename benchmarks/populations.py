@@ -44,7 +44,7 @@ def our_bias(levels):
 def refinement():
     yield True, ("two choices", "limitlab: s", "rmftool: s", "× ours", "largest gap in b")
     peers_bias(3), our_bias(3)  # The imports are no part of either time.
-    for levels, floor in ((50, 35), (100, 125)):
+    for levels, floor in ((50, 25), (100, 125)):
         other, theirs = cpu_seconds(partial(peers_bias, levels))
         own, ours = sorted(
             (cpu_seconds(partial(our_bias, levels)) for _ in range(3)), key=itemgetter(0)

@@ -20,7 +20,7 @@ MAPS = {
     "ball": prox.ball(0.1),
     "simplex": prox.simplex(),
 }
-MOST = {"box": 1.5, "soft threshold": 1.5, "ball": 2.0, "simplex": 4.0}
+MOST = {"box": 1.5, "soft threshold": 1.5, "ball": 1.9, "simplex": 3.1}
 """The greatest cost of a step, in plain ones."""
 
 
