@@ -5,6 +5,7 @@ then multiplies, for the time at which it returns depends on how low it fell. Th
 again, with an error in that share which is small beside the share itself.
 """
 
+import math
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
@@ -101,7 +102,7 @@ def _growth(jacobian: Array, negligible: float) -> Array | float:
 def deepest_trough(field: MeanField, times: Array, states: Array) -> Trough | None:
     """Find the lowest share from which a species multiplies its way back, if one is low."""
     is_low = (states < _FLOORS[0] * field.scale) & (states > 0)
-    is_low &= np.maximum.accumulate(states[::-1])[::-1] > np.e * states
+    is_low &= np.maximum.accumulate(states[::-1])[::-1] > math.e * states
     # A share that begins at 0 is as low as one likes on its way up, and that is no trough.
     is_low &= states <= np.vstack([states[:1], states[:-1]])
     if not is_low.any():
