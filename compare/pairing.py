@@ -141,6 +141,15 @@ class Pairing:
     more_paths: Callable[[], list[Paths]] = list
     """For a report."""
 
+    def remarking(self, remarks: Callable[[], Sequence[str]]) -> "Pairing":
+        """Add some sentences of a family's own to the result's first line, once it is compared."""
+
+        def compare() -> Findings:
+            found = self.compare()
+            return replace(found, remarks=(*found.remarks, *remarks()))
+
+        return replace(self, compare=compare)
+
 
 def unsettled(simulator: Simulator) -> Flaw | None:
     """A limit that missed its accuracy can neither confirm a claim nor refute it."""

@@ -9,7 +9,7 @@ from compare.driver.claim import Claim
 from compare.driver.derived import Derived
 from compare.driver.parts import Part
 from compare.driver.runs import RescaledRuns
-from compare.pairing import Findings, ForEachSize, Pairing, Request, match_dimensions
+from compare.pairing import ForEachSize, Pairing, Request, match_dimensions
 from compare.paths import pairing as paths
 from compare.paths.trajectory import TrajectoryClaim
 from compare.populations.delays import extinction_in
@@ -43,12 +43,7 @@ def pair(request: Request) -> Pairing:
     pairing = paths.paired(
         request, adapter.claim, adapter.parts, adapter.description, adapter.mean_paths
     )
-
-    def compare() -> Findings:
-        found = pairing.compare()
-        return replace(found, remarks=(*found.remarks, *adapter.remarks))
-
-    return replace(pairing, runs=shares.runs, compare=compare)
+    return replace(pairing, runs=shares.runs).remarking(lambda: adapter.remarks)
 
 
 def own_limit(runs: Sequence[Run]) -> PopulationLimit | None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from compare.driver.parts import Part
 from compare.driver.runs import RescaledRuns
-from compare.pairing import Findings, ForEachSize, Pairing, Request, match_dimensions
+from compare.pairing import ForEachSize, Pairing, Request, match_dimensions
 from compare.paths import pairing as paths
 from compare.rules.at_rest import AtRest
 from compare.rules.from_a_start import FromAStart, fluid_limit
@@ -59,12 +59,7 @@ def _at_rest(request: Request, rungs: list[Rung]) -> Pairing:
     pairing = paths.paired(request, adapter.claim, adapter.part, adapter.description)
     if isinstance(adapter, AtRest) and not last.has_one_clock:
         pairing = with_each_part(pairing, adapter)
-
-    def compare() -> Findings:
-        found = pairing.compare()
-        return replace(found, remarks=(*found.remarks, *wording.remarks(adapter.limit)))
-
-    return replace(pairing, compare=compare)
+    return pairing.remarking(lambda: wording.remarks(adapter.limit))
 
 
 def _of_x_itself(request: Request, last: Rung) -> Pairing:

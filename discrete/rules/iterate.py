@@ -244,9 +244,8 @@ def iterate(
     """
     _refuse_mixed_ladders(schedule, save_at, average, step_sizes, times, burn_in)
     replicas, seed = inputs.count("replicas", replicas), inputs.seed(rng)
-    inputs.instance("rule", rule, UpdateRule, "an UpdateRule(direction, x0)")
+    program = prepare(rule, schedule, compiled=compiled)
     sizes = None if schedule is None else StepSizes.of(schedule, len(rule.x0))
-    program = prepare(rule, compiled=compiled, by_coordinate=bool(sizes and sizes.by_coordinate))
     watch, watched = None, checked(functionals)
     if watched and schedule is None and times is None:
         raise InputError("Functionals follow a path from x0. With step_sizes, give times too.")

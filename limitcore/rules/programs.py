@@ -22,6 +22,7 @@ from limitcore.rules.groups import InLanes, InNumPy, Steps, number_types, steppe
 from limitcore.rules.independence import require_independent
 from limitcore.rules.one_replica import OneByOne
 from limitcore.rules.rule import UpdateRule
+from limitcore.rules.step_sizes import ScheduleLike, StepSizes
 from limitcore.tracing import stepping
 from limitcore.tracing.step import Step, StepFunction, trace_step
 from limitcore.tracing.trace import TooLarge, Untraceable
@@ -228,8 +229,12 @@ class Program:
         )
 
 
-def prepare(rule: UpdateRule, *, compiled: bool = True, by_coordinate: bool = False) -> Program:
+def prepare(
+    rule: UpdateRule, schedule: ScheduleLike | None = None, *, compiled: bool = True
+) -> Program:
+    """Under a list of schedules, the rule gets a step size for each coordinate."""
     inputs.instance("rule", rule, UpdateRule, "an UpdateRule(direction, x0)")
+    by_coordinate = schedule is not None and StepSizes.of(schedule, len(rule.x0)).by_coordinate
     return Program(rule, compiled=compiled, by_coordinate=by_coordinate)
 
 

@@ -170,10 +170,7 @@ class RuleTable(AlgorithmTable[StudiedRule]):
 
     def data_read(self, model: StudiedRule) -> Sequence[ArrayLike]:
         """The program's identity also covers what the code itself reads, such as a table."""
-        program = prepare(
-            model.rule,
-            by_coordinate=isinstance(self.falling_steps, list) and len(model.rule.x0) > 1,
-        )
+        program = prepare(model.rule, self.falling_steps)
         texts = (np.frombuffer(x, np.uint8) for x in (*model.sources, program.identity.encode()))
         return [*texts, program.layout.row(model.rule.x0)]
 

@@ -93,10 +93,9 @@ def rule_limit(
     >>> limit.jacobian.round(1), limit.noise_cov.round(1)
     (array([[-0.8]]), array([[1.]]))
     """
-    inputs.instance("rule", rule, UpdateRule, "an UpdateRule(direction, x0)")
+    program = prepare(rule, schedule, compiled=compiled)
     dim = len(rule.x0)
     steps = None if schedule is None else StepSizes.of(schedule, dim)
-    program = prepare(rule, compiled=compiled, by_coordinate=bool(steps and steps.by_coordinate))
     size = None if rule.prox else dim
     stated: dict[str, Array] = {}
     if optimum is not None:

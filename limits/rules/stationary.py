@@ -194,7 +194,8 @@ class StationaryLimit:
     def u_process(self) -> OrnsteinUhlenbeck | JumpDiffusion:
         if not self.walls:
             return self.free_process
-        self._refuse_walls("No limit on several time scales", len(self.pinned.scales.parts) > 1)
+        if len(self.pinned.scales.parts) > 1:
+            self._refuse_walls("No limit on several time scales")
         return self.linear.reflected(self.free_process, self.walls)
 
     def require_stationary(self) -> None:
@@ -202,8 +203,8 @@ class StationaryLimit:
         self.u_process.as_sde()
         self.free_process.stationary.mean()
 
-    def _refuse_walls(self, what: str, applies: bool = True) -> None:
-        if self.walls and applies:
+    def _refuse_walls(self, what: str) -> None:
+        if self.walls:
             raise InputError(
                 f"At x*, {self.active[-1]}, so the iterates are reflected there. {what} is derived "
                 "for that. Check the iterate itself under one schedule, or move the bound."

@@ -60,7 +60,7 @@ def test_the_kernel_and_numpy_take_the_steps_of_a_plain_loop(name):
         eta = np.array([2 / (n + 2.5) ** 0.7, 0.5 / n**0.7, 1 / n**0.7])
         x = one(x + eta * pulled(x, {}, eta, None)[0], eta)
         highest = max(highest, x[0])
-    assert prepare(rule, by_coordinate=True).compiled
+    assert prepare(rule, steps).compiled
     for compiled in (True, False) if name in STEPPED else (True,):
         options = {"replicas": 3, "compiled": compiled, "functionals": {"top": Maximum("x[0]")}}
         run = discrete.iterate(rule, steps, save_at=[20], average=False, **options)
